@@ -1,0 +1,1 @@
+"""Alerts from birth to expiry: lifecycle, silences, storage and notification."""

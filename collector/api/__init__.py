@@ -1,0 +1,1 @@
+"""The HTTP surface: routes, metrics and the web page."""

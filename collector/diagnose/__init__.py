@@ -1,0 +1,1 @@
+"""The fabric stage: findings and the graph in, one fault each out."""

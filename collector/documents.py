@@ -1,0 +1,81 @@
+"""YAML files that people type, read into validated models."""
+
+import difflib
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from collector.model.errors import InputError
+
+MAX_DOCUMENT_BYTES = 16 << 20
+MAX_NESTING = 32
+MAX_NODES = 2_000_000
+
+
+class Section(BaseModel):
+    """A part of a document. A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+def read_yaml(path: Path) -> Any:
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+    return parse_yaml(path.read_bytes(), str(path))
+
+
+def parse_yaml(content: bytes | str, source: str) -> Any:
+    try:
+        _check_size(content, source)
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        # The library's own message quotes the line, which may hold a secret.
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{source}: not readable as UTF-8 YAML: {str(error).splitlines()[0]}") from None
+
+
+def explain(error: ValidationError, source: str, known_keys: tuple[str, ...] = ()) -> InputError:
+    """One line per problem, each naming its key."""
+    lines = []
+    for problem in error.errors()[:10]:
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known_keys, 1)
+            message = "unknown key" + (f"; did you mean {close[0]}?" if close else "")
+        lines.append(": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), message])))
+    return InputError("\n".join(lines))
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _check_size(content: bytes | str, source: str) -> None:
+    """Count nodes as aliases would expand them, before anything is built."""
+    nodes, open_nodes, anchored = 0, [], dict[str | None, int]()
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            nodes += anchored.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, nodes))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            anchored[anchor] = nodes - before
+        nodes += 1
+        if len(open_nodes) > MAX_NESTING or nodes > MAX_NODES:
+            raise InputError(f"{source}: past the limit of {MAX_NESTING} levels or {MAX_NODES:,} values")

@@ -1,0 +1,1 @@
+"""Readers of a host's NICs and NVLinks, and the agent that streams them."""

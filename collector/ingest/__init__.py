@@ -1,0 +1,1 @@
+"""The ways in: the gRPC server, gNMI and recordings."""

@@ -1,0 +1,1 @@
+"""The vocabulary that every stage shares: counters, samples, findings and alerts."""

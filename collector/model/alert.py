@@ -1,0 +1,77 @@
+"""An alert, and the JSON in which it is served and stored."""
+
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
+
+from collector.model.samples import Endpoint
+
+Severity: TypeAlias = Literal["warning", "critical"]
+State: TypeAlias = Literal["firing", "resolved"]
+
+
+def rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def unix_seconds(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """A change makes a new object, so one can be handed to another thread. Times are Unix seconds."""
+
+    id: str
+    incident_id: str
+    kind: str
+    severity: Severity
+    device: str
+    port: str | None
+    started_at: float
+    detected_at: float
+    summary: str
+    action: str
+    cause: str | None = None
+    peer_device: str | None = None
+    peer_port: str | None = None
+    resolved_at: float | None = None
+    superseded_by: str | None = None
+    evidence: dict[str, Any] = field(default_factory=dict)
+    affected: tuple[Endpoint, ...] = ()
+    fabric: str | None = None
+    rack: str | None = None
+    module_serial: str | None = None
+    # The fault can be neither seen nor ruled out, because its telemetry has stopped.
+    stale: bool = False
+    acknowledged_at: float | None = None
+    acknowledged_by: str | None = None
+    acknowledgement_note: str | None = None
+    hosts: tuple[str, ...] = ()
+    jobs: tuple[dict[str, Any], ...] = ()
+    drain: dict[str, Any] | None = None
+
+    @property
+    def state(self) -> State:
+        return "firing" if self.resolved_at is None else "resolved"
+
+    def to_json(self) -> dict[str, Any]:
+        document = {each.name: getattr(self, each.name) for each in fields(self)}
+        return document | {
+            **{name: rfc3339(document[name]) for name in _TIMES if document[name] is not None},
+            "state": self.state,
+            "affected": [{"device": device, "port": port} for device, port in self.affected],
+            "hosts": list(self.hosts),
+            "jobs": list(self.jobs),
+        }
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Alert":
+        known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
+        known |= {name: unix_seconds(known[name]) for name in _TIMES if known.get(name)}
+        known["affected"] = tuple(Endpoint(each["device"], each["port"]) for each in known.get("affected", ()))
+        known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
+        return cls(**known)
+
+
+_TIMES = ("started_at", "detected_at", "resolved_at", "acknowledged_at")

@@ -1,0 +1,89 @@
+"""What every source hands to the engine: a declaration of a device, then one matrix of values per interval."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Bools, Cells, Floats
+from collector.model.catalogue import Domain, Role, is_counter
+
+MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 60.0
+MAX_NAME_LENGTH = 128
+MAX_PORTS_PER_DEVICE = 2048
+
+
+class Endpoint(NamedTuple):
+    device: str
+    port: str
+
+    def __str__(self) -> str:
+        return f"{self.device} {self.port}"
+
+
+class Column(NamedTuple):
+    name: str
+    width: int = 0  # bits of the source's counter; 0 where the source does not say
+    saturates: bool = False  # sticks at its top instead of wrapping
+
+
+class Port(NamedTuple):
+    name: str
+    neighbor: Endpoint | None = None
+    module_serial: str = ""
+    description: str = ""
+    domain: Domain | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    """Sources reuse one object until something changes: the engine skips a declaration that it has by identity."""
+
+    device: str
+    ports: tuple[Port, ...]
+    columns: tuple[Column, ...]
+    interval_s: float = DEFAULT_INTERVAL_S
+    fabric: str = ""
+    boot_id: str = ""
+    role: Role | None = None
+    rack: str = ""
+
+
+@dataclass(slots=True)
+class Report:
+    """One reading of a device. Times are Unix seconds on the device's clock."""
+
+    declaration: Declaration
+    time: float
+    # ports x columns. A counter is itself; any other value is the bit pattern of a float64.
+    values: Cells
+    # None: every cell was read. A port with no cell present is not part of this report.
+    present: Bools | None = None
+    # Where ports (ports x 1) or cells (ports x columns) were not all read at `time`.
+    read_times: Floats | None = None
+    # Added to the device's clock, gives the collector's.
+    clock_offset: float = 0.0
+
+    @classmethod
+    def from_values(cls, declaration: Declaration, time: float, ports: Sequence[Mapping[str, float]]) -> "Report":
+        """Build a report from one mapping of catalogue names per declared port."""
+        values = np.zeros((len(declaration.ports), len(declaration.columns)), np.uint64)
+        present = np.zeros(values.shape, bool)
+        reals = values.view(np.float64)
+        for index, column in enumerate(declaration.columns):
+            target = values if is_counter(column.name) else reals
+            for row, read in enumerate(ports):
+                if column.name in read:
+                    target[row, index] = read[column.name]
+                    present[row, index] = True
+        return cls(declaration, time, values, present)
+
+    def port_values(self, row: int) -> dict[str, float]:
+        """The inverse of `from_values` for one port. Counters come back as exact integers."""
+        whole, reals = self.values[row].tolist(), self.values.view(np.float64)[row].tolist()
+        return {
+            column.name: whole[index] if is_counter(column.name) else reals[index]
+            for index, column in enumerate(self.declaration.columns)
+            if self.present is None or self.present[row, index]
+        }

@@ -1,0 +1,1 @@
+"""The fabric graph, its file formats and its reference designs."""

@@ -1,0 +1,31 @@
+"""Devices and the cables between them."""
+
+from dataclasses import dataclass, field
+
+from collector.model.catalogue import Domain, Role
+from collector.model.samples import Endpoint
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    name: str
+    role: Role | None = None
+    rack: str | None = None
+    rail: int | None = None  # of a leaf: the NIC position that its hosts plug into it
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    a: Endpoint
+    b: Endpoint
+    speed_gbps: float | None = None
+    domain: Domain | None = None
+    length_m: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Topology:
+    """Each cable appears once, a port is on at most one cable, and both of its devices are in `devices`."""
+
+    devices: dict[str, Device] = field(default_factory=dict)
+    links: list[Link] = field(default_factory=list)

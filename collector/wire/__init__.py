@@ -1,0 +1,1 @@
+"""The native gRPC protocol: generated stubs, encoding and the streaming client."""

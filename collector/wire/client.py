@@ -1,0 +1,133 @@
+"""The agent's end of a stream: a bounded backlog, reconnection and resending."""
+
+import asyncio
+import logging
+import random
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import grpc
+
+from collector.model.samples import Declaration, Report
+from collector.wire import telemetry_pb2 as pb
+from collector.wire.codec import STREAM_METHOD, encode_declaration, encode_report
+
+log = logging.getLogger(__name__)
+
+BACKLOG_S = 900.0
+_Call: TypeAlias = "grpc.aio.StreamStreamCall[bytes, pb.StreamResponse]"
+_CHANNEL_OPTIONS = [
+    ("grpc.use_local_subchannel_pool", 1),  # or the agents of one process share a connection
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.enable_retries", 0),
+]
+
+
+def backoff_delays(first_s: float = 0.5, longest_s: float = 10.0) -> Iterator[float]:
+    """Doubling waits, jittered so that a fleet does not return in step."""
+    ceiling = first_s
+    while True:
+        yield random.uniform(ceiling / 2, ceiling)
+        ceiling = min(2 * ceiling, longest_s)
+
+
+class _Held(NamedTuple):
+    sequence: int
+    declaration: Declaration
+    encoded: bytes
+
+
+class StreamingClient:
+    """Streams one device to the first of `collectors` that takes it. Use it from one event loop."""
+
+    def __init__(
+        self,
+        collectors: Sequence[str],
+        credentials: grpc.ChannelCredentials | None = None,
+        clock: Callable[[], float] = time.time,
+        backlog_s: float = BACKLOG_S,
+    ) -> None:
+        self._collectors = deque(collectors)
+        self._credentials = credentials
+        self._clock = clock
+        self._backlog_s = backlog_s
+        self._agent_id = uuid.uuid4().hex
+        self._backlog: deque[_Held] = deque()
+        self._more = asyncio.Event()
+        self.sequence = 0
+        self.acknowledged = 0
+        self.dropped = 0
+        self.last_error: str | None = None
+
+    def submit(self, report: Report) -> None:
+        """Queue a report. A full backlog drops its oldest."""
+        self.sequence += 1
+        encoded = pb.StreamRequest(report=encode_report(report, self.sequence)).SerializeToString()
+        self._backlog.append(_Held(self.sequence, report.declaration, encoded))
+        while len(self._backlog) > max(2, self._backlog_s / report.declaration.interval_s):
+            self.dropped += self._backlog.popleft().sequence > self.acknowledged
+        self._more.set()
+
+    async def run(self) -> None:
+        """Keep a stream open until cancelled."""
+        await self._more.wait()
+        delays = backoff_delays()
+        while True:
+            acknowledged, began = self.acknowledged, time.monotonic()
+            error = await self._stream_to(self._collectors[0])
+            if self.acknowledged > acknowledged or time.monotonic() - began > 30:
+                delays, self.last_error = backoff_delays(), None
+            if error != self.last_error:
+                log.warning("%s: %s: %s", self._backlog[-1].declaration.device, self._collectors[0], error)
+            self.last_error = error
+            self._collectors.rotate(-1)
+            await asyncio.sleep(next(delays))
+
+    async def _stream_to(self, address: str) -> str:
+        """Returns why the stream ended."""
+        channel = (
+            grpc.aio.secure_channel(address, self._credentials, _CHANNEL_OPTIONS)
+            if self._credentials
+            else grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        )
+        async with channel:
+            call: _Call = channel.stream_stream(STREAM_METHOD, response_deserializer=pb.StreamResponse.FromString)()
+            sender = asyncio.create_task(self._send(call))
+            try:
+                async for response in call:
+                    self._acknowledge(response.acknowledged_sequence)
+            except grpc.aio.AioRpcError as error:
+                return f"{error.code().name}: {error.details()}"
+            finally:
+                sender.cancel()
+                await asyncio.gather(sender, return_exceptions=True)
+        return "the collector closed the stream"
+
+    def _acknowledge(self, sequence: int) -> None:
+        self.acknowledged = max(self.acknowledged, min(sequence, self.sequence))
+        # The last acknowledged report stays: a restarted collector needs it as the base of the next rise.
+        while self._backlog[0].sequence < self.acknowledged:
+            self._backlog.popleft()
+
+    async def _send(self, call: _Call) -> None:
+        await call.wait_for_connection()
+        sent, declared = 0, None
+        while True:
+            if sent == self.sequence:
+                self._more.clear()
+                await self._more.wait()
+            held = self._backlog[max(0, sent + 1 - self._backlog[0].sequence)]
+            if held.declaration is not declared and held.declaration != declared:
+                declaration = encode_declaration(held.declaration, self._agent_id)
+                await call.write(self._stamp() + pb.StreamRequest(declaration=declaration).SerializeToString())
+            await call.write(self._stamp() + held.encoded)
+            sent, declared = held.sequence, held.declaration
+
+    def _stamp(self) -> bytes:
+        """Concatenated protobuf messages merge, so a held report needs no encoding to be sent again."""
+        return pb.StreamRequest(send_time_ns=round(self._clock() * 1e9)).SerializeToString()

@@ -1,0 +1,83 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class StreamRequest(_message.Message):
+    __slots__ = ("send_time_ns", "declaration", "report")
+    SEND_TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    DECLARATION_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    send_time_ns: int
+    declaration: Declaration
+    report: Report
+    def __init__(self, send_time_ns: _Optional[int] = ..., declaration: _Optional[_Union[Declaration, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+
+class StreamResponse(_message.Message):
+    __slots__ = ("acknowledged_sequence",)
+    ACKNOWLEDGED_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    acknowledged_sequence: int
+    def __init__(self, acknowledged_sequence: _Optional[int] = ...) -> None: ...
+
+class Declaration(_message.Message):
+    __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack")
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    FABRIC_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PORTS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BOOT_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_ID_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    RACK_FIELD_NUMBER: _ClassVar[int]
+    device: str
+    fabric: str
+    interval_seconds: float
+    ports: _containers.RepeatedCompositeFieldContainer[Port]
+    columns: _containers.RepeatedCompositeFieldContainer[Column]
+    boot_id: str
+    agent_id: str
+    role: str
+    rack: str
+    def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ...) -> None: ...
+
+class Port(_message.Message):
+    __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOR_DEVICE_FIELD_NUMBER: _ClassVar[int]
+    NEIGHBOR_PORT_FIELD_NUMBER: _ClassVar[int]
+    MODULE_SERIAL_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    DOMAIN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    neighbor_device: str
+    neighbor_port: str
+    module_serial: str
+    description: str
+    domain: str
+    def __init__(self, name: _Optional[str] = ..., neighbor_device: _Optional[str] = ..., neighbor_port: _Optional[str] = ..., module_serial: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ...) -> None: ...
+
+class Column(_message.Message):
+    __slots__ = ("name", "width", "saturates")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    SATURATES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    width: int
+    saturates: bool
+    def __init__(self, name: _Optional[str] = ..., width: _Optional[int] = ..., saturates: _Optional[bool] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("sequence", "sample_time_ns", "values", "absent")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    ABSENT_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    sample_time_ns: int
+    values: _containers.RepeatedScalarFieldContainer[int]
+    absent: bytes
+    def __init__(self, sequence: _Optional[int] = ..., sample_time_ns: _Optional[int] = ..., values: _Optional[_Iterable[int]] = ..., absent: _Optional[bytes] = ...) -> None: ...
