@@ -1,0 +1,26 @@
+"""Everything that can be injected, by name."""
+
+import difflib
+
+from collector.model.errors import InputError
+from sim_agents.faults import congestion, hardware, harmless, signal
+from sim_agents.faults.base import Fault, Truth
+
+__all__ = ["FAULTS", "Fault", "Truth", "fault_named"]
+
+FAULTS: dict[str, type[Fault]] = {
+    each.name: each
+    for module in (signal, hardware, congestion, harmless)
+    for each in vars(module).values()
+    if isinstance(each, type) and issubclass(each, Fault) and "name" in vars(each)
+}
+
+
+def fault_named(name: str) -> type[Fault]:
+    """`Stuck NIC` and `stuck-nic` are `stuck_nic`."""
+    key = "_".join(name.lower().replace("-", " ").split())
+    if key not in FAULTS:
+        close = difflib.get_close_matches(key[:64], FAULTS, 1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(FAULTS)}"
+        raise InputError(f"there is no fault called {name[:64]!r}; {hint}")
+    return FAULTS[key]
