@@ -1,0 +1,58 @@
+"""`fabricwatch topology`: show topology files, and plan a fabric."""
+
+import argparse
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from collector.cli import topology_plan
+from collector.cli.options import Commands
+from collector.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from collector.topology.graph import Topology
+
+_LINK_KEYS = ("device", "port", "peer_device", "peer_port", "speed_gbps", "domain", "length_m")
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("topology", help="show topology files, or plan a fabric")
+    subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    show = subcommands.add_parser(
+        "show",
+        help="merge topology files and list their devices and cables",
+        description="Merge topology files: cable CSV, ibnetdiscover output, PTM DOT, containerlab YAML or LLDP JSON.",
+    )
+    show.add_argument("files", nargs="+", type=Path, metavar="F")
+    show.add_argument("--json", action="store_true", help="print one JSON document")
+    show.set_defaults(run=_show)
+    topology_plan.register(subcommands)
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    from collector.topology.load import load_topology
+
+    topology = load_topology(arguments.files)
+    links = [(*link.a, *link.b, link.speed_gbps, link.domain, link.length_m) for link in topology.links]
+    if arguments.json:
+        devices = [asdict(device) for device in topology.devices.values()]
+        print_json({"devices": devices, "links": [dict(zip(_LINK_KEYS, link, strict=True)) for link in links]})
+        return
+    cables = Counter(end.device for link in topology.links for end in (link.a, link.b))
+    print_table(
+        ("Device", "Role", "Rack", "Rail", "Cabled ports"),
+        [(each.name, each.role, each.rack, each.rail, cables[each.name]) for each in topology.devices.values()],
+    )
+    print()
+    print_table(
+        ("Device", "Port", "Peer", "Peer port", "Gb/s", "Domain", "Metres"),
+        [[f"{cell:g}" if isinstance(cell, float) else cell for cell in link] for link in links],
+    )
+    print(f"\n{_summary(topology)}")
+
+
+def _summary(topology: "Topology") -> str:
+    roles = Counter(device.role or "of unknown role" for device in topology.devices.values())
+    kinds = ", ".join(f"{count:,} {role}" for role, count in roles.most_common())
+    return f"{len(topology.devices):,} devices ({kinds or 'none'}), {len(topology.links):,} cables"

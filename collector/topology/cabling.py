@@ -1,0 +1,143 @@
+"""Merges what several files say into one topology, with each device and cable once."""
+
+import sys
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from collector.model.catalogue import Domain, Role
+from collector.model.errors import InputError
+from collector.model.samples import Endpoint
+from collector.tables import checked_name
+from collector.topology.graph import Device, Link, Topology
+from collector.topology.names import device_key, port_key, same_device
+from collector.topology.rails import infer_rails
+from collector.topology.roles import infer_roles, role_from_names
+
+MAX_CABLES = 2_000_000
+_Fact = TypeVar("_Fact")
+
+
+@dataclass(slots=True)
+class _Node:
+    name: str
+    full_name: str  # the longest spelling met
+    role: Role | None = None
+    likely_role: Role | None = None
+    rack: str | None = None
+    forwards: bool = False
+    on_a_tier: bool = True
+    cables: dict[str, int] = field(default_factory=dict)  # by port key
+
+
+class Cabling:
+    """Names keep their first spelling. An InputError from here lacks its place, which the reader adds."""
+
+    def __init__(self) -> None:
+        self.source = ""
+        self._by_spelling: dict[str, _Node] = {}
+        self._by_key: dict[str, list[_Node]] = {}
+        self._ports: dict[str, tuple[str, str]] = {}
+        self._links: list[Link] = []
+        self._sources: list[str] = []
+
+    def add_device(self, name: str, role: Role | None = None, rack: str | None = None) -> None:
+        node = self._node(name)
+        node.role = _agreed(node.role, role, "role", node.name)
+        node.rack = _agreed(node.rack, rack, "rack", node.name)
+
+    def hint(self, name: str, role: Role | None = None, forwards: bool = False, on_a_tier: bool = True) -> None:
+        """What a format implies about a device. A role that a file states wins over it."""
+        node = self._node(name)
+        node.likely_role = node.likely_role or role
+        node.forwards |= forwards
+        node.on_a_tier &= on_a_tier
+
+    def is_cabled(self, end: Endpoint) -> bool:
+        return self._port(end.port)[1] in self._node(end.device).cables
+
+    def fits(self, a: Endpoint, b: Endpoint) -> bool:
+        """Whether this cable is known already, or both of its ports are free."""
+        one, other = (self._node(end.device).cables.get(self._port(end.port)[1]) for end in (a, b))
+        return one == other
+
+    def add_cable(
+        self,
+        a: Endpoint,
+        b: Endpoint,
+        speed_gbps: float | None = None,
+        domain: Domain | None = None,
+        length_m: float | None = None,
+    ) -> None:
+        node_a, node_b = self._node(a.device), self._node(b.device)
+        (port_a, key_a), (port_b, key_b) = self._port(a.port), self._port(b.port)
+        if node_a is node_b and key_a == key_b:
+            raise InputError(f"{a} is cabled to itself")
+        at_a, at_b = node_a.cables.get(key_a), node_b.cables.get(key_b)
+        if at_a != at_b:
+            end, peer, index = (a, b, at_a) if at_a is not None else (b, a, at_b or 0)
+            link = self._links[index]
+            raise InputError(
+                f"{end} is on two cables: to {peer} here, and {link.a} to {link.b} in {self._sources[index]}"
+            )
+        if at_a is not None:
+            # A later file may measure what an earlier one planned, so the first figure stands.
+            link = self._links[at_a]
+            self._links[at_a] = replace(
+                link,
+                speed_gbps=link.speed_gbps or speed_gbps,
+                domain=link.domain or domain,
+                length_m=length_m if link.length_m is None else link.length_m,
+            )
+            return
+        if len(self._links) >= MAX_CABLES:
+            raise InputError(f"past the limit of {MAX_CABLES:,} cables")
+        node_a.cables[key_a] = node_b.cables[key_b] = len(self._links)
+        ends = Endpoint(node_a.name, port_a), Endpoint(node_b.name, port_b)
+        self._links.append(Link(*ends, speed_gbps, domain, length_m))
+        self._sources.append(self.source)
+
+    def topology(self) -> Topology:
+        nodes = {node.name: node for node in self._by_spelling.values()}
+        neighbors: dict[str, list[str]] = {name: [] for name in nodes}
+        ports: dict[str, list[str]] = {name: [] for name in nodes}
+        for link in self._links:
+            for near, far in ((link.a, link.b), (link.b, link.a)):
+                ports[near.device].append(near.port)
+                if near.device != far.device and nodes[near.device].on_a_tier and nodes[far.device].on_a_tier:
+                    neighbors[near.device].append(far.device)
+        known = {name: role for name, node in nodes.items() if (role := _role(node, ports[name]))}
+        roles = infer_roles(neighbors, known, {name for name, node in nodes.items() if node.forwards})
+        rails = infer_rails(self._links, roles)
+        devices = {name: Device(name, roles.get(name), node.rack, rails.get(name)) for name, node in nodes.items()}
+        return Topology(devices, self._links)
+
+    def _node(self, spelling: str) -> _Node:
+        if node := self._by_spelling.get(spelling):
+            return node
+        name = sys.intern(checked_name(spelling, "a device name"))
+        namesakes = self._by_key.setdefault(device_key(name), [])
+        matches = [node for node in namesakes if same_device(node.full_name, name)]
+        if len(matches) > 1:
+            raise InputError(f"{name} could be {matches[0].full_name} or {matches[1].full_name}; give its full name")
+        if not matches:
+            namesakes.append(_Node(name, name))
+        node = self._by_spelling[spelling] = (matches or namesakes)[-1]
+        node.full_name = max(node.full_name, name, key=len)
+        return node
+
+    def _port(self, spelling: str) -> tuple[str, str]:
+        if spelling not in self._ports:
+            name = sys.intern(checked_name(spelling, "a port name"))
+            self._ports[spelling] = name, port_key(name)
+        return self._ports[spelling]
+
+
+def _role(node: _Node, ports: list[str]) -> Role | None:
+    named = role_from_names(node.name, ports)
+    return node.role or node.likely_role or (None if node.forwards and named is Role.HOST else named)
+
+
+def _agreed(known: _Fact | None, stated: _Fact | None, what: str, device: str) -> _Fact | None:
+    if known and stated and str(known).lower() != str(stated).lower():
+        raise InputError(f"the {what} of {device} is {stated} here, but {known} earlier")
+    return known or stated

@@ -1,0 +1,115 @@
+"""Our own format: one row per cable."""
+
+import csv
+import difflib
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from collector.model.catalogue import Domain, Role
+from collector.model.errors import InputError
+from collector.model.samples import Endpoint
+from collector.tables import (
+    NOT_REPORTED,
+    Header,
+    checked_name,
+    column_key,
+    find_header,
+    is_filler,
+    parse_choice,
+    parse_number,
+)
+from collector.topology.cabling import Cabling
+
+log = logging.getLogger(__name__)
+
+_REQUIRED = ("device", "port", "peer_device", "peer_port")
+_OPTIONAL = ("speed_gbps", "role", "peer_role", "rack", "peer_rack", "domain", "length_m")
+_NAMES = {column_key(name): name for name in _REQUIRED + _OPTIONAL}
+
+
+def header_of(lines: list[str]) -> Header | None:
+    header = find_header(lines, _count_known)
+    return header if header and _count_known(header.names) > 1 else None
+
+
+def read(lines: list[str], header: Header, cabling: Cabling) -> None:
+    places = _places(header, cabling.source)
+    width = len(header.names)
+    # Absent columns read from one more, empty, cell.
+    indexes = [places.get(name, width) for name in _REQUIRED + _OPTIONAL]
+    rows = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True, strict=False)
+    try:
+        for row in rows:
+            if len(row) > width and any(cell.strip() for cell in row[width:]) and not is_filler(row[0] or "x"):
+                raise InputError(f"{len(row)} cells under {width} column names; quote a cell that holds a separator")
+            if is_filler(header.separator.join(row)) or row == header.names:
+                continue
+            row += [""] * (width + 1 - len(row))
+            _add([row[index].strip() for index in indexes], cabling)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{cabling.source}, row {header.line + rows.line_num}: {error}") from None
+
+
+def _count_known(names: list[str]) -> int:
+    return sum(column_key(name) in _NAMES for name in names)
+
+
+def _places(header: Header, source: str) -> dict[str, int]:
+    places, unknown = {}, []
+    for index, title in enumerate(header.names):
+        name = _NAMES.get(column_key(title))
+        if name in places:
+            raise InputError(f"{source}, row {header.line}: two columns are named {name}")
+        if name:
+            places[name] = index
+        elif title:
+            unknown.append(title)
+    for name in _REQUIRED:
+        if name not in places:
+            hint = "".join(f" (is it {title!r}?)" for title in difflib.get_close_matches(name, unknown, 1))
+            raise InputError(f"{source}, row {header.line}: no {name} column{hint}; needs {', '.join(_REQUIRED)}")
+    if unknown:
+        log.warning("%s: ignoring unknown columns: %s", source, ", ".join(map(repr, unknown)))
+    return places
+
+
+def _add(cells: list[str], cabling: Cabling) -> None:
+    device, port, peer_device, peer_port, speed, role, peer_role, rack, peer_rack, domain, length = cells
+    if not (device and port and peer_device and peer_port):
+        raise InputError(f"{_REQUIRED[cells.index('')]} is empty")
+    cabling.add_cable(
+        Endpoint(device, port),
+        Endpoint(peer_device, peer_port),
+        _cell("speed_gbps", speed) or None,
+        _cell("domain", domain),
+        _cell("length_m", length),
+    )
+    cabling.add_device(device, _cell("role", role), _cell("rack", rack))
+    cabling.add_device(peer_device, _cell("role", peer_role), _cell("rack", peer_rack))
+
+
+def _amount(text: str, name: str, units: tuple[str, ...]) -> float | None:
+    bare = next((text[: -len(unit)] for unit in units if text.lower().endswith(unit)), text)
+    try:
+        number = parse_number(bare)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if number is None or not 0 <= number < 10**8:
+        raise InputError(f"{name}: {text[:40]!r} is out of range")
+    return float(number)
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "speed_gbps": lambda text: _amount(text, "speed_gbps", ("gbps", "gb/s", "gbe", "g")),
+    "length_m": lambda text: _amount(text, "length_m", ("m",)),
+    "role": lambda text: parse_choice(Role, text, "role"),
+    "domain": lambda text: parse_choice(Domain, text, "domain"),
+    "rack": lambda text: checked_name(text, "rack"),
+}
+
+
+@lru_cache(maxsize=4096)  # few distinct texts fill these columns, and their cables then share one object
+def _cell(name: str, text: str) -> Any:
+    return None if text.lower() in NOT_REPORTED else _PARSERS[name](text)
