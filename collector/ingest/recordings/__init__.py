@@ -1,0 +1,1 @@
+"""Recordings: port samples in CSV or Parquet, written from reports and replayed as reports."""
