@@ -42,14 +42,14 @@ class Network:
         self.length_m = np.array([link.length_m for link in links], float)
         self.cabled: Bools = self.peer != np.arange(self.size)
         self.nvlink: Bools = np.array([domain is Domain.SCALE_UP for domain in self.domains])
-        self.optical = self.cabled & ~self.nvlink
+        self.optical: Bools = self.cabled & ~self.nvlink
 
         self.tier = np.array([_TIER[device.role] for device in self.devices])[self.device]
         self.on_switch: Bools = self.tier > 0
-        self.is_nic = self.optical & ~self.on_switch
-        self.faces_nic = self.is_nic[self.peer]
-        self.trunk = self.cabled & self.on_switch & self.on_switch[self.peer]
-        self.leaf_uplink = self.trunk & (self.tier == 1)
+        self.is_nic: Bools = self.optical & ~self.on_switch
+        self.faces_nic: Bools = self.is_nic[self.peer]
+        self.trunk: Bools = self.cabled & self.on_switch & self.on_switch[self.peer]
+        self.leaf_uplink: Bools = self.trunk & (self.tier == 1)
         self.nics = np.array([self.index[end] for end in fabric.nics])
         self.nvlinks = np.array([[self.index[end] for end in ends] for ends in fabric.nvlinks], int)
 

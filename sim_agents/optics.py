@@ -37,7 +37,7 @@ def _ber(noise: Floats) -> Floats:
 
 
 def _thermal_noise(rx_dbm: Floats) -> Floats:
-    return _NOISE_AT_SENSITIVITY * 10 ** ((_SENSITIVITY_DBM - rx_dbm) / 5)
+    return np.asarray(_NOISE_AT_SENSITIVITY * 10 ** ((_SENSITIVITY_DBM - rx_dbm) / 5))
 
 
 class Optics:

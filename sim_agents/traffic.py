@@ -16,7 +16,6 @@ from sim_agents.routing import Router, Routes
 from sim_agents.workloads import COMPUTE_S, Workload, checkpoint_flows
 
 _MICROBURST_MARKS = 0.002  # of the packets on an egress where senders do not collide for long
-_SPREAD = 0.95  # each hop's buffer absorbs a little of a pause
 _LONGEST_CHAIN = 12
 _KEPT_STATES = 6
 
@@ -107,14 +106,14 @@ class Traffic:
             excess / np.maximum(offered, 1e-9),
             pairs // network.size,
             pairs % network.size,
-            np.bincount(pair, np.broadcast_to(gbps, turning.shape)[turning]),
+            np.bincount(pair, np.broadcast_to(gbps, turning.shape)[turning]).astype(float),
         )
 
     def _excess(self, routes: Routes, now: Conditions) -> Floats:
         """Within a phase every sender pushes at line rate, split over its flows."""
         senders = routes.hops[0]
         pushed = now.speed_gbps[senders] * routes.share / self.per_port(senders, routes.share)[senders]
-        return 1 - now.speed_gbps / np.maximum(self.per_port(routes.hops, pushed), now.speed_gbps)
+        return np.asarray(1 - now.speed_gbps / np.maximum(self.per_port(routes.hops, pushed), now.speed_gbps))
 
     def _settle(self, demand: _Demand, now: Conditions) -> Flow:
         network, speed, offered = self._network, now.speed_gbps, demand.offered_gbps
@@ -155,7 +154,8 @@ class Traffic:
         for _ in range(_LONGEST_CHAIN):
             service = speed * (1 - paused)
             backlog = np.minimum(1, offered / np.maximum(service, 1e-9))
-            full = np.maximum(overflow, _SPREAD * paused * backlog**2)
+            # A buffer absorbs part of a pause that comes and goes, and nothing of one that holds.
+            full = np.maximum(overflow, paused**1.5 * backlog**2)
             # A feeder that stays well under its fair share of what still drains fills no buffer.
             fills = demand.turn_gbps / (demand.turn_gbps + (service / feeders / 2)[demand.turn_out])
             pausing = own.copy()

@@ -62,6 +62,15 @@ class Fault:
         return {(self.network.ends[port].device, None) for port in self.ports()}
 
     @property
+    def location(self) -> str:
+        """For people: the port, or only the device where the fault is wider than a port."""
+        return (
+            self.place.device
+            if (self.place.device, None) in self.places() and len(self.ports()) > 4
+            else str(self.place)
+        )
+
+    @property
     def truth(self) -> Truth:
         return Truth(self.kinds, frozenset(self.places()), self.cause, self.onset)
 

@@ -28,7 +28,9 @@ class _EthernetNicFault(Fault):
 class StuckNic(_NicFault):
     """A NIC stops taking packets, and pauses its switch without end."""
 
-    name, kinds, cause = "stuck_nic", ("pause_storm",), "stuck_receiver"
+    name = "stuck_nic"
+    kinds = ("pause_storm",)
+    cause = "stuck_receiver"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.jammed[self.port] = self.scaled(0.99, 1.0)
@@ -37,7 +39,8 @@ class StuckNic(_NicFault):
 class StuckSwitchPort(StuckNic):
     """A port between two switches stops taking packets."""
 
-    name, where = "stuck_switch_port", "a port between two switches"
+    name = "stuck_switch_port"
+    where = "a port between two switches"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -47,7 +50,9 @@ class StuckSwitchPort(StuckNic):
 class WatchdogStorm(_EthernetNicFault):
     """A stuck NIC, whose switch's watchdog breaks the storm by dropping its queue. The storm keeps returning."""
 
-    name, kinds, cause = "watchdog_storm", ("pause_storm",), "stuck_receiver"
+    name = "watchdog_storm"
+    kinds = ("pause_storm",)
+    cause = "stuck_receiver"
     _STORM_S = 60.0
 
     def apply(self, now: Conditions, age_s: float) -> None:
@@ -63,7 +68,9 @@ class WatchdogStorm(_EthernetNicFault):
 class SlowNic(_NicFault):
     """A NIC takes packets more slowly than they come, as behind a degraded PCIe link."""
 
-    name, kinds, cause = "slow_nic", ("pause_storm",), "slow_receiver"
+    name = "slow_nic"
+    kinds = ("pause_storm",)
+    cause = "slow_receiver"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         needed = self.physics.traffic.healthy.sent_gbps[self.peer] / self.network.speed_gbps[self.port]
@@ -96,7 +103,9 @@ class _LeafFault(Fault):
 class Deadlock(Fault):
     """Two leaves and two spines pause each other in a ring."""
 
-    name, kinds, where = "deadlock", ("pfc_deadlock",), "an uplink of an Ethernet leaf"
+    name = "deadlock"
+    kinds = ("pfc_deadlock",)
+    where = "an uplink of an Ethernet leaf"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -124,7 +133,10 @@ class Deadlock(Fault):
 class Incast(Fault):
     """Many senders write to one healthy NIC, and saturate the switch port in front of it."""
 
-    name, kinds, cause, where = "incast", ("congestion",), "incast", "a switch port that faces a NIC"
+    name = "incast"
+    kinds = ("congestion",)
+    cause = "incast"
+    where = "a switch port that faces a NIC"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -145,7 +157,9 @@ class Incast(Fault):
 class Oversubscription(_LeafFault):
     """A leaf's hosts send more across the spine than its uplinks carry. Uplinks beyond 4:1 are shut first."""
 
-    name, kinds, cause = "oversubscription", ("congestion",), "oversubscription"
+    name = "oversubscription"
+    kinds = ("congestion",)
+    cause = "oversubscription"
 
     def prepare(self) -> None:
         network, uplinks = self.network, self.ports()
@@ -166,7 +180,8 @@ class Oversubscription(_LeafFault):
 class PolarizedHash(_LeafFault):
     """A leaf hashes all its traffic onto a few uplinks, and leaves the others idle."""
 
-    name, kinds = "polarized_hash", ("uplink_imbalance",)
+    name = "polarized_hash"
+    kinds = ("uplink_imbalance",)
 
     def prepare(self) -> None:
         uplinks, speed = self.ports(), self.network.speed_gbps[self.port]
@@ -183,7 +198,9 @@ class PolarizedHash(_LeafFault):
 class EcnOff(_LeafFault):
     """A leaf stops marking packets, so its queues grow until they pause."""
 
-    name, kinds, where = "ecn_off", ("ecn_ineffective",), "an Ethernet leaf"
+    name = "ecn_off"
+    kinds = ("ecn_ineffective",)
+    where = "an Ethernet leaf"
     sites = staticmethod(Deadlock.sites)
 
     def ports(self) -> Ints:
@@ -196,7 +213,8 @@ class EcnOff(_LeafFault):
 class CnpIgnored(_EthernetNicFault):
     """A NIC ignores congestion notices, so only pauses slow it."""
 
-    name, kinds = "cnp_ignored", ("ecn_ineffective",)
+    name = "cnp_ignored"
+    kinds = ("ecn_ineffective",)
 
     def places(self) -> set[tuple[str, str | None]]:
         return super().places() | self.devices()
@@ -208,7 +226,9 @@ class CnpIgnored(_EthernetNicFault):
 class LosslessDrops(Fault):
     """A switch port has too little headroom, and drops packets of the lossless priority."""
 
-    name, kinds, where = "lossless_drops", ("lossless_drops",), "an Ethernet switch port that faces a NIC"
+    name = "lossless_drops"
+    kinds = ("lossless_drops",)
+    where = "an Ethernet switch port that faces a NIC"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -221,7 +241,8 @@ class LosslessDrops(Fault):
 class Latency(CableFault):
     """Probes across a link take longer, and vary more, than its length explains."""
 
-    name, kinds = "latency", ("latency",)
+    name = "latency"
+    kinds = ("latency",)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.delay_us[self.port] += self.scaled(1, 8) * (40 + 0.005 * self.network.length_m[self.port])

@@ -11,7 +11,8 @@ from sim_agents.network import Network
 class LinkDown(CableFault):
     """A cable is cut."""
 
-    name, kinds = "link_down", ("link_down",)
+    name = "link_down"
+    kinds = ("link_down",)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.cut(self.port)
@@ -20,7 +21,8 @@ class LinkDown(CableFault):
 class LinkFlapping(CableFault):
     """A link drops for 15 s, every one to two minutes."""
 
-    name, kinds = "link_flapping", ("link_flapping",)
+    name = "link_flapping"
+    kinds = ("link_flapping",)
     down_s = 15.0
 
     def apply(self, now: Conditions, age_s: float) -> None:
@@ -34,13 +36,15 @@ class LinkFlapping(CableFault):
 class BriefFlaps(LinkFlapping):
     """A link flaps so briefly that every sample finds it up."""
 
-    name, down_s = "brief_flaps", 0.5
+    name = "brief_flaps"
+    down_s = 0.5
 
 
 class SlowLink(CableFault):
     """A link trains again, at half its speed."""
 
-    name, kinds = "slow_link", ("speed_mismatch",)
+    name = "slow_link"
+    kinds = ("speed_mismatch",)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.speed_gbps[self.ports()] /= 2
@@ -51,7 +55,9 @@ class SlowLink(CableFault):
 class SwappedCables(Fault):
     """Two cables of a host change places. Only the neighbours that the ports see change, not the traffic."""
 
-    name, kinds, where = "swapped_cables", ("miswired",), "a NIC"
+    name = "swapped_cables"
+    kinds = ("miswired",)
+    where = "a NIC"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -83,7 +89,9 @@ class _DeviceFault(Fault):
 class DeadSwitch(_DeviceFault):
     """A switch loses power."""
 
-    name, kinds, where = "dead_switch", ("device_down",), "a switch"
+    name = "dead_switch"
+    kinds = ("device_down",)
+    where = "a switch"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -96,7 +104,8 @@ class DeadSwitch(_DeviceFault):
 class SilentAgent(_DeviceFault):
     """A device's telemetry stops while it goes on forwarding."""
 
-    name, kinds = "silent_agent", ("device_silent",)
+    name = "silent_agent"
+    kinds = ("device_silent",)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.silent.add(int(self.network.device[self.port]))
@@ -105,7 +114,10 @@ class SilentAgent(_DeviceFault):
 class RackReboot(_DeviceFault):
     """The hosts of a rack are off for four minutes, and return with fresh counters."""
 
-    name, kinds, where, lasts_s = "rack_reboot", ("device_down",), "a host", 240.0
+    name = "rack_reboot"
+    kinds = ("device_down",)
+    where = "a host"
+    lasts_s = 240.0
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -121,7 +133,9 @@ class RackReboot(_DeviceFault):
 class HotModule(Fault):
     """One module heats up, past its limit within two minutes."""
 
-    name, kinds, cause = "hot_module", ("overheating",), "module"
+    name = "hot_module"
+    kinds = ("overheating",)
+    cause = "module"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.heat_c[self.ports()] += self.scaled(35, 42) * -np.expm1(-(age_s + now.interval_s) / 40)
@@ -130,7 +144,9 @@ class HotModule(Fault):
 class CoolingFailure(_DeviceFault):
     """Every module in a rack heats up over several minutes."""
 
-    name, kinds, cause = "cooling_failure", ("overheating",), "cooling"
+    name = "cooling_failure"
+    kinds = ("overheating",)
+    cause = "cooling"
 
     def ports(self) -> Ints:
         return np.flatnonzero(self.network.in_rack_of(self.port) & self.network.optical)
@@ -142,7 +158,9 @@ class CoolingFailure(_DeviceFault):
 class SaturatedCounter(Fault):
     """A 16-bit error counter is stuck at its top. Start it at 0, or the jump reads as errors."""
 
-    name, kinds, where = "saturated_counter", ("counter_saturated",), "an InfiniBand port (infiniband fabrics)"
+    name = "saturated_counter"
+    kinds = ("counter_saturated",)
+    where = "an InfiniBand port (infiniband fabrics)"
 
     @staticmethod
     def sites(network: Network) -> Bools:

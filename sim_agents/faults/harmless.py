@@ -9,7 +9,9 @@ from sim_agents.network import Network
 class OperatorShutdown(CableFault):
     """An operator shuts one end of a link between switches for ten minutes."""
 
-    name, where, lasts_s = "operator_shutdown", "a port between two switches", 600.0
+    name = "operator_shutdown"
+    where = "a port between two switches"
+    lasts_s = 600.0
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -22,7 +24,8 @@ class OperatorShutdown(CableFault):
 class LostCodeword(Fault):
     """A healthy link loses a single codeword."""
 
-    name, lasts_s = "lost_codeword", 1.0
+    name = "lost_codeword"
+    lasts_s = 1.0
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.events["fec_uncorrectable_codewords"][self.port] += age_s == 0
@@ -31,7 +34,9 @@ class LostCodeword(Fault):
 class CounterClear(Fault):
     """Somebody clears the counters of a device."""
 
-    name, where, lasts_s = "counter_clear", "a device", 1.0
+    name = "counter_clear"
+    where = "a device"
+    lasts_s = 1.0
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.cleared[self.network.beside(self.port)] |= age_s == 0

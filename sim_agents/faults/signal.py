@@ -1,5 +1,7 @@
 """Faults that cause bit errors. Each is placed at the receiving end."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from collector.model.arrays import Bools, Ints
@@ -9,7 +11,7 @@ from sim_agents.network import Network
 
 
 class _BitErrors(Fault):
-    kinds: tuple[str, ...] = ("bad_link",)
+    kinds: ClassVar[tuple[str, ...]] = ("bad_link",)
     ber_range = (5e-5, 8e-4)
 
     def prepare(self) -> None:
@@ -21,7 +23,8 @@ class _BitErrors(Fault):
 class DirtyConnector(_BitErrors):
     """Dirt dims the light in one direction."""
 
-    name, cause = "dirty_connector", "dirty_connector"
+    name = "dirty_connector"
+    cause = "dirty_connector"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.path_loss_db[self.port] += self.loss_db
@@ -30,7 +33,8 @@ class DirtyConnector(_BitErrors):
 class DamagedFiber(_BitErrors, CableFault):
     """A bend dims the light in both directions."""
 
-    name, cause = "damaged_fiber", "damaged_fiber"
+    name = "damaged_fiber"
+    cause = "damaged_fiber"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.path_loss_db[self.ports()] += self.loss_db
@@ -39,7 +43,8 @@ class DamagedFiber(_BitErrors, CableFault):
 class FailingTransmitter(_BitErrors):
     """The laser at the far end is weak."""
 
-    name, cause = "failing_transmitter", "failing_transmitter"
+    name = "failing_transmitter"
+    cause = "failing_transmitter"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.laser_loss_db[self.peer] += self.loss_db
@@ -48,7 +53,8 @@ class FailingTransmitter(_BitErrors):
 class BadModule(_BitErrors):
     """A loose or faulty module makes errors in good light."""
 
-    name, cause = "bad_module", "module_or_seating"
+    name = "bad_module"
+    cause: ClassVar[str | None] = "module_or_seating"
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.lane_noise[:, self.port] += self.noise
@@ -57,7 +63,8 @@ class BadModule(_BitErrors):
 class BadLane(_BitErrors):
     """One lane of four makes nearly all the errors."""
 
-    name, cause = "bad_lane", "module_or_seating"
+    name = "bad_lane"
+    cause = "module_or_seating"
 
     def prepare(self) -> None:
         self.lane = int(self.rng.integers(LANES))
@@ -70,7 +77,9 @@ class BadLane(_BitErrors):
 class SharedComponent(_BitErrors):
     """Four neighbouring ports of a switch make errors together, in good light."""
 
-    name, cause, where = "shared_component", "shared_component", "a switch port with an optical cable"
+    name = "shared_component"
+    cause = "shared_component"
+    where = "a switch port with an optical cable"
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -91,7 +100,8 @@ class SharedComponent(_BitErrors):
 class BurstErrors(BadModule):
     """Errors come in bursts that lose codewords, while the mean BER looks healthy."""
 
-    name, ber_range = "burst_errors", (2e-7, 8e-7)
+    name = "burst_errors"
+    ber_range = (2e-7, 8e-7)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         super().apply(now, age_s)
@@ -101,7 +111,9 @@ class BurstErrors(BadModule):
 class ForwardedCrc(DirtyConnector):
     """A very dirty connector, whose bad frames cut-through switches pass on to clean cables."""
 
-    name, where, ber_range = "forwarded_crc", "a switch port that faces a NIC", (6e-4, 1e-3)
+    name = "forwarded_crc"
+    where = "a switch port that faces a NIC"
+    ber_range = (6e-4, 1e-3)
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -116,7 +128,10 @@ class BadNvlink(BadModule):
     """An NVLink makes errors and replays frames."""
 
     # Copper has no light levels from which to tell a cause.
-    name, cause, where, ber_range = "bad_nvlink", None, "an NVLink port (nvl72 fabrics)", (4e-4, 8e-4)
+    name = "bad_nvlink"
+    cause = None
+    where = "an NVLink port (nvl72 fabrics)"
+    ber_range = (4e-4, 8e-4)
 
     @staticmethod
     def sites(network: Network) -> Bools:
@@ -126,7 +141,9 @@ class BadNvlink(BadModule):
 class WorseAfterFlap(BadModule):
     """A link flaps once, and returns far worse than before, though under the limit."""
 
-    name, kinds, ber_range = "worse_after_flap", ("link_degrading",), (4e-6, 1.5e-5)
+    name = "worse_after_flap"
+    kinds = ("link_degrading",)
+    ber_range = (4e-6, 1.5e-5)
 
     def apply(self, now: Conditions, age_s: float) -> None:
         super().apply(now, age_s)
@@ -137,13 +154,17 @@ class WorseAfterFlap(BadModule):
 class BornBad(BadModule):
     """A link is far worse than its like, though under the limit. Start it at 0, so that it has no better past."""
 
-    name, kinds, ber_range = "born_bad", ("link_degrading",), (1e-5, 2e-5)
+    name = "born_bad"
+    kinds = ("link_degrading",)
+    ber_range = (1e-5, 2e-5)
 
 
 class SlowDecay(_BitErrors):
     """The far laser fades over 15 to 30 minutes, until codewords are lost."""
 
-    name, kinds, cause = "slow_decay", ("link_degrading", "bad_link"), "failing_transmitter"
+    name = "slow_decay"
+    kinds = ("link_degrading", "bad_link")
+    cause = "failing_transmitter"
     ber_range = (6e-4, 6e-4)
 
     def apply(self, now: Conditions, age_s: float) -> None:
