@@ -1,0 +1,52 @@
+"""`fabricwatch agent`."""
+
+import argparse
+import logging
+import socket
+from pathlib import Path
+
+from collector.cli.options import Commands, add_collector_flags, channel_credentials
+from collector.model.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("agent", help="stream this host's NIC and NVLink counters to a collector")
+    add_collector_flags(parser)
+    parser.add_argument(
+        "--sysfs", type=Path, default=Path("/sys"), metavar="DIR", help="read only this tree, in place of /sys"
+    )
+    parser.add_argument(
+        "--interval", type=float, default=10.0, metavar="S", help="seconds between samples (default 10)"
+    )
+    parser.add_argument("--device", metavar="NAME", help="this host's name in the topology (default: its host name)")
+    parser.add_argument("--fabric", default="", metavar="NAME", help="the fabric that this host is in")
+    parser.add_argument("--rack", default="", metavar="NAME", help="the rack that this host is in")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import asyncio
+
+    from collector.hosts.agent import OWN_SYSFS, boot_id, run_agent
+    from collector.hosts.sysfs import find_nics
+    from collector.model.catalogue import Role
+    from collector.model.samples import MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S, Declaration
+    from collector.wire.client import StreamingClient
+
+    if not MIN_INTERVAL_S <= arguments.interval <= MAX_INTERVAL_S:
+        raise InputError(f"--interval must be from {MIN_INTERVAL_S:g} to {MAX_INTERVAL_S:g} seconds")
+    device = socket.gethostname() if arguments.device is None else arguments.device.strip()
+    if not device:
+        raise InputError("--device is empty")
+    for flag, name in (("--device", device), ("--fabric", arguments.fabric), ("--rack", arguments.rack)):
+        if len(name) > MAX_NAME_LENGTH or not name.isprintable():
+            raise InputError(f"{flag} must be printable and {MAX_NAME_LENGTH} characters at most")
+    if not (arguments.sysfs / "class").is_dir():
+        raise InputError(f"{arguments.sysfs} is not a sysfs root: it has no folder named class")
+    if arguments.sysfs != OWN_SYSFS and not find_nics(arguments.sysfs):
+        log.warning("%s has no port yet under class/infiniband or class/net", arguments.sysfs)
+    identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
+    client = StreamingClient(arguments.collector, channel_credentials(arguments))
+    asyncio.run(run_agent(identity, arguments.sysfs, client))

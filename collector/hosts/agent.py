@@ -1,0 +1,55 @@
+"""The host agent: samples this host's ports once an interval and streams them to a collector."""
+
+import asyncio
+import signal
+import time
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from collector.hosts.nvlink import Nvml
+from collector.hosts.ports import HostPorts
+from collector.hosts.sampler import Sampler
+from collector.hosts.sources import Host
+from collector.hosts.tools import Tools
+from collector.model.samples import Declaration
+from collector.wire.client import StreamingClient
+
+OWN_SYSFS = Path("/sys")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+def boot_id() -> str:
+    return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
+
+
+async def run_agent(identity: Declaration, sysfs: Path, client: StreamingClient) -> None:
+    """Until SIGTERM or SIGINT. This machine's tools and GPUs say nothing of the ports in another tree."""
+    is_own = sysfs.resolve() == OWN_SYSFS
+    tools = Tools() if is_own else None
+    nvml = Nvml(import_module("pynvml")) if is_own and find_spec("pynvml") else None
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(client.run()),
+                group.create_task(_sample(Sampler(Host(sysfs, tools, nvml), identity.interval_s), identity, client)),
+            ]
+            await stop.wait()
+            for task in tasks:
+                task.cancel()
+    finally:
+        if tools:
+            tools.stop()
+
+
+async def _sample(sampler: Sampler, identity: Declaration, client: StreamingClient) -> None:
+    ports, interval = HostPorts(identity), identity.interval_s
+    while True:
+        began = time.time()
+        readings = await asyncio.to_thread(sampler.sample, time.monotonic())
+        client.submit(ports.report(readings, began))
+        # On the wall clock's boundaries, so that a fleet reports together and the collector works in batches.
+        await asyncio.sleep(max(0.0, min(interval * 1.5, (round(began / interval) + 1) * interval - time.time())))

@@ -1,0 +1,107 @@
+"""What one source knows of one port, and the small parsing that the readers share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from collector.model.catalogue import CATALOGUE, LANES, Domain, bin_name
+from collector.model.samples import Column, Endpoint
+
+NO_LIGHT_DBM = -40.0  # the least that a module can express: 0.1 microwatt
+COUNTER_TOP = 2**64
+
+
+@dataclass(slots=True)
+class Reading:
+    port: str = ""
+    device: str = ""
+    values: dict[str, float] = field(default_factory=dict)  # by catalogue name; counters are exact integers
+    columns: dict[str, Column] = field(default_factory=dict)  # for the counters whose width is known
+    saturated: set[str] = field(default_factory=set)
+    module_serial: str | None = None  # None: this source does not say
+    neighbor: Endpoint | None = None
+    domain: Domain | None = None
+    # The rest serves only a verdict.
+    other_errors: dict[str, int] = field(default_factory=dict)  # error counters that the catalogue lacks
+    alarms: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    seconds_since_clear: float | None = None
+    errors_unreadable: bool = False
+
+    def count(self, name: str, value: int | None, width: int = 0, saturates: bool = False) -> None:
+        """Record a counter, unless it was unreadable or the catalogue lacks it, as it does bin 16."""
+        if value is None or name not in CATALOGUE:
+            return
+        self.values[name] = value % COUNTER_TOP
+        self.saturated.discard(name)
+        if width:
+            self.columns[name] = Column(name, width, saturates)
+        if saturates and value == 2**width - 1:
+            self.saturated.add(name)
+
+    def count_words(self, name: str, words: int | None, scale: int) -> None:
+        """InfiniBand's traffic counters, which stick at 32 bits on ports without extended counters."""
+        if words is not None:
+            self.count(name, words * scale)
+            if words == 2**32 - 1:
+                self.saturated.add(name)
+
+    def count_bin(self, low: int, high: int, codewords: int | None) -> None:
+        self.count(bin_name(low, high), codewords, 64)
+
+    def set_power(self, rx_dbm: Sequence[float], tx_dbm: Sequence[float]) -> None:
+        """A lane that is dark both ways, beside lit ones, is one that the link does not use."""
+        dark = [max(pair) <= NO_LIGHT_DBM for pair in zip(rx_dbm, tx_dbm, strict=False)]
+        unused = set() if all(dark) else {lane for lane, is_dark in enumerate(dark) if is_dark}
+        for name, powers in (("rx_power_dbm", rx_dbm), ("tx_power_dbm", tx_dbm)):
+            used = {lane: max(power, NO_LIGHT_DBM) for lane, power in enumerate(powers) if lane not in unused}
+            if used:
+                self.values[name] = min(used.values())
+            if len(powers) > 1:
+                self.values |= {f"{name}_lane{lane}": power for lane, power in used.items() if lane in LANES}
+
+    def absorb(self, other: "Reading") -> None:
+        """Where both have a value, that of `other` stays."""
+        self.saturated = (self.saturated - other.values.keys()) | other.saturated
+        self.columns = {name: column for name, column in self.columns.items() if name not in other.values}
+        self.columns |= other.columns
+        self.values |= other.values
+        self.other_errors |= other.other_errors
+        self.alarms += other.alarms
+        self.warnings += other.warnings
+        self.module_serial = other.module_serial or self.module_serial
+        self.seconds_since_clear = other.seconds_since_clear or self.seconds_since_clear
+
+
+def whole(text: object) -> int | None:
+    """A counter's value. Never through a float, which loses the low digits past 2^53."""
+    digits = str(text).strip()
+    return int(digits) if digits.isdecimal() and len(digits) <= 20 and int(digits) < COUNTER_TOP else None
+
+
+NUMBER = r"[-+]?[0-9]{1,20}(?:\.[0-9]{1,20})?(?:[eE][-+]?[0-9]{1,3})?"
+
+
+def real(text: str) -> float | None:
+    """The number that `text` starts with."""
+    found = re.match(NUMBER, text.strip())
+    return float(found[0]) if found and abs(float(found[0])) < 1e30 else None
+
+
+def labelled(text: str) -> dict[str, str]:
+    """Lines of the form `label : value`. Labels are in lower case, with single spaces."""
+    pairs = (line.partition(":") for line in text.splitlines())
+    return {" ".join(label.lower().split()): value.strip() for label, colon, value in pairs if colon}
+
+
+def blocks(text: str, first_line: str) -> list[str]:
+    """Cut the outputs of several runs apart. What precedes the first `first_line` is a block too."""
+    return re.split(rf"(?im)^(?=[ \t]{{0,32}}{first_line})", text)
+
+
+def members(document: object) -> Mapping[str, object]:
+    return document if isinstance(document, dict) else {}
+
+
+def items(document: object) -> Sequence[object]:
+    return document if isinstance(document, list) else ()
