@@ -32,7 +32,7 @@ def noise_for(ber: float) -> float:
 
 def _ber(noise: Floats) -> Floats:
     """The Gaussian tail beyond Q, by the first terms of its continued fraction."""
-    q = noise**-0.5
+    q = np.maximum(2, noise**-0.5)  # below that they diverge, and every codeword is lost already
     return np.asarray(np.exp(-q * q / 2) / np.sqrt(2 * np.pi) / (q + 1 / (q + 2 / q)))
 
 

@@ -74,6 +74,14 @@ def test_bursts_lose_codewords_under_a_healthy_mean():
     assert simulation.last.rises["fec_uncorrectable_codewords"][fault.port] > 3
 
 
+def test_faults_stacked_on_one_port_lose_every_codeword_and_no_more():
+    simulation, fault = suffering("dirty_connector", severity=1)
+    for _ in range(5):
+        simulation.inject("dirty_connector", *fault.place, severity=1)
+    simulation.step()
+    assert simulation.last.rises["fec_uncorrectable_codewords"][fault.port] == pytest.approx(781_250_000, rel=0.001)
+
+
 def test_a_bad_lane_stands_out():
     simulation, fault = suffering("bad_lane")
     lanes = sorted(simulation.last.rises[f"fec_corrected_bits_lane{lane}"][fault.port] for lane in range(4))

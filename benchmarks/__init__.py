@@ -1,0 +1,1 @@
+"""Measurements of accuracy and cost. Run each as `python -m benchmarks.NAME`."""
