@@ -4,6 +4,8 @@ import ipaddress
 
 from collector.model.errors import InputError
 
+DEFAULT_HTTP, DEFAULT_GRPC = "127.0.0.1:9470", "127.0.0.1:9471"
+
 
 def split_address(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")

@@ -38,7 +38,7 @@ class Alert:
     resolved_at: float | None = None
     superseded_by: str | None = None
     evidence: dict[str, Any] = field(default_factory=dict)
-    affected: tuple[Endpoint, ...] = ()
+    affected: tuple[Endpoint, ...] = ()  # an empty port stands for the whole device
     fabric: str | None = None
     rack: str | None = None
     module_serial: str | None = None
@@ -50,17 +50,21 @@ class Alert:
     hosts: tuple[str, ...] = ()
     jobs: tuple[dict[str, Any], ...] = ()
     drain: dict[str, Any] | None = None
+    # Signals of the port before and during the fault: "time", and one list of the same length per signal.
+    series: dict[str, list[float | None]] = field(default_factory=dict)
 
     @property
     def state(self) -> State:
         return "firing" if self.resolved_at is None else "resolved"
 
-    def to_json(self) -> dict[str, Any]:
-        document = {each.name: getattr(self, each.name) for each in fields(self)}
+    def to_json(self, with_series: bool = False) -> dict[str, Any]:
+        document = {
+            each.name: getattr(self, each.name) for each in fields(self) if with_series or each.name != "series"
+        }
         return document | {
             **{name: rfc3339(document[name]) for name in _TIMES if document[name] is not None},
             "state": self.state,
-            "affected": [{"device": device, "port": port} for device, port in self.affected],
+            "affected": [{"device": device, "port": port or None} for device, port in self.affected],
             "hosts": list(self.hosts),
             "jobs": list(self.jobs),
         }
@@ -69,7 +73,7 @@ class Alert:
     def from_json(cls, document: dict[str, Any]) -> "Alert":
         known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
         known |= {name: unix_seconds(known[name]) for name in _TIMES if known.get(name)}
-        known["affected"] = tuple(Endpoint(each["device"], each["port"]) for each in known.get("affected", ()))
+        known["affected"] = tuple(Endpoint(each["device"], each["port"] or "") for each in known.get("affected", ()))
         known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
         return cls(**known)
 

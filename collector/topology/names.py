@@ -2,6 +2,9 @@
 
 import re
 from functools import lru_cache
+from typing import Generic, TypeVar
+
+_Value = TypeVar("_Value")
 
 # Long and short interface prefixes that one vendor uses for the same port.
 _PREFIXES = {
@@ -49,3 +52,33 @@ def same_device(one: str, other: str) -> bool:
 def natural_order(name: str) -> list[tuple[str, int]]:
     """A sort key under which `swp2` comes before `swp10`."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+
+
+class NameIndex(Generic[_Value]):
+    """A mapping from device names in which a short name finds its full name, and the other way round."""
+
+    def __init__(self) -> None:
+        self._exact: dict[str, _Value] = {}
+        self._spellings: dict[str, list[str]] = {}
+
+    def add(self, name: str, value: _Value) -> None:
+        if name not in self._exact:
+            self._spellings.setdefault(device_key(name), []).append(name)
+        self._exact[name] = value
+
+    def remove(self, name: str) -> None:
+        del self._exact[name]
+        key = device_key(name)
+        self._spellings[key].remove(name)
+        if not self._spellings[key]:
+            del self._spellings[key]
+
+    def exact(self, name: str) -> _Value | None:
+        return self._exact.get(name)
+
+    def find(self, name: str) -> _Value | None:
+        """None also where the name could mean several devices."""
+        if name in self._exact:
+            return self._exact[name]
+        matches = [known for known in self._spellings.get(device_key(name), ()) if same_device(known, name)]
+        return self._exact[matches[0]] if len(matches) == 1 else None

@@ -1,0 +1,1 @@
+"""Push alerts to Alertmanager and to webhooks."""

@@ -1,0 +1,123 @@
+"""A lasting hot spot: a switch port that is full, with a queue behind it."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.diagnose.cabling import NONE
+from collector.diagnose.detector import Detector
+from collector.diagnose.dwell import Dwell
+from collector.diagnose.fabric import HOST
+from collector.diagnose.fault import Account, Fault, connected, device_place, plural
+from collector.diagnose.pause_graph import SPREADING, PauseGraph
+from collector.diagnose.scene import Scene
+from collector.model.arrays import Ints
+from collector.tuning import Tuning
+
+_MANY_RECEIVERS = 8  # past this, it is the traffic pattern and not any one receiver
+
+
+class Settings(Tuning):
+    hold_s: float = Field(240, ge=0, le=86_400)
+    utilization: float = Field(0.9, gt=0, le=1)
+    ecn_share: float = Field(0.05, gt=0, le=1)
+    lasting_s: float = Field(120, ge=0)
+
+
+class Congestion(Detector[Settings]):
+    name, settings_type = "congestion", Settings
+    family, groups = "congestion", True
+    watches = ("tx_utilization",)
+    period_s = 5.0
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._dwell = Dwell()
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        fabric = scene.fabric
+        stays = {
+            row: self._dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in self._hot(scene).tolist()
+        }
+        rows = np.array(list(stays), np.intp)
+        lasting = rows[np.array([stay.seconds for stay in stays.values()]) >= self.tuned("lasting_s", scene, rows)]
+        ripe = set(lasting.tolist())
+        if not ripe:
+            return
+        receivers = {int(fabric.owner[scene.peer(row)]) for row in stays if _cause(scene, row) == "incast"}
+
+        def ties(row: int) -> list[Hashable]:
+            cause, far = _cause(scene, row), int(fabric.owner[scene.peer(row)])
+            if cause == "incast":
+                return [cause if len(receivers) > _MANY_RECEIVERS else (cause, far)]
+            return [(cause, int(fabric.owner[row])), *([(cause, far)] if cause == "oversubscription" else [])]
+
+        # Ports that are about to count are grouped too, or each would open an alert as its time came.
+        for group in connected(
+            sorted(stays, key=lambda row: (row not in ripe, stays[row].since, fabric.endpoint(row))), ties
+        ):
+            if group[0] in ripe:
+                seen_at, account = max(stays[row].seen_at for row in group), partial(_account, scene, group)
+                explains = {"latency": partial(_near, scene, group)}
+                yield Fault(group[0], stays[group[0]].since, seen_at, False, account, group, explains)
+
+    def _hot(self, scene: Scene) -> Ints:
+        """A full link is only busy; marks, or pauses to its senders, show the queue."""
+        fabric, rows = scene.fabric, scene.where("tx_utilization", self.settings.smallest("utilization"))
+        rows = rows[
+            (scene.last("tx_utilization")[rows] >= self.tuned("utilization", scene, rows))
+            & (fabric.role[fabric.owner[rows]] != HOST)
+        ]
+        if not len(rows):
+            return rows
+        marking, devices = scene.last("ecn_share")[rows] >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
+        unexplained_pauses = (scene.view(PauseGraph).pressure() >= SPREADING) & (scene.device_sum(rows[marking]) == 0)
+        return rows[marking | unexplained_pauses[devices]]
+
+
+def _cause(scene: Scene, row: int) -> str:
+    peer = scene.peer(row)
+    if peer == NONE:
+        return "unknown"
+    return "incast" if scene.fabric.role[scene.fabric.owner[peer]] == HOST else "oversubscription"
+
+
+def _victims(scene: Scene, group: list[int]) -> Ints:
+    graph = scene.view(PauseGraph)
+    return graph.victims(graph.upstream(graph.spreading & np.isin(graph.devices, scene.fabric.owner[group])))
+
+
+def _near(scene: Scene, group: list[int]) -> Ints:
+    """Probes cross the whole fabric, so a queue anywhere may be what delays them."""
+    return np.concatenate(
+        [np.flatnonzero(~np.isnan(scene.last("rtt_us"))), device_place(0) - np.array(list(scene.fabric.nodes))]
+    )
+
+
+def _account(scene: Scene, group: list[int]) -> Account:
+    row, cause, victims = group[0], _cause(scene, group[0]), _victims(scene, group)
+    here, there, used = scene.name(row), scene.name(scene.peer(row)), scene.value("tx_utilization", row)
+    summary = f"{here} is {used:.0%} full, with a lasting queue" + (
+        f", as are {plural(len(group) - 1, 'more port')}." if len(group) > 1 else "."
+    )
+    if cause == "incast":
+        summary += f" Many senders converge on {there}, which receives at full speed and is not at fault."
+        action = (
+            f"Spread or stagger the traffic to {there}, such as a checkpoint to one server. No hardware needs repair."
+        )
+    elif cause == "oversubscription":
+        summary += " More traffic crosses this tier than its links can carry."
+        action = (
+            "Place the job so that its traffic stays within a leaf or rail, or add uplinks. No hardware needs repair."
+        )
+    else:
+        action = f"Find what {here} leads to: a host means incast, a switch too little uplink capacity."
+    evidence = {
+        "tx_utilization": used,
+        "ecn_share": scene.value("ecn_share", row),
+        "full_ports": len(group),
+        "paused_ports": len(victims),
+    }
+    return Account(summary, action, evidence, cause, affected=[*group, *victims.tolist()])

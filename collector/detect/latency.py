@@ -1,0 +1,92 @@
+"""A probe's round trip, or its jitter, has risen well above the wire's own."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.diagnose.detector import Detector, device_wide
+from collector.diagnose.fault import Account, Fault
+from collector.diagnose.link_faults import by_cable, ends
+from collector.diagnose.pause_graph import SPREADING, PauseGraph
+from collector.diagnose.scene import Scene
+from collector.model.catalogue import Domain
+from collector.model.updates import Finding
+from collector.ports.round import Round, Suspects
+from collector.tuning import Tuning
+
+_ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
+_QUEUE_WAIT_S = 180.0
+
+
+class Settings(Tuning):
+    rise_us: float = Field(15, gt=0)
+    rise_share: float = Field(1.0, ge=0)
+    jitter_share: float = Field(0.5, ge=0)
+    lasting_s: float = Field(60, ge=0)
+    # Distance makes the round trip long and very steady: a tenth more is a deep queue, or another path.
+    built_in_overrides = ({"domain": Domain.SCALE_ACROSS, "rise_us": 100.0, "rise_share": 0.1, "jitter_share": 0.05},)
+
+
+class Latency(Detector[Settings]):
+    name, settings_type = "latency", Settings
+    family, groups = "latency", True
+    watches = ("rtt_us",)
+
+    def watch(self, samples: Round) -> Suspects | None:
+        if "rtt_us" not in samples:
+            return None
+        tuned, rtt = partial(self.settings.value, traits=samples.traits), samples["rtt_us"]
+        # A link that is slow from the start has no better past, but its length sets a floor.
+        wire = samples.recall("length_m", np.float32) * _ROUND_TRIP_US_PER_M
+        baseline = np.fmin(samples["baseline_rtt_us"], np.where(wire >= 50, 1.5 * wire, np.nan))
+        step = np.abs(rtt - samples.recall("latency.before", np.float32))
+        samples.latest("latency.before", rtt, np.float32)
+        # Capped, so that one slow probe cannot hold the average up for a minute.
+        allowed_jitter = np.maximum(tuned("rise_us"), baseline * tuned("jitter_share"))
+        jitter = samples.smooth(
+            "latency.jitter", np.minimum(step, 3 * allowed_jitter), np.maximum(60, 6 * samples.interval)
+        )
+        rise = (rtt - baseline) / np.maximum(tuned("rise_us"), baseline * tuned("rise_share"))
+        excess = np.where(np.isnan(rtt), np.nan, np.fmax(rise, jitter / allowed_jitter))
+        slow = samples.streak("latency", excess >= 1, excess < 0.7)
+
+        def evidence(port: int) -> dict[str, float]:
+            return {
+                "rtt_us": rtt[port],
+                "baseline_rtt_us": baseline[port],
+                "jitter_us": jitter[port],
+                "wire_us": wire[port],
+            }
+
+        return Suspects(slow.lasts(5, tuned("lasting_s")), slow.since, slow.seen_at, False, evidence)
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        findings = scene.findings(self.name)
+        if not findings:
+            return
+        # Queues delay probes. Where there is one, its own detector needs a little longer to name it.
+        queueing = (scene.view(PauseGraph).pausing >= SPREADING).any() or len(scene.where("ecn_share", 0.05)) > 0
+        rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
+        faults = [
+            Fault(
+                row,
+                findings[row].since,
+                findings[row].seen_at,
+                False,
+                partial(_account, scene, row, findings[row]),
+                ends(scene, [row]),
+            )
+            for row, *_ in by_cable(scene, {row: findings[row] for row in rows})
+        ]
+        yield from device_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
+
+
+def _account(scene: Scene, row: int, finding: Finding) -> Account:
+    rtt, usual, jitter = (finding.evidence.get(name, 0) for name in ("rtt_us", "baseline_rtt_us", "jitter_us"))
+    return Account(
+        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter; {usual:,.0f} µs is normal.",
+        "Look for a standing queue on the path. On a long link, ask the carrier whether it has moved to a protection path.",
+        dict(finding.evidence),
+    )

@@ -1,0 +1,92 @@
+"""What every detector has in common."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from collector.diagnose.cabling import NONE
+from collector.diagnose.fault import Account, Fault, device_place, grouped
+from collector.diagnose.scene import Scene
+from collector.model.alert import Alert
+from collector.ports.round import Round, Suspects
+from collector.tuning import Tuning
+
+_Settings = TypeVar("_Settings", bound=Tuning)
+
+
+class Detector(Generic[_Settings]):
+    """One kind of alert.
+
+    `watch` runs in the port stage, on arrays, and keeps its state in the round's columns. `diagnose` runs in the
+    fabric stage, perhaps in another process, and learns of `watch` only through findings.
+    """
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Tuning]]
+    # A place has one alert per family at a time: that of the highest rank.
+    family: ClassVar[str]
+    rank: ClassVar[int] = 0
+    # One of these must be known at the alert's port, or at its peer, for the fault to count as gone.
+    watches: ClassVar[tuple[str, ...]] = ()
+    peer_watches: ClassVar[tuple[str, ...]] = ()
+    # For a detector that scans the whole fabric for something slow.
+    period_s: ClassVar[float] = 0.0
+    # Its `affected` are fellow members of one fault, not victims.
+    groups: ClassVar[bool] = False
+
+    def __init__(self, settings: _Settings) -> None:
+        self.settings = settings
+
+    def watch(self, samples: Round) -> Suspects | None:
+        return None
+
+    def diagnose(self, scene: Scene) -> Iterable[Fault]:
+        raise NotImplementedError
+
+    def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
+        """The time of the latest sample that could have shown the fault; None if nothing can tell."""
+        if place < NONE:
+            node = scene.fabric.nodes[device_place(place)]
+            known = any(not np.isnan(scene.last(signal)[node.declared_rows]).all() for signal in self.watches)
+            return float(scene.fabric.time[node.index]) if known else None
+        ends = ((place, self.watched_for(alert)), (scene.peer(place), self.peer_watches))
+        times = [
+            scene.sampled_at(row)
+            for row, signals in ends
+            if scene.value("admin_up", row) == 0 or any(not np.isnan(scene.value(each, row)) for each in signals)
+        ]
+        return max(times, default=None)
+
+    def watched_for(self, alert: Alert) -> tuple[str, ...]:
+        return self.watches
+
+    def tuned(self, key: str, scene: Scene, rows: Any) -> Any:
+        return self.settings.value(key, scene.traits(rows))
+
+
+def device_wide(scene: Scene, faults: list[Fault], summary: str) -> Iterator[Fault]:
+    """Fold the faults of a device into one where they hit most of its live ports. `summary` takes device and count."""
+    fabric = scene.fabric
+    for group in grouped(faults, lambda fault: int(fabric.owner[fault.place])):
+        node = fabric.node_of(group[0].place)
+        live = int((scene.last("oper_up")[node.declared_rows] != 0).sum())
+        if len(group) < max(3, live / 2) and len(group) < 8:
+            yield from group
+            continue
+
+        def account(group: list[Fault] = group, device: str = node.name) -> Account:
+            first = group[0].account()
+            first.summary = summary.format(device=device, count=len(group))
+            first.evidence |= {"ports": len(group), "example_port": fabric.port_names[group[0].place]}
+            first.affected = [fault.place for fault in group]
+            return first
+
+        yield Fault(
+            device_place(node.index),
+            min(fault.since for fault in group),
+            max(fault.seen_at for fault in group),
+            any(fault.critical for fault in group),
+            account,
+            also_at=[fault.place for fault in group],
+        )

@@ -1,0 +1,77 @@
+"""What a detector concludes: one physical fault, at one place."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from collector.model.arrays import Ints
+
+_Item = TypeVar("_Item")
+NO_ROWS: Ints = np.empty(0, np.intp)
+
+
+def device_place(index: int) -> int:
+    """A place is a port's row, or for a whole device a negative number. This maps an index to one, and back."""
+    return -2 - int(index)
+
+
+@dataclass(slots=True)
+class Account:
+    """A fault in words and numbers."""
+
+    summary: str
+    action: str
+    evidence: dict[str, Any]
+    cause: str | None = None
+    # As a fault fades its signs mislead, so an account never replaces one of higher confidence.
+    confidence: int = 0
+    affected: Sequence[int] | Ints = ()  # places, the worst hit first
+
+
+@dataclass(slots=True)
+class Fault:
+    place: int
+    since: float
+    seen_at: float
+    critical: bool
+    # Called once per new sample, not once per diagnosis, since wording and tracing victims cost the most.
+    account: Callable[[], Account]
+    # Other places under which an alert of the same family is this same fault.
+    also_at: Sequence[int] = ()
+    # By kind, the places where such a fault would be only a symptom of this one.
+    explains: dict[str, Callable[[], Ints]] = field(default_factory=dict)
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    groups: dict[Hashable, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def connected(items: Iterable[_Item], ties: Callable[[_Item], Iterable[Hashable]]) -> list[list[_Item]]:
+    """Groups in which each item shares a tie with another."""
+    parent: dict[Hashable, Hashable] = {}
+
+    def root(tie: Hashable) -> Hashable:
+        while parent.setdefault(tie, tie) != tie:
+            parent[tie] = tie = parent[parent[tie]]
+        return tie
+
+    tied = [(item, list(ties(item))) for item in items]
+    for _, (first, *others) in tied:
+        for other in others:
+            parent[root(other)] = root(first)
+    return [[item for item, _ in group] for group in grouped(tied, lambda pair: root(pair[1][0]))]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

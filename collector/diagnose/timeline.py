@@ -1,0 +1,129 @@
+"""Put samples in order of time before the diagnosis sees them, and know who has gone quiet.
+
+In normal running every update passes at once. After an outage, devices replay their backlogs at different moments,
+and the hops of a storm would be compared minutes apart. Updates are then held, for a bounded time, until nearly all
+devices have replayed that far.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Bools, Floats
+from collector.model.slots import Slots, grown
+from collector.model.updates import Update
+
+_RECONNECT_WAIT_S = 20.0  # twice an agent's longest backoff
+_REPLAY_WAIT_S = 120.0
+_BEHIND_SHARE = 0.2  # fewer late devices than this are their own problem, and hold up nobody
+_STRAGGLER_SHARE = 0.02
+_MOST_HELD_PORT_SAMPLES = 4_000_000
+
+
+class Source(NamedTuple):
+    now: float
+    listening_since: float
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.sources: dict[str, Source] = {}
+        self.shards_heard_at: dict[str, float] = {}  # by our own clock
+        self.listening_since = -math.inf  # to the shards
+        self.catching_up = False
+        self._slots, self._indexes = Slots(), dict[str, int]()
+        self._names: dict[int, str] = {}
+        self._source_codes: dict[str, int] = {}
+        self._source = np.zeros(0, np.int32)
+        self._heard_at, self._newest, self._interval = np.zeros(0), np.zeros(0), np.zeros(0)
+        self._held: list[Update] = []
+        self._outage_seen_at: float | None = None
+
+    def expect(self, device: str, interval_s: float, last_sample_at: float, source: str) -> None:
+        """A device known from before this process started."""
+        index = self._index(device)
+        self._heard_at[index] = self._newest[index] = last_sample_at
+        self._interval[index], self._source[index] = interval_s, self._source_code(source)
+
+    def excuse(self, device: str) -> None:
+        self.shards_heard_at.pop(device, None)
+        if (index := self._indexes.pop(device, None)) is not None:
+            self._heard_at[index] = self._newest[index] = np.nan
+            del self._names[index]
+            self._slots.give_back(np.array([index]))
+
+    def push(self, update: Update) -> None:
+        if update.now >= self.sources.get(update.source, Source(-math.inf, 0)).now:
+            self.sources[update.source] = Source(update.now, update.listening_since)
+        code = self._source_code(update.source)
+        if update.declarations:
+            indexes = np.array([self._index(each.device) for each in update.declarations])
+            self._interval[indexes] = [each.interval_s for each in update.declarations]
+            self._source[indexes[~(self._heard_at[indexes] > update.now)]] = code
+            self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
+            self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
+            self._held.append(update)
+
+    def release(self, now: float, everything: bool = False) -> Iterator[list[Update]]:
+        """Groups of updates, each no longer than an interval, to be diagnosed one after the other."""
+        watermark = math.inf if everything else self._watermark(now)
+        self.catching_up = watermark < math.inf
+        while self._held:
+            overfull = sum(update.summary.shape[1] for update in self._held) > _MOST_HELD_PORT_SAMPLES
+            start = min(float(update.times.min()) for update in self._held)
+            end = start + min(update.declarations[0].interval_s for update in self._held) * 0.999
+            if end > watermark and not overfull:
+                return
+            if len(self._held) == 1 and not self.catching_up:
+                end = math.inf
+            parts = [(update, update.times <= end) for update in self._held]
+            self._held = [_part(update, ~due) for update, due in parts if not due.all()]
+            yield [_part(update, due) for update, due in parts if due.any()]
+
+    def silences(self, intervals: float, at_least_s: float) -> dict[str, tuple[float, float]]:
+        """Silent devices, with when each was last heard and its source's clock. A lost source silences nobody."""
+        if not self._indexes:
+            return {}
+        clocks = np.array([self.sources.get(name, Source(math.nan, math.nan)) for name in self._source_codes])
+        now, listening_since = clocks[self._source].T
+        # The tenth of an interval keeps a sample that is merely late from tipping the scale.
+        limit = np.maximum(intervals * self._interval, at_least_s) + self._interval / 10
+        silent = np.flatnonzero(now - np.maximum(self._heard_at, listening_since) > limit).tolist()
+        return {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
+
+    def devices_of(self, source: str) -> list[str]:
+        code = self._source_codes.get(source)
+        return [name for name, index in self._indexes.items() if self._source[index] == code]
+
+    def _watermark(self, now: float) -> float:
+        behind = now - self._newest > 2 * self._interval + 5
+        replaying = behind & (now - self._heard_at < 10)
+        if behind.sum() < max(1, _BEHIND_SHARE * len(self._indexes)) and not (self.catching_up and behind.any()):
+            self._outage_seen_at = None
+            return math.inf
+        if self._outage_seen_at is None:
+            if not replaying.any():
+                return math.inf
+            self._outage_seen_at = now
+        waited = now - self._outage_seen_at
+        awaited = behind if waited < _RECONNECT_WAIT_S else replaying & (waited < _REPLAY_WAIT_S)
+        progress: Floats = np.sort(self._newest[awaited])
+        stragglers = int(_STRAGGLER_SHARE * len(self._indexes))
+        return float(progress[stragglers]) if len(progress) > stragglers else math.inf
+
+    def _source_code(self, source: str) -> int:
+        return self._source_codes.setdefault(source, len(self._source_codes))
+
+    def _index(self, device: str) -> int:
+        if (index := self._indexes.get(device)) is None:
+            index = self._indexes[device] = int(self._slots.take(1)[0])
+            self._names[index], size = device, self._slots.capacity
+            self._heard_at, self._newest = grown(self._heard_at, size, np.nan), grown(self._newest, size, np.nan)
+            self._interval, self._source = grown(self._interval, size, np.nan), grown(self._source, size, 0)
+        return index
+
+
+def _part(update: Update, devices: Bools) -> Update:
+    return update if devices.all() else update.only(devices)

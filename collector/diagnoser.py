@@ -1,0 +1,57 @@
+"""The second half of the engine: updates in, alert changes out. In a cluster it runs apart from the first."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from collector.alerts.lifecycle import Lifecycle
+from collector.detect.registry import build_detectors
+from collector.diagnose.drain import DrainSettings, advise
+from collector.diagnose.impact import RunningJobs
+from collector.diagnose.stage import FabricStage
+from collector.model.alert import Alert
+from collector.model.jobs import Job
+from collector.model.updates import Update
+from collector.topology.graph import Topology
+from collector.tuning import Tuning
+
+_ADVISE_EVERY_S = 10.0
+
+
+class Diagnoser:
+    def __init__(self, detectors: Mapping[str, Tuning] | None = None, drain: DrainSettings | None = None) -> None:
+        self.detectors = build_detectors(detectors)
+        silence: Any = self.detectors["device_silent"].settings
+        self.stage = FabricStage(list(self.detectors.values()), (silence.intervals, silence.at_least_s))
+        self.alerts = Lifecycle(self.detectors, self.stage)
+        self._drain, self._jobs = drain or DrainSettings(), RunningJobs()
+        self._advised_at = -math.inf
+
+    def set_topology(self, topology: Topology) -> None:
+        self.stage.fabric.set_plan(topology)
+
+    def set_jobs(self, jobs: Iterable[Job]) -> None:
+        self._jobs, self._advised_at = RunningJobs(jobs), -math.inf
+
+    def take(self, update: Update) -> None:
+        self.stage.timeline.push(update)
+
+    def step(self, now: float, everything: bool = False) -> list[Alert]:
+        for scene, diagnosis in self.stage.advance(now, everything):
+            self.alerts.reconcile(scene, diagnosis)
+        if self.alerts.needs_advice or now - self._advised_at >= _ADVISE_EVERY_S:
+            self._advised_at, self.alerts.needs_advice = now, False
+            advice = advise(self.stage.scene(now), self.alerts.placed(), self._drain)
+            for alert in self.alerts.firing:
+                drain = advice.get(alert.id, alert.drain)
+                self.alerts.amend(alert.id, drain=drain, jobs=self._jobs.touching(alert.hosts, alert.jobs))
+        return self.alerts.take_changes()
+
+    def retire(self, device: str, now: float) -> bool:
+        """Forget a device and resolve its alerts. False if nothing knew it."""
+        node = self.stage.fabric.node(device)
+        known = node is not None and (node.declaration is not None or node.is_shard)
+        resolved = self.alerts.resolve_device(node.name if node else device, now)
+        if node and known:
+            self.stage.retire(node)
+        return known or resolved > 0

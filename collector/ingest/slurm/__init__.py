@@ -1,0 +1,1 @@
+"""Read the job list from Slurm."""

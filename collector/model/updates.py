@@ -1,0 +1,89 @@
+"""The seam between the two stages: plain data that can cross a network.
+
+An update restates all that is true of its devices, so a reader that missed earlier ones is whole after one interval.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Bools, Floats
+from collector.model.samples import Declaration
+
+# The summary of a port. NaN is "not known". Rates are per second; shares and utilisations run from 0 to 1.
+SIGNALS = (
+    "admin_up",
+    "oper_up",
+    "was_up",
+    "speed_gbps",
+    "enabled_for_s",  # since an operator last changed the port, or its device restarted
+    "down_for_s",
+    "flap_rate",
+    "pre_fec_ber",
+    "baseline_ber",
+    "predicted_flr",
+    "uncorrectable_rate",
+    "error_rate",  # errors that got past FEC, by whichever counter shows most
+    "discard_rate",
+    "saturated",
+    "tx_utilization",
+    "rx_utilization",
+    "paused",  # by the peer
+    "pausing",  # the peer
+    "paused_bound",  # the most that the counters allow; equal to the share where pause time is reported
+    "pausing_bound",
+    "pause_timed",
+    "pause_priority",
+    "watchdog_rate",
+    "ecn_share",
+    "cnp_ignored_rate",
+    "rx_power_dbm",
+    "tx_power_dbm",
+    "rx_drop_db",  # under the port's own past
+    "tx_drop_db",
+    "rx_margin_db",  # over the module's own limit
+    "tx_margin_db",
+    "module_temp_c",
+    "temp_rise_c",
+    "rtt_us",
+)
+SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
+
+
+class Finding(NamedTuple):
+    """One detector's case against one port."""
+
+    detector: str
+    device: str
+    port: int  # position in the device's declaration
+    since: float
+    seen_at: float  # the last sample that showed it
+    critical: bool
+    evidence: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Update:
+    """One round of the port stage. Times are on the collector's clock."""
+
+    source: str
+    now: float
+    listening_since: float  # silence before this time is the source's own, not its devices'
+    declarations: list[Declaration] = field(default_factory=list)
+    times: Floats = field(default_factory=lambda: np.empty(0))
+    # SIGNALS x every port of each declared device, in order.
+    summary: Floats = field(default_factory=lambda: np.empty((len(SIGNALS), 0), np.float32))
+    findings: list[Finding] = field(default_factory=list)
+
+    def only(self, devices: Bools) -> "Update":
+        declarations = [each for each, kept in zip(self.declarations, devices.tolist(), strict=True) if kept]
+        names = {each.device for each in declarations}
+        ports = np.repeat(devices, [len(each.ports) for each in self.declarations])
+        return replace(
+            self,
+            declarations=declarations,
+            times=self.times[devices],
+            summary=self.summary[:, ports],
+            findings=[finding for finding in self.findings if finding.device in names],
+        )

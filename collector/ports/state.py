@@ -1,0 +1,51 @@
+"""What the port stage remembers of each port, as named columns that come into being when first used."""
+
+from typing import Any
+
+import numpy as np
+
+from collector.model.arrays import Floats, Ints
+from collector.model.slots import Slots, grown
+
+KEPT = "kept."  # columns with this prefix are checkpointed, so their names are a stored format
+LEARNED = KEPT + "learned."  # and these belong to the plugged module
+
+
+class PortState:
+    """Every column starts as NaN, which is "not known yet"."""
+
+    def __init__(self) -> None:
+        self._slots = Slots()
+        self._columns: dict[str, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    @property
+    def capacity(self) -> int:
+        return self._slots.capacity
+
+    def column(self, name: str, dtype: Any = np.float64, width: int | None = None) -> Floats:
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = np.full((self.capacity, *([width] if width else [])), np.nan, dtype)
+        elif len(column) < self.capacity:
+            column = self._columns[name] = grown(column, self.capacity, np.nan)
+        return column
+
+    def add(self, count: int) -> Ints:
+        return self._slots.take(count)
+
+    def remove(self, rows: Ints) -> None:
+        self.clear(rows)
+        self._slots.give_back(rows)
+
+    def clear(self, rows: Ints, prefix: str = "") -> None:
+        for name in self.names(prefix):
+            self.column(name)[rows] = np.nan
+
+    def names(self, prefix: str) -> list[str]:
+        return [name for name in self._columns if name.startswith(prefix)]
