@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import TypeVar
@@ -14,6 +14,8 @@ from collector.model.samples import MAX_NAME_LENGTH
 
 HEADER_SEARCH_LINES = 50
 NOT_REPORTED = frozenset(("", "-", "--", "n/a", "#n/a", "na", "<na>", "nan", "null", "none", "\\n", "n/a (no pma)"))
+THOUSANDS_POINT = r"^\s*([1-9]\d{0,2})\.(\d{3})\s*$"
+_DECIMAL_COMMA = re.compile(r"-?(\d[\d.\s]{0,30},(\d\d?|\d{4,})|0,\d+)")
 _SEPARATORS = ",;\t|"
 _PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
@@ -27,6 +29,7 @@ class Header:
     names: list[str]
     separator: str
     line: int  # counted from 1
+    decimal_comma: bool = False  # the rows show numbers like 12,5, so 1.600 is sixteen hundred
 
 
 def column_key(name: str) -> str:
@@ -42,6 +45,9 @@ def find_header(lines: Sequence[str], known: Callable[[list[str]], int]) -> Head
             names = split_line(line, separator)
             if names and (score := (known(names), -number, len(names))) > best_score:
                 best, best_score = Header(names, separator, number), score
+    if best and best.separator != ",":
+        cells = (cell for line in lines[best.line :] if "," in line for cell in split_line(line, best.separator))
+        return replace(best, decimal_comma=any(map(_DECIMAL_COMMA.fullmatch, cells)))
     return best
 
 

@@ -1,5 +1,6 @@
 """Merges what several files say into one topology, with each device and cable once."""
 
+import re
 import sys
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -14,6 +15,8 @@ from collector.topology.rails import infer_rails
 from collector.topology.roles import infer_roles, role_from_names
 
 MAX_CABLES = 2_000_000
+# Names that only switch operating systems give to ports.
+_SWITCH_PORT = re.compile(r"swp\d|ethernet-?\d|(e|et|eth)\d+[/-]\d|(et|xe|ge)-\d|.*(gige|gigabitethernet|\dge)\d")
 _Fact = TypeVar("_Fact")
 
 
@@ -105,6 +108,9 @@ class Cabling:
                 ports[near.device].append(near.port)
                 if near.device != far.device and nodes[near.device].on_a_tier and nodes[far.device].on_a_tier:
                     neighbors[near.device].append(far.device)
+        switch_ports = {name for name, _ in self._ports.values() if _SWITCH_PORT.match(name.lower())}
+        for name, node in nodes.items():
+            node.forwards |= not switch_ports.isdisjoint(ports[name])
         known = {name: role for name, node in nodes.items() if (role := _role(node, ports[name]))}
         roles = infer_roles(neighbors, known, {name for name, node in nodes.items() if node.forwards})
         rails = infer_rails(self._links, roles)

@@ -3,6 +3,7 @@
 import csv
 import difflib
 import logging
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.tables import (
     NOT_REPORTED,
+    THOUSANDS_POINT,
     Header,
     checked_name,
     column_key,
@@ -39,17 +41,24 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
     indexes = [places.get(name, width) for name in _REQUIRED + _OPTIONAL]
-    rows = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True, strict=False)
+    amounts = [places[name] for name in ("speed_gbps", "length_m") if name in places]
+    body = ("" if is_filler(line) else line + "\n" for line in lines[header.line :])
+    rows, number = csv.reader(body, delimiter=header.separator, skipinitialspace=True), header.line + 1
     try:
         for row in rows:
-            if len(row) > width and any(cell.strip() for cell in row[width:]) and not is_filler(row[0] or "x"):
+            if row and row[-1].endswith("\n") and header.line + rows.line_num == len(lines):
+                raise InputError("a quote is never closed")
+            cells = [cell.strip() for cell in row]
+            if any(cells[width:]):
                 raise InputError(f"{len(row)} cells under {width} column names; quote a cell that holds a separator")
-            if is_filler(header.separator.join(row)) or row == header.names:
-                continue
-            row += [""] * (width + 1 - len(row))
-            _add([row[index].strip() for index in indexes], cabling)
+            if cells and cells != header.names:
+                cells += [""] * (width + 1 - len(cells))
+                for index in amounts if header.decimal_comma else ():
+                    cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
+                _add([cells[index] for index in indexes], cabling)
+            number = header.line + rows.line_num + 1
     except (InputError, csv.Error) as error:
-        raise InputError(f"{cabling.source}, row {header.line + rows.line_num}: {error}") from None
+        raise InputError(f"{cabling.source}, row {number}: {error}") from None
 
 
 def _count_known(names: list[str]) -> int:

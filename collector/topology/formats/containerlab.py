@@ -4,16 +4,16 @@ import re
 from typing import Any
 
 from collector.documents import parse_yaml
-from collector.model.catalogue import Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.topology.cabling import Cabling
 from collector.topology.formats.role_words import role_from_word
 
 _SIGNATURE = re.compile(r"""^[ \t]*["']?topology["']?[ \t]*:""", re.MULTILINE)
-_TERMINAL_LINE = re.compile(r"^(```.*|[$] .*|\[?[\w.-]+@[\w.-]+[^\n$#]{0,200}[$#]( .*)?)$", re.MULTILINE)
 # Ends that attach a node to the machine that runs the lab, and not to another node.
 _OUTSIDE = ("host", "mgmt-net", "macvlan")
+# These may be servers. Every other kind is a network operating system or a bridge.
+_GENERAL_KINDS = ("linux", "host", "ext-container", "k8s-kind", "generic_vm", "freebsd", "openbsd")
 
 
 def recognises(text: str) -> bool:
@@ -21,7 +21,7 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, cabling: Cabling) -> None:
-    document = parse_yaml(_TERMINAL_LINE.sub("", text), cabling.source)
+    document = parse_yaml(text, cabling.source)
     place = "topology"
     try:
         topology = _mapping(_mapping(document).get("topology"))
@@ -30,7 +30,7 @@ def read(text: str, cabling: Cabling) -> None:
             raise InputError("needs a mapping of nodes and a list of links")
         for name, node in nodes.items():
             place = f"node {name}"
-            cabling.hint(name, _role(_mapping(node), topology))
+            _describe(name, _mapping(node), topology, cabling)
         for number, link in enumerate(links, 1):
             place = f"link {number}"
             if ends := _ends(_mapping(link), nodes):
@@ -45,11 +45,11 @@ def _mapping(value: Any) -> dict[str, Any]:
     return {str(key): item for key, item in (value or {}).items()}
 
 
-def _role(node: dict[str, Any], topology: dict[str, Any]) -> Role | None:
-    """A `linux` container may be a routing daemon as well as a server, so the kind says nothing."""
+def _describe(name: str, node: dict[str, Any], topology: dict[str, Any], cabling: Cabling) -> None:
     group = _mapping(_mapping(topology.get("groups")).get(str(node.get("group"))))
     words = (_mapping(node.get("labels")).get("role"), _mapping(group.get("labels")).get("role"), node.get("group"))
-    return next(filter(None, map(role_from_word, words)), None)
+    kind = node.get("kind") or group.get("kind") or _mapping(topology.get("defaults")).get("kind") or "linux"
+    cabling.hint(name, next(filter(None, map(role_from_word, words)), None), forwards=kind not in _GENERAL_KINDS)
 
 
 def _ends(link: dict[str, Any], nodes: dict[str, Any]) -> tuple[Endpoint, Endpoint] | None:

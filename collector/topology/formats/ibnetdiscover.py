@@ -10,7 +10,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.topology.cabling import Cabling
 
-_NODE = re.compile(r'(Switch|Ca|Rt)\s+\d+\s+"[A-Z?]-([0-9a-fA-F]+)"(?:\s*#\s*"(.*)")?')
+_NODE = re.compile(r'(Switch|Ca|Rt)\s+(\d{1,3})\s+"[A-Z?]-([0-9a-fA-F]+)"(?:\s*#\s*"(.*)")?')
 _PORT = r"\[(\d{1,3})\](?:\[ext \d+\])?\s*(?:\([0-9a-fA-F]+\))?"
 _CABLE = re.compile(rf'{_PORT}\s*"([A-Z?])-([0-9a-fA-F]+)"{_PORT}(?:[^"]*"(.*)")?(.*)')
 _END = r"(SW|CA|RT)\s+\d+\s+(\d{1,3})\s+0x([0-9a-fA-F]+)"
@@ -35,6 +35,7 @@ class _End(NamedTuple):
 class _Node:
     is_switch: bool
     description: str = ""
+    has_several_ports: bool = False
     ports: set[int] = field(default_factory=set)
 
 
@@ -64,6 +65,7 @@ def recognises(text: str) -> bool:
 def read(lines: list[str], cabling: Cabling) -> None:
     subnet = _parse(lines, cabling.source)
     names = _names(subnet.nodes)
+    several = {names[guid] for guid, node in subnet.nodes.items() if node.has_several_ports or node.ports - {1}}
     place = cabling.source
     try:
         for guid, node in subnet.nodes.items():
@@ -73,7 +75,7 @@ def read(lines: list[str], cabling: Cabling) -> None:
             cabling.hint(names[guid][0], role, forwards=node.is_switch, on_a_tier=not is_inside)
         for line, a, b, speed_gbps in subnet.cables:
             place = f"{cabling.source}, line {line}"
-            cabling.add_cable(_endpoint(a, names), _endpoint(b, names), speed_gbps)
+            cabling.add_cable(_endpoint(a, names, several), _endpoint(b, names, several), speed_gbps)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 
@@ -82,7 +84,8 @@ def _parse(lines: list[str], source: str) -> _Subnet:
     subnet, current = _Subnet(), None
     for number, line in enumerate(map(str.strip, lines), 1):
         if found := _NODE.match(line):
-            current = subnet.node(found[2], found[1] == "Switch", found[3])
+            current = subnet.node(found[3], found[1] == "Switch", found[4])
+            subnet.nodes[current].has_several_ports = int(found[2]) > 1
         elif current and (found := _CABLE.match(line)):
             peer = subnet.node(found[3], found[2] == "S", found[5])
             subnet.cable(number, _End(current, int(found[1])), _End(peer, int(found[4])), found[6])
@@ -124,8 +127,9 @@ def _claim(node: _Node) -> tuple[str, str] | None:
     return (name, adapter) if name and not is_default else None
 
 
-def _endpoint(end: _End, names: dict[str, tuple[str, str]]) -> Endpoint:
+def _endpoint(end: _End, names: dict[str, tuple[str, str]], with_several_ports: set[tuple[str, str]]) -> Endpoint:
+    """An adapter's ports are named as the host agent names them."""
     device, adapter = names[end.node]
     if not adapter:
         return Endpoint(device, str(end.port))
-    return Endpoint(device, adapter if end.port == 1 else f"{adapter}/{end.port}")
+    return Endpoint(device, f"{adapter}/{end.port}" if (device, adapter) in with_several_ports else adapter)

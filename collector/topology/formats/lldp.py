@@ -88,8 +88,8 @@ def _without_repeats(sightings: list[Sighting]) -> list[Sighting]:
 
 def _neighbors(document: dict[str, Any]) -> Iterator[_Neighbor]:
     if "lldp" in document:
-        for table in _items(document["lldp"]):
-            for name, entry in _named(table.get("interface"), own_keys=("chassis", "port")):
+        for section in _items(document["lldp"]):
+            for name, entry in _named(section.get("interface"), own_keys=("chassis", "port")):
                 yield _from_lldpd(name, entry)
     elif isinstance(table := document.get("lldpNeighbors"), list):  # Arista EOS
         for entry in _items(table):
