@@ -4,8 +4,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from collector.ingest.recordings.labels import DEVICE_LABELS, parse_widths
 from collector.ingest.recordings.series import Register
@@ -28,7 +30,7 @@ class Assembler:
         self._column_names = column_names
         layouts, layout_of_device = np.unique(found.reported, axis=0, return_inverse=True)
         self._layouts = [np.flatnonzero(layout) for layout in layouts]
-        columns = [tuple(Column(column_names[index]) for index in layout) for layout in self._layouts]
+        columns = [tuple(Column(column_names[index]) for index in layout.tolist()) for layout in self._layouts]
         order = np.argsort(layout_of_device.ravel(), kind="stable")
         self._layout_of_device = layout_of_device.ravel()[order]
         self._offsets: list[float] = offsets[order].tolist()
@@ -64,12 +66,8 @@ class Assembler:
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(layouts)) + 1).tolist(), len(devices)]):
             columns, block = self._layouts[layouts[start]], slice(bounds[start], bounds[stop])
             if len(columns):
-                reports += self._split(
-                    devices[start:stop],
-                    values[block].take(columns, axis=1),
-                    present[block].take(columns, axis=1),
-                    times[block].take(columns, axis=1) if times.shape[1] > 1 else times[block],
-                )
+                matrices = (_narrowed(matrix[block], columns) for matrix in (values, present, times))
+                reports += self._split(devices[start:stop], *matrices)
         return reports
 
     def _matrices(self, rows: Rows, targets: Ints, height: int) -> tuple[Cells, Bools, Floats]:
@@ -143,6 +141,10 @@ class Assembler:
             declaration = _relabelled_device(self._declarations[device], tuple(ports), shared)
             if declaration != self._declarations[device]:
                 self._declarations[device] = declaration
+
+
+def _narrowed(matrix: NDArray[Any], columns: Ints) -> NDArray[Any]:
+    return matrix if matrix.shape[1] in (1, len(columns)) else matrix.take(columns, axis=1)
 
 
 def _relabelled_port(port: Port, labels: dict[str, str]) -> Port:

@@ -17,8 +17,6 @@ Warn: TypeAlias = Callable[[str], None]
 _Parsed = TypeVar("_Parsed")
 _FLAG_WORDS = {"true": 1, "false": 0, "up": 1, "down": 0, "yes": 1, "no": 0}
 _FEC_WORDS = {code.name.lower(): code.value for code in Fec} | {"off": Fec.NONE.value}
-# Where thousands are as likely as thousandths, `1,234` cannot be told.
-_LARGE_REALS = ("speed_gbps", "rtt_us")
 _RANGES = {"pre_fec_ber": (0, 1), "speed_gbps": (0, 100_000), "rtt_us": (0, np.inf)}
 _ROUNDED = "counters were saved as floating-point numbers and have lost digits, so their rates may be off"
 
@@ -74,6 +72,10 @@ def read_values(name: str, column: pa.Array, rules: Mapping[str, str], warn: War
     return values.view(np.uint64), present
 
 
+def runs_to_thousands(name: str) -> bool:
+    return name in ("speed_gbps", "rtt_us") or (name in CATALOGUE and is_counter(name))
+
+
 def parse_value(name: str, text: str, warn: Warn) -> int | float | None:
     entry, word = CATALOGUE[name], text.strip().lower()
     if entry.unit == "flag" and word in _FLAG_WORDS:
@@ -83,7 +85,7 @@ def parse_value(name: str, text: str, warn: Warn) -> int | float | None:
     if word == "-inf" and entry.unit == "dBm":
         return None
     try:
-        number = parse_number(text, "" if is_counter(name) else None if name in _LARGE_REALS else ".")
+        number = parse_number(text, "" if is_counter(name) else None if runs_to_thousands(name) else ".")
     except InputError as error:
         if name == "fec":
             raise InputError(f"{text[:40]!r} is not rs544, rs528 or none") from None

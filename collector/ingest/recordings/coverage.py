@@ -108,7 +108,7 @@ def _file_ends(files: Sequence[FileSpans], offsets: Floats, slack: float) -> lis
     ends = own_ends.tolist()
     for number in np.argsort(-own_ends).tolist():
         devices = files[number].devices
-        for other in np.flatnonzero((abs(starts - own_ends[number]) <= slack) & (own_ends > own_ends[number])):
+        for other in np.flatnonzero((abs(starts - own_ends[number]) <= slack) & (own_ends > own_ends[number])).tolist():
             if 2 * np.isin(devices, files[other].devices).sum() >= len(devices):
                 ends[number] = max(ends[number], ends[other])
     return list(map(float, ends))

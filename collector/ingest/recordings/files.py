@@ -15,13 +15,14 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from collector.ingest.recordings import labels
+from collector.ingest.recordings.cells import runs_to_thousands
 from collector.ingest.recordings.naming import Naming
 from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
-from collector.tables import HEADER_SEARCH_LINES, find_header, is_filler, not_utf8, split_line
+from collector.tables import HEADER_SEARCH_LINES, THOUSANDS_POINT, find_header, is_filler, not_utf8, split_line
 
-BATCH_CELLS = 1 << 21
+BATCH_CELLS = 1 << 20
 MAX_COLUMNS = 4096
 _CSV_BLOCK_BYTES = 1 << 20
 _SUFFIXES = (".parquet", ".csv", ".csv.gz")
@@ -173,6 +174,8 @@ class _CsvFile(RecordingFile):
         if keep.false_count:
             batch, rows = batch.filter(keep), rows[keep.to_numpy(zero_copy_only=False)]
         columns = {name: batch.column(str(index)) for name, index in self.places.items()}
+        for name in filter(runs_to_thousands, self.places if self._header.decimal_comma else ()):
+            columns[name] = pc.replace_substring_regex(columns[name], THOUSANDS_POINT, r"\1\2")
         for name in columns.keys() & {"device", "port", *labels.LABELS}:
             texts = columns[name].dictionary_encode()
             bare = pc.replace_substring_regex(texts.dictionary, r'^ +"(.*)" *$', r"\1")
@@ -189,10 +192,9 @@ def _places(naming: Naming, titles: list[str], where: str) -> dict[str, int]:
     if len(titles) > MAX_COLUMNS:
         raise InputError(f"{where}: past the limit of {MAX_COLUMNS:,} columns")
     try:
-        places = naming.places(titles)
+        return naming.places(titles)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    return places
 
 
 @contextmanager

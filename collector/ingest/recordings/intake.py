@@ -1,4 +1,4 @@
-"""The first pass over recordings: every cell is checked and converted, and the rows are spilled."""
+"""The first pass over recordings: every cell is checked and converted."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from collector.ingest.recordings.cells import CellError, each_distinct, read_values
+from collector.ingest.recordings.coverage import FileSpans
 from collector.ingest.recordings.files import BATCH_CELLS, RawBatch, RecordingFile
 from collector.ingest.recordings.labels import LABELS, parse_label
 from collector.ingest.recordings.naming import Naming, describe, matching
 from collector.ingest.recordings.series import ONLY_PORT, Register
-from collector.ingest.recordings.spill import Rows, Spill, joined, pack
+from collector.ingest.recordings.spill import Rows, joined, mask_words
 from collector.ingest.recordings.times import read_times
 from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE
@@ -32,40 +33,36 @@ class Intake:
                 f"{files[0].path}: no column is a counter, gauge or state; name one with --map THEIRS=OURS"
             )
         self.register = Register()
-        self.spill = Spill(len(self.column_names))
         self._naming = naming
         self._warned: set[str] = set()
 
-    def read(self, file: RecordingFile) -> Iterator[tuple[Rows, float]]:
-        """Spill a file. Yields each run on its way there, with the share of the file that is done."""
+    def runs(self, file: RecordingFile, spans: FileSpans) -> Iterator[tuple[Rows, float]]:
+        """Large batches of rows, each with the share of the file that is done. Notes their times in `spans`."""
         pending: list[Rows] = []
         for batch in file.batches():
             if len(batch.rows):
                 pending.append(self._convert(file, batch))
+                spans.add(self.register.devices_of(pending[-1].series), pending[-1].times)
             if sum(map(len, pending)) * max(len(self.column_names), 16) >= BATCH_CELLS // 2:
-                yield self._spill(pending), batch.done
+                yield joined(pending), batch.done
+                pending = []
         if pending:
-            yield self._spill(pending), 1.0
-
-    def _spill(self, pending: list[Rows]) -> Rows:
-        rows = joined(pending)
-        pending.clear()
-        self.spill.add(rows)
-        return rows
+            yield joined(pending), 1.0
 
     def _convert(self, file: RecordingFile, batch: RawBatch) -> Rows:
         with _located(file, batch, "time"):
             times = read_times(batch.columns["time"], partial(self._warn, file))
         series = self._series(file, batch)
         values = np.zeros((len(self.column_names), len(times)), np.uint64)
-        present = np.zeros(values.shape, bool)
+        masks = np.zeros((len(times), mask_words(len(values))), np.uint64)
         for index, name in enumerate(self.column_names):
             column = batch.columns.get(name)
             if column is not None and column.null_count < len(column):
                 with _located(file, batch, name):
                     rules = self._naming.values.get(name, {})
-                    values[index], present[index] = read_values(name, column, rules, partial(self._warn, file))
-        return Rows(times, series, pack(np.ascontiguousarray(present.T)), np.ascontiguousarray(values.T))
+                    values[index], present = read_values(name, column, rules, partial(self._warn, file))
+                masks[:, index // 64] |= present * np.uint64(1 << index % 64)
+        return Rows(times, series, masks, values.T)
 
     def _series(self, file: RecordingFile, batch: RawBatch) -> Ints:
         columns = {"port": pa.repeat(ONLY_PORT, len(batch.rows))} | batch.columns

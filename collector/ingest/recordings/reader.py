@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,9 +27,10 @@ log = logging.getLogger(__name__)
 
 # Told the stage, and the share of it that is done.
 Progress: TypeAlias = Callable[[str, float], None]
-WINDOW_CELLS = 1 << 21
+WINDOW_CELLS = 1 << 19
 # A little under the interval, so that devices that sample together stay in one step despite jitter.
 _STEP_SHARE = 0.9
+_Item = TypeVar("_Item")
 _SPREADSHEET_DAYS = (30_000, 70_000)  # 1982 to 2091
 
 
@@ -48,8 +50,8 @@ def read_steps(
     files = [open_recording(path, naming) for path in expand(paths)]
     with ExitStack() as cleanup:
         intake = Intake(files, naming)
-        spill, register = cleanup.enter_context(closing(intake.spill)), intake.register
-        spans = _take_in(intake, files, progress)
+        spill, register = cleanup.enter_context(closing(Spill(len(intake.column_names)))), intake.register
+        spans = _take_in(files, intake, spill, progress)
         if not spans:
             return
         port_of_series, device_of_port = np.array(register.port_of_series), np.array(register.device_of_port)
@@ -66,20 +68,20 @@ def read_steps(
         assembler = Assembler(register, intake.column_names, found, offsets)
         coverage = Coverage(spans, offsets, found.intervals)
         step_s, done = _STEP_SHARE * max(float(found.intervals.min()), MIN_INTERVAL_S), 0
-        for rows in slices(spill.windows(window), port_of_series, step_s):
+        for rows in slices(_ahead(spill.windows(window)), port_of_series, step_s):
             unrecorded = coverage.unrecorded_before(rows.times, register.devices_of(rows.series))
             yield Step(assembler.reports(rows), float(rows.times[-1]), [names[device] for device in unrecorded])
             done += len(rows)
             progress("Analysing", done / spill.length)
 
 
-def _take_in(intake: Intake, files: list[RecordingFile], progress: Progress) -> list[FileSpans]:
+def _take_in(files: list[RecordingFile], intake: Intake, spill: Spill, progress: Progress) -> list[FileSpans]:
     sizes = [file.path.stat().st_size for file in files]
     total, before, spans = sum(sizes), 0, []
     for file, size in zip(files, sizes, strict=True):
         span = FileSpans()
-        for rows, done in intake.read(file):
-            span.add(intake.register.devices_of(rows.series), rows.times)
+        for rows, done in _ahead(intake.runs(file, span)):
+            spill.add(rows)
             progress("Reading", (before + done * size) / total)
         before += size
         if len(span.devices):
@@ -89,6 +91,15 @@ def _take_in(intake: Intake, files: list[RecordingFile], progress: Progress) -> 
             log.warning("%s: has no rows", file.path)
     progress("Reading", 1.0)
     return spans
+
+
+def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Make the next item on another core while this one is used. Arrow and NumPy release the interpreter lock."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _refuse_spreadsheet_days(span: FileSpans, path: Path) -> None:

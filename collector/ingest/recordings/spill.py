@@ -3,15 +3,16 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from collector.model.arrays import Bools, Cells, Floats, Ints
 
-_BLOCK_ROWS = 512  # memory holds one time per block, and nothing else of a run
+_MOST_WIDENING = 8
+_BLOCK_ROWS = 512  # memory holds a time and an offset per block, and nothing else of a run
 
 
 @dataclass(slots=True)
@@ -27,7 +28,8 @@ class Rows:
     def __getitem__(self, which: slice | Ints) -> "Rows":
         if isinstance(which, slice):
             return Rows(self.times[which], self.series[which], self.masks[which], self.values[which])
-        return Rows(*(array.take(which, axis=0) for array in (self.times, self.series, self.masks, self.values)))
+        masks, values = self.masks.take(which, axis=0), self.values.take(which, axis=0)
+        return Rows(self.times[which], self.series[which], masks, values)
 
     def in_time_order(self) -> "Rows":
         return self if (np.diff(self.times) >= 0).all() else self[np.argsort(self.times, kind="stable")]
@@ -40,59 +42,64 @@ def joined(parts: Sequence[Rows]) -> Rows:
     return Rows(*map(np.concatenate, arrays))
 
 
-def pack(present: Bools) -> Cells:
-    rows, columns = present.shape
-    packed = np.zeros((rows, -(-columns // 64) * 8), np.uint8)
-    packed[:, : -(-columns // 8)] = np.packbits(present, axis=1, bitorder="little")
-    return packed.view(np.uint64)
+def mask_words(columns: int) -> int:
+    return -(-columns // 64)
 
 
 def unpack(masks: Cells, columns: int) -> Bools:
-    return np.unpackbits(masks.view(np.uint8), axis=1, count=columns, bitorder="little").view(bool)
+    return np.unpackbits(masks.astype("<u8", copy=False).view(np.uint8), axis=1, count=columns, bitorder="little").view(
+        bool
+    )
 
 
 @dataclass(slots=True)
 class _Run:
+    """Keys for all rows, then their values in blocks that are compressed one by one."""
+
     offset: int
     length: int
-    columns: Ints  # those that some row reports; the others are not stored
     first: float
-    block_ends: Floats
+    block_ends: Floats  # the last time in each block
+    block_offsets: Ints  # one more than there are blocks
 
 
 class Spill:
     def __init__(self, columns: int) -> None:
         self.columns = columns
         self.length = 0
-        words = -(-columns // 64)
-        self._key = np.dtype([("time", np.float64), ("series", np.int64), ("mask", np.uint64, (words,))])
+        self._key = np.dtype([("time", np.float64), ("series", np.int64), ("mask", np.uint64, (mask_words(columns),))])
+        self._codec = pa.Codec("lz4_raw")
         self._file = tempfile.TemporaryFile(prefix="fabricwatch-")  # noqa: SIM115 - closed by close()
         self._runs: list[_Run] = []
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # what a full disk left unwritten is of no use
+            self._file.close()
 
     def add(self, rows: Rows) -> None:
-        rows = rows.in_time_order()
+        order = np.argsort(rows.times, kind="stable")
         keys = np.empty(len(rows), self._key)
-        keys["time"], keys["series"], keys["mask"] = rows.times, rows.series, rows.masks
-        used = np.flatnonzero(unpack(np.bitwise_or.reduce(rows.masks, axis=0, keepdims=True), self.columns))
-        values = rows.values if len(used) == self.columns else rows.values.take(used, axis=1)
-        block_ends = np.append(rows.times[_BLOCK_ROWS - 1 : -1 : _BLOCK_ROWS], rows.times[-1])
-        self._runs.append(_Run(self._file.tell(), len(rows), used, float(rows.times[0]), block_ends))
-        self.length += len(rows)
+        keys["time"], keys["series"], keys["mask"] = rows.times[order], rows.series[order], rows.masks[order]
+        offset, blocks = self._file.tell(), np.split(order, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
         try:
-            self._file.write(keys.data)
-            self._file.write(np.ascontiguousarray(values).ravel().data)
+            sizes = [self._file.write(keys.data)]
+            sizes += [self._file.write(self._codec.compress(np.ascontiguousarray(rows.values[at]))) for at in blocks]
             self._file.flush()
         except OSError as error:
             advice = f"cannot sort rows in {tempfile.gettempdir()}; set TMPDIR to a disk with more room"
             raise OSError(f"{error.strerror}: {advice}") from None
+        block_ends = rows.times[[block[-1] for block in blocks]]
+        self._runs.append(_Run(offset, len(rows), float(keys["time"][0]), block_ends, offset + np.cumsum(sizes)))
+        self.length += len(rows)
 
     def windows(self, rows: int, with_values: bool = True) -> Iterator[Rows]:
         """About `rows` rows at once, in time order. Rows of one time are never parted."""
         ends = np.sort(np.concatenate([run.block_ends for run in self._runs]))
+        # A window reads from every run that overlaps it, so a shuffled file needs wider ones to read in bulk.
+        firsts, lasts = np.sort([[run.first, run.block_ends[-1]] for run in self._runs], axis=0).T
+        overlapping = int((np.arange(1, len(firsts) + 1) - np.searchsorted(lasts, firsts)).max())
         stride = max(rows // _BLOCK_ROWS, 1)
+        stride = min(max(stride, overlapping // 2), _MOST_WIDENING * stride)
         cursors = [0] * len(self._runs)
         for until in np.unique(np.append(ends[stride - 1 :: stride], ends[-1])):
             parts = []
@@ -106,16 +113,20 @@ class Spill:
 
     def _read(self, run: _Run, start: int, until: float, with_values: bool) -> Rows:
         stop = min((int(np.searchsorted(run.block_ends, until, "right")) + 1) * _BLOCK_ROWS, run.length)
-        keys = self._fill(np.empty(stop - start, self._key), run.offset + start * self._key.itemsize)
+        size = self._key.itemsize
+        keys = np.frombuffer(os.pread(self._file.fileno(), (stop - start) * size, run.offset + start * size), self._key)
         keys = keys[: np.searchsorted(keys["time"], until, "right")]
-        values = np.empty((len(keys), len(run.columns) if with_values else 0), np.uint64)
-        self._fill(values, run.offset + run.length * self._key.itemsize + start * 8 * len(run.columns))
-        if with_values and len(run.columns) < self.columns:
-            stored, values = values, np.zeros((len(keys), self.columns), np.uint64)
-            values[:, run.columns] = stored
+        values = np.empty((len(keys), self.columns if with_values else 0), np.uint64)
+        done = 0
+        while with_values and done < len(keys):
+            block, skipped = divmod(start + done, _BLOCK_ROWS)
+            part = self._block(run, block)[skipped : skipped + len(keys) - done]
+            values[done : done + len(part)] = part
+            done += len(part)
         return Rows(keys["time"].copy(), keys["series"].copy(), keys["mask"].copy(), values)
 
-    def _fill(self, array: NDArray[Any], offset: int) -> NDArray[Any]:
-        if array.size:
-            os.preadv(self._file.fileno(), [array.data], offset)
-        return array
+    def _block(self, run: _Run, block: int) -> Cells:
+        start, stop = run.block_offsets[block : block + 2].tolist()
+        rows = min(_BLOCK_ROWS, run.length - block * _BLOCK_ROWS)
+        plain = self._codec.decompress(os.pread(self._file.fileno(), stop - start, start), rows * self.columns * 8)
+        return np.frombuffer(plain, np.uint64).reshape(rows, self.columns)

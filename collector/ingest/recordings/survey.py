@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collector.ingest.recordings.spill import Rows, unpack
+from collector.ingest.recordings.spill import Rows, mask_words, unpack
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.samples import DEFAULT_INTERVAL_S
 
@@ -22,7 +22,7 @@ class Survey:
 def survey(windows: Iterable[Rows], port_of_series: Ints, device_of_port: Ints, columns: int) -> Survey:
     """The interval is the median gap between like rows of a port, so files that tick out of step do not halve it."""
     devices = int(device_of_port.max()) + 1
-    masks = np.zeros((devices, -(-columns // 64)), np.uint64)
+    masks = np.zeros((devices, mask_words(columns)), np.uint64)
     counts, sums = np.zeros(devices * _BINS, np.int64), np.zeros(devices * _BINS)
     last_kinds, last_times = np.empty(0, np.int64), np.empty(0)
     for rows in windows:

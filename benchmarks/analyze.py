@@ -1,0 +1,111 @@
+"""Rows per second and peak memory of `fabricwatch analyze` on Parquet, at two lengths of one healthy fabric."""
+
+import argparse
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from collector.cli.output import print_table
+
+INTERVAL_S = 10
+NICS_PER_HOST, HOSTS_PER_GROUP = 8, 32
+ROWS_PER_GROUP = 100_000
+# Rises per second of a 400G port that is a third full, at a pre-FEC BER of 1e-9.
+RATES = {
+    **dict.fromkeys(("rx_bytes", "tx_bytes"), 1.6e10),
+    **dict.fromkeys(("rx_packets", "tx_packets"), 4e6),
+    **dict.fromkeys(("fec_corrected_bits", "fec_corrected_codewords", "fec_bin_1"), 425.0),
+    "fec_bin_0": 78_125_000.0,
+    "ecn_marked_packets": 50.0,
+    **{f"pfc_{way}_{what}_p3": 2.0 for way in ("rx", "tx") for what in ("frames", "pause_us")},
+    **dict.fromkeys(("rx_discards", "tx_discards", "link_downs", "crc_errors", "symbol_errors"), 0.0),
+    **dict.fromkeys(("fec_uncorrectable_codewords", *(f"fec_bin_{bin}" for bin in range(2, 16))), 0.0),
+}
+STEADY = {"admin_up": 1.0, "oper_up": 1.0, "speed_gbps": 400.0}
+GAUGES = {"rx_power_dbm": 0.5, "tx_power_dbm": 2.0, "module_temp_c": 50.0}
+
+
+def cables(ports: int) -> list[tuple[str, str, str, str]]:
+    """A rail-optimized fabric with as many uplinks as NICs, so four ports to a NIC."""
+    rows = []
+    for nic in range(ports // 4):
+        host, rail = divmod(nic, NICS_PER_HOST)
+        group, slot = divmod(host, HOSTS_PER_GROUP)
+        leaf = group * NICS_PER_HOST + rail
+        rows.append((f"gpu{host}", f"mlx5_{rail}", f"leaf{leaf}", f"swp{slot + 1}"))
+        rows.append((f"leaf{leaf}", f"swp{HOSTS_PER_GROUP + slot + 1}", f"spine{slot}", f"swp{leaf + 1}"))
+    return rows
+
+
+def write_recording(path: Path, ports: int, samples: int) -> None:
+    random = np.random.default_rng(0)
+    ends = sorted(end for cable in cables(ports) for end in (cable[:2], cable[2:]))
+    devices, names = (pa.array(column) for column in zip(*ends, strict=True))
+    phases = random.uniform(0, INTERVAL_S, len(ends))[devices.dictionary_encode().indices.to_numpy()]
+    totals = {name: np.zeros(len(ends), np.uint64) for name in RATES}
+
+    def sample(number: int) -> pa.Table:
+        for name, rate in RATES.items():
+            if rate:
+                totals[name] = totals[name] + random.poisson(rate * INTERVAL_S, len(ends)).astype(np.uint64)
+        return pa.table(
+            {"time": 1.8e9 + number * INTERVAL_S + phases, "device": devices, "port": names}
+            | {name: np.full(len(ends), value) for name, value in STEADY.items()}
+            | totals
+            | {name: random.normal(value, 0.05, len(ends)).round(2) for name, value in GAUGES.items()}
+        )
+
+    per_group = max(ROWS_PER_GROUP // len(ends), 1)
+    with pq.ParquetWriter(path, sample(0).schema) as writer:
+        for first in range(0, samples, per_group):
+            writer.write_table(pa.concat_tables(map(sample, range(first, min(first + per_group, samples)))))
+
+
+def measure(folder: Path, ports: int, samples: int) -> dict[str, float]:
+    recording, links, output = folder / "samples.parquet", folder / "links.csv", folder / "alerts.json"
+    links.write_text("device,port,peer_device,peer_port\n" + "".join(",".join(row) + "\n" for row in cables(ports)))
+    # A child's peak memory starts from its parent's, so the file is made in another process.
+    generator = multiprocessing.get_context("spawn").Process(target=write_recording, args=(recording, ports, samples))
+    generator.start()
+    generator.join()
+    command = [sys.executable, "-m", "collector", "analyze", str(recording), "--topology", str(links), "--json"]
+    started = time.perf_counter()
+    with output.open("w") as stdout, subprocess.Popen(command, stdout=stdout) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit("analyze failed")
+    rows = pq.read_metadata(recording).num_rows
+    return {
+        "rows": rows,
+        "seconds": round(seconds, 1),
+        "rows_per_second": round(rows / seconds),
+        "rows_per_cpu_second": round(rows / (usage.ru_utime + usage.ru_stime)),
+        "peak_rss_mb": round(usage.ru_maxrss / 1024),
+        "alerts": len(json.loads(output.read_text())["alerts"]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ports", type=int, default=4096)
+    parser.add_argument("--samples", type=int, default=360, help="of each port; the long file has four times as many")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [measure(Path(folder), arguments.ports, arguments.samples * factor) for factor in (1, 4)]
+    print(f"{arguments.ports:,} ports, {len(RATES | STEADY | GAUGES)} values a row, start-up included")
+    print_table(list(runs[0]), [[f"{figure:,}" for figure in run.values()] for run in runs])
+    print(json.dumps({"runs": runs}))
+
+
+if __name__ == "__main__":
+    main()
