@@ -58,6 +58,7 @@ class Connection:
         self._refused: dict[Wanted, str] = {}
         self._messages = 0  # since the last report
         self._updates = 0
+        self._stirred = asyncio.Event()
         self._heard = clock()
         self._due = self._heard + target.interval_s
 
@@ -127,6 +128,7 @@ class Connection:
         except DecodeError:
             raise TargetError("the target sent a message that is not gNMI") from None
         self._messages += 1
+        self._stirred.set()
         if self._updates > MAX_UPDATES_PER_INTERVAL or self._messages > MAX_MESSAGES_PER_INTERVAL:
             raise InputError(
                 f"more than {MAX_UPDATES_PER_INTERVAL:,} updates or {MAX_MESSAGES_PER_INTERVAL:,} messages an interval"
@@ -148,6 +150,12 @@ class Connection:
         held_s = (HEARTBEAT_INTERVALS + 1) * interval if self._file.suppress_repeats else 0.0
         seen = 0
         while True:
+            if not self._messages:  # between bursts, a thousand targets should not wake four times a second
+                self._stirred.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(slack):
+                        await self._stirred.wait()
+                seen = self._messages
             await asyncio.sleep(quiet_s)
             now, quiet, seen = self._clock(), seen == self._messages, self._messages
             self._due = min(self._due, now + 2 * interval)  # the collector's clock was set back

@@ -15,9 +15,11 @@ subscribe:
   pfc:
     paths:
       - /qos/interfaces/interface[interface-id=*]/pfc/statistics
+  # No native leaf for ECN marks is known, so they need OpenConfig to be enabled on the switch.
   queues:
+    origin: openconfig
     paths:
-      - /qos/interfaces/interface[interface-id=*]/output/queues/queue[queue-name=*]/queue-statistics
+      - /qos/interfaces/interface[interface-id=*]/output/queues/queue[name=*]/state/ecn-marked-pkts
   optics:
     paths:
       - /interface[name=*]/transceiver
@@ -68,6 +70,7 @@ leaves:
       pfc/statistics/pfc-priority[index={priority}]/pfc-pause-frames-received: pfc_rx_frames_p{priority}
       pfc/statistics/pfc-priority[index={priority}]/pfc-pause-frames-generated: pfc_tx_frames_p{priority}
       pfc/statistics/pfc-priority[index={priority}]/deadlock-recovery-occurrences: {name: pfc_watchdog_events, sum: true}
+      output/queues/queue[name={queue}]/state/ecn-marked-pkts: {name: ecn_marked_packets, sum: true}
 
   - under: /system/lldp/interface[name={port}]/neighbor[id={neighbor}]
     map:
