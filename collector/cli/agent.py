@@ -29,7 +29,7 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import asyncio
 
-    from collector.hosts.agent import OWN_SYSFS, boot_id, run_agent
+    from collector.hosts.agent import OWN_SYSFS, boot_id, host_at, run_agent
     from collector.hosts.sysfs import find_nics
     from collector.model.catalogue import Role
     from collector.model.samples import MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S, Declaration
@@ -49,4 +49,4 @@ def run(arguments: argparse.Namespace) -> None:
         log.warning("%s has no port yet under class/infiniband or class/net", arguments.sysfs)
     identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
     client = StreamingClient(arguments.collector, channel_credentials(arguments))
-    asyncio.run(run_agent(identity, arguments.sysfs, client))
+    asyncio.run(run_agent(identity, host_at(arguments.sysfs), client))

@@ -23,11 +23,15 @@ def boot_id() -> str:
     return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
 
 
-async def run_agent(identity: Declaration, sysfs: Path, client: StreamingClient) -> None:
-    """Until SIGTERM or SIGINT. This machine's tools and GPUs say nothing of the ports in another tree."""
-    is_own = sysfs.resolve() == OWN_SYSFS
-    tools = Tools() if is_own else None
-    nvml = Nvml(import_module("pynvml")) if is_own and find_spec("pynvml") else None
+def host_at(sysfs: Path) -> Host:
+    """This machine's tools and GPUs say nothing of the ports in another tree."""
+    if sysfs.resolve() != OWN_SYSFS:
+        return Host(sysfs)
+    return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None)
+
+
+async def run_agent(identity: Declaration, host: Host, client: StreamingClient) -> None:
+    """Until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -35,14 +39,13 @@ async def run_agent(identity: Declaration, sysfs: Path, client: StreamingClient)
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(client.run()),
-                group.create_task(_sample(Sampler(Host(sysfs, tools, nvml), identity.interval_s), identity, client)),
+                group.create_task(_sample(Sampler(host, identity.interval_s), identity, client)),
             ]
             await stop.wait()
             for task in tasks:
                 task.cancel()
     finally:
-        if tools:
-            tools.stop()
+        host.stop()
 
 
 async def _sample(sampler: Sampler, identity: Declaration, client: StreamingClient) -> None:

@@ -48,6 +48,10 @@ class Host:
             sources.append(Source("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
         return sources
 
+    def stop(self) -> None:
+        if self._tools:
+            self._tools.stop()
+
     def gpu_sources(self) -> list[Source]:
         nvml = self._nvml
         return [Source(f"NVML gpu{gpu}", partial(nvml.read, gpu)) for gpu in nvml.gpus()] if nvml else []

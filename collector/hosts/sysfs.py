@@ -55,7 +55,7 @@ def find_nics(root: Path) -> list[Nic]:
     for device in _without_virtual_functions(_children(root / "class/infiniband")):
         ports = [port for port in _children(device / "ports") if port.name.isdecimal()]
         for port in ports:
-            name = device.name if len(ports) == 1 else f"{device.name}/{port.name}"
+            name = device.name if port.name == "1" else f"{device.name}/{port.name}"  # as ibnetdiscover is read
             names = [] if _text(port / "link_layer") == "InfiniBand" else _netdev_names(port, len(ports), netdevs)
             netdev = next((path for name in names if (path := root / "class/net" / name).is_dir()), None)
             nics.append(Nic(name, port, netdev))

@@ -1,0 +1,150 @@
+"""Memory and CPU of the host agent on a made-up GPU node: `python -m benchmarks.agent`.
+
+The node has ten RoCE NICs in a temporary sysfs tree, an `ethtool` that prints as many lines as mlx5 does with
+63 queues, and 144 NVLinks behind a stand-in for NVML. What real drivers and tools spend is not in the figure.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import grpc
+
+from collector.wire import telemetry_pb2 as pb
+
+NICS, GPUS, LINKS = 10, 8, 18
+_COUNTERS = ("symbol_error", "port_rcv_errors", "link_downed", "port_xmit_discards", "port_xmit_wait")
+_TRAFFIC = ("port_rcv_data", "port_xmit_data", "port_rcv_packets", "port_xmit_packets")
+_TRANSPORT = ("np_cnp_sent", "rp_cnp_handled", "rp_cnp_ignored", "out_of_sequence", "packet_seq_err")
+
+
+def _build_node(root: Path) -> None:
+    files = {}
+    for nic in range(NICS):
+        port = {"link_layer": "Ethernet", "state": "4: ACTIVE", "phys_state": "5: LinkUp", "rate": "400 Gb/sec"}
+        port |= {f"counters/{name}": "1" for name in (*_COUNTERS, *_TRAFFIC)}
+        port |= {f"hw_counters/{name}": "1" for name in _TRANSPORT} | {"gid_attrs/ndevs/0": f"eth{nic}"}
+        files |= {f"class/infiniband/mlx5_{nic}/ports/1/{name}": text for name, text in port.items()}
+        netdev = {"flags": "0x1003", "operstate": "up", "speed": "400000", "carrier_down_count": "1"}
+        files |= {f"class/net/eth{nic}/{name}": text for name, text in netdev.items()}
+    names = [f"{way}{queue}_counter_{index}" for way in ("rx", "tx") for queue in range(63) for index in range(25)]
+    names += [f"rx_other_{index}" for index in range(250)] + ["rx_bytes_phy", "tx_bytes_phy", "rx_corrected_bits_phy"]
+    names += [f"{way}_prio3_pause{suffix}" for way in ("rx", "tx") for suffix in ("", "_duration")]
+    files["bin/-S"] = "NIC statistics:\n" + "".join(f"     {name}: 123456789012\n" for name in names)
+    files["bin/-I"] = "FEC parameters for eth0:\nActive FEC encoding: RS\nStatistics:\n  uncorrectable_blocks: 0\n"
+    files["bin/-m"] = "Identifier : 0x19\nModule temperature : 50.00 degrees C\n"
+    files["bin/ethtool"] = f'#!/bin/sh\nexec cat "{root}/bin/$1"\n'
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    (root / "bin/ethtool").chmod(0o755)
+
+
+def _nvml_stand_in() -> Any:
+    """pynvml itself, so that its memory counts, answering every field as NVLink 5 would."""
+    import pynvml
+
+    answer = SimpleNamespace(nvmlReturn=0, valueType=3, value=SimpleNamespace(ullVal=50_000))
+    return SimpleNamespace(
+        **vars(pynvml)
+        | {
+            "NVML_NVLINK_MAX_LINKS": LINKS,
+            "nvmlInit": lambda: None,
+            "nvmlDeviceGetCount": lambda: GPUS,
+            "nvmlDeviceGetHandleByIndex": lambda gpu: gpu,
+            "nvmlDeviceGetNvLinkState": lambda handle, link: 1,
+            "nvmlDeviceGetFieldValues": lambda handle, fields: [answer] * len(fields),
+        }
+    )
+
+
+def _be_agent(root: Path, address: str, interval_s: float) -> None:
+    from collector.cli.main import build_parser
+    from collector.hosts.agent import run_agent
+    from collector.hosts.nvlink import Nvml
+    from collector.hosts.sources import Host
+    from collector.hosts.tools import Tools
+    from collector.model.samples import Declaration
+    from collector.wire.client import StreamingClient
+
+    build_parser()  # the command's own imports count too
+    host = Host(root, Tools(str(root / "bin")), Nvml(_nvml_stand_in()))
+    asyncio.run(run_agent(Declaration("gpu1", (), (), interval_s), host, StreamingClient([address])))
+
+
+def _measure(root: Path, interval_s: float, samples: int) -> dict[str, float]:
+    import psutil
+
+    marks: list[tuple[float, float, float, int]] = []
+
+    def stream(requests: Iterator[pb.StreamRequest], context: Any) -> Iterator[bytes]:
+        context.send_initial_metadata(())
+        for request in requests:
+            if request.HasField("report"):
+                times = agent.cpu_times()
+                own, tools = times.user + times.system, times.children_user + times.children_system
+                marks.append((time.monotonic(), own, tools, agent.memory_info().rss))
+                yield pb.StreamResponse(acknowledged_sequence=request.report.sequence).SerializeToString()
+
+    methods = {"Stream": grpc.stream_stream_rpc_method_handler(stream, pb.StreamRequest.FromString)}
+    handler = grpc.method_handlers_generic_handler("fabricwatch.v1.TelemetryService", methods)
+    server = grpc.server(ThreadPoolExecutor(2), [handler])
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.agent",
+        "--interval",
+        str(interval_s),
+        "--be-agent",
+        str(root),
+        address,
+    ]
+    with subprocess.Popen(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}) as process:
+        agent = psutil.Process(process.pid)
+        server.start()
+        deadline = time.monotonic() + 60 + interval_s * (samples + 2)
+        while len(marks) < samples + 2 and time.monotonic() < deadline and process.poll() is None:
+            time.sleep(0.2)
+        process.terminate()
+    server.stop(None)
+    if len(marks) < samples + 2:
+        raise SystemExit(f"the agent sent only {len(marks)} reports")
+    seconds, own, tools = (marks[-1][index] - marks[1][index] for index in range(3))
+    return {
+        "rss_mb": round(max(mark[3] for mark in marks) / 1e6, 1),
+        "cpu_percent": round(100 * own / seconds, 2),
+        "cpu_percent_with_tools": round(100 * (own + tools) / seconds, 2),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--interval", type=float, default=10.0)
+    parser.add_argument("--samples", type=int, default=6)
+    parser.add_argument("--be-agent", nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.be_agent:
+        _be_agent(Path(arguments.be_agent[0]), arguments.be_agent[1], arguments.interval)
+        return
+    from collector.cli.output import print_table
+
+    with tempfile.TemporaryDirectory() as folder:
+        _build_node(Path(folder))
+        figures = _measure(Path(folder), arguments.interval, arguments.samples)
+    print_table(["Figure", "Value"], figures.items())
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
