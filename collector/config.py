@@ -138,7 +138,7 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         environment = EnvSettingsSource(_Environment)()
     except SettingsError as error:
         raise InputError(f"a FABRICWATCH_ variable is not valid JSON: {error}") from None
-    source = " or ".join(filter(None, [path and str(path), environment and "environment"])) or "settings"
+    source = " or ".join([str(path)] * bool(path) + ["environment"] * bool(environment)) or "settings"
     try:
         return Config.model_validate(_merged(_merged(_merged({}, document), environment), flags or {}))
     except ValidationError as error:

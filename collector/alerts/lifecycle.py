@@ -35,6 +35,7 @@ class _Open:
     described_at: float = -math.inf
     critical_at: float = -math.inf
     published_at: float = -math.inf
+    plotted_at: float = -math.inf
     observed_at: float | None = None
     quiet_s: float = 0.0
     explained: dict[str, np.ndarray] = field(default_factory=dict)
@@ -234,11 +235,8 @@ class Lifecycle:
         """Count the time for which the fault has been seen to be gone. Time in which nothing was seen is not quiet."""
         place, detector = entry.place, entry.detector
         seen_at = None if place is None else detector.clear_at(scene, entry.alert, place)
-        if (
-            place is not None
-            and place > NONE
-            and scene.sampled_at(place) > (entry.alert.series.get("time") or [0])[-1] + 0.5
-        ):  # type: ignore[operator]
+        if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
+            entry.plotted_at = scene.sampled_at(place)
             entry.alert = replace(entry.alert, series=self._stage.history.extended(entry.alert.series, place))
         interval = scene.interval(place) if place is not None and place > NONE else 60.0
         last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)

@@ -175,6 +175,9 @@ def _wording(port: str, finding: Finding) -> str:
     if evidence["sign"] == "replays":
         return f"{port} replays {evidence.get('nvlink_replays_per_s', 0):,.0f} NVLink packets a second."
     if evidence["sign"] == "tail":
-        return f"{port} has burst errors that FEC can barely correct: predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
+        return (
+            f"{port} has burst errors that FEC can barely correct:"
+            f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
+        )
     level = f"a pre-FEC BER of {evidence['pre_fec_ber']:.1e}" if "pre_fec_ber" in evidence else "a high pre-FEC BER"
     return f"{port} has {level} (FEC limit {evidence['ber_limit']:.1e})" + (f", with {lost}." if lost else ".")

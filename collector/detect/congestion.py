@@ -10,7 +10,7 @@ from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
 from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
-from collector.diagnose.fault import Account, Fault, connected, device_place, plural
+from collector.diagnose.fault import NO_ROWS, Account, Fault, connected, device_place, plural
 from collector.diagnose.pause_graph import SPREADING, PauseGraph
 from collector.diagnose.scene import Scene
 from collector.model.arrays import Ints
@@ -71,10 +71,10 @@ class Congestion(Detector[Settings]):
             & (fabric.role[fabric.owner[rows]] != HOST)
         ]
         if not len(rows):
-            return rows
+            return NO_ROWS
         marking, devices = scene.last("ecn_share")[rows] >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
         unexplained_pauses = (scene.view(PauseGraph).pressure() >= SPREADING) & (scene.device_sum(rows[marking]) == 0)
-        return rows[marking | unexplained_pauses[devices]]
+        return np.asarray(rows[marking | unexplained_pauses[devices]])
 
 
 def _cause(scene: Scene, row: int) -> str:

@@ -48,7 +48,9 @@ class CounterSaturated(Detector[Settings]):
 
 def _account(scene: Scene, row: int, finding: Finding) -> Account:
     return Account(
-        f"{' and '.join(finding.evidence['counters'])} of {scene.name(row)} has stuck at its top, so its rate is unknown.",
-        f"Clear the counters of {scene.fabric.node_of(row).name} (perfquery -R on InfiniBand). If one fills again, the link is bad.",
+        f"{' and '.join(finding.evidence['counters'])} of {scene.name(row)} has stuck at its top, so its"
+        " rate is unknown.",
+        f"Clear the counters of {scene.fabric.node_of(row).name} (perfquery -R on InfiniBand)."
+        " If one fills again, the link is bad.",
         dict(finding.evidence),
     )

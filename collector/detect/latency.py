@@ -86,7 +86,9 @@ class Latency(Detector[Settings]):
 def _account(scene: Scene, row: int, finding: Finding) -> Account:
     rtt, usual, jitter = (finding.evidence.get(name, 0) for name in ("rtt_us", "baseline_rtt_us", "jitter_us"))
     return Account(
-        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter; {usual:,.0f} µs is normal.",
-        "Look for a standing queue on the path. On a long link, ask the carrier whether it has moved to a protection path.",
+        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
+        f" {usual:,.0f} µs is normal.",
+        "Look for a standing queue on the path."
+        " On a long link, ask the carrier whether it has moved to a protection path.",
         dict(finding.evidence),
     )

@@ -121,7 +121,10 @@ def _wording(port: str, finding: Finding) -> str:
     evidence = finding.evidence
     ber = evidence.get("pre_fec_ber")
     if evidence["sign"] == "tail":
-        return f"{port} has burst errors that eat its FEC margin: predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
+        return (
+            f"{port} has burst errors that eat its FEC margin:"
+            f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
+        )
     if ber is None:
         return f"{port} has a pre-FEC BER far over its own past."
     if evidence["sign"] == "like_ports":

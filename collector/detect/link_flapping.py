@@ -67,7 +67,9 @@ class LinkFlapping(Detector[Settings]):
 def _account(scene: Scene, row: int, finding: Finding) -> Account:
     here, there, evidence = scene.name(row), scene.name(scene.peer(row)), finding.evidence
     return Account(
-        f"The link from {here} to {there} keeps flapping: at least {evidence['recent_flaps']} times in {duration(evidence['within_s'])}.",
-        f"Shut the link, as each flap stalls the jobs on it. Clean and reseat it at {here} and at {there}; if it still flaps, replace the modules.",
+        f"The link from {here} to {there} keeps flapping:"
+        f" at least {evidence['recent_flaps']} times in {duration(evidence['within_s'])}.",
+        f"Shut the link, as each flap stalls the jobs on it. Clean and reseat it at {here} and at {there};"
+        " if it still flaps, replace the modules.",
         evidence | optical_evidence(scene, row),
     )

@@ -86,7 +86,10 @@ def _cooling(scene: Scene, hot: list[int], warmed: Ints, findings: dict[int, Fin
     hottest = max(hot, key=lambda row: scene.value("module_temp_c", row))
     node = scene.fabric.node_of(hottest)
     where = f"rack {node.rack}" if node.rack else node.name
-    summary = f"{plural(len(warmed), 'module')} in {where} have warmed together, up to {scene.value('module_temp_c', hottest):.0f} °C."
+    summary = (
+        f"{plural(len(warmed), 'module')} in {where} have warmed together, up to"
+        f" {scene.value('module_temp_c', hottest):.0f} °C."
+    )
     evidence = findings[hottest].evidence | {"modules_warmed": len(warmed), "modules_over_limit": len(hot)}
     return Account(
         summary, f"Check the fans, airflow and coolant of {where}. Replace no module.", evidence, "cooling", 2, warmed

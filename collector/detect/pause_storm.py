@@ -109,7 +109,7 @@ class PauseStorm(Detector[Settings]):
         if not len(paused) or (crowded and graph.paused[paused].max() < STALLED):
             return
         worst = min(
-            paused.tolist(), key=lambda index: (-round(graph.paused[index], 1), not graph.forwards[index], index)
+            paused.tolist(), key=lambda index: (-round(float(graph.paused[index]), 1), not graph.forwards[index], index)
         )
         row, share = int(graph.rows[worst]), float(graph.paused[worst])
         stay = self._dwell.note("beyond", scene.sampled_at(row), scene.interval(row), share)
@@ -126,7 +126,10 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
     index = group[0]
     row, share, is_host = int(graph.rows[index]), float(graph.pausing[index]), not graph.forwards[index]
     here, device, confirmed = scene.name(row), scene.fabric.node_of(row).name, scene.peer(row) != NONE
-    summary = f"{here} {'has stopped receiving' if stuck else 'receives too slowly'}, and pauses its sender {share:.0%} of the time."
+    summary = (
+        f"{here} {'has stopped receiving' if stuck else 'receives too slowly'}, and pauses its sender {share:.0%}"
+        " of the time."
+    )
     if len(group) > 1:
         summary += f" So do {plural(len(group) - 1, 'more port')} of {device}."
     summary += f" That pauses {plural(len(spread.victims), 'port')} on {plural(spread.devices, 'device')}."

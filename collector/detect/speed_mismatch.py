@@ -63,6 +63,7 @@ def _account(scene: Scene, row: int, speed: float, expected: float) -> Account:
     here, there = scene.name(row), scene.name(scene.peer(row))
     return Account(
         f"{here} runs at {speed:g} Gb/s, not {expected:g}.",
-        f"Compare the configured speed at {here} and at {there}. If both are right a lane is dead: reseat the cable, then replace it.",
+        f"Compare the configured speed at {here} and at {there}. If both are right a lane is dead:"
+        " reseat the cable, then replace it.",
         {"speed_gbps": speed, "expected_gbps": expected},
     )

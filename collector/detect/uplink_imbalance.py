@@ -61,7 +61,10 @@ class UplinkImbalance(Detector[Settings]):
 def _account(scene: Scene, row: int, uplinks: Ints, others: float) -> Account:
     used, device = scene.value("tx_utilization", row), scene.fabric.node_of(row).name
     if used > others:
-        action = f"Check the ECMP hash of {device} (its seed, and that it covers the UDP source port), or turn on adaptive routing."
+        action = (
+            f"Check the ECMP hash of {device} (its seed, and that it covers the UDP source port), or turn on"
+            " adaptive routing."
+        )
     else:
         action = f"Check that {scene.name(row)} is in the ECMP group of {device}: its routing session may be down."
     return Account(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class Fabric:
         node = self.node(device)
         return None if node is None else node.ports.get(" " + port, node.ports.get(port_key(port)))
 
-    def endpoint(self, row: int) -> Endpoint:
+    def endpoint(self, row: Any) -> Endpoint:
         return Endpoint(self.node_of(row).name, self.port_names[row])
 
     def declared_port(self, row: int) -> Port | None:

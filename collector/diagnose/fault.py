@@ -1,6 +1,6 @@
 """What a detector concludes: one physical fault, at one place."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -41,7 +41,7 @@ class Fault:
     # Other places under which an alert of the same family is this same fault.
     also_at: Sequence[int] = ()
     # By kind, the places where such a fault would be only a symptom of this one.
-    explains: dict[str, Callable[[], Ints]] = field(default_factory=dict)
+    explains: Mapping[str, Callable[[], Ints]] = field(default_factory=dict)
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -59,7 +59,10 @@ def optical_cause(scene: Scene, row: int, low_db: float) -> Verdict:
         action = f"Inspect and clean the fibre's connectors: first at {here}, then at {there}."
         return Verdict("dirty_connector", 3, f"{received}, while the other direction is normal.", action)
     if dim:
-        action = f"Clean the connectors at {here} and at {there}. If light stays low, replace the far module, then the fibre."
+        action = (
+            f"Clean the connectors at {here} and at {there}."
+            " If light stays low, replace the far module, then the fibre."
+        )
         return Verdict("unknown", 2, f"{received}; the far end's light is not known.", action)
     action = f"Reseat the module in {here}, then the one in {there}. If the errors go on, replace them in that order."
     return Verdict("module_or_seating", 1, "Optical power is normal.", action)

@@ -66,8 +66,8 @@ class CounterBank:
     def inherit(self, slots: Ints, other: "CounterBank", old_slots: Ints) -> None:
         """Take over the readings of ports whose device has declared anew."""
         shared = [name for name in self.layout.counters if name in other.layout.counters]
-        mine = np.ix_(slots, [self.layout.counters[name] for name in shared])
-        theirs = np.ix_(old_slots, [other.layout.counters[name] for name in shared])
+        mine = np.ix_(slots, np.array([self.layout.counters[name] for name in shared], np.intp))
+        theirs = np.ix_(old_slots, np.array([other.layout.counters[name] for name in shared], np.intp))
         self._values[mine], self._stamps[mine] = other._values[theirs], other._stamps[theirs]
 
     def advance(self, slots: Ints, values: Cells, present: Bools | None, times: Floats, speed_gbps: Floats) -> Rises:

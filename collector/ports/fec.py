@@ -10,8 +10,8 @@ from collector.model.catalogue import Fec
 
 SYMBOL_BITS = 10
 RS544_BER_LIMIT, RS528_BER_LIMIT = 2.4e-4, 5e-5
-# With fewer codewords than this, the slope of a tail is mostly chance.
-_TAIL_CODEWORDS = 12
+# With fewer codewords the slope of a tail is mostly chance; with plenty, lower bins would only add bias.
+_FEWEST_IN_TAIL, _PLENTY_IN_TAIL = 12, 200
 
 
 def implied_code(speed_gbps: Any) -> Floats:
@@ -64,18 +64,20 @@ def frame_loss_ratio(codeword_errors: Any, speed_gbps: Any) -> Floats:
 def extrapolated_losses(histogram: Floats, code: Any) -> Floats:
     """How many codewords each row's tail predicts past the last bin that FEC corrects.
 
-    Bursts give the histogram a geometric tail. Its ratio is fitted by maximum likelihood from the highest bin that
-    still has enough codewords at or above it: lower bins hold the random errors, which would steepen the fit, and a
-    lone hit in a high bin is too little to be a tail.
+    Bursts give the histogram a geometric tail, whose ratio is fitted by maximum likelihood. The fit starts at the
+    highest bin with enough codewords at or above it, so a lone hit is no tail, and takes in lower bins while they
+    agree with it: further down lie the random errors, which fall off at another rate.
     """
     at_least = np.cumsum(histogram[:, ::-1], axis=1, dtype=np.float64)[:, ::-1]
-    symbols = np.arange(histogram.shape[1])
-    last = np.broadcast_to(correctable_symbols(code), len(histogram))
-    usable = (at_least >= _TAIL_CODEWORDS) & (symbols >= 1) & (symbols <= last[:, None] - 2)
-    start = (usable * symbols).max(axis=1)
-    count = np.take_along_axis(at_least, start[:, None], axis=1)[:, 0]
-    excess = (at_least * (symbols > start[:, None])).sum(axis=1)
-    ratio = excess / np.maximum(count + excess, 1)
+    excess = np.cumsum(at_least[:, ::-1], axis=1)[:, ::-1] - at_least
+    ratios = excess / np.maximum(at_least + excess, 1)
+    from_lower = np.roll(ratios, 1, axis=1)
+    scatter = (1 - from_lower) * np.sqrt(np.maximum(from_lower, ratios) / np.maximum(at_least, 1))
+    symbols, last = np.arange(histogram.shape[1]), np.broadcast_to(correctable_symbols(code), len(histogram))
+    usable = (at_least >= _FEWEST_IN_TAIL) & (symbols >= 1) & (symbols <= last[:, None] - 2)
+    far_enough = (at_least >= _PLENTY_IN_TAIL) | (np.abs(from_lower - ratios) > 3 * scatter) | (symbols == 1)
+    start = ((usable & far_enough) * symbols).max(axis=1)
+    count, ratio = (np.take_along_axis(each, start[:, None], axis=1)[:, 0] for each in (at_least, ratios))
     return np.where(start > 0, count * ratio ** (last + 1 - start), 0.0)
 
 

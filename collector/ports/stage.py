@@ -4,7 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _Due = list[tuple[Reporter, Report]]
 
 
 class Watcher(Protocol):
-    name: str
+    name: ClassVar[str]
 
     def watch(self, samples: Round) -> Suspects | None: ...
 

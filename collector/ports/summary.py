@@ -7,8 +7,15 @@ from collector.model.updates import SIGNAL, SIGNALS
 from collector.ports.round import Round
 
 LATEST = "summary.latest"
-TOTALS = ("fec_corrected_codewords", "fec_uncorrectable_codewords", "crc_errors", "symbol_errors", "flaps", "discards")
-TOTALS += ("ecn_marked_packets",)
+TOTALS = (
+    "fec_corrected_codewords",
+    "fec_uncorrectable_codewords",
+    "crc_errors",
+    "symbol_errors",
+    "flaps",
+    "discards",
+    "ecn_marked_packets",
+)
 _SLOWLY_POLLED_S = 300.0
 _MODULE = [index for name, index in SIGNAL.items() if name.endswith(("_db", "_dbm", "_c"))]
 _NEEDS_SIGNAL = [SIGNAL[name] for name in ("pre_fec_ber", "predicted_flr", "error_rate")]
