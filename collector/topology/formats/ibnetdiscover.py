@@ -22,7 +22,8 @@ _SPEED = re.compile(r"\b(\d{1,2})x\s?([A-Z]DR(?:10)?)\b")
 # The nominal rates by which links are sold and that sysfs reports: 4x NDR is 400 Gb/s.
 _LANE_GBPS = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100, "XDR": 200}
 _ADAPTER = re.compile(r"([\w.-]+) +([A-Za-z][\w.-]*\d\w*)")
-_MANAGED_SWITCH = re.compile(r"MF\d;([^:]+):.*")
+# The chips of a director switch share its name, and differ in their module: /L05 is a leaf, /S02 a spine.
+_MANAGED_SWITCH = re.compile(r"MF\d;([^:]+):[^/]*(/[LS]\d+(?:/U[2-9])?)?.*")
 _NOT_A_HOST = re.compile(r"localhost(\..*)?|ubuntu|debian|MT\d+|Mellanox|NVIDIA", re.IGNORECASE)
 
 
@@ -118,7 +119,7 @@ def _claim(node: _Node) -> tuple[str, str] | None:
     description = node.description
     if node.is_switch:
         managed = _MANAGED_SWITCH.fullmatch(description)
-        name, adapter = (managed[1] if managed else description), ""
+        name, adapter = (managed[1] + (managed[2] or "") if managed else description), ""
     elif parts := _ADAPTER.fullmatch(description):
         name, adapter = parts[1], parts[2]
     else:

@@ -94,9 +94,10 @@ def _neighbors(document: dict[str, Any]) -> Iterator[_Neighbor]:
     elif isinstance(table := document.get("lldpNeighbors"), list):  # Arista EOS
         for entry in _items(table):
             yield _neighbor(entry.get("port"), entry.get("neighborDevice"), entry.get("neighborPort"))
-    elif "TABLE_nbor" in document:  # Cisco NX-OS
-        for entry in _items(_first(document["TABLE_nbor"]).get("ROW_nbor")):
-            yield _neighbor(entry.get("l_port_id"), entry.get("chassis_id"), entry.get("port_id"))
+    elif kind := next((each for each in ("nbor", "nbor_detail") if f"TABLE_{each}" in document), None):  # Cisco NX-OS
+        for entry in _items(_first(document[f"TABLE_{kind}"]).get(f"ROW_{kind}")):
+            device = entry.get("sys_name") or entry.get("chassis_id")
+            yield _neighbor(entry.get("l_port_id"), device, entry.get("port_id"))
     else:
         raise InputError("JSON, but not LLDP neighbours: expected the key lldp, lldpNeighbors or TABLE_nbor")
 

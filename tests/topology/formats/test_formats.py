@@ -103,6 +103,11 @@ def test_ibnetdiscover_ports_gives_both_ports_of_an_adapter_to_its_host(tmp_path
     assert [link.speed_gbps for link in topology.links] == [200, 40]
 
 
+def test_the_modules_of_a_director_switch_are_devices_of_their_own(tmp_path):
+    line = "SW 1 19 0xa1 4x EDR - SW 2 5 0xa2 ( 'MF0;big:CS7500/L05/U1' - 'MF0;big:CS7500/S02/U2' )"
+    assert cables(load(tmp_path, line)) == {"big/L05 19 - big/S02/U2 5"}
+
+
 def test_dot_is_read_with_its_comments_attributes_and_subgraphs(tmp_path, caplog):
     topology = load(tmp_path, DOT)
     assert cables(topology) == {
