@@ -14,13 +14,16 @@ from sim_agents.workloads import WORKLOADS
 
 LEAD_IN_S, ONSET_SPREAD_S, WATCH_S, DECAY_WATCH_S = 300.0, 240.0, 600.0, 1900.0
 FAULTS_PER_TRIAL = 5
+# The end of a fault can raise false alerts too.
+REPAIRED_SHARE, REPAIRED_AFTER_S = 0.4, 420.0
 FABRICS = ("rail-512", "fat-tree-512", "three-tier-512", "two-site-512", "infiniband-512", "rail-512-2to1")
 # NVL72 racks do not come in 512s. Two of them have more ports than any fabric above.
 _NVL72 = "nvl72-144"
 _PRESENT_FROM_THE_START = {"born_bad", "saturated_counter"}
+_LEFT_TO_RUN = _PRESENT_FROM_THE_START | {"slow_decay", "rack_reboot"}
 _NEEDS_ETHERNET = {name for name, fault in FAULTS.items() if "Ethernet" in fault.where}
-_ON_TRAFFIC = {name for name, fault in FAULTS.items() if fault.__module__ == congestion.__name__} - {"latency"}
-# These stop traffic or telemetry over a wide area. Another fault in that area may show no symptom at all.
+_ON_TRAFFIC = {name for name, fault in FAULTS.items() if fault.__module__ == congestion.__name__}
+# These change traffic or telemetry over a wide area, so that one could hide the symptoms of another.
 _WIDE = _ON_TRAFFIC | {"dead_switch", "rack_reboot", "cooling_failure", "forwarded_crc"}
 _ONE_FABRIC = {"bad_nvlink": _NVL72, "saturated_counter": "infiniband-512"}
 ALERTING = [name for name, fault in FAULTS.items() if fault.kinds]
@@ -94,6 +97,7 @@ def _scenario(seed: int, names: list[str]) -> Scenario:
             fault=name,
             severity=rng.random(),
             at_s=0 if name in _PRESENT_FROM_THE_START else LEAD_IN_S + ONSET_SPREAD_S * rng.random(),
+            for_s=REPAIRED_AFTER_S if rng.random() < REPAIRED_SHARE and name not in _LEFT_TO_RUN else None,
         )
         for name in names
     ]

@@ -1,5 +1,7 @@
+import json
 from collections import Counter
 
+from benchmarks import evaluate
 from benchmarks.fault_trials import ALERTING, fault_scenarios
 from benchmarks.fixed_rules import FixedRules
 from benchmarks.scoring import Injected, Raised, judge, summarize, timeliness
@@ -37,6 +39,14 @@ def test_the_wrong_end_the_wrong_cause_and_a_late_warning_get_no_credit():
 def test_trials_hold_every_fault_equally_often_and_can_be_built():
     scenarios = fault_scenarios(1, 2 * len(ALERTING), ALERTING)
     assert Counter(fault.name for each in scenarios for fault in each.simulation().faults) == dict.fromkeys(ALERTING, 2)
+
+
+def test_the_last_line_is_the_result_as_json(capsys):
+    evaluate.main(["--seed", "3", "--faults", "1", "--kinds", "stuck_nic", "--port-days", "0", "--processes", "1"])
+    result = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert {"recall", "precision", "right_cause", "alerts_per_fault"} < result.keys()
+    assert (result["recall"], result["simulated"]) == (1, True)
+    assert result["alerts_per_fault"] < result["fixed_rules"]["alerts_per_fault"]
 
 
 def test_fixed_rules_are_quiet_on_a_healthy_fabric_and_page_for_every_victim_of_a_storm():
