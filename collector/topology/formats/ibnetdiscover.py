@@ -11,10 +11,10 @@ from collector.model.samples import Endpoint
 from collector.topology.cabling import Cabling
 
 _NODE = re.compile(r'(Switch|Ca|Rt)\s+(\d{1,3})\s+"[A-Z?]-([0-9a-fA-F]+)"(?:\s*#\s*"(.*)")?')
-_PORT = r"\[(\d{1,3})\](?:\[ext \d+\])?\s*(?:\([0-9a-fA-F]+\))?"
+_PORT = r"\[(\d{1,3})\](?:\[ext \d+\])?\s*+(?:\([0-9a-fA-F]+\))?"
 _CABLE = re.compile(rf'{_PORT}\s*"([A-Z?])-([0-9a-fA-F]+)"{_PORT}(?:[^"]*"(.*)")?(.*)')
 _END = r"(SW|CA|RT)\s+\d+\s+(\d{1,3})\s+0x([0-9a-fA-F]+)"
-_PORTS_CABLE = re.compile(rf"{_END}\s+(.{{0,40}}?)-\s+{_END}\s+\(\s*'(.{{0,200}}?)'\s+-\s+'(.*)'\s*\)")
+_PORTS_CABLE = re.compile(rf"{_END}\s++(.{{0,40}}?)-\s+{_END}\s+\(\s*'(.{{0,200}}?)'\s+-\s+'(.*)'\s*\)")
 _PORTS_UNUSED = re.compile(rf"{_END}\s[^'(]*'(.*)'")
 _LOOKS_LIKE_DATA = re.compile(r'\[\d+\]|(Switch|Ca|Rt)\s+\d+\s+"|(SW|CA|RT)\s+\d+\s+\d+\s+0x')
 _SIGNATURE = re.compile(rf'^[ \t]*((Switch|Ca|Rt)\s+\d+\s+"[A-Z?]-[0-9a-fA-F]|{_END})', re.MULTILINE)
