@@ -10,6 +10,7 @@ from collector.topology.names import natural_order
 
 # A NIC that fell off its bus stays declared this long, as unknown.
 FORGET_AFTER_S = 3600.0
+_OF_UNKNOWN_WIDTH = {name: Column(name) for name in CATALOGUE}
 
 
 @dataclass(slots=True)
@@ -49,7 +50,7 @@ def _take(known: _Known, rank: int, reading: Reading) -> dict[str, float]:
     taken = {}
     for name, value in reading.values.items():
         if rank <= known.givers.get(name, (rank,))[0]:
-            column = reading.columns.get(name) or Column(name)
+            column = reading.columns.get(name) or _OF_UNKNOWN_WIDTH[name]
             known.givers[name] = rank, column
             # Stuck at a top that no width can express, as a count of words is: better unknown than idle.
             if column.saturates or name not in reading.saturated:

@@ -75,7 +75,7 @@ class Reading:
 
 def whole(text: object) -> int | None:
     """A counter's value. Never through a float, which loses the low digits past 2^53."""
-    digits = str(text).strip()
+    digits = str(text).strip().removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) <= 20 and int(digits) < COUNTER_TOP else None
 
 

@@ -45,7 +45,7 @@ def read_path(path: Path) -> list[Reading]:
 
 def read_output(text: str, default_device: str) -> list[Reading]:
     """Outputs for one port merge, the later counting. Ports that the text does not name are numbered."""
-    lines = _ESCAPE.sub("", text).replace("\xa0", " ").splitlines()
+    lines = _ESCAPE.sub("", text).replace("\xa0", " ").replace("\0", "").splitlines()
     if any(len(line) > MAX_LINE_LENGTH for line in lines):
         raise InputError(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
     merged: dict[tuple[str, str], Reading] = {}

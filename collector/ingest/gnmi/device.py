@@ -37,6 +37,7 @@ class Device:
         self._lags: deque[float] = deque(maxlen=3)
         self._reported_stamp = 0.0
         self._reported_time = 0.0
+        self._read_times: Floats | float = 0.0
 
     def starts_next_sample(self, notification: Any) -> bool:
         """Whether this notification would replace a sample that no report has carried yet."""
@@ -74,6 +75,9 @@ class Device:
         if self._stamps_are_reads:
             time, offset = self._newest or now - self.clock_offset, self.clock_offset
             times = np.full(stamps.shape, time) if self._file.suppress_repeats else stamps
+            # A gauge holds for one sample, and a repeat of it would pass for a lasting level.
+            present &= ~(self._layout.is_gauge & (times == self._read_times))
+            self._read_times = times
         else:
             time, offset, times = now, 0.0, self._times_of_changes(stamps, now)
         # State holds until it changes, so it is as fresh as the rest of its port.
@@ -108,7 +112,7 @@ class Device:
 
     def _rearrange(self) -> None:
         self._layout = layout = Layout(self._tree.root.leaves(), self._file.ignore_ports)
-        self._tree.reshaped, target = False, self._target
+        self._tree.reshaped, self._read_times, target = False, 0.0, self._target
         declaration = Declaration(
             target.name, layout.ports, layout.columns, target.interval_s, target.fabric, "", target.role, target.rack
         )

@@ -44,6 +44,7 @@ class Layout:
         self.ports = tuple(_describe(port, by_port[port]) for port in sources)
         self.columns = tuple(Column(name) for name in names)
         self.is_state = np.array([CATALOGUE[name].nature is Nature.STATE for name in names], bool)
+        self.is_gauge = np.array([CATALOGUE[name].nature is Nature.GAUGE for name in names], bool)
         cells = [
             (row * len(names) + index, name, named[name])
             for row, named in enumerate(sources.values())

@@ -89,6 +89,12 @@ def test_leaves_that_arrive_apart_keep_their_own_times_and_state_stays_true():
     assert second.port_values(0)["oper_up"] == 1
 
 
+def test_a_gauge_is_reported_once_for_each_time_that_it_is_read():
+    switch = Switch().send(SWP1, {OCTETS: 1, "ethernet/state/pre-fec-ber/instant": 1e-4})
+    assert switch.values() == {"rx_bytes": 1, "pre_fec_ber": 1e-4}
+    assert switch.send(SWP1, {OCTETS: 2}, T0 + 10).values() == {"rx_bytes": 2}
+
+
 def test_a_late_notification_is_ignored_but_a_clock_that_was_set_back_is_followed():
     switch = Switch().send(SWP1, {OCTETS: 20}, T0 + 10).send(SWP1, {OCTETS: 10}, T0, arrival=T0 + 10)
     assert switch.values() == {"rx_bytes": 20}
