@@ -100,7 +100,7 @@ def _serve(shape: str, pipe: Any) -> None:
             encoded = stamp.SerializeToString()
             yield from (encoded + body for body in bodies)
 
-    methods = {"Subscribe": grpc.stream_stream_rpc_method_handler(subscribe, pb.SubscribeRequest.FromString)}
+    methods: Any = {"Subscribe": grpc.stream_stream_rpc_method_handler(subscribe, pb.SubscribeRequest.FromString)}
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("gnmi.gNMI", methods)])
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()

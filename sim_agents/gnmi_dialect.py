@@ -6,7 +6,7 @@ Written apart from the collector's profile, so that a mistake in one does not ca
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from collector.model.catalogue import CATALOGUE
 from collector.model.samples import Port, Report
@@ -60,25 +60,30 @@ _LEAVES = {
 }
 
 
-def leaves_by_prefix(report: Report) -> dict[LeafPath, dict[LeafPath, Value]]:
+class Leaf(NamedTuple):
+    entry: LeafPath  # the port's or module's entry in one model
+    path: LeafPath
+
+
+def leaves_of(report: Report) -> tuple[list[Leaf], list[Value]]:
     """Values that the dialect has no leaf for, such as watchdog events, are left out."""
-    tree: dict[LeafPath, dict[LeafPath, Value]] = {}
+    leaves, values = list[Leaf](), list[Value]()
     for row, port in enumerate(report.declaration.ports):
         module = f"transceiver{row + 1}"
-        prefixes: list[LeafPath] = [
+        entries: list[LeafPath] = [
             (("interfaces", ()), ("interface", (("name", port.name),))),
             (("qos", ()), ("interfaces", ()), ("interface", (("interface-id", port.name),))),
             (("components", ()), ("component", (("name", module),))),
             (("lldp", ()), ("interfaces", ()), ("interface", (("name", port.name),))),
         ]
-        groups: list[dict[LeafPath, Value]] = [{} for _ in prefixes]
-        for group, text, words in _texts(port, module):
-            groups[group][_path(text)] = words
+        for model, text, words in _texts(port, module):
+            leaves.append(Leaf(entries[model], _path(text)))
+            values.append(words)
         for name, value in report.port_values(row).items():
             if place := _place(name):
-                groups[place[0]][place[1]] = _spell(name, value)
-        tree.update(zip(prefixes, groups, strict=True))
-    return tree
+                leaves.append(Leaf(entries[place[0]], place[1]))
+                values.append(_spell(name, value))
+    return leaves, values
 
 
 def _texts(port: Port, module: str) -> Iterator[tuple[int, str, str]]:

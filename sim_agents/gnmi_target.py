@@ -13,7 +13,7 @@ from gnmi_pb import gnmi_pb2 as pb  # type: ignore[import-untyped]
 from collector.model.address import join_address, split_address
 from collector.model.errors import InputError
 from collector.model.samples import Report
-from sim_agents.gnmi_dialect import LeafPath, Value, leaves_by_prefix
+from sim_agents.gnmi_dialect import Leaf, LeafPath, Value, leaves_of
 
 _ENCODINGS = (pb.PROTO, pb.JSON, pb.JSON_IETF)
 _MODELS = ("openconfig-interfaces", "openconfig-qos", "openconfig-platform", "openconfig-lldp")
@@ -120,36 +120,37 @@ class _View:
             tuple((element.name, tuple(element.key.items())) for element in (*wanted.prefix.elem, *one.path.elem))
             for one in wanted.subscription
         )
-        self._is_wanted = lru_cache(maxsize=None)(self._matches)
-        self._sent: dict[LeafPath, set[LeafPath]] = {}
+        self._leaves: list[Leaf] = []
+        self._sent: set[Leaf] = set()
+        self._response = pb.SubscribeResponse()
+        self._slots: list[tuple[int, pb.TypedValue]] = []
 
     def sample(self, report: Report | None) -> Iterator[pb.SubscribeResponse]:
+        """One notification for the switch. It is built anew only when leaves come or go."""
         if report is None:
             return
-        tree = leaves_by_prefix(report)
-        for prefix in {**self._sent, **tree}:
-            leaves = {path: value for path, value in tree.get(prefix, {}).items() if self._is_wanted(prefix, path)}
-            gone, self._sent[prefix] = self._sent.get(prefix, set()) - leaves.keys(), set(leaves)
-            if not (leaves or gone):
-                continue
-            response = pb.SubscribeResponse()
-            notification = response.update
-            notification.timestamp = round(report.time * 1e9)
-            notification.prefix.CopyFrom(_encode(prefix))
-            notification.prefix.target = self._target
-            notification.delete.extend(map(_encode, gone))
-            for path, value in leaves.items():
-                self._write(notification.update.add(path=_encode(path)).val, value)
-            yield response
+        leaves, values = leaves_of(report)
+        del self._response.update.delete[:]
+        if leaves != self._leaves:
+            self._rebuild(leaves)
+        self._response.update.timestamp = round(report.time * 1e9)
+        for index, typed in self._slots:
+            self._write(typed, values[index])
+        if self._slots or self._response.update.delete:
+            yield self._response
 
-    def _matches(self, prefix: LeafPath, path: LeafPath) -> bool:
-        leaf = prefix + path
+    def _rebuild(self, leaves: list[Leaf]) -> None:
+        wanted = {leaf: index for index, leaf in enumerate(leaves) if self._is_wanted(leaf)}
+        self._response = pb.SubscribeResponse()
+        notification = self._response.update
+        notification.prefix.target = self._target
+        notification.delete.extend(map(_encode, self._sent - wanted.keys()))
+        self._slots = [(index, notification.update.add(path=_encode(leaf)).val) for leaf, index in wanted.items()]
+        self._leaves, self._sent = leaves, set(wanted)
+
+    def _is_wanted(self, leaf: Leaf) -> bool:
         return any(
-            len(wanted) <= len(leaf)
-            and all(
-                name.rpartition(":")[2] in ("*", own_name) and all(key[1] == "*" or key in own_keys for key in keys)
-                for (name, keys), (own_name, own_keys) in zip(wanted, leaf, strict=False)
-            )
+            _starts_alike(wanted, leaf.entry) and _covers(wanted[len(leaf.entry) :], leaf.path)
             for wanted in self._paths
         )
 
@@ -167,5 +168,21 @@ class _View:
 
 
 @lru_cache(maxsize=8192)
-def _encode(path: LeafPath) -> pb.Path:
-    return pb.Path(elem=[pb.PathElem(name=name, key=dict(keys)) for name, keys in path])
+def _starts_alike(wanted: LeafPath, path: LeafPath) -> bool:
+    return all(
+        name.rpartition(":")[2] in ("*", own_name) and all(key[1] == "*" or key in own_keys for key in keys)
+        for (name, keys), (own_name, own_keys) in zip(wanted, path, strict=False)
+    )
+
+
+def _covers(wanted: LeafPath, path: LeafPath) -> bool:
+    return len(wanted) <= len(path) and _starts_alike(wanted, path)
+
+
+def _encode(leaf: Leaf) -> pb.Path:
+    return pb.Path(elem=_elements(leaf.entry) + _elements(leaf.path))
+
+
+@lru_cache(maxsize=8192)
+def _elements(path: LeafPath) -> list[pb.PathElem]:
+    return [pb.PathElem(name=name, key=dict(keys)) for name, keys in path]

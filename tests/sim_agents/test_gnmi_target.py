@@ -24,7 +24,7 @@ with gNMIclient(target=("127.0.0.1", int(sys.argv[1])), insecure=True) as client
     paths = [{"path": "interfaces/interface[name=swp1]/state/counters"}, {"path": "lldp"}]
     stream = client.subscribe2({"subscription": paths, "mode": "once", "encoding": sys.argv[2]}, target="leaf1")
     updates = [message.get("update") for message in stream]
-    leaves = {f"{each['prefix']}/{leaf['path']}": leaf["val"] for each in updates if each for leaf in each["update"]}
+    leaves = {leaf["path"]: leaf["val"] for each in updates if each for leaf in each["update"]}
     print(json.dumps([client.capabilities()["supported_encodings"], leaves]))
 """
 

@@ -96,31 +96,36 @@ class Connection:
         """Returns why the target refused the request."""
         call: Any = channel.stream_stream(SUBSCRIBE_METHOD)(metadata=self._access.metadata())
         request = subscribe_request(wanted, self._file, self._target.interval_s)
-        answered = False
+        was_accepted = False  # SONiC can send the values of one path, and then refuse the next
         try:
             # If the call has already ended, reading it tells why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
                 await call.write(request.SerializeToString())
+            updates = 0
             async for encoded in call:
-                if not answered:
-                    answered = True
+                updates += self._receive(wanted, encoded)
+                if not was_accepted and updates and wanted not in self._unsynced:
+                    was_accepted = True
                     self._refused.pop(wanted, None)
-                self._receive(wanted, encoded)
         except grpc.aio.AioRpcError as error:
             reason = f"{error.code().name}: {error.details()}"
-            if answered or error.code() not in _REFUSALS:
+            if was_accepted or error.code() not in _REFUSALS:
                 raise TargetError(reason) from None
             return reason
         finally:
             call.cancel()
+        if not updates:
+            return "the target closed the stream"
         self._cut()
         raise TargetError("the target closed the stream")
 
-    def _receive(self, wanted: Wanted, encoded: bytes) -> None:
+    def _receive(self, wanted: Wanted, encoded: bytes) -> int:
+        """Returns the number of updates."""
+        count = 0
         try:
             response = LeanResponse.FromString(encoded)
             if response.HasField("update"):
-                self._absorb(response.update)
+                count = self._absorb(response.update)
             elif response.HasField("error"):
                 raise TargetError(f"the target reports: {response.error.message}")
             elif response.sync_response:
@@ -133,8 +138,9 @@ class Connection:
             raise InputError(
                 f"more than {MAX_UPDATES_PER_INTERVAL:,} updates or {MAX_MESSAGES_PER_INTERVAL:,} messages an interval"
             )
+        return count
 
-    def _absorb(self, notification: Any) -> None:
+    def _absorb(self, notification: Any) -> int:
         if not self._unsynced and self._device.starts_next_sample(notification):
             self._cut()
         self._heard = self._clock()
@@ -142,6 +148,7 @@ class Connection:
         count = len(notification.update)
         self._updates += count
         self._progress.updates += count
+        return count
 
     async def _pace(self) -> None:
         """Report when a sample's burst of messages ends, once an interval."""
@@ -173,6 +180,7 @@ class Connection:
         on_grid = progress.up and abs(now - self._due) <= interval / 2
         self._due = (self._due if on_grid else now) + interval
         self._messages = self._updates = 0
+        self._unsynced.clear()  # some targets never send sync_response
         if progress.reports.full():
             progress.merged_samples += 1
             return

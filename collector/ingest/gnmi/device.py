@@ -11,6 +11,7 @@ from collector.ingest.gnmi.profile import Profile
 from collector.ingest.gnmi.settings import Target
 from collector.ingest.gnmi.tree import LeafTree
 from collector.model.arrays import Floats
+from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
 from collector.wire.codec import decode_time
@@ -113,8 +114,10 @@ class Device:
     def _rearrange(self) -> None:
         self._layout = layout = Layout(self._tree.root.leaves(), self._file.ignore_ports)
         self._tree.reshaped, self._read_times, target = False, 0.0, self._target
+        domain = Domain.SCALE_UP if target.role is Role.NVSWITCH else None
+        ports = tuple(port._replace(domain=domain) for port in layout.ports)
         declaration = Declaration(
-            target.name, layout.ports, layout.columns, target.interval_s, target.fabric, "", target.role, target.rack
+            target.name, ports, layout.columns, target.interval_s, target.fabric, "", target.role, target.rack
         )
         if declaration != self.declaration:
             self.declaration = declaration

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -80,14 +81,14 @@ class Pattern:
             return
         given = dict(step)
         for keys, pattern in self.entries.items():
-            matches = [
-                _template(wanted).fullmatch(
-                    given.get(name, "") if "{" in wanted else without_module(given.get(name, ""))
-                )
-                for name, wanted in keys
-            ]
-            if all(matches):
-                yield Match(pattern, bound | {k: v for found in matches if found for k, v in found.groupdict().items()})
+            more = bound
+            for name, wanted in keys:
+                value = given.get(name, "")
+                if not (found := _template(wanted).fullmatch(value if "{" in wanted else without_module(value))):
+                    break
+                more = more | found.groupdict()
+            else:
+                yield Match(pattern, more)
 
 
 class Match(NamedTuple):
@@ -171,6 +172,7 @@ def _check_variables(path: str, rule: Rule | None) -> None:
             raise InputError(f"{path}: {{{needed}}} must be in the path, and be priority, lane or bin")
 
 
+@cache
 def _template(text: str) -> re.Pattern[str]:
     parts = VARIABLE.split(text)
     parts[0::2] = [re.escape(literal) for literal in parts[0::2]]

@@ -24,7 +24,9 @@ class Node:
     __slots__ = ("children", "fast", "live", "matches", "repeated", "rule", "stamp", "value")
 
     def __init__(self, matches: Sequence[Match]) -> None:
-        self.matches = tuple(sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank)))
+        if len(matches) > 1:
+            matches = sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank))
+        self.matches = tuple(matches)
         self.rule: Rule | None = self.matches[0].pattern.rule if matches else None
         # A leaf has no children, and the shared empty dictionary saves a third of its size.
         self.children: dict[Step, Node] = _NO_CHILDREN

@@ -96,8 +96,11 @@ async def test_under_back_pressure_samples_queue_and_then_merge():
     assert taken == [*range(MAX_QUEUED_REPORTS + 1), 20]
 
 
-async def test_a_path_that_the_target_lacks_costs_only_its_own_values():
+@pytest.mark.parametrize("before_refusing", [[], [sample(0)]])
+async def test_a_path_that_the_target_lacks_costs_only_its_own_values(before_refusing):
     async def subscribe(request, context):
+        for response in before_refusing:
+            yield response
         if any(each.path.elem[0].name == "qos" for each in request.subscription):
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no such path")
         yield sample(0)

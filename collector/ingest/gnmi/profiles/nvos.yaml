@@ -14,7 +14,7 @@ leaves:
   - under: /interfaces/interface[name={port}]
     map:
       state/counters/in-errors: crc_errors  # InfiniBand's PortRcvErrors
-      infiniband/state/speed: {name: speed_gbps, values: {QDR: 40, FDR: 56, EDR: 100, HDR: 200, NDR: 400, XDR: 800}}
+      infiniband/state/speed: speed_gbps  # where it is a number; a name such as NDR leaves the width open
       infiniband/state/counters/port/link-downed: link_downs
       infiniband/state/counters/port/xmit-wait: xmit_wait_ticks
 
