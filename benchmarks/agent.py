@@ -29,7 +29,7 @@ _TRANSPORT = ("np_cnp_sent", "rp_cnp_handled", "rp_cnp_ignored", "out_of_sequenc
 
 
 def _build_node(root: Path) -> None:
-    files = {}
+    files: dict[str, str] = {}
     for nic in range(NICS):
         port = {"link_layer": "Ethernet", "state": "4: ACTIVE", "phys_state": "5: LinkUp", "rate": "400 Gb/sec"}
         port |= {f"counters/{name}": "1" for name in (*_COUNTERS, *_TRAFFIC)}
@@ -96,7 +96,7 @@ def _measure(root: Path, interval_s: float, samples: int) -> dict[str, float]:
                 marks.append((time.monotonic(), own, tools, agent.memory_info().rss))
                 yield pb.StreamResponse(acknowledged_sequence=request.report.sequence).SerializeToString()
 
-    methods = {"Stream": grpc.stream_stream_rpc_method_handler(stream, pb.StreamRequest.FromString)}
+    methods: Any = {"Stream": grpc.stream_stream_rpc_method_handler(stream, pb.StreamRequest.FromString)}
     handler = grpc.method_handlers_generic_handler("fabricwatch.v1.TelemetryService", methods)
     server = grpc.server(ThreadPoolExecutor(2), [handler])
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"

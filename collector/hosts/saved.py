@@ -13,7 +13,7 @@ from collector.model.errors import InputError
 from collector.topology.names import natural_order
 
 MAX_FILE_BYTES = 8 << 20
-MAX_LINE_LENGTH = 1 << 16
+MAX_LINES, MAX_LINE_LENGTH = 200_000, 1 << 16
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _COMMAND = re.compile(
     r"(?m)^(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?(?:sudo )?(?:/[\w/]{1,60}/)?"
@@ -46,8 +46,8 @@ def read_path(path: Path) -> list[Reading]:
 def read_output(text: str, default_device: str) -> list[Reading]:
     """Outputs for one port merge, the later counting. Ports that the text does not name are numbered."""
     lines = _ESCAPE.sub("", text).replace("\xa0", " ").replace("\0", "").splitlines()
-    if any(len(line) > MAX_LINE_LENGTH for line in lines):
-        raise InputError(f"a line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
+        raise InputError(f"past the limit of {MAX_LINES:,} lines, or of {MAX_LINE_LENGTH:,} characters in a line")
     merged: dict[tuple[str, str], Reading] = {}
     unnamed = Counter[object]()
     for host, port, output in _runs("\n".join(lines)):
