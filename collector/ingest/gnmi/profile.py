@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,6 +17,7 @@ from collector.model.errors import InputError
 Bindings: TypeAlias = dict[str, str]
 OWNERS = ("port", "alias", "module")
 _NUMBERS = ("priority", "lane", "bin")
+_LONGEST_STEP = 512
 _BUILT_IN = Path(__file__).with_name("profiles")
 
 
@@ -96,9 +97,29 @@ class Match(NamedTuple):
     bound: Bindings
 
 
+class Place:
+    """What one concrete path means. Switches name their ports alike, so they share these."""
+
+    __slots__ = ("matches", "rule")
+
+    def __init__(self, matches: list[Match]) -> None:
+        self.matches = tuple(sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank)))
+        self.rule = self.matches[0].pattern.rule if matches else None
+
+    def follow(self, step: Step) -> "Place | None":
+        size = len(step) if isinstance(step, str) else sum(len(name) + len(value) for name, value in step)
+        return _follow(self, step) if size <= _LONGEST_STEP else None
+
+
+@lru_cache(maxsize=65_536)
+def _follow(place: Place, step: Step) -> Place | None:
+    matches = [match for pattern, bound in place.matches for match in pattern.follow(step, bound)]
+    return Place(matches) if matches else None
+
+
 class Profile(NamedTuple):
     file: ProfileFile  # merged with the files that it extends
-    root: Pattern
+    root: Place
 
 
 def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
@@ -112,7 +133,7 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
     for name, path in paths.items():
         try:
             merged = _merge(files, (name,))
-            profiles[name] = Profile(merged, _compile(merged))
+            profiles[name] = Profile(merged, Place([Match(_compile(merged), {})]))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return profiles

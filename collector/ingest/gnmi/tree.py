@@ -9,8 +9,7 @@ from typing import Any
 
 from collector.ingest.gnmi.messages import plain_value
 from collector.ingest.gnmi.paths import Keys, Step, decode_path, without_module
-from collector.ingest.gnmi.profile import Match, Pattern
-from collector.ingest.gnmi.rules import Rule
+from collector.ingest.gnmi.profile import Place
 from collector.model.catalogue import Nature
 from collector.model.errors import InputError
 
@@ -21,14 +20,11 @@ UNREAD = 0.0  # the stamp of a leaf that has no reading
 
 
 class Node:
-    __slots__ = ("children", "fast", "live", "matches", "repeated", "rule", "stamp", "value")
+    __slots__ = ("children", "fast", "live", "place", "repeated", "rule", "stamp", "value")
 
-    def __init__(self, matches: Sequence[Match]) -> None:
-        if len(matches) > 1:
-            matches = sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank))
-        self.matches = tuple(matches)
-        self.rule: Rule | None = self.matches[0].pattern.rule if matches else None
-        # A leaf has no children, and the shared empty dictionary saves a third of its size.
+    def __init__(self, place: Place) -> None:
+        self.place, self.rule = place, place.rule
+        # A leaf has no children, and the shared empty dictionary saves much of its size.
         self.children: dict[Step, Node] = _NO_CHILDREN
         self.value: Any = 0
         self.stamp = UNREAD
@@ -44,13 +40,13 @@ class Node:
 
 
 _NO_CHILDREN: dict[Step, Node] = {}
-_IGNORED = Node(())
+_IGNORED = Node(Place([]))
 
 
 class LeafTree:
-    def __init__(self, root: Pattern, reorder_s: float) -> None:
+    def __init__(self, root: Place, reorder_s: float) -> None:
         """A value up to `reorder_s` older than the one held came out of order; past that, the clock was set back."""
-        self.root = Node([Match(root, {})])
+        self.root = Node(root)
         self.reshaped = False  # leaves came or went, or a text changed
         self._reorder_s = reorder_s
         self._nodes = 0
@@ -127,15 +123,14 @@ class LeafTree:
         return node
 
     def _grow(self, parent: Node, step: Step) -> Node:
-        matches = [match for pattern, bound in parent.matches for match in pattern.follow(step, bound)]
-        if not matches:
+        if (place := parent.place.follow(step)) is None:
             return _IGNORED
         self._nodes += 1
         if self._nodes > MAX_NODES:
             raise InputError(f"the target has more than {MAX_NODES:,} paths that its profile knows")
         if parent.children is _NO_CHILDREN:
             parent.children = {}
-        parent.children[step] = child = Node(matches)
+        parent.children[step] = child = Node(place)
         return child
 
     def _store(self, node: Node, value: object, stamp: float) -> None:
@@ -207,7 +202,7 @@ def _is_short_count(member: object) -> bool:
 
 
 def _key_names(node: Node) -> list[str]:
-    return next(([name for name, _ in keys] for pattern, _ in node.matches for keys in pattern.entries), [])
+    return next(([name for name, _ in keys] for pattern, _ in node.place.matches for keys in pattern.entries), [])
 
 
 def _keys_of(node: Node, entry: dict[str, object]) -> Keys:
