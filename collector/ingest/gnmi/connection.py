@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from collector.ingest.gnmi.access import Access
 from collector.ingest.gnmi.device import Device
-from collector.ingest.gnmi.messages import SUBSCRIBE_METHOD, LeanResponse
+from collector.ingest.gnmi.messages import SUBSCRIBE_METHOD, LeanResponse, Notification
 from collector.ingest.gnmi.profile import Profile
 from collector.ingest.gnmi.requests import HEARTBEAT_INTERVALS, Wanted, plan_streams, subscribe_request
 from collector.ingest.gnmi.settings import Target
@@ -125,7 +125,7 @@ class Connection:
         try:
             response = LeanResponse.FromString(encoded)
             if response.HasField("update"):
-                count = self._absorb(response.update)
+                count = self._absorb(Notification.of(response))
             elif response.HasField("error"):
                 raise TargetError(f"the target reports: {response.error.message}")
             elif response.sync_response:
@@ -140,12 +140,12 @@ class Connection:
             )
         return count
 
-    def _absorb(self, notification: Any) -> int:
+    def _absorb(self, notification: Notification) -> int:
         if not self._unsynced and self._device.starts_next_sample(notification):
             self._cut()
         self._heard = self._clock()
         self._device.absorb(notification, self._heard)
-        count = len(notification.update)
+        count = len(notification.paths)
         self._updates += count
         self._progress.updates += count
         return count

@@ -2,11 +2,11 @@
 
 import math
 from collections import deque
-from typing import Any
 
 import numpy as np
 
 from collector.ingest.gnmi.layout import Layout
+from collector.ingest.gnmi.messages import Notification
 from collector.ingest.gnmi.profile import Profile
 from collector.ingest.gnmi.settings import Target
 from collector.ingest.gnmi.tree import LeafTree
@@ -40,14 +40,14 @@ class Device:
         self._reported_time = 0.0
         self._read_times: Floats | float = 0.0
 
-    def starts_next_sample(self, notification: Any) -> bool:
+    def starts_next_sample(self, notification: Notification) -> bool:
         """Whether this notification would replace a sample that no report has carried yet."""
         stamp, spacing = notification.timestamp / 1e9, 0.75 * self._target.interval_s
         if not (self._stamps_are_reads and self._newest and stamp - self._reported_stamp >= 2 * spacing):
             return False
         return bool(self._reported_stamp < self._tree.replaced_stamp(notification) <= stamp - spacing)
 
-    def absorb(self, notification: Any, arrival: float) -> None:
+    def absorb(self, notification: Notification, arrival: float) -> None:
         nanoseconds = notification.timestamp
         if not self._stamps_are_reads:
             stamp = max(nanoseconds / 1e9, 1.0)  # the last change may date from before the clock was set

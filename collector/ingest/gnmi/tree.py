@@ -7,7 +7,7 @@ look-ups stay valid until the next `prune`.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from collector.ingest.gnmi.messages import plain_value
+from collector.ingest.gnmi.messages import UINT_TAG, Notification, plain_counts, plain_value
 from collector.ingest.gnmi.paths import Keys, Step, decode_path, without_module
 from collector.ingest.gnmi.profile import Place
 from collector.model.catalogue import Nature
@@ -53,27 +53,27 @@ class LeafTree:
         self._remembered = 0
         self._by_prefix: dict[bytes, dict[bytes, Node]] = {}
 
-    def apply(self, notification: Any, stamp: float) -> None:
+    def apply(self, notification: Notification, stamp: float) -> None:
         prefix = notification.prefix
-        for path in notification.delete:
+        for path in notification.deletes:
             self._delete(self.root, _steps(prefix) + _steps(path))
         if not notification.atomic:
-            self._update(prefix, notification.update, stamp)
+            self._update(notification, stamp)
             return
         held = list(self._descend(self.root, _steps(prefix)).leaves())
         if not any(0 < leaf.stamp - stamp <= self._reorder_s for leaf in held):
             for leaf in held:
                 leaf.stamp = UNREAD
-            self._update(prefix, notification.update, stamp)
+            self._update(notification, stamp)
             for leaf in held:
                 if leaf.stamp == UNREAD:
                     self._drop(leaf)
 
-    def replaced_stamp(self, notification: Any) -> float:
+    def replaced_stamp(self, notification: Notification) -> float:
         """The stamp of the first reading that this notification would replace."""
         known = self._by_prefix.get(notification.prefix, {})
-        for update in notification.update:
-            if stamp := known.get(update.path, _IGNORED).stamp:
+        for path in notification.paths:
+            if stamp := known.get(path, _IGNORED).stamp:
                 return stamp
         return UNREAD
 
@@ -90,22 +90,24 @@ class LeafTree:
             self._nodes = kept
             self._forget_paths()
 
-    def _update(self, prefix: bytes, updates: Any, stamp: float) -> None:
+    def _update(self, notification: Notification, stamp: float) -> None:
+        prefix = notification.prefix
         if self._remembered > MAX_REMEMBERED_BYTES:
             self._forget_paths()
         if (known := self._by_prefix.get(prefix)) is None:
             known = self._by_prefix[prefix] = {}
             self._remembered += len(prefix) + 300
-        for update in updates:
-            node = known.get(update.path) or self._resolve(prefix, update.path, known)
-            if node.fast and node.stamp <= stamp:
-                typed = update.val
-                count = typed.uint_val
-                if count or typed.HasField("uint_val"):
-                    node.value, node.stamp = count, stamp
-                    continue
-            if node is not _IGNORED:
-                self._store(node, plain_value(update.val), stamp)
+        counters, encoded = [], []
+        for path, value in zip(notification.paths, notification.values, strict=True):
+            node = known.get(path) or self._resolve(prefix, path, known)
+            if node.fast and node.stamp <= stamp and value[:1] == UINT_TAG:
+                node.stamp = stamp
+                counters.append(node)
+                encoded.append(value)
+            elif node is not _IGNORED:
+                self._store(node, plain_value(value), stamp)
+        for node, count in zip(counters, plain_counts(encoded), strict=True):
+            node.value = count
 
     def _resolve(self, prefix: bytes, path: bytes, known: dict[bytes, Node]) -> Node:
         node = self._descend(self.root, _steps(prefix) + _steps(path))

@@ -10,7 +10,7 @@ from gnmi_pb import gnmi_pb2 as pb
 from gnmi_pb import gnmi_pb2_grpc
 
 from collector.ingest.gnmi.device import Device
-from collector.ingest.gnmi.messages import LeanResponse
+from collector.ingest.gnmi.messages import LeanResponse, Notification
 from collector.ingest.gnmi.paths import encode_path
 from collector.ingest.gnmi.profile import load_profiles
 from collector.ingest.gnmi.settings import GnmiSettings, Target
@@ -53,8 +53,10 @@ class Switch:
         self.device = Device(Target(name="leaf1", address="127.0.0.1:1"), (profiles or built_in_profiles())[profile])
 
     def send(self, prefix, updates=(), time=T0, arrival=None, **options):
-        encoded = notification(prefix, updates, time, **options).SerializeToString()
-        self.device.absorb(LeanResponse.FromString(encoded).update, arrival or time)
+        return self.receive(notification(prefix, updates, time, **options), arrival or time)
+
+    def receive(self, response, arrival=T0):
+        self.device.absorb(Notification.of(LeanResponse.FromString(response.SerializeToString())), arrival)
         return self
 
     def report(self, now=T0):

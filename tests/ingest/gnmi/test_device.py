@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from collector.ingest.gnmi import tree
 from collector.ingest.gnmi.device import EXPIRY_INTERVALS
-from collector.ingest.gnmi.messages import LeanResponse
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
-from tests.ingest.gnmi.targets import SWP1, T0, Switch, built_in_profiles, ports_of
+from tests.ingest.gnmi.targets import SWP1, T0, Switch, built_in_profiles, notification, ports_of
 
 OCTETS, DISCARDS, STATUS = "state/counters/in-octets", "state/counters/in-discards", "state/oper-status"
 BIG = 2**63 + 5
@@ -210,6 +209,17 @@ def test_paths_sent_as_text_elements_are_read():
     update = pb.Update(path=pb.Path(element=OCTETS.split("/")), val=pb.TypedValue(uint_val=5))
     prefix = pb.Path(element=["interfaces", "interface[name=Ethernet1/1]"])
     response = pb.SubscribeResponse(update=pb.Notification(prefix=prefix, update=[update]))
-    switch = Switch()
-    switch.device.absorb(LeanResponse.FromString(response.SerializeToString()).update, T0)
-    assert ports_of(switch.report()) == {"Ethernet1/1": {"rx_bytes": 5}}
+    assert ports_of(Switch().receive(response).report()) == {"Ethernet1/1": {"rx_bytes": 5}}
+
+
+def test_an_update_without_a_value_does_not_shift_the_others():
+    response = notification(SWP1, {OCTETS: 10, DISCARDS: 20}, T0 + 10)
+    response.update.update[0].ClearField("val")
+    assert Switch().send(SWP1, {OCTETS: 1, DISCARDS: 2}).receive(response).values() == {"rx_discards": 20}
+
+
+def test_the_last_of_a_repeated_path_counts():
+    response = notification(SWP1, {OCTETS: 10}, T0 + 10)
+    response.MergeFrom(notification(SWP1, {OCTETS: 20}, T0 + 10))
+    del response.update.prefix.elem[2:]
+    assert Switch().send(SWP1, {OCTETS: 1}).receive(response).values() == {"rx_bytes": 20}
