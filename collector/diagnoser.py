@@ -33,8 +33,8 @@ class Diagnoser:
     def set_jobs(self, jobs: Iterable[Job]) -> None:
         self._jobs, self._advised_at = RunningJobs(jobs), -math.inf
 
-    def take(self, update: Update) -> None:
-        self.stage.timeline.push(update)
+    def take(self, update: Update, now: float) -> None:
+        self.stage.timeline.push(update, now)
 
     def step(self, now: float, everything: bool = False) -> list[Alert]:
         for scene, diagnosis in self.stage.advance(now, everything):
@@ -47,11 +47,22 @@ class Diagnoser:
                 self.alerts.amend(alert.id, drain=drain, jobs=self._jobs.touching(alert.hosts, alert.jobs))
         return self.alerts.take_changes()
 
-    def retire(self, device: str, now: float) -> bool:
-        """Forget a device and resolve its alerts. False if nothing knew it."""
+    def retire(self, device: str, now: float) -> str | None:
+        """Forget a device and resolve its alerts. Returns the name that it had; None if nothing knew it."""
         node = self.stage.fabric.node(device)
-        known = node is not None and (node.declaration is not None or node.is_shard)
-        resolved = self.alerts.resolve_device(node.name if node else device, now)
+        name, known = node.name if node else device, node and (node.declaration or node.is_shard)
+        resolved = self.alerts.resolve_device(name, now)
         if node and known:
             self.stage.retire(node)
-        return known or resolved > 0
+        return name if known or resolved else None
+
+    def forget_departed(self, silent_since: float, also: list[str], now: float) -> list[str]:
+        """Retire long-silent devices, unless the plan expects them or a fault is still open at them."""
+        faulty = {alert.device for alert in self.alerts.firing if alert.kind != "device_silent"}
+        departed = []
+        for name in {*also, *self.stage.timeline.unheard_since(silent_since)} - faulty:
+            node = self.stage.fabric.node(name)
+            if node is None or (node.name == name and not node.planned):
+                self.retire(name, now)
+                departed.append(name)
+        return departed

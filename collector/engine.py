@@ -18,9 +18,12 @@ class Engine:
         detectors: Mapping[str, Tuning] | None = None,
         topology: Topology | None = None,
         drain: DrainSettings | None = None,
+        source: str = "",
     ) -> None:
         self.diagnoser = Diagnoser(detectors, drain)
-        self.ports = PortStage([each for each in self.diagnoser.detectors.values() if each.settings.ever_enabled])
+        self.ports = PortStage(
+            [each for each in self.diagnoser.detectors.values() if each.settings.ever_enabled], source
+        )
         self._now = 0.0
         if topology:
             self.set_topology(topology)
@@ -29,16 +32,15 @@ class Engine:
         self.ports.devices.set_plan(topology)
         self.diagnoser.set_topology(topology)
 
-    def restore(self, checkpoints: Iterable[Checkpoint]) -> None:
-        for checkpoint in checkpoints:
-            self.ports.devices.restore(checkpoint)
-            self.diagnoser.stage.expect(checkpoint.declaration, checkpoint.time, source="")
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.ports.devices.restore(checkpoint)
+        self.diagnoser.stage.expect(checkpoint.declaration, checkpoint.time, source="")
 
     def step(self, reports: Iterable[Report], now: float) -> list[Alert]:
         """Returns the alerts that changed. A device's reports come oldest first."""
         self._now = now
         for update in self.ports.step(reports, now):
-            self.diagnoser.take(update)
+            self.diagnoser.take(update, now)
         return self.diagnoser.step(now)
 
     def finish(self) -> list[Alert]:
@@ -49,8 +51,3 @@ class Engine:
     def excuse(self, device: str) -> None:
         """Stop expecting samples from a device, until it sends one."""
         self.diagnoser.stage.timeline.excuse(device)
-
-    def retire(self, device: str, now: float) -> bool:
-        node = self.diagnoser.stage.fabric.node(device)
-        self.ports.devices.remove(node.name if node else device)
-        return self.diagnoser.retire(device, now)

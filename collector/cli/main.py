@@ -1,6 +1,7 @@
 """The `fabricwatch` program."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The matrices here are small; a pool of spinning BLAS threads would only cost CPU and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
     try:
         return int(arguments.run(arguments) or 0)

@@ -1,5 +1,6 @@
 """The fabric as the diagnosis knows it: every device and port that is reported, planned or seen as a neighbour."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,6 +50,8 @@ class Fabric:
         self._names: NameIndex[Node] = NameIndex()
         self._node_slots, self._port_slots = Slots(), Slots()
         self._changed = self._roles_due = False
+        self._serials: dict[int, str] = {}  # of modules that have been pulled, by row
+        self.repairs: deque[tuple[Endpoint, str, str]] = deque(maxlen=10_000)  # the port, its old serial and its new
         self.role = np.zeros(0, np.int8)
         self.monitored = np.zeros(0, bool)
         self.interval = np.zeros(0)
@@ -119,6 +122,9 @@ class Fabric:
             return node
         node = node or self._adopt(declaration.device)
         before = node.declared_rows
+        if node.declaration:
+            ports = zip(before.tolist(), node.declaration.ports, strict=True)
+            self._serials |= {row: port.module_serial for row, port in ports if port.module_serial}
         self.place[before] = NONE
         rows = []
         for place, port in enumerate(declaration.ports):
@@ -126,6 +132,8 @@ class Fabric:
             if self.place[row] != NONE:  # two ports of one device whose names only look alike
                 row = self._row_for(node, port.name, key=" " + port.name)
             self.place[row], self.port_names[row] = place, port.name
+            if port.module_serial and (removed := self._serials.pop(row, port.module_serial)) != port.module_serial:
+                self.repairs.append((Endpoint(node.name, port.name), removed, port.module_serial))
             if port.domain:
                 self.domain[row] = DOMAIN_CODES[port.domain]
             if port.neighbor:
@@ -207,6 +215,8 @@ class Fabric:
         self.port_names += [""] * (size - len(self.port_names))
 
     def _blank(self, rows: Ints) -> None:
+        for row in rows.tolist() if self._serials else ():
+            self._serials.pop(row, None)
         self.signals[:, rows], self.seen[rows], self.claim[rows] = np.nan, NONE, Claim.NONE
 
     def _sweep(self) -> None:

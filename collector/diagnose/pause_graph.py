@@ -116,6 +116,18 @@ class PauseGraph:
         chosen[indexes] = True
         return chosen
 
+    def between_devices(self, most: int) -> list[tuple[str, str, float]]:
+        """Who pauses whom, and for what share of the time, the worst pairs first."""
+        fabric, pairs = self._scene.fabric, dict[tuple[int, int], float]()
+        linked = np.flatnonzero((self.pausing >= SPREADING) & (self.peers != NONE))
+        for index in linked[np.argsort(-self.pausing[linked], kind="stable")][: 64 * most].tolist():
+            pairs.setdefault(
+                (int(self.devices[index]), int(fabric.owner[self.peers[index]])), float(self.pausing[index])
+            )
+        return [(fabric.nodes[one].name, fabric.nodes[other].name, share) for (one, other), share in pairs.items()][
+            :most
+        ]
+
     def pressure(self) -> Floats:
         """By device: the most that it may be pausing any one sender."""
         return self._scene.device_max(self.rows, self.pausing_bound)

@@ -49,6 +49,11 @@ class Scene:
         return self.time - self.fabric.time <= 2.5 * self.fabric.interval + 2
 
     @cached_property
+    def reporting(self) -> Bools:
+        """By device: it has been heard lately. Unlike `fresh`, this goes by our own clock."""
+        return self.now - self.fabric.time <= np.maximum(self._silence[0] * self.fabric.interval, self._silence[1]) + 1
+
+    @cached_property
     def silent(self) -> dict[int, tuple[float, float]]:
         """By device: when it was last heard, and when it was found silent."""
         return self.quiet_devices(*self._silence)

@@ -38,6 +38,7 @@ class Timeline:
         self._source_codes: dict[str, int] = {}
         self._source = np.zeros(0, np.int32)
         self._heard_at, self._newest, self._interval = np.zeros(0), np.zeros(0), np.zeros(0)
+        self._arrived_at = np.zeros(0)  # here; later than it was heard, if a broker held it
         self._held: list[Update] = []
         self._outage_seen_at: float | None = None
 
@@ -54,7 +55,7 @@ class Timeline:
             del self._names[index]
             self._slots.give_back(np.array([index]))
 
-    def push(self, update: Update) -> None:
+    def push(self, update: Update, arrived_at: float) -> None:
         if update.now >= self.sources.get(update.source, Source(-math.inf, 0)).now:
             self.sources[update.source] = Source(update.now, update.listening_since)
         code = self._source_code(update.source)
@@ -64,6 +65,7 @@ class Timeline:
             self._source[indexes[~(self._heard_at[indexes] > update.now)]] = code
             self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
             self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
+            self._arrived_at[indexes] = arrived_at
             self._held.append(update)
 
     def release(self, now: float, everything: bool = False) -> Iterator[list[Update]]:
@@ -90,8 +92,16 @@ class Timeline:
         now, listening_since = clocks[self._source].T
         # The tenth of an interval keeps a sample that is merely late from tipping the scale.
         limit = np.maximum(intervals * self._interval, at_least_s) + self._interval / 10
-        silent = np.flatnonzero(now - np.maximum(self._heard_at, listening_since) > limit).tolist()
+        silent = np.flatnonzero(
+            now - np.maximum(self._heard_at, np.maximum(listening_since, self.listening_since)) > limit
+        ).tolist()
         return {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
+
+    def knows(self, device: str) -> bool:
+        return device in self._indexes
+
+    def unheard_since(self, time: float) -> list[str]:
+        return [self._names[index] for index in np.flatnonzero(self._heard_at < time).tolist()]
 
     def devices_of(self, source: str) -> list[str]:
         code = self._source_codes.get(source)
@@ -99,7 +109,7 @@ class Timeline:
 
     def _watermark(self, now: float) -> float:
         behind = now - self._newest > 2 * self._interval + 5
-        replaying = behind & (now - self._heard_at < 10)
+        replaying = behind & (now - self._arrived_at < 10)
         if behind.sum() < max(1, _BEHIND_SHARE * len(self._indexes)) and not (self.catching_up and behind.any()):
             self._outage_seen_at = None
             return math.inf
@@ -121,6 +131,7 @@ class Timeline:
             index = self._indexes[device] = int(self._slots.take(1)[0])
             self._names[index], size = device, self._slots.capacity
             self._heard_at, self._newest = grown(self._heard_at, size, np.nan), grown(self._newest, size, np.nan)
+            self._arrived_at = grown(self._arrived_at, size, np.nan)
             self._interval, self._source = grown(self._interval, size, np.nan), grown(self._source, size, 0)
         return index
 

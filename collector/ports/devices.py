@@ -75,8 +75,8 @@ class DeviceTable:
         self._note_modules(new)
         return new
 
-    def remove(self, device: str) -> None:
-        if reporter := self.reporters.pop(device, None):
+    def remove(self, devices: list[str]) -> None:
+        for reporter in [self.reporters.pop(name) for name in devices if name in self.reporters]:
             self._state.remove(reporter.rows)
             self._leave_bank(reporter)
 

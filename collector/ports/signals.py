@@ -169,7 +169,8 @@ class RiseReader:
         longest_s = _LONGEST_PAUSE_BITS / (self._speed * 1e9)
         worst, priority = np.zeros(len(self._speed)), np.full(len(self._speed), np.nan)
         for way, signal in (("rx", "paused"), ("tx", "pausing")):
-            timed, framed = list[Floats](), list[Floats]()
+            timed: list[Floats] = []
+            framed: list[Floats] = []
             for each in PRIORITIES:
                 time, frames = self._rate(f"pfc_{way}_pause_us_p{each}"), self._rate(f"pfc_{way}_frames_p{each}")
                 if time is None and frames is None:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # Past this, a round's temporary arrays no longer fit the processor's cache.
 _PORTS_PER_ROUND = 8192
+SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical
 _Due = list[tuple[Reporter, Report]]
 
 
@@ -142,7 +143,7 @@ class PortStage:
                 RiseReader(samples, ports, bank.layout, rises).read()
 
     def _watch(self, samples: Round, reporters: list[Reporter], starts: np.ndarray) -> list[Finding]:
-        findings = []
+        findings, suspicion = [], np.zeros(len(samples.rows))
         for watcher in self._watchers:
             try:
                 if (suspects := watcher.watch(samples)) is None:
@@ -150,6 +151,7 @@ class PortStage:
                 for port in np.flatnonzero(suspects.ports).tolist():
                     owner = int(starts.searchsorted(port, "right")) - 1
                     critical = suspects.critical if isinstance(suspects.critical, bool) else suspects.critical[port]
+                    suspicion[port] = max(suspicion[port], 1 + critical)
                     findings.append(
                         Finding(
                             watcher.name,
@@ -166,6 +168,7 @@ class PortStage:
                     log.exception("detector %s failed; the others carry on", watcher.name)
                 self.failures[watcher.name] += 1
                 self.failed_at[watcher.name] = self._now
+        samples.remember(SUSPICION, suspicion, np.float32)
         return findings
 
 

@@ -102,6 +102,9 @@ class StreamingClient:
                 async for response in call:
                     self._acknowledge(response.acknowledged_sequence)
             except grpc.aio.AioRpcError as error:
+                # Sending a malformed report again would hold up all that follow it.
+                while error.code() is grpc.StatusCode.INVALID_ARGUMENT and len(self._backlog) > 1:
+                    self.dropped += self._backlog.popleft().sequence > self.acknowledged
                 return f"{error.code().name}: {error.details()}"
             finally:
                 sender.cancel()

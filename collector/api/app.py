@@ -1,0 +1,50 @@
+"""The FastAPI app."""
+
+import json
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from collector.api.metrics.exposition import Exposition
+from collector.api.routes import alerts, inventory, silences, status
+from collector.api.schemas import Problem
+from collector.api.security import Guard, Tokens
+from collector.model.errors import InputError
+from collector.service.ledger import NotSaved
+from collector.service.parts import Parts
+
+_PROBLEMS = {
+    400: "The request is not valid",
+    401: "A token is needed",
+    403: "Not allowed",
+    404: "No such thing",
+    503: "The change could not be saved, or this diagnoser is on standby",
+}
+
+
+def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
+    app = FastAPI(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
+    tokens = Tokens(parts.config.http)
+    app.state.parts, app.state.tokens, app.state.exposition = parts, tokens, Exposition(parts)
+    app.add_middleware(Guard, settings=parts.config.http, tokens=tokens)
+    app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
+    app.add_exception_handler(RequestValidationError, _invalid)
+    problems = {code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()}
+    for router in routers:
+        app.include_router(router)
+    app.include_router(status.router)
+    if parts.desk:
+        for module in (alerts, silences, inventory):
+            app.include_router(module.router, prefix="/api/v1", responses={**problems})
+    return app
+
+
+def _invalid(_: Request, error: Exception) -> Response:
+    """Without the input, which the default reply repeats even where JSON cannot hold it."""
+    assert isinstance(error, RequestValidationError)
+    detail = [{name: problem[name] for name in ("loc", "msg", "type")} for problem in error.errors()[:10]]
+    return Response(json.dumps({"detail": detail}), 422, media_type="application/json")

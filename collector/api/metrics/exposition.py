@@ -1,0 +1,44 @@
+"""One scrape."""
+
+from collections.abc import Iterator
+
+from prometheus_client import disable_created_metrics, generate_latest
+
+from collector.api.metrics.fabric import FabricSnapshot, alerted_ports
+from collector.api.metrics.ports import PortSnapshot
+from collector.api.metrics.service import service_registry
+from collector.service.parts import Parts
+
+_CHUNK_CHARACTERS = 1 << 20
+
+
+class Exposition:
+    def __init__(self, parts: Parts) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._parts, self._registry = parts, service_registry(parts)
+
+    async def render(self) -> Iterator[str]:
+        return self._chunks(generate_latest(self._registry).decode(), await self._parts.worker.call(self._snapshots))
+
+    def _snapshots(self) -> list[FabricSnapshot | PortSnapshot]:
+        parts, now = self._parts, self._parts.clock()
+        snapshots, fabric, alerted = list[FabricSnapshot | PortSnapshot](), None, None
+        # A standby's view would double every series of the active diagnoser.
+        if parts.desk and parts.desk.ledger.writable:
+            scene, alerts = parts.desk.diagnoser.stage.scene(now), parts.desk.diagnoser.alerts.firing
+            fabric, alerted = scene.fabric, alerted_ports(alerts)
+            snapshots.append(FabricSnapshot(scene, alerts))
+        if parts.intake:
+            snapshots.append(PortSnapshot(parts.intake.ports, fabric, alerted, parts.config.metrics.ports, now))
+        return snapshots
+
+    @staticmethod
+    def _chunks(text: str, snapshots: list[FabricSnapshot | PortSnapshot]) -> Iterator[str]:
+        """Each chunk costs a hand-over between threads, so small pieces are joined."""
+        for snapshot in snapshots:
+            for piece in snapshot.render():
+                text += piece
+                if len(text) >= _CHUNK_CHARACTERS:
+                    yield text
+                    text = ""
+        yield text

@@ -1,0 +1,182 @@
+"""Per-port families, and their per-device summaries."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from collector.api.metrics.text import family, labels
+from collector.diagnose.cabling import NONE
+from collector.diagnose.fabric import Fabric
+from collector.model.arrays import Floats, Ints
+from collector.model.samples import Declaration, Endpoint
+from collector.model.updates import SIGNAL
+from collector.ports.margin import LAST_HISTOGRAM
+from collector.ports.stage import SUSPICION, PortStage
+from collector.ports.summary import LATEST
+
+ALL_PORTS_UP_TO = 4096
+WORST_PER_SIGNAL = 20
+MOST_UNHEALTHY = 1000
+HEALTH_HELP = "0 healthy, 1 warning, 2 critical, -1 unknown."
+
+_GAUGES = {
+    "oper_up": ("oper_up", 1, "1 if the link is up."),
+    "speed_bytes_per_second": ("speed_gbps", 1.25e8, "Speed of the link."),
+    "pre_fec_ber_ratio": ("pre_fec_ber", 1, "Bit error ratio before FEC, at the receiving end."),
+    "baseline_ber_ratio": ("baseline_ber", 1, "The port's own normal pre-FEC BER."),
+    "predicted_frame_loss_ratio": ("predicted_flr", 1, "Frame loss predicted from the FEC histogram's tail."),
+    "rx_pause_ratio": ("paused", 1, "Share of time paused by the peer, on the worst priority."),
+    "tx_pause_ratio": ("pausing", 1, "Share of time pausing the peer, on the worst priority."),
+    "ecn_marked_ratio": ("ecn_share", 1, "Share of sent packets marked with ECN."),
+    "rx_utilization_ratio": ("rx_utilization", 1, "Received traffic over speed."),
+    "tx_utilization_ratio": ("tx_utilization", 1, "Sent traffic over speed."),
+    "rx_power_dbm": ("rx_power_dbm", 1, "Received light on the weakest lane."),
+    "tx_power_dbm": ("tx_power_dbm", 1, "Sent light on the weakest lane."),
+    "module_temperature_celsius": ("module_temp_c", 1, "Temperature of the module."),
+    "round_trip_seconds": ("rtt_us", 1e-6, "Round trip of the port's probe."),
+}
+_TOTALS = {
+    "fec_corrected_codewords_total": ("fec_corrected_codewords", "Codewords that FEC corrected"),
+    "fec_uncorrectable_codewords_total": ("fec_uncorrectable_codewords", "Codewords that FEC lost"),
+    "crc_errors_total": ("crc_errors", "Frames with a bad CRC"),
+    "symbol_errors_total": ("symbol_errors", "Symbol errors after FEC"),
+    "flaps_total": ("flaps", "Times that the link went down"),
+    "discards_total": ("discards", "Packets discarded, but for those known to be of a lossy priority"),
+    "ecn_marked_packets_total": ("ecn_marked_packets", "Packets marked with ECN"),
+}
+_SUMMARIZED = (
+    "pre_fec_ber_ratio",
+    "rx_pause_ratio",
+    "tx_pause_ratio",
+    "ecn_marked_ratio",
+    "tx_utilization_ratio",
+    "module_temperature_celsius",
+)
+
+
+@lru_cache(maxsize=65_536)
+def device_labels(device: str) -> str:
+    return labels(device=device)
+
+
+class PortSnapshot:
+    """Built in the engine's thread, out of copies; rendered in another."""
+
+    def __init__(
+        self, stage: PortStage, fabric: Fabric | None, alerted: dict[Endpoint, int] | None, mode: str, now: float
+    ) -> None:
+        state, everyone = stage.state, [each for each in stage.devices.reporters.values() if len(each.rows)]
+        self._devices = [each.declaration for each in everyone]
+        self._offsets = np.array([each.clock_offset or np.nan for each in everyone])
+        if not everyone or LATEST not in state:
+            self._devices = []
+            return
+        counts = np.array([len(each.rows) for each in everyone])
+        rows, self._starts = np.concatenate([each.rows for each in everyone]), np.cumsum(counts) - counts
+        live = np.repeat([now - each.heard_at <= max(3 * each.declaration.interval_s, 30) for each in everyone], counts)
+        latest = state.column(LATEST)
+
+        def gauge(name: str, chosen: Ints | slice = slice(None)) -> Floats:
+            signal, scale, _ = _GAUGES[name]
+            return np.where(live[chosen], latest[rows[chosen], SIGNAL[signal]] * scale, np.nan)
+
+        summarized = {name: gauge(name) for name in _SUMMARIZED}
+        self._maxima = {name: np.fmax.reduceat(values, self._starts) for name, values in summarized.items()}
+        oper_up = gauge("oper_up")
+        self._ports_up = np.where(live[self._starts], np.add.reduceat(oper_up == 1, self._starts), np.nan)
+        self._counts = counts.astype(float)
+        known = live & (~np.isnan(oper_up) | np.logical_or.reduce([~np.isnan(each) for each in summarized.values()]))
+        health = np.where(known & ~(latest[rows, SIGNAL["saturated"]] > 0), 0.0, -1.0)
+        if alerted is None:  # a shard knows only its own findings
+            health = np.where(state.column(SUSPICION)[rows] > 0, state.column(SUSPICION)[rows], health)
+        else:
+            self._mark(health, alerted)
+
+        everything = mode == "all" or (mode == "auto" and len(rows) <= ALL_PORTS_UP_TO)
+        self._chosen = chosen = np.arange(len(rows)) if everything else _worst(health, summarized.values())
+        self._values = {"health": health[chosen]} | {name: gauge(name, chosen) for name in _GAUGES}
+        columns = {name: f"total.{signal}" for name, (signal, _) in _TOTALS.items()}
+        self._values |= {
+            name: state.column(column)[rows[chosen]] for name, column in columns.items() if column in state
+        }
+        self._bins = (
+            np.where(live[chosen, None], state.column(LAST_HISTOGRAM)[rows[chosen]], np.nan)
+            if LAST_HISTOGRAM in state
+            else None
+        )
+        self._peers = self._find_peers(fabric)
+
+    def _mark(self, health: Floats, alerted: dict[Endpoint, int]) -> None:
+        devices = {device for device, _ in alerted}
+        for index, declaration in enumerate(self._devices):
+            for place, port in enumerate(declaration.ports if declaration.device in devices else ()):
+                if level := alerted.get(Endpoint(declaration.device, port.name)):
+                    health[self._starts[index] + place] = level
+
+    def _each_chosen(self) -> Iterator[tuple[Declaration, int]]:
+        owners = self._starts.searchsorted(self._chosen, "right") - 1
+        return zip(
+            [self._devices[each] for each in owners.tolist()],
+            (self._chosen - self._starts[owners]).tolist(),
+            strict=True,
+        )
+
+    def _find_peers(self, fabric: Fabric | None) -> list[Endpoint | None]:
+        peers = []
+        for declaration, place in self._each_chosen():
+            row = fabric.row(declaration.device, declaration.ports[place].name) if fabric else None
+            known = fabric and row is not None and fabric.peer[row] != NONE
+            peers.append(fabric.endpoint(fabric.peer[row]) if fabric and known else declaration.ports[place].neighbor)
+        return peers
+
+    def render(self) -> Iterator[str]:
+        if not self._devices:
+            return
+        devices = [device_labels(each.device) for each in self._devices]
+        yield from family("device_ports", "Ports that the device declares.", devices, self._counts)
+        yield from family("device_ports_up", "Ports whose link is up.", devices, self._ports_up)
+        yield from family(
+            "device_clock_offset_seconds", "Our clock less the device's, if over 2 s.", devices, self._offsets
+        )
+        for name, values in self._maxima.items():
+            yield from family(
+                f"device_max_{name}", f"The highest fabricwatch_port_{name} of the device.", devices, values
+            )
+
+        chosen = [(declaration.device, declaration.ports[place]) for declaration, place in self._each_chosen()]
+        ports = [f"{device_labels(device)},{labels(port=port.name)}" for device, port in chosen]
+        texts = [
+            labels(
+                peer_device=peer.device if peer else "",
+                peer_port=peer.port if peer else "",
+                module_serial=port.module_serial,
+                description=port.description,
+            )
+            for (_, port), peer in zip(chosen, self._peers, strict=True)
+        ]
+        described = [f"{port},{text}" for port, text in zip(ports, texts, strict=True)]
+        yield from family("port_info", "The far end, module and description of a port.", described, np.ones(len(ports)))
+        helps = {"health": HEALTH_HELP} | {name: text for name, (_, _, text) in _GAUGES.items()}
+        helps |= {name: f"{text}, since the collector started." for name, (_, text) in _TOTALS.items()}
+        for name, values in self._values.items():
+            yield from family(f"port_{name}", helps[name], ports, values)
+        if self._bins is not None:
+            hit, symbols = np.nonzero(self._bins[:, 1:] > 0)
+            bins = [
+                f'{ports[port]},symbols="{count + 1}"'
+                for port, count in zip(hit.tolist(), symbols.tolist(), strict=True)
+            ]
+            text = "Share of recent codewords with this many bad symbols; empty bins are left out."
+            yield from family("port_fec_bin_ratio", text, bins, self._bins[hit, symbols + 1])
+
+
+def _worst(health: Floats, signals: Iterable[Floats]) -> Ints:
+    unhealthy = np.flatnonzero(health > 0)
+    chosen = [unhealthy[np.argsort(-health[unhealthy], kind="stable")[:MOST_UNHEALTHY]]]
+    for values in signals:
+        positive = np.flatnonzero(values > 0)
+        if len(positive) > WORST_PER_SIGNAL:
+            positive = positive[np.argpartition(-values[positive], WORST_PER_SIGNAL)[:WORST_PER_SIGNAL]]
+        chosen.append(positive)
+    return np.unique(np.concatenate(chosen))

@@ -1,0 +1,83 @@
+"""/api/v1/alerts."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from collector.api.dependencies import Moment, TheDesk, TheParts, parse_moment
+from collector.api.schemas import Alert, Body, Problem
+from collector.detect.registry import KINDS
+from collector.model.alert import Severity, State
+from collector.model.errors import InputError
+from collector.service.parts import Parts
+from collector.store.records import AlertQuery, order
+
+router = APIRouter(tags=["alerts"])
+Document = dict[str, Any]
+
+
+class AlertPage(BaseModel):
+    alerts: list[Alert]
+    next: str | None = Field(description="The `cursor` of the next page; null on the last")
+
+
+class AlertWithSeries(Alert):
+    series: dict[str, list[float | None]] = Field(description="`time` in Unix seconds, and signals of the alert's port")
+
+
+class Acknowledgement(Body):
+    by: str = Field("", max_length=128)
+    note: str = Field("", max_length=2000)
+
+
+def presented(parts: Parts, alert: Document) -> Document:
+    """With what is not stored, since it depends on the time or the config."""
+    silences = (
+        parts.desk.ledger.board.silences_of(alert, parts.clock()) if parts.desk and alert["state"] == "firing" else []
+    )
+    return alert | {"silenced_by": silences, "runbook_url": parts.runbook_url(alert["kind"])}
+
+
+@router.get("/alerts", response_model=AlertPage)
+async def list_alerts(
+    parts: TheParts,
+    desk: TheDesk,
+    state: State | None = None,
+    kind: Annotated[str | None, Query(json_schema_extra={"enum": list(KINDS)})] = None,
+    severity: Severity | None = None,
+    device: Annotated[str | None, Query(description="At either end of the alert's cable")] = None,
+    since: Moment = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_[0-9a-f]{16}$")] = None,
+) -> JSONResponse:
+    """Newest first. `since` keeps the alerts that were firing at or after that time."""
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"no such kind; there are {', '.join(KINDS)}")
+    before = (int(cursor.partition("_")[0]) / 1000, cursor.partition("_")[2]) if cursor else None
+    start = None if since is None else parse_moment(since, desk.clock())
+    query = AlertQuery(state, kind, severity, device, start, before=before, limit=limit + 1)
+    found = await run_in_threadpool(desk.ledger.alerts, query)
+    detected_at, last_id = order(found[limit - 1]) if len(found) > limit else (0, None)
+    page = [presented(parts, alert) for alert in found[:limit]]
+    return JSONResponse({"alerts": page, "next": last_id and f"{round(detected_at * 1000)}_{last_id}"})
+
+
+@router.get("/alerts/{alert_id}", response_model=AlertWithSeries)
+async def get_alert(parts: TheParts, desk: TheDesk, alert_id: str) -> JSONResponse:
+    alert = await run_in_threadpool(desk.ledger.alert, alert_id)
+    if alert is None:
+        raise HTTPException(404, "no such alert")
+    return JSONResponse(presented(parts, alert))
+
+
+@router.post("/alerts/{alert_id}/acknowledge", response_model=AlertWithSeries, responses={409: {"model": Problem}})
+async def acknowledge(parts: TheParts, desk: TheDesk, alert_id: str, body: Acknowledgement) -> JSONResponse:
+    """Say that someone is on it. An alert that supersedes this one keeps the acknowledgement."""
+    done = await desk.acknowledge(alert_id, body.by, body.note)
+    reply = await get_alert(parts, desk, alert_id)
+    if not done:
+        raise HTTPException(409, "that alert has resolved")
+    return reply

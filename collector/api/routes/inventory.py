@@ -1,0 +1,5 @@
+"""Devices, ports and links."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["fabric"])

@@ -1,0 +1,54 @@
+"""Probes, metrics and the state of the gNMI targets: what every kind of daemon serves."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from collector.api.dependencies import TheParts
+
+router = APIRouter(tags=["status"])
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Readiness(BaseModel):
+    status: Literal["ready", "degraded", "standby", "stalled"]
+    problems: dict[str, str] = Field(description="By component. The details need the read token")
+
+
+class Target(BaseModel):
+    name: str
+    up: bool
+    last_error: str | None
+    updates: int
+
+
+class TargetList(BaseModel):
+    targets: list[Target]
+
+
+@router.get("/healthz", responses={503: {"description": "The engine has stalled"}})
+async def alive(parts: TheParts, response: Response) -> dict[str, str]:
+    response.status_code = 200 if parts.worker.alive else 503
+    return {"status": "ok" if parts.worker.alive else "stalled"}
+
+
+@router.get("/readyz", response_model=Readiness, responses={503: {"model": Readiness}})
+async def ready(parts: TheParts, request: Request) -> JSONResponse:
+    """A degraded daemon answers 200: taking it out of service over one broken webhook would lose far more."""
+    trusted = request.app.state.tokens.refusal(request.headers, writes=False) is None
+    problems = {name: text if trusted else "see the log" for name, text in parts.problems().items() if text}
+    if not parts.worker.alive or (parts.desk and not parts.desk.ledger.writable):
+        return JSONResponse({"status": "standby" if parts.worker.alive else "stalled", "problems": problems}, 503)
+    return JSONResponse({"status": "degraded" if problems else "ready", "problems": problems})
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    return StreamingResponse(await request.app.state.exposition.render(), media_type=_TEXT_FORMAT)
+
+
+@router.get("/api/v1/targets", response_model=TargetList)
+async def targets(parts: TheParts) -> dict[str, Any]:
+    return {"targets": [target._asdict() for target in parts.intake.gnmi.status()] if parts.intake else []}

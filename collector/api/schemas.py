@@ -1,0 +1,73 @@
+"""The shapes that several routes share, for validation and the OpenAPI document."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from collector.model.alert import Severity, State
+from collector.model.samples import MAX_NAME_LENGTH
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Health = Literal["ok", "warning", "critical", "unknown"]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Place(BaseModel):
+    device: str
+    port: str | None
+
+
+class JobName(BaseModel):
+    id: str
+    name: str
+    user: str
+
+
+class Drain(BaseModel):
+    advice: Literal["take_out", "drain_host", "keep", "already_out", "unknown"]
+    safe: bool | None = Field(description="Whether the link can be taken out now")
+    reason: str
+    capacity_left: float | None = Field(description="Share of the switch's like links that would remain")
+    capped: bool = Field(description="Advice was withheld because the fabric-wide cap was reached")
+    host: str | None = Field(None, description="The host to drain")
+
+
+class Alert(BaseModel):
+    id: str
+    incident_id: str
+    superseded_by: str | None
+    kind: str
+    severity: Severity
+    state: State
+    stale: bool = Field(description="The fault can be neither seen nor ruled out, since its telemetry stopped")
+    device: str
+    port: str | None
+    peer_device: str | None
+    peer_port: str | None
+    started_at: datetime = Field(description="The estimated onset")
+    detected_at: datetime = Field(description="The time of the sample that made it fire")
+    resolved_at: datetime | None
+    cause: str | None
+    summary: str
+    action: str
+    evidence: dict[str, Any]
+    affected: list[Place]
+    fabric: str | None
+    rack: str | None
+    module_serial: str | None
+    hosts: list[str]
+    jobs: list[JobName]
+    drain: Drain | None
+    acknowledged_at: datetime | None
+    acknowledged_by: str | None
+    acknowledgement_note: str | None
+    silenced_by: list[str]
+    runbook_url: str

@@ -1,0 +1,94 @@
+"""Who may read and write over HTTP, and from which pages."""
+
+import hmac
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from collector.config import Config, HttpSettings
+from collector.model.address import is_loopback, split_address
+from collector.model.errors import InputError
+from collector.secrets import read_secret
+
+MAX_BODY_BYTES = 8 << 20
+_READS = ("GET", "HEAD", "OPTIONS")
+# The page's own files, the runbooks and the probes hold nothing of the fabric.
+_GUARDED = ("/api/", "/metrics", "/demo/")
+_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
+
+
+def check_exposure(config: Config, has_grpc: bool) -> None:
+    if config.insecure:
+        return
+    grpc, http = config.grpc, config.http
+    if has_grpc and not is_loopback(split_address(grpc.listen)[0]) and not (grpc.tls and grpc.tls.client_ca):
+        raise InputError(
+            f"gRPC on {grpc.listen} would take reports from anyone: set grpc.tls.client_ca, or pass --insecure"
+        )
+    if not is_loopback(split_address(http.listen)[0]) and not http.read_token_file:
+        raise InputError(f"HTTP on {http.listen} would answer anyone: set http.read_token_file, or pass --insecure")
+
+
+class Tokens:
+    def __init__(self, settings: HttpSettings) -> None:
+        self.read = read_secret(settings.read_token_file) if settings.read_token_file else None
+        self.write = read_secret(settings.write_token_file) if settings.write_token_file else None
+
+    def refusal(self, headers: Headers, writes: bool) -> tuple[int, str] | None:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+
+        def holds(token: str | None) -> bool:
+            return (
+                bool(token)
+                and scheme.lower() == "bearer"
+                and hmac.compare_digest(given.strip().encode(), str(token).encode())
+            )
+
+        if holds(self.write) or not (self.read or (writes and self.write)):
+            return None
+        if not holds(self.read):
+            return 401, f"this needs the {'write' if writes else 'read'} token, as `Authorization: Bearer TOKEN`"
+        return (403, "the read token cannot change anything") if writes else None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: HttpSettings, tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
+        self._external = urlsplit(settings.external_url)
+        # With no token, loopback is the only protection, and a page could point its own host name at it.
+        self._local_only = is_loopback(split_address(settings.listen)[0]) and not tokens.read
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if refusal := self._refusal(scope):
+            challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
+            await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers, writes = Headers(scope=scope), scope["method"] not in _READS
+        host = headers.get("host", "localhost").lower()
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if self._local_only and not is_loopback(name) and name != self._external.hostname:
+            return 403, "this collector answers only to its loopback names; set http.external_url to add one"
+        origin = headers.get("origin")
+        foreign = origin is not None and origin.lower().partition("://")[2] not in (
+            host,
+            self._external.netloc.lower() or host,
+        )
+        if writes and (foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin")):
+            return 403, "cross-site writes are refused"
+        if (writes or scope["path"].startswith(_GUARDED)) and (refusal := self._tokens.refusal(headers, writes)):
+            return refusal
+        if "transfer-encoding" in headers:
+            return 411, "a body needs a Content-Length"
+        if int(headers.get("content-length", "0")) > MAX_BODY_BYTES:
+            return 413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB"
+        return None

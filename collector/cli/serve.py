@@ -1,0 +1,34 @@
+"""`fabricwatch serve`."""
+
+import argparse
+from pathlib import Path
+
+from collector.cli.options import Commands
+from collector.model.address import DEFAULT_GRPC, DEFAULT_HTTP
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("serve", help="run the collector", description="Run the collector until SIGTERM.")
+    parser.add_argument("--config", type=Path, metavar="F", help="a YAML file; none is needed")
+    parser.add_argument("--grpc", metavar="H:P", help=f"where agents connect (default {DEFAULT_GRPC})")
+    parser.add_argument("--http", metavar="H:P", help=f"the API, metrics and web page (default {DEFAULT_HTTP})")
+    parser.add_argument("--data-dir", type=Path, metavar="D", help="alerts and baselines (default ./fabricwatch-data)")
+    parser.add_argument("--topology", type=Path, metavar="F", action="append", help="a cabling plan; may be repeated")
+    parser.add_argument(
+        "--insecure", action="store_true", default=None, help="listen beyond loopback without credentials"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import uvloop
+
+    from collector.config import load_config
+    from collector.service.process import build_daemon, prepare_process, serve_until_stopped
+
+    flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "insecure")}
+    config = load_config(
+        arguments.config, flags | {"grpc": {"listen": arguments.grpc}, "http": {"listen": arguments.http}}
+    )
+    prepare_process(config.log_level)
+    uvloop.run(serve_until_stopped(build_daemon(config)))

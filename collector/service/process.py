@@ -1,0 +1,48 @@
+"""Run a daemon as a process: logs, limits and signals."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+import time
+from contextlib import suppress
+
+from collector.config import Config
+from collector.service.daemon import Daemon
+
+
+def build_daemon(config: Config) -> Daemon:
+    if config.cluster is None:
+        return Daemon(config)
+    from collector.cluster.roles import cluster_daemon  # needs an extra
+
+    return cluster_daemon(config)
+
+
+def prepare_process(log_level: str) -> None:
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(format="%(asctime)sZ %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S", force=True)
+    # Libraries stay at warnings: at lower levels they log URLs, which may hold secrets.
+    logging.getLogger("collector").setLevel(log_level.upper())
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    with suppress(ValueError, OSError):  # each agent is a socket
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+async def serve_until_stopped(daemon: Daemon) -> None:
+    loop, stopped, reloads = asyncio.get_running_loop(), asyncio.Event(), set[asyncio.Task[None]]()
+
+    def reload() -> None:
+        reloads.add(task := asyncio.create_task(daemon.reload_topology(always=True)))
+        task.add_done_callback(reloads.discard)
+
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stop, stopped.set)
+    loop.add_signal_handler(signal.SIGHUP, reload)
+    # A full collection over thousands of streams stalls the loop, and the hot path makes no cycles.
+    gc.set_threshold(50_000, 20, 100)
+    async with daemon.running():
+        gc.freeze()
+        await stopped.wait()

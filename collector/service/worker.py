@@ -1,0 +1,124 @@
+"""The one thread that owns the engine, and the bounded queue in front of it."""
+
+import asyncio
+import logging
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Generic, TypeVar
+
+from collector.service.health import Health
+
+log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+# A round has a fixed cost, so fewer are cheaper; this keeps a sample within a second of its alert.
+ROUND_S = 0.6
+MOST_QUEUED_PORTS = 65_536
+_STALLED_S = 60.0
+
+
+class Worker(Generic[_Item]):
+    """`put` and `call` are for the event loop. `step` and whatever is called run in the thread."""
+
+    def __init__(self, step: Callable[[list[_Item], float], None], clock: Callable[[], float], health: Health) -> None:
+        self._step, self._clock, self._health = step, clock, health
+        self._items: deque[tuple[_Item, int]] = deque()
+        self._calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
+        self._waiters: deque[asyncio.Future[None]] = deque()
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._oldest_at: float | None = None
+        self._stepped_at = time.monotonic()
+        self.queued_ports = 0
+        self.waits = 0
+        self.on_round: Callable[[float, float], None] = lambda busy_s, waited_s: None
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive() and time.monotonic() - self._stepped_at < _STALLED_S
+
+    @property
+    def overloaded(self) -> bool:
+        return bool(self._waiters)
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._thread.start()
+
+    async def stop(self) -> None:
+        if self._thread.is_alive():
+            self._calls.put(None)
+            await asyncio.to_thread(self._thread.join)
+
+    async def put(self, item: _Item, ports: int) -> None:
+        """Waits, first come first served, while the queue is full: that is the back-pressure."""
+        if self._waiters or self.queued_ports >= MOST_QUEUED_PORTS:
+            self.waits += 1
+            waiter = self._loop.create_future()
+            self._waiters.append(waiter)
+            self._admit()
+            try:
+                await waiter
+            finally:
+                self._loop.call_soon(self._admit)
+        if self._oldest_at is None:
+            self._oldest_at = time.monotonic()
+        self._items.append((item, ports))
+        self.queued_ports += ports
+        if self.queued_ports - ports < MOST_QUEUED_PORTS // 2 <= self.queued_ports:
+            self._calls.put((self.round, Future()))
+
+    async def call(self, function: Callable[[], _Result]) -> _Result:
+        future: Future[_Result] = Future()
+        self._calls.put((function, future))
+        return await asyncio.wrap_future(future)
+
+    def round(self) -> None:
+        """Examine all that is queued. Only for the thread: from outside, `call` it."""
+        began, oldest_at, self._oldest_at = time.monotonic(), self._oldest_at, None
+        taken = [self._items.popleft() for _ in range(len(self._items))]
+        try:
+            self._step([item for item, _ in taken], self._clock())
+            self._health.report("engine", None)
+        except Exception as error:
+            log.exception("a round of %d reports failed", len(taken))
+            self._health.report("engine", f"a round failed: {error!r}")
+        self._stepped_at = time.monotonic()
+        self._next_round_at = began + ROUND_S
+        self.on_round(self._stepped_at - began, self._stepped_at - (oldest_at or began))
+        if taken:
+            self._loop.call_soon_threadsafe(self._release, sum(ports for _, ports in taken))
+
+    def _release(self, ports: int) -> None:
+        self.queued_ports -= ports
+        self._admit()
+        if self.queued_ports >= MOST_QUEUED_PORTS // 2:
+            self._calls.put((self.round, Future()))
+
+    def _admit(self) -> None:
+        """One at a time: each that gets in lets in the next."""
+        while self._waiters and self.queued_ports < MOST_QUEUED_PORTS:
+            if not (waiter := self._waiters.popleft()).done():
+                waiter.set_result(None)
+                return
+
+    def _run(self) -> None:
+        self._next_round_at = time.monotonic()
+        while True:
+            if (wait_s := self._next_round_at - time.monotonic()) <= 0:
+                self.round()
+            try:
+                if (call := self._calls.get(timeout=max(wait_s, 0))) is None:
+                    return
+            except queue.Empty:
+                continue
+            function, future = call
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function())
+                except Exception as error:
+                    future.set_exception(error)

@@ -1,0 +1,1 @@
+"""What outlives the process, in SQLite. docs/compatibility.md describes the formats."""

@@ -1,0 +1,68 @@
+"""ports.db: each device's declaration, and what has been learned of its ports."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from collector.model.samples import Declaration
+from collector.ports.devices import Checkpoint
+from collector.store.database import Database
+from collector.wire import telemetry_pb2 as pb
+from collector.wire.codec import Decoder, encode_declaration
+
+# `declaration` is the wire's message. `learned` is little-endian doubles: one row per name in `columns`, and in it
+# one value per declared port. They are apart because only the second changes every minute.
+_MIGRATIONS = [
+    """
+    CREATE TABLE declarations (device TEXT PRIMARY KEY, declaration BLOB NOT NULL);
+    CREATE TABLE baselines (device TEXT PRIMARY KEY, time REAL NOT NULL, columns TEXT NOT NULL, learned BLOB NOT NULL)
+    """
+]
+
+
+class CheckpointStore:
+    def __init__(self, directory: Path) -> None:
+        self._database = Database(directory / "ports.db", _MIGRATIONS)
+        self._saved: dict[str, Declaration] = {}
+
+    def save(self, checkpoints: Sequence[Checkpoint]) -> None:
+        changed = [
+            each.declaration for each in checkpoints if self._saved.get(each.declaration.device) is not each.declaration
+        ]
+        names = {columns: json.dumps(columns) for columns in {each.columns for each in checkpoints}}
+        with self._database.writing() as db:
+            db.executemany(
+                "INSERT OR REPLACE INTO declarations VALUES (?, ?)",
+                [(each.device, encode_declaration(each, "").SerializeToString()) for each in changed],
+            )
+            db.executemany(
+                "INSERT INTO baselines VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET time = ?2, columns ="
+                " ?3, learned = ?4",
+                [
+                    (each.declaration.device, each.time, names[each.columns], each.values.astype("<f8").tobytes())
+                    for each in checkpoints
+                ],
+            )
+        self._saved |= {each.device: each for each in changed}
+
+    def load(self) -> Iterator[Checkpoint]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT declaration, time, columns, learned FROM declarations JOIN baselines USING (device)"
+            )
+            for encoded, time, names, learned in rows:
+                declaration, columns = Decoder(pb.Declaration.FromString(encoded)).declaration, tuple(json.loads(names))
+                values = np.frombuffer(learned, "<f8").reshape(len(columns), len(declaration.ports))
+                yield Checkpoint(declaration, time, columns, values)
+
+    def delete(self, devices: Sequence[str]) -> None:
+        with self._database.writing() as db:
+            for table in ("declarations", "baselines"):
+                db.executemany(f"DELETE FROM {table} WHERE device = ?", [(device,) for device in devices])
+        for device in devices:
+            self._saved.pop(device, None)
+
+    def close(self) -> None:
+        self._database.close()

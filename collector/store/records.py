@@ -1,0 +1,142 @@
+"""alerts.db: what the events add up to."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from collector.model.alert import unix_seconds
+from collector.store.database import Database
+from collector.store.events import Event, Kind
+
+Document = dict[str, Any]
+MOST_RESOLVED_ALERTS = 100_000
+
+_MIGRATIONS = [
+    """
+    CREATE TABLE alerts (
+        id TEXT PRIMARY KEY, kind TEXT NOT NULL, severity TEXT NOT NULL, device TEXT NOT NULL, peer_device TEXT,
+        started_at REAL NOT NULL, detected_at REAL NOT NULL, resolved_at REAL,
+        document TEXT NOT NULL, series TEXT NOT NULL
+    );
+    CREATE INDEX alerts_by_time ON alerts (detected_at, id);
+    CREATE INDEX alerts_by_end ON alerts (resolved_at);
+    CREATE INDEX alerts_by_device ON alerts (device);
+    CREATE INDEX alerts_by_peer ON alerts (peer_device);
+    CREATE TABLE records (kind TEXT, key TEXT, ended_at REAL, document TEXT NOT NULL, PRIMARY KEY (kind, key));
+    CREATE INDEX records_by_end ON records (ended_at);
+    CREATE TABLE journal (stream TEXT PRIMARY KEY, position INTEGER NOT NULL)
+    """
+]
+
+
+@dataclass(frozen=True, slots=True)
+class AlertQuery:
+    """Newest first. `since` and `until` select the alerts whose fault overlaps that time."""
+
+    state: str | None = None
+    kind: str | None = None
+    severity: str | None = None
+    device: str | None = None  # at either end
+    since: float | None = None
+    until: float | None = None
+    before: tuple[float, str] | None = None  # the `order` of the last alert of the previous page
+    limit: int | None = None
+
+    def matches(self, alert: Document) -> bool:
+        return (
+            all(getattr(self, name) in (None, alert[name]) for name in ("state", "kind", "severity"))
+            and (self.device is None or self.device in (alert["device"], alert["peer_device"]))
+            and (self.since is None or not alert["resolved_at"] or unix_seconds(alert["resolved_at"]) >= self.since)
+            and (self.until is None or unix_seconds(alert["started_at"]) <= self.until)
+            and (self.before is None or order(alert) < self.before)
+        )
+
+
+def order(alert: Document) -> tuple[float, str]:
+    return unix_seconds(alert["detected_at"]), alert["id"]
+
+
+class RecordStore:
+    def __init__(self, directory: Path) -> None:
+        self._database = Database(directory / "alerts.db", _MIGRATIONS)
+
+    def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
+        """`position` is the journal, and the place in it, that these events bring the store up to."""
+        with self._database.writing() as db:
+            for kind, key, data, ended_at in events:
+                if data is None:
+                    db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (kind, key))
+                elif kind == "alert":
+                    texts = [data[name] for name in ("kind", "severity", "device", "peer_device")]
+                    times = [unix_seconds(data["started_at"]), unix_seconds(data["detected_at"]), ended_at]
+                    documents = [json.dumps(without_series(data)), json.dumps(data["series"])]
+                    db.execute(
+                        "INSERT OR REPLACE INTO alerts VALUES (?,?,?,?,?,?,?,?,?,?)", (key, *texts, *times, *documents)
+                    )
+                else:
+                    db.execute(
+                        "INSERT OR REPLACE INTO records VALUES (?,?,?,?)", (kind, key, ended_at, json.dumps(data))
+                    )
+            if position:
+                db.execute("INSERT OR REPLACE INTO journal VALUES (?, ?)", position)
+
+    def position(self, stream: str) -> int:
+        return next((int(row[0]) for row in self._rows("SELECT position FROM journal WHERE stream = ?", [stream])), 0)
+
+    def alert(self, alert_id: str) -> Document | None:
+        rows = self._rows("SELECT document, series FROM alerts WHERE id = ?", [alert_id])
+        return next((json.loads(document) | {"series": json.loads(series)} for document, series in rows), None)
+
+    def alerts(self, query: AlertQuery) -> list[Document]:
+        filters: list[tuple[str, Any]] = [
+            ("kind = ?", query.kind),
+            ("severity = ?", query.severity),
+            ("(resolved_at IS NULL OR resolved_at >= ?)", query.since),
+            ("started_at <= ?", query.until),
+            ("(device = ? OR peer_device = ?)", None if query.device is None else (query.device, query.device)),
+            ("(detected_at, id) < (?, ?)", query.before),
+            ("resolved_at IS NULL" if query.state == "firing" else "resolved_at IS NOT NULL", query.state and ()),
+        ]
+        given = [
+            (test, value if isinstance(value, tuple) else (value,)) for test, value in filters if value is not None
+        ]
+        where = " AND ".join(test for test, _ in given) or "1"
+        values = [*(each for _, values in given for each in values), query.limit or -1]
+        rows = self._rows(
+            f"SELECT document FROM alerts WHERE {where} ORDER BY detected_at DESC, id DESC LIMIT ?", values
+        )
+        return [json.loads(document) for (document,) in rows]
+
+    def records(self, kind: Kind, ended_after: float = 0.0) -> list[Event]:
+        sql = (
+            "SELECT key, document, ended_at FROM records WHERE kind = ? AND (ended_at IS NULL OR ended_at >= ?)"
+            " ORDER BY key"
+        )
+        return [
+            Event(kind, key, json.loads(document), ended)
+            for key, document, ended in self._rows(sql, [kind, ended_after])
+        ]
+
+    def record(self, kind: Kind, key: str) -> Document | None:
+        rows = self._rows("SELECT document FROM records WHERE kind = ? AND key = ?", [kind, key])
+        return next((json.loads(document) for (document,) in rows), None)
+
+    def expire(self, ended_before: float) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM records WHERE ended_at < ?", (ended_before,))
+            db.execute("DELETE FROM alerts WHERE resolved_at < ?", (ended_before,))
+            newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
+            db.execute(f"DELETE FROM alerts WHERE resolved_at < ({newest} LIMIT 1 OFFSET ?)", (MOST_RESOLVED_ALERTS,))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _rows(self, sql: str, values: Sequence[Any]) -> list[Any]:
+        with self._database.reading() as db:
+            return db.execute(sql, values).fetchall()
+
+
+def without_series(alert: Document) -> Document:
+    return {name: value for name, value in alert.items() if name != "series"}
