@@ -7,39 +7,34 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
 
 from collector.api.metrics.exposition import Exposition
-from collector.api.routes import alerts, inventory, silences, status
-from collector.api.schemas import Problem
-from collector.api.security import Guard, Tokens
+from collector.api.routes import alerts, inventory, silences, status, web
+from collector.api.routes import map as fabric_map
+from collector.api.schemas import PROBLEMS
+from collector.api.security import BEARER, Guard, Tokens
 from collector.model.errors import InputError
 from collector.service.ledger import NotSaved
 from collector.service.parts import Parts
 
-_PROBLEMS = {
-    400: "The request is not valid",
-    401: "A token is needed",
-    403: "Not allowed",
-    404: "No such thing",
-    503: "The change could not be saved, or this diagnoser is on standby",
-}
-
 
 def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
-    app = FastAPI(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
+    # FastAPI's own /docs loads its scripts from a CDN, which many clusters cannot reach.
+    app = FastAPIOffline(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
     tokens = Tokens(parts.config.http)
     app.state.parts, app.state.tokens, app.state.exposition = parts, tokens, Exposition(parts)
     app.add_middleware(Guard, settings=parts.config.http, tokens=tokens)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(RequestValidationError, _invalid)
-    problems = {code: {"model": Problem, "description": text} for code, text in _PROBLEMS.items()}
     for router in routers:
         app.include_router(router)
     app.include_router(status.router)
     if parts.desk:
-        for module in (alerts, silences, inventory):
-            app.include_router(module.router, prefix="/api/v1", responses={**problems})
+        for module in (alerts, silences, inventory, fabric_map):
+            app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
+    app.include_router(web.router)
     return app
 
 

@@ -20,9 +20,28 @@ class Problem(BaseModel):
     detail: str
 
 
+_MEANINGS = {
+    400: "The request is not valid",
+    401: "A token is needed",
+    403: "Not allowed",
+    404: "No such thing",
+    503: "The change could not be saved, or this diagnoser is on standby",
+}
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    code: {"model": Problem, "description": text} for code, text in _MEANINGS.items()
+}
+
+
 class Place(BaseModel):
     device: str
     port: str | None
+
+
+class Ends(BaseModel):
+    device: str
+    port: str
+    peer_device: str | None
+    peer_port: str | None
 
 
 class JobName(BaseModel):

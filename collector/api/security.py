@@ -3,6 +3,8 @@
 import hmac
 from urllib.parse import urlsplit
 
+from fastapi import Security
+from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,6 +19,8 @@ _READS = ("GET", "HEAD", "OPTIONS")
 # The page's own files, the runbooks and the probes hold nothing of the fabric.
 _GUARDED = ("/api/", "/metrics", "/demo/")
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
+# Only for the OpenAPI document. The Guard does the refusing, so that no route can forget to.
+BEARER = Security(HTTPBearer(auto_error=False, description="The read or the write token, where the config sets one"))
 
 
 def check_exposure(config: Config, has_grpc: bool) -> None:

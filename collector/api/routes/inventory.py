@@ -1,5 +1,155 @@
 """Devices, ports and links."""
 
-from fastapi import APIRouter
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from collector.api.dependencies import TheDesk, TheParts
+from collector.api.routes.alerts import presented
+from collector.api.schemas import Alert, Ends, Health, Name
+from collector.api.streaming import streamed_json
+from collector.diagnose.cabling import NONE
+from collector.diagnose.scene import Scene
+from collector.model.samples import Endpoint
+from collector.queries.inventory import Inventory
+from collector.queries.link_history import link_history
+from collector.service.desk import Desk
 
 router = APIRouter(tags=["fabric"])
+
+
+class Port(Ends):
+    health: Health
+    module_serial: str | None
+    description: str | None
+    signals: dict[str, float] = Field(description="Those that are known now; none while the device is silent")
+
+
+class PortList(BaseModel):
+    ports: list[Port]
+
+
+class Device(BaseModel):
+    name: str
+    role: str | None
+    rack: str | None
+    rail: int | None
+    fabric: str | None
+    planned: bool
+    reporting: bool
+    last_sample_at: datetime | None
+    ports: int
+    health: Health
+
+
+class DeviceList(BaseModel):
+    devices: list[Device]
+
+
+class Link(Ends):
+    speed_gbps: float | None
+    domain: str | None
+    length_m: float | None
+    health: Health
+
+
+class LinkPage(BaseModel):
+    links: list[Link]
+    next: str | None = Field(description="The `cursor` of the next page; null on the last")
+
+
+class Topology(DeviceList):
+    links: list[Link]
+
+
+class Repair(BaseModel):
+    device: str
+    port: str
+    at: datetime
+    removed: str = Field(description="The serial of the module that was taken out")
+    fitted: str
+
+
+class LinkHistory(BaseModel):
+    alerts: list[Alert]
+    repairs: list[Repair]
+
+
+async def _inventory(desk: Desk, device: str | None = None) -> tuple[Inventory, int | None]:
+    def read(scene: Scene) -> tuple[Inventory, int | None]:
+        node = scene.fabric.node(device) if device else None
+        if device and not node:
+            raise HTTPException(404, "no such device")
+        return Inventory(scene, desk.diagnoser.alerts.placed()), node.index if node else None
+
+    return await desk.look(read)
+
+
+@router.get("/ports", response_model=PortList)
+async def list_ports(
+    desk: TheDesk,
+    q: Annotated[str, Query(max_length=256, description="Words to find in the device, port or module serial")] = "",
+    device: str = "",
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+) -> Response:
+    """In order of name."""
+    inventory, index = await _inventory(desk, device)
+    rows = await run_in_threadpool(inventory.find_ports, q, index, limit)
+    signals = await desk.look(lambda scene: inventory.signals(scene, rows))
+    return streamed_json(ports=inventory.ports(rows, signals))
+
+
+@router.get("/devices", response_model=DeviceList)
+async def list_devices(desk: TheDesk) -> Response:
+    """Every device that reports, is planned, or is seen as a neighbour."""
+    inventory, _ = await _inventory(desk)
+    return streamed_json(devices=inventory.devices())
+
+
+@router.delete("/devices/{name:path}", status_code=204)
+async def retire_device(parts: TheParts, name: str) -> None:
+    """Forget a device and resolve its alerts. It comes back if it reports again."""
+    if not await parts.retire(name):
+        raise HTTPException(404, "no such device has reported")
+
+
+@router.get("/links", response_model=LinkPage)
+async def list_links(
+    desk: TheDesk,
+    device: Annotated[str, Query(description="At either end")] = "",
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")] = None,
+) -> Response:
+    """Each cable once."""
+    inventory, index = await _inventory(desk, device)
+    cables = await run_in_threadpool(inventory.cables, index)
+    cables = cables[cables.searchsorted(int(cursor or 0)) :]
+    return streamed_json(
+        links=inventory.links(cables[:limit]), next=str(cables[limit]) if len(cables) > limit else None
+    )
+
+
+@router.get("/links/history", response_model=LinkHistory)
+async def get_link_history(parts: TheParts, desk: TheDesk, device: Name, port: Name) -> JSONResponse:
+    """Alerts and replaced modules at both ends of a port's cable, newest first."""
+
+    def read(scene: Scene) -> set[Endpoint]:
+        row = scene.fabric.row(device, port)
+        return set() if row is None else {scene.fabric.endpoint(end) for end in (row, scene.peer(row)) if end != NONE}
+
+    ends = await desk.look(read)
+    alerts, repairs = await run_in_threadpool(link_history, desk.ledger, ends or {Endpoint(device, port)})
+    if not (ends or alerts or repairs):
+        raise HTTPException(404, "no such port")
+    return JSONResponse({"alerts": [presented(parts, alert) for alert in alerts], "repairs": repairs})
+
+
+@router.get("/topology", response_model=Topology)
+async def get_topology(desk: TheDesk) -> Response:
+    """All devices and cables in one document: the plan, corrected by the neighbours that ports see."""
+    inventory, _ = await _inventory(desk)
+    return streamed_json(devices=inventory.devices(), links=inventory.links(inventory.cables()))

@@ -7,9 +7,12 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from collector.api.dependencies import TheParts
+from collector.api.schemas import PROBLEMS
+from collector.api.security import BEARER
 
 router = APIRouter(tags=["status"])
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+_ANY_JSON: dict[str, Any] = {"application/json": {}}
 
 
 class Readiness(BaseModel):
@@ -44,11 +47,16 @@ async def ready(parts: TheParts, request: Request) -> JSONResponse:
     return JSONResponse({"status": "degraded" if problems else "ready", "problems": problems})
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}, 401: {"description": "A token is needed", "content": _ANY_JSON}},
+    dependencies=[BEARER],
+)
 async def metrics(request: Request) -> Response:
     return StreamingResponse(await request.app.state.exposition.render(), media_type=_TEXT_FORMAT)
 
 
-@router.get("/api/v1/targets", response_model=TargetList)
+@router.get("/api/v1/targets", response_model=TargetList, responses={401: PROBLEMS[401]}, dependencies=[BEARER])
 async def targets(parts: TheParts) -> dict[str, Any]:
     return {"targets": [target._asdict() for target in parts.intake.gnmi.status()] if parts.intake else []}

@@ -1,0 +1,34 @@
+"""What has happened to one cable before, so that repeat offenders show."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from collector.model.alert import rfc3339
+from collector.model.samples import Endpoint
+from collector.service.ledger import Ledger
+from collector.store.records import AlertQuery, order
+
+Document = dict[str, Any]
+_MOST_ALERTS = 1000
+
+
+def own_ends(alert: Document) -> Iterator[Endpoint]:
+    for device, port in ((alert["device"], alert["port"]), (alert["peer_device"], alert["peer_port"])):
+        if device and port:
+            yield Endpoint(device, port)
+
+
+def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], list[Document]]:
+    """Alerts and replaced modules at any of `ends`, newest first."""
+    alerts = {
+        alert["id"]: alert
+        for device in {end.device for end in ends}
+        for alert in ledger.alerts(AlertQuery(device=device))
+        if ends.intersection(own_ends(alert))
+    }
+    repairs = [event.data for event in ledger.store.records("repair") if event.data]
+    repairs = [repair for repair in repairs if Endpoint(repair["device"], repair["port"]) in ends]
+    return (
+        sorted(alerts.values(), key=order, reverse=True)[:_MOST_ALERTS],
+        [repair | {"at": rfc3339(repair["at"])} for repair in sorted(repairs, key=lambda repair: -repair["at"])],
+    )
