@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from collector.diagnose.cabling import NONE
+from collector.diagnose.coverage import Coverage
 from collector.diagnose.detector import Detector
 from collector.diagnose.fabric import Fabric, Node
 from collector.diagnose.fault import Fault, device_place
@@ -29,6 +30,7 @@ class FabricStage:
         self.fabric = Fabric()
         self.timeline = Timeline()
         self.history = History(self.fabric)
+        self.coverage = Coverage(self.fabric)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self._detectors, self._silence = detectors, silence
@@ -88,6 +90,7 @@ class FabricStage:
         nodes = [fabric.declare(each) for each in update.declarations]
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
         fabric.signals[:, rows] = update.summary
+        self.coverage.record(devices, update.times)
         fabric.time[devices] = update.times
         self.history.record(devices, [len(node.declared_rows) for node in nodes], rows, update.times, update.summary)
         self._time = max(self._time, min(float(update.times.max()), now))
