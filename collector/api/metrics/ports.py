@@ -1,23 +1,21 @@
 """Per-port families, and their per-device summaries."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
+from collector.api.metrics.far_ends import FarEnds
+from collector.api.metrics.selection import exports_all, worst_ports
 from collector.api.metrics.text import family, labels
-from collector.diagnose.cabling import NONE
 from collector.diagnose.fabric import Fabric
 from collector.model.arrays import Floats, Ints
-from collector.model.samples import Declaration, Endpoint
+from collector.model.samples import Endpoint, Port
 from collector.model.updates import SIGNAL
 from collector.ports.margin import LAST_HISTOGRAM
 from collector.ports.stage import SUSPICION, PortStage
 from collector.ports.summary import LATEST
 
-ALL_PORTS_UP_TO = 4096
-WORST_PER_SIGNAL = 20
-MOST_UNHEALTHY = 1000
 HEALTH_HELP = "0 healthy, 1 warning, 2 critical, -1 unknown."
 
 _GAUGES = {
@@ -53,6 +51,8 @@ _SUMMARIZED = (
     "tx_utilization_ratio",
     "module_temperature_celsius",
 )
+# Besides the summarized ones, these earn a port its series before any alert does.
+_RANKED = ("predicted_flr", "error_rate", "flap_rate", "discard_rate")
 
 
 @lru_cache(maxsize=65_536)
@@ -77,9 +77,12 @@ class PortSnapshot:
         live = np.repeat([now - each.heard_at <= max(3 * each.declaration.interval_s, 30) for each in everyone], counts)
         latest = state.column(LATEST)
 
+        def read(signal: str, chosen: Ints | slice = slice(None)) -> Floats:
+            return np.where(live[chosen], latest[rows[chosen], SIGNAL[signal]], np.nan)
+
         def gauge(name: str, chosen: Ints | slice = slice(None)) -> Floats:
             signal, scale, _ = _GAUGES[name]
-            return np.where(live[chosen], latest[rows[chosen], SIGNAL[signal]] * scale, np.nan)
+            return read(signal, chosen) * scale
 
         summarized = {name: gauge(name) for name in _SUMMARIZED}
         self._maxima = {name: np.fmax.reduceat(values, self._starts) for name, values in summarized.items()}
@@ -87,14 +90,22 @@ class PortSnapshot:
         self._ports_up = np.where(live[self._starts], np.add.reduceat(oper_up == 1, self._starts), np.nan)
         self._counts = counts.astype(float)
         known = live & (~np.isnan(oper_up) | np.logical_or.reduce([~np.isnan(each) for each in summarized.values()]))
-        health = np.where(known & ~(latest[rows, SIGNAL["saturated"]] > 0), 0.0, -1.0)
-        if alerted is None:  # a shard knows only its own findings
-            health = np.where(state.column(SUSPICION)[rows] > 0, state.column(SUSPICION)[rows], health)
+        health = np.where(known & ~(read("saturated") > 0), 0.0, -1.0)
+        lost = (oper_up == 0) & (read("was_up") == 1) & (read("admin_up") != 0)
+        if alerted is None:
+            # A shard knows only its own findings, and cannot tell whether an operator shut the far end.
+            suspicion = state.column(SUSPICION)[rows]
+            health = np.where(live & (suspicion > 0), suspicion, np.where(lost, -1, health))
         else:
             self._mark(health, alerted)
 
-        everything = mode == "all" or (mode == "auto" and len(rows) <= ALL_PORTS_UP_TO)
-        self._chosen = chosen = np.arange(len(rows)) if everything else _worst(health, summarized.values())
+        self._far_ends = FarEnds(fabric, self._devices) if fabric else None
+        if exports_all(mode, len(rows)):
+            chosen = np.arange(len(rows))
+        else:
+            chosen = worst_ports(health, lost, [*summarized.values(), *map(read, _RANKED)])
+            chosen = self._far_ends.with_peers(chosen) if self._far_ends else chosen
+        self._chosen = chosen
         self._values = {"health": health[chosen]} | {name: gauge(name, chosen) for name in _GAUGES}
         columns = {name: f"total.{signal}" for name, (signal, _) in _TOTALS.items()}
         self._values |= {
@@ -105,30 +116,24 @@ class PortSnapshot:
             if LAST_HISTOGRAM in state
             else None
         )
-        self._peers = self._find_peers(fabric)
 
     def _mark(self, health: Floats, alerted: dict[Endpoint, int]) -> None:
-        devices = {device for device, _ in alerted}
+        by_device: dict[str, dict[str, int]] = {}
+        for (device, name), level in alerted.items():
+            by_device.setdefault(device, {})[name] = level
         for index, declaration in enumerate(self._devices):
-            for place, port in enumerate(declaration.ports if declaration.device in devices else ()):
-                if level := alerted.get(Endpoint(declaration.device, port.name)):
-                    health[self._starts[index] + place] = level
+            if levels := by_device.get(declaration.device):
+                for place, port in enumerate(declaration.ports):
+                    if port.name in levels:
+                        health[self._starts[index] + place] = levels[port.name]
 
-    def _each_chosen(self) -> Iterator[tuple[Declaration, int]]:
+    def _chosen_ports(self) -> list[tuple[str, Port]]:
         owners = self._starts.searchsorted(self._chosen, "right") - 1
-        return zip(
-            [self._devices[each] for each in owners.tolist()],
-            (self._chosen - self._starts[owners]).tolist(),
-            strict=True,
-        )
-
-    def _find_peers(self, fabric: Fabric | None) -> list[Endpoint | None]:
-        peers = []
-        for declaration, place in self._each_chosen():
-            row = fabric.row(declaration.device, declaration.ports[place].name) if fabric else None
-            known = fabric and row is not None and fabric.peer[row] != NONE
-            peers.append(fabric.endpoint(fabric.peer[row]) if fabric and known else declaration.ports[place].neighbor)
-        return peers
+        places = self._chosen - self._starts[owners]
+        return [
+            (self._devices[owner].device, self._devices[owner].ports[place])
+            for owner, place in zip(owners.tolist(), places.tolist(), strict=True)
+        ]
 
     def render(self) -> Iterator[str]:
         if not self._devices:
@@ -144,18 +149,13 @@ class PortSnapshot:
                 f"device_max_{name}", f"The highest fabricwatch_port_{name} of the device.", devices, values
             )
 
-        chosen = [(declaration.device, declaration.ports[place]) for declaration, place in self._each_chosen()]
+        chosen = self._chosen_ports()
         ports = [f"{device_labels(device)},{labels(port=port.name)}" for device, port in chosen]
-        texts = [
-            labels(
-                peer_device=peer.device if peer else "",
-                peer_port=peer.port if peer else "",
-                module_serial=port.module_serial,
-                description=port.description,
-            )
-            for (_, port), peer in zip(chosen, self._peers, strict=True)
+        peers = self._far_ends.of(self._chosen) if self._far_ends else [None] * len(chosen)
+        described = [
+            f"{series},{_details(port, peer or port.neighbor)}"
+            for series, (_, port), peer in zip(ports, chosen, peers, strict=True)
         ]
-        described = [f"{port},{text}" for port, text in zip(ports, texts, strict=True)]
         yield from family("port_info", "The far end, module and description of a port.", described, np.ones(len(ports)))
         helps = {"health": HEALTH_HELP} | {name: text for name, (_, _, text) in _GAUGES.items()}
         helps |= {name: f"{text}, since the collector started." for name, (_, text) in _TOTALS.items()}
@@ -171,12 +171,6 @@ class PortSnapshot:
             yield from family("port_fec_bin_ratio", text, bins, self._bins[hit, symbols + 1])
 
 
-def _worst(health: Floats, signals: Iterable[Floats]) -> Ints:
-    unhealthy = np.flatnonzero(health > 0)
-    chosen = [unhealthy[np.argsort(-health[unhealthy], kind="stable")[:MOST_UNHEALTHY]]]
-    for values in signals:
-        positive = np.flatnonzero(values > 0)
-        if len(positive) > WORST_PER_SIGNAL:
-            positive = positive[np.argpartition(-values[positive], WORST_PER_SIGNAL)[:WORST_PER_SIGNAL]]
-        chosen.append(positive)
-    return np.unique(np.concatenate(chosen))
+def _details(port: Port, peer: Endpoint | None) -> str:
+    device, name = peer or ("", "")
+    return labels(peer_device=device, peer_port=name, module_serial=port.module_serial, description=port.description)
