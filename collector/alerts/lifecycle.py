@@ -16,6 +16,7 @@ from collector.diagnose.scene import Scene
 from collector.diagnose.spread import REVISES
 from collector.diagnose.stage import Diagnosis, FabricStage
 from collector.model.alert import Alert
+from collector.model.samples import MAX_INTERVAL_S
 
 # A fault that returns within this long of its last sign is the same alert, even if that had resolved.
 SAME_FAULT_S = 600.0
@@ -104,7 +105,7 @@ class Lifecycle:
                 known = [each for place in places for each in self._index.get(place, ()) if each.alert.id in self._open]
                 known = sorted(set(known) - asserted, key=lambda entry: (entry.alert.detected_at, entry.alert.id))
                 try:
-                    if cause := self._cause_of(kind, fault, causes, asserted):
+                    if cause := self._cause_of(scene, kind, fault, causes, asserted):
                         self._absorb([each for each in known if each.detector is detector], cause, scene.time)
                     elif graver := [each for each in known if each.detector.rank > detector.rank]:
                         waiting.setdefault(graver[0], (detector, fault))
@@ -136,10 +137,14 @@ class Lifecycle:
         places = (fault.place, *fault.also_at)
         return any(entry.place == place for place in places for entry in self._index.get((detector.family, place), ()))
 
-    def _cause_of(self, kind: str, fault: Fault, causes: list[_Open], asserted: set[_Open]) -> _Open | None:
+    def _cause_of(
+        self, scene: Scene, kind: str, fault: Fault, causes: list[_Open], asserted: set[_Open]
+    ) -> _Open | None:
         for entry in causes:
             assert entry.fault
-            overlaps = entry in asserted or fault.seen_at <= entry.fault.seen_at + _TRAIL_S
+            overlaps = entry in asserted or fault.seen_at <= entry.fault.seen_at + max(
+                _TRAIL_S, 5 * scene.interval(fault.place)
+            )
             began_later = fault.since >= entry.alert.started_at - _ONSET_SLACK_S
             if overlaps and began_later and entry.alert.id in self._open and self._explains(entry, kind, fault.place):
                 return entry
@@ -238,7 +243,7 @@ class Lifecycle:
         if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
             entry.plotted_at = scene.sampled_at(place)
             entry.alert = replace(entry.alert, series=self._stage.history.extended(entry.alert.series, place))
-        interval = scene.interval(place) if place is not None and place > NONE else 60.0
+        interval = MAX_INTERVAL_S if place is None else scene.interval(place)
         last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)
         blind = scene.now - last_sign > max(3 * interval, 30) + 10 and not scene.timeline.catching_up
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))

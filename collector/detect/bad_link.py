@@ -25,6 +25,7 @@ from collector.tuning import Tuning
 
 _ERRORS_APART_S = 4.0  # closer together than this, they are one burst
 _STILL_LOSING_S = 120.0
+_TRICKLE = 30
 _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr", "errors": "error_rate", "replays": "error_rate"}
 
 
@@ -40,6 +41,10 @@ class Settings(Tuning):
 class BadLink(Detector[Settings]):
     name, settings_type = "bad_link", Settings
     family, rank = "link", 3
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._forwarded_at: dict[int, float] = {}
 
     def watch(self, samples: Round) -> Suspects:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
@@ -101,18 +106,22 @@ class BadLink(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         findings, made_by = dict(scene.findings(self.name)), dict[int, list[int]]()
+        self._forwarded_at = {row: time for row, time in self._forwarded_at.items() if row in findings}
         for row, finding in scene.findings(self.name).items():
             if _may_be_forwarded(scene, row, finding):
                 source = _source_of_errors(scene, row)
                 if source != row:
                     made_by.setdefault(source, []).append(row)
-                if source != row or not scene.has_answered(scene.peer(row), finding.since + 2 * scene.interval(row)):
+                    self._forwarded_at[row] = finding.seen_at
+                # Its finding can outlast that of the source, but its errors are the same ones.
+                excused = finding.seen_at <= self._forwarded_at.get(row, -np.inf)
+                if excused or not scene.has_answered(scene.peer(row), finding.since + 2 * scene.interval(row)):
                     del findings[row]
         for fault in quality_faults(scene, findings, self.settings, _wording):
             if forwarded := [row for end in fault.also_at for row in made_by.get(end, ())]:
                 fault.account = partial(_with_forwarded, fault.account, forwarded)
             places = np.array([*fault.also_at, *forwarded])
-            fault.explains = dict.fromkeys(("lossless_drops", "latency"), places.copy)
+            fault.explains = dict.fromkeys(("lossless_drops", "latency", "counter_saturated"), places.copy)
             yield fault
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
@@ -129,7 +138,7 @@ def _may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
 
 def _source_of_errors(scene: Scene, row: int) -> int:
     """A cut-through switch sends a frame on before its CRC is known, so the errors also show further along."""
-    findings, visited = scene.findings(BadLink.name), {row}
+    findings, visited, start = scene.findings(BadLink.name), {row}, row
     while (peer := scene.peer(row)) != NONE and scene.fabric.role[scene.fabric.owner[peer]] != HOST:
         others = [
             each for each in scene.fabric.node_of(peer).declared_rows.tolist() if each != peer and each not in visited
@@ -148,7 +157,14 @@ def _source_of_errors(scene: Scene, row: int) -> int:
         row = culprit
         visited.add(row)
         if blame(row)[0]:
-            break
+            return row
+    # A trickle leaves gaps in the trail. Where FEC vouches for this cable, any switch with real errors will do.
+    evidence = findings[start].evidence
+    if evidence.get("fec_uncorrectable_codewords") == 0 and evidence.get("crc_errors", 0) < _TRICKLE:
+        for each, finding in findings.items():
+            into_switch = scene.fabric.role[scene.fabric.owner[each]] != HOST
+            if into_switch and finding.critical and finding.evidence.get("fec_uncorrectable_codewords"):
+                return each
     return row
 
 

@@ -16,6 +16,7 @@ from collector.diagnose.scene import Scene
 from collector.model.arrays import Ints
 from collector.tuning import Tuning
 
+_BURSTY = 0.8
 _MANY_RECEIVERS = 8  # past this, it is the traffic pattern and not any one receiver
 
 
@@ -65,16 +66,17 @@ class Congestion(Detector[Settings]):
 
     def _hot(self, scene: Scene) -> Ints:
         """A full link is only busy; marks, or pauses to its senders, show the queue."""
-        fabric, rows = scene.fabric, scene.where("tx_utilization", self.settings.smallest("utilization"))
-        rows = rows[
-            (scene.last("tx_utilization")[rows] >= self.tuned("utilization", scene, rows))
-            & (fabric.role[fabric.owner[rows]] != HOST)
-        ]
+        fabric, rows = scene.fabric, scene.where("tx_utilization", _BURSTY * self.settings.smallest("utilization"))
+        rows = rows[fabric.role[fabric.owner[rows]] != HOST]
         if not len(rows):
             return NO_ROWS
+        fill = scene.last("tx_utilization")[rows] / self.tuned("utilization", scene, rows)
         marking, devices = scene.last("ecn_share")[rows] >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
-        unexplained_pauses = (scene.view(PauseGraph).pressure() >= SPREADING) & (scene.device_sum(rows[marking]) == 0)
-        return np.asarray(rows[marking | unexplained_pauses[devices]])
+        pausing = scene.view(PauseGraph).pressure()[devices] >= SPREADING
+        marks_elsewhere = scene.device_sum(rows[marking & (fill >= 1)])[devices] > 0
+        # A job that computes between bursts never fills a link on average, so there both signs are needed.
+        in_bursts = (fill >= _BURSTY) & marking & pausing & ~(scene.last("paused")[rows] >= 2 * SPREADING)
+        return np.asarray(rows[((fill >= 1) & (marking | (pausing & ~marks_elsewhere))) | in_bursts])
 
 
 def _cause(scene: Scene, row: int) -> str:

@@ -11,6 +11,7 @@ from collector.diagnose.fault import Account, Fault
 from collector.diagnose.link_faults import by_cable, ends
 from collector.diagnose.pause_graph import SPREADING, PauseGraph
 from collector.diagnose.scene import Scene
+from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
 from collector.model.updates import Finding
 from collector.ports.round import Round, Suspects
@@ -18,6 +19,8 @@ from collector.tuning import Tuning
 
 _ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
 _QUEUE_WAIT_S = 180.0
+_PROBES = 6
+_CROWD = 4
 
 
 class Settings(Tuning):
@@ -41,13 +44,8 @@ class Latency(Detector[Settings]):
         # A link that is slow from the start has no better past, but its length sets a floor.
         wire = samples.recall("length_m", np.float32) * _ROUND_TRIP_US_PER_M
         baseline = np.fmin(samples["baseline_rtt_us"], np.where(wire >= 50, 1.5 * wire, np.nan))
-        step = np.abs(rtt - samples.recall("latency.before", np.float32))
-        samples.latest("latency.before", rtt, np.float32)
-        # Capped, so that one slow probe cannot hold the average up for a minute.
         allowed_jitter = np.maximum(tuned("rise_us"), baseline * tuned("jitter_share"))
-        jitter = samples.smooth(
-            "latency.jitter", np.minimum(step, 3 * allowed_jitter), np.maximum(60, 6 * samples.interval)
-        )
+        jitter = _jitter(samples, rtt)
         rise = (rtt - baseline) / np.maximum(tuned("rise_us"), baseline * tuned("rise_share"))
         excess = np.where(np.isnan(rtt), np.nan, np.fmax(rise, jitter / allowed_jitter))
         slow = samples.streak("latency", excess >= 1, excess < 0.7)
@@ -69,26 +67,44 @@ class Latency(Detector[Settings]):
         # Queues delay probes. Where there is one, its own detector needs a little longer to name it.
         queueing = (scene.view(PauseGraph).pausing >= SPREADING).any() or len(scene.where("ecn_share", 0.05)) > 0
         rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
+        cables = [row for row, *_ in by_cable(scene, {row: findings[row] for row in rows})]
+        # Probes share paths, so many that slow at once have one cause.
+        crowds = (
+            [cables]
+            if len(cables) >= _CROWD and len(set(scene.fabric.owner[cables])) > 1
+            else [[row] for row in cables]
+        )
         faults = [
             Fault(
-                row,
-                findings[row].since,
-                findings[row].seen_at,
+                crowd[0],
+                findings[crowd[0]].since,
+                max(findings[row].seen_at for row in crowd),
                 False,
-                partial(_account, scene, row, findings[row]),
-                ends(scene, [row]),
+                partial(_account, scene, crowd, findings[crowd[0]]),
+                ends(scene, crowd),
             )
-            for row, *_ in by_cable(scene, {row: findings[row] for row in rows})
+            for crowd in crowds
         ]
         yield from device_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
 
 
-def _account(scene: Scene, row: int, finding: Finding) -> Account:
+def _jitter(samples: Round, rtt: Floats) -> Floats:
+    """The median change between the last few probes, which one slow probe or a lasting step does not move."""
+    column = samples.state.column("latency.probes", np.float32, _PROBES)
+    probes = column[samples.rows]
+    probed = ~np.isnan(rtt)
+    probes[probed] = np.column_stack([probes[probed, 1:], rtt[probed]])
+    column[samples.rows] = probes
+    return np.sort(np.nan_to_num(np.abs(np.diff(probes))), axis=1)[:, (_PROBES - 1) // 2]
+
+
+def _account(scene: Scene, rows: list[int], finding: Finding) -> Account:
     rtt, usual, jitter = (finding.evidence.get(name, 0) for name in ("rtt_us", "baseline_rtt_us", "jitter_us"))
     return Account(
-        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
+        f"The round trip from {scene.name(rows[0])} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
         f" {usual:,.0f} µs is normal.",
         "Look for a standing queue on the path."
         " On a long link, ask the carrier whether it has moved to a protection path.",
-        dict(finding.evidence),
+        finding.evidence | {"slow_ports": len(rows)},
+        affected=rows,
     )

@@ -20,7 +20,7 @@ from collector.tuning import Tuning
 
 class Settings(Tuning):
     hold_s: float = Field(60, ge=0, le=86_400)
-    lasting_s: float = Field(8, ge=0)
+    lasting_s: float = Field(18, ge=0)
     training_s: float = Field(60, ge=0)
     # Coherent optics take minutes to lock.
     built_in_overrides = ({"domain": Domain.SCALE_ACROSS, "training_s": 240.0},)

@@ -19,6 +19,7 @@ from collector.tuning import Tuning
 
 _STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog to step in
 _MOST_SLOW_SWITCH_PORTS = 16
+_BACKED_UP = 0.2
 
 
 class Settings(Tuning):
@@ -42,6 +43,7 @@ class PauseStorm(Detector[Settings]):
             return
         strong = graph.pausing >= self.tuned("share", scene, graph.rows)
         origins = graph.stuck_origins | (strong & ~graph.forwards)
+        origins |= self._backing_up(scene, graph, origins)
         origins |= self._slow_switch_ports(graph, strong, origins)
         indexes = sorted(np.flatnonzero(origins).tolist(), key=lambda index: scene.fabric.endpoint(graph.rows[index]))
         stays = {index: self._note(scene, graph, index) for index in indexes}
@@ -73,6 +75,19 @@ class PauseStorm(Detector[Settings]):
         if stay.peak >= _STUCK:
             return stay.samples >= 2 + hearsay
         return bool(stay.samples >= 3 + hearsay and stay.seconds >= self.tuned("lasting_s", scene, graph.rows[index]))
+
+    @staticmethod
+    def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:
+        """Many pause frames from a host, with traffic flowing, are a storm if its switch has to pause in turn."""
+        suspects = ~graph.forwards & graph.estimated & (graph.pausing_bound >= 0.5) & (graph.peers != NONE) & ~origins
+        suspects &= ~(graph.received > 0.8)
+        if not suspects.any():
+            return suspects
+        switches = scene.fabric.owner[graph.peers]
+        # Where every port chatters, or another storm has reached the switch, its pauses prove nothing.
+        stands_out = scene.device_sum(graph.rows[graph.paused_bound >= _BACKED_UP])[switches] <= 2
+        innocent = graph.strained | (scene.device_sum(graph.rows[graph.upstream(origins)]) > 0)
+        return np.asarray(suspects & stands_out & (graph.pressure()[switches] >= _BACKED_UP) & ~innocent[switches])
 
     @staticmethod
     def _slow_switch_ports(graph: PauseGraph, strong: Bools, origins: Bools) -> Bools:
@@ -126,10 +141,8 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
     index = group[0]
     row, share, is_host = int(graph.rows[index]), float(graph.pausing[index]), not graph.forwards[index]
     here, device, confirmed = scene.name(row), scene.fabric.node_of(row).name, scene.peer(row) != NONE
-    summary = (
-        f"{here} {'has stopped receiving' if stuck else 'receives too slowly'}, and pauses its sender {share:.0%}"
-        " of the time."
-    )
+    summary = f"{here} {'has stopped receiving' if stuck else 'receives too slowly'}, and pauses its sender"
+    summary += f" {share:.0%} of the time." if share else " without let-up."
     if len(group) > 1:
         summary += f" So do {plural(len(group) - 1, 'more port')} of {device}."
     summary += f" That pauses {plural(len(spread.victims), 'port')} on {plural(spread.devices, 'device')}."
@@ -145,16 +158,16 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
             f"Check the NIC's PCIe speed and width on {device}, its NUMA placement and IOMMU, and the load on memory."
         )
     evidence = {
-        "pausing_share": share,
+        "pausing_share": share or graph.pausing_bound[index],
         "priority": scene.value("pause_priority", graph.witness(index)),
         "rx_utilization": graph.received[index],
-        "estimated": not int(np.nan_to_num(scene.value("pause_timed", graph.witness(index)))),
+        "estimated": graph.estimated[index],
         "paused_ports": len(spread.victims),
         "root_confirmed": confirmed,
         "root_is_host": is_host,
     }
     # The widest reach is the truest picture: first and last samples catch only a part of the storm.
-    confidence = 1 + stuck * 10**7 + round(share * 10) * 10**5 * (not stuck) + min(len(spread.victims), 10**5 - 1)
+    confidence = 1 + stuck * 10**7 + round(share * 5) * 10**5 + min(len(spread.victims), 10**5 - 1)
     return Account(
         summary, action, evidence, "stuck_receiver" if stuck else "slow_receiver", confidence, spread.victims
     )

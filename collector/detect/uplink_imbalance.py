@@ -18,7 +18,7 @@ _IDLE_SHARE, _BUSY = 0.05, 0.3
 
 class Settings(Tuning):
     hold_s: float = Field(240, ge=0, le=86_400)
-    utilization: float = Field(0.8, gt=0, le=1)
+    utilization: float = Field(0.65, gt=0, le=1)
     ratio: float = Field(1.8, gt=1)
     lasting_s: float = Field(90, ge=0)
 

@@ -89,9 +89,16 @@ def _sharing_a_part(
                 if len(group) > 2 or (
                     len(group) == 2 and _adjacent(*(fabric.port_names[end_of(row)] for row in group))
                 ):
-                    yield group
-                    for row in group:
-                        del left[row]
+                    # A neighbour that the part hurts less takes longer to count.
+                    names = [fabric.port_names[end_of(row)] for row in group]
+                    group += [
+                        row
+                        for row in unexplained
+                        if row not in group and any(_adjacent(name, fabric.port_names[end_of(row)]) for name in names)
+                    ]
+                    if group := [row for row in group if row in left]:
+                        yield group
+                    left = {row: None for row in left if row not in group}
     yield from ([row] for row in left)
 
 

@@ -12,6 +12,7 @@ from collector.diagnose.cabling import NONE
 from collector.diagnose.fabric import HOST
 from collector.diagnose.scene import Scene
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
 
 NOTICEABLE = 0.02
 SPREADING = 0.05
@@ -32,8 +33,10 @@ class PauseGraph:
         self.rows = rows = np.flatnonzero(involved)
         self.peers: Ints = fabric.peer[rows]
         self.devices: Ints = fabric.owner[rows]
-        self.from_peer, self.pausing, self.pausing_bound = self._direction("pausing", "paused", 2, 1)
-        _, self.paused, self.paused_bound = self._direction("paused", "pausing", 1, 2)
+        self.from_peer, self.pausing, self.pausing_bound = self._direction(
+            "pausing", "paused", PAUSING_TIMED, PAUSED_TIMED
+        )
+        _, self.paused, self.paused_bound = self._direction("paused", "pausing", PAUSED_TIMED, PAUSING_TIMED)
         self.forwards: Bools = fabric.role[self.devices] != HOST
 
     def _direction(self, own: str, mirror: str, own_bit: int, mirror_bit: int) -> tuple[Bools, Floats, Floats]:
@@ -84,8 +87,21 @@ class PauseGraph:
     def stuck_origins(self) -> Bools:
         """Stalled ports that nothing further on accounts for."""
         excused = self.highest_other(self.paused) >= self.pausing - _OWN_SHARE
-        excused |= self.strained[self.devices] & (self.received > 0.001)
-        return np.asarray(self.stalled & ~(self.forwards & excused))
+        # It takes dozens of senders to one full egress to pause any so hard, and then it pauses them all.
+        crowded = self.highest_other(self.pausing) >= self.pausing - _OWN_SHARE
+        excused |= self.strained[self.devices] & crowded & (self.received > 0.001)
+        origins = self.stalled & ~(self.forwards & excused)
+        # An estimate from throughput takes a lightly used port for a stalled one, so a stuck host further on wins.
+        if (doubtful := origins & self.forwards & self.estimated).any():
+            origins &= ~(doubtful & self.upstream(origins & ~self.forwards))
+        return np.asarray(origins)
+
+    @cached_property
+    def estimated(self) -> Bools:
+        """`pausing` comes from frame counts or wait ticks."""
+        witnesses = np.where(self.from_peer, self.peers, self.rows)
+        timed = np.nan_to_num(self._scene.last("pause_timed")[witnesses]).astype(int)
+        return np.asarray(timed & np.where(self.from_peer, PAUSED_TIMED, PAUSING_TIMED) == 0)
 
     def upstream(self, origins: Bools, through: Bools | None = None) -> Bools:
         """The pausing ports that `origins` account for, themselves included."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.fabric import Fabric
+from collector.diagnose.fault import device_place
 from collector.diagnose.timeline import Timeline
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.updates import SIGNAL, Finding
@@ -87,8 +88,8 @@ class Scene:
     def sampled_at(self, row: int) -> float:
         return float(self.fabric.time[self.fabric.owner[row]])
 
-    def interval(self, row: int) -> float:
-        return float(self.fabric.interval[self.fabric.owner[row]])
+    def interval(self, place: int) -> float:
+        return float(self.fabric.interval[device_place(place) if place < NONE else self.fabric.owner[place]])
 
     def has_answered(self, row: int, time: float) -> bool:
         """The port has been sampled since `time`, or there is no use in waiting for it."""

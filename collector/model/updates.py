@@ -33,7 +33,7 @@ SIGNALS = (
     "pausing",  # the peer
     "paused_bound",  # the most that the counters allow; equal to the share where pause time is reported
     "pausing_bound",
-    "pause_timed",
+    "pause_timed",  # a sum of the two flags below
     "pause_priority",
     "watchdog_rate",
     "ecn_share",
@@ -49,6 +49,7 @@ SIGNALS = (
     "rtt_us",
 )
 SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
+PAUSED_TIMED, PAUSING_TIMED = 1, 2
 
 
 class Finding(NamedTuple):

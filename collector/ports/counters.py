@@ -21,6 +21,7 @@ class Rises(NamedTuple):
     amount: Floats
     seconds: Floats
     saturated: Bools
+    rebased: Bools  # after a drop or a leap
 
 
 class _Doubt(NamedTuple):
@@ -119,7 +120,7 @@ class CounterBank:
 
         self._values[slots] = np.where(taken, values, before)
         self._stamps[slots] = np.where(taken, now, then)
-        return Rises(amount, seconds, saturated)
+        return Rises(amount, seconds, saturated, odd)
 
 
 def _seconds_between(then: Ints, now: Ints) -> Floats:

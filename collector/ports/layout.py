@@ -33,6 +33,10 @@ class Layout:
         )
         self.ceiling = np.array([_ceiling(column) for column in counters], np.uint64)
         self.ceiling_is_certain = np.array([column.saturates for column in counters], bool)
+        fec_errors = ("fec_bin_", "fec_corrected_")
+        self.fec_places = np.array(
+            [index for name, index in self.counters.items() if name.startswith(fec_errors)], np.intp
+        )
         bins = {index: CATALOGUE[name].bins for name, index in self.counters.items()}
         self.bin_places = np.array([index for index, limits in bins.items() if limits], np.intp)
         # A bin that spans several symbol counts is taken at its lowest.

@@ -20,7 +20,7 @@ def judge_margin(samples: Round) -> None:
     state, rows = samples.state, samples.rows[known]
     counts, seconds = state.column("histogram.counts", np.float32, len(FEC_BINS)), state.column("histogram.seconds")
     counts[rows] = np.fmax(counts[rows], 0) + samples["histogram"][known]
-    seconds[rows] = np.fmax(seconds[rows], 0) + samples.elapsed[known]
+    seconds[rows] = np.fmax(seconds[rows], 0) + samples["histogram_s"][known]
     latest, earlier = state.column("flr.latest", np.float32), state.column("flr.earlier", np.float32)
 
     closing = seconds[rows] >= WINDOW_S - samples.interval[known] / 2

@@ -8,11 +8,13 @@ lost against its own past, as far as the bound allows.
 import numpy as np
 
 from collector.model.arrays import Floats
+from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
 from collector.ports.round import Round
 
 _LONGEST_TICK_S = 32e-9
 _STALLED_UTILIZATION = 0.002
 _STALLED_TICKS_PER_S = 1e5
+_STANDSTILL = 0.01
 # Of a port with no past: only a near standstill then counts as paused.
 _ASSUMED_UTILIZATION = 0.1
 # Load wanders by this much without any help from pauses.
@@ -31,13 +33,16 @@ def estimate_pauses(samples: Round) -> None:
         else:
             samples[signal] = timed
         samples[f"{signal}_bound"] = np.fmax(timed, bound)
-    samples["pause_timed"] = (samples["paused_timed"] >= 0) + 2.0 * (samples["pausing_timed"] >= 0)
+    samples["pause_timed"] = 1.0 * PAUSED_TIMED * (samples["paused_timed"] >= 0) + PAUSING_TIMED * (
+        samples["pausing_timed"] >= 0
+    )
     samples["pause_timed"][np.isnan(samples["paused"]) & np.isnan(samples["pausing"])] = np.nan
 
 
 def _from_throughput(samples: Round, way: str, bound: Floats, utilization: Floats) -> Floats:
     usual = samples.smooth(f"usual_{way}", np.where((bound < 0.1) & (utilization > 0.01), utilization, np.nan), 300)
     lost = 1 - utilization / np.where(np.isnan(usual), _ASSUMED_UTILIZATION, usual)
+    lost = np.where(utilization <= _STANDSTILL, 1, lost)
     lost = np.where(lost < _ORDINARY_DIP, 0, np.minimum(lost, 1 - utilization))
     # With no byte counts, trust the bound only where it is enough to hold the link still.
     return np.minimum(bound, np.where(np.isnan(utilization), bound >= 0.95, lost))

@@ -88,6 +88,10 @@ class RiseReader:
 
     def __init__(self, samples: Round, ports: slice, layout: Layout, rises: Rises) -> None:
         self._samples, self._ports, self._layout, self._rises = samples, ports, layout, rises
+        if rises.rebased.any():
+            # After a clear, the small FEC counts may not have fallen, and alone they would pass for a very clean link.
+            cleared = np.flatnonzero(rises.rebased[:, layout.fec_places].any(axis=1))
+            rises.amount[np.ix_(cleared, layout.fec_places)] = np.nan
         self._amounts = np.ascontiguousarray(rises.amount.T)
         self._rates = np.ascontiguousarray((rises.amount / rises.seconds).T)
         self._speed, self._code = samples["speed_gbps"][ports], samples["fec"][ports]
@@ -143,7 +147,9 @@ class RiseReader:
             by_bin = binned @ np.arange(len(FEC_BINS), dtype=np.float64)
             counted = np.where(binned[:, 0] > 0, binned.sum(axis=1) * fec.codeword_bits(self._code), np.nan)
             bit_rate = _first_known(bit_rate, counted)
-            self._put("histogram", binned * self._rises.seconds[:, places].max(axis=1, keepdims=True))
+            seconds = np.where(known, self._rises.seconds.T[places], 0).max(axis=0)
+            self._put("histogram", binned * seconds[:, None])
+            self._put("histogram_s", seconds)
         errors = [self._rate("fec_corrected_bits"), by_lane, self._rate("fec_corrected_symbols"), by_bin]
         estimates = [rate / bit_rate for rate in errors if rate is not None]
         if (codewords := self._rate("fec_corrected_codewords")) is not None:

@@ -1,0 +1,135 @@
+import pytest
+
+from tests.rig import Rig, at, warm
+
+BINS = {f"fec_bin_{bad}": 0 for bad in range(16)}
+
+
+@pytest.mark.parametrize("interval", [1, 10, 60])
+def test_a_lasting_high_ber_is_one_warning_at_the_receiving_end(interval):
+    rig = warm(interval=interval)
+    rig.ber("leaf0 swp1", 5e-5)
+    onset = rig.now
+    rig.run(12 * interval)
+    assert rig.seen == ["bad_link leaf0 swp1"]
+    assert (rig.only.severity, rig.only.peer_device, rig.only.started_at) == ("warning", "gpu0", onset)
+    assert rig.only.detected_at - onset == max(3 * interval, 10)
+
+
+def test_a_steady_noisy_link_one_bad_sample_and_one_lost_codeword_are_healthy():
+    rig = Rig()
+    rig.ber("leaf0 swp1", 1e-6)
+    rig.run(200)
+    rig.bump("leaf0 swp2", fec_corrected_bits=1e9)
+    rig.bump("leaf0 swp3", fec_uncorrectable_codewords=1, crc_errors=1)
+    assert rig.run(700).seen == []
+
+
+def test_old_totals_that_never_grow_are_no_fault():
+    rig = Rig()
+    rig.bump("leaf0 swp1", crc_errors=136, pfc_rx_frames_p3=132e6, link_downs=40)
+    assert rig.run(200).seen == []
+
+
+def test_lasting_losses_are_critical():
+    rig = warm()
+    rig.set("gpu1 mlx5_0", fec_uncorrectable_codewords=0.2, crc_errors=0.1)
+    assert rig.run(40).seen == ["bad_link gpu1 mlx5_0"]
+    assert rig.only.severity == "critical" and "uncorrectable codewords" in rig.only.summary
+
+
+def test_the_weaker_code_has_a_lower_threshold():
+    rig = warm(extra={"fec": 528})
+    rig.ber("leaf0 swp1", 1e-5)
+    assert rig.run(40).seen == ["bad_link leaf0 swp1"]
+
+
+@pytest.mark.parametrize(
+    ("near", "far", "cause", "remedy"),
+    [
+        ({"rx_power_dbm": -4}, {}, "dirty_connector", "clean"),
+        ({"rx_power_dbm": -4}, {"rx_power_dbm": -4}, "damaged_fiber", "replace the fibre"),
+        ({"rx_power_dbm": -4}, {"tx_power_dbm": -3}, "failing_transmitter", "Replace the module in gpu0 mlx5_0"),
+        ({}, {}, "module_or_seating", "Reseat the module in leaf0 swp1"),
+    ],
+)
+def test_light_at_both_ends_gives_the_cause_which_outlasts_the_fault(near, far, cause, remedy):
+    rig = warm()
+    rig.ber("leaf0 swp1", 1e-4, **near)
+    rig.set("gpu0 mlx5_0", **far)
+    rig.run(60).heal()
+    rig.run(600)
+    assert (rig.only.cause, rig.only.state) == (cause, "resolved")
+    assert remedy in rig.only.action
+
+
+def test_without_optical_power_the_cause_is_unknown():
+    rig = warm(without=("rx_power_dbm", "tx_power_dbm"))
+    rig.ber("leaf0 swp1", 1e-4)
+    assert rig.run(40).only.cause == "unknown"
+
+
+def test_both_directions_of_a_cable_are_one_alert():
+    rig = warm()
+    rig.ber("leaf0 swp1", 1e-4)
+    rig.run(20).ber("gpu0 mlx5_0", 1e-4)
+    assert rig.run(100).seen == ["bad_link leaf0 swp1"]
+    assert rig.only.affected == (at("gpu0 mlx5_0"),)
+
+
+def test_neighbouring_links_that_fail_together_share_a_part():
+    rig = warm()
+    for port in (1, 2, 3):
+        rig.ber(f"leaf0 swp{port}", 1e-4)
+    assert rig.run(60).only.cause == "shared_component"
+    assert len(rig.only.affected) == 2
+
+
+def test_two_dirty_connectors_on_one_switch_stay_two_faults():
+    rig = warm()
+    for port in (1, 2):
+        rig.ber(f"leaf0 swp{port}", 1e-4, rx_power_dbm=-4)
+    assert len(rig.run(60).seen) == 2
+
+
+def test_forwarded_crc_errors_belong_to_the_cable_that_made_them():
+    rig = warm()
+    rig.set("leaf0 swp1", fec_uncorrectable_codewords=50, crc_errors=40)
+    rig.set("spine0 swp1", crc_errors=20)
+    rig.set("gpu2 mlx5_1", crc_errors=5)
+    rig.set("leaf1 swp11", crc_errors=10)
+    rig.run(100).heal()
+    assert rig.run(600).seen == ["bad_link leaf0 swp1"]
+    assert set(rig.only.affected) == {at("spine0 swp1"), at("leaf1 swp11"), at("gpu2 mlx5_1")}
+
+
+def test_crc_errors_with_no_source_further_back_are_the_cable_s_own():
+    rig = warm()
+    rig.set("gpu2 mlx5_1", crc_errors=5)
+    assert rig.run(50).seen == ["bad_link gpu2 mlx5_1"]
+
+
+def test_the_bad_lane_is_named():
+    rig = warm(extra={f"fec_corrected_bits_lane{lane}": 100 for lane in range(4)})
+    rig.ber("leaf0 swp1", 1e-4, fec_corrected_bits_lane2=4e7)
+    assert "Lane 2" in rig.run(40).only.summary
+
+
+def test_a_heavy_tail_under_a_clean_mean_is_a_fault_and_an_old_high_bin_is_not():
+    rig = Rig(extra=BINS | {"fec_bin_0": 78e6, "fec_bin_1": 400})
+    rig.bump("leaf0 swp2", fec_bin_14=3)
+    rig.run(100).bump("leaf0 swp3", fec_bin_13=1)
+    rig.set("leaf0 swp1", **{f"fec_bin_{bad}": 200 * 0.5**bad for bad in range(2, 16)})
+    assert rig.run(400).seen == ["bad_link leaf0 swp1"]
+    assert rig.only.evidence["predicted_flr"] > 1e-12 > rig.only.evidence["pre_fec_ber"] / 1e4
+
+
+def test_it_can_be_tuned_by_role_and_switched_off_by_speed():
+    overrides = [{"role": "host", "ber": 1e-3}]
+    rig = warm(detectors={"bad_link": {"overrides": overrides}, "link_degrading": {"enabled": False}})
+    rig.ber("gpu1 mlx5_0", 1e-4)
+    rig.ber("leaf0 swp1", 1e-4)
+    assert rig.run(100).seen == ["bad_link leaf0 swp1"]
+    rig = warm(detectors={"bad_link": {"overrides": [{"speed_gbps": 400, "enabled": False}]}})
+    rig.ber("leaf0 swp1", 1e-4)
+    assert rig.run(40).seen == []

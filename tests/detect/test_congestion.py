@@ -1,0 +1,31 @@
+import pytest
+
+from tests.rig import at, warm
+
+
+@pytest.mark.parametrize("without", [(), ("ecn_marked_packets",)])
+def test_incast_is_placed_at_the_full_egress_and_the_receiver_is_innocent(without):
+    rig = warm(without=without)
+    rig.load("leaf0 swp2", 0.98, marked=0.4)
+    for port in (1, 3, 11):
+        rig.pause(f"leaf0 swp{port}", 0.4)
+    assert rig.run(100).seen == []
+    assert rig.run(100).seen == ["congestion leaf0 swp2"]
+    assert rig.only.cause == "incast" and "not at fault" in rig.only.summary and at("gpu0 mlx5_0") in rig.only.affected
+
+
+def test_full_uplinks_on_several_leaves_are_one_oversubscribed_spine():
+    rig = warm()
+    for leaf in (0, 1):
+        for port in range(11, 15):
+            rig.load(f"leaf{leaf} swp{port}", 0.97, marked=0.2)
+        rig.run(30)
+    assert rig.run(200).seen == ["congestion leaf0 swp11"]
+    assert (rig.only.cause, rig.only.evidence["full_ports"]) == ("oversubscription", 8)
+
+
+def test_a_full_link_with_no_queue_is_only_busy():
+    rig = warm()
+    rig.load("leaf0 swp2", 0.99)
+    rig.load("gpu0 mlx5_0", 0.99)
+    assert rig.run(300).seen == []

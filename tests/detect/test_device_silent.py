@@ -1,0 +1,37 @@
+import pytest
+
+from tests.rig import warm
+
+
+@pytest.mark.parametrize(("interval", "limit"), [(1, 30), (10, 30), (30, 90)])
+def test_silence_takes_three_intervals_or_30_s(interval, limit):
+    rig = warm(interval=interval)
+    rig.silent = {"gpu1"}
+    assert rig.run(limit).seen == []
+    assert rig.run(interval).seen == ["device_silent gpu1"]
+    rig.heal()
+    assert rig.run(90).only.state == "resolved"
+
+
+def test_the_alerts_of_a_silent_device_stay_open_as_stale():
+    rig = warm()
+    rig.ber("gpu1 mlx5_0", 1e-4)
+    bad_link = rig.run(40).only
+    rig.silent = {"gpu1"}
+    rig.run(1500)
+    assert (rig.alerts[bad_link.id].state, rig.alerts[bad_link.id].stale) == ("firing", True)
+
+
+def test_devices_that_stop_together_are_one_alert():
+    rig = warm(detectors={"device_silent": {"together": 4}})
+    rig.silent = {"gpu0", "gpu1"}
+    rig.run(10).silent |= {"gpu2", "gpu3"}
+    assert rig.run(100).seen == ["device_silent gpu0"]
+    assert [each.device for each in rig.only.affected] == ["gpu1", "gpu2", "gpu3"]
+
+
+def test_time_in_which_the_collector_was_not_looking_is_nobody_s_silence():
+    rig = warm()
+    rig.now += 3600
+    rig.silent = {"gpu1"}
+    assert rig.run(20).seen == []

@@ -1,0 +1,42 @@
+import pytest
+
+from collector.model.catalogue import Domain
+from tests.rig import Rig, two_tiers, warm, with_links
+
+
+def test_a_lasting_rise_is_one_alert_for_the_cable_and_one_slow_probe_is_none():
+    rig = warm(extra={"rtt_us": 5})
+    rig.set("leaf0 swp2", rtt_us=900)
+    rig.run(10).heal()
+    rig.both("leaf0 swp11", rtt_us=60)
+    assert rig.run(200).seen == ["latency leaf0 swp11"]
+
+
+def test_jitter_alone_is_enough():
+    rig = warm(extra={"rtt_us": 5})
+    for step in range(20):
+        rig.set("leaf0 swp11", rtt_us=5 + 40 * (step % 2))
+        rig.run(10)
+    assert rig.only.evidence["jitter_us"] == 40
+
+
+@pytest.mark.parametrize(("rtt_us", "alerts"), [(850, 0), (1000, 1)])
+def test_long_links_have_their_own_defaults(rtt_us, alerts):
+    rig = warm(topology=with_links(two_tiers(), domain=Domain.SCALE_ACROSS), extra={"rtt_us": 800})
+    rig.set("leaf0 swp11", rtt_us=rtt_us)
+    assert len(rig.run(200).seen) == alerts
+
+
+def test_a_long_link_that_is_slow_from_the_start_is_held_against_its_length():
+    rig = Rig(topology=with_links(two_tiers(), domain=Domain.SCALE_ACROSS, length_m=80_000), extra={"rtt_us": 800})
+    rig.set("leaf0 swp11", rtt_us=2000)
+    assert rig.run(200).seen == ["latency leaf0 swp11"]
+
+
+def test_the_delay_of_a_storm_is_its_symptom_also_as_it_ends():
+    rig = warm(extra={"rtt_us": 5})
+    rig.storm("gpu1 mlx5_0")
+    for end in rig.peers:
+        rig.set(str(end), rtt_us=300)
+    rig.run(400).heal()
+    assert rig.run(400).seen == ["pause_storm gpu1 mlx5_0"]

@@ -1,0 +1,72 @@
+from collector.engine import Engine
+from tests.rig import Rig, warm
+
+
+def test_a_link_that_returns_from_a_flap_far_worse_is_held_against_its_old_baseline():
+    rig = warm()
+    rig.bump("leaf0 swp1", both=True, link_downs=1)
+    rig.ber("leaf0 swp1", 5e-7)
+    assert rig.run(100).seen == ["link_degrading leaf0 swp1"]
+    assert rig.only.evidence["baseline_ber"] == 1e-9
+
+
+def test_a_small_rise_and_a_rise_among_tiny_figures_are_no_fault():
+    rig = Rig()
+    rig.ber("leaf0 swp2", 1e-12)
+    rig.run(400).ber("leaf0 swp1", 9e-9)
+    rig.ber("leaf0 swp2", 1e-9)
+    assert rig.run(600).seen == []
+
+
+def test_a_decay_is_flagged_early_with_its_time_left_and_escalates_in_one_incident():
+    rig = warm()
+    for step in range(1, 101):
+        rig.ber("leaf0 swp1", 1e-9 * 10 ** (step / 20))
+        rig.run(10)
+        if step == 50:
+            warning = rig.only
+    assert rig.seen == ["link_degrading leaf0 swp1", "bad_link leaf0 swp1"]
+    assert 400 < warning.evidence["seconds_to_fec_limit"] < 900  # 576 s at a decade in 200 s
+    assert (rig.alerts[warning.id].superseded_by, rig.last.incident_id) == (rig.last.id, warning.id)
+
+
+def test_a_link_born_bad_stands_out_among_like_ports():
+    rig = Rig()
+    rig.ber("leaf0 swp1", 8e-6)
+    assert rig.run(200).seen == ["link_degrading leaf0 swp1"]
+    assert rig.only.evidence["like_ports_ber"] == 1e-9
+
+
+def test_a_fabric_of_equally_noisy_links_has_none_born_bad():
+    assert Rig(extra={"fec_corrected_bits": 5e-6 * 425e9}).run(300).seen == []
+
+
+def test_a_fault_that_lasts_for_days_is_not_learned_as_normal():
+    rig = warm(interval=60)
+    rig.ber("leaf0 swp1", 5e-7)
+    rig.run(600)
+    for _ in range(72):
+        rig.now += 3540  # one sample an hour keeps the test quick
+        rig.bump("leaf0 swp1", fec_corrected_bits=5e-7 * 425e9 * 3540)
+        rig.run(60)
+    assert (rig.only.state, rig.only.evidence["baseline_ber"]) == ("firing", 1e-9)
+
+
+def test_a_new_module_gets_a_new_baseline_and_the_repair_is_noted():
+    rig = Rig()
+    rig.redeclare("leaf0 swp1", module_serial="OLD")
+    rig.run(120).redeclare("leaf0 swp1", module_serial="")
+    rig.run(10).redeclare("leaf0 swp1", module_serial="NEW")
+    rig.ber("leaf0 swp1", 5e-7)
+    assert rig.run(300).seen == []
+    assert list(rig.engine.diagnoser.stage.fabric.repairs) == [(("leaf0", "swp1"), "OLD", "NEW")]
+
+
+def test_a_collector_that_takes_over_without_the_baseline_does_not_call_the_link_healed():
+    rig = warm()
+    rig.ber("leaf0 swp1", 5e-7)
+    rig.run(100).engine = Engine(topology=rig.topology)
+    rig.engine.diagnoser.alerts.restore([rig.only])
+    assert rig.run(700).only.state == "firing"
+    rig.heal()
+    assert rig.run(400).only.state == "resolved"

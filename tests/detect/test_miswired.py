@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+from collector.model.samples import Endpoint
+from tests.rig import Rig, at, two_tiers
+
+
+def plug(rig, one, other):
+    rig.redeclare(one, neighbor=at(other))
+    rig.redeclare(other, neighbor=at(one))
+
+
+def test_two_swapped_cables_are_one_alert_that_says_what_to_swap_and_ends_with_the_repair():
+    topology = two_tiers()
+    topology.devices.update({f"leaf{rail}": replace(topology.devices[f"leaf{rail}"], rail=rail) for rail in (0, 1)})
+    rig = Rig(topology=topology, neighbors=True)
+    plug(rig, "gpu0 mlx5_0", "leaf1 swp1")
+    plug(rig, "gpu0 mlx5_1", "leaf0 swp1")
+    assert rig.run(60).seen == ["miswired gpu0 mlx5_0"]
+    assert rig.only.action == "Swap the cables in gpu0 mlx5_0 and gpu0 mlx5_1."
+    assert "wrong rail" in rig.only.summary
+    plug(rig, "gpu0 mlx5_0", "leaf0 swp1")
+    plug(rig, "gpu0 mlx5_1", "leaf1 swp1")
+    assert rig.run(100).only.state == "resolved"
+
+
+def test_other_spellings_of_the_planned_peer_are_not_miswiring():
+    rig = Rig(neighbors=True)
+    rig.redeclare("leaf0 swp1", neighbor=Endpoint("GPU0.east.example", "mlx5_0"))
+    rig.redeclare("leaf0 swp2", neighbor=Endpoint("gpu1", "ens1f0np0"))
+    rig.redeclare("gpu2 mlx5_0", neighbor=Endpoint("leaf0", "SWP3"))
+    assert rig.run(60).seen == []
+
+
+def test_without_a_plan_nothing_is_miswired():
+    rig = Rig(neighbors=True, plan=False)
+    plug(rig, "gpu0 mlx5_0", "leaf1 swp1")
+    plug(rig, "gpu0 mlx5_1", "leaf0 swp1")
+    assert rig.run(60).seen == []

@@ -1,0 +1,29 @@
+from tests.rig import two_tiers, warm
+
+
+def test_one_hot_module_is_named_and_its_errors_are_its_symptom():
+    rig = warm()
+    for temp in range(52, 80, 2):
+        rig.ber("leaf0 swp1", 1e-9 * 1.5 ** (temp - 50), module_temp_c=temp)
+        rig.run(10)
+    assert rig.run(100).seen == ["overheating leaf0 swp1"]
+    assert rig.only.cause == "module"
+
+
+def test_a_module_s_own_limit_outranks_the_default():
+    rig = warm(extra={"module_temp_high_c": 80})
+    rig.set("leaf0 swp1", module_temp_c=75)
+    assert rig.run(60).seen == []
+
+
+def test_modules_of_a_rack_that_warm_together_are_one_cooling_alert():
+    rig = warm(topology=two_tiers(rack="r1"))
+    hosts = [str(end) for end in rig.peers if end.device.startswith("gpu")]
+    for rise in range(1, 30):
+        for offset, port in enumerate(hosts):
+            rig.set(port, module_temp_c=50 + rise * (1 - offset / 20))
+        rig.run(10)
+    assert rig.seen == ["overheating gpu0"]
+    assert (rig.only.cause, len(rig.only.affected)) == ("cooling", 8)
+    rig.heal()
+    assert rig.run(400).only.state == "resolved"

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.rig import warm
+
+
+@pytest.mark.parametrize(
+    ("loads", "alerts"),
+    [
+        ((0.3, 0.98, 0.2, 0.2), ["uplink_imbalance leaf0 swp12"]),
+        ((0.5, 0.5, 0.0, 0.5), ["uplink_imbalance leaf0 swp13"]),
+        ((0.5, 0.0, 0.0, 0.0), []),  # one flow has to go somewhere
+        ((0.7, 0.5, 0.6, 0.4), []),
+    ],
+)
+def test_a_hot_or_a_lone_idle_uplink_is_one_alert_and_no_congestion(loads, alerts):
+    rig = warm()
+    for port, load in enumerate(loads, 11):
+        rig.load(f"leaf0 swp{port}", load, marked=0.3 * (load > 0.9))
+    rig.load("leaf0 swp1", 0.4)
+    assert rig.run(300).seen == alerts
