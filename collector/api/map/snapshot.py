@@ -1,0 +1,103 @@
+"""What the map needs of the fabric and its alerts, copied in the engine's thread."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.diagnose.cabling import NONE
+from collector.diagnose.fabric import ROLES, Fabric
+from collector.diagnose.scene import Scene
+from collector.model.arrays import Ints
+
+Document = dict[str, Any]
+HEALTHS = ("ok", "unknown", "warning", "critical")  # from best to worst
+STORM_KINDS = ("pause_storm", "pfc_deadlock")
+MOST_STORMS = 4
+MOST_ALERTS = 2000
+
+
+class Device(NamedTuple):
+    name: str
+    tier: str
+    rail: int | None = None
+    rack: str | None = None
+    reporting: bool = True
+
+
+class Mark(NamedTuple):
+    """An alert, on one device or on the cable between two."""
+
+    alert_id: str
+    health: str
+    device: int
+    peer: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Storm:
+    alert_id: str
+    root: int
+    reach: dict[int, tuple[int | None, int | None]]  # by victim: who pauses it, and its hops from the root, if known
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    devices: dict[int, Device]
+    cables: Ints  # one row per cable: the devices at its two ends
+    marks: Sequence[Mark] = ()
+    storms: Sequence[Storm] = ()
+
+
+def take_snapshot(scene: Scene, firing: Sequence[Document], traced: Sequence[Document]) -> Snapshot:
+    fabric, ends = scene.fabric, scene.fabric.cables()
+    roles, reporting = fabric.role.tolist(), scene.reporting.tolist()
+    devices = {
+        index: Device(
+            node.name, ROLES[roles[index]] or "other", node.planned and node.planned.rail, node.rack, reporting[index]
+        )
+        for index, node in fabric.nodes.items()
+        if not node.is_shard
+    }
+    cables = np.column_stack([fabric.owner[ends], fabric.owner[fabric.peer[ends]]])
+    marks = [mark for alert, index in _placed(fabric, firing)[:MOST_ALERTS] for mark in _marks(fabric, alert, index)]
+    storms = _placed(fabric, [alert for alert in traced if alert["kind"] in STORM_KINDS])[:MOST_STORMS]
+    return Snapshot(devices, cables, marks, [_trace(fabric, alert, index) for alert, index in storms])
+
+
+def _placed(fabric: Fabric, alerts: Sequence[Document]) -> list[tuple[Document, int]]:
+    """With their devices, the gravest first."""
+    order = sorted(alerts, key=lambda alert: (alert["severity"] != "critical", alert["detected_at"]))
+    return [(alert, node.index) for alert in order if (node := fabric.node(alert["device"])) and not node.is_shard]
+
+
+def _marks(fabric: Fabric, alert: Document, device: int) -> list[Mark]:
+    health = "unknown" if alert["kind"] == "device_silent" else alert["severity"]
+    if alert["port"] is None:
+        fellows = [fabric.node(each["device"]) for each in alert["affected"] if each["port"] is None]
+        return [Mark(alert["id"], health, index) for index in {device, *(node.index for node in fellows if node)}]
+    # The far end of a storm's root is its first victim, and not at fault.
+    peer = fabric.node(alert["peer_device"]) if alert["peer_device"] and alert["kind"] != "pause_storm" else None
+    return [Mark(alert["id"], health, device, peer and peer.index)]
+
+
+def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
+    """A victim port is paused by the far end of its cable. This goes by the alert, so it works after the storm too."""
+    paused_by: dict[int, list[int]] = defaultdict(list)
+    victims = set()
+    for each in alert["affected"]:
+        if (row := fabric.row(each["device"], each["port"] or "")) is not None:
+            victims.add(victim := int(fabric.owner[row]))
+            if fabric.peer[row] != NONE:
+                paused_by[int(fabric.owner[fabric.peer[row]])].append(victim)
+    reach: dict[int, tuple[int | None, int | None]] = {}
+    queue = deque([(root, 0)])
+    while queue:
+        source, hops = queue.popleft()
+        for victim in paused_by[source]:
+            if victim != root and victim not in reach:
+                reach[victim] = (source, hops + 1)
+                queue.append((victim, hops + 1))
+    return Storm(alert["id"], root, reach | dict.fromkeys(victims - reach.keys() - {root}, (None, None)))

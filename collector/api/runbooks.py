@@ -1,0 +1,65 @@
+"""Each detector's runbook as a page, with the defaults of its settings taken from the code."""
+
+from functools import cache
+from html import escape
+from importlib.resources import files
+
+from markdown_it import MarkdownIt
+
+from collector.detect.registry import DETECTORS, KINDS
+from collector.tuning import Scope, Tuning
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title} · Fabricwatch</title>
+<link rel="icon" href="{root}web/icon.svg">
+<link rel="stylesheet" href="{root}web/style.css">
+<header class="top">
+<a class="brand" href="{root}"><img src="{root}web/icon.svg" alt="">Fabricwatch</a>
+<nav><a href="{root}#/">Fabric</a><a href="{root}#/alerts">Alerts</a><a href="{root}#/silences">Silences</a>
+<a href="{root}runbooks" aria-current="page">Runbooks</a></nav>
+</header>
+<main class="prose">{body}</main>
+</html>
+"""
+
+
+def runbook_text(kind: str) -> str:
+    return (files("collector.detect") / "runbooks" / f"{kind}.md").read_text(encoding="utf-8")
+
+
+@cache
+def runbook_page(kind: str) -> str:
+    settings = next(each.settings_type for each in DETECTORS if each.name == kind)
+    body = _MARKDOWN.render(f"{runbook_text(kind)}\n{_defaults(kind, settings)}")
+    return _PAGE.format(title=escape(kind), root="../", body=body)
+
+
+@cache
+def index_page() -> str:
+    # A runbook's first paragraph, after its title, says what the alert means.
+    meanings = {kind: " ".join(runbook_text(kind).split("\n\n")[1].split()) for kind in sorted(KINDS)}
+    rows = "".join(f"| [`{kind}`](runbooks/{kind}) | {meaning} |\n" for kind, meaning in meanings.items())
+    body = _MARKDOWN.render(f"# Runbooks\n\n| Alert | What it means |\n|---|---|\n{rows}")
+    return _PAGE.format(title="Runbooks", root="./", body=body)
+
+
+def _defaults(kind: str, settings: type[Tuning]) -> str:
+    rows = []
+    for name, field in settings.model_fields.items():
+        if name not in ("enabled", "overrides"):
+            special = [
+                f"; {override[name]:g} where "
+                + " and ".join(f"`{key}` is `{override[key]}`" for key in Scope.model_fields if key in override)
+                for override in settings.built_in_overrides
+                if name in override
+            ]
+            rows.append(f"| `{name}` | {field.default:g}{''.join(special)} |\n")
+    return (
+        f"## Defaults\n\n| Setting | Default |\n|---|---|\n{''.join(rows)}\n"
+        f"Change them under `detectors.{kind}` in the config file. There, `enabled: false` switches the detector off,"
+        " and `overrides` lists other values for a `role`, `domain` or `speed_gbps`.\n"
+    )

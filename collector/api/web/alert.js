@@ -1,0 +1,160 @@
+// One alert: what is wrong, what to do, and why the collector thinks so.
+
+import { alertTags, stateBadge } from "./alerts.js";
+import { get, send } from "./api.js";
+import { ask, facts, field, h, panel, region } from "./dom.js";
+import { alertUrl, badge, label, moment, place, placeName, plural, quantity, words } from "./format.js";
+import { TIERS, fabricMap } from "./map.js";
+import { evidencePlots } from "./plots.js";
+import { drawHistory, linkHistory } from "./ports.js";
+import { nameField, rememberName, silenceAlert } from "./silences.js";
+
+const STORMS = ["pause_storm", "pfc_deadlock"];
+const MOST_LISTED = 12;
+const DRAIN = {
+  take_out: ["ok", "Safe to take out now"],
+  drain_host: ["warning", "Drain the host first"],
+  keep: ["critical", "Do not take it out now"],
+  already_out: ["ok", "Already out of service"],
+  unknown: ["unknown", "Not known whether it can be taken out"],
+};
+
+export function alertView({ id }) {
+  const path = `api/v1/alerts/${encodeURIComponent(id)}`;
+  const [map, plots] = [fabricMap(), evidencePlots()];
+  const heading = region(h("section.panel.heading"), (alert) => drawHeading(alert, path));
+  const remedy = region(h("div"), drawRemedy);
+  const steps = region(h("ol.steps"), drawSteps);
+  const spread = panel("From root to victims", steps, map.element);
+  const history = region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
+  const details = region(h("div"), drawDetails);
+  const evidence = region(h("div"), drawEvidence);
+  const impact = region(h("div"), drawImpact);
+  const columns = h("div.columns", { hidden: true }, h("div", remedy, spread, plots.element, history), h("div", details, impact, evidence));
+  const view = {
+    title: "Alert",
+    element: h("div", heading, columns),
+    async refresh() {
+      const { series, ...alert } = await get(path).catch((error) => (error.status === 404 ? {} : Promise.reject(error)));
+      if (!alert.id) {
+        columns.hidden = true;
+        return heading.show(null);
+      }
+      const [drawn, past] = await Promise.all([
+        STORMS.includes(alert.kind) && get("api/v1/map", { alert: id }),
+        alert.port && linkHistory(alert.device, alert.port),
+      ]);
+      view.title = `${words(alert.kind)} at ${placeName(alert.device, alert.port)}`;
+      columns.hidden = false;
+      spread.hidden = !drawn?.storms?.length;
+      heading.show(alert);
+      remedy.show(alert.action, alert.cause, alert.state === "firing" && alert.drain, alert.runbook_url);
+      details.show({ ...alert, summary: null, evidence: null, affected: null });
+      evidence.show(alert.evidence);
+      impact.show(alert.hosts, alert.jobs, alert.affected);
+      history.show(past);
+      plots.show(series, alert);
+      if (!spread.hidden) {
+        steps.show(alert.device, alert.port, drawn.storms[0].steps);
+        map.show(drawn);
+      }
+    },
+    close: () => [map, plots].forEach((part) => part.close()),
+  };
+  return view;
+}
+
+function drawHeading(alert, path) {
+  if (!alert) return [h("h1", "No such alert"), h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts."))];
+  const buttons = alert.state === "firing" && [
+    !alert.acknowledged_at && h("button.primary", { onclick: () => acknowledge(path) }, "Acknowledge"),
+    alert.silenced_by.length
+      ? h("a.button", { href: "#/silences" }, "See silences")
+      : h("button", { onclick: () => silenceAlert(alert) }, "Silence"),
+  ];
+  return [
+    h(
+      "header",
+      h("h1", words(alert.kind), " at ", h("span.name", placeName(alert.device, alert.port))),
+      h("div.tags", stateBadge(alert), alertTags(alert)),
+      h("div.buttons", buttons),
+    ),
+    h("p.summary", alert.summary),
+    alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
+    alert.superseded_by && h("p.notice", "This alert has been replaced. ", h("a", { href: alertUrl(alert.superseded_by) }, "Go to the one that followed it.")),
+  ];
+}
+
+function acknowledge(path) {
+  const contents = [
+    h("p.muted", "Tells others that you are on it. Notifications go on; a silence stops them."),
+    field("Note", h("input", { name: "note", maxlength: 2000 })),
+    nameField("by"),
+  ];
+  ask("Acknowledge", contents, "Acknowledge", (body) => send("POST", `${path}/acknowledge`, { ...body, by: rememberName(body.by) }));
+}
+
+function drawRemedy(action, cause, drain, runbookUrl) {
+  const [health, verdict] = DRAIN[drain?.advice] ?? DRAIN.unknown;
+  return h(
+    "section.panel.remedy",
+    h("header", h("h2", "What to do"), /^https?:/.test(runbookUrl) && h("a", { href: runbookUrl }, "Runbook")),
+    h("p.summary", action),
+    facts([
+      ["Likely cause", cause && words(cause)],
+      ["Taking it out", drain && [badge(health, verdict), " ", drain.reason]],
+    ]),
+  );
+}
+
+function drawSteps(device, port, steps) {
+  const hops = [...new Set(steps.map((step) => step.hops))];
+  const victims = (step) =>
+    h("div", h("strong", plural(step.devices, ...TIERS[step.tier])), " ", h("span.muted", step.names.slice(0, 2).join(", "), step.devices > 2 && " …"));
+  return [
+    h("li.root", h("h3", "Root"), place(device, port)),
+    hops.map((hop) => h("li", h("h3", hop ? `Hop ${hop}` : "Path unknown"), steps.filter((step) => step.hops === hop).map(victims))),
+  ];
+}
+
+function drawDetails(alert) {
+  const acknowledged = alert.acknowledged_at && [
+    moment(alert.acknowledged_at),
+    alert.acknowledged_by && h("div", `by ${alert.acknowledged_by}`),
+    alert.acknowledgement_note && h("div", h("q", alert.acknowledgement_note)),
+  ];
+  return panel(
+    "Where and when",
+    facts([
+      ["At", place(alert.device, alert.port)],
+      ["Cabled to", place(alert.peer_device, alert.peer_port)],
+      ["Rack", alert.rack],
+      ["Fabric", alert.fabric],
+      ["Module", alert.module_serial],
+      ["Began", moment(alert.started_at)],
+      ["Detected", moment(alert.detected_at)],
+      ["Resolved", moment(alert.resolved_at)],
+      ["Acknowledged", acknowledged],
+    ]),
+  );
+}
+
+function drawEvidence(evidence) {
+  const pairs = Object.entries(evidence).filter(([, value]) => value !== null);
+  return pairs.length > 0 && panel("Evidence", facts(pairs.map(([name, value]) => [label(name), quantity(name, value)])));
+}
+
+function drawImpact(hosts, jobs, affected) {
+  if (!hosts.length && !jobs.length && !affected.length) return null;
+  return panel(
+    "Impact",
+    listed("job", jobs, (job) => h("span.tag", `${job.id} ${job.name} (${job.user})`)),
+    listed("host", hosts, (host) => place(host)),
+    listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) => place(each.device, each.port)),
+  );
+}
+
+function listed(noun, items, draw) {
+  if (!items.length) return null;
+  return h("details", { open: items.length <= MOST_LISTED }, h("summary", plural(items.length, noun)), h("div.list", items.map(draw)));
+}

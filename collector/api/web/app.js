@@ -1,0 +1,112 @@
+// Routing, and the refresh loop. A view is {element, title, refresh(firing), close?}; it throws if it cannot refresh.
+
+import { alertView } from "./alert.js";
+import { alertsView } from "./alerts.js";
+import { Unreachable, askForToken, get, hasToken, withQuery } from "./api.js";
+import { demoControls } from "./demo.js";
+import { fill, h } from "./dom.js";
+import { localTime, setClock, updateAges } from "./format.js";
+import { overview } from "./overview.js";
+import { portsView } from "./ports.js";
+import { silencesView } from "./silences.js";
+
+const REFRESH_MS = 2500;
+const STALE_MS = 12000;
+const MOST_FIRING = 500;
+const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) => document.getElementById(id));
+
+let site, view, demo, timer, liveAt, bannerText;
+let turn = 0; // a reply to an earlier turn is dropped
+let mayAskForToken = true;
+
+function route() {
+  const [path, query] = location.hash.slice(2).split(/\?(.*)/);
+  const [page, id] = path.split("/");
+  const parameters = Object.fromEntries(new URLSearchParams(query));
+  const views = new Map([["alerts", id ? alertView : alertsView], ["ports", portsView], ["silences", silencesView]]);
+  view?.close?.();
+  view = (views.get(page) ?? overview)({ ...parameters, id }, site);
+  fill(main, view.element);
+  window.scrollTo(0, 0);
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === page ? "page" : null;
+}
+
+async function refresh() {
+  const mine = ++turn;
+  clearTimeout(timer);
+  try {
+    const { time, ...traits } = await get("web/site.json");
+    if (mine !== turn) return;
+    setClock(time);
+    site = traits;
+    if (site.shard) return showProblem("Shard", "This is a shard, and has no alerts. Open the page of a diagnoser.");
+    if (!view) route();
+    const firing = await get("api/v1/alerts", { state: "firing", limit: MOST_FIRING });
+    demo ??= site.demo ? demoControls(document.getElementById("demo")) : null;
+    const [readiness] = await Promise.all([get("readyz"), view.refresh(firing), demo?.refresh()]);
+    if (mine === turn) showLive(firing, readiness);
+  } catch (error) {
+    if (mine === turn) showFailure(error);
+  } finally {
+    if (mine === turn && !document.hidden) timer = setTimeout(refresh, REFRESH_MS);
+  }
+}
+
+function showLive({ alerts, next }, { problems }) {
+  liveAt = Date.now();
+  const number = `${alerts.length}${next ? "+" : ""}`;
+  const severity = alerts.some((alert) => alert.severity === "critical") ? "critical" : "warning";
+  Object.assign(count, { textContent: number, hidden: !alerts.length, className: `count ${severity}` });
+  document.title = `${alerts.length ? `(${number}) ` : ""}${view.title} · Fabricwatch`;
+  const troubles = Object.entries(problems).map(([part, text]) => `${part}: ${text}`);
+  showState("live", "Live", troubles.length ? `The collector is degraded. ${troubles.join("; ")}` : "");
+}
+
+function showFailure(error) {
+  if (error.status === 401) {
+    const reason = hasToken() ? "The collector did not accept that token." : "This collector needs a token.";
+    const enter = async () => (mayAskForToken = await askForToken(reason)) && refresh();
+    showProblem("Locked", reason, h("button", { onclick: enter }, "Enter a token"));
+    if (mayAskForToken && !document.querySelector("dialog")) enter();
+  } else if (error instanceof Unreachable) {
+    showProblem("Not live", `${error.message} Trying again.`);
+  } else if (error.message === "standby") {
+    showProblem("Standby", "This diagnoser is on standby. Open the page of the active one.");
+  } else {
+    if (!error.status) console.error(error);
+    showProblem("Not live", `The collector's answer cannot be shown: ${error.message}.`);
+  }
+}
+
+function showProblem(state, text, button) {
+  const old = liveAt ? ` What you see is from ${localTime(liveAt)}, and may no longer be true.` : "";
+  showState("stale", state, text + old, button);
+}
+
+function showState(mode, state, text, button) {
+  document.body.dataset.mode = mode;
+  connection.textContent = state;
+  banner.hidden = !text;
+  if (text !== bannerText) fill(banner, text, button);
+  bannerText = text;
+}
+
+document.getElementById("search").addEventListener("submit", (event) => {
+  event.preventDefault();
+  location.hash = withQuery("#/ports", { q: event.target.q.value.trim() });
+});
+window.addEventListener("hashchange", () => {
+  if (view) route();
+  refresh();
+});
+window.addEventListener("refresh", refresh);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(() => {
+  updateAges();
+  // Covers a tab that was in the background, a laptop that slept, and a request that hangs.
+  if (document.body.dataset.mode === "live" && Date.now() - liveAt > STALE_MS) {
+    document.title = "Fabricwatch";
+    showProblem("Not live", "Waiting for the collector.");
+  }
+}, 1000);
+refresh();

@@ -1,0 +1,95 @@
+// Every element is built here. Strings become text nodes, so a name from the fabric can never turn into markup.
+
+/** h("a.button.primary", {href, onclick}, children...). Null and false leave out an attribute or a child. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  return filled(document.createElement(tag), classes, rest);
+}
+
+export function svg(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
+}
+
+function filled(element, classes, rest) {
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (present(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.classList.add(...classes.filter(Boolean));
+  return fill(element, rest);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(present));
+  return element;
+}
+
+const present = (value) => value !== null && value !== undefined && value !== false;
+
+/** A part of the page that is redrawn only when its data changes, so that a refresh keeps focus and selection. */
+export function region(element, draw) {
+  let drawn;
+  element.show = (...data) => {
+    const signature = JSON.stringify(data);
+    if (signature === drawn) return false;
+    drawn = signature;
+    const focused = [...element.querySelectorAll("a, button")].indexOf(document.activeElement);
+    fill(element, draw(...data));
+    element.querySelectorAll("a, button")[focused]?.focus({ preventScroll: true });
+    return true;
+  };
+  return element;
+}
+
+export function panel(title, ...children) {
+  return h("section.panel", h("h2", title), children);
+}
+
+export function table(headings, rows) {
+  const head = h("thead", h("tr", headings.map((heading) => h("th", heading))));
+  return h("div.scroll", h("table", head, h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+}
+
+/** Pairs of a term and its value; those with no value are left out. */
+export function facts(pairs) {
+  return h("dl.facts", pairs.filter(([, value]) => present(value)).map(([term, value]) => [h("dt", term), h("dd", value)]));
+}
+
+export function field(label, control) {
+  return h("label.field", h("span", label), control);
+}
+
+/** `options` are pairs of a value and its label. */
+export function select(name, options, chosen) {
+  return h("select", { name }, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+}
+
+/** The form stays open, with the reason, if `submit` fails. Resolves to whether it was submitted. */
+export function ask(title, contents, verb, submit) {
+  const problem = h("p.problem", { role: "alert" });
+  const confirm = h("button.primary", verb);
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  async function onsubmit(event) {
+    event.preventDefault();
+    confirm.disabled = true;
+    try {
+      await submit(Object.fromEntries(new FormData(event.target)));
+      dialog.close("done");
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+    confirm.disabled = false;
+  }
+  const form = h("form", { onsubmit }, h("h2", title), contents, problem, h("div.buttons", cancel, confirm));
+  const dialog = h("dialog", { "aria-label": title }, form);
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "done");
+    }),
+  );
+}

@@ -1,0 +1,108 @@
+// An alert's signals over time, one small plot each, with the onset marked.
+
+import { fill, h, panel } from "./dom.js";
+import { isShare, label, quantity } from "./format.js";
+
+const HEIGHT = 140;
+// The signal that made the alert comes first. The rest are there to rule other things out.
+const LEADING = {
+  pause_storm: ["pausing", "paused"],
+  pfc_deadlock: ["pausing", "paused"],
+  congestion: ["tx_utilization"],
+  uplink_imbalance: ["tx_utilization"],
+  overheating: ["module_temp_c"],
+  latency: ["rtt_us"],
+};
+const OPTICAL = ["pre_fec_ber", "rx_power_dbm", "error_rate"];
+
+export function evidencePlots() {
+  const grid = h("div.plots");
+  const element = panel(["Signals of the port", h("span.muted", "the dashed line is the onset")], grid);
+  let plots = new Map();
+  let shape;
+  const observer = new ResizeObserver(() => {
+    for (const plot of plots.values()) plot.setSize({ width: plot.root.parentNode.clientWidth, height: HEIGHT });
+  });
+  observer.observe(grid);
+  const destroy = () => plots.forEach((plot) => plot.destroy());
+  return {
+    element,
+    show({ time, ...signals }, alert) {
+      const leading = LEADING[alert.kind] ?? OPTICAL;
+      const names = [...new Set([...leading, ...Object.keys(signals)])].filter((name) => name in signals);
+      element.hidden = !names.length;
+      if (shape !== names.join()) {
+        shape = names.join();
+        destroy();
+        const figures = names.map((name) => h("figure", h("figcaption", label(name), h("output"))));
+        fill(grid, figures);
+        plots = new Map(names.map((name, at) => [name, newPlot(figures[at], name, alert, leading.includes(name))]));
+      }
+      for (const [name, plot] of plots) {
+        // A BER of zero has no place on a logarithmic axis.
+        plot.setData([time, name === "pre_fec_ber" ? signals[name].map((ber) => ber || null) : signals[name]]);
+      }
+    },
+    close() {
+      observer.disconnect();
+      destroy();
+    },
+  };
+}
+
+function newPlot(figure, name, alert, leads) {
+  const colour = (variable) => () => getComputedStyle(figure).getPropertyValue(variable);
+  const axis = { stroke: colour("--muted"), grid: { stroke: colour("--line"), width: 1 }, ticks: { show: false }, font: "11px system-ui, sans-serif" };
+  const isBer = name === "pre_fec_ber";
+  const tick = (value) => (isBer ? value?.toExponential(0) : quantity(name, value).split(" ")[0]);
+  const clock = (plot, times) => times.map((time) => new Date(time * 1000).toTimeString().slice(0, times[1] - times[0] < 60 ? 8 : 5));
+  const readOut = (plot) => {
+    const values = plot.data[1] ?? [];
+    figure.querySelector("output").textContent = quantity(name, values[plot.cursor.idx ?? values.length - 1]);
+  };
+  const options = {
+    width: figure.clientWidth,
+    height: HEIGHT,
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false }, sync: { key: "evidence" } },
+    scales: { y: scale(name) },
+    axes: [
+      { ...axis, size: 24, space: 70, values: clock },
+      { ...axis, size: 50, space: 24, filter: (plot, values) => values, values: (plot, values) => values.map(tick), ...(isBer && { splits: decades }) },
+    ],
+    series: [{}, { stroke: colour(leads ? "--accent" : "--muted"), width: leads ? 2 : 1.25, points: { show: false } }],
+    hooks: { setCursor: [readOut], draw: [readOut, (plot) => markOnset(plot, alert, colour("--critical")())] },
+  };
+  return new uPlot(options, [[], []], figure);
+}
+
+/** Each axis has a least span, so that the noise of a steady signal does not look like an event. */
+function scale(name) {
+  if (name === "pre_fec_ber") {
+    const range = (plot, low, high) => [10 ** Math.floor(Math.log10(low ?? 1e-12) - 0.1), 10 ** Math.ceil(Math.log10(high ?? 1e-4) + 0.1)];
+    return { distr: 3, range };
+  }
+  if (isShare(name)) return { range: [0, 1.04] };
+  const margin = { rx_power_dbm: 1.5, module_temp_c: 4 }[name];
+  return { range: (plot, low, high) => (margin ? [low - margin, high + margin] : [0, Math.max(1, high * 1.1)]) };
+}
+
+function decades(plot, axis, low, high) {
+  const [first, last] = [low, high].map((value) => Math.round(Math.log10(value)));
+  const step = Math.ceil((last - first) / 4);
+  return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => 10 ** (first + index * step));
+}
+
+function markOnset(plot, alert, colour) {
+  const { ctx, bbox } = plot;
+  const x = plot.valToPos(Date.parse(alert.started_at) / 1000, "x", true);
+  if (!(x >= bbox.left && x <= bbox.left + bbox.width)) return;
+  ctx.save();
+  Object.assign(ctx, { strokeStyle: colour, lineWidth: devicePixelRatio });
+  ctx.setLineDash([4, 4]);
+  ctx.beginPath();
+  ctx.moveTo(x, bbox.top);
+  ctx.lineTo(x, bbox.top + bbox.height);
+  ctx.stroke();
+  ctx.restore();
+}

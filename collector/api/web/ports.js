@@ -1,0 +1,74 @@
+// Search results, a device's ports, and one port with its link's history.
+
+import { alertTable } from "./alerts.js";
+import { get, withQuery } from "./api.js";
+import { h, panel, region, table } from "./dom.js";
+import { badge, moment, place, placeName, plural, quantity } from "./format.js";
+
+const MOST_PORTS = 300;
+const SIGNALS = [
+  ["speed_gbps", "Speed"],
+  ["pre_fec_ber", "Pre-FEC BER"],
+  ["rx_power_dbm", "RX power"],
+  ["module_temp_c", "Module"],
+  ["tx_utilization", "TX load"],
+  ["paused", "Paused"],
+  ["pausing", "Pausing"],
+];
+const orNothing = (fallback) => (error) => (error.status === 404 ? fallback : Promise.reject(error));
+
+export function portsView({ q, device, port }) {
+  const title = device ? placeName(device, port) : q ? `Ports that match “${q}”` : "Ports";
+  const links = device && [
+    port && h("a.button", { href: withQuery("#/ports", { device }) }, "All its ports"),
+    h("a.button", { href: withQuery("#/alerts", { state: "all", device }) }, "Alerts of this device"),
+  ];
+  const list = region(h("div"), drawPorts);
+  const history = region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
+  return {
+    title,
+    element: h("div", h("section.panel", h("header", h("h2", title), h("div.buttons", links)), list), history),
+    async refresh() {
+      const query = { q: port ?? q, device, limit: MOST_PORTS };
+      const [{ ports }, past] = await Promise.all([
+        get("api/v1/ports", query).catch(orNothing({ ports: [] })),
+        device && port && linkHistory(device, port),
+      ]);
+      list.show(port ? ports.filter((each) => each.port === port) : ports);
+      history.show(past);
+    },
+  };
+}
+
+function drawPorts(ports) {
+  if (!ports.length) return h("p.empty", "No port matches.");
+  const rows = ports.map((port) => [
+    badge(port.health),
+    [place(port.device, port.port), port.description && h("div.muted", port.description)],
+    place(port.peer_device, port.peer_port) ?? "–",
+    linkState(port.signals),
+    ...SIGNALS.map(([name]) => h("span.nowrap", quantity(name, port.signals[name]))),
+    port.module_serial ?? "–",
+  ]);
+  return [
+    table(["Health", "Port", "Cabled to", "Link", ...SIGNALS.map(([, heading]) => heading), "Serial"], rows),
+    ports.length === MOST_PORTS && h("p.empty", `These are the first ${MOST_PORTS}. Add a word to the search.`),
+  ];
+}
+
+function linkState({ admin_up: enabled, oper_up: up }) {
+  if (enabled === 0) return "shut";
+  return up === undefined ? "–" : up ? "up" : "down";
+}
+
+export const linkHistory = (device, port) => get("api/v1/links/history", { device, port }).catch(orNothing(null));
+
+export function drawHistory({ alerts, repairs }) {
+  const incidents = new Set(alerts.map((alert) => alert.incident_id)).size;
+  const replaced = repairs.map((repair) => [moment(repair.at), place(repair.device, repair.port), repair.removed, repair.fitted]);
+  return [
+    incidents > 1 && h("p.notice", `A repeat offender: ${plural(incidents, "incident")} on this link.`),
+    alerts.length ? alertTable(alerts) : h("p.empty", "No alert on record."),
+    repairs.length > 0 && table(["Module replaced", "In", "Old serial", "New serial"], replaced),
+  ];
+}
