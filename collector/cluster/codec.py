@@ -1,0 +1,125 @@
+"""An update as it crosses the broker.
+
+A version byte, then one zlib stream: the length of the header (four bytes, little-endian), the header in JSON, the
+declarations that ride along as the wire's messages, and the summary as little-endian float32, split into byte planes.
+"""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
+
+from collector.model.arrays import Floats
+from collector.model.errors import InputError
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
+from collector.model.updates import SIGNAL, SIGNALS, Finding, Update
+from collector.wire import telemetry_pb2 as pb
+from collector.wire.codec import Decoder, encode_declaration
+
+VERSION = 1
+MOST_PORTS = 32_768
+_MOST_UNPACKED_BYTES = 64 << 20
+
+
+class Origin(NamedTuple):
+    """Which run of a shard made a message, and how many it had made. A reader can tell that it missed some."""
+
+    run: str
+    serial: int
+
+
+class Entry(NamedTuple):
+    device: str
+    digest: str
+    ports: Annotated[int, Field(ge=0, le=MAX_PORTS_PER_DEVICE)]
+    time: FiniteFloat
+    declaration_bytes: NonNegativeInt  # 0: it went along with an earlier message
+
+
+class Header(BaseModel):
+    origin: Origin
+    now: FiniteFloat
+    listening_since: FiniteFloat
+    unheard: bool  # a list of devices that the shard expects, with no samples
+    signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
+    devices: list[Entry]
+    findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
+
+
+class Message(NamedTuple):
+    header: Header
+    declarations: dict[str, bytes]
+    summary: Floats
+    findings: list[Finding]
+
+
+def serialized(declaration: Declaration) -> bytes:
+    return encode_declaration(declaration, "").SerializeToString(deterministic=True)
+
+
+def digest(serialized: bytes) -> str:
+    return hashlib.blake2b(serialized, digest_size=8).hexdigest()
+
+
+def read_declaration(serialized: bytes) -> Declaration:
+    try:
+        return Decoder(pb.Declaration.FromString(serialized)).declaration
+    except DecodeError as error:
+        raise InputError(f"not a declaration: {error}") from None
+
+
+def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]], unheard: bool = False) -> bytes:
+    """`declared` has each device's digest, and its serialized declaration or nothing."""
+    signals = SIGNALS if update.declarations and not unheard else ()
+    devices = [
+        (each.device, digest, len(each.ports), time, len(blob))
+        for each, time, (digest, blob) in zip(update.declarations, update.times.tolist(), declared, strict=True)
+    ]
+    header = {"origin": origin, "now": update.now, "listening_since": update.listening_since, "unheard": unheard}
+    header |= {"signals": signals, "devices": devices, "findings": update.findings}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.
+    planes = np.ascontiguousarray(update.summary[: len(signals)], "<f4").reshape(-1, 1).view(np.uint8).T
+    parts = [len(text).to_bytes(4, "little"), text, *(blob for _, blob in declared), planes.tobytes()]
+    return bytes([VERSION]) + zlib.compress(b"".join(parts), 1)
+
+
+def decode(data: bytes) -> Message:
+    if data[:1] != bytes([VERSION]):
+        raise InputError(f"an update has format {data[0] if data else 0}, and this release reads {VERSION}")
+    try:
+        unpacker = zlib.decompressobj()
+        body = unpacker.decompress(data[1:], _MOST_UNPACKED_BYTES)
+        if not unpacker.eof:
+            raise ValueError("it is cut short, or too large")
+        return _parse(body)
+    except (zlib.error, ValueError) as error:
+        raise InputError(f"an update is malformed: {str(error)[:200]}") from None
+
+
+def _parse(body: bytes) -> Message:
+    at = 4 + int.from_bytes(body[:4], "little")
+    header, declarations = Header.model_validate_json(body[4:at]), {}
+    for entry in header.devices:
+        if entry.declaration_bytes:
+            declarations[entry.device] = body[at : (at := at + entry.declaration_bytes)]
+    counts = {entry.device: entry.ports for entry in header.devices}
+    findings, ports = [Finding(*each) for each in header.findings], sum(counts.values())
+    if len(counts) < len(header.devices) or ports > MOST_PORTS:
+        raise ValueError("it has a device twice, or too many ports")
+    if any(finding.port >= counts.get(finding.device, 0) for finding in findings):
+        raise ValueError("it has a finding at no port")
+    planes = np.frombuffer(body, np.uint8, offset=at).reshape(4, len(header.signals) * ports)
+    values = np.stack(list(planes), axis=1).view("<f4").reshape(len(header.signals), ports)
+    if tuple(header.signals) == SIGNALS:
+        return Message(header, declarations, values, findings)
+    summary = np.full((len(SIGNALS), ports), np.nan, np.float32)
+    for name, row in zip(header.signals, values, strict=True):
+        if name in SIGNAL:
+            summary[SIGNAL[name]] = row
+    return Message(header, declarations, summary, findings)
