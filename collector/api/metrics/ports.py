@@ -101,7 +101,7 @@ class PortSnapshot:
 
         self._far_ends = FarEnds(fabric, self._devices) if fabric else None
         if exports_all(mode, len(rows)):
-            chosen = np.arange(len(rows))
+            chosen: Ints = np.arange(len(rows))
         else:
             chosen = worst_ports(health, lost, [*summarized.values(), *map(read, _RANKED)])
             chosen = self._far_ends.with_peers(chosen) if self._far_ends else chosen
