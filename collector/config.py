@@ -1,5 +1,7 @@
 """The one optional config file, and its overrides from the environment and the command line."""
 
+import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,6 +27,8 @@ from collector.model.address import DEFAULT_GRPC, DEFAULT_HTTP, split_address
 from collector.model.errors import InputError
 from collector.tuning import Tuning
 
+log = logging.getLogger(__name__)
+
 
 def _checked_address(address: str) -> str:
     split_address(address)
@@ -32,10 +36,11 @@ def _checked_address(address: str) -> str:
 
 
 def _listed(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 Address = Annotated[str, AfterValidator(_checked_address)]
+_HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
 
 
 class Tls(Section):
@@ -104,8 +109,8 @@ _DetectorSettings = create_model("Detectors", __base__=Section, **_fields)
 
 
 class Config(Section):
-    data_dir: Path = Path("fabricwatch-data")
-    topology: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_listed)] = ()
+    data_dir: _HomePath = Path("fabricwatch-data")
+    topology: Annotated[tuple[_HomePath, ...], NoDecode, BeforeValidator(_listed)] = ()
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], BeforeValidator(lambda text: str(text).lower())
     ] = "info"
@@ -138,15 +143,37 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         environment = EnvSettingsSource(_Environment)()
     except SettingsError as error:
         raise InputError(f"a FABRICWATCH_ variable is not valid JSON: {error}") from None
+    _warn_of_single_underscores()
     source = " or ".join([str(path)] * bool(path) + ["environment"] * bool(environment)) or "settings"
     try:
         return Config.model_validate(_merged(_merged(_merged({}, document), environment), flags or {}))
     except ValidationError as error:
-        raise explain(error, source, tuple(_keys(Config, _DetectorSettings))) from None
+        known = {key.rpartition(".")[2] for model in (Config, _DetectorSettings) for key in config_keys(model)}
+        raise explain(error, source, tuple(sorted(known))) from None
 
 
 class _Environment(BaseSettings, Config):
-    model_config = SettingsConfigDict(env_prefix="FABRICWATCH_", env_nested_delimiter="__")
+    model_config = SettingsConfigDict(env_prefix="FABRICWATCH_", env_nested_delimiter="__", env_ignore_empty=True)
+
+
+def _warn_of_single_underscores() -> None:
+    """Other unknown variables pass in silence: Kubernetes sets many for a Service that is called fabricwatch."""
+    names = {f"FABRICWATCH_{key.replace('.', '__')}".upper() for key in config_keys()}
+    meant = {name.replace("__", "_"): name for name in names}
+    for name in os.environ.keys() - names:
+        if right := meant.get(name.replace("__", "_")):
+            log.warning("%s is ignored; did you mean %s?", name, right)
+
+
+def config_keys(model: Any = Config, prefix: str = "") -> Iterator[str]:
+    """Every key with its sections, as in `grpc.tls.cert`."""
+    if isinstance(model, type) and issubclass(model, BaseModel):
+        for name, field in model.model_fields.items():
+            yield prefix + name
+            yield from config_keys(field.annotation, f"{prefix}{name}.")
+    else:
+        for each in getattr(model, "__args__", ()):
+            yield from config_keys(each, prefix)
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -154,17 +181,10 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in over.items():
         if isinstance(value, dict):
-            inner = _merged(base[key] if isinstance(base.get(key), dict) else {}, value)
-            merged |= {key: inner} if inner else {}
+            # An empty section stays, since `tls: {}` asks for TLS. It does not hide a wrong value below it.
+            below = base.get(key, {})
+            inner = _merged(below if isinstance(below, dict) else {}, value)
+            merged[key] = inner if inner or isinstance(below, dict) else below
         elif value is not None:
             merged[key] = value
     return merged
-
-
-def _keys(*models: Any) -> Iterator[str]:
-    for model in models:
-        if isinstance(model, type) and issubclass(model, BaseModel):
-            yield from model.model_fields
-            yield from _keys(*(field.annotation for field in model.model_fields.values()))
-        else:
-            yield from _keys(*getattr(model, "__args__", ()))

@@ -40,6 +40,8 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
         raise
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: not readable as UTF-8 YAML: {str(error).splitlines()[0]}") from None
+    except (LookupError, AttributeError, TypeError):  # how PyYAML fails on the likes of `!!bool maybe`
+        raise InputError(f"{source}: not valid YAML: a value does not fit its !!tag") from None
 
 
 def explain(error: ValidationError, source: str, known_keys: tuple[str, ...] = ()) -> InputError:
@@ -66,16 +68,21 @@ class _Loader(yaml.CSafeLoader):
 
 
 def _check_size(content: bytes | str, source: str) -> None:
-    """Count nodes as aliases would expand them, before anything is built."""
-    nodes, open_nodes, anchored = 0, [], dict[str | None, int]()
+    """Count nodes and levels as aliases would expand them, before anything is built."""
+    nodes, anchored = 0, dict[str | None, tuple[int, int]]()
+    open_nodes: list[tuple[str | None, int]] = []
+    deepest = [0]  # the level reached within the document, and within each open node
     for event in yaml.parse(content, _Loader):
         if isinstance(event, yaml.AliasEvent):
-            nodes += anchored.get(event.anchor, 1)
+            size, levels = anchored.get(event.anchor, (1, 0))
+            nodes, deepest[-1] = nodes + size, max(deepest[-1], len(open_nodes) + levels)
         elif isinstance(event, yaml.CollectionStartEvent):
+            anchored[event.anchor] = (MAX_NODES, 0)  # a node that holds itself has no end
             open_nodes.append((event.anchor, nodes))
+            deepest.append(len(open_nodes))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_nodes.pop()
-            anchored[anchor] = nodes - before
+            (anchor, before), reached = open_nodes.pop(), deepest.pop()
+            anchored[anchor], deepest[-1] = (nodes - before, reached - len(open_nodes)), max(deepest[-1], reached)
         nodes += 1
-        if len(open_nodes) > MAX_NESTING or nodes > MAX_NODES:
+        if deepest[-1] > MAX_NESTING or nodes > MAX_NODES:
             raise InputError(f"{source}: past the limit of {MAX_NESTING} levels or {MAX_NODES:,} values")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.model.arrays import Bools, Floats
+from collector.model.arrays import Bools, Floats, Ints
 from collector.model.slots import Slots, grown
 from collector.model.updates import Update
 
@@ -41,17 +41,22 @@ class Timeline:
         self._arrived_at = np.zeros(0)  # here; later than it was heard, if a broker held it
         self._held: list[Update] = []
         self._outage_seen_at: float | None = None
+        self._replayed_at = -math.inf  # when a sample last came late
+        self._resuming = False
+        self._given_up = np.zeros(0, bool)  # did not return from the last outage, so the next waits for them no more
 
     def expect(self, device: str, interval_s: float, last_sample_at: float, source: str) -> None:
         """A device known from before this process started."""
         index = self._index(device)
         self._heard_at[index] = self._newest[index] = last_sample_at
         self._interval[index], self._source[index] = interval_s, self._source_code(source)
+        self._resuming = True
 
     def excuse(self, device: str) -> None:
         self.shards_heard_at.pop(device, None)
         if (index := self._indexes.pop(device, None)) is not None:
-            self._heard_at[index] = self._newest[index] = np.nan
+            self._heard_at[index] = self._newest[index] = self._arrived_at[index] = np.nan
+            self._given_up[index] = False
             del self._names[index]
             self._slots.give_back(np.array([index]))
 
@@ -65,7 +70,9 @@ class Timeline:
             self._source[indexes[~(self._heard_at[indexes] > update.now)]] = code
             self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
             self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
-            self._arrived_at[indexes] = arrived_at
+            self._arrived_at[indexes], self._given_up[indexes] = arrived_at, False
+            if self._is_late(arrived_at - update.times, indexes).any():
+                self._replayed_at = arrived_at
             self._held.append(update)
 
     def release(self, now: float, everything: bool = False) -> Iterator[list[Update]]:
@@ -108,20 +115,28 @@ class Timeline:
         return [name for name, index in self._indexes.items() if self._source[index] == code]
 
     def _watermark(self, now: float) -> float:
-        behind = now - self._newest > 2 * self._interval + 5
+        behind = self._is_late(now - self._newest, slice(None)) & ~self._given_up
         replaying = behind & (now - self._arrived_at < 10)
+        resuming, self._resuming = self._resuming, False
         if behind.sum() < max(1, _BEHIND_SHARE * len(self._indexes)) and not (self.catching_up and behind.any()):
             self._outage_seen_at = None
             return math.inf
         if self._outage_seen_at is None:
-            if not replaying.any():
+            # A backlog can come whole within one round, and leave no device that is still replaying.
+            if not (resuming or now - self._replayed_at < 10):
                 return math.inf
             self._outage_seen_at = now
         waited = now - self._outage_seen_at
-        awaited = behind if waited < _RECONNECT_WAIT_S else replaying & (waited < _REPLAY_WAIT_S)
+        more_may_come = min(waited, now - self._replayed_at) < _RECONNECT_WAIT_S
+        if waited >= _REPLAY_WAIT_S or not more_may_come:
+            self._given_up |= behind & ~replaying
+        awaited = (behind if more_may_come else replaying) & (waited < _REPLAY_WAIT_S)
         progress: Floats = np.sort(self._newest[awaited])
         stragglers = int(_STRAGGLER_SHARE * len(self._indexes))
         return float(progress[stragglers]) if len(progress) > stragglers else math.inf
+
+    def _is_late(self, age_s: Floats, indexes: Ints | slice) -> Bools:
+        return age_s > 2 * self._interval[indexes] + 5
 
     def _source_code(self, source: str) -> int:
         return self._source_codes.setdefault(source, len(self._source_codes))
@@ -132,6 +147,7 @@ class Timeline:
             self._names[index], size = device, self._slots.capacity
             self._heard_at, self._newest = grown(self._heard_at, size, np.nan), grown(self._newest, size, np.nan)
             self._arrived_at = grown(self._arrived_at, size, np.nan)
+            self._given_up = grown(self._given_up, size, False)
             self._interval, self._source = grown(self._interval, size, np.nan), grown(self._source, size, 0)
         return index
 

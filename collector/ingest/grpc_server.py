@@ -136,6 +136,7 @@ class _Stream:
         "_offset",
         "_seat",
         "_taken",
+        "_taken_at",
         "device",
     )
 
@@ -146,6 +147,7 @@ class _Stream:
         self._seat: Seat | None = None
         self._offset = ClockOffset()
         self._acknowledged = self._taken = 0
+        self._taken_at = 0.0
 
     def take(self, encoded: bytes, now: float, punctual: bool) -> Report | None:
         request = pb.StreamRequest.FromString(encoded)
@@ -165,10 +167,13 @@ class _Stream:
         if not sequence:
             raise InputError("sequence is 0; the first report is 1")
         if sequence <= seat.sequence:
-            return None  # sent again after a reconnect
+            if report.time <= seat.newest_sample_at:
+                return None  # sent again after a reconnect
+            seat.renumber()  # a new sample under an old number: the agent has restarted and kept its agent_id
+            self._acknowledged = 0
         if seat.sequence and sequence > seat.sequence + 1:
             self._dropped["by_agent"] += min(sequence - seat.sequence - 1, 10**6)
-        self._taken, report.clock_offset = sequence, offset
+        self._taken, self._taken_at, report.clock_offset = sequence, report.time, offset
         if report.time > sent_at + _AHEAD_OF_SENDING_S:
             self._dropped["from_the_future"] += 1  # taken before the clock was set back; it would mask all later ones
             return None
@@ -176,12 +181,16 @@ class _Stream:
 
     def advance(self) -> int | None:
         """Once the report is queued. Returns a sequence number to acknowledge, if there is a new one."""
-        if not self._seat or self._seat.holder is not self:
+        seat = self._seat
+        if not seat or seat.holder is not self:
             return None
-        self._seat.sequence = max(self._seat.sequence, self._taken)
-        if self._seat.checkpointed <= self._acknowledged:
+        if self._taken:
+            seat.sequence, self._taken = self._taken, 0
+            seat.newest_sample_at = max(seat.newest_sample_at, self._taken_at)
+            seat.reports += 1
+        if seat.checkpointed <= self._acknowledged:
             return None
-        self._acknowledged = self._seat.checkpointed
+        self._acknowledged = seat.checkpointed
         return self._acknowledged
 
     def close(self) -> None:

@@ -31,6 +31,7 @@ from collector.service.topology_watch import TopologyWatch
 from collector.service.worker import Worker
 from collector.store.records import RecordStore
 from collector.topology.graph import Topology
+from collector.topology.names import NameIndex
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Daemon:
         self.engine = Engine(config.detectors, drain=config.drain, source=config.cluster.name if config.cluster else "")
         self.worker: Worker[Any] = Worker(self.step, clock, self.health)
         self._routers, self._topology = routers, TopologyWatch(config.topology, self.health)
+        self._planned: NameIndex[bool] = NameIndex()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Parts]:
@@ -61,7 +63,10 @@ class Daemon:
             self._stack.push_async_callback(http.stop)
             url = self.config.http.external_url.rstrip("/") or http.url
             self.parts = parts = Parts(self.config, self.clock, self.health, self.worker, url, self.retire)
-            self._open_stores()
+            try:
+                self._open_stores()
+            except sqlite3.Error as error:
+                raise InputError(f"the store in {self.config.data_dir} cannot be read: {error}") from None
             app = create_app(parts, self._routers)
             self.worker.start()
             self._stack.push_async_callback(self.worker.stop)
@@ -85,6 +90,10 @@ class Daemon:
     def set_topology(self, topology: Topology) -> None:
         if self.has_intake:
             self.engine.ports.devices.set_plan(topology)
+            planned: NameIndex[bool] = NameIndex()
+            for name in topology.devices:
+                planned.add(name, True)
+            self._planned = planned
         if self.has_desk:
             self.engine.diagnoser.set_topology(topology)
 
@@ -105,10 +114,28 @@ class Daemon:
 
     async def retire(self, device: str) -> bool:
         assert self.parts.desk
-        name = await self.parts.desk.retire(device)
-        if name and self.parts.intake:
-            await self.parts.intake.forget([name])
+        name, intake = await self.parts.desk.retire(device), self.parts.intake
+        # The diagnosis does not know one that has only declared itself, or whose retirement a full disk cut short.
+        if intake and not name and (device in intake.admission.seats or device in intake.ports.devices.reporters):
+            name = device
+        if intake and name:
+            await intake.forget([name])
         return name is not None
+
+    async def dismiss_strangers(self) -> None:
+        """Forget the newcomers that have lost their seats."""
+        desk, intake = self.parts.desk, self.parts.intake
+        if not intake or intake.is_diagnosis_behind():
+            return
+        if not self.worker.lagging:
+            intake.admission.dismiss_passers_by(self.clock())
+        if gone := intake.admission.take_evicted():
+            await self.worker.call(self.worker.round)  # or their last reports would bring them back
+            if desk:
+                with suppress(NotSaved):  # the store's health says why
+                    await desk.dismiss(gone)
+            with suppress(NotSaved):
+                await intake.forget(gone)
 
     async def tidy(self) -> None:
         """Expire old records, and forget devices that have left without a trace of a fault."""
@@ -116,6 +143,7 @@ class Daemon:
         with suppress(NotSaved, sqlite3.Error):  # the store's health says why
             if desk:
                 await asyncio.to_thread(desk.ledger.store.expire, self.clock() - self.config.retention_days * 86_400)
+        with suppress(NotSaved):
             gone = await intake.long_silent(before) if intake else []
             if desk and desk.ledger.writable:
                 gone = await desk.forget_departed(before, gone)
@@ -163,6 +191,8 @@ class Daemon:
         if self.has_intake:
             parts.intake = Intake(config, self.engine.ports, self.worker, self.health, self.clock)
             self._stack.callback(parts.intake.close)
+            parts.intake.admission.is_planned = lambda device: bool(self._planned.find(device))
+            parts.intake.is_diagnosis_behind = lambda: self.engine.diagnoser.stage.timeline.catching_up
             parts.intake.restore(self.engine.restore if self.has_desk else self.engine.ports.devices.restore)
 
     async def _start_halves(self) -> None:
@@ -182,6 +212,7 @@ class Daemon:
         # By default a job that is a second late is skipped, and a busy loop is when these matter most.
         scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
         scheduler.add_job(self.checkpoint, "interval", seconds=10)
+        scheduler.add_job(self.dismiss_strangers, "interval", seconds=1)
         scheduler.add_job(self.reload_topology, "interval", seconds=5)
         scheduler.add_job(self.tidy, "interval", minutes=10)
         slurm = self.config.slurm

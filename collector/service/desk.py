@@ -69,6 +69,16 @@ class Desk:
     async def forget_departed(self, silent_since: float, also: list[str]) -> list[str]:
         return await self._change(lambda: self.diagnoser.forget_departed(silent_since, also, self.clock()))
 
+    async def dismiss(self, devices: list[str]) -> None:
+        """Retire by exact name: a stranger's must not be taken for the short or long form of another's."""
+
+        def retire_all() -> None:
+            for name in devices:
+                if (node := self.diagnoser.stage.fabric.node(name)) and node.name == name:
+                    self.diagnoser.retire(name, self.clock())
+
+        await self._change(retire_all)
+
     async def add_silence(self, **fields: Any) -> Silence:
         silence = Silence(id=uuid.uuid4().hex[:16], **fields)
         await self.ledger.commit([Event("silence", silence.id, asdict(silence), silence.ends_at)])
@@ -83,8 +93,11 @@ class Desk:
         running, listed = self.ledger.board.jobs, {job.id for job in jobs}
         ended = [replace(job, ended_at=self.clock()) for job in running.values() if job.id not in listed]
         changed = [job for job in jobs if running.get(job.id) != job] + ended
-        await self.ledger.commit(Event("job", job.id, asdict(job), job.ended_at) for job in changed)
-        await self._worker.call(lambda: self.diagnoser.set_jobs(jobs))
+        try:
+            await self.ledger.commit(Event("job", job.id, asdict(job), job.ended_at) for job in changed)
+        finally:
+            if self.ledger.writable:  # on a full disk too, alerts should name the jobs that they hurt
+                await self._worker.call(lambda: self.diagnoser.set_jobs(jobs))
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
         if not self.ledger.writable:

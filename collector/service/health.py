@@ -4,10 +4,13 @@ import logging
 
 log = logging.getLogger(__name__)
 
+SHOWN_FOR_S = 600.0
+
 
 class Health:
     def __init__(self) -> None:
         self.problems: dict[str, str | None] = {}
+        self._failed_at: dict[str, float] = {}
 
     def report(self, component: str, problem: str | None) -> None:
         """None says that the component works. Only a change is logged."""
@@ -17,3 +20,10 @@ class Health:
             log.error("%s: %s", component, problem)
         elif before and not problem:
             log.info("%s works again", component)
+
+    def report_attempt(self, component: str, problem: str | None, now: float) -> None:
+        """For work that is tried many times a second: a failure stays in view for long enough to be scraped."""
+        if problem:
+            self._failed_at[component] = now
+        if problem or component not in self._failed_at or abs(now - self._failed_at[component]) > SHOWN_FOR_S:
+            self.report(component, problem)

@@ -1,13 +1,15 @@
 """The daemon's side of the port stage: where reports come in, and where what was learned from them is saved."""
 
 import asyncio
+import logging
+import random
 import sqlite3
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from collector.config import Config
-from collector.ingest.admission import Admission
+from collector.ingest.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.ingest.gnmi.subscriber import Subscriptions
 from collector.ingest.grpc_server import GrpcServer
 from collector.model.samples import Report
@@ -20,6 +22,8 @@ from collector.store.checkpoints import CheckpointStore
 
 if TYPE_CHECKING:
     from collector.ingest.recordings.rolling import RollingRecorder
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_TURNS = 6  # a sixth of the devices each time, so that no one write is large
 
@@ -34,7 +38,9 @@ class Intake:
         self.gnmi = Subscriptions(config.gnmi, self.submit, clock)
         self._store = CheckpointStore(config.data_dir)
         self._worker, self._health = worker, health
-        self._turn, self._saving = 0, asyncio.Lock()
+        # From a random turn, or a daemon that keeps crashing would save the same few devices each time.
+        self._turn, self._saving = random.randrange(CHECKPOINT_TURNS), asyncio.Lock()
+        self.is_diagnosis_behind: Callable[[], bool] = lambda: False  # asked in the engine's thread
         self._recorder: RollingRecorder | None = None
         if config.recording.max_mb:
             from collector.ingest.recordings import rolling  # pyarrow is large, and optional here
@@ -44,7 +50,7 @@ class Intake:
 
     def restore(self, restore: Callable[[Checkpoint], None]) -> None:
         for checkpoint in self._store.load():
-            self.admission.reserve(checkpoint.declaration, enforce=False)
+            self.admission.reserve(checkpoint.declaration)
             restore(checkpoint)
 
     async def submit(self, report: Report) -> None:
@@ -52,14 +58,15 @@ class Intake:
 
     def before_step(self, reports: Sequence[Report], now: float) -> None:
         """In the engine's thread."""
-        if self._worker.overloaded:
+        if lagging := self._worker.lagging:
             self.ports.listening_since = now  # a device that is kept waiting is not silent
+        self._health.report_attempt("intake", "overloaded: agents have had to wait" if lagging else None, now)
         if self._recorder and reports:
             try:
                 self._recorder.write(reports)
-                self._health.report("recording", None)
+                self._health.report_attempt("recording", None, now)
             except Exception as error:
-                self._health.report("recording", f"not written: {error}")
+                self._health.report_attempt("recording", f"not written: {error}", now)
 
     async def checkpoint(self, make_durable: Callable[[], Awaitable[None]], everything: bool = False) -> None:
         """Save baselines, and only then let the agents drop the reports that went into them."""
@@ -67,16 +74,22 @@ class Intake:
             self._turn = turn = (self._turn + 1) % CHECKPOINT_TURNS
 
             def is_due(device: str) -> bool:
-                return everything or zlib.crc32(device.encode()) % CHECKPOINT_TURNS == turn
+                if not everything and zlib.crc32(device.encode()) % CHECKPOINT_TURNS != turn:
+                    return False
+                seat = self.admission.seats.get(device)
+                return seat is None or seat.reports >= REPORTS_TO_BE_MISSED
 
-            def collect() -> list[Checkpoint]:
+            def collect() -> list[Checkpoint] | None:
                 self._worker.round()
+                if self.is_diagnosis_behind():
+                    return None  # a fault among the held samples has no alert yet, so the agents must keep them
                 return self.ports.devices.checkpoints([name for name in self.ports.devices.reporters if is_due(name)])
 
             seats = [
-                (seat, seat.agent_id, seat.sequence) for name, seat in self.admission.seats.items() if is_due(name)
+                (seat, seat.numbering, seat.sequence) for name, seat in self.admission.seats.items() if is_due(name)
             ]
-            checkpoints = await self._worker.call(collect)
+            if (checkpoints := await self._worker.call(collect)) is None:
+                return
             try:
                 await make_durable()
                 await asyncio.to_thread(self._store.save, checkpoints)
@@ -84,8 +97,8 @@ class Intake:
                 self._health.report("checkpoints", f"baselines are not being saved: {error}")
                 return
             self._health.report("checkpoints", None)
-            for seat, agent_id, sequence in seats:
-                if seat.agent_id == agent_id:
+            for seat, numbering, sequence in seats:
+                if seat.numbering == numbering:
                     seat.checkpointed = sequence
 
     async def forget(self, devices: list[str]) -> None:
@@ -109,4 +122,7 @@ class Intake:
     def close(self) -> None:
         self._store.close()
         if self._recorder:
-            self._recorder.close()
+            try:
+                self._recorder.close()
+            except OSError as error:
+                log.error("recording: the last segment was not written: %s", error)

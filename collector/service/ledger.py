@@ -111,10 +111,17 @@ class Ledger:
         async with self._lock:
             if not self.writable:
                 raise NotSaved("this diagnoser has lost its lease")
-            events, self._pending = list(self._pending.values()), {}
+            taken, self._pending = self._pending, {}
+            events = list(taken.values())
             changed = [event.data for event in events if event.kind == "alert" and event.data]
             events += self.board.announcements(changed, self._receivers, self._clock())
-            if events or self._unsaved:
+            if not (events or self._unsaved):
+                return
+            try:
                 position = await self.journal.append(events) if self.journal else None
-                if not await self.project(events, position) and not self.journal:
-                    raise NotSaved("the store cannot be written; the change holds only until a restart")
+            except NotSaved:
+                # Or a commit that waits behind this one would find nothing to do, and confirm what was lost.
+                self._pending = taken | self._pending if self.writable else {}
+                raise
+            if not await self.project(events, position) and not self.journal:
+                raise NotSaved("the store cannot be written; the change is in force, but a restart would lose it")

@@ -1,6 +1,7 @@
 """Run a daemon as a process: logs, limits and signals."""
 
 import asyncio
+import faulthandler
 import gc
 import logging
 import resource
@@ -10,6 +11,8 @@ from contextlib import suppress
 
 from collector.config import Config
 from collector.service.daemon import Daemon
+
+STOP_WITHIN_S = 25  # under the 30 s for which Kubernetes waits
 
 
 def build_daemon(config: Config) -> Daemon:
@@ -46,3 +49,6 @@ async def serve_until_stopped(daemon: Daemon) -> None:
     async with daemon.running():
         gc.freeze()
         await stopped.wait()
+        # If a stalled engine or a hung disk holds the shutdown up, say where, and go. That is as safe as a crash.
+        faulthandler.dump_traceback_later(STOP_WITHIN_S, exit=True, file=2)
+    faulthandler.cancel_dump_traceback_later()

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from collector.service.health import Health
@@ -20,6 +21,7 @@ _Result = TypeVar("_Result")
 ROUND_S = 0.6
 MOST_QUEUED_PORTS = 65_536
 _STALLED_S = 60.0
+_LAGGING_S = 5.0
 
 
 class Worker(Generic[_Item]):
@@ -29,7 +31,7 @@ class Worker(Generic[_Item]):
         self._step, self._clock, self._health = step, clock, health
         self._items: deque[tuple[_Item, int]] = deque()
         self._calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
-        self._waiters: deque[asyncio.Future[None]] = deque()
+        self._waiters: deque[tuple[asyncio.Future[None], float]] = deque()
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._oldest_at: float | None = None
         self._stepped_at = time.monotonic()
@@ -45,6 +47,13 @@ class Worker(Generic[_Item]):
     def overloaded(self) -> bool:
         return bool(self._waiters)
 
+    @property
+    def lagging(self) -> bool:
+        """More than the short wait of a large fleet that samples in step, and fills the queue at every interval."""
+        with suppress(IndexError):
+            return self._clock() - self._waiters[0][1] > _LAGGING_S
+        return False
+
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._thread.start()
@@ -59,7 +68,7 @@ class Worker(Generic[_Item]):
         if self._waiters or self.queued_ports >= MOST_QUEUED_PORTS:
             self.waits += 1
             waiter = self._loop.create_future()
-            self._waiters.append(waiter)
+            self._waiters.append((waiter, self._clock()))
             self._admit()
             try:
                 await waiter
@@ -70,7 +79,7 @@ class Worker(Generic[_Item]):
         self._items.append((item, ports))
         self.queued_ports += ports
         if self.queued_ports - ports < MOST_QUEUED_PORTS // 2 <= self.queued_ports:
-            self._calls.put((self.round, Future()))
+            self._calls.put((self._hurry, Future()))
 
     async def call(self, function: Callable[[], _Result]) -> _Result:
         future: Future[_Result] = Future()
@@ -81,12 +90,14 @@ class Worker(Generic[_Item]):
         """Examine all that is queued. Only for the thread: from outside, `call` it."""
         began, oldest_at, self._oldest_at = time.monotonic(), self._oldest_at, None
         taken = [self._items.popleft() for _ in range(len(self._items))]
+        now = self._clock()
         try:
-            self._step([item for item, _ in taken], self._clock())
-            self._health.report("engine", None)
+            self._step([item for item, _ in taken], now)
+            self._health.report_attempt("engine", None, now)
         except Exception as error:
-            log.exception("a round of %d reports failed", len(taken))
-            self._health.report("engine", f"a round failed: {error!r}")
+            if not self._health.problems.get("engine"):
+                log.exception("a round of %d reports failed", len(taken))
+            self._health.report_attempt("engine", f"a round failed with {type(error).__name__}; see the log", now)
         self._stepped_at = time.monotonic()
         self._next_round_at = began + ROUND_S
         self.on_round(self._stepped_at - began, self._stepped_at - (oldest_at or began))
@@ -97,28 +108,33 @@ class Worker(Generic[_Item]):
         self.queued_ports -= ports
         self._admit()
         if self.queued_ports >= MOST_QUEUED_PORTS // 2:
-            self._calls.put((self.round, Future()))
+            self._calls.put((self._hurry, Future()))
+
+    def _hurry(self) -> None:
+        self._next_round_at = 0.0
 
     def _admit(self) -> None:
         """One at a time: each that gets in lets in the next."""
         while self._waiters and self.queued_ports < MOST_QUEUED_PORTS:
-            if not (waiter := self._waiters.popleft()).done():
+            if not (waiter := self._waiters.popleft()[0]).done():
                 waiter.set_result(None)
                 return
 
     def _run(self) -> None:
         self._next_round_at = time.monotonic()
         while True:
-            if (wait_s := self._next_round_at - time.monotonic()) <= 0:
+            if self._next_round_at <= time.monotonic():
                 self.round()
-            try:
-                if (call := self._calls.get(timeout=max(wait_s, 0))) is None:
-                    return
-            except queue.Empty:
-                continue
-            function, future = call
-            if future.set_running_or_notify_cancel():
+            # All the calls that wait, so that slow rounds do not starve them; no later ones, so nor do they the rounds.
+            for _ in range(max(1, self._calls.qsize())):
                 try:
-                    future.set_result(function())
-                except Exception as error:
-                    future.set_exception(error)
+                    if (call := self._calls.get(timeout=max(self._next_round_at - time.monotonic(), 0))) is None:
+                        return
+                except queue.Empty:
+                    break
+                function, future = call
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(function())
+                    except Exception as error:
+                        future.set_exception(error)

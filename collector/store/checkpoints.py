@@ -1,16 +1,23 @@
 """ports.db: each device's declaration, and what has been learned of its ports."""
 
 import json
+import logging
+import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
+from collector.model.errors import InputError
 from collector.model.samples import Declaration
 from collector.ports.devices import Checkpoint
 from collector.store.database import Database
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration
+
+log = logging.getLogger(__name__)
 
 # `declaration` is the wire's message. `learned` is little-endian doubles: one row per name in `columns`, and in it
 # one value per declared port. They are apart because only the second changes every minute.
@@ -48,14 +55,22 @@ class CheckpointStore:
         self._saved |= {each.device: each for each in changed}
 
     def load(self) -> Iterator[Checkpoint]:
+        """A row that cannot be read costs one device its baselines, and does not stop the daemon from starting."""
+        sql = "SELECT device, declaration, time, columns, learned FROM declarations JOIN baselines USING (device)"
+        unreadable = []
         with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT declaration, time, columns, learned FROM declarations JOIN baselines USING (device)"
-            )
-            for encoded, time, names, learned in rows:
-                declaration, columns = Decoder(pb.Declaration.FromString(encoded)).declaration, tuple(json.loads(names))
-                values = np.frombuffer(learned, "<f8").reshape(len(columns), len(declaration.ports))
-                yield Checkpoint(declaration, time, columns, values)
+            for device, encoded, time, names, learned in db.execute(sql):
+                try:
+                    declaration = Decoder(pb.Declaration.FromString(encoded)).declaration
+                    columns = tuple(json.loads(names))
+                    values = np.frombuffer(learned, "<f8").reshape(len(columns), len(declaration.ports))
+                except (InputError, DecodeError, ValueError) as error:
+                    log.warning("the saved baselines of %r are unreadable, and will be learned anew: %s", device, error)
+                    unreadable.append(device)
+                else:
+                    yield Checkpoint(declaration, time, columns, values)
+        with suppress(sqlite3.Error):
+            self.delete(unreadable)
 
     def delete(self, devices: Sequence[str]) -> None:
         with self._database.writing() as db:

@@ -75,7 +75,8 @@ class StreamingClient:
 
     async def run(self) -> None:
         """Keep a stream open until cancelled."""
-        await self._more.wait()
+        if not self._backlog:
+            await self._more.wait()
         delays = backoff_delays()
         while True:
             acknowledged, began = self.acknowledged, time.monotonic()

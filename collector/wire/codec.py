@@ -1,6 +1,5 @@
 """Protobuf messages to and from the engine's records. Decoding refuses what the protocol forbids."""
 
-import sys
 from enum import StrEnum
 from functools import lru_cache
 from typing import TypeVar
@@ -26,6 +25,7 @@ from collector.wire import telemetry_pb2 as pb
 STREAM_METHOD = "/fabricwatch.v1.TelemetryService/Stream"
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_COLUMNS = 512
+MAX_VALUES = 500_000
 MAX_DESCRIPTION_LENGTH = 256
 # 1973 and 2262. Seconds, milliseconds and microseconds of any date in use fall below the first.
 _EARLIEST_NS, _LATEST_NS = 10**17, 2**63
@@ -82,6 +82,8 @@ class Decoder:
             raise InputError(f"interval_seconds is {message.interval_seconds}; it must be from 1 to 60")
         if len(message.ports) > MAX_PORTS_PER_DEVICE or len(message.columns) > MAX_COLUMNS:
             raise InputError(f"a device may declare {MAX_PORTS_PER_DEVICE} ports and {MAX_COLUMNS} columns at most")
+        if len(message.ports) * len(message.columns) > MAX_VALUES:
+            raise InputError(f"ports x columns may be {MAX_VALUES:,} at most, or a report would not fit a message")
         ports = tuple(_decode_port(port) for port in message.ports)
         _refuse_repeats("port", [port.name for port in ports])
         columns, self._kept, self._reals = _plan_columns(
@@ -152,10 +154,11 @@ def _decode_port(port: pb.Port) -> Port:
     )
 
 
+@lru_cache(maxsize=16_384)  # shares the copies of a name; sys.intern would keep every one for ever on Python 3.12
 def _text(text: str, field: str) -> str:
     if len(text) > MAX_NAME_LENGTH or not text.isprintable():
         raise InputError(f"{field} {text[:40]!r} must be printable and {MAX_NAME_LENGTH} characters at most")
-    return sys.intern(text)
+    return text
 
 
 def _name(text: str, field: str) -> str:
