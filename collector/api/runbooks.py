@@ -34,7 +34,8 @@ def runbook_text(kind: str) -> str:
 @cache
 def runbook_page(kind: str) -> str:
     settings = next(each.settings_type for each in DETECTORS if each.name == kind)
-    body = _MARKDOWN.render(f"{runbook_text(kind)}\n{_defaults(kind, settings)}")
+    text = runbook_text(kind).replace(".md)", ")")  # the files link to each other by file name
+    body = _MARKDOWN.render(f"{text}\n{_defaults(kind, settings)}")
     return _PAGE.format(title=escape(kind), root="../", body=body)
 
 
