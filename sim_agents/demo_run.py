@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from collector.config import Config
+from collector.detect import bad_link
 from collector.detect.registry import KINDS
 from collector.model.address import is_loopback, split_address
 from collector.model.catalogue import Role
@@ -20,6 +21,7 @@ from sim_agents.simulation import Simulation
 from sim_agents.tour import Tour
 
 FABRIC = "rail-512"
+WORKLOAD = "allgather"  # it crosses the spines, so a storm has somewhere to spread
 INTERVAL_S = 2.0
 HEAD_START_S = 60.0  # replayed at start-up, so that every port has a baseline
 # Far shorter than the defaults, so that a repair shows while the user is still looking.
@@ -28,7 +30,10 @@ _FLAPPING_HOLD_S = 120.0  # longer than the time between two flaps
 
 
 def demo_config(folder: Path, http: str, insecure: bool = False) -> Config:
-    holds = dict.fromkeys(KINDS, _HOLD_S) | {"link_flapping": _FLAPPING_HOLD_S}
+    detectors = {kind: {"hold_s": _HOLD_S} for kind in KINDS}
+    detectors["link_flapping"]["hold_s"] = _FLAPPING_HOLD_S
+    # The histogram's window outlasts so short a hold, and would call a link that was just repaired degrading.
+    detectors["link_degrading"]["predicted_flr"] = bad_link.Settings().predicted_flr
     return Config.model_validate(
         {
             "data_dir": folder,
@@ -36,9 +41,13 @@ def demo_config(folder: Path, http: str, insecure: bool = False) -> Config:
             "insecure": insecure,
             "grpc": {"listen": "127.0.0.1:0"},
             "http": {"listen": http},
-            "detectors": {kind: {"hold_s": hold_s} for kind, hold_s in holds.items()},
+            "detectors": detectors,
         }
     )
+
+
+def demo_simulation(now: float) -> Simulation:
+    return Simulation(FABRIC, WORKLOAD, interval_s=INTERVAL_S, start=now - HEAD_START_S)
 
 
 async def run_demo(http: str, insecure: bool) -> None:
@@ -48,7 +57,7 @@ async def run_demo(http: str, insecure: bool) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
     with tempfile.TemporaryDirectory(prefix="fabricwatch-demo-") as folder:
-        simulation = Simulation(FABRIC, interval_s=INTERVAL_S, start=time.time() - HEAD_START_S)
+        simulation = demo_simulation(time.time())
         config = demo_config(Path(folder), http, insecure)
         write_topology(simulation.topology, config.topology[0])
         tour = Tour(simulation, HEAD_START_S, lambda line: print(line, flush=True))
@@ -64,7 +73,7 @@ async def run_demo(http: str, insecure: bool) -> None:
 
 def _training_job(simulation: Simulation) -> Job:
     hosts = tuple(name for name, device in simulation.topology.devices.items() if device.role is Role.HOST)
-    return Job(id="1", name="allreduce", user="demo", nodes=hosts, started_at=simulation.start)
+    return Job(id="1", name="pretrain", user="demo", nodes=hosts, started_at=simulation.start)
 
 
 def _welcome(simulation: Simulation, url: str) -> str:

@@ -25,7 +25,7 @@ export function alertView({ id }) {
   const heading = region(h("section.panel.heading"), (alert) => drawHeading(alert, path));
   const remedy = region(h("div"), drawRemedy);
   const steps = region(h("ol.steps"), drawSteps);
-  const spread = panel("From root to victims", steps, map.element);
+  const spread = panel("From root to victims", steps, h("div.traced", map.element));
   const history = region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
   const details = region(h("div"), drawDetails);
   const evidence = region(h("div"), drawEvidence);
@@ -148,7 +148,7 @@ function drawImpact(hosts, jobs, affected) {
   if (!hosts.length && !jobs.length && !affected.length) return null;
   return panel(
     "Impact",
-    listed("job", jobs, (job) => h("span.tag", `${job.id} ${job.name} (${job.user})`)),
+    listed("job", jobs, (job) => h("span.tag", `Job ${job.id}: ${job.name}, by ${job.user}`)),
     listed("host", hosts, (host) => place(host)),
     listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) => place(each.device, each.port)),
   );

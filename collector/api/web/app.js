@@ -80,6 +80,7 @@ function showFailure(error) {
 
 function showProblem(state, text, button) {
   const old = liveAt ? ` What you see is from ${localTime(liveAt)}, and may no longer be true.` : "";
+  document.title = `${state} · Fabricwatch`;
   showState("stale", state, text + old, button);
 }
 
@@ -105,7 +106,6 @@ setInterval(() => {
   updateAges();
   // Covers a tab that was in the background, a laptop that slept, and a request that hangs.
   if (document.body.dataset.mode === "live" && Date.now() - liveAt > STALE_MS) {
-    document.title = "Fabricwatch";
     showProblem("Not live", "Waiting for the collector.");
   }
 }, 1000);

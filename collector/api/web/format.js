@@ -50,7 +50,7 @@ export function quantity(name, value) {
   if (isShare(name)) return `${Number((value * 100).toFixed(1))}%`;
   if (SECONDS.test(name)) return duration(value);
   const tiny = value !== 0 && Math.abs(value) < 0.01;
-  const digits = tiny ? value.toExponential(1) : value.toLocaleString("en", { maximumFractionDigits: 2 });
+  const digits = tiny ? value.toExponential(1) : value.toLocaleString("en", { maximumFractionDigits: 2, signDisplay: "negative" });
   return UNIT.test(name) ? `${digits} ${UNITS[name.match(UNIT)[1]]}` : digits;
 }
 

@@ -3,7 +3,7 @@
 import { fill, h, panel } from "./dom.js";
 import { isShare, label, quantity } from "./format.js";
 
-const HEIGHT = 140;
+const HEIGHT = 124;
 // The signal that made the alert comes first. The rest are there to rule other things out.
 const LEADING = {
   pause_storm: ["pausing", "paused"],
@@ -79,7 +79,8 @@ function newPlot(figure, name, alert, leads) {
 /** Each axis has a least span, so that the noise of a steady signal does not look like an event. */
 function scale(name) {
   if (name === "pre_fec_ber") {
-    const range = (plot, low, high) => [10 ** Math.floor(Math.log10(low ?? 1e-12) - 0.1), 10 ** Math.ceil(Math.log10(high ?? 1e-4) + 0.1)];
+    const decade = (ber) => 10 ** Math.round(Math.log10(ber));
+    const range = (plot, low, high) => [decade(low ?? 1e-11) / 10, decade(high ?? 1e-5) * 10];
     return { distr: 3, range };
   }
   if (isShare(name)) return { range: [0, 1.04] };
@@ -89,7 +90,7 @@ function scale(name) {
 
 function decades(plot, axis, low, high) {
   const [first, last] = [low, high].map((value) => Math.round(Math.log10(value)));
-  const step = Math.ceil((last - first) / 4);
+  const step = Math.ceil((last - first) / 3);
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => 10 ** (first + index * step));
 }
 

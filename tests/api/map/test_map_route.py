@@ -1,0 +1,57 @@
+import pytest
+
+from tests.harness import Collector
+
+
+@pytest.fixture
+def collector(tmp_path):
+    with Collector(tmp_path) as collector:
+        yield collector
+
+
+def drawn(collector, **query):
+    return collector.http.get("/api/v1/map", params=query).raise_for_status().json()
+
+
+def unwell(fabric_map):
+    return {tile["label"]: tile["health"] for tile in fabric_map["tiles"] if tile["health"] != "ok"}
+
+
+def test_a_new_collector_has_an_empty_map(collector):
+    assert drawn(collector)["tiles"] == []
+
+
+def test_a_bad_link_colours_its_cable_and_a_silent_device_is_unknown(collector):
+    simulation = collector.simulate()
+    collector.play(simulation, 60)
+    assert unwell(drawn(collector)) == {}
+    simulation.inject("link_down", "gpu002", "mlx5_0")
+    simulation.inject("silent_agent", "spine02")
+    collector.play(simulation, 90)
+    [alert], fabric_map = collector.alerts(kind="link_down"), drawn(collector)
+    assert unwell(fabric_map) == {"gpu002": "critical", "leaf01": "critical", "spine02": "unknown"}
+    [edge] = [edge for edge in fabric_map["edges"] if "health" in edge]
+    assert {fabric_map["tiles"][end]["label"] for end in edge["tiles"]} == {"gpu002", "leaf01"}
+    assert edge["alert_id"] == alert["id"]
+
+
+def test_a_storm_is_traced_from_its_root_also_after_it_has_ended(collector):
+    simulation = collector.simulate(workload="moe")
+    collector.play(simulation, 60)
+    simulation.inject("stuck_nic", "gpu003", "mlx5_1", for_s=60)
+    collector.play(simulation, 50)
+    [alert], fabric_map = collector.alerts(), drawn(collector)
+    [storm], labels = fabric_map["storms"], [tile["label"] for tile in fabric_map["tiles"]]
+    assert unwell(fabric_map) == {labels[storm["root"]]: "critical"} == {"gpu003": "critical"}
+    assert storm["steps"][0] == {"hops": 1, "tier": "leaf", "devices": 1, "names": [alert["peer_device"]]}
+    assert {labels[tile] for tile in storm["victims"]} == {each["device"] for each in alert["affected"]} - {"gpu003"}
+    assert sorted(victim for _, victim in storm["arrows"]) == storm["victims"]
+
+    collector.play(simulation, 400)
+    assert drawn(collector)["storms"] == []
+    assert drawn(collector, alert=alert["id"])["storms"][0]["root"] == storm["root"]
+
+
+def test_bad_parameters_are_refused(collector):
+    assert collector.http.get("/api/v1/map?group=rack:1").status_code == 422
+    assert collector.http.get("/api/v1/map?alert=none").status_code == 404

@@ -1,0 +1,193 @@
+import re
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from collector.model.jobs import Job
+from sim_agents.demo_routes import fault_router
+from sim_agents.simulation import Simulation
+from sim_agents.tour import Tour
+from tests.harness import Collector
+from tests.support import eventually, free_port
+
+pytestmark = pytest.mark.needs("chromium")
+MARKUP, FORMULA, ODD_URL = "<img src=x onerror=alert(1)>", "=1+1", "a/b?c=d&e#f%"
+
+
+@pytest.fixture
+def collector(tmp_path):
+    with Collector(tmp_path) as collector:
+        yield collector
+
+
+def with_faults(collector, *faults):
+    simulation = collector.simulate(workload="moe")
+    collector.play(simulation, 60)
+    for fault in faults:
+        simulation.inject(*fault)
+    collector.play(simulation, 60)
+    return simulation
+
+
+def submit(page, verb, **fields):
+    dialog = page.get_by_role("dialog").last
+    for name, text in fields.items():
+        dialog.locator(f"[name={name}]").fill(text)
+    dialog.get_by_role("button", name=verb, exact=True).click()
+
+
+def test_inject_a_fault_open_its_alert_see_root_and_victims_and_silence_it(page, tmp_path):
+    simulation = Simulation("small", "moe", nuisances=False)
+    tour = Tour(simulation, 3600, print)
+    simulation.clear()
+    with Collector(tmp_path, routers=[fault_router(tour)]) as collector:
+        collector.play(simulation, 60)
+        page.goto(collector.url)
+        expect(page.get_by_text("Nothing is firing")).to_be_visible()
+        page.get_by_role("button", name="Stuck NIC", exact=True).click()
+        [fault] = eventually(lambda: simulation.faults)
+        collector.play(simulation, 40)
+
+        page.locator(".card", has_text="Pause storm").click()
+        [alert] = collector.alerts()
+        expect(page).to_have_url(f"{collector.url}/#/alerts/{alert['id']}")
+        expect(page.locator("h1")).to_have_text(f"Pause storm at {fault.place}")
+        expect(page.locator(".tile.root")).to_contain_text(fault.place.device)
+        victims = {each["device"] for each in alert["affected"]} - {fault.place.device}
+        assert len(victims) > 5
+        assert {text.lstrip("‖") for text in page.locator(".tile.victim").all_text_contents()} == victims
+        expect(page.locator(".steps li").nth(1)).to_contain_text(alert["peer_device"])
+        expect(page.locator("path.spread.first")).to_have_count(1)
+        expect(page.locator(".remedy")).to_contain_text(alert["action"])
+        expect(page.locator("figure").first).to_contain_text(re.compile(r"Pausing the peer(9\d|100)"))
+        expect(page.locator("figure canvas").first).to_be_visible()
+
+        page.get_by_role("button", name="Acknowledge").click()
+        submit(page, "Acknowledge", note="on it", by="night shift")
+        expect(page.locator(".heading")).to_contain_text("Acknowledged")
+        page.get_by_role("button", name="Silence").click()
+        submit(page, "Silence", comment="reset planned")
+        expect(page.locator(".heading")).to_contain_text("Silenced")
+        [alert] = collector.http.get("/api/v1/alerts").json()["alerts"]
+        assert (alert["acknowledgement_note"], len(alert["silenced_by"])) == ("on it", 1)
+
+        page.get_by_role("link", name="See silences").click()
+        expect(page.locator("tbody tr")).to_contain_text(["reset plannedby night shift"])
+        page.get_by_role("button", name="End").click()
+        submit(page, "End silence")
+        expect(page.get_by_text("No silence is in force")).to_be_visible()
+        page.get_by_role("button", name="Repair all").click()
+        eventually(lambda: not simulation.faults)
+        assert page.errors == []
+
+
+def test_hostile_names_stay_text_on_every_page(page, collector):
+    names = {"gpu001": MARKUP, "leaf01": FORMULA, "gpu002": ODD_URL}
+
+    def renamed(report):
+        old = report.declaration
+        far = [each.neighbor and each.neighbor._replace(device=name(each.neighbor.device)) for each in old.ports]
+        ports = tuple(each._replace(neighbor=end, description=MARKUP) for each, end in zip(old.ports, far, strict=True))
+        return replace(report, declaration=replace(old, device=name(old.device), ports=ports, rack=MARKUP))
+
+    def name(device):
+        return names.get(device, device)
+
+    simulation = collector.simulate(workload="moe")
+    simulation.inject("stuck_nic", "gpu001", "mlx5_0", after_s=60)
+    collector.run(collector.parts.desk.set_jobs([Job("7", MARKUP, FORMULA, (MARKUP,), simulation.start)]))
+    for _ in range(12):
+        collector.feed([renamed(report) for report in simulation.step()], simulation.now)
+    [alert] = collector.alerts()
+    collector.http.post("/api/v1/silences", json={"device": MARKUP, "duration": "1h", "comment": MARKUP})
+    collector.http.post(f"/api/v1/alerts/{alert['id']}/acknowledge", json={"by": MARKUP, "note": MARKUP})
+
+    for address, selector, text in (
+        (f"alerts/{alert['id']}", "h1", MARKUP),
+        (f"alerts/{alert['id']}", ".steps", FORMULA),
+        ("alerts", "tbody", MARKUP),
+        ("silences", "tbody", f"device: {MARKUP}"),
+        ("ports?q=onerror", "tbody", FORMULA),
+        ("", ".tile.root", MARKUP),
+    ):
+        page.goto(f"{collector.url}/#/{address}")
+        expect(page.locator(f"main {selector}")).to_contain_text(text)
+        expect(page.locator("main img")).to_have_count(0)
+    page.locator(".tile", has_text=ODD_URL).click()
+    expect(page.locator("tbody tr")).to_contain_text([f"{ODD_URL} mlx5_{number}" for number in range(4)])
+    assert page.errors == []
+
+
+def test_filter_alerts_then_search_for_a_port_and_see_its_history(page, collector):
+    with_faults(collector, ("dirty_connector", "leaf02", "swp3"), ("link_down", "gpu007", "mlx5_3"))
+    page.goto(f"{collector.url}/#/alerts")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    expect(page).to_have_title("(2) Alerts · Fabricwatch")
+    expect(page.locator("#demo")).to_be_hidden()
+    page.get_by_label("Kind").select_option("bad_link")
+    expect(page.locator("tbody tr")).to_have_text([re.compile("Bad linkleaf02 swp3")])
+    page.get_by_label("State").select_option("resolved")
+    expect(page.get_by_text("No alert matches")).to_be_visible()
+
+    page.get_by_role("searchbox").fill("leaf02 swp3")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="leaf02 swp3", exact=True).click()
+    page.get_by_role("link", name="Bad link").click()
+    expect(page.locator(".remedy")).to_contain_text("Dirty connector")
+    page.get_by_role("link", name="Runbook", exact=True).click()
+    expect(page.locator("h1")).to_have_text("bad_link")
+    assert page.errors == []
+
+
+def test_a_large_fabric_is_folded_and_a_group_opens(page, collector):
+    collector.play(collector.simulate("rail-1024"), 20)
+    page.goto(collector.url)
+    expect(page.locator(".totals")).to_contain_text("2,048 links")
+    page.locator('[data-tier="host"] .tile.group').first.click()
+    expect(page.locator('[data-tier="host"] .tile').first).to_have_text("gpu001")
+    page.get_by_role("link", name="Whole fabric").click()
+    expect(page.locator('[data-tier="host"] h3')).to_have_text("128 hosts")
+    assert page.errors == []
+
+
+def test_it_asks_for_the_read_token_and_for_the_write_token_when_each_is_needed(page, tmp_path):
+    for kind in ("read", "write"):
+        (tmp_path / kind).write_text(f"the-{kind}-token-of-this-test")
+    http = {"read_token_file": tmp_path / "read", "write_token_file": tmp_path / "write"}
+    with Collector(tmp_path / "data", {"http": http}) as collector:
+        with_faults(collector, ("stuck_nic",))
+        page.goto(f"{collector.url}/#/alerts/{collector.alerts()[0]['id']}")
+        submit(page, "Use token", token="wrong")
+        expect(page.get_by_role("dialog")).to_contain_text("did not accept")
+        submit(page, "Use token", token="the-read-token-of-this-test")
+        page.get_by_role("button", name="Acknowledge").click()
+        submit(page, "Acknowledge")
+        expect(page.get_by_role("dialog").last).to_contain_text("write token")
+        submit(page, "Use token", token="the-write-token-of-this-test")
+        expect(page.locator(".heading")).to_contain_text("Acknowledged")
+
+
+def test_it_says_when_the_collector_is_gone_and_recovers_when_it_is_back(page, tmp_path):
+    config = {"http": {"listen": f"127.0.0.1:{free_port()}"}}
+    with Collector(tmp_path, config) as collector:
+        page.goto(collector.url)
+        expect(page.locator("#connection")).to_have_text("Live")
+        expect(page.get_by_text("No device has reported yet")).to_be_visible()
+    expect(page.locator("#banner")).to_contain_text(re.compile("cannot be reached.*may no longer be true"))
+    expect(page.locator("#connection")).to_have_text("Not live")
+    expect(page).to_have_title("Not live · Fabricwatch")
+    with Collector(tmp_path, config):
+        expect(page.locator("#connection")).to_have_text("Live")
+        expect(page.locator("#banner")).to_be_hidden()
+
+
+def test_a_refused_silence_and_an_unknown_alert_are_explained(page, collector):
+    page.goto(f"{collector.url}/#/silences")
+    page.get_by_role("button", name="New silence").click()
+    submit(page, "Silence")
+    expect(page.locator("dialog .problem")).to_contain_text("give at least one of")
+    submit(page, "Silence", rack="r1*")
+    expect(page.locator("tbody")).to_contain_text("rack: r1*")
+    page.goto(f"{collector.url}/#/alerts/0123456789abcdef")
+    expect(page.locator("h1")).to_have_text("No such alert")
