@@ -1,0 +1,72 @@
+{{- $agent := .Values.agent }}
+{{- if $agent.enabled }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "fabricwatch.name" . }}-agent
+  labels: {{- include "fabricwatch.labels" (list . "agent") | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "fabricwatch.labels" (list . "agent") | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {{- include "fabricwatch.labels" (list . "agent") | nindent 8 }}
+    spec:
+      {{- include "fabricwatch.pod" . | nindent 6 }}
+      nodeSelector: {{ toJson $agent.nodeSelector }}
+      tolerations: {{ toJson $agent.tolerations }}
+      # Only in the host's network namespace do /sys and ethtool show the host's NICs.
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- with $agent.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: {{ not $agent.readModules }}
+        runAsUser: {{ ternary 0 10001 $agent.readModules }}
+        runAsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: agent
+          image: {{ include "fabricwatch.image" . | quote }}
+          args:
+            - agent
+            - --collector={{ include "fabricwatch.host" . }}:9471
+            - --device=$(NODE_NAME)
+            {{- if not .Values.insecure }}
+            - --tls-ca=/etc/fabricwatch/tls/ca.crt
+            - --tls-cert=/etc/fabricwatch/tls/tls.crt
+            - --tls-key=/etc/fabricwatch/tls/tls.key
+            {{- end }}
+            {{- range $agent.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- if $agent.runtimeClassName }}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            {{- end }}
+          resources: {{ toJson $agent.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: {{ ternary "[NET_ADMIN]" "[]" $agent.readModules }}
+      {{- if not .Values.insecure }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/fabricwatch/tls, readOnly: true}
+      volumes:
+        - name: tls
+          {{- if $agent.tlsHostPath }}
+          hostPath: {path: {{ quote $agent.tlsHostPath }}, type: Directory}
+          {{- else }}
+          secret:
+            secretName: {{ required "set agent.tlsHostPath or agent.tlsSecret, or insecure=true for a trial" $agent.tlsSecret | quote }}
+          {{- end }}
+      {{- end }}
+{{- end }}
