@@ -1,0 +1,152 @@
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from collector.model.samples import Column, Declaration, Endpoint, Port, Report
+from tests.api.metrics.scraping import by_port, families, prometheus, samples
+from tests.harness import Collector
+from tests.support import ROOT, eventually, free_port
+
+GOLDEN = Path(__file__).with_name("families.txt")
+HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", 'a"} 1\nfabricwatch_forged{b="', "back\\slash\\", "100%s é"]
+COLUMNS = tuple(map(Column, ("oper_up", "crc_errors", "symbol_errors")))
+
+
+def report(collector, declaration, errors=0, **fields):
+    values = [{"oper_up": 1, "crc_errors": errors, "symbol_errors": 0}] * len(declaration.ports)
+    now = collector.clock.now + 10
+    offset = fields.get("clock_offset", 0)
+    collector.feed([replace(Report.from_values(declaration, now - offset, values), **fields)], now)
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    """A collector that has something to say in every family."""
+    target = {"name": "leaf99", "address": f"127.0.0.1:{free_port()}", "plaintext": True}
+    with Collector(tmp_path_factory.mktemp("data"), {"gnmi": {"targets": [target]}}) as collector:
+        simulation = collector.simulate(workload="moe")
+        simulation.inject("dirty_connector", "leaf01", "swp9")
+        simulation.inject("stuck_nic", "gpu007", "mlx5_2", after_s=100)
+        collector.play(simulation, 200)
+        for _ in range(2):
+            report(collector, Declaration("odd", (Port("1"),), COLUMNS), clock_offset=60.0)
+        collector.in_engine(
+            lambda: collector.daemon.engine.diagnoser.stage.timeline.shards_heard_at.update(a=collector.clock.now)
+        )
+        yield collector
+
+
+def described(collector):
+    """By name: type and labels."""
+    return {
+        family.name + {"counter": "_total"}.get(family.type, ""): (
+            family.type,
+            sorted({label for sample in family.samples for label in sample.labels} - {"le"}),
+        )
+        for family in families(collector)
+    }
+
+
+def test_names_types_and_labels_are_those_promised(troubled):
+    lines = [" ".join([name, kind, *labels]) for name, (kind, labels) in sorted(described(troubled).items())]
+    assert lines == GOLDEN.read_text().splitlines()
+
+
+def test_the_manual_lists_every_family_with_its_labels(troubled):
+    page = (ROOT / "docs/metrics.md").read_text().partition("## Cluster only")[0]
+    rows = re.findall(r"^\| `(fabricwatch_\w+)` \|([^|]*)\|", page, re.MULTILINE)
+    documented = {name: sorted(re.findall(r"\w+", labels)) for name, labels in rows}
+    assert documented == {name: labels for name, (_, labels) in described(troubled).items()}
+
+
+@pytest.mark.needs("promtool")
+def test_promtool_finds_nothing_to_object_to(troubled):
+    checked = subprocess.run(
+        ["promtool", "check", "metrics"], input=troubled.http.get("/metrics").content, capture_output=True
+    )
+    assert (checked.returncode, checked.stderr) == (0, b"")
+
+
+@pytest.mark.needs("prometheus")
+def test_prometheus_scrapes_the_daemon_and_finds_the_bad_link(tmp_path):
+    with Collector(tmp_path / "data") as collector:
+        simulation = collector.simulate()
+        simulation.inject("dirty_connector", "leaf01", "swp9")
+        collector.play(simulation, 120)
+        for name in HOSTILE:
+            declaration = Declaration(name, (Port(name, Endpoint(name + "2", name), name, name),), COLUMNS, rack=name)
+            collector.feed([Report.from_values(declaration, collector.clock.now, [{"oper_up": 1}])])
+        collector.play(simulation, 20)
+        config = tmp_path / "prometheus.yml"
+        config.write_text(
+            "scrape_configs: [{job_name: fabricwatch, scrape_interval: 1s, "
+            f"static_configs: [{{targets: ['{collector.url.removeprefix('http://')}']}}]}}]"
+        )
+        with prometheus(config, tmp_path / "storage") as server:
+            [bad] = eventually(lambda: server.query("fabricwatch_port_pre_fec_ber_ratio > 3e-5"))
+            [alert] = server.query('fabricwatch_alert_start_timestamp_seconds{kind="bad_link"}')
+            ports = [each["metric"] for each in server.query('fabricwatch_port_info{description!=""}')]
+            devices = [each["metric"] for each in server.query('fabricwatch_device_info{fabric=""}')]
+            assert not server.query("fabricwatch_forged")
+    for found in (bad, alert):
+        assert (found["metric"]["device"], found["metric"]["port"]) == ("leaf01", "swp9")
+    for label in ("device", "port", "peer_port", "module_serial", "description"):
+        assert {port[label] for port in ports} == set(HOSTILE)
+    assert {(device["device"], device["rack"]) for device in devices} == {(name, name) for name in HOSTILE}
+
+
+def test_an_edited_description_keeps_the_counters_identity(tmp_path):
+    with Collector(tmp_path) as collector:
+        for errors, description in ((100, "old"), (101, "old"), (103, "new"), (104, "new")):
+            report(collector, Declaration("leaf01", (Port("swp1", description=description),), COLUMNS), errors)
+        [counter], [info] = samples(collector, "port_crc_errors_total"), samples(collector, "port_info")
+    assert (counter.labels, counter.value) == ({"device": "leaf01", "port": "swp1"}, 4)
+    assert info.labels["description"] == "new"
+
+
+def test_a_retired_devices_series_go(tmp_path):
+    with Collector(tmp_path) as collector:
+        simulation = collector.simulate()
+        simulation.inject("silent_agent", "gpu003", after_s=30)
+        collector.play(simulation, 120)
+
+        def named():
+            return {each.name for each in samples(collector) if each.labels.get("device") == "gpu003"}
+
+        assert {"fabricwatch_port_info", "fabricwatch_device_up", "fabricwatch_alert_start_timestamp_seconds"} < named()
+        collector.http.delete("/api/v1/devices/gpu003").raise_for_status()
+        assert not named()
+        collector.play(simulation, 30)
+        assert not named()
+        assert len(samples(collector, "device_up")) == 13
+
+
+def test_a_silent_device_is_unknown_and_its_old_readings_are_not_served(tmp_path):
+    with Collector(tmp_path) as collector:
+        simulation = collector.simulate()
+        simulation.inject("silent_agent", "gpu003", after_s=30)
+        collector.play(simulation, 120)
+        silent, healthy = ("gpu003", "mlx5_0"), ("gpu004", "mlx5_0")
+        health, ber = by_port(collector, "health"), by_port(collector, "pre_fec_ber_ratio")
+        assert (health[silent], health[healthy]) == (-1, 0)
+        assert silent not in ber and healthy in ber
+        assert [each.labels["device"] for each in samples(collector, "device_up") if not each.value] == ["gpu003"]
+
+
+def test_an_empty_collector_serves_its_own_figures(tmp_path):
+    with Collector(tmp_path) as collector:
+        assert [each.value for each in samples(collector, "ports")] == [0]
+        assert {each.value for each in samples(collector, "alerts")} == {0}
+
+
+def test_a_standby_serves_nothing_of_the_diagnosis(tmp_path):
+    with Collector(tmp_path) as collector:
+        collector.play(collector.simulate(), 30)
+        assert samples(collector, "device_up")
+        collector.parts.desk.ledger.writable = False
+        assert not samples(collector, "device_up") and not samples(collector, "alerts")
+        assert [each.value for each in samples(collector, "active")] == [0]
+        collector.parts.desk.ledger.writable = True
