@@ -9,6 +9,7 @@ from collector.model.alert import Severity, State
 from collector.model.samples import MAX_NAME_LENGTH
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Time = Annotated[str, Field(max_length=64)]
 Health = Literal["ok", "warning", "critical", "unknown"]
 
 
@@ -56,7 +57,7 @@ class Drain(BaseModel):
     reason: str
     capacity_left: float | None = Field(description="Share of the switch's like links that would remain")
     capped: bool = Field(description="Advice was withheld because the fabric-wide cap was reached")
-    host: str | None = Field(None, description="The host to drain")
+    hosts: list[str] = Field(description="The hosts to drain")
 
 
 class Alert(BaseModel):

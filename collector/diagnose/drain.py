@@ -8,14 +8,14 @@ from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.fabric import HOST
-from collector.diagnose.fault import device_place, plural
+from collector.diagnose.fault import grouped, plural
+from collector.diagnose.impact import LINK_KINDS, faulty_places
 from collector.diagnose.scene import Scene
 from collector.documents import Section
 from collector.model.alert import Alert
 
-_LINK_KINDS = {"bad_link", "link_degrading", "link_flapping", "link_down", "speed_mismatch", "miswired"}
 # What makes a host unfit for new jobs. A link that is only degrading loses nothing yet.
-_UNFIT_KINDS = (_LINK_KINDS - {"link_degrading"}) | {"pause_storm", "device_down"}
+UNFIT_KINDS = (LINK_KINDS - {"link_degrading"}) | {"pause_storm", "device_down"}
 Advice = dict[str, Any]
 
 
@@ -28,7 +28,7 @@ class DrainSettings(Section):
 def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSettings) -> dict[str, Advice]:
     """By alert id. Earlier advice stands, since someone may be acting on it; then the gravest come first."""
     ranked = sorted(
-        ((alert, place) for alert, place in alerts if alert.kind in _LINK_KINDS | _UNFIT_KINDS),
+        ((alert, place) for alert, place in alerts if alert.kind in LINK_KINDS | UNFIT_KINDS),
         key=lambda pair: (
             (pair[0].drain or {}).get("advice") not in ("take_out", "drain_host"),
             pair[0].severity != "critical",
@@ -45,7 +45,8 @@ def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSet
 
 def _advice(advice: str, safe: bool | None, reason: str, left: float | None = None, capped: bool = False) -> Advice:
     capacity_left = None if left is None else round(left, 3)
-    return {"advice": advice, "safe": safe, "reason": reason, "capacity_left": capacity_left, "capped": capped}
+    fields = {"advice": advice, "safe": safe, "reason": reason, "capacity_left": capacity_left, "capped": capped}
+    return fields | {"hosts": []}
 
 
 class _Adviser:
@@ -57,51 +58,59 @@ class _Adviser:
         self._most_hosts = max(settings.always_allowed, int(settings.max_share * (scene.fabric.role == HOST).sum()))
 
     def advise(self, alert: Alert, place: int) -> Advice | None:
-        fabric = self._fabric
-        if place < NONE:
-            return self._for_host(alert, device_place(place)) if fabric.role[device_place(place)] == HOST else None
-        if alert.kind not in _LINK_KINDS:
-            return self._for_host(alert, int(fabric.owner[place])) if fabric.role[fabric.owner[place]] == HOST else None
-        ends = [end for end in (place, self._scene.peer(place)) if end != NONE]
-        if hosts := [int(fabric.owner[end]) for end in ends if fabric.role[fabric.owner[end]] == HOST]:
-            return self._for_host(alert, hosts[0])
-        if len(ends) < 2:
+        """One alert can stand for several cables or hosts, and its repair takes out all of them."""
+        fabric, places = self._fabric, faulty_places(alert)
+        if alert.kind not in LINK_KINDS:
+            nodes = [fabric.node(each.device) for each in places if each is places[0] or not each.port]
+            return self._for_hosts(alert, {node.index for node in nodes if node and fabric.role[node.index] == HOST})
+        rows = np.array([place, *(row for each in places[1:] if (row := fabric.row(*each)) is not None)])
+        devices = fabric.owner[fabric.with_peers(rows)]
+        if hosts := set(devices[fabric.role[devices] == HOST].tolist()):
+            return self._for_hosts(alert, hosts)
+        if NONE in fabric.peer[rows]:
             return _advice("unknown", None, "The far end is not known, so the capacity left cannot be worked out.")
-        return self._for_switch_link(alert, ends)
+        return self._for_switch_links(alert, set(fabric.with_peers(rows).tolist()))
 
-    def _for_host(self, alert: Alert, host: int) -> Advice:
-        name = self._fabric.nodes[host].name
-        if alert.kind not in _UNFIT_KINDS:
-            return _advice("keep", False, f"Taking it out would cut a port of {name}. Repair it between jobs.")
-        if host not in self._hosts and len(self._hosts) >= self._most_hosts:
+    def _for_hosts(self, alert: Alert, hosts: set[int]) -> Advice | None:
+        if not hosts:
+            return None
+        names = sorted(self._fabric.nodes[host].name for host in hosts)
+        who = names[0] + (f" and {plural(len(names) - 1, 'other host')}" if len(names) > 1 else "")
+        if alert.kind not in UNFIT_KINDS:
+            return _advice("keep", False, f"Taking it out would cut a port of {who}. Repair it between jobs.")
+        if len(self._hosts | hosts) > self._most_hosts:
             return self._capped(plural(self._most_hosts, "host"))
-        self._hosts.add(host)
-        return _advice("drain_host", False, f"{name} has no other path for this traffic. Drain it, then repair.") | {
-            "host": name
+        self._hosts |= hosts
+        return _advice("drain_host", False, f"Jobs cannot route around this. Drain {who}, then repair.") | {
+            "hosts": names
         }
 
-    def _for_switch_link(self, alert: Alert, ends: list[int]) -> Advice:
-        fabric = self._fabric
-        row = min(ends, key=lambda end: (fabric.role[fabric.owner[end]], end))
-        node, tier = fabric.node_of(row), fabric.role[fabric.owner[fabric.peer[row]]]
-        cabled = node.rows[fabric.peer[node.rows] != NONE]
-        fellows = cabled[
-            (fabric.role[fabric.owner[fabric.peer[cabled]]] == tier) & (fabric.domain[cabled] == fabric.domain[row])
-        ]
-        state, speed = self._scene.last("oper_up"), self._scene.last("speed_gbps")[fellows]
-        down = (state[fellows] == 0) | (state[fabric.peer[fellows]] == 0)
-        speed = np.nan_to_num(np.fmax(speed, fabric.planned_gbps[fellows]), nan=float(np.fmax.reduce(speed, initial=1)))
-        gone = down | (fellows == row) | np.isin(fellows, list(self._links))
-        left = float(speed[~gone].sum() / speed.sum())
-        remains = f"{node.name} {int((~gone).sum())} of its {len(fellows)} such links ({left:.0%} of their capacity)"
-        if alert.kind == "link_down" and down[fellows == row].any():
-            return _advice("already_out", True, f"The link is down, which leaves {remains}.", left)
+    def _for_switch_links(self, alert: Alert, ends: set[int]) -> Advice:
+        fabric, state = self._fabric, self._scene.last("oper_up")
+        tier = {end: fabric.role[fabric.owner[end]] for end in ends}
+        lower_ends = sorted(end for end in ends if tier[end] <= tier[self._scene.peer(end)])
+        gone = [*ends, *self._links]
+        left, remains = min(self._left(group[0], gone) for group in grouped(lower_ends, fabric.owner.__getitem__))
+        if alert.kind == "link_down" and all(0 in state[[end, fabric.peer[end]]] for end in lower_ends):
+            return _advice("already_out", True, f"It is down, which leaves {remains}.", left)
         if left < self._settings.min_capacity or not left:
             return _advice("keep", False, f"Counting links down or advised out, that would leave {remains}.", left)
-        if len(self._links) >= 2 * self._most_links:
+        if len(self._links | ends) > 2 * self._most_links:
             return self._capped(plural(self._most_links, "link"), left)
-        self._links.update(ends)
+        self._links |= ends
         return _advice("take_out", True, f"Safe to take out now: that leaves {remains}.", left)
+
+    def _left(self, row: int, gone: list[int]) -> tuple[float, str]:
+        """The share of capacity that the port's switch would keep toward the same tier, and that in words."""
+        fabric, node = self._fabric, self._fabric.node_of(row)
+        cabled = node.rows[fabric.peer[node.rows] != NONE]
+        same_tier = fabric.role[fabric.owner[fabric.peer[cabled]]] == fabric.role[fabric.owner[fabric.peer[row]]]
+        fellows = cabled[same_tier & (fabric.domain[cabled] == fabric.domain[row])]
+        state, speed = self._scene.last("oper_up"), self._scene.last("speed_gbps")[fellows]
+        kept = (state[fellows] != 0) & (state[fabric.peer[fellows]] != 0) & ~np.isin(fellows, gone)
+        speed = np.nan_to_num(np.fmax(speed, fabric.planned_gbps[fellows]), nan=float(np.fmax.reduce(speed, initial=1)))
+        left = float(speed[kept].sum() / speed.sum())
+        return left, f"{node.name} {int(kept.sum())} of its {len(fellows)} such links ({left:.0%} of their capacity)"
 
     @staticmethod
     def _capped(limit: str, left: float | None = None) -> Advice:
