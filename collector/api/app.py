@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 
 from collector.api.metrics.exposition import Exposition
-from collector.api.routes import alerts, inventory, silences, status, web
+from collector.api.routes import alerts, inventory, jobs, report, silences, status, web
 from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
@@ -32,7 +32,7 @@ def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
         app.include_router(router)
     app.include_router(status.router)
     if parts.desk:
-        for module in (alerts, silences, inventory, fabric_map):
+        for module in (alerts, silences, inventory, report, jobs, fabric_map):
             app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
     app.include_router(web.router)
     return app

@@ -42,7 +42,7 @@ class Coverage:
         seconds = until - np.maximum(grown(self._since, len(last), np.inf), start)
         for device, gaps in self._gaps.items():
             seconds[device] -= sum(max(min(resumed, end) - max(stopped, start), 0) for stopped, resumed in gaps)
-        return np.maximum(seconds, 0)
+        return np.asarray(np.maximum(seconds, 0))
 
     def _patience(self, devices: Any) -> Floats:
-        return np.maximum(3 * self._fabric.interval[devices], 30) + 1
+        return np.asarray(np.maximum(3 * self._fabric.interval[devices], 30) + 1)

@@ -10,14 +10,14 @@ import numpy as np
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.fabric import ROLES
-from collector.diagnose.fault import device_place
+from collector.diagnose.impact import faulty_places
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Floats, Ints
-from collector.model.samples import Declaration, Port
+from collector.model.samples import Declaration, Endpoint, Port
 from collector.model.updates import SIGNALS
 from collector.topology.graph import Device
-from collector.topology.names import natural_order
+from collector.topology.names import NameIndex, natural_order, port_key
 from collector.tuning import DOMAIN_CODES
 
 Document = dict[str, Any]
@@ -37,7 +37,7 @@ class Member(NamedTuple):
 class Inventory:
     """Build it in the engine's thread. Its methods may then run in any other."""
 
-    def __init__(self, scene: Scene, alerts: list[tuple[Alert, int]]) -> None:
+    def __init__(self, scene: Scene, alerts: list[Alert]) -> None:
         fabric = scene.fabric
         self._nodes = [(n.index, n.name, n.declaration, n.planned) for n in fabric.nodes.values() if not n.is_shard]
         self.owner, self.peer, self.place = fabric.owner.copy(), fabric.peer.copy(), fabric.place.copy()
@@ -94,10 +94,11 @@ class Inventory:
 
     def devices(self) -> Iterator[Document]:
         levels = self.reporting.astype(np.int8)
-        for alert, place in self._alerts:
-            ends = [end for end in (place, self.peer[place]) if end != NONE] if place > NONE else []
-            at = self.owner[ends] if ends else device_place(place)
-            levels[at] = np.maximum(levels[at], _HEALTH.index(alert.severity))
+        for alert in self._alerts:
+            places = faulty_places(alert)
+            devices = [index for each in places if (index := self._names.find(each.device)) is not None]
+            devices += self.owner[self.cable_ends([each for each in places if each.port])].tolist()
+            levels[devices] = np.maximum(levels[devices], _HEALTH.index(alert.severity))
         for index, (name, declaration, planned) in self.members.items():
             yield {
                 "name": name,
@@ -138,6 +139,24 @@ class Inventory:
                     "health": _HEALTH[level],
                 }
 
+    def rows_at(self, place: Endpoint) -> list[int]:
+        """A whole device stands for all its ports."""
+        own = [] if (index := self._names.find(place.device)) is None else self.rows_of(index).tolist()
+        exact = [row for row in own if not place.port or self.port_names[row] == place.port]
+        return exact or [row for row in own if port_key(self.port_names[row]) == port_key(place.port)]
+
+    def cable_ends(self, places: list[Endpoint]) -> Ints:
+        rows = [row for place in places for row in self.rows_at(place)]
+        ends: Ints = np.union1d(rows, self.peer[rows]).astype(np.intp)
+        return ends[ends != NONE]
+
+    @cached_property
+    def _names(self) -> NameIndex[int]:
+        names = NameIndex[int]()
+        for index, name, _, _ in self._nodes:
+            names.add(name, index)
+        return names
+
     def rows_of(self, device: int) -> Ints:
         rows, starts = self._by_owner
         return rows[starts[device] : starts[device + 1]]
@@ -151,12 +170,9 @@ class Inventory:
     def _port_levels(self) -> Any:
         """Indexes of _HEALTH. A port that is silent, or down without an alert, is not known to be well."""
         levels = ((self.place != NONE) & self.reporting[self.owner] & ~self._down).astype(np.int8)
-        for alert, place in self._alerts:
-            if alert.kind not in ("device_silent", "shard_lost"):
-                rows = np.array([place]) if place > NONE else self.rows_of(device_place(place))
-                if place > NONE or alert.kind == "device_down":
-                    rows = np.append(rows, self.peer[rows])
-                rows = rows[rows != NONE]
+        for alert in self._alerts:
+            if alert.kind == "device_down" or alert.port:
+                rows = self.cable_ends(faulty_places(alert))
                 levels[rows] = np.maximum(levels[rows], _HEALTH.index(alert.severity))
         return levels
 

@@ -1,9 +1,9 @@
 """What has happened to one cable before, so that repeat offenders show."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from collector.model.alert import rfc3339
+from collector.diagnose.impact import faulty_places
+from collector.model.alert import Alert, rfc3339
 from collector.model.samples import Endpoint
 from collector.service.ledger import Ledger
 from collector.store.records import AlertQuery, order
@@ -12,10 +12,10 @@ Document = dict[str, Any]
 _MOST_ALERTS = 1000
 
 
-def own_ends(alert: Document) -> Iterator[Endpoint]:
-    for device, port in ((alert["device"], alert["port"]), (alert["peer_device"], alert["peer_port"])):
-        if device and port:
-            yield Endpoint(device, port)
+def cable_places(alert: Alert) -> list[Endpoint]:
+    """The ports that have the fault, with the far end of the alert's own."""
+    far_end = [Endpoint(alert.peer_device, alert.peer_port)] if alert.peer_device and alert.peer_port else []
+    return faulty_places(alert) + far_end
 
 
 def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], list[Document]]:
@@ -24,7 +24,7 @@ def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], l
         alert["id"]: alert
         for device in {end.device for end in ends}
         for alert in ledger.alerts(AlertQuery(device=device))
-        if ends.intersection(own_ends(alert))
+        if ends.intersection(cable_places(Alert.from_json(alert)))
     }
     repairs = [event.data for event in ledger.store.records("repair") if event.data]
     repairs = [repair for repair in repairs if Endpoint(repair["device"], repair["port"]) in ends]

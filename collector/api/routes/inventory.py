@@ -84,7 +84,7 @@ async def _inventory(desk: Desk, device: str | None = None) -> tuple[Inventory, 
         node = scene.fabric.node(device) if device else None
         if device and not node:
             raise HTTPException(404, "no such device")
-        return Inventory(scene, desk.diagnoser.alerts.placed()), node.index if node else None
+        return Inventory(scene, desk.diagnoser.alerts.firing), node.index if node else None
 
     return await desk.look(read)
 

@@ -1,14 +1,14 @@
 """/api/v1/silences."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from collector.alerts.silences import Silence
 from collector.api.dependencies import TheDesk, parse_duration, parse_moment
-from collector.api.schemas import Body, Name
+from collector.api.schemas import Body, Name, Time
 from collector.detect.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
@@ -17,13 +17,14 @@ router = APIRouter(tags=["silences"])
 MOST_SILENCES = 1000
 LONGEST_S = 90 * 86_400
 _MATCHERS = ("incident_id", "kind", "device", "port", "rack")
-_Time = Annotated[str, Field(max_length=64)]
 
 
 class Matchers(BaseModel):
     incident_id: Name | None = Field(None, description="One alert, and those that supersede it")
     kind: Name | None = None
-    device: Name | None = Field(None, description="At either end of the cable; * and ? match as in a shell")
+    device: Name | None = Field(
+        None, description="At either end of the cable; a name, a pattern with * or ?, or gpu[01-16]"
+    )
     port: Name | None = None
     rack: Name | None = None
     comment: str = Field("", max_length=2000)
@@ -31,11 +32,11 @@ class Matchers(BaseModel):
 
 
 class NewSilence(Matchers, Body):
-    starts_at: _Time | None = Field(
+    starts_at: Time | None = Field(
         None, description="RFC 3339; now by default. A later time makes a maintenance window"
     )
-    ends_at: _Time | None = None
-    duration: _Time | None = Field(None, description="In place of ends_at", examples=["2h"])
+    ends_at: Time | None = None
+    duration: Time | None = Field(None, description="In place of ends_at", examples=["2h"])
 
 
 class SavedSilence(Matchers):

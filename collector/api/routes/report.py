@@ -1,0 +1,82 @@
+"""/api/v1/report."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from collector.api.dependencies import Moment, TheDesk, parse_moment
+from collector.api.schemas import Ends
+from collector.api.streaming import batches, streamed_json
+from collector.model.alert import Alert, Severity, State, rfc3339
+from collector.model.errors import InputError
+from collector.queries.report import COLUMNS, CableReport
+from collector.store.records import AlertQuery
+
+router = APIRouter(tags=["fabric"])
+Verdict = Literal["fail", "unknown", "pass"]
+# Where a spreadsheet may start a cell: it splits at semicolons and tabs in some locales, whatever the quotes say.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
+
+
+class Cable(Ends):
+    verdict: Verdict
+    reason: str
+    kind: str | None
+    severity: Severity | None
+    state: State | None
+    cause: str | None
+    action: str | None
+    alert_id: str | None
+    module_serial: str | None
+    peer_module_serial: str | None
+    pre_fec_ber: float | None = Field(description="Of the worse end, now")
+    earlier_incidents: int
+    watched_s: int = Field(description="For how much of the period the less watched end reported")
+
+
+class Report(BaseModel):
+    since: datetime
+    until: datetime
+    counts: dict[Verdict, int] = Field(description="Of all cables, whatever `verdict` and `limit` leave out")
+    cables: list[Cable]
+
+
+@router.get("/report", response_model=Report, responses={200: {"content": {"text/csv": {}}}})
+async def get_report(
+    desk: TheDesk,
+    since: Moment = "2h",
+    verdict: Verdict | None = None,
+    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+    form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
+) -> Response:
+    """Every cable, worst first. One passes only on the evidence of its error or FEC counters."""
+    now = desk.clock()
+    if (start := parse_moment(since or "", now)) >= now:
+        raise InputError("since must be in the past")
+    report = await desk.look(lambda _: CableReport(desk.diagnoser, start, now))
+    counts = await run_in_threadpool(lambda: report.judge(list(map(Alert.from_json, desk.ledger.alerts(AlertQuery())))))
+    cables = report.cables(verdict, limit)
+    if form == "csv":
+        return StreamingResponse(_as_csv(cables), media_type="text/csv")
+    return streamed_json(since=rfc3339(start), until=rfc3339(now), counts=counts, cables=cables)
+
+
+def _as_csv(cables: Iterable[dict[str, Any]]) -> Iterator[str]:
+    yield ",".join(COLUMNS) + "\r\n"
+    for batch in batches(cables):
+        text = io.StringIO()
+        csv.writer(text).writerows([_inert(cable[name]) for name in COLUMNS] for cable in batch)
+        yield text.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """Behind an apostrophe, what looks like a formula stays text."""
+    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
