@@ -136,28 +136,19 @@ def _may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
     return not any(evidence.get(name) for name in POST_FEC_ERRORS if name != "crc_errors")
 
 
-def _source_of_errors(scene: Scene, row: int) -> int:
+def _source_of_errors(scene: Scene, start: int) -> int:
     """A cut-through switch sends a frame on before its CRC is known, so the errors also show further along."""
-    findings, visited, start = scene.findings(BadLink.name), {row}, row
+    findings, rates, row, visited = scene.findings(BadLink.name), scene.last("error_rate"), start, [start]
     while (peer := scene.peer(row)) != NONE and scene.fabric.role[scene.fabric.owner[peer]] != HOST:
-        others = [
-            each for each in scene.fabric.node_of(peer).declared_rows.tolist() if each != peer and each not in visited
-        ]
-        own_rate = np.nan_to_num(scene.value("error_rate", row))
-
-        def blame(each: int, own_rate: float = own_rate) -> tuple[bool, float]:
-            rate = float(np.nan_to_num(scene.value("error_rate", each)))
-            losing = each in findings and findings[each].critical
-            at_fault = losing and not _may_be_forwarded(scene, each, findings[each])
-            return at_fault, rate + losing if at_fault or rate + losing >= own_rate / 3 else 0.0
-
-        culprit = max(others, key=blame, default=NONE)
-        if culprit == NONE or not blame(culprit)[1]:
+        others = np.setdiff1d(scene.fabric.node_of(peer).declared_rows, [peer, *visited]).tolist()
+        losing = [each for each in others if each in findings and findings[each].critical]
+        if at_fault := [each for each in losing if not _may_be_forwarded(scene, each, findings[each])]:
+            return int(at_fault[0])
+        # The switch must have received about as many bad frames as it sent here, over however many ports.
+        received = np.nan_to_num(rates[others]) + np.isin(others, losing) * 0.1
+        if not received.any() or received.sum() < np.nan_to_num(rates[row]) / 3:
             break
-        row = culprit
-        visited.add(row)
-        if blame(row)[0]:
-            return row
+        visited.append(row := others[int(received.argmax())])
     # A trickle leaves gaps in the trail. Where FEC vouches for this cable, any switch with real errors will do.
     evidence = findings[start].evidence
     if evidence.get("fec_uncorrectable_codewords") == 0 and evidence.get("crc_errors", 0) < _TRICKLE:

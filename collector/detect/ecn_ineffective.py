@@ -66,9 +66,11 @@ class EcnIneffective(Detector[Settings]):
         marking = scene.device_sum(np.flatnonzero(shares > 0)) > 0
         self._role_marked_at |= dict.fromkeys(np.unique(fabric.role[marking]).tolist(), scene.time)
         graph = scene.view(PauseGraph)
-        pausing = graph.forwards & (graph.pausing >= self.tuned("pause_share", scene, graph.rows)) & ~graph.stalled
+        pausing = (
+            graph.forwards & (graph.pausing_bound >= self.tuned("pause_share", scene, graph.rows)) & ~graph.stalled
+        )
         # A switch whose own egress is paused has its reason, and a stalled queue sends no packets to mark.
-        pausing &= graph.highest_other(graph.paused) < graph.pausing / 2
+        pausing &= graph.highest_other(graph.paused_bound) < graph.pausing_bound / 2
         for device in np.unique(graph.devices[pausing]).tolist():
             node, role = fabric.nodes[device], int(fabric.role[device])
             rows = node.declared_rows[shares[node.declared_rows] >= 0]
@@ -87,7 +89,7 @@ class EcnIneffective(Detector[Settings]):
             if stay.samples >= 3 and stay.seconds >= self.tuned("lasting_s", scene, rows[0]):
                 senders = pausing & (graph.devices == device)
                 account = partial(
-                    _does_not_mark, scene, place, float(graph.pausing[senders].max()), graph.victims(senders)
+                    _does_not_mark, scene, place, float(graph.pausing_bound[senders].max()), graph.victims(senders)
                 )
                 explains = dict.fromkeys(("congestion", "latency"), fabric.with_peers(node.rows).copy)
                 yield Fault(

@@ -65,7 +65,7 @@ class Latency(Detector[Settings]):
         if not findings:
             return
         # Queues delay probes. Where there is one, its own detector needs a little longer to name it.
-        queueing = (scene.view(PauseGraph).pausing >= SPREADING).any() or len(scene.where("ecn_share", 0.05)) > 0
+        queueing = (scene.view(PauseGraph).pausing_bound >= SPREADING).any() or len(scene.where("ecn_share", 0.05))
         rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
         cables = [row for row, *_ in by_cable(scene, {row: findings[row] for row in rows})]
         # Probes share paths, so many that slow at once have one cause.

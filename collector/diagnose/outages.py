@@ -20,7 +20,10 @@ class Outages:
         wanted = (scene.last("was_up") == 1) | (fabric.planned != NONE)
         rows = np.flatnonzero((scene.last("down_for_s") >= 0) & wanted)
         peers = fabric.peer[rows]
-        self.rows = rows[(peers == NONE) | (scene.last("admin_up")[peers] != 0)]
+        shut = scene.last("admin_up")[peers] == 0
+        # The last word of a device that has gone silent counts for less than what its neighbour sees now.
+        outdated = ~scene.fresh[fabric.owner[rows]] & (scene.read("oper_up", peers) == 1)
+        self.rows = rows[(peers == NONE) | ~(shut | outdated)]
 
     def since(self, row: int) -> float:
         """When the port was first seen down; infinity if it has not been."""

@@ -81,7 +81,7 @@ class PauseGraph:
         """By device: it has an egress that is full or marking though hardly paused, which is reason enough to pause."""
         scene = self._scene
         rows = np.union1d(scene.where("tx_utilization", 0.85), scene.where("ecn_share", 0.05))
-        return scene.device_sum(rows[~(scene.last("paused")[rows] >= 0.1)]) > 0
+        return scene.device_sum(rows[~(scene.last("paused_bound")[rows] >= 0.1)]) > 0
 
     @cached_property
     def stuck_origins(self) -> Bools:
