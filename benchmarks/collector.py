@@ -1,0 +1,75 @@
+"""The collector against Prometheus on the same ports, one after the other. Prints a table, then one line of JSON."""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.daemon_load import measure_daemon
+from benchmarks.prometheus_peer import measure_prometheus
+from benchmarks.synthetic import INTERVAL_S, LEVELS, PORTS_PER_UNIT, RATES
+from collector.cli.output import print_table
+
+
+def _ports(text: str) -> int:
+    if int(text) % PORTS_PER_UNIT or int(text) < 8 * PORTS_PER_UNIT:
+        raise argparse.ArgumentTypeError("must be a multiple of 1024, from 8192")
+    return int(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.collector", description=__doc__)
+    add = parser.add_argument
+    add("--ports", type=_ports, nargs="+", default=[32_768], help="one run each; Prometheus runs at the first size")
+    add("--seconds", type=float, nargs="+", default=[120], help="of steady load, per size; the last is repeated")
+    add("--warm-up", type=float, default=70, help="seconds before that")
+    add("--tls", action="store_true")
+    add("--backlog", type=float, default=0, metavar="S", help="agents start with this many seconds to resend")
+    add("--no-prometheus", action="store_true")
+    add("--no-probe", action="store_true", help="leave out the latency and storm phases")
+    arguments = parser.parse_args()
+    if not (arguments.no_prometheus or shutil.which("prometheus")):
+        sys.exit("prometheus is not installed: apt-get install prometheus, or pass --no-prometheus")
+
+    runs, ratios = {}, {}
+    for index, ports in enumerate(arguments.ports):
+        print(f"Fabricwatch at {ports:,} ports", file=sys.stderr)
+        seconds = arguments.seconds[min(index, len(arguments.seconds) - 1)]
+        with tempfile.TemporaryDirectory() as folder:
+            runs[f"fabricwatch {ports}"] = measure_daemon(
+                Path(folder),
+                ports,
+                arguments.warm_up,
+                seconds,
+                arguments.tls,
+                arguments.backlog,
+                not arguments.no_probe,
+            )
+    if not arguments.no_prometheus:
+        ports, ours = arguments.ports[0], list(runs.values())
+        print(f"Prometheus at {ports:,} ports", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            peer = measure_prometheus(Path(folder), ports, arguments.warm_up, arguments.seconds[0])
+        for run in ours:
+            run["cpu_ratio"] = run["port_samples_per_cpu_s"] / peer["port_samples_per_cpu_s"]
+            run["rss_ratio"] = peer["rss_kb_per_port"] / run["rss_kb_per_port"]
+        runs[f"prometheus {ports}"] = peer
+        ratios = {name: round(ours[0][name], 2) for name in ("cpu_ratio", "rss_ratio")}
+
+    print(
+        f"{len(RATES)} counters and {len(LEVELS)} levels a port every {INTERVAL_S:g} s."
+        " Prometheus also stores them all."
+    )
+    names = dict.fromkeys(name for run in runs.values() for name in run)
+    print_table(["", *runs], [[name, *(_cell(run.get(name)) for run in runs.values())] for name in names])
+    print(json.dumps(ratios | {"runs": runs}))
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""The peer: Prometheus scraping the same counters from one target per device, and evaluating threshold rules."""
+
+import asyncio
+import json
+import multiprocessing
+import resource
+import time
+from pathlib import Path
+
+import httpx
+import uvloop
+
+from benchmarks.synthetic import INTERVAL_S, LEVELS, LINE_BITS, RATES, SyntheticFabric
+from benchmarks.usage import free_address, read_usage, started
+from collector.model.address import split_address
+
+RULES = {
+    "HighBer": f"rate(port_fec_corrected_bits[1m]) / {LINE_BITS} > 3e-5",
+    "Uncorrectable": "increase(port_fec_uncorrectable_codewords[1m]) > 0",
+    "Crc": "increase(port_crc_errors[1m]) > 0",
+    "Flapping": "increase(port_link_downs[10m]) >= 3",
+    "Paused": "rate(port_pfc_rx_pause_us_p3[1m]) > 2e5",
+    "Pausing": "rate(port_pfc_tx_pause_us_p3[1m]) > 2e5",
+    "Marking": "rate(port_ecn_marked_packets[1m]) > 1e6",
+    "Discarding": "increase(port_rx_discards[1m]) > 0",
+}
+
+
+def _serve_targets(address: str, ports: int) -> None:
+    """All hosts share one page and all switches another, renewed every interval, which keeps this cheap."""
+    fabric, pages = SyntheticFabric(ports), {}
+
+    def page(device: int, number: int) -> bytes:
+        matrix, start = fabric.sample(device, number), fabric.starts[device]
+        body = "".join(
+            f'port_{name}{{port="{fabric.endpoint(start + row).port}"}} {LEVELS.get(name, matrix[row, column])}\n'
+            for column, name in enumerate(RATES | LEVELS)
+            for row in range(len(matrix))
+        ).encode()
+        return b"HTTP/1.1 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %d\r\n\r\n%s" % (
+            len(body),
+            body,
+        )
+
+    class Target(asyncio.Protocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:
+            self._transport = transport
+
+        def data_received(self, data: bytes) -> None:
+            if data.startswith(b"GET"):
+                self._transport.write(pages[data.startswith(b"GET /host")])
+
+    async def serve() -> None:
+        await asyncio.get_running_loop().create_server(Target, *split_address(address), backlog=4096)
+        for number in range(10_000):
+            pages.update({True: page(0, number), False: page(fabric.hosts, number)})
+            await asyncio.sleep(INTERVAL_S)
+
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    uvloop.run(serve())
+
+
+def _write_config(folder: Path, ports: int, targets: str) -> Path:
+    """JSON is YAML."""
+    rules = [{"alert": name, "expr": expression} for name, expression in RULES.items()]
+    (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "ports", "rules": rules}]}))
+    devices = [
+        {"targets": [targets], "labels": {"instance": name, "__metrics_path__": f"/{role}"}}
+        for name, role in SyntheticFabric(ports).devices
+    ]
+    every = f"{INTERVAL_S:g}s"
+    config = {
+        "global": {"scrape_interval": every, "evaluation_interval": every},
+        "rule_files": ["rules.yml"],
+        "scrape_configs": [{"job_name": "fabric", "static_configs": devices}],
+    }
+    (folder / "prometheus.yml").write_text(json.dumps(config))
+    return folder / "prometheus.yml"
+
+
+def measure_prometheus(folder: Path, ports: int, warm_up_s: float, seconds: float) -> dict[str, float]:
+    targets, web = free_address(), free_address()
+    exporter = multiprocessing.get_context("spawn").Process(target=_serve_targets, args=(targets, ports), daemon=True)
+    exporter.start()
+    command = ["prometheus", f"--config.file={_write_config(folder, ports, targets)}", f"--web.listen-address={web}"]
+
+    def port_samples() -> float:
+        lines = httpx.get(f"http://{web}/metrics", timeout=60, trust_env=False).text.splitlines()
+        appended = sum(
+            float(line.split()[1]) for line in lines if line.startswith("prometheus_tsdb_head_samples_appended")
+        )
+        return appended / len(RATES | LEVELS)
+
+    try:
+        with started([*command, f"--storage.tsdb.path={folder / 'tsdb'}"], folder / "prometheus.log") as process:
+            time.sleep(warm_up_s)
+            counted, before = port_samples(), read_usage(process.pid)
+            time.sleep(seconds)
+            counted, after = port_samples() - counted, read_usage(process.pid)
+    finally:
+        exporter.kill()
+    cpu_s = after.cpu_s - before.cpu_s
+    return {
+        "ports": ports,
+        "port_samples_per_cpu_s": counted / cpu_s,
+        "cores": cpu_s / (after.at - before.at),
+        "rss_mb": after.rss_mb,
+        "rss_kb_per_port": after.rss_mb * 1000 / ports,
+    }
