@@ -8,7 +8,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -24,6 +24,8 @@ from collector.wire.codec import Decoder, encode_declaration
 VERSION = 1
 MOST_PORTS = 32_768
 _MOST_UNPACKED_BYTES = 64 << 20
+# The other two only name devices: those that the shard is waiting for, and those that it has turned away.
+Purpose: TypeAlias = Literal["samples", "overdue", "dismissed"]
 
 
 class Origin(NamedTuple):
@@ -45,7 +47,7 @@ class Header(BaseModel):
     origin: Origin
     now: FiniteFloat
     listening_since: FiniteFloat
-    unheard: bool  # a list of devices that the shard expects, with no samples
+    purpose: Purpose
     signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
     devices: list[Entry]
     findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
@@ -73,14 +75,14 @@ def read_declaration(serialized: bytes) -> Declaration:
         raise InputError(f"not a declaration: {error}") from None
 
 
-def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]], unheard: bool = False) -> bytes:
+def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]], purpose: Purpose) -> bytes:
     """`declared` has each device's digest, and its serialized declaration or nothing."""
-    signals = SIGNALS if update.declarations and not unheard else ()
+    signals = SIGNALS if update.declarations and purpose == "samples" else ()
     devices = [
         (each.device, digest, len(each.ports), time, len(blob))
         for each, time, (digest, blob) in zip(update.declarations, update.times.tolist(), declared, strict=True)
     ]
-    header = {"origin": origin, "now": update.now, "listening_since": update.listening_since, "unheard": unheard}
+    header = {"origin": origin, "now": update.now, "listening_since": update.listening_since, "purpose": purpose}
     header |= {"signals": signals, "devices": devices, "findings": update.findings}
     text = json.dumps(header, separators=(",", ":")).encode()
     # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.

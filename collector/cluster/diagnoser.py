@@ -38,7 +38,7 @@ class ClusterDiagnoser(Daemon):
         feed.leading = lambda: self._active and desk.ledger.writable and self._lease.held
         self._journal = desk.ledger.journal = Journal(broker, settings.replicas, desk.ledger, lambda: self._lease.held)
         self._journal.on_followed = self._followed
-        self._roster = Roster(self.engine.diagnoser)
+        self._roster = Roster(self.engine.diagnoser, feed.unpacker.retired)
         self._followed(desk.ledger.store.records("retired") + desk.ledger.store.records("shard"))
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
@@ -80,8 +80,7 @@ class ClusterDiagnoser(Daemon):
 
     async def retire(self, device: str) -> bool:
         if name := await self._desk.retire(device):
-            self._feed.unpacker.retired[name] = self.clock()
-            self._feed.unpacker.forget(name)
+            self._followed([Event("retired", name, {"at": self.clock()})])
         return name is not None
 
     async def tidy(self) -> None:
@@ -111,6 +110,7 @@ class ClusterDiagnoser(Daemon):
     async def _take_turns(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             reading = None
+            await asyncio.sleep(RETRY_S)  # time to connect, so that a normal start logs no error
             while True:
                 try:
                     await self._journal.follow()

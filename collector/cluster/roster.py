@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 
 from collector.cluster.unpacker import Arrival
 from collector.diagnoser import Diagnoser
@@ -13,28 +14,33 @@ _RECORD_EVERY_S = 600.0
 class Roster:
     """For the engine's thread, except that any may add to `news`."""
 
-    def __init__(self, diagnoser: Diagnoser) -> None:
+    def __init__(self, diagnoser: Diagnoser, retired: Mapping[str, float]) -> None:
         self.news: deque[Event] = deque()  # the journal's "shard" and "retired" records
-        self._diagnoser, self._stage = diagnoser, diagnoser.stage
+        self._diagnoser, self._stage, self._retired = diagnoser, diagnoser.stage, retired
         self._recorded: dict[str, float] = {}
 
     def take(self, arrival: Arrival, now: float) -> None:
         update = arrival.update
         self._hear(update.source, now)
-        if not arrival.unheard:
+        if arrival.purpose == "samples":
             self._diagnoser.take(update, now)
             return
         for declaration, time in zip(update.declarations, update.times.tolist(), strict=True):
-            if not self._stage.timeline.knows(declaration.device):
+            name = declaration.device
+            if arrival.purpose == "dismissed":
+                self.news.append(Event("retired", name, {"at": time}))
+            # It may have been retired while this waited in the queue.
+            elif not self._stage.timeline.knows(name) and time > self._retired.get(name, -math.inf):
                 self._stage.expect(declaration, time, update.source)
 
     def read_news(self, now: float) -> None:
         fabric = self._stage.fabric
         while self.news:
             kind, name, data, _ = self.news.popleft()
+            node = fabric.node(name)
             if data and kind == "shard":
                 self._hear(name, data["heard_at"])
-            elif data and (node := fabric.node(name)) and (node.is_shard or fabric.time[node.index] <= data["at"]):
+            elif data and node and node.name == name and (node.is_shard or fabric.time[node.index] <= data["at"]):
                 self._diagnoser.retire(name, now)
 
     def unrecorded(self) -> list[Event]:

@@ -9,10 +9,11 @@ from pydantic import TypeAdapter
 
 from collector.cluster.backlog import Backlog
 from collector.cluster.broker import Broker
+from collector.cluster.codec import Purpose
 from collector.cluster.packer import Packer, roll
 from collector.cluster.streams import DECLARATIONS_OF, FORGET_AT, UPDATES_OF
 from collector.model.updates import Update
-from collector.service.daemon import Daemon
+from collector.service.daemon import FORGET_SILENT_AFTER_S, Daemon
 
 _ROLL_CALL_EVERY_S = 10.0
 _DURABLE_WITHIN_S = 4.0
@@ -50,31 +51,38 @@ class Shard(Daemon):
             idle = False
         if idle:  # every report was a repeat, but the heartbeat is due
             self._publish(Update("", now, self.engine.ports.listening_since))
+        self._name_dismissed(now)
         if not 0 <= now - self._called_at < _ROLL_CALL_EVERY_S:
             self._called_at = now
-            self._call_roll(now)
+            self._name_overdue(now)
 
     async def make_durable(self) -> None:
         await self._backlog.flush(_DURABLE_WITHIN_S)
 
-    def _publish(self, update: Update, unheard: bool = False) -> None:
-        for origin, data in self._packer.pack(update, unheard):
+    def _publish(self, update: Update, purpose: Purpose = "samples") -> None:
+        for origin, data in self._packer.pack(update, purpose):
             self._loop.call_soon_threadsafe(self._backlog.add, origin, data)
 
-    def _call_roll(self, now: float) -> None:
-        """Name the devices that are overdue, or a diagnoser that started after their last sample would miss none."""
+    def _name_dismissed(self, now: float) -> None:
+        """Strangers that have lost their seats are not to be missed. Of the long silent the diagnoser is the judge."""
         ports, packer = self.engine.ports, self._packer
-        packer.keep_only(set(ports.devices.reporters))
+        gone = packer.keep_only(ports.devices.reporters.keys())
+        if dismissed := [(each, time) for each, time in gone if now - time < FORGET_SILENT_AFTER_S]:
+            self._publish(roll(dismissed, now, ports.listening_since), "dismissed")
+            packer.keep_only(ports.devices.reporters.keys())
+
+    def _name_overdue(self, now: float) -> None:
+        """Or a diagnoser that started after their last sample would not miss them."""
+        ports, too_large = self.engine.ports, self._packer.too_large
         overdue = [
-            each
+            (each.declaration, each.time)
             for each in ports.devices.reporters.values()
             if now - each.heard_at > 2 * each.declaration.interval_s and math.isfinite(each.time)
         ]
         if overdue:
-            declarations, times = [each.declaration for each in overdue], [each.time for each in overdue]
-            self._publish(roll(declarations, times, now, ports.listening_since), unheard=True)
-        problem = f"too large for a message, so not diagnosed: {', '.join(sorted(packer.too_large)[:5])}"
-        self.health.report("devices", problem if packer.too_large else None)
+            self._publish(roll(overdue, now, ports.listening_since), "overdue")
+        problem = f"too large for a message, so not diagnosed: {', '.join(sorted(too_large)[:5])}"
+        self.health.report("devices", problem if too_large else None)
 
     async def _declare(self, request: Msg) -> None:
         await request.respond(await asyncio.to_thread(self._packer.declarations, _NAMES.validate_json(request.data)))

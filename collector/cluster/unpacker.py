@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.cluster.codec import Entry, Message, Origin, decode, digest, read_declaration
+from collector.cluster.codec import Entry, Message, Origin, Purpose, decode, digest, read_declaration
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
 from collector.model.updates import Update
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class Arrival(NamedTuple):
     update: Update
-    unheard: bool  # the update only names devices that its shard is waiting for
+    purpose: Purpose
     retired: dict[str, float]  # devices that the shard still waits for, and should forget
 
 
@@ -37,6 +37,7 @@ class Unpacker:
         self.undeclared = 0
         self._ask = ask
         self._declared: dict[str, tuple[str, Declaration | None]] = {}
+        self._only_shard: dict[str, str | None] = {}  # by device; None once two have reported it
         self._senders: dict[str, _Sender] = {}
 
     async def unpack(self, shard: str, data: bytes) -> Arrival | None:
@@ -51,6 +52,9 @@ class Unpacker:
         }
         self._learn(message)
         wanted = [each for each in header.devices if each.device not in retired]
+        if header.purpose == "dismissed":
+            # One that has failed over is a stranger to its new shard, but not to us.
+            wanted = [each for each in wanted if self._only_shard.get(each.device) == shard]
         if missing := await self._fetch(shard, wanted):
             self.undeclared += missing
             sender.whole_since = header.now
@@ -66,10 +70,16 @@ class Unpacker:
             message.summary[:, ports],
             [finding for finding in message.findings if finding.device in found],
         )
-        return Arrival(update, header.unheard, retired if header.unheard else {})
+        for device in found:
+            if header.purpose == "dismissed":
+                self.forget(device)
+            elif self._only_shard.setdefault(device, shard) != shard:
+                self._only_shard[device] = None
+        return Arrival(update, header.purpose, retired if header.purpose == "overdue" else {})
 
     def forget(self, device: str) -> None:
         self._declared.pop(device, None)
+        self._only_shard.pop(device, None)
 
     def _follow(self, shard: str, origin: Origin, now: float) -> _Sender:
         """A device whose update was lost on the way is not silent."""

@@ -40,6 +40,10 @@ class Site:
         running = [name for name in DIAGNOSERS if name in self.cluster.processes]
         return eventually(lambda: self.cluster.active(*running), PATIENCE_S)
 
+    def reporting(self):
+        devices = self.cluster.get(self.active(), "/api/v1/devices").json()["devices"]
+        return {each["name"] for each in devices if each["reporting"]}
+
     def alerts(self, name=None):
         return self.cluster.get(name or self.active(), "/api/v1/alerts").json()["alerts"]
 
@@ -73,7 +77,7 @@ def running_site(folder):
         site = Site(cluster, portal)
         agents = portal.start_task_soon(site.live.run)
         try:
-            eventually(lambda: len(cluster.get(site.active(), "/api/v1/devices").json()["devices"]) == 14, PATIENCE_S)
+            eventually(lambda: site.reporting() == set(site.simulation.topology.devices), PATIENCE_S)
             yield site
         finally:
             agents.cancel()
