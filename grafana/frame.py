@@ -61,7 +61,7 @@ def dashboard(
     built = board.build()
     # By the SDK's default these are folded into a menu.
     for control in (built.links or [])[0], (built.annotations.list_val or [])[0]:
-        control.placement = None
+        control.placement = None  # type: ignore[assignment]
     return built
 
 

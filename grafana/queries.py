@@ -53,9 +53,9 @@ def worst_devices(name: str, count: int = 10) -> str:
 
 
 def by_role(aggregate: str, name: str) -> str:
-    roles = f"topk by (device) (1, max by (device, role) ({DEVICES}))"
+    roles = f"max by (device, role) ({DEVICES})"
     values = f"max by (device) ({series(f'device_{name}', matches('device'))})"
-    return f"{aggregate} by (role) ({values} * on (device) group_left (role) {roles})"
+    return f"{aggregate} by (role) ({roles} * on (device) group_left () {values})"
 
 
 def count_of(expression: str, among: str) -> str:
