@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["TelemetryService"].full_name
 _DECLARE_WITHIN_S = 120.0
+_LAST_WRITES_S = 0.2
 _AHEAD_OF_SENDING_S = 60.0
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second daemon binds the same port in silence
@@ -121,6 +123,12 @@ class GrpcServer:
         if (now := self._clock()) - self._logged_at.get(refusal.reason, 0) >= 1:
             self._logged_at[refusal.reason] = now
             log.warning("refused %s from %s: %s", stream.device or "a stream", context.peer(), refusal)
+        # If a write of the agent's is cut short, its library reports INTERNAL in place of our status.
+        if refusal.reason != "idle":  # there a read is still pending
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_WRITES_S):
+                    while await context.read() is not grpc.aio.EOF:
+                        pass
         await context.abort(refusal.code, str(refusal))
 
 
