@@ -46,6 +46,11 @@ def test_the_example_config_has_credentials_and_what_it_comments_out_is_valid(tm
     assert whole.gnmi.targets and whole.grpc.identities
 
 
+@pytest.mark.parametrize("role", ["shard", "diagnoser"])
+def test_a_clusters_example_config_loads(role):
+    assert load_config(DEPLOY / f"cluster/{role}.yaml").cluster.role == role
+
+
 def test_the_image_is_built_from_files_that_it_is_given_and_does_not_run_as_root():
     recipe = (DEPLOY / "Dockerfile").read_text()
     copied = {word for line in re.findall(r"^COPY (?!--from)(.*)", recipe, re.MULTILINE) for word in line.split()[:-1]}

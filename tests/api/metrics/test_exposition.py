@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from collector.cluster.diagnoser import ClusterDiagnoser
+from collector.cluster.shard import Shard
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.api.metrics.scraping import by_port, families, prometheus, samples
 from tests.harness import Collector
@@ -60,6 +62,15 @@ def test_the_manual_lists_every_family_with_its_labels(troubled):
     rows = re.findall(r"^\| `(fabricwatch_\w+)` \|([^|]*)\|", page, re.MULTILINE)
     documented = {name: sorted(re.findall(r"\w+", labels)) for name, labels in rows}
     assert documented == {name: labels for name, (_, labels) in described(troubled).items()}
+
+
+@pytest.mark.parametrize(("role", "daemon_type"), [("shard", Shard), ("diagnoser", ClusterDiagnoser)])
+def test_the_manual_lists_what_a_clusters_daemons_add(role, daemon_type, tmp_path):
+    page = (ROOT / "docs/metrics.md").read_text().partition("## Cluster only")[2]
+    cluster = {"role": role, "name": "a", "servers": f"nats://127.0.0.1:{free_port()}"}
+    with Collector(tmp_path, {"cluster": cluster}, daemon_type=daemon_type) as collector:
+        added = set(described(collector)) - set(GOLDEN.read_text().split())
+    assert added and added == set(re.findall(rf"^\| `(\w+)` \| {role} \|", page, re.MULTILINE))
 
 
 @pytest.mark.needs("promtool")
