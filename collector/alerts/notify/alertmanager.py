@@ -7,6 +7,10 @@ from collector.model.alert import rfc3339, unix_seconds
 RESEND_S = 60.0
 # Alertmanager ends an alert that is not renewed. This outlasts a restart or a failover of the collector.
 _VALID_S = 15 * RESEND_S
+# Alertmanager keeps alerts in memory, so its clients repeat the end of one for this long, in case it restarts.
+REPEAT_END_S = 300.0
+# It ignores an end that is still ahead by its own clock, and ours may be fast.
+_CLOCK_SKEW_S = 30.0
 # Labels are an alert's identity, so only what never changes under an id is one. A new severity is a new label set.
 _LABELS = ("kind", "severity", "device", "port", "fabric", "rack")
 _ANNOTATIONS = ("summary", "action", "cause", "incident_id", "peer_device", "peer_port", "module_serial", "runbook_url")
@@ -23,7 +27,7 @@ def firing(alert: Document, as_announced: Document, now: float) -> Document:
 
 
 def ended(alert: Document, at: float) -> Document:
-    return _postable(alert, at, at)
+    return _postable(alert, at - _CLOCK_SKEW_S, at - _CLOCK_SKEW_S)
 
 
 def _postable(alert: Document, now: float, ends_at: float) -> Document:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
@@ -12,7 +11,7 @@ import httpx
 from collector.alerts.board import Board, Document, Notice
 from collector.alerts.notify import alertmanager
 from collector.alerts.notify.settings import NotifySettings, Receiver
-from collector.secrets import read_secret
+from collector.secrets import read_secret, trusting
 from collector.store.events import Event
 from collector.wire.client import backoff_delays
 
@@ -85,19 +84,14 @@ class _Sender:
         clock: Callable[[], float],
         linked: Callable[[Document], Document],
     ) -> None:
-        self._name, self._key, self._outbox, self._health, self._clock, self._linked = (
-            name,
-            key,
-            outbox,
-            health,
-            clock,
-            linked,
-        )
+        self._name, self._key, self._outbox = name, key, outbox
+        self._health, self._clock, self._linked = health, clock, linked
         self._is_alertmanager = key.startswith("alertmanager")
         self._url = receiver.url.get_secret_value()
         self._headers = {"Authorization": f"Bearer {read_secret(receiver.token_file)}"} if receiver.token_file else {}
-        self._trust = ssl.create_default_context(cafile=receiver.ca)
+        self._trust = trusting(receiver.ca)
         self._taken, self._resent_at = 0, -float("inf")
+        self._ended: dict[tuple[str, str], Notice] = {}  # lately, by label set
         self._changed = asyncio.Event()
         outbox.listeners.append(self._changed.set)
         health.report(name, None)
@@ -127,15 +121,22 @@ class _Sender:
             sent = await (self._tell_alertmanager(owed, now) if self._is_alertmanager else self._tell_webhook(owed[0]))
             self._taken = sent.sequence
             self._outbox.offer([Event("cursor", self._key, {"sequence": sent.sequence})])
-        elif self._is_alertmanager and now - self._resent_at >= alertmanager.RESEND_S:
-            alerts = [
-                alertmanager.firing(self._linked(board.firing.get(key, told)), told, now)
-                for key, told in board.announced.items()
-            ]
-            for start in range(0, len(alerts), _BATCH):
-                await self._post(alerts[start : start + _BATCH])
+        elif self._is_alertmanager and not 0 <= now - self._resent_at < alertmanager.RESEND_S:
+            await self._resend(now)
             self._resent_at = now
         return bool(owed)
+
+    async def _resend(self, now: float) -> None:
+        board = self._outbox.board
+        self._ended = {key: each for key, each in self._ended.items() if now - each.at <= alertmanager.REPEAT_END_S}
+        alerts = [alertmanager.ended(self._linked(notice.alert), notice.at) for notice in self._ended.values()]
+        alerts += [
+            alertmanager.firing(self._linked(board.firing.get(key, told)), told, now)
+            for key, told in board.announced.items()
+        ]
+        # Even an empty list is sent, so that a wrong address shows before the first fault does.
+        for start in range(0, max(len(alerts), 1), _BATCH):
+            await self._post(alerts[start : start + _BATCH])
 
     async def _tell_alertmanager(self, owed: list[Notice], now: float) -> Notice:
         batch, ids = [], set()
@@ -145,11 +146,12 @@ class _Sender:
                 break
             ids.add(notice.alert["id"])
             alert, last = self._linked(notice.alert), notice
-            batch.append(
-                alertmanager.firing(alert, alert, now)
-                if notice.event == "firing"
-                else alertmanager.ended(alert, notice.at)
-            )
+            if notice.event == "firing":
+                batch.append(alertmanager.firing(alert, alert, now))
+                self._ended.pop((alert["id"], alert["severity"]), None)
+            else:
+                batch.append(alertmanager.ended(alert, notice.at))
+                self._ended[alert["id"], alert["severity"]] = notice
         await self._post(batch)
         return last
 
@@ -165,7 +167,7 @@ class _Sender:
         try:
             async with asyncio.timeout(_TIMEOUT_S), self._client.stream("POST", url, json=body) as reply:
                 status = reply.status_code
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _Failure(type(error).__name__) from None
         # These refuse the message itself, so another try would only block all that follow it.
         if status in (400, 413, 422):
