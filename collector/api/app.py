@@ -8,6 +8,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
+from starlette.routing import Match
 
 from collector.api.metrics.exposition import Exposition
 from collector.api.routes import alerts, inventory, jobs, report, silences, status, web
@@ -28,6 +29,7 @@ def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(405, _wrong_method)
     for router in routers:
         app.include_router(router)
     app.include_router(status.router)
@@ -43,3 +45,13 @@ def _invalid(_: Request, error: Exception) -> Response:
     assert isinstance(error, RequestValidationError)
     detail = [{name: problem[name] for name in ("loc", "msg", "type")} for problem in error.errors()[:10]]
     return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
+
+
+def _wrong_method(request: Request, _: Exception) -> Response:
+    """The default `Allow` has only the methods of the first route with that path."""
+    allowed = [
+        method
+        for method in ("GET", "POST", "PUT", "DELETE")
+        if any(route.matches({**request.scope, "method": method})[0] is Match.FULL for route in request.app.routes)
+    ]
+    return JSONResponse({"detail": "Method Not Allowed"}, 405, {"Allow": ", ".join(allowed)})
