@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 STUBS ?= .
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo demo-cluster test lint stubs dashboards evaluate bench bench-cluster constraints
 

@@ -14,22 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.synthetic import RATES
 from collector.cli.output import print_table
 
 INTERVAL_S = 10
 NICS_PER_HOST, HOSTS_PER_GROUP = 8, 32
 ROWS_PER_GROUP = 100_000
-# Rises per second of a 400G port that is a third full, at a pre-FEC BER of 1e-9.
-RATES = {
-    **dict.fromkeys(("rx_bytes", "tx_bytes"), 1.6e10),
-    **dict.fromkeys(("rx_packets", "tx_packets"), 4e6),
-    **dict.fromkeys(("fec_corrected_bits", "fec_corrected_codewords", "fec_bin_1"), 425.0),
-    "fec_bin_0": 78_125_000.0,
-    "ecn_marked_packets": 50.0,
-    **{f"pfc_{way}_{what}_p3": 2.0 for way in ("rx", "tx") for what in ("frames", "pause_us")},
-    **dict.fromkeys(("rx_discards", "tx_discards", "link_downs", "crc_errors", "symbol_errors"), 0.0),
-    **dict.fromkeys(("fec_uncorrectable_codewords", *(f"fec_bin_{bin}" for bin in range(2, 16))), 0.0),
-}
 STEADY = {"admin_up": 1.0, "oper_up": 1.0, "speed_gbps": 400.0}
 GAUGES = {"rx_power_dbm": 0.5, "tx_power_dbm": 2.0, "module_temp_c": 50.0}
 

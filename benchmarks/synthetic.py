@@ -16,7 +16,7 @@ RATES = {
     **dict.fromkeys(("rx_packets", "tx_packets"), 4e6),
     **dict.fromkeys(("fec_corrected_bits", "fec_corrected_symbols", "fec_corrected_codewords", "fec_bin_1"), 425.0),
     "fec_bin_0": 78_125_000.0,
-    "ecn_marked_packets": 50.0,
+    **dict.fromkeys(("ecn_marked_packets", "cnp_handled"), 50.0),
     **{f"pfc_{way}_{what}_p3": 2.0 for way in ("rx", "tx") for what in ("frames", "pause_us")},
     **dict.fromkeys(("rx_discards", "tx_discards", "link_downs", "crc_errors", "symbol_errors"), 0.0),
     **dict.fromkeys(
