@@ -99,9 +99,7 @@ class Timeline:
         now, listening_since = clocks[self._source].T
         # The tenth of an interval keeps a sample that is merely late from tipping the scale.
         limit = np.maximum(intervals * self._interval, at_least_s) + self._interval / 10
-        silent = np.flatnonzero(
-            now - np.maximum(self._heard_at, np.maximum(listening_since, self.listening_since)) > limit
-        ).tolist()
+        silent = np.flatnonzero(now - np.maximum(self._heard_at, listening_since) > limit).tolist()
         return {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
 
     def knows(self, device: str) -> bool:
