@@ -13,9 +13,10 @@ from collector.model.arrays import Ints
 from collector.topology.names import natural_order
 
 TIERS = ("core", "spine", "leaf", "host", "nvswitch", "other")
-MOST_UNFOLDED = {"core": 32, "spine": 32, "leaf": 32, "host": 64, "nvswitch": 40, "other": 64}
-MOST_GROUPS = 16
-_NAMED_PER_HOP = 6
+# What fits across a laptop's screen. Rails and racks stack their devices, and so hold more.
+MOST_UNFOLDED = {"core": 12, "spine": 12, "leaf": 32, "host": 64, "nvswitch": 40, "other": 64}
+MOST_GROUPS = 8
+_NAMED_PER_HOP = 2
 _natural = lru_cache(maxsize=131_072)(natural_order)
 
 
@@ -129,6 +130,7 @@ def _storm(storm: Storm, devices: dict[int, Device], tile_of: Ints) -> Document:
     order = sorted(steps, key=lambda step: (step[0] or math.inf, TIERS.index(step[1])))
     return {
         "alert_id": storm.alert_id,
+        "origin": storm.origin,
         "root": int(tile_of[storm.root]) if tile_of[storm.root] >= 0 else None,
         "victims": sorted(set(tile_of[list(storm.reach)].tolist()) - {-1}),
         "arrows": sorted(arrow for arrow in arrows if min(arrow) >= 0 and arrow[0] != arrow[1]),

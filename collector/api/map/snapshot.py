@@ -3,12 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from collector.diagnose.cabling import NONE
-from collector.diagnose.fabric import ROLES, Fabric
+from collector.diagnose.fabric import ROLES, Fabric, Node
 from collector.diagnose.scene import Scene
 from collector.model.arrays import Ints
 
@@ -41,6 +42,7 @@ class Storm:
     alert_id: str
     root: int
     reach: dict[int, tuple[int | None, int | None]]  # by victim: who pauses it, and its hops from the root, if known
+    origin: Literal["root", "cycle", "suspect"] = "root"  # what the device `root` is known to be
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +57,7 @@ def take_snapshot(scene: Scene, firing: Sequence[Document], traced: Sequence[Doc
     fabric, ends = scene.fabric, scene.fabric.cables()
     roles, reporting = fabric.role.tolist(), scene.reporting.tolist()
     devices = {
-        index: Device(
-            node.name, ROLES[roles[index]] or "other", node.planned and node.planned.rail, node.rack, reporting[index]
-        )
+        index: Device(node.name, ROLES[roles[index]] or "other", _rail(node), node.rack, reporting[index])
         for index, node in fabric.nodes.items()
         if not node.is_shard
     }
@@ -65,6 +65,10 @@ def take_snapshot(scene: Scene, firing: Sequence[Document], traced: Sequence[Doc
     marks = [mark for alert, index in _placed(fabric, firing)[:MOST_ALERTS] for mark in _marks(fabric, alert, index)]
     storms = _placed(fabric, [alert for alert in traced if alert["kind"] in STORM_KINDS])[:MOST_STORMS]
     return Snapshot(devices, cables, marks, [_trace(fabric, alert, index) for alert, index in storms])
+
+
+def _rail(node: Node) -> int | None:
+    return node.planned.rail if node.planned else None
 
 
 def _placed(fabric: Fabric, alerts: Sequence[Document]) -> list[tuple[Document, int]]:
@@ -78,9 +82,11 @@ def _marks(fabric: Fabric, alert: Document, device: int) -> list[Mark]:
     if alert["port"] is None:
         fellows = [fabric.node(each["device"]) for each in alert["affected"] if each["port"] is None]
         return [Mark(alert["id"], health, index) for index in {device, *(node.index for node in fellows if node)}]
+    if cycle := [node.index for each in alert["evidence"].get("cycle", ()) if (node := fabric.node(each["device"]))]:
+        return [Mark(alert["id"], health, one, other) for one, other in pairwise([*cycle, cycle[0]])]
     # The far end of a storm's root is its first victim, and not at fault.
     peer = fabric.node(alert["peer_device"]) if alert["peer_device"] and alert["kind"] != "pause_storm" else None
-    return [Mark(alert["id"], health, device, peer and peer.index)]
+    return [Mark(alert["id"], health, device, peer.index if peer else None)]
 
 
 def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
@@ -100,4 +106,7 @@ def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
             if victim != root and victim not in reach:
                 reach[victim] = (source, hops + 1)
                 queue.append((victim, hops + 1))
-    return Storm(alert["id"], root, reach | dict.fromkeys(victims - reach.keys() - {root}, (None, None)))
+    reach |= dict.fromkeys(victims - reach.keys() - {root}, (None, None))
+    if "cycle" in alert["evidence"]:
+        return Storm(alert["id"], root, reach, "cycle")
+    return Storm(alert["id"], root, reach, "root" if alert["evidence"].get("root_confirmed") else "suspect")

@@ -4,7 +4,7 @@ import { alertTags, stateBadge } from "./alerts.js";
 import { get, send } from "./api.js";
 import { ask, facts, field, h, panel, region } from "./dom.js";
 import { alertUrl, badge, label, moment, place, placeName, plural, quantity, words } from "./format.js";
-import { TIERS, fabricMap } from "./map.js";
+import { ORIGINS, TIERS, fabricMap } from "./map.js";
 import { evidencePlots } from "./plots.js";
 import { drawHistory, linkHistory } from "./ports.js";
 import { nameField, rememberName, silenceAlert } from "./silences.js";
@@ -30,12 +30,19 @@ export function alertView({ id }) {
   const details = region(h("div"), drawDetails);
   const evidence = region(h("div"), drawEvidence);
   const impact = region(h("div"), drawImpact);
-  const columns = h("div.columns", { hidden: true }, h("div", remedy, spread, plots.element, history), h("div", details, impact, evidence));
+  const columns = h(
+    "div.columns",
+    { hidden: true },
+    h("div", remedy, spread, plots.element, history),
+    h("div", details, impact, evidence),
+  );
   const view = {
     title: "Alert",
     element: h("div", heading, columns),
     async refresh() {
-      const { series, ...alert } = await get(path).catch((error) => (error.status === 404 ? {} : Promise.reject(error)));
+      const { series, ...alert } = await get(path).catch((error) =>
+        error.status === 404 ? {} : Promise.reject(error),
+      );
       if (!alert.id) {
         columns.hidden = true;
         return heading.show(null);
@@ -55,7 +62,7 @@ export function alertView({ id }) {
       history.show(past);
       plots.show(series, alert);
       if (!spread.hidden) {
-        steps.show(alert.device, alert.port, drawn.storms[0].steps);
+        steps.show(alert.device, alert.port, drawn.storms[0]);
         map.show(drawn);
       }
     },
@@ -65,7 +72,11 @@ export function alertView({ id }) {
 }
 
 function drawHeading(alert, path) {
-  if (!alert) return [h("h1", "No such alert"), h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts."))];
+  if (!alert)
+    return [
+      h("h1", "No such alert"),
+      h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts.")),
+    ];
   const buttons = alert.state === "firing" && [
     !alert.acknowledged_at && h("button.primary", { onclick: () => acknowledge(path) }, "Acknowledge"),
     alert.silenced_by.length
@@ -81,7 +92,12 @@ function drawHeading(alert, path) {
     ),
     h("p.summary", alert.summary),
     alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
-    alert.superseded_by && h("p.notice", "This alert has been replaced. ", h("a", { href: alertUrl(alert.superseded_by) }, "Go to the one that followed it.")),
+    alert.superseded_by &&
+      h(
+        "p.notice",
+        "This alert has been replaced. ",
+        h("a", { href: alertUrl(alert.superseded_by) }, "Go to the one that followed it."),
+      ),
   ];
 }
 
@@ -91,7 +107,9 @@ function acknowledge(path) {
     field("Note", h("input", { name: "note", maxlength: 2000 })),
     nameField("by"),
   ];
-  ask("Acknowledge", contents, "Acknowledge", (body) => send("POST", `${path}/acknowledge`, { ...body, by: rememberName(body.by) }));
+  ask("Acknowledge", contents, "Acknowledge", (body) =>
+    send("POST", `${path}/acknowledge`, { ...body, by: rememberName(body.by) }),
+  );
 }
 
 function drawRemedy(action, cause, drain, runbookUrl) {
@@ -107,13 +125,20 @@ function drawRemedy(action, cause, drain, runbookUrl) {
   );
 }
 
-function drawSteps(device, port, steps) {
+function drawSteps(device, port, { steps, origin }) {
   const hops = [...new Set(steps.map((step) => step.hops))];
   const victims = (step) =>
-    h("div", h("strong", plural(step.devices, ...TIERS[step.tier])), " ", h("span.muted", step.names.slice(0, 2).join(", "), step.devices > 2 && " …"));
+    h(
+      "div",
+      h("strong", plural(step.devices, ...TIERS[step.tier])),
+      " ",
+      h("span.muted", step.names.join(", "), step.devices > step.names.length && " …"),
+    );
   return [
-    h("li.root", h("h3", "Root"), place(device, port)),
-    hops.map((hop) => h("li", h("h3", hop ? `Hop ${hop}` : "Path unknown"), steps.filter((step) => step.hops === hop).map(victims))),
+    h("li.root", h("h3", ORIGINS[origin]), place(device, port)),
+    hops.map((hop) =>
+      h("li", h("h3", hop ? `Hop ${hop}` : "Path unknown"), steps.filter((step) => step.hops === hop).map(victims)),
+    ),
   ];
 }
 
@@ -141,7 +166,9 @@ function drawDetails(alert) {
 
 function drawEvidence(evidence) {
   const pairs = Object.entries(evidence).filter(([, value]) => value !== null);
-  return pairs.length > 0 && panel("Evidence", facts(pairs.map(([name, value]) => [label(name), quantity(name, value)])));
+  return (
+    pairs.length > 0 && panel("Evidence", facts(pairs.map(([name, value]) => [label(name), quantity(name, value)])))
+  );
 }
 
 function drawImpact(hosts, jobs, affected) {
@@ -150,11 +177,18 @@ function drawImpact(hosts, jobs, affected) {
     "Impact",
     listed("job", jobs, (job) => h("span.tag", `Job ${job.id}: ${job.name}, by ${job.user}`)),
     listed("host", hosts, (host) => place(host)),
-    listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) => place(each.device, each.port)),
+    listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) =>
+      place(each.device, each.port),
+    ),
   );
 }
 
 function listed(noun, items, draw) {
   if (!items.length) return null;
-  return h("details", { open: items.length <= MOST_LISTED }, h("summary", plural(items.length, noun)), h("div.list", items.map(draw)));
+  return h(
+    "details",
+    { open: items.length <= MOST_LISTED },
+    h("summary", plural(items.length, noun)),
+    h("div.list", items.map(draw)),
+  );
 }

@@ -4,9 +4,23 @@ import { get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
 import { age, alertUrl, badge, duration, place, words } from "./format.js";
 
-const STATES = [["firing", "Firing"], ["resolved", "Resolved"], ["all", "All"]];
-const SEVERITIES = [["", "Any"], ["critical", "Critical"], ["warning", "Warning"]];
-const PERIODS = [["", "Any time"], ["1h", "Last hour"], ["12h", "Last 12 hours"], ["1d", "Last day"], ["7d", "Last week"]];
+const STATES = [
+  ["firing", "Firing"],
+  ["resolved", "Resolved"],
+  ["all", "All"],
+];
+const SEVERITIES = [
+  ["", "Any"],
+  ["critical", "Critical"],
+  ["warning", "Warning"],
+];
+const PERIODS = [
+  ["", "Any time"],
+  ["1h", "Last hour"],
+  ["12h", "Last 12 hours"],
+  ["1d", "Last day"],
+  ["7d", "Last week"],
+];
 
 export function alertsView({ state = "firing", kind, severity, device, since, cursor }, site) {
   const filters = { state, kind, severity, device, since };
@@ -49,7 +63,10 @@ export function alertTable(alerts) {
       place(alert.device, alert.port),
       [alert.summary, " ", alertTags(alert)],
       age(alert.started_at),
-      h("span.nowrap", alert.resolved_at ? duration((Date.parse(alert.resolved_at) - Date.parse(alert.started_at)) / 1000) : "ongoing"),
+      h(
+        "span.nowrap",
+        alert.resolved_at ? duration((Date.parse(alert.resolved_at) - Date.parse(alert.started_at)) / 1000) : "ongoing",
+      ),
     ]),
   );
 }
@@ -67,6 +84,7 @@ export function alertTags(alert) {
 
 /** What needs a person first: not yet taken in hand, then critical, then newest. */
 export function byUrgency(one, other) {
-  const rank = (alert) => (alert.acknowledged_at || alert.silenced_by.length ? 2 : 0) + (alert.severity === "critical" ? 0 : 1);
+  const rank = (alert) =>
+    (alert.acknowledged_at || alert.silenced_by.length ? 2 : 0) + (alert.severity === "critical" ? 0 : 1);
   return rank(one) - rank(other) || Date.parse(other.detected_at) - Date.parse(one.detected_at);
 }

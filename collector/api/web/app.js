@@ -13,7 +13,9 @@ import { silencesView } from "./silences.js";
 const REFRESH_MS = 2500;
 const STALE_MS = 12000;
 const MOST_FIRING = 500;
-const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) => document.getElementById(id));
+const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) =>
+  document.getElementById(id),
+);
 
 let site, view, demo, timer, liveAt, bannerText;
 let turn = 0; // a reply to an earlier turn is dropped
@@ -23,7 +25,11 @@ function route() {
   const [path, query] = location.hash.slice(2).split(/\?(.*)/);
   const [page, id] = path.split("/");
   const parameters = Object.fromEntries(new URLSearchParams(query));
-  const views = new Map([["alerts", id ? alertView : alertsView], ["ports", portsView], ["silences", silencesView]]);
+  const views = new Map([
+    ["alerts", id ? alertView : alertsView],
+    ["ports", portsView],
+    ["silences", silencesView],
+  ]);
   view?.close?.();
   view = (views.get(page) ?? overview)({ ...parameters, id }, site);
   fill(main, view.element);
@@ -72,6 +78,8 @@ function showFailure(error) {
     showProblem("Not live", `${error.message} Trying again.`);
   } else if (error.message === "standby") {
     showProblem("Standby", "This diagnoser is on standby. Open the page of the active one.");
+  } else if (error.message === "stalled") {
+    showProblem("Not live", "The collector's engine has stalled.");
   } else {
     if (!error.status) console.error(error);
     showProblem("Not live", `The collector's answer cannot be shown: ${error.message}.`);
@@ -106,7 +114,7 @@ setInterval(() => {
   updateAges();
   // Covers a tab that was in the background, a laptop that slept, and a request that hangs.
   if (document.body.dataset.mode === "live" && Date.now() - liveAt > STALE_MS) {
-    showProblem("Not live", "Waiting for the collector.");
+    showProblem(document.hidden ? "Paused" : "Not live", "Waiting for the collector.");
   }
 }, 1000);
 refresh();

@@ -10,17 +10,28 @@ const FAVOURITES = ["stuck_nic", "dirty_connector", "link_down", "dead_switch", 
 export function demoControls(bar) {
   let available = [];
   const problem = h("span.problem", { role: "alert" });
-  const change = (...request) => () =>
-    send(...request).then(() => fill(problem), (error) => fill(problem, error.message));
+  const change =
+    (...request) =>
+    () =>
+      send(...request).then(
+        () => fill(problem),
+        (error) => fill(problem, error.message),
+      );
   const buttons = region(h("div.buttons"), (faults) => [
     faults
       .filter(({ fault }) => FAVOURITES.includes(fault))
-      .map(({ fault, description }) => h("button", { title: description, onclick: change("POST", PATH, { fault }) }, words(fault))),
+      .map(({ fault, description }) =>
+        h("button", { title: description, onclick: change("POST", PATH, { fault }) }, words(fault)),
+      ),
     h("button", { onclick: () => chooseFault(available) }, "More…"),
   ]);
   const injected = region(h("div.buttons.injected"), (faults) => [
     faults.map(({ id, fault, location }) =>
-      h("button.tag", { title: "Repair it", onclick: change("DELETE", `${PATH}/${id}`) }, `${words(fault)} at ${location} ✕`),
+      h(
+        "button.tag",
+        { title: "Repair it", onclick: change("DELETE", `${PATH}/${id}`) },
+        `${words(fault)} at ${location} ✕`,
+      ),
     ),
     faults.length > 0 && h("button", { onclick: change("DELETE", PATH) }, "Repair all"),
   ]);
@@ -36,7 +47,10 @@ export function demoControls(bar) {
 }
 
 function chooseFault(available) {
-  const choice = select("fault", available.map(({ fault }) => [fault, words(fault)]));
+  const choice = select(
+    "fault",
+    available.map(({ fault }) => [fault, words(fault)]),
+  );
   const about = h("p.muted");
   function describe() {
     const { description, alerts } = available[choice.selectedIndex];

@@ -48,13 +48,37 @@ export function panel(title, ...children) {
 }
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", heading))));
-  return h("div.scroll", h("table", head, h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", heading)),
+    ),
+  );
+  return h(
+    "div.scroll",
+    h(
+      "table",
+      head,
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /** Pairs of a term and its value; those with no value are left out. */
 export function facts(pairs) {
-  return h("dl.facts", pairs.filter(([, value]) => present(value)).map(([term, value]) => [h("dt", term), h("dd", value)]));
+  return h(
+    "dl.facts",
+    pairs.filter(([, value]) => present(value)).map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 }
 
 export function field(label, control) {
@@ -63,7 +87,11 @@ export function field(label, control) {
 
 /** `options` are pairs of a value and its label. */
 export function select(name, options, chosen) {
-  return h("select", { name }, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    { name },
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /** The form stays open, with the reason, if `submit` fails. Resolves to whether it was submitted. */

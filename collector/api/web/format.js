@@ -34,12 +34,15 @@ export const now = () => Date.now() + clockAheadMs;
 
 export function words(name) {
   const text = name.replaceAll("_", " ").replace(CAPITALS, (word) => word.toUpperCase());
-  return (text.charAt(0).toUpperCase() + text.slice(1)).replace(/\b([Pp]re) FEC/, "$1-FEC").replace(/nvlink/i, "NVLink");
+  return (text.charAt(0).toUpperCase() + text.slice(1))
+    .replace(/\b([Pp]re) FEC/, "$1-FEC")
+    .replace(/nvlink/i, "NVLink");
 }
 
 export const label = (name) => LABELS[name] ?? words(name.replace(/_(dbm|db|c|us|gbps|m|per_s|s)$/, ""));
 export const isShare = (name) => SHARE.test(name);
-export const plural = (count, noun, nouns = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
+export const plural = (count, noun, nouns = `${noun}s`) =>
+  `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
 
 export function quantity(name, value) {
   if (value === null || value === undefined) return "–";
@@ -50,7 +53,9 @@ export function quantity(name, value) {
   if (isShare(name)) return `${Number((value * 100).toFixed(1))}%`;
   if (SECONDS.test(name)) return duration(value);
   const tiny = value !== 0 && Math.abs(value) < 0.01;
-  const digits = tiny ? value.toExponential(1) : value.toLocaleString("en", { maximumFractionDigits: 2, signDisplay: "negative" });
+  const digits = tiny
+    ? value.toExponential(1)
+    : value.toLocaleString("en", { maximumFractionDigits: 2, signDisplay: "negative" });
   return UNIT.test(name) ? `${digits} ${UNITS[name.match(UNIT)[1]]}` : digits;
 }
 

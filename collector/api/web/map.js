@@ -4,6 +4,8 @@ import { withQuery } from "./api.js";
 import { fill, h, region, svg } from "./dom.js";
 import { GLYPHS, alertUrl, badge, plural } from "./format.js";
 
+const MOST_IN_A_ROW = 16;
+export const ORIGINS = { root: "Root", cycle: "On the cycle", suspect: "Root not confirmed" };
 export const TIERS = {
   core: ["core", "cores"],
   spine: ["spine", "spines"],
@@ -51,8 +53,8 @@ function tierElement(tier, shown, elements) {
   shown.forEach((tile, index) => {
     if (tile.tier !== tier) return;
     devices += tile.devices;
-    // Switches with no rail or rack stand in a row, so that each has its own cables.
-    const key = tile.section ?? (tier === "host" || tier === "other" ? "" : index);
+    // Groups and switches with no rail or rack stand in a row, so that each has its own cables.
+    const key = tile.section ?? (!tile.group && (tier === "host" || tier === "other") ? "" : index);
     sections.set(key, [...(sections.get(key) ?? []), elements[index]]);
   });
   if (!devices) return null;
@@ -60,7 +62,12 @@ function tierElement(tier, shown, elements) {
     const named = typeof key === "string" && key !== "";
     return h(`div.section.${named ? "named" : ""}`, h("div.members", members), named && h("span.caption", key));
   });
-  return h("div.tier", { "data-tier": tier }, h("h3", plural(devices, ...TIERS[tier])), h("div.sections", boxes));
+  return h(
+    "div.tier",
+    { "data-tier": tier },
+    h("h3", plural(devices, ...TIERS[tier])),
+    h(`div.sections.${boxes.length > MOST_IN_A_ROW ? "many" : ""}`, boxes),
+  );
 }
 
 function tileElement(tile, index, storms) {
@@ -68,7 +75,9 @@ function tileElement(tile, index, storms) {
   const pausedBy = !rootOf && storms.find((storm) => storm.victims.includes(index));
   const counts = Object.entries(tile.counts).filter(([health]) => health !== "ok");
   const state = tile.group ? Object.entries(tile.counts).map(([health, count]) => `${count} ${health}`) : [tile.health];
-  const title = [tile.label, ...state, rootOf && "root of a storm", pausedBy && "paused by a storm"].filter(Boolean);
+  const title = [tile.label, ...state, rootOf && ORIGINS[rootOf.origin], pausedBy && "paused by a storm"].filter(
+    Boolean,
+  );
   const alertId = rootOf?.alert_id ?? tile.alert_id;
   let href = withQuery("#/ports", { device: tile.label });
   if (tile.group) href = withQuery("#/", { group: tile.group });
@@ -77,9 +86,15 @@ function tileElement(tile, index, storms) {
   return h(
     `a.tile.${tile.health}.${rootOf ? "root" : ""}.${pausedBy ? "victim" : ""}.${tile.group ? "group" : ""}`,
     { href, title: title.join(", "), "aria-label": title.join(", ") },
-    rootOf && h("span.flag", "root"),
-    h("span.label", glyph && h("span.glyph", glyph), tile.label),
-    tile.group && h("span.tally", `${tile.devices.toLocaleString("en")} ▸`, counts.map(([health, n]) => badge(health, n))),
+    rootOf && h("span.flag", rootOf.origin),
+    glyph && h("span.glyph", glyph),
+    h("span.label", tile.label),
+    tile.group &&
+      h(
+        "span.tally",
+        h("span.size", plural(tile.devices, ...TIERS[tile.tier])),
+        counts.map(([health, n]) => badge(health, n)),
+      ),
   );
 }
 
@@ -100,8 +115,9 @@ function drawWires(wires, map, tiles) {
   const cables = new Set(map.edges.map(({ tiles: [a, b] }) => curve(bundled(a), bundled(b))));
   const faulty = map.edges.filter((edge) => edge.health);
   const arrows = map.storms.flatMap((storm) => {
-    const first = storm.arrows.filter(([source]) => source === storm.root).map(([a, b]) => curve(own(a), own(b)));
-    const rest = storm.arrows.filter(([source]) => source !== storm.root).map(([a, b]) => curve(own(a), bundled(b)));
+    const isFirst = ([source]) => source === storm.root && storm.origin === "root";
+    const first = storm.arrows.filter(isFirst).map(([a, b]) => curve(own(a), own(b)));
+    const rest = storm.arrows.filter((arrow) => !isFirst(arrow)).map(([a, b]) => curve(own(a), bundled(b)));
     return [
       [...new Set(rest)].map((d) => svg("path.spread", { d, "marker-end": "url(#arrow)" })),
       first.map((d) => svg("path.spread.first", { d, "marker-end": "url(#arrow)" })),

@@ -27,7 +27,9 @@ export function overview({ group }) {
 }
 
 function drawTotals(devices, links, counts) {
-  const present = Object.entries(counts).filter(([, count]) => count).reverse();
+  const present = Object.entries(counts)
+    .filter(([, count]) => count)
+    .reverse();
   return [
     h("span.muted", `${plural(devices, "device")}, ${plural(links, "link")}`),
     present.map(([health, count]) => badge(health, `${count.toLocaleString("en")} ${health}`)),
@@ -35,12 +37,21 @@ function drawTotals(devices, links, counts) {
 }
 
 function drawCards(alerts, firing, devices, unknown) {
-  if (firing) return [alerts.map(card), firing > alerts.length && h("a.button", { href: "#/alerts" }, "All firing alerts")];
+  if (firing)
+    return [alerts.map(card), firing > alerts.length && h("a.button", { href: "#/alerts" }, "All firing alerts")];
   if (!devices) {
-    return h("div.panel.calm", h("h2", "No device has reported yet"), h("p.muted", "Point an agent at this collector, or add gNMI targets to its config."));
+    return h(
+      "div.panel.calm",
+      h("h2", "No device has reported yet"),
+      h("p.muted", "Point an agent at this collector, or add gNMI targets to its config."),
+    );
   }
   const blind = `${plural(unknown, "device")} ${unknown === 1 ? "does" : "do"} not report, so a fault there could go unseen.`;
-  return h("div.panel.calm", h("h2", "Nothing is firing"), h("p.muted", unknown ? blind : "Every device is reporting."));
+  return h(
+    "div.panel.calm",
+    h("h2", "Nothing is firing"),
+    h("p.muted", unknown ? blind : "Every device is reporting."),
+  );
 }
 
 function card(alert) {

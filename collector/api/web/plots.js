@@ -1,7 +1,7 @@
 // An alert's signals over time, one small plot each, with the onset marked.
 
 import { fill, h, panel } from "./dom.js";
-import { isShare, label, quantity } from "./format.js";
+import { age, isShare, label, quantity } from "./format.js";
 
 const HEIGHT = 124;
 // The signal that made the alert comes first. The rest are there to rule other things out.
@@ -17,7 +17,8 @@ const OPTICAL = ["pre_fec_ber", "rx_power_dbm", "error_rate"];
 
 export function evidencePlots() {
   const grid = h("div.plots");
-  const element = panel(["Signals of the port", h("span.muted", "the dashed line is the onset")], grid);
+  const note = h("span.muted");
+  const element = panel(["Signals of the port", note], grid);
   let plots = new Map();
   let shape;
   const observer = new ResizeObserver(() => {
@@ -31,6 +32,13 @@ export function evidencePlots() {
       const leading = LEADING[alert.kind] ?? OPTICAL;
       const names = [...new Set([...leading, ...Object.keys(signals)])].filter((name) => name in signals);
       element.hidden = !names.length;
+      if (names.length)
+        fill(
+          note,
+          "The last point is from ",
+          age(new Date(time.at(-1) * 1000).toISOString()),
+          ". The dashed line is the onset.",
+        );
       if (shape !== names.join()) {
         shape = names.join();
         destroy();
@@ -52,10 +60,16 @@ export function evidencePlots() {
 
 function newPlot(figure, name, alert, leads) {
   const colour = (variable) => () => getComputedStyle(figure).getPropertyValue(variable);
-  const axis = { stroke: colour("--muted"), grid: { stroke: colour("--line"), width: 1 }, ticks: { show: false }, font: "11px system-ui, sans-serif" };
+  const axis = {
+    stroke: colour("--muted"),
+    grid: { stroke: colour("--line"), width: 1 },
+    ticks: { show: false },
+    font: "11px system-ui, sans-serif",
+  };
   const isBer = name === "pre_fec_ber";
   const tick = (value) => (isBer ? value?.toExponential(0) : quantity(name, value).split(" ")[0]);
-  const clock = (plot, times) => times.map((time) => new Date(time * 1000).toTimeString().slice(0, times[1] - times[0] < 60 ? 8 : 5));
+  const clock = (plot, times) =>
+    times.map((time) => new Date(time * 1000).toTimeString().slice(0, times[1] - times[0] < 60 ? 8 : 5));
   const readOut = (plot) => {
     const values = plot.data[1] ?? [];
     figure.querySelector("output").textContent = quantity(name, values[plot.cursor.idx ?? values.length - 1]);
@@ -68,7 +82,14 @@ function newPlot(figure, name, alert, leads) {
     scales: { y: scale(name) },
     axes: [
       { ...axis, size: 24, space: 70, values: clock },
-      { ...axis, size: 50, space: 24, filter: (plot, values) => values, values: (plot, values) => values.map(tick), ...(isBer && { splits: decades }) },
+      {
+        ...axis,
+        size: 50,
+        space: 24,
+        filter: (plot, values) => values,
+        values: (plot, values) => values.map(tick),
+        ...(isBer && { splits: decades }),
+      },
     ],
     series: [{}, { stroke: colour(leads ? "--accent" : "--muted"), width: leads ? 2 : 1.25, points: { show: false } }],
     hooks: { setCursor: [readOut], draw: [readOut, (plot) => markOnset(plot, alert, colour("--critical")())] },

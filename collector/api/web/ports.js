@@ -65,7 +65,12 @@ export const linkHistory = (device, port) => get("api/v1/links/history", { devic
 
 export function drawHistory({ alerts, repairs }) {
   const incidents = new Set(alerts.map((alert) => alert.incident_id)).size;
-  const replaced = repairs.map((repair) => [moment(repair.at), place(repair.device, repair.port), repair.removed, repair.fitted]);
+  const replaced = repairs.map((repair) => [
+    moment(repair.at),
+    place(repair.device, repair.port),
+    repair.removed,
+    repair.fitted,
+  ]);
   return [
     incidents > 1 && h("p.notice", `A repeat offender: ${plural(incidents, "incident")} on this link.`),
     alerts.length ? alertTable(alerts) : h("p.empty", "No alert on record."),

@@ -42,7 +42,7 @@ def test_eleven_thousand_devices_make_a_small_map_that_counts_them_all(large):
 @pytest.mark.parametrize(("health", "name"), [("critical", "gpu5000"), ("unknown", "gpu17")])
 def test_opening_the_groups_of_a_colour_leads_to_the_device(large, health, name):
     drawn = draw_map(large)
-    for _ in range(3):
+    for _ in range(4):
         [tile] = [tile for tile in drawn["tiles"] if tile["health"] == health]
         drawn = opened(large, tile) if tile["group"] else drawn
     assert (tile["label"], tile["group"]) == (name, None)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.harness import Collector
@@ -55,3 +57,28 @@ def test_a_storm_is_traced_from_its_root_also_after_it_has_ended(collector):
 def test_bad_parameters_are_refused(collector):
     assert collector.http.get("/api/v1/map?group=rack:1").status_code == 422
     assert collector.http.get("/api/v1/map?alert=none").status_code == 404
+
+
+def test_a_deadlock_colours_its_whole_cycle(collector):
+    simulation = collector.simulate(workload="moe")
+    simulation.inject("deadlock", after_s=60)
+    collector.play(simulation, 120)
+    [alert], fabric_map = collector.alerts(), drawn(collector)
+    cycle = [each["device"] for each in alert["evidence"]["cycle"]]
+    assert unwell(fabric_map) == dict.fromkeys(cycle, "critical")
+    assert sum("health" in edge for edge in fabric_map["edges"]) == len(cycle) == 4
+    assert fabric_map["storms"][0]["origin"] == "cycle"
+
+
+def test_with_no_cables_on_record_a_root_is_only_a_suspect(collector):
+    def without_neighbors(report):
+        ports = tuple(port._replace(neighbor=None) for port in report.declaration.ports)
+        return replace(report, declaration=replace(report.declaration, ports=ports))
+
+    simulation = collector.simulate(workload="moe")
+    simulation.inject("stuck_nic", after_s=60)
+    for _ in range(12):
+        collector.feed([without_neighbors(report) for report in simulation.step()], simulation.now)
+    [storm] = drawn(collector)["storms"]
+    assert (storm["origin"], storm["arrows"]) == ("suspect", [])
+    assert {step["hops"] for step in storm["steps"]} == {None}

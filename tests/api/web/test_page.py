@@ -56,7 +56,7 @@ def test_inject_a_fault_open_its_alert_see_root_and_victims_and_silence_it(page,
         expect(page.locator(".tile.root")).to_contain_text(fault.place.device)
         victims = {each["device"] for each in alert["affected"]} - {fault.place.device}
         assert len(victims) > 5
-        assert {text.lstrip("‖") for text in page.locator(".tile.victim").all_text_contents()} == victims
+        assert set(page.locator(".tile.victim .label").all_text_contents()) == victims
         expect(page.locator(".steps li").nth(1)).to_contain_text(alert["peer_device"])
         expect(page.locator("path.spread.first")).to_have_count(1)
         expect(page.locator(".remedy")).to_contain_text(alert["action"])
@@ -77,6 +77,10 @@ def test_inject_a_fault_open_its_alert_see_root_and_victims_and_silence_it(page,
         page.get_by_role("button", name="End").click()
         submit(page, "End silence")
         expect(page.get_by_text("No silence is in force")).to_be_visible()
+        page.get_by_role("button", name="More…").click()
+        page.get_by_role("dialog").locator("select").select_option("link_down")
+        submit(page, "Inject", device="leaf01", port="swp2")
+        expect(page.locator("#demo")).to_contain_text("Link down at leaf01 swp2")
         page.get_by_role("button", name="Repair all").click()
         eventually(lambda: not simulation.faults)
         assert page.errors == []
