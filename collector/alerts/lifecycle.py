@@ -251,7 +251,7 @@ class Lifecycle:
             return
         if heir := next(self._revisions(entry, asserted), None):
             self._absorb([entry], heir, scene.time)
-        elif seen_at is None:
+        elif seen_at is None or seen_at < entry.alert.detected_at:  # after a restart, older samples come again
             entry.observed_at = None
         else:
             entry.quiet_s += min(max(seen_at - (entry.observed_at or seen_at), 0), 3 * interval)
