@@ -35,7 +35,7 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # The library's own message quotes the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from None
+        raise InputError(f"{source}{line}: not valid YAML: {error.problem}{_unseen(content, error)}") from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError) as error:
@@ -65,6 +65,14 @@ class _Loader(yaml.CSafeLoader):
                     raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _unseen(content: bytes | str, error: yaml.MarkedYAMLError) -> str:
+    """Names a character in the bad line that an editor shows as a space."""
+    lines = (content.encode() if isinstance(content, str) else content).splitlines()
+    line = b"".join(lines[error.problem_mark.line :][:1]) if error.problem_mark else b""
+    found = [name for name, text in (("tab", "\t"), ("no-break space", "\xa0")) if text.encode() in line]
+    return f"; the line has a {found[0]}, and YAML needs plain spaces" if found else ""
 
 
 def _check_size(content: bytes | str, source: str) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Lock
 
@@ -15,13 +15,10 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[str]) -> None:
         self._path, self._lock = path, Lock()
         try:
-            self._writer = sqlite3.connect(path, check_same_thread=False)
-            version = self._writer.execute("PRAGMA user_version").fetchone()[0]
-            if version > len(migrations):
-                raise InputError(f"{path} has format {version}, from a newer release; this one reads {len(migrations)}")
-            self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;")
-            for reached, script in enumerate(migrations[version:], version + 1):
-                self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT;")
+            with ExitStack() as on_failure:
+                self._writer = on_failure.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
+                self._migrate(migrations)
+                on_failure.pop_all()
         except sqlite3.Error as error:
             raise InputError(f"{path} cannot be opened: {error}") from None
 
@@ -38,3 +35,14 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._writer.close()
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        version, known = self._writer.execute("PRAGMA user_version").fetchone()[0], len(migrations)
+        if version > known:
+            raise InputError(f"{self._path} has format {version}, from a newer release; this one reads {known}")
+        # FULL whatever this SQLite's default: a confirmed change must also survive a power cut.
+        self._writer.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;"
+        )
+        for reached, script in enumerate(migrations[version:], version + 1):
+            self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT;")
