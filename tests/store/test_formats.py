@@ -1,0 +1,69 @@
+"""Stores that earlier releases wrote, and stores that are damaged."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from collector.model.errors import InputError
+from collector.store.database import Database
+from collector.store.events import Event
+from tests.harness import Clock, Collector
+from tests.service.processes import plain_device, plain_report
+
+WRITTEN_AT = 1_767_226_100.0
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    for script in (Path(__file__).parent / "format-1").glob("*.sql"):
+        with closing(sqlite3.connect(tmp_path / f"{script.stem}.db")) as db:
+            db.executescript(script.read_text())
+    return tmp_path
+
+
+def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format_1):
+    with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
+        firing, resolved = collector.http.get("/api/v1/alerts").json()["alerts"]
+        assert (firing["id"], firing["state"], firing["acknowledged_by"]) == ("1b072474fedfa6b2", "firing", "noc")
+        assert (resolved["id"], resolved["state"]) == ("e9dc3dbd0bbdec2a", "resolved")
+        assert [each["device"] for each in collector.http.get("/api/v1/silences").json()["silences"]] == ["spine*"]
+
+        # 1e-6 is healthy, unless the port is known to have had 1e-9.
+        for now in range(int(WRITTEN_AT) + 10, int(WRITTEN_AT) + 120, 10):
+            bers = {"leaf01": 2e-4, "leaf02": 1e-6}
+            collector.feed([plain_report(plain_device(name), now, ber) for name, ber in bers.items()], now)
+        degrading, still_firing = collector.alerts(state="firing")
+        assert (degrading["kind"], degrading["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
+        assert still_firing["id"] == firing["id"]
+
+
+def test_an_unreadable_baseline_costs_only_its_own_device(format_1):
+    with closing(sqlite3.connect(format_1 / "ports.db")) as db, db:
+        db.execute("UPDATE baselines SET learned = x'00' WHERE device = 'leaf01'")
+    with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
+        assert list(collector.parts.intake.ports.devices.reporters) == ["leaf02"]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 4096])
+def test_a_damaged_store_is_refused_with_a_message(format_1, kept_bytes):
+    whole = (format_1 / "alerts.db").read_bytes()
+    (format_1 / "alerts.db").write_bytes(whole[:kept_bytes].ljust(len(whole), b"?"))
+    with pytest.raises(InputError, match=r"cannot be (opened|read)"), Collector(format_1):
+        pass
+
+
+def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
+    first = ["CREATE TABLE a (x)"]
+    Database(tmp_path / "x.db", first).close()
+    with pytest.raises(InputError):
+        Database(tmp_path / "x.db", [*first, "CREATE TABLE b (x); NONSENSE"])
+    Database(tmp_path / "x.db", [*first, "CREATE TABLE b (x)"]).close()
+
+
+def test_a_journal_event_of_format_1_is_read_and_a_newer_one_refused():
+    encoded = b'{"version":1,"kind":"cursor","key":"k","data":{"sequence":3},"ended_at":null}'
+    assert Event.decode(encoded) == Event("cursor", "k", {"sequence": 3})
+    with pytest.raises(InputError, match="newer release"):
+        Event.decode(encoded.replace(b'"version":1', b'"version":99'))

@@ -1,0 +1,106 @@
+"""The agent's client against a real collector."""
+
+import itertools
+import math
+
+import pytest
+
+from collector.wire.client import backoff_delays
+from tests.harness import Clock, Collector
+from tests.service.processes import Agents, plain_device, plain_report
+from tests.support import eventually, free_port
+
+LEAF = plain_device("leaf01")
+
+
+@pytest.fixture(autouse=True)
+def _eager(monkeypatch):
+    monkeypatch.setattr("collector.wire.client.backoff_delays", lambda: itertools.repeat(0.05))
+
+
+def sample(agents, clock, times=1, device=LEAF, **values):
+    for _ in range(times):
+        clock.now += 10
+        agents.submit([plain_report(device, clock.now, **values)])
+
+
+def examined(collector, sequence):
+    eventually(lambda: collector.parts.intake.admission.seats["leaf01"].sequence == sequence)
+    collector.feed()
+    return collector.parts.intake.ports.tally["port_samples"]
+
+
+def test_backoff_doubles_with_jitter_up_to_ten_seconds():
+    delays = list(itertools.islice(backoff_delays(), 20))
+    assert all(most / 2 <= delay <= most for delay, most in zip(delays, [0.5, 1, 2, 4, 8] + [10] * 15, strict=True))
+    assert len(set(delays)) == 20
+
+
+def test_only_what_is_on_disk_is_acknowledged_and_the_rest_is_sent_again(tmp_path):
+    clock, address = Clock(), f"127.0.0.1:{free_port()}"
+    with Agents([address], clock) as agents:
+        with Collector(tmp_path, {"grpc": {"listen": address}}, clock=clock) as collector:
+            sample(agents, clock, 5)
+            assert examined(collector, 5) == 5 and agents.clients["leaf01"].acknowledged == 0
+            collector.run(collector.daemon.checkpoint(everything=True))
+            sample(agents, clock, 2)
+            eventually(lambda: agents.clients["leaf01"].acknowledged == 5)
+        sample(agents, clock, 3)
+        with Collector(tmp_path, {"grpc": {"listen": address}}, clock=clock) as collector:
+            assert examined(collector, 10) == 6  # the fifth again, as the base of the sixth's rise
+
+
+def test_a_reconnect_to_the_same_collector_counts_nothing_twice(tmp_path):
+    with Collector(tmp_path) as collector, Agents([collector.grpc_address], collector.clock) as agents:
+        sample(agents, collector.clock, 5)
+        examined(collector, 5)
+        agents.disconnect()
+        sample(agents, collector.clock, 2)
+        agents.connect()
+        assert examined(collector, 7) == 7 and not collector.parts.intake.ports.tally["out_of_order"]
+
+
+def test_a_full_backlog_drops_its_oldest_and_both_ends_count_them(tmp_path):
+    with Collector(tmp_path) as collector, Agents([collector.grpc_address], collector.clock, backlog_s=100) as agents:
+        sample(agents, collector.clock, 3)
+        examined(collector, 3)
+        agents.disconnect()
+        collector.run(collector.daemon.checkpoint(everything=True))
+        sample(agents, collector.clock, 25)
+        agents.connect()
+        assert examined(collector, 28) == 3 + 10
+        assert collector.parts.intake.grpc.dropped["by_agent"] == 15
+        assert agents.clients["leaf01"].dropped == 18  # it was never told of the first three
+
+
+def test_an_agent_moves_down_its_list_of_collectors(tmp_path):
+    with Collector(tmp_path / "spare") as spare:
+        first = f"127.0.0.1:{free_port()}"
+        with Agents([f"127.0.0.1:{free_port()}", first, spare.grpc_address], spare.clock) as agents:
+            with Collector(tmp_path / "first", {"grpc": {"listen": first}}, clock=spare.clock) as collector:
+                sample(agents, spare.clock, 3)
+                assert examined(collector, 3) == 3 and not spare.parts.intake.admission.seats
+            assert examined(spare, 3) == 3
+
+
+def test_a_refused_report_does_not_hold_up_those_after_it(tmp_path):
+    with Collector(tmp_path) as collector, Agents([collector.grpc_address], collector.clock) as agents:
+        sample(agents, collector.clock, ber=math.nan)
+        eventually(lambda: "is NaN" in agents.clients["leaf01"].last_error)
+        sample(agents, collector.clock)
+        assert examined(collector, 2) == 1
+
+
+def test_the_cause_of_a_refusal_reaches_an_agent_that_is_busy_sending(tmp_path):
+    with Collector(tmp_path, {"limits": {"ports": 8}}) as collector:
+        for _ in range(10):
+            with Agents([collector.grpc_address], collector.clock) as agents:
+                agents.submit([plain_report(plain_device("leaf01", 64), collector.clock() - n) for n in range(80)])
+                assert "limits.ports" in eventually(lambda: agents.clients["leaf01"].last_error)
+
+
+def test_a_changed_declaration_is_sent_in_its_place_in_the_backlog(tmp_path):
+    with Collector(tmp_path) as collector, Agents([collector.grpc_address], collector.clock) as agents:
+        now = collector.clock()
+        agents.submit([plain_report(plain_device("leaf01", ports), now + ports) for ports in (1, 2, 3)])
+        assert examined(collector, 3) == 1 + 2 + 3
