@@ -148,7 +148,7 @@ class Inventory:
     def cable_ends(self, places: list[Endpoint]) -> Ints:
         rows = [row for place in places for row in self.rows_at(place)]
         ends: Ints = np.union1d(rows, self.peer[rows]).astype(np.intp)
-        return ends[ends != NONE]
+        return ends.compress(ends != NONE)
 
     @cached_property
     def _names(self) -> NameIndex[int]:
