@@ -29,9 +29,15 @@ def prepare_process(log_level: str) -> None:
     # Libraries stay at warnings: at lower levels they log URLs, which may hold secrets.
     logging.getLogger("collector").setLevel(log_level.upper())
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    logging.getLogger("apscheduler.executors.default").addFilter(_is_not_a_cancelled_job)
     with suppress(ValueError, OSError):  # each agent is a socket
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _is_not_a_cancelled_job(record: logging.LogRecord) -> bool:
+    """Shutdown cancels the jobs that are running, which is no error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 async def serve_until_stopped(daemon: Daemon) -> None:
