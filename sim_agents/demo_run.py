@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from collector.config import Config
-from collector.detect import bad_link
 from collector.detect.registry import KINDS
 from collector.model.address import is_loopback, split_address
 from collector.model.catalogue import Role
@@ -32,8 +31,6 @@ _FLAPPING_HOLD_S = 120.0  # longer than the time between two flaps
 def demo_config(folder: Path, http: str, insecure: bool = False) -> Config:
     detectors = {kind: {"hold_s": _HOLD_S} for kind in KINDS}
     detectors["link_flapping"]["hold_s"] = _FLAPPING_HOLD_S
-    # The histogram's window outlasts so short a hold, and would call a link that was just repaired degrading.
-    detectors["link_degrading"]["predicted_flr"] = bad_link.Settings().predicted_flr
     return Config.model_validate(
         {
             "data_dir": folder,

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import entry_points, version
 
+from collector.allocator import tune_allocator
 from collector.model.errors import InputError
 
 _COMMANDS = ("serve", "analyze", "agent", "inspect", "topology", "alerts", "report", "check")
@@ -30,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     # The matrices here are small; a pool of spinning BLAS threads would only cost CPU and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_allocator()
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

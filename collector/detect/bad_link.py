@@ -136,13 +136,19 @@ def _may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
     return not any(evidence.get(name) for name in POST_FEC_ERRORS if name != "crc_errors")
 
 
+def _errors(finding: Finding) -> float:
+    return float(max(finding.evidence.get(name, 0) for name in POST_FEC_ERRORS))
+
+
 def _source_of_errors(scene: Scene, start: int) -> int:
     """A cut-through switch sends a frame on before its CRC is known, so the errors also show further along."""
     findings, rates, row, visited = scene.findings(BadLink.name), scene.last("error_rate"), start, [start]
     while (peer := scene.peer(row)) != NONE and scene.fabric.role[scene.fabric.owner[peer]] != HOST:
         others = np.setdiff1d(scene.fabric.node_of(peer).declared_rows, [peer, *visited]).tolist()
         losing = [each for each in others if each in findings and findings[each].critical]
-        if at_fault := [each for each in losing if not _may_be_forwarded(scene, each, findings[each])]:
+        # One with far fewer errors than we have is another fault.
+        enough = [each for each in losing if _errors(findings[each]) >= _errors(findings[start]) / 3]
+        if at_fault := [each for each in enough if not _may_be_forwarded(scene, each, findings[each])]:
             return int(at_fault[0])
         # The switch must have received about as many bad frames as it sent here, over however many ports.
         received = np.nan_to_num(rates[others]) + np.isin(others, losing) * 0.1

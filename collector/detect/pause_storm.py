@@ -82,7 +82,7 @@ class PauseStorm(Detector[Settings]):
         suspects = ~graph.forwards & graph.estimated & (graph.pausing_bound >= 0.5) & (graph.peers != NONE) & ~origins
         suspects &= ~(graph.received > 0.8)
         if not suspects.any():
-            return suspects
+            return np.asarray(suspects)
         switches = scene.fabric.owner[graph.peers]
         # Where every port chatters, or another storm has reached the switch, its pauses prove nothing.
         stands_out = scene.device_sum(graph.rows[graph.paused_bound >= _BACKED_UP])[switches] <= 2
@@ -152,7 +152,7 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
     if not is_host:
         action = f"{free}. Then check the buffer and PFC settings of {here}, and restart the port."
     elif stuck:
-        action = f"{free}. Then reset the NIC, or restart {device}, and turn on its PFC storm prevention."
+        action = f"{free}. Then drain {device}, reset the NIC, and turn on its PFC storm prevention."
     else:
         action = (
             f"Check the NIC's PCIe speed and width on {device}, its NUMA placement and IOMMU, and the load on memory."

@@ -81,9 +81,8 @@ class _Adviser:
         if len(self._hosts | hosts) > self._most_hosts:
             return self._capped(plural(self._most_hosts, "host"))
         self._hosts |= hosts
-        return _advice("drain_host", False, f"Jobs cannot route around this. Drain {who}, then repair.") | {
-            "hosts": names
-        }
+        first = "Free the fabric now." if alert.kind == "pause_storm" else "Jobs cannot route around this."
+        return _advice("drain_host", False, f"{first} Drain {who}, then repair.") | {"hosts": names}
 
     def _for_switch_links(self, alert: Alert, ends: set[int]) -> Advice:
         fabric, state = self._fabric, self._scene.last("oper_up")

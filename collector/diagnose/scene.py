@@ -113,7 +113,7 @@ class Scene:
     def device_max(self, rows: Ints, values: Floats) -> Floats:
         """By device, the highest of the `values` of its `rows`; 0 if none."""
         highest = np.zeros(len(self.fabric.time), np.float32)
-        np.maximum.at(highest, self.fabric.owner[rows], np.nan_to_num(values).astype(np.float32))
+        np.maximum.at(highest, self.fabric.owner[rows].astype(np.intp), np.fmax(values, 0, dtype=np.float32))
         return highest
 
     def device_sum(self, rows: Ints, values: Floats | None = None) -> Floats:

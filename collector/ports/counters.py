@@ -19,7 +19,7 @@ class Rises(NamedTuple):
     """Ports x counters. `amount` is NaN where the rise is not known."""
 
     amount: Floats
-    seconds: Floats
+    seconds: Floats  # may be one column wide
     saturated: Bools
     rebased: Bools  # after a drop or a leap
 
@@ -31,6 +31,17 @@ class _Doubt(NamedTuple):
     values: Cells
     stamps: Ints
     reads_left: int
+
+
+class _Step(NamedTuple):
+    """One port's counters, from its last reading to this one."""
+
+    before: Cells
+    then: Ints
+    values: Cells
+    now: Ints
+    compared: Bools
+    fastest: Floats
 
 
 class CounterBank:
@@ -73,54 +84,60 @@ class CounterBank:
 
     def advance(self, slots: Ints, values: Cells, present: Bools | None, times: Floats, speed_gbps: Floats) -> Rises:
         """`times` has a row per port and broadcasts to `values`."""
-        layout = self.layout
-        before, then = self._values[slots], self._stamps[slots]
+        layout, before, then = self.layout, self._values.take(slots, axis=0), self._stamps.take(slots, axis=0)
+        if (then == then[:, :1]).all():
+            then = then[:, :1]  # most ports are read whole, and all that follows from time is then one column wide
         now = np.maximum(np.rint(times * 1000).astype(np.int64).astype(np.uint32), np.uint32(1))
         seconds = _seconds_between(then, now)
-        first = then == 0
         # A reading from a day back is no late sample: the clock was set, or the stamp has wrapped.
-        first |= seconds < -86_400
-        taken = first | (seconds > 0)
-        if present is not None:
-            taken &= present
+        first = (then == 0) | (seconds < -86_400)
+        taken = first | (seconds > 0) if present is None else (first | (seconds > 0)) & present
         compared = taken & ~first
 
-        speed = np.where(speed_gbps > 0, speed_gbps, _FASTEST_LINK_GBPS)[:, None]
-        fastest = (speed * layout.rise_per_gbps + layout.rise_fixed) * _SLACK
-        rise, fell = values - before, values < before
+        amount = (values - before).view(np.int64).astype(np.float64)
         if layout.wrap_mask.any():
             # A clear also makes a counter fall; only one that fell by over half its range has wrapped.
-            wrapped = fell & (layout.wrap_mask > 0) & ((rise & layout.wrap_mask) <= layout.wrap_mask // 2)
-            rise, fell = np.where(wrapped, rise & layout.wrap_mask, rise), fell & ~wrapped
-        amount = rise.astype(np.float64)
-        odd = compared & (fell | (amount > fastest * (seconds + _SLACK_S)))
-        saturated = (values == layout.ceiling) & taken
+            around = (values - before) & layout.wrap_mask
+            amount = np.where((amount < 0) & (around <= layout.wrap_mask // 2) & (layout.wrap_mask > 0), around, amount)
+        speed = np.where(speed_gbps > 0, speed_gbps, _FASTEST_LINK_GBPS)
+        fastest = np.column_stack([speed * _SLACK, np.full(len(speed), _SLACK)]) @ layout.fastest_rise
+        odd = (amount < 0) | (amount > fastest * (seconds + _SLACK_S))
+        saturated = values == layout.ceiling
         if saturated.any():
-            saturated &= layout.ceiling_is_certain | (compared & (rise == 0))
-        amount[odd | saturated | ~compared] = np.nan
+            saturated &= taken & (layout.ceiling_is_certain | (compared & (amount == 0)))
+            amount[saturated] = np.nan
+        if not compared.all():
+            odd &= compared
+            amount = np.where(compared, amount, np.nan)
 
-        doubted = np.isin(slots, list(self._doubts)) if self._doubts else False
-        for row in np.flatnonzero(odd.any(axis=1) | doubted).tolist():
-            slot, stamps = int(slots[row]), np.broadcast_to(now[row], taken[row].shape)
-            doubt = self._doubts.pop(slot, None)
-            if doubt:
-                span = _seconds_between(doubt.stamps, stamps)
-                gain = (values[row] - doubt.values).astype(np.float64)
-                back = doubt.cells & compared[row] & (values[row] >= doubt.values)
-                back &= gain <= fastest[row] * (span + _SLACK_S)
-                amount[row, back], seconds[row, back], odd[row, back] = gain[back], span[back], False
-                self._tally["bad_read"] += bool(back.any())
-                unsettled = doubt.cells & ~back & (~compared[row] | (values[row] == before[row]))
-                if unsettled.any() and doubt.reads_left > 1:
-                    reads_left = doubt.reads_left - bool((doubt.cells & compared[row]).any())
-                    self._doubts[slot] = doubt._replace(cells=unsettled, reads_left=reads_left)
-            if odd[row].any():
-                self._tally["reset" if (odd[row] & fell[row]).any() else "impossible_rise"] += 1
-                self._doubts[slot] = _Doubt(odd[row].copy(), before[row].copy(), then[row].copy(), _DOUBT_READS)
+        if self._doubts or odd.any():
+            amount[odd] = np.nan
+            seconds = np.broadcast_to(seconds, values.shape).copy()
+            readings = [np.broadcast_to(each, values.shape) for each in (before, then, values, now, compared, fastest)]
+            for row in np.flatnonzero(odd.any(axis=1) | np.isin(slots, list(self._doubts))).tolist():
+                step = _Step._make(each[row] for each in readings)
+                self._reconsider(int(slots[row]), step, amount[row], seconds[row], odd[row])
 
-        self._values[slots] = np.where(taken, values, before)
+        self._values[slots] = values if taken.all() else np.where(taken, values, before)
         self._stamps[slots] = np.where(taken, now, then)
         return Rises(amount, seconds, saturated, odd)
+
+    def _reconsider(self, slot: int, step: _Step, amount: Floats, seconds: Floats, odd: Bools) -> None:
+        """Settle one port's earlier doubt, correcting its rises in place, and note any new one."""
+        if doubt := self._doubts.pop(slot, None):
+            span, gain = _seconds_between(doubt.stamps, step.now), (step.values - doubt.values).astype(np.float64)
+            back = (
+                doubt.cells & step.compared & (step.values >= doubt.values) & (gain <= step.fastest * (span + _SLACK_S))
+            )
+            amount[back], seconds[back], odd[back] = gain[back], span[back], False
+            self._tally["bad_read"] += bool(back.any())
+            unsettled = doubt.cells & ~back & (~step.compared | (step.values == step.before))
+            if unsettled.any() and doubt.reads_left > 1:
+                reads_left = doubt.reads_left - bool((doubt.cells & step.compared).any())
+                self._doubts[slot] = doubt._replace(cells=unsettled, reads_left=reads_left)
+        if odd.any():
+            self._tally["reset" if (odd & (step.values < step.before)).any() else "impossible_rise"] += 1
+            self._doubts[slot] = _Doubt(odd.copy(), step.before.copy(), step.then.copy(), _DOUBT_READS)
 
 
 def _seconds_between(then: Ints, now: Ints) -> Floats:

@@ -26,8 +26,7 @@ class Layout:
         self.counter_places = np.array([columns.index(column) for column in counters], np.intp)
         self.counters = {column.name: index for index, column in enumerate(counters)}
         self.others = {column.name: index for index, column in enumerate(columns) if not is_counter(column.name)}
-        self.rise_per_gbps = np.array([_FASTEST[CATALOGUE[column.name].unit][0] for column in counters])
-        self.rise_fixed = np.array([_FASTEST[CATALOGUE[column.name].unit][1] for column in counters])
+        self.fastest_rise = np.array([_FASTEST[CATALOGUE[column.name].unit] for column in counters]).T
         self.wrap_mask = np.array(
             [2**width - 1 if 0 < width < 64 and not saturates else 0 for _, width, saturates in counters], np.uint64
         )

@@ -9,6 +9,7 @@ from collector.ports import fec
 from collector.ports.round import Round, Streak
 
 WINDOW_S = 90.0
+_REPAIRED_FACTOR = 100
 LAST_HISTOGRAM = "histogram.last"  # share of codewords in each bin, over the last whole window
 
 
@@ -19,9 +20,19 @@ def judge_margin(samples: Round) -> None:
     known = np.flatnonzero(~np.isnan(samples["histogram"][:, 0]))
     state, rows = samples.state, samples.rows[known]
     counts, seconds = state.column("histogram.counts", np.float32, len(FEC_BINS)), state.column("histogram.seconds")
-    counts[rows] = np.fmax(counts[rows], 0) + samples["histogram"][known]
+    histogram = samples["histogram"][known].astype(np.float32)
+    counts[rows] = np.fmax(counts.take(rows, axis=0), 0) + histogram
     seconds[rows] = np.fmax(seconds[rows], 0) + samples["histogram_s"][known]
     latest, earlier = state.column("flr.latest", np.float32), state.column("flr.earlier", np.float32)
+    if LAST_HISTOGRAM in state:
+        # After a repair the last windows describe a link that is no more.
+        codewords = (
+            samples["bit_rate"][known] * samples["histogram_s"][known] / fec.codeword_bits(samples["fec"][known])
+        )
+        expected = state.column(LAST_HISTOGRAM)[rows, 1] * codewords
+        repaired = rows[expected > _REPAIRED_FACTOR * (histogram[:, 1] + 10)]
+        counts[repaired], seconds[repaired], latest[repaired] = 0, 0, 0
+        state.column(LAST_HISTOGRAM)[repaired] = np.nan
 
     closing = seconds[rows] >= WINDOW_S - samples.interval[known] / 2
     if closing.any():

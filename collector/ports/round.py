@@ -69,6 +69,9 @@ class Round:
         self._signals[name] = values
 
     def fill(self, name: str, ports: slice, values: Floats) -> None:
+        if len(values) == len(self.rows):
+            self._signals[name] = values
+            return
         if name not in self._signals:
             self._signals[name] = np.full((len(self.rows), *values.shape[1:]), np.nan)
         self._signals[name][ports] = values
@@ -78,7 +81,7 @@ class Round:
         return Traits(role, domain, self["speed_gbps"])
 
     def recall(self, name: str, dtype: Any = np.float64) -> Floats:
-        return self.state.column(name, dtype)[self.rows]
+        return self.state.column(name, dtype).take(self.rows)
 
     def remember(self, name: str, values: Any, dtype: Any = np.float64) -> None:
         self.state.column(name, dtype)[self.rows] = values

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from collector.model.arrays import Bools, Cells, Floats
+from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import CATALOGUE, FEC_BINS, LANES, PRIORITIES, Nature
 from collector.ports import fec
 from collector.ports.counters import Rises
@@ -93,7 +93,7 @@ class RiseReader:
             cleared = np.flatnonzero(rises.rebased[:, layout.fec_places].any(axis=1))
             rises.amount[np.ix_(cleared, layout.fec_places)] = np.nan
         self._amounts = np.ascontiguousarray(rises.amount.T)
-        self._rates = np.ascontiguousarray((rises.amount / rises.seconds).T)
+        self._rates = self._amounts / rises.seconds.T
         self._speed, self._code = samples["speed_gbps"][ports], samples["fec"][ports]
         self._pfc_priorities: list[int] = []
 
@@ -141,17 +141,10 @@ class RiseReader:
         if by_lane is not None:
             self._put("lane_errors", np.stack([by_lane * np.nan if lane is None else lane for lane in lanes], axis=1))
         if len(places := self._layout.bin_places):
-            known = ~np.isnan(self._rates[places])
-            binned = np.where(known, self._rates[places], 0).T @ self._layout.bin_map
-            binned[~known.any(axis=0)] = np.nan
-            by_bin = binned @ np.arange(len(FEC_BINS), dtype=np.float64)
-            counted = np.where(binned[:, 0] > 0, binned.sum(axis=1) * fec.codeword_bits(self._code), np.nan)
+            by_bin, counted = self._read_histogram(places)
             bit_rate = _first_known(bit_rate, counted)
-            seconds = np.where(known, self._rises.seconds.T[places], 0).max(axis=0)
-            self._put("histogram", binned * seconds[:, None])
-            self._put("histogram_s", seconds)
         errors = [self._rate("fec_corrected_bits"), by_lane, self._rate("fec_corrected_symbols"), by_bin]
-        estimates = [rate / bit_rate for rate in errors if rate is not None]
+        estimates: list[Floats] = [rate / bit_rate for rate in errors if rate is not None]
         if (codewords := self._rate("fec_corrected_codewords")) is not None:
             estimates.append(fec.ber_from_codewords(codewords, bit_rate, self._code))
         if estimates:
@@ -159,6 +152,20 @@ class RiseReader:
             best = reduce(lambda better, worse: np.where(better > 0, better, np.fmax(better, worse)), estimates)
             self._put("counted_ber", best)
         self._put("bit_rate", bit_rate)
+
+    def _read_histogram(self, places: Ints) -> tuple[Floats, Floats]:
+        """Returns the bad symbols and the bits that it shows, per second."""
+        rates, seconds = self._rates[places], np.broadcast_to(self._rises.seconds, self._rises.amount.shape).T
+        if (unknown := np.isnan(rates)).any():
+            rates = np.where(unknown & ~unknown.all(axis=0), 0, rates)
+            window_s = np.where(unknown, 0, seconds[places]).max(axis=0)
+        else:
+            window_s = seconds[places[0]]
+        binned = self._layout.bin_map.T @ rates
+        self._put("histogram", (binned * window_s).T)
+        self._put("histogram_s", window_s)
+        bits = np.where(binned[0] > 0, binned.sum(axis=0) * fec.codeword_bits(self._code), np.nan)
+        return np.arange(len(FEC_BINS), dtype=np.float64) @ binned, bits
 
     def _read_traffic(self) -> None:
         for way in ("rx", "tx"):
@@ -213,9 +220,12 @@ class RiseReader:
     def _read_saturation(self) -> None:
         watched = {bit: self._layout.counters.get(name) for bit, name in enumerate(WATCHED_FOR_SATURATION)}
         if places := {bit: place for bit, place in watched.items() if place is not None}:
-            stuck = self._rises.saturated[:, list(places.values())]
-            read = stuck | ~np.isnan(self._rises.amount[:, list(places.values())])
-            self._put("saturated", np.where(read.any(axis=1), stuck @ (2.0 ** np.array(list(places))), np.nan))
+            columns = list(places.values())
+            bits = np.where(np.isnan(self._amounts[columns]).all(axis=0), np.nan, 0)
+            if self._rises.saturated.any():
+                stuck = self._rises.saturated[:, columns] @ (2.0 ** np.array(list(places)))
+                bits = np.where(stuck > 0, stuck, bits)
+            self._put("saturated", bits)
 
 
 def _first_known(preferred: Floats, fallback: Floats) -> Floats:

@@ -28,7 +28,7 @@ def summarize(samples: Round) -> Floats:
     summary = np.empty((len(SIGNALS), len(samples.rows)), np.float32)
     for index, name in enumerate(SIGNALS):
         summary[index] = samples[name]
-    missing, before = np.isnan(summary), latest[samples.rows].T
+    missing, before = np.isnan(summary), np.ascontiguousarray(latest.take(samples.rows, axis=0).T)
     carried = missing & ~np.isnan(before)
     carried[SIGNAL["down_for_s"]] = carried[SIGNAL["pause_priority"]] = False
     carried[_NEEDS_SIGNAL] &= samples["oper_up"] != 0

@@ -11,8 +11,9 @@ _MEMORY_S = 900.0
 def fit_trend(samples: Round, values: Floats) -> tuple[Floats, Floats]:
     """The slope per second, and the share of the variance that it explains. Older samples weigh less."""
     stored = samples.state.column("trend", np.float32, 6)
+    stored[samples.rows[np.isnan(stored[samples.rows, 0])]] = 0
     # Time is kept as the mean age of the samples, which fits a float32 where a Unix time would not.
-    weight, age, mean, time_spread, covariance, spread = np.nan_to_num(stored[samples.rows].T)
+    weight, age, mean, time_spread, covariance, spread = np.ascontiguousarray(stored.take(samples.rows, axis=0).T)
     known = ~np.isnan(values)
     weight = weight * np.exp(-samples.elapsed / _MEMORY_S) + known
     share = np.where(known, 1 / weight, 0)

@@ -109,6 +109,13 @@ def test_crc_errors_with_no_source_further_back_are_the_cable_s_own():
     assert rig.run(50).seen == ["bad_link gpu2 mlx5_1"]
 
 
+def test_a_few_errors_into_the_switch_do_not_account_for_many_out_of_it():
+    rig = warm()
+    rig.set("leaf1 swp1", fec_uncorrectable_codewords=0.2, crc_errors=0.1)
+    rig.set("gpu2 mlx5_1", crc_errors=50)
+    assert sorted(rig.run(50).seen) == ["bad_link gpu2 mlx5_1", "bad_link leaf1 swp1"]
+
+
 def test_the_bad_lane_is_named():
     rig = warm(extra={f"fec_corrected_bits_lane{lane}": 100 for lane in range(4)})
     rig.ber("leaf0 swp1", 1e-4, fec_corrected_bits_lane2=4e7)
@@ -133,3 +140,11 @@ def test_it_can_be_tuned_by_role_and_switched_off_by_speed():
     rig = warm(detectors={"bad_link": {"overrides": [{"speed_gbps": 400, "enabled": False}]}})
     rig.ber("leaf0 swp1", 1e-4)
     assert rig.run(40).seen == []
+
+
+def test_the_histogram_s_window_does_not_outlast_a_repair():
+    rig = Rig(extra=BINS | {"fec_bin_0": 78e6, "fec_bin_1": 400}, detectors={"bad_link": {"hold_s": 20}})
+    rig.ber("leaf0 swp1", 2e-4, **{f"fec_bin_{bad}": 5e7 * 0.1**bad for bad in range(1, 16)})
+    rig.run(300).heal()
+    assert rig.run(60).seen == ["bad_link leaf0 swp1"]
+    assert rig.only.state == "resolved"
