@@ -159,8 +159,8 @@ class Daemon:
                 self.health.report(name, f"has stopped: {type(error).__name__}")
 
         async def cancel() -> None:
-            task.cancel()
-            await asyncio.wait([task])
+            while task.cancel():  # again if need be: gRPC can swallow a cancellation
+                await asyncio.wait([task], timeout=5)
             work.close()
 
         task = asyncio.create_task(guarded(), name=name)

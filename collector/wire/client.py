@@ -81,6 +81,9 @@ class StreamingClient:
         while True:
             acknowledged, began = self.acknowledged, time.monotonic()
             error = await self._stream_to(self._collectors[0])
+            # gRPC swallows a cancellation that comes just as the call fails, and reports only that failure.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
             if self.acknowledged > acknowledged or time.monotonic() - began > 30:
                 delays, self.last_error = backoff_delays(), None
             if error != self.last_error:

@@ -140,13 +140,16 @@ class Agents:
         self._portal.call(self._connect, devices or self.clients)
 
     def disconnect(self, *devices):
+        """Returns the number of agents that would not stop."""
+
         async def cancel():
             tasks = [self._tasks.pop(device) for device in devices or list(self._tasks)]
             for task in tasks:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+                await asyncio.sleep(0)
+            return len((await asyncio.wait(tasks, timeout=30))[1]) if tasks else 0
 
-        self._portal.call(cancel)
+        return self._portal.call(cancel)
 
     def sequences(self):
         return {device: self.clients[device].sequence for device in self._tasks}

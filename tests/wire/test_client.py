@@ -7,7 +7,7 @@ import pytest
 
 from collector.wire.client import backoff_delays
 from tests.harness import Clock, Collector
-from tests.service.processes import Agents, plain_device, plain_report
+from tests.service.processes import Agents, DaemonProcess, plain_device, plain_report
 from tests.support import eventually, free_port
 
 LEAF = plain_device("leaf01")
@@ -104,3 +104,15 @@ def test_a_changed_declaration_is_sent_in_its_place_in_the_backlog(tmp_path):
         now = collector.clock()
         agents.submit([plain_report(plain_device("leaf01", ports), now + ports) for ports in (1, 2, 3)])
         assert examined(collector, 3) == 1 + 2 + 3
+
+
+def test_an_agent_stops_when_told_to_just_as_its_collector_dies(tmp_path):
+    devices = [plain_device(f"leaf{number}") for number in range(60)]
+    with DaemonProcess(tmp_path) as daemon, Agents([daemon.grpc_address], daemon.clock) as agents:
+        for turn in range(10):  # a race, so several tries
+            agents.submit([plain_report(each, daemon.clock() + turn) for each in devices])
+            agents.connect()
+            daemon.wait_for(agents)
+            daemon.kill()
+            assert agents.disconnect() == 0
+            daemon.start()
