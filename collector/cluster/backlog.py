@@ -5,7 +5,7 @@ from collections import deque
 
 from nats.js.errors import NoStreamResponseError
 
-from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe
+from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
 from collector.cluster.codec import Origin
 from collector.service.health import Health
 from collector.service.ledger import NotSaved
@@ -43,6 +43,7 @@ class Backlog:
 
     async def run(self) -> None:
         while True:
+            await pause(0)
             if not self._held:
                 self._more.clear()
                 await self._more.wait()
@@ -55,7 +56,7 @@ class Backlog:
                 no_stream = isinstance(error, NoStreamResponseError)
                 reason = "the stream has no leader, or no diagnoser has made it yet" if no_stream else describe(error)
                 self._health.report("updates", f"held back: {reason}")
-                await asyncio.sleep(RETRY_S)
+                await pause(RETRY_S)
                 continue
             self._health.report("updates", None)
             self.published_bytes += len(data)

@@ -63,7 +63,7 @@ class Broker:
                 self._health.report("broker", None)
                 log.info("connected to the broker at %s", server)
                 while client.is_connected:
-                    await asyncio.sleep(0.1)
+                    await pause(0.1)
                 self._health.report("broker", f"{server}: the connection was lost")
             except BROKER_ERRORS as error:
                 self._health.report("broker", f"no server takes the connection: {describe(self._last_error or error)}")
@@ -71,7 +71,7 @@ class Broker:
                 # It raises all sorts of things for a connection that never came about.
                 with suppress(Exception):
                     await asyncio.wait_for(client.close(), 1)
-            await asyncio.sleep(next(delays))
+            await pause(next(delays))
 
     async def _connect(self, client: Client, server: str) -> None:
         settings = self._settings
@@ -100,6 +100,13 @@ class Broker:
         self._last_error = error
 
 
+async def pause(seconds: float) -> None:
+    """A sleep that ends a cancelled task. Python 3.11 loses a cancellation that comes together with a reply."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    await asyncio.sleep(seconds)
+
+
 def describe(error: Exception) -> str:
     return "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
@@ -113,6 +120,8 @@ def _url(server: str) -> str:
 
 
 def _tls_context(tls: BrokerTls) -> ssl.SSLContext:
+    if tls.key and not tls.cert:
+        raise InputError("cluster.tls.key is of no use without cluster.tls.cert")
     try:
         context = ssl.create_default_context(cafile=tls.ca)
         if tls.cert:

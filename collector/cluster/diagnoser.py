@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe
+from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
 from collector.cluster.feed import Delivery, Feed
 from collector.cluster.journal import Journal
 from collector.cluster.lease import Lease
@@ -61,7 +61,7 @@ class ClusterDiagnoser(Daemon):
         if not self._connected:
             return  # the engine's thread starts first
         diagnoser, began = self.engine.diagnoser, time.monotonic()
-        if began - min(self._feed.answered_at, self._stepped_at) > _DEAF_AFTER_S:
+        if not self._feed.leading() or began - min(self._feed.answered_at, self._stepped_at) > _DEAF_AFTER_S:
             diagnoser.stage.timeline.listening_since = now  # no shard is lost because we could not hear it
         self._roster.read_news(now)
         deliveries: list[Delivery] = items
@@ -110,7 +110,7 @@ class ClusterDiagnoser(Daemon):
     async def _take_turns(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             reading = None
-            await asyncio.sleep(RETRY_S)  # time to connect, so that a normal start logs no error
+            await pause(RETRY_S)  # time to connect, so that a normal start logs no error
             while True:
                 try:
                     await self._journal.follow()
@@ -123,7 +123,7 @@ class ClusterDiagnoser(Daemon):
                 except (NotSaved, InputError, *BROKER_ERRORS) as error:
                     self._lease.wanted &= not isinstance(error, InputError)
                     self.health.report("journal", describe(error))
-                await asyncio.sleep(RETRY_S)
+                await pause(RETRY_S)
 
     async def _lead(self) -> None:
         ledger = self._desk.ledger
@@ -141,7 +141,7 @@ class ClusterDiagnoser(Daemon):
                 await ledger.commit(shards)
                 with suppress(*BROKER_ERRORS):  # an old bookmark only makes the next leader read more
                     await self._feed.mark(done, self._warm_up_s)
-                await asyncio.sleep(_MARK_EVERY_S)
+                await pause(_MARK_EVERY_S)
         finally:
             if self._active:
                 log.info("this diagnoser is no longer active")

@@ -4,7 +4,6 @@ The active diagnoser leaves a bookmark at the last update whose alerts are in th
 further. So whoever takes over is warm, and still has before it every update that nobody has acted on.
 """
 
-import asyncio
 import json
 import math
 import time
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe
+from collector.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
 from collector.cluster.streams import BOOKMARK, DECLARATIONS_OF, FORGET_AT, UPDATES, UPDATES_OF, Stored, Stream
 from collector.cluster.unpacker import Arrival, Unpacker
 from collector.model.errors import InputError
@@ -44,7 +43,7 @@ class Feed:
         self.bookmark = Bookmark()
         self.leading: Callable[[], bool] = lambda: False
         self.warm = False
-        self.answered_at = -math.inf  # monotonic: when the broker last gave all that we may read, or part of it
+        self.answered_at = -math.inf  # monotonic: when the broker last answered a read
         self.read_bytes = self.refused = 0
         self.lag_s = 0.0
         self._broker, self._health, self._deliver = broker, health, deliver
@@ -57,14 +56,14 @@ class Feed:
     async def run(self) -> None:
         while True:
             try:
-                if not await self._read():
-                    await asyncio.sleep(_POLL_S if self.leading() else RETRY_S)
+                more = await self._read()
+                await pause(0 if more else _POLL_S if self.leading() else RETRY_S)
                 problem, at = self._refusal
                 self._health.report("updates", problem if time.monotonic() - at < _COMPLAIN_FOR_S else None)
             except BROKER_ERRORS as error:
                 self._attached_at = self.answered_at = -math.inf
                 self._health.report("updates", f"cannot be read: {describe(error)}")
-                await asyncio.sleep(RETRY_S)
+                await pause(RETRY_S)
 
     async def mark(self, done: int, warm_up_s: float) -> None:
         if not self.bookmark.done < done <= self._position:
@@ -88,8 +87,7 @@ class Feed:
         stored = await self._stream.after(self._position, None if leading else self.bookmark.done)
         if leading and not self.leading():
             return True  # deposed meanwhile
-        if stored or leading:
-            self.answered_at = time.monotonic()
+        self.answered_at = time.monotonic()
         for each in stored:
             await self._deliver(Delivery(each.sequence, await self._unpack(each)))
             self._position, self.lag_s = each.sequence, max(time.time() - each.time, 0)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from collector.cluster.unpacker import Arrival
 from collector.diagnoser import Diagnoser
+from collector.service.daemon import FORGET_SILENT_AFTER_S
 from collector.store.events import Event
 
 _RECORD_EVERY_S = 600.0
@@ -29,8 +30,7 @@ class Roster:
             name = declaration.device
             if arrival.purpose == "dismissed":
                 self.news.append(Event("retired", name, {"at": time}))
-            # It may have been retired while this waited in the queue.
-            elif not self._stage.timeline.knows(name) and time > self._retired.get(name, -math.inf):
+            elif not self._stage.timeline.knows(name) and self._is_missed(name, time, now):
                 self._stage.expect(declaration, time, update.source)
 
     def read_news(self, now: float) -> None:
@@ -54,6 +54,12 @@ class Roster:
     def record_again(self) -> None:
         """A new leader cannot know which of its earlier writes got through."""
         self._recorded = {}
+
+    def _is_missed(self, device: str, last_sample_at: float, now: float) -> bool:
+        """A shard goes on naming a device for a while after it was retired here, or forgotten as departed."""
+        node = self._stage.fabric.node(device)
+        departed = now - last_sample_at > FORGET_SILENT_AFTER_S and not (node and node.planned)
+        return not departed and last_sample_at > self._retired.get(device, -math.inf)
 
     def _hear(self, shard: str, at: float) -> None:
         heard_at = self._stage.timeline.shards_heard_at

@@ -1,5 +1,6 @@
 """The shards' messages as updates again, with the declarations that they only refer to."""
 
+import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable
@@ -14,6 +15,8 @@ from collector.model.samples import Declaration
 from collector.model.updates import Update
 
 log = logging.getLogger(__name__)
+
+_SMALL_BYTES = 2048
 
 
 class Arrival(NamedTuple):
@@ -42,7 +45,7 @@ class Unpacker:
 
     async def unpack(self, shard: str, data: bytes) -> Arrival | None:
         """None for what a shard said before it was retired."""
-        message = decode(data)
+        message = await self._open(data)
         header = message.header
         if header.now <= self.retired.get(shard, -math.inf):
             return None
@@ -50,7 +53,6 @@ class Unpacker:
         retired = {
             each.device: at for each in header.devices if each.time <= (at := self.retired.get(each.device, -math.inf))
         }
-        self._learn(message)
         wanted = [each for each in header.devices if each.device not in retired]
         if header.purpose == "dismissed":
             # One that has failed over is a stranger to its new shard, but not to us.
@@ -99,7 +101,7 @@ class Unpacker:
         while 0 < len(missing := [each.device for each in entries if not self._knows(each)]) < before:
             before = len(missing)
             if reply := await self._ask(shard, missing):
-                self._learn(decode(reply))
+                await self._open(reply)
         return len(missing)
 
     def _knows(self, entry: Entry) -> bool:
@@ -109,7 +111,12 @@ class Unpacker:
         known = self._declared[entry.device][1] if self._knows(entry) else None
         return known if known and (known.device, len(known.ports)) == (entry.device, entry.ports) else None
 
-    def _learn(self, message: Message) -> None:
+    async def _open(self, data: bytes) -> Message:
+        """A site's declarations take many seconds to read, and the lease must be renewed meanwhile."""
+        return await asyncio.to_thread(self._learn, data) if len(data) > _SMALL_BYTES else self._learn(data)
+
+    def _learn(self, data: bytes) -> Message:
+        message = decode(data)
         for entry in message.header.devices:
             if (blob := message.declarations.get(entry.device)) and not self._knows(entry):
                 try:
@@ -117,3 +124,4 @@ class Unpacker:
                 except InputError as error:
                     log.error("%.128r is left out of the diagnosis: %s", entry.device, error)
                     self._declared[entry.device] = (digest(blob), None)
+        return message

@@ -100,6 +100,7 @@ def test_a_broker_without_tls_is_refused_where_tls_is_asked_for(nats):
         ({"servers": ["http://127.0.0.1:1"]}, "not of the form nats://HOST:PORT"),
         ({"servers": ["127.0.0.1:port"]}, "not of the form nats://HOST:PORT"),
         ({"user": "shard"}, "give both or neither"),
+        ({"tls": {"key": __file__}}, "without cluster.tls.cert"),
         ({"tls": {"ca": __file__}}, "does not name readable PEM files"),
     ],
 )

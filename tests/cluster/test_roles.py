@@ -12,6 +12,7 @@ from collector.service.ledger import NotSaved
 from sim_agents.simulation import Simulation
 from tests.harness import Clock, Collector
 from tests.support import eventually
+from tests.webhook import Webhook
 
 pytestmark = pytest.mark.needs("nats-server")
 
@@ -25,8 +26,8 @@ class Site:
         self.simulation = Simulation("small", start=self.clock.now, nuisances=False)
         self.muted = set()
 
-    def start(self, name, role="diagnoser"):
-        config = {"cluster": self.nats.settings(role, name, lease_s=3)}
+    def start(self, name, role="diagnoser", **config):
+        config["cluster"] = self.nats.settings(role, name, lease_s=5)
         daemon_type = Shard if role == "shard" else ClusterDiagnoser
         self._stacks[name] = stack = ExitStack()
         member = Collector(self.nats.folder / name, config, clock=self.clock, daemon_type=daemon_type)
@@ -134,6 +135,32 @@ def test_a_new_diagnoser_misses_a_device_and_a_shard_that_it_never_heard_but_not
     assert "leaf02" in reporters
 
 
+def test_a_notification_that_one_diagnoser_could_not_deliver_is_sent_by_the_next(site):
+    with Webhook(status=503) as hook:
+        site.stop("first")
+        for name in ("first", "second"):
+            site.start(name, notify={"webhooks": [{"url": hook.url}]})
+            site.active()
+        site.simulation.inject("dirty_connector", "gpu002", "mlx5_1")
+        site.expect([("bad_link",)], "kind")
+        eventually(lambda: hook.headers)
+        site.stop("first")
+        hook.status = 200
+        eventually(lambda: hook.received)
+        assert {(each["alert"]["id"], each["event"]) for each in hook.received} == {(*site.alerts("id")[0], "firing")}
+
+
+def test_a_dead_switch_is_still_seen_to_be_dead_right_after_a_takeover(site):
+    site.start("second")
+    site.simulation.inject("dead_switch", "spine02")
+    site.expect([("device_down", "spine02")], "kind", "device")
+    site.play(40)
+    before = site.alerts("id", "state", "stale")
+    site.stop("first")
+    site.play(10)
+    assert site.alerts("id", "state", "stale") == before
+
+
 def test_a_retired_shard_is_not_missed_by_the_standby_either(site):
     site.start("second")
     site.stop("hosts")
@@ -142,6 +169,17 @@ def test_a_retired_shard_is_not_missed_by_the_standby_either(site):
     site.stop("first")
     site.play(100)
     assert site.alerts("kind", "state") == [("shard_lost", "resolved")]
+
+
+def test_a_device_that_was_forgotten_after_a_day_does_not_come_back_from_its_shard(site):
+    shard, active = site.members["hosts"], site.active()
+    timeline, report = active.daemon.engine.diagnoser.stage.timeline, site.simulation.step()[0]
+    shard.feed([replace(report, declaration=replace(report.declaration, device="gone"), time=report.time - 90_000)])
+    eventually(lambda: timeline.knows("gone"))
+    active.in_engine(lambda: active.daemon.engine.diagnoser.retire("gone", site.clock.now))
+    site.play(60)
+    assert "gone" in shard.daemon.engine.ports.devices.reporters
+    assert not timeline.knows("gone")
 
 
 def test_a_stranger_that_its_shard_dismisses_is_not_missed(site):
