@@ -1,16 +1,15 @@
 """Errors cost frames now, or the FEC margin is nearly gone."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
-from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import Account, Fault, plural
+from collector.diagnose.forwarding import may_be_forwarded, trace_forwarding
 from collector.diagnose.link_faults import quality_faults
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
@@ -25,7 +24,6 @@ from collector.tuning import Tuning
 
 _ERRORS_APART_S = 4.0  # closer together than this, they are one burst
 _STILL_LOSING_S = 120.0
-_TRICKLE = 30
 _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr", "errors": "error_rate", "replays": "error_rate"}
 
 
@@ -106,13 +104,12 @@ class BadLink(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         findings, made_by = dict(scene.findings(self.name)), dict[int, list[int]]()
+        for row, source in trace_forwarding(scene, findings).items():
+            made_by.setdefault(source, []).append(row)
+            self._forwarded_at[row] = findings[row].seen_at
         self._forwarded_at = {row: time for row, time in self._forwarded_at.items() if row in findings}
         for row, finding in scene.findings(self.name).items():
-            if _may_be_forwarded(scene, row, finding):
-                source = _source_of_errors(scene, row)
-                if source != row:
-                    made_by.setdefault(source, []).append(row)
-                    self._forwarded_at[row] = finding.seen_at
+            if may_be_forwarded(scene, row, finding):
                 # Its finding can outlast that of the source, but its errors are the same ones.
                 excused = finding.seen_at <= self._forwarded_at.get(row, -np.inf)
                 if excused or not scene.has_answered(scene.peer(row), finding.since + 2 * scene.interval(row)):
@@ -128,45 +125,8 @@ class BadLink(Detector[Settings]):
         return (_SIGNAL_OF.get(alert.evidence.get("sign", ""), "pre_fec_ber"),)
 
 
-def _may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
-    """Bad frames from a switch, with nothing to show that this cable spoiled them."""
-    evidence, peer = finding.evidence, scene.peer(row)
-    if evidence["sign"] != "errors" or peer == NONE or scene.fabric.role[scene.fabric.owner[peer]] == HOST:
-        return False
-    return not any(evidence.get(name) for name in POST_FEC_ERRORS if name != "crc_errors")
-
-
-def _errors(finding: Finding) -> float:
-    return float(max(finding.evidence.get(name, 0) for name in POST_FEC_ERRORS))
-
-
-def _source_of_errors(scene: Scene, start: int) -> int:
-    """A cut-through switch sends a frame on before its CRC is known, so the errors also show further along."""
-    findings, rates, row, visited = scene.findings(BadLink.name), scene.last("error_rate"), start, [start]
-    while (peer := scene.peer(row)) != NONE and scene.fabric.role[scene.fabric.owner[peer]] != HOST:
-        others = np.setdiff1d(scene.fabric.node_of(peer).declared_rows, [peer, *visited]).tolist()
-        losing = [each for each in others if each in findings and findings[each].critical]
-        # One with far fewer errors than we have is another fault.
-        enough = [each for each in losing if _errors(findings[each]) >= _errors(findings[start]) / 3]
-        if at_fault := [each for each in enough if not _may_be_forwarded(scene, each, findings[each])]:
-            return int(at_fault[0])
-        # The switch must have received about as many bad frames as it sent here, over however many ports.
-        received = np.nan_to_num(rates[others]) + np.isin(others, losing) * 0.1
-        if not received.any() or received.sum() < np.nan_to_num(rates[row]) / 3:
-            break
-        visited.append(row := others[int(received.argmax())])
-    # A trickle leaves gaps in the trail. Where FEC vouches for this cable, any switch with real errors will do.
-    evidence = findings[start].evidence
-    if evidence.get("fec_uncorrectable_codewords") == 0 and evidence.get("crc_errors", 0) < _TRICKLE:
-        for each, finding in findings.items():
-            into_switch = scene.fabric.role[scene.fabric.owner[each]] != HOST
-            if into_switch and finding.critical and finding.evidence.get("fec_uncorrectable_codewords"):
-                return each
-    return row
-
-
-def _with_forwarded(account: Any, forwarded: list[int]) -> Account:
-    told: Account = account()
+def _with_forwarded(account: Callable[[], Account], forwarded: list[int]) -> Account:
+    told = account()
     told.summary += f" Its bad frames were forwarded onto {plural(len(forwarded), 'clean cable')}."
     told.affected = [*told.affected, *forwarded]
     return told

@@ -10,9 +10,10 @@ from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
 from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
-from collector.diagnose.fault import NO_ROWS, Account, Fault, connected, device_place, plural
+from collector.diagnose.fault import NO_ROWS, Account, Fault, connected, plural
 from collector.diagnose.pause_graph import SPREADING, PauseGraph
 from collector.diagnose.scene import Scene
+from collector.diagnose.spread import probed_places
 from collector.model.arrays import Ints
 from collector.tuning import Tuning
 
@@ -61,7 +62,7 @@ class Congestion(Detector[Settings]):
         ):
             if group[0] in ripe:
                 seen_at, account = max(stays[row].seen_at for row in group), partial(_account, scene, group)
-                explains = {"latency": partial(_near, scene, group)}
+                explains = {"latency": partial(probed_places, scene)}
                 yield Fault(group[0], stays[group[0]].since, seen_at, False, account, group, explains)
 
     def _hot(self, scene: Scene) -> Ints:
@@ -89,13 +90,6 @@ def _cause(scene: Scene, row: int) -> str:
 def _victims(scene: Scene, group: list[int]) -> Ints:
     graph = scene.view(PauseGraph)
     return graph.victims(graph.upstream(graph.spreading & np.isin(graph.devices, scene.fabric.owner[group])))
-
-
-def _near(scene: Scene, group: list[int]) -> Ints:
-    """Probes cross the whole fabric, so a queue anywhere may be what delays them."""
-    return np.concatenate(
-        [np.flatnonzero(~np.isnan(scene.last("rtt_us"))), device_place(0) - np.array(list(scene.fabric.nodes))]
-    )
 
 
 def _account(scene: Scene, group: list[int]) -> Account:

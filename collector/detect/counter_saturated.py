@@ -1,11 +1,12 @@
 """A counter has stuck at its top, so the faults that it would show cannot be seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 
 from pydantic import Field
 
-from collector.diagnose.detector import Detector, device_wide
+from collector.diagnose.crowds import fabric_wide
+from collector.diagnose.detector import Detector
 from collector.diagnose.fault import Account, Fault
 from collector.diagnose.scene import Scene
 from collector.model.updates import Finding
@@ -36,12 +37,12 @@ class CounterSaturated(Detector[Settings]):
 
         return Suspects(stuck.lasts(3, 0), stuck.since, stuck.seen_at, False, evidence)
 
-    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+    def diagnose(self, scene: Scene) -> Iterable[Fault]:
         faults = [
             Fault(row, each.since, each.seen_at, False, partial(_account, scene, row, each))
             for row, each in scene.findings(self.name).items()
         ]
-        return device_wide(
+        return fabric_wide(
             scene, faults, "Counters on {count} ports of {device} have stuck at their top, and show nothing."
         )
 

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.diagnose.detector import Detector, device_wide
+from collector.diagnose.crowds import device_wide
+from collector.diagnose.detector import Detector
 from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import Account, Fault, device_place

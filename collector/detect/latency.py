@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.diagnose.detector import Detector, device_wide
+from collector.diagnose.crowds import fabric_wide
+from collector.diagnose.detector import Detector
 from collector.diagnose.fault import Account, Fault
 from collector.diagnose.link_faults import by_cable, ends
 from collector.diagnose.pause_graph import SPREADING, PauseGraph
@@ -20,7 +21,6 @@ from collector.tuning import Tuning
 _ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
 _QUEUE_WAIT_S = 180.0
 _PROBES = 6
-_CROWD = 4
 
 
 class Settings(Tuning):
@@ -68,24 +68,19 @@ class Latency(Detector[Settings]):
         queueing = (scene.view(PauseGraph).pausing_bound >= SPREADING).any() or len(scene.where("ecn_share", 0.05))
         rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
         cables = [row for row, *_ in by_cable(scene, {row: findings[row] for row in rows})]
-        # Probes share paths, so many that slow at once have one cause.
-        crowds = (
-            [cables]
-            if len(cables) >= _CROWD and len(set(scene.fabric.owner[cables])) > 1
-            else [[row] for row in cables]
-        )
         faults = [
             Fault(
-                crowd[0],
-                findings[crowd[0]].since,
-                max(findings[row].seen_at for row in crowd),
+                row,
+                findings[row].since,
+                findings[row].seen_at,
                 False,
-                partial(_account, scene, crowd, findings[crowd[0]]),
-                ends(scene, crowd),
+                partial(_account, scene, row, findings[row]),
+                ends(scene, [row]),
             )
-            for crowd in crowds
+            for row in cables
         ]
-        yield from device_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
+        # Probes share paths, so many that slow at once have one cause.
+        yield from fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
 
 
 def _jitter(samples: Round, rtt: Floats) -> Floats:
@@ -98,13 +93,12 @@ def _jitter(samples: Round, rtt: Floats) -> Floats:
     return np.sort(np.nan_to_num(np.abs(np.diff(probes))), axis=1)[:, (_PROBES - 1) // 2]
 
 
-def _account(scene: Scene, rows: list[int], finding: Finding) -> Account:
+def _account(scene: Scene, row: int, finding: Finding) -> Account:
     rtt, usual, jitter = (finding.evidence.get(name, 0) for name in ("rtt_us", "baseline_rtt_us", "jitter_us"))
     return Account(
-        f"The round trip from {scene.name(rows[0])} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
+        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
         f" {usual:,.0f} µs is normal.",
         "Look for a standing queue on the path."
         " On a long link, ask the carrier whether it has moved to a protection path.",
-        finding.evidence | {"slow_ports": len(rows)},
-        affected=rows,
+        dict(finding.evidence),
     )

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.diagnose.detector import Detector, device_wide
+from collector.diagnose.crowds import device_wide
+from collector.diagnose.detector import Detector
 from collector.diagnose.fault import Account, Fault
 from collector.diagnose.scene import Scene
 from collector.model.updates import Finding

@@ -36,6 +36,7 @@ class PauseStorm(Detector[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._dwell = Dwell(longest_break_s=120)  # a watchdog breaks a storm, and it returns
+        self._unbroken = Dwell()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         graph = scene.view(PauseGraph)
@@ -65,7 +66,9 @@ class PauseStorm(Detector[Settings]):
         row, witness = int(graph.rows[index]), graph.witness(index)
         watchdog = any(scene.value("watchdog_rate", end) > 0 for end in (row, scene.peer(row)))
         level = _STUCK if graph.stalled[index] or watchdog else float(graph.pausing[index])
-        return self._dwell.note(row, scene.sampled_at(witness), scene.interval(witness), level)
+        # Each time that a storm starts or stops, an estimate can make a switch look guilty for one sample.
+        dwell = self._unbroken if graph.forwards[index] and graph.estimated[index] else self._dwell
+        return dwell.note(row, scene.sampled_at(witness), scene.interval(witness), level)
 
     def _lasts(self, scene: Scene, graph: PauseGraph, index: int, stay: Stay) -> bool:
         # A switch that is judged by its neighbours' counters can look guilty for a sample while they catch up.

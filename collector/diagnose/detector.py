@@ -1,12 +1,12 @@
 """What every detector has in common."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from collector.diagnose.cabling import NONE
-from collector.diagnose.fault import Account, Fault, device_place, grouped
+from collector.diagnose.fault import Fault, device_place
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
 from collector.ports.round import Round, Suspects
@@ -63,30 +63,3 @@ class Detector(Generic[_Settings]):
 
     def tuned(self, key: str, scene: Scene, rows: Any) -> Any:
         return self.settings.value(key, scene.traits(rows))
-
-
-def device_wide(scene: Scene, faults: list[Fault], summary: str) -> Iterator[Fault]:
-    """Fold the faults of a device into one where they hit most of its live ports. `summary` takes device and count."""
-    fabric = scene.fabric
-    for group in grouped(faults, lambda fault: int(fabric.owner[fault.place])):
-        node = fabric.node_of(group[0].place)
-        live = int((scene.last("oper_up")[node.declared_rows] != 0).sum())
-        if len(group) < max(3, live / 2) and len(group) < 8:
-            yield from group
-            continue
-
-        def account(group: list[Fault] = group, device: str = node.name) -> Account:
-            first = group[0].account()
-            first.summary = summary.format(device=device, count=len(group))
-            first.evidence |= {"ports": len(group), "example_port": fabric.port_names[group[0].place]}
-            first.affected = [fault.place for fault in group]
-            return first
-
-        yield Fault(
-            device_place(node.index),
-            min(fault.since for fault in group),
-            max(fault.seen_at for fault in group),
-            any(fault.critical for fault in group),
-            account,
-            also_at=[fault.place for fault in group],
-        )

@@ -10,7 +10,7 @@ from collector.diagnose.pause_graph import PauseGraph
 from collector.diagnose.scene import Scene
 from collector.model.arrays import Bools, Ints
 
-_SYMPTOMS = ("congestion", "uplink_imbalance", "ecn_ineffective", "lossless_drops", "latency")
+_SYMPTOMS = ("congestion", "uplink_imbalance", "ecn_ineffective", "lossless_drops")
 # Not a symptom to hide, since two storms can overlap: an alert there that has just lost its case had the wrong root.
 REVISES = "revises"
 
@@ -37,4 +37,11 @@ class Spread:
         return np.concatenate([ports, device_place(0) - np.unique(self._scene.fabric.owner[ports])])
 
     def explains(self) -> dict[str, Callable[[], Ints]]:
-        return dict.fromkeys((*_SYMPTOMS, REVISES), lambda: self._places)
+        nearby: dict[str, Callable[[], Ints]] = dict.fromkeys((*_SYMPTOMS, REVISES), lambda: self._places)
+        return nearby | {"latency": lambda: probed_places(self._scene)}
+
+
+def probed_places(scene: Scene) -> Ints:
+    """Probes cross the whole fabric, so a queue anywhere may be what delays them."""
+    rows = np.flatnonzero(~np.isnan(scene.last("rtt_us")))
+    return np.concatenate([rows, device_place(0) - np.unique(scene.fabric.owner[rows])])

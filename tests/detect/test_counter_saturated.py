@@ -22,3 +22,11 @@ def test_a_saturated_counter_does_not_resolve_the_alert_that_it_raised():
     assert (rig.alerts[bad_link.id].state, rig.alerts[bad_link.id].stale) == ("firing", True)
     rig.totals["leaf0", "swp1"]["crc_errors"] = 0
     assert {alert.state for alert in rig.run(400).alerts.values()} == {"resolved"}
+
+
+def test_saturated_counters_all_over_the_fabric_are_one_chore():
+    rig = Rig()
+    for host in range(4):
+        rig.bump(f"gpu{host} mlx5_0", link_downs=255)
+    assert rig.run(100).seen == ["counter_saturated gpu0 mlx5_0"]
+    assert len(rig.only.affected) == 3
