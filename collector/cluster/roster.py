@@ -3,6 +3,9 @@
 import math
 from collections import deque
 from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
 
 from collector.cluster.unpacker import Arrival
 from collector.diagnoser import Diagnoser
@@ -22,15 +25,20 @@ class Roster:
 
     def take(self, arrival: Arrival, now: float) -> None:
         update = arrival.update
-        self._hear(update.source, now)
-        if arrival.purpose == "samples":
-            self._diagnoser.take(update, now)
+        # A shard or a device may have been retired while this waited in the queue.
+        if self._was_retired(update.source, update.now):
             return
-        for declaration, time in zip(update.declarations, update.times.tolist(), strict=True):
+        self._hear(update.source, now)
+        devices = list(zip(update.declarations, update.times.tolist(), strict=True))
+        kept = np.array([not self._was_retired(each.device, time) for each, time in devices], bool)
+        if arrival.purpose == "samples":
+            self._diagnoser.take(update if kept.all() else update.only(kept), now)
+            return
+        for declaration, time in compress(devices, kept):
             name = declaration.device
             if arrival.purpose == "dismissed":
                 self.news.append(Event("retired", name, {"at": time}))
-            elif not self._stage.timeline.knows(name) and self._is_missed(name, time, now):
+            elif not (self._stage.timeline.knows(name) or self._has_departed(name, now - time)):
                 self._stage.expect(declaration, time, update.source)
 
     def read_news(self, now: float) -> None:
@@ -39,7 +47,8 @@ class Roster:
             kind, name, data, _ = self.news.popleft()
             node = fabric.node(name)
             if data and kind == "shard":
-                self._hear(name, data["heard_at"])
+                if not self._was_retired(name, data["heard_at"]):
+                    self._hear(name, data["heard_at"])
             elif data and node and node.name == name and (node.is_shard or fabric.time[node.index] <= data["at"]):
                 self._diagnoser.retire(name, now)
 
@@ -55,11 +64,13 @@ class Roster:
         """A new leader cannot know which of its earlier writes got through."""
         self._recorded = {}
 
-    def _is_missed(self, device: str, last_sample_at: float, now: float) -> bool:
-        """A shard goes on naming a device for a while after it was retired here, or forgotten as departed."""
+    def _was_retired(self, name: str, after: float) -> bool:
+        return after <= self._retired.get(name, -math.inf)
+
+    def _has_departed(self, device: str, silent_s: float) -> bool:
+        """A shard can go on naming a device that has been forgotten here."""
         node = self._stage.fabric.node(device)
-        departed = now - last_sample_at > FORGET_SILENT_AFTER_S and not (node and node.planned)
-        return not departed and last_sample_at > self._retired.get(device, -math.inf)
+        return silent_s > FORGET_SILENT_AFTER_S and not (node and node.planned)
 
     def _hear(self, shard: str, at: float) -> None:
         heard_at = self._stage.timeline.shards_heard_at

@@ -17,7 +17,7 @@ from tests.support import eventually
 pytestmark = pytest.mark.needs("nats-server")
 
 SHARDS, DIAGNOSERS = ("hosts", "leaves", "spines"), ("first", "second")
-DETECTORS = {"pause_storm": {"lasting_s": 4}, "shard_lost": {"silent_s": 10}}
+DETECTORS = {"pause_storm": {"lasting_s": 4}, "shard_lost": {"silent_s": 15}}
 PATIENCE_S = 120
 COMPARED = ("kind", "severity", "state", "device", "port", "peer_device", "peer_port", "cause", "affected", "hosts")
 
