@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     import uvloop
 
     from collector.model.address import split_address
-    from collector.service.process import prepare_process
+    from collector.process import prepare_process
     from sim_agents.demo_run import run_demo
 
     split_address(arguments.http)

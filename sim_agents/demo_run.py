@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 
 from collector.config import Config
+from collector.daemon import Daemon
 from collector.detect.registry import KINDS
 from collector.model.address import is_loopback, split_address
 from collector.model.catalogue import Role
 from collector.model.errors import InputError
 from collector.model.jobs import Job
-from collector.service.daemon import Daemon
 from sim_agents.demo_routes import fault_router
 from sim_agents.export import write_topology
 from sim_agents.live import LiveFabric

@@ -15,7 +15,7 @@ import httpx
 from anyio.from_thread import start_blocking_portal
 
 from collector.config import Config
-from collector.service.daemon import Daemon
+from collector.daemon import Daemon
 from collector.store.records import AlertQuery
 from sim_agents.simulation import DEFAULT_START, Simulation
 

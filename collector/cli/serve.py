@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     import uvloop
 
     from collector.config import load_config
-    from collector.service.process import build_daemon, prepare_process, serve_until_stopped
+    from collector.process import build_daemon, prepare_process, serve_until_stopped
 
     flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "insecure")}
     config = load_config(

@@ -12,8 +12,8 @@ from collector.cluster.feed import Delivery, Feed
 from collector.cluster.journal import Journal
 from collector.cluster.lease import Lease
 from collector.cluster.roster import Roster
+from collector.daemon import FORGET_SILENT_AFTER_S, Daemon
 from collector.model.errors import InputError
-from collector.service.daemon import FORGET_SILENT_AFTER_S, Daemon
 from collector.service.ledger import NotSaved
 from collector.store.events import Event
 

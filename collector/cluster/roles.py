@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 
 from collector.config import Config
+from collector.daemon import Daemon
 from collector.model.errors import InputError
-from collector.service.daemon import Daemon
 
 
 def cluster_daemon(config: Config) -> Daemon:

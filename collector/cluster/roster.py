@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from collector.cluster.unpacker import Arrival
+from collector.daemon import FORGET_SILENT_AFTER_S
 from collector.diagnoser import Diagnoser
-from collector.service.daemon import FORGET_SILENT_AFTER_S
 from collector.store.events import Event
 
 _RECORD_EVERY_S = 600.0

@@ -12,8 +12,8 @@ from collector.cluster.broker import Broker
 from collector.cluster.codec import Purpose
 from collector.cluster.packer import Packer, roll
 from collector.cluster.streams import DECLARATIONS_OF, FORGET_AT, UPDATES_OF
+from collector.daemon import FORGET_SILENT_AFTER_S, Daemon
 from collector.model.updates import Update
-from collector.service.daemon import FORGET_SILENT_AFTER_S, Daemon
 
 _ROLL_CALL_EVERY_S = 10.0
 _DURABLE_WITHIN_S = 4.0

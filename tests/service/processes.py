@@ -15,16 +15,16 @@ from fastapi import APIRouter
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector.config import Config
+from collector.daemon import Daemon
 from collector.model.samples import Column, Declaration, Port, Report
-from collector.service.daemon import Daemon
-from collector.service.process import prepare_process, serve_until_stopped
+from collector.process import prepare_process, serve_until_stopped
 from collector.wire.client import StreamingClient
 from sim_agents.simulation import DEFAULT_START
 from tests.support import eventually, free_port
 
 # Each daemon is forked from a process that has done the imports, which take longer than all else in its life.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["collector.service.process", "uvloop", "tests.service.processes"])
+_CONTEXT.set_forkserver_preload(["collector.process", "uvloop", "tests.service.processes"])
 _COLUMNS = (Column("oper_up"), Column("rx_bytes"), Column("pre_fec_ber"))
 
 

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 from collector.config import Config
-from collector.service.daemon import Daemon
+from collector.daemon import Daemon
 
 STOP_WITHIN_S = 25  # under the 30 s for which Kubernetes waits
 
