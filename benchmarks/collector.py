@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.daemon_load import measure_daemon
+from benchmarks.fleet import Load
 from benchmarks.prometheus_peer import measure_prometheus
 from benchmarks.synthetic import INTERVAL_S, LEVELS, PORTS_PER_UNIT, RATES
 from collector.cli.output import print_table
@@ -27,6 +28,7 @@ def main() -> None:
     add("--warm-up", type=float, default=70, help="seconds before that")
     add("--tls", action="store_true")
     add("--backlog", type=float, default=0, metavar="S", help="agents start with this many seconds to resend")
+    add("--unaligned", action="store_true", help="agents sample at any moment, not on half seconds")
     add("--no-prometheus", action="store_true")
     add("--no-probe", action="store_true", help="leave out the latency and storm phases")
     arguments = parser.parse_args()
@@ -37,16 +39,10 @@ def main() -> None:
     for index, ports in enumerate(arguments.ports):
         print(f"Fabricwatch at {ports:,} ports", file=sys.stderr)
         seconds = arguments.seconds[min(index, len(arguments.seconds) - 1)]
+        load = Load(ports, arguments.tls, arguments.backlog, arguments.unaligned)
         with tempfile.TemporaryDirectory() as folder:
-            runs[f"fabricwatch {ports}"] = measure_daemon(
-                Path(folder),
-                ports,
-                arguments.warm_up,
-                seconds,
-                arguments.tls,
-                arguments.backlog,
-                not arguments.no_probe,
-            )
+            run = measure_daemon(Path(folder), load, arguments.warm_up, seconds, not arguments.no_probe)
+        runs[f"fabricwatch {ports}"] = run
     if not arguments.no_prometheus:
         ports, ours = arguments.ports[0], list(runs.values())
         print(f"Prometheus at {ports:,} ports", file=sys.stderr)

@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import trustme
 
-from benchmarks.fleet import run_fleet
+from benchmarks.fleet import Load, run_fleet
 from benchmarks.synthetic import INTERVAL_S, SyntheticFabric
 from benchmarks.usage import free_address, read_usage, started
 from collector.model.alert import unix_seconds
@@ -85,13 +85,11 @@ def _start_command(folder: Path, ports: int, grpc: str, http: str, tls: bool) ->
     return command, authority.cert_pem.bytes() if authority else None
 
 
-def measure_daemon(
-    folder: Path, ports: int, warm_up_s: float, seconds: float, tls: bool, backlog_s: float, probe: bool
-) -> dict[str, float]:
+def measure_daemon(folder: Path, load: Load, warm_up_s: float, seconds: float, probe: bool) -> dict[str, float]:
     grpc, http, context = free_address(), free_address(), multiprocessing.get_context("spawn")
-    command, authority = _start_command(folder, ports, grpc, http, tls)
+    command, authority = _start_command(folder, load.ports, grpc, http, load.tls)
     orders, theirs = context.Pipe()
-    fleet = context.Process(target=run_fleet, args=(theirs, ports, grpc, authority, backlog_s), daemon=True)
+    fleet = context.Process(target=run_fleet, args=(theirs, load, grpc, authority), daemon=True)
     with started(command, folder / "collector.log") as process:
         run = _Run(f"http://{http}", process.pid, orders)
         while process.poll() is None:
@@ -104,12 +102,12 @@ def measure_daemon(
         fleet.start()
         try:
             with run.scraped():
-                figures = _steady(run, ports, warm_up_s, seconds)
-                figures |= _faults(run, ports) if probe else {}
+                figures = _steady(run, load.ports, warm_up_s, seconds)
+                figures |= _faults(run, load.ports) if probe else {}
                 sent = run.order("stop")
                 time.sleep(3)
                 figures["port_samples_lost"] = sent - run.scrape()["port_samples_total"]
-            return figures | {"peak_rss_mb": read_usage(run.pid).peak_rss_mb}
+            return figures | ({"storm_peak_rss_mb": read_usage(run.pid).peak_rss_mb} if probe else {})
         finally:
             fleet.kill()
 
@@ -131,6 +129,7 @@ def _steady(run: _Run, ports: int, warm_up_s: float, seconds: float) -> dict[str
         "cores": cpu_s / (after.at - before.at),
         "rss_mb": after.rss_mb,
         "rss_kb_per_port": after.rss_mb * 1000 / ports,
+        "peak_rss_mb": after.peak_rss_mb,
         "rss_growth_mb": after.rss_mb - before.rss_mb,
         "longest_queue_s": max(each["queued_port_samples"] for each in [*during, last]) / ports * INTERVAL_S,
         "series": last["series"],

@@ -6,6 +6,7 @@ import random
 import resource
 import time
 from multiprocessing.connection import Connection
+from typing import NamedTuple
 
 import grpc
 import uvloop
@@ -13,8 +14,16 @@ import uvloop
 from benchmarks.synthetic import INTERVAL_S, SyntheticFabric
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import STREAM_METHOD, encode_declaration
+from collector.wire.schedule import SLOT_S, next_sample_at
 
 _OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0), ("grpc.enable_channelz", 0)]
+
+
+class Load(NamedTuple):
+    ports: int
+    tls: bool
+    backlog_s: float
+    unaligned: bool
 
 
 def _field(number: int, content: bytes) -> bytes:
@@ -27,8 +36,8 @@ def _field(number: int, content: bytes) -> bytes:
 
 
 class Fleet:
-    def __init__(self, ports: int, address: str, authority: bytes | None, backlog_s: float) -> None:
-        self._fabric, self._address, self._backlog_s = SyntheticFabric(ports), address, backlog_s
+    def __init__(self, load: Load, address: str, authority: bytes | None) -> None:
+        self._fabric, self._address, self._load = SyntheticFabric(load.ports), address, load
         self._credentials = grpc.ssl_channel_credentials(authority) if authority else None
         self._sent, self._errors = 0, list[str]()
         self._stopped = False
@@ -47,15 +56,17 @@ class Fleet:
         await asyncio.wait(agents)
 
     async def _agent(self, device: int) -> None:
-        # Agents start at any moment of the interval, which costs a collector more than a fleet in step.
-        await asyncio.sleep(random.uniform(0, INTERVAL_S))
+        # In the host agent's slots; or each at any moment, which wakes the collector for every report.
+        start = next_sample_at(self._fabric.devices[device][0], INTERVAL_S, time.time())
+        start += random.uniform(0, SLOT_S) if self._load.unaligned else 0
+        await asyncio.sleep(start - time.time())
         if self._credentials:
             channel = grpc.aio.secure_channel(self._address, self._credentials, _OPTIONS)
         else:
             channel = grpc.aio.insecure_channel(self._address, _OPTIONS)
         call = channel.stream_stream(STREAM_METHOD)(wait_for_ready=True)
         reader = asyncio.create_task(self._read_acknowledgements(call))
-        due, sequence = time.time() - self._backlog_s, 0
+        due, sequence = start - self._load.backlog_s, 0
         await call.wait_for_connection()
         declaration = encode_declaration(self._fabric.declaration(device), str(device))
         await call.write(pb.StreamRequest(send_time_ns=time.time_ns(), declaration=declaration).SerializeToString())
@@ -78,8 +89,8 @@ class Fleet:
             self._errors.append(f"{error.code().name}: {error.details()}")
 
 
-def run_fleet(orders: Connection, ports: int, address: str, authority: bytes | None, backlog_s: float) -> None:
+def run_fleet(orders: Connection, load: Load, address: str, authority: bytes | None) -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     gc.disable()
-    uvloop.run(Fleet(ports, address, authority, backlog_s).run(orders))
+    uvloop.run(Fleet(load, address, authority).run(orders))

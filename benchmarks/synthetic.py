@@ -49,17 +49,18 @@ class SyntheticFabric:
         self.hosts, self.size, self.peer = hosts, ports, np.empty(ports, np.intp)
         host, rail = np.divmod(np.arange(nics), HOST_PORTS)
         leaf, uplink = np.divmod(np.arange(nics), 32)
-        spine = (leaf + uplink * (spines // 32 + 1)) % spines
+        random = np.random.default_rng(0)
+        # Each of a leaf's uplinks goes to a spine at random, so any switch is a few hops from any other.
+        second, spine = np.divmod(np.array([random.permutation(leaves) for _ in range(32)])[uplink, leaf], spines)
         for one, other in (
             (np.arange(nics), self.starts[hosts + host // 32 * HOST_PORTS + rail] + host % 32),
             (
                 self.starts[hosts + leaf] + 32 + uplink,
-                self.starts[hosts + leaves + spine] + 2 * uplink + leaf // spines,
+                self.starts[hosts + leaves + spine] + 2 * uplink + second,
             ),
         ):
             self.peer[one], self.peer[other] = other, one
-        self._random = np.random.default_rng(0)
-        self._noise = self._random.uniform(0.8, 1.2, (4096 + SWITCH_PORTS, 1))
+        self._noise = random.uniform(0.8, 1.2, (4096 + SWITCH_PORTS, 1))
         self._rates = np.tile(np.array(list(RATES.values()), np.float32), (ports, 1))
         self._values = np.zeros((ports, len(RATES) + len(LEVELS)), np.uint64)
         self._values.view(np.float64)[:, len(RATES) :] = list(LEVELS.values())

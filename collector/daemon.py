@@ -14,6 +14,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from fastapi import APIRouter
 
 from collector.alerts.notify.dispatch import Dispatcher, receiver_keys
+from collector.allocator import release_free_memory
 from collector.api.app import create_app
 from collector.api.security import check_exposure
 from collector.config import Config
@@ -214,6 +215,7 @@ class Daemon:
         scheduler.add_job(self.checkpoint, "interval", seconds=10)
         scheduler.add_job(self.dismiss_strangers, "interval", seconds=1)
         scheduler.add_job(self.reload_topology, "interval", seconds=5)
+        scheduler.add_job(release_free_memory, "interval", minutes=1)
         scheduler.add_job(self.tidy, "interval", minutes=10)
         slurm = self.config.slurm
         if self.parts.desk and (slurm.command or slurm.url):

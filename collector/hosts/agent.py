@@ -14,6 +14,7 @@ from collector.hosts.sources import Host
 from collector.hosts.tools import Tools
 from collector.model.samples import Declaration
 from collector.wire.client import StreamingClient
+from collector.wire.schedule import next_sample_at
 
 OWN_SYSFS = Path("/sys")
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -54,5 +55,5 @@ async def _sample(sampler: Sampler, identity: Declaration, client: StreamingClie
         began = time.time()
         readings = await asyncio.to_thread(sampler.sample, time.monotonic())
         client.submit(ports.report(readings, began))
-        # On the wall clock's boundaries, so that a fleet reports together and the collector works in batches.
-        await asyncio.sleep(max(0.0, min(interval * 1.5, (round(began / interval) + 1) * interval - time.time())))
+        due = next_sample_at(identity.device, interval, began + interval / 2)
+        await asyncio.sleep(max(0.0, min(interval * 1.5, due - time.time())))

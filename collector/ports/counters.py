@@ -52,8 +52,8 @@ class CounterBank:
         self._tally = tally
         self._slots = Slots()
         self._values = np.zeros((0, len(layout.counters)), np.uint64)
-        # Milliseconds modulo 2^32, at half the memory of a float; 0 is "never read".
-        self._stamps = np.zeros((0, len(layout.counters)), np.uint32)
+        # Milliseconds modulo 2^32; 0 is "never read". One column serves until some port's counters are read apart.
+        self._stamps = np.zeros((0, 1), np.uint32)
         self._doubts: dict[int, _Doubt] = {}
 
     def __len__(self) -> int:
@@ -78,9 +78,21 @@ class CounterBank:
     def inherit(self, slots: Ints, other: "CounterBank", old_slots: Ints) -> None:
         """Take over the readings of ports whose device has declared anew."""
         shared = [name for name in self.layout.counters if name in other.layout.counters]
+        if not shared:
+            return
+        if len(shared) == len(self.layout.counters) and other._stamps.shape[1] == 1:
+            self._stamps[slots] = other._stamps[old_slots]
+        else:
+            self._widen()
         mine = np.ix_(slots, np.array([self.layout.counters[name] for name in shared], np.intp))
         theirs = np.ix_(old_slots, np.array([other.layout.counters[name] for name in shared], np.intp))
-        self._values[mine], self._stamps[mine] = other._values[theirs], other._stamps[theirs]
+        self._values[mine] = other._values[theirs]
+        if self._stamps.shape[1] > 1:
+            self._stamps[mine] = np.broadcast_to(other._stamps, other._values.shape)[theirs]
+
+    def _widen(self) -> None:
+        if self._stamps.shape != self._values.shape:
+            self._stamps = np.broadcast_to(self._stamps, self._values.shape).copy()
 
     def advance(self, slots: Ints, values: Cells, present: Bools | None, times: Floats, speed_gbps: Floats) -> Rises:
         """`times` has a row per port and broadcasts to `values`."""
@@ -119,7 +131,10 @@ class CounterBank:
                 self._reconsider(int(slots[row]), step, amount[row], seconds[row], odd[row])
 
         self._values[slots] = values if taken.all() else np.where(taken, values, before)
-        self._stamps[slots] = np.where(taken, now, then)
+        stamps = np.where(taken, now, then)
+        if self._stamps.shape[1] == 1 and not (stamps == stamps[:, :1]).all():
+            self._widen()
+        self._stamps[slots] = stamps[:, : self._stamps.shape[1]]
         return Rises(amount, seconds, saturated, odd)
 
     def _reconsider(self, slot: int, step: _Step, amount: Floats, seconds: Floats, odd: Bools) -> None:

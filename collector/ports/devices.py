@@ -2,16 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
+from collector.model.catalogue import Domain, Role
 from collector.model.samples import Column, Declaration
 from collector.ports.counters import CounterBank
 from collector.ports.layout import Layout
 from collector.ports.state import KEPT, LEARNED, PortState
-from collector.topology.graph import Device, Link, Topology
+from collector.topology.graph import Topology
 from collector.topology.names import NameIndex, port_key
 from collector.topology.roles import role_from_names
 from collector.tuning import DOMAIN_CODES, ROLE_CODES
@@ -40,21 +42,32 @@ class Checkpoint:
     values: Floats  # columns x declared ports
 
 
+class _Cable(NamedTuple):
+    speed_gbps: float
+    length_m: float
+    domain: Domain | None
+
+
+_UNPLANNED = _Cable(np.nan, np.nan, None)
+
+
 class DeviceTable:
     def __init__(self, state: PortState, tally: Counter[str]) -> None:
         self.reporters: dict[str, Reporter] = {}
         self._state, self._tally = state, tally
         self._banks: dict[tuple[Column, ...], CounterBank] = {}
-        self._plan: NameIndex[tuple[Device, list[Link]]] = NameIndex()
+        self._plan: NameIndex[tuple[Role | None, dict[str, _Cable]]] = NameIndex()
 
     def set_plan(self, topology: Topology) -> None:
-        cables: dict[str, list[Link]] = {name: [] for name in topology.devices}
+        cables: dict[str, dict[str, _Cable]] = {name: {} for name in topology.devices}
+        alike: dict[_Cable, _Cable] = {}  # a fabric has few kinds of cable, so the graph itself need not be kept
         for link in topology.links:
-            cables[link.a.device].append(link)
-            cables[link.b.device].append(link)
+            cable = _Cable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
+            for end in (link.a, link.b):
+                cables[end.device][port_key(end.port)] = alike.setdefault(cable, cable)
         self._plan = NameIndex()
         for name, device in topology.devices.items():
-            self._plan.add(name, (device, cables[name]))
+            self._plan.add(name, (device.role, cables[name]))
         for reporter in self.reporters.values():
             self._classify(reporter)
 
@@ -128,17 +141,12 @@ class DeviceTable:
 
     def _classify(self, reporter: Reporter) -> None:
         declaration, column = reporter.declaration, self._state.column
-        planned, cables = self._plan.find(declaration.device) or (Device(declaration.device), [])
-        by_port = {
-            port_key(end.port): link for link in cables for end in (link.a, link.b) if end.device == planned.name
-        }
-        links = [by_port.get(port_key(port.name)) for port in declaration.ports]
-        role = declaration.role or planned.role
+        planned_role, by_port = self._plan.find(declaration.device) or (None, {})
+        cables = [by_port.get(port_key(port.name), _UNPLANNED) for port in declaration.ports]
+        role = declaration.role or planned_role
         role = role or role_from_names(declaration.device, (port.name for port in declaration.ports))
         column("role", np.float32)[reporter.rows] = ROLE_CODES[role]
-        column("planned_gbps", np.float32)[reporter.rows] = [(link and link.speed_gbps) or np.nan for link in links]
-        column("length_m", np.float32)[reporter.rows] = [(link and link.length_m) or np.nan for link in links]
-        column("domain", np.float32)[reporter.rows] = [
-            DOMAIN_CODES[port.domain or (link.domain if link else None)]
-            for port, link in zip(declaration.ports, links, strict=True)
-        ]
+        column("planned_gbps", np.float32)[reporter.rows] = [cable.speed_gbps for cable in cables]
+        column("length_m", np.float32)[reporter.rows] = [cable.length_m for cable in cables]
+        domains = (port.domain or cable.domain for port, cable in zip(declaration.ports, cables, strict=True))
+        column("domain", np.float32)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]

@@ -24,7 +24,6 @@ _NEEDS_SIGNAL = [SIGNAL[name] for name in ("pre_fec_ber", "predicted_flr", "erro
 def summarize(samples: Round) -> Floats:
     """SIGNALS x ports. A value missing from one sample stands for a few intervals, then becomes unknown."""
     latest = samples.state.column(LATEST, np.float32, len(SIGNALS))
-    ages = samples.state.column("summary.age", np.float16, len(SIGNALS))
     summary = np.empty((len(SIGNALS), len(samples.rows)), np.float32)
     for index, name in enumerate(SIGNALS):
         summary[index] = samples[name]
@@ -37,7 +36,7 @@ def summarize(samples: Round) -> Floats:
     aging = samples.recall("summary.aging", np.float16) > 0
     ports = np.flatnonzero(carried.any(axis=0) | aging)
     if len(ports):
-        rows = samples.rows[ports]
+        rows, ages = samples.rows[ports], samples.state.column("summary.age", np.float16, len(SIGNALS))
         age = np.where(carried[:, ports], np.fmax(ages[rows].T, 0) + np.minimum(samples.elapsed[ports], 1000), 0)
         limit = np.tile(np.maximum(2.5 * samples.interval[ports], 25), (len(SIGNALS), 1))
         limit[_MODULE] = _SLOWLY_POLLED_S
