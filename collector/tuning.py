@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
@@ -13,6 +13,7 @@ from collector.model.catalogue import Domain, Role
 
 ROLE_CODES: dict[Role | None, int] = {None: 0} | {role: code for code, role in enumerate(Role, 1)}
 DOMAIN_CODES: dict[Domain | None, int] = {None: 0} | {domain: code for code, domain in enumerate(Domain, 1)}
+Hold = Annotated[float, Field(ge=0, le=86_400)]
 
 
 class Traits(NamedTuple):
@@ -40,7 +41,7 @@ class Scope(Section):
 
 class Tuning(Section):
     enabled: bool = True
-    hold_s: float = Field(300, ge=0, le=86_400)
+    hold_s: Hold = 300
     overrides: tuple[dict[str, Any], ...] = ()
     built_in_overrides: ClassVar[tuple[dict[str, Any], ...]] = ()
 

@@ -8,21 +8,20 @@ from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import NO_ROWS, Account, Fault, connected, plural
 from collector.diagnose.pause_graph import SPREADING, PauseGraph
 from collector.diagnose.scene import Scene
 from collector.diagnose.spread import probed_places
 from collector.model.arrays import Ints
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _BURSTY = 0.8
 _MANY_RECEIVERS = 8  # past this, it is the traffic pattern and not any one receiver
 
 
 class Settings(Tuning):
-    hold_s: float = Field(240, ge=0, le=86_400)
+    hold_s: Hold = 240
     utilization: float = Field(0.9, gt=0, le=1)
     ecn_share: float = Field(0.05, gt=0, le=1)
     lasting_s: float = Field(120, ge=0)
@@ -34,14 +33,10 @@ class Congestion(Detector[Settings]):
     watches = ("tx_utilization",)
     period_s = 5.0
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._dwell = Dwell()
-
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric = scene.fabric
         stays = {
-            row: self._dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in self._hot(scene).tolist()
+            row: self.dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in self._hot(scene).tolist()
         }
         rows = np.array(list(stays), np.intp)
         lasting = rows[np.array([stay.seconds for stay in stays.values()]) >= self.tuned("lasting_s", scene, rows)]

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 
-from pydantic import Field
-
 from collector.diagnose.crowds import fabric_wide
 from collector.diagnose.detector import Detector
 from collector.diagnose.fault import Account, Fault
@@ -12,11 +10,11 @@ from collector.diagnose.scene import Scene
 from collector.model.updates import Finding
 from collector.ports.round import Round, Suspects
 from collector.ports.signals import WATCHED_FOR_SATURATION
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 
 class Settings(Tuning):
-    hold_s: float = Field(60, ge=0, le=86_400)
+    hold_s: Hold = 60
 
 
 class CounterSaturated(Detector[Settings]):

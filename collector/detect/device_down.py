@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
@@ -15,13 +14,13 @@ from collector.diagnose.outages import Outages, heard_again_at
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _TOGETHER_S = 60.0
 
 
 class Settings(Tuning):
-    hold_s: float = Field(90, ge=0, le=86_400)
+    hold_s: Hold = 90
 
 
 class DeviceDown(Detector[Settings]):

@@ -10,13 +10,13 @@ from collector.diagnose.fault import Account, Fault, connected, device_place, du
 from collector.diagnose.outages import Outages, heard_again_at
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _TOGETHER_S = 30.0
 
 
 class Settings(Tuning):
-    hold_s: float = Field(30, ge=0, le=86_400)
+    hold_s: Hold = 30
     intervals: float = Field(3, ge=1.5)
     at_least_s: float = Field(30, ge=0)
     together: int = Field(10, ge=2)

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from collector.diagnose.crowds import device_wide
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import Account, Fault, device_place
 from collector.diagnose.pause_graph import NOTICEABLE, PauseGraph
@@ -16,14 +15,14 @@ from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
 from collector.model.updates import Finding
 from collector.ports.round import Round, Suspects
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _FULL = 0.85
 _MARKS_REMEMBERED_S = 86_400.0
 
 
 class Settings(Tuning):
-    hold_s: float = Field(240, ge=0, le=86_400)
+    hold_s: Hold = 240
     pause_share: float = Field(0.03, ge=NOTICEABLE, le=1)
     ignored_share: float = Field(0.1, gt=0, le=1)
     lasting_s: float = Field(60, ge=0)
@@ -37,7 +36,6 @@ class EcnIneffective(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._dwell = Dwell()
         self._role_marked_at: dict[int, float] = {}
 
     def watch(self, samples: Round) -> Suspects | None:
@@ -86,7 +84,7 @@ class EcnIneffective(Detector[Settings]):
             ):
                 continue
             place = int(full[0]) if marking[device] else device_place(device)
-            stay = self._dwell.note(device, float(fabric.time[device]), float(fabric.interval[device]))
+            stay = self.dwell.note(device, float(fabric.time[device]), float(fabric.interval[device]))
             if stay.samples >= 3 and stay.seconds >= self.tuned("lasting_s", scene, rows[0]):
                 senders = pausing & (graph.devices == device)
                 account = partial(

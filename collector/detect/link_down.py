@@ -15,11 +15,11 @@ from collector.diagnose.outages import Outages
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
 from collector.model.catalogue import Domain
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 
 class Settings(Tuning):
-    hold_s: float = Field(60, ge=0, le=86_400)
+    hold_s: Hold = 60
     lasting_s: float = Field(18, ge=0)
     training_s: float = Field(60, ge=0)
     # Coherent optics take minutes to lock.

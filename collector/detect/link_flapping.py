@@ -15,13 +15,13 @@ from collector.model.updates import Finding
 from collector.ports.link_state import TRAINING_S
 from collector.ports.round import Round, Suspects
 from collector.ports.state import KEPT
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _FLAPS_AT = KEPT + "flaps_at"
 
 
 class Settings(Tuning):
-    hold_s: float = Field(420, ge=0, le=86_400)
+    hold_s: Hold = 420
     flaps: int = Field(3, ge=1, le=10)
     window_s: float = Field(600, gt=0)
 

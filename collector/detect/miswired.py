@@ -4,22 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import Account, Fault, connected
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _MOST_SPELLED_OUT = 6
 
 
 class Settings(Tuning):
-    hold_s: float = Field(60, ge=0, le=86_400)
+    hold_s: Hold = 60
 
 
 class Miswired(Detector[Settings]):
@@ -28,7 +26,6 @@ class Miswired(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._dwell = Dwell()
         self._version, self._tangles = -1, list[list[int]]()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
@@ -38,7 +35,7 @@ class Miswired(Detector[Settings]):
         for rows in self._tangles:
             row = rows[0]
             witness = row if fabric.monitored[fabric.owner[row]] else int(fabric.observed[row])
-            stay = self._dwell.note(row, scene.sampled_at(witness), scene.interval(witness))
+            stay = self.dwell.note(row, scene.sampled_at(witness), scene.interval(witness))
             # The other ends of a swap may report up to an interval later.
             if stay.samples >= 3:
                 places = np.unique([rows, fabric.observed[rows], fabric.planned[rows]])

@@ -15,7 +15,7 @@ from collector.diagnose.scene import Scene
 from collector.diagnose.spread import Spread
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog to step in
 _MOST_SLOW_SWITCH_PORTS = 16
@@ -23,7 +23,7 @@ _BACKED_UP = 0.2
 
 
 class Settings(Tuning):
-    hold_s: float = Field(180, ge=0, le=86_400)
+    hold_s: Hold = 180
     share: float = Field(0.15, ge=SPREADING, le=1)
     lasting_s: float = Field(25, ge=0)
 
@@ -35,8 +35,7 @@ class PauseStorm(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._dwell = Dwell(longest_break_s=120)  # a watchdog breaks a storm, and it returns
-        self._unbroken = Dwell()
+        self._on_and_off = Dwell(longest_break_s=120)  # a watchdog breaks a storm, and it returns
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         graph = scene.view(PauseGraph)
@@ -67,7 +66,7 @@ class PauseStorm(Detector[Settings]):
         watchdog = any(scene.value("watchdog_rate", end) > 0 for end in (row, scene.peer(row)))
         level = _STUCK if graph.stalled[index] or watchdog else float(graph.pausing[index])
         # Each time that a storm starts or stops, an estimate can make a switch look guilty for one sample.
-        dwell = self._unbroken if graph.forwards[index] and graph.estimated[index] else self._dwell
+        dwell = self.dwell if graph.forwards[index] and graph.estimated[index] else self._on_and_off
         return dwell.note(row, scene.sampled_at(witness), scene.interval(witness), level)
 
     def _lasts(self, scene: Scene, graph: PauseGraph, index: int, stay: Stay) -> bool:
@@ -130,7 +129,7 @@ class PauseStorm(Detector[Settings]):
             paused.tolist(), key=lambda index: (-round(float(graph.paused[index]), 1), not graph.forwards[index], index)
         )
         row, share = int(graph.rows[worst]), float(graph.paused[worst])
-        stay = self._dwell.note("beyond", scene.sampled_at(row), scene.interval(row), share)
+        stay = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
         if stay.samples >= 3 and stay.seen_at - stay.since >= 3 * scene.interval(row) - 1:
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)

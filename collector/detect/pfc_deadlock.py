@@ -4,32 +4,26 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fabric import HOST
 from collector.diagnose.fault import Account, Fault, connected, plural
 from collector.diagnose.pause_graph import PauseGraph
 from collector.diagnose.scene import Scene
 from collector.diagnose.spread import Spread
 from collector.model.arrays import Ints
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 
 class Settings(Tuning):
-    hold_s: float = Field(180, ge=0, le=86_400)
+    hold_s: Hold = 180
 
 
 class PfcDeadlock(Detector[Settings]):
     name, settings_type = "pfc_deadlock", Settings
     family, rank = "pause", 2
     watches, peer_watches = ("pausing",), ("paused",)
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._dwell = Dwell()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         graph, fabric = scene.view(PauseGraph), scene.fabric
@@ -46,7 +40,7 @@ class PfcDeadlock(Detector[Settings]):
             if not (cycle := _cycle(scene, graph, knot, senders)):
                 continue
             rows, witness = graph.rows[cycle].tolist(), graph.witness(cycle[0])
-            stay = self._dwell.note(rows[0], scene.sampled_at(witness), scene.interval(witness))
+            stay = self.dwell.note(rows[0], scene.sampled_at(witness), scene.interval(witness))
             if stay.samples >= 2:
                 spread, places = Spread(scene, graph, graph.at(cycle)), fabric.with_peers(graph.rows[knot]).tolist()
                 account = partial(_account, scene, rows, spread)

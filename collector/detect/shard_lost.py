@@ -9,11 +9,11 @@ from collector.diagnose.detector import Detector
 from collector.diagnose.fault import Account, Fault, device_place, duration, plural
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 
 class Settings(Tuning):
-    hold_s: float = Field(15, ge=0, le=86_400)
+    hold_s: Hold = 15
     silent_s: float = Field(20, gt=0)
 
 

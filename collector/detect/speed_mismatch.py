@@ -4,34 +4,28 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
 from collector.diagnose.cabling import NONE
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fault import Account, Fault, grouped
 from collector.diagnose.link_faults import ends, link_symptoms
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
 from collector.ports.round import Round, Suspects
 from collector.ports.state import LEARNED
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _SLOWER = 0.9  # signalling and data rates of one speed differ by a few percent
 
 
 class Settings(Tuning):
-    hold_s: float = Field(60, ge=0, le=86_400)
+    hold_s: Hold = 60
 
 
 class SpeedMismatch(Detector[Settings]):
     name, settings_type = "speed_mismatch", Settings
     family, rank = "link", 2
     period_s = 5.0
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._dwell = Dwell()
 
     def watch(self, samples: Round) -> Suspects:
         speed = np.where(samples["oper_up"] == 0, np.nan, samples["trained_gbps"])
@@ -49,7 +43,7 @@ class SpeedMismatch(Detector[Settings]):
             if np.isnan(fabric.planned_gbps[row]):
                 expected[row] = np.fmax(expected[row], finding.evidence["best_gbps"])
         slow = np.flatnonzero(speed < expected * _SLOWER).tolist()
-        stays = {row: self._dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
+        stays = {row: self.dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
         lasting = sorted((row for row in slow if stays[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))

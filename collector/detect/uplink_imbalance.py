@@ -7,17 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from collector.diagnose.detector import Detector
-from collector.diagnose.dwell import Dwell
 from collector.diagnose.fault import Account, Fault
 from collector.diagnose.scene import Scene
 from collector.model.arrays import Ints
-from collector.tuning import Tuning
+from collector.tuning import Hold, Tuning
 
 _IDLE_SHARE, _BUSY = 0.05, 0.3
 
 
 class Settings(Tuning):
-    hold_s: float = Field(240, ge=0, le=86_400)
+    hold_s: Hold = 240
     utilization: float = Field(0.65, gt=0, le=1)
     ratio: float = Field(1.8, gt=1)
     lasting_s: float = Field(90, ge=0)
@@ -28,10 +27,6 @@ class UplinkImbalance(Detector[Settings]):
     family, groups = "balance", True
     watches = ("tx_utilization",)
     period_s = 5.0
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._dwell = Dwell()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric, rows = scene.fabric, scene.fabric.uplinks
@@ -50,7 +45,7 @@ class UplinkImbalance(Detector[Settings]):
             np.flatnonzero(uneven).tolist(), key=lambda index: (-used[index], fabric.endpoint(rows[index]))
         ):
             row = int(rows[index])
-            stay = self._dwell.note(row, scene.sampled_at(row), scene.interval(row))
+            stay = self.dwell.note(row, scene.sampled_at(row), scene.interval(row))
             if stay.seconds >= self.tuned("lasting_s", scene, row) and devices[index] not in ripe:
                 uplinks = ripe[devices[index]] = rows[devices == devices[index]]
                 account = partial(_account, scene, row, uplinks, float(others[index]))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from collector.diagnose.cabling import NONE
+from collector.diagnose.dwell import Dwell
 from collector.diagnose.fault import Fault, device_place
 from collector.diagnose.scene import Scene
 from collector.model.alert import Alert
@@ -37,6 +38,7 @@ class Detector(Generic[_Settings]):
 
     def __init__(self, settings: _Settings) -> None:
         self.settings = settings
+        self.dwell = Dwell()
 
     def watch(self, samples: Round) -> Suspects | None:
         return None

@@ -83,7 +83,8 @@ class Spill:
         offset, blocks = self._file.tell(), np.split(order, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
         try:
             sizes = [self._file.write(keys.data)]
-            sizes += [self._file.write(self._codec.compress(np.ascontiguousarray(rows.values[at]))) for at in blocks]
+            # Column by column: many never change, and such runs compress several times faster.
+            sizes += [self._file.write(self._codec.compress(rows.values.T.take(at, axis=1))) for at in blocks]
             self._file.flush()
         except OSError as error:
             advice = f"cannot sort rows in {tempfile.gettempdir()}; set TMPDIR to a disk with more room"
@@ -129,4 +130,4 @@ class Spill:
         start, stop = run.block_offsets[block : block + 2].tolist()
         rows = min(_BLOCK_ROWS, run.length - block * _BLOCK_ROWS)
         plain = self._codec.decompress(os.pread(self._file.fileno(), stop - start, start), rows * self.columns * 8)
-        return np.frombuffer(plain, np.uint64).reshape(rows, self.columns)
+        return np.frombuffer(plain, np.uint64).reshape(self.columns, rows).T
