@@ -142,9 +142,9 @@ class Lifecycle:
     ) -> _Open | None:
         for entry in causes:
             assert entry.fault
-            overlaps = entry in asserted or fault.seen_at <= entry.fault.seen_at + max(
-                _TRAIL_S, 5 * scene.interval(fault.place)
-            )
+            # By its onset, not its last sign: a symptom must not surface each time that its cause pauses for breath.
+            trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
+            overlaps = entry in asserted or fault.since <= entry.fault.seen_at + trail_s
             began_later = fault.since >= entry.alert.started_at - _ONSET_SLACK_S
             if overlaps and began_later and entry.alert.id in self._open and self._explains(entry, kind, fault.place):
                 return entry

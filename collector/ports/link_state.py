@@ -49,6 +49,8 @@ def _count_flaps(samples: Round, went_down: np.ndarray) -> np.ndarray:
         transitions = samples["link_transitions"] + np.nan_to_num(samples.recall("odd_transition", np.float32))
         samples.latest("odd_transition", transitions % 2, np.float32)
         flaps = np.fmax(flaps, transitions // 2)
+    # The very first reading may have been a stray zero, with nothing before it to show that.
+    flaps = np.where(np.isnan(samples.recall("flaps_counted_at")), np.minimum(flaps, 1), flaps)
     counted_at = samples.latest("flaps_counted_at", np.where(np.isnan(flaps), np.nan, samples.time))
     has_counter = samples.time - counted_at <= 3 * samples.interval
     return np.where(has_counter, flaps, went_down)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rig import warm
+from tests.rig import Rig, warm
 
 
 def flap(rig, times, apart_s, **rises):
@@ -17,6 +17,12 @@ def test_three_flaps_shorter_than_a_sample_are_one_alert_that_resolves_by_itself
     assert rig.seen == ["link_flapping gpu0 mlx5_0"]
     assert rig.only.state == "firing"
     assert rig.run(320).only.state == "resolved"
+
+
+def test_a_stray_zero_as_the_first_reading_is_no_flapping():
+    rig = Rig().run(10)
+    rig.bump("leaf0 swp1", link_downs=40)
+    assert rig.run(100).seen == []
 
 
 def test_flaps_far_apart_are_no_fault():

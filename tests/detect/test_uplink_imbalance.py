@@ -18,3 +18,11 @@ def test_a_hot_or_a_lone_idle_uplink_is_one_alert_and_no_congestion(loads, alert
         rig.load(f"leaf0 swp{port}", load, marked=0.3 * (load > 0.9))
     rig.load("leaf0 swp1", 0.4)
     assert rig.run(300).seen == alerts
+
+
+def test_the_hot_link_stays_a_symptom_through_a_break_in_the_imbalance():
+    rig = warm()
+    rig.load("leaf0 swp12", 0.98, marked=0.3)
+    rig.run(200).pause("spine1 swp1", 0.12)
+    rig.run(40).pause("spine1 swp1", 0)
+    assert rig.run(200).seen == ["uplink_imbalance leaf0 swp12"]
