@@ -10,7 +10,7 @@ from collector.model.errors import InputError
 def cluster_daemon(config: Config) -> Daemon:
     assert config.cluster
     if find_spec("nats") is None:
-        raise InputError("a cluster needs the NATS client: pip install 'fabricwatch[cluster]'")
+        raise InputError("a cluster needs the NATS client: run pip install '.[cluster]' in the checkout")
     from collector.cluster.diagnoser import ClusterDiagnoser
     from collector.cluster.shard import Shard
 
