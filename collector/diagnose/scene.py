@@ -1,5 +1,6 @@
 """The fabric at one moment, as the detectors see it."""
 
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -40,7 +41,8 @@ class Scene:
     def view(self, build: Callable[["Scene"], _View]) -> _View:
         """An analysis that several detectors share, made once per scene."""
         if build not in self._views:
-            self._views[build] = build(self)
+            # A strong reference would be a cycle, and hold a storm's arrays until the next garbage collection.
+            self._views[build] = build(weakref.proxy(self))
         view: _View = self._views[build]
         return view
 

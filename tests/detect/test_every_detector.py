@@ -1,6 +1,8 @@
+import gc
 from pathlib import Path
 
 from collector.detect.registry import KINDS
+from collector.diagnose.scene import Scene
 from tests.rig import warm
 
 
@@ -17,3 +19,17 @@ def test_one_that_throws_in_either_stage_costs_only_itself(monkeypatch):
     alerts = [alert for _ in range(3) for alert in rig.engine.step(rig.reports(), rig.now)]
     assert [alert.kind for alert in alerts] == ["bad_link"]
     assert (rig.engine.ports.failures, rig.engine.diagnoser.stage.failures) == ({"overheating": 3}, {"pause_storm": 3})
+
+
+def test_a_diagnosis_is_freed_without_the_garbage_collector():
+    rig = warm()
+    rig.storm("gpu1 mlx5_0")
+    rig.both("leaf1 swp11", oper_up=0)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is Scene for each in gc.get_objects())
+        rig.run(400)
+        assert sum(type(each) is Scene for each in gc.get_objects()) - before < 10
+    finally:
+        gc.enable()
