@@ -19,7 +19,7 @@ _RECONNECT_WAIT_S = 20.0  # twice an agent's longest backoff
 _REPLAY_WAIT_S = 120.0
 _BEHIND_SHARE = 0.2  # fewer late devices than this are their own problem, and hold up nobody
 _STRAGGLER_SHARE = 0.02
-_MOST_HELD_PORT_SAMPLES = 4_000_000
+_MOST_HELD_PORT_SAMPLES = 2_000_000  # about 270 MB
 
 
 class Source(NamedTuple):
