@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evaluate", description=__doc__)
     add = parser.add_argument
-    add("--seed", type=int, default=10_000, help="the first seed; tune on seeds below 1000 only (default: 10000)")
+    add("--seed", type=int, default=20_000, help="the first seed; tune on seeds below 1000 only (default: 20000)")
     add("--faults", type=int, default=8 * len(ALERTING), help="how many faults (default: eight of each)")
     add("--kinds", type=_fault_names, default=ALERTING, help="only these faults or alert kinds, with commas between")
     add("--port-days", type=float, default=2000, help="of healthy running (default: 2000)")
