@@ -33,7 +33,7 @@ def one_value(tmp_path, name, text, **options):
     "content",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";").replace("-1.5", "-1,5").replace("1234", "1.234"),
@@ -200,7 +200,7 @@ def test_rows_are_counted_across_batches(tmp_path, monkeypatch):
         (f"time,device,oper_up,counter_widths\n{T0},a,1,link_downs:99:wrap\n", "COUNTER:BITS"),
         ("time,device,port,oper_up\n" + "".join(f"1,a,p{at},1\n" for at in range(2049)), "limit of 2,048 ports"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (b"PAR1 and no more", "cannot be read"),
     ],
     ids=lambda value: str(value)[:24],
