@@ -112,5 +112,5 @@ def test_bad_broker_settings_stop_the_start_with_their_cause(tmp_path, settings,
 
 def test_a_missing_client_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "nats", None)
-    with pytest.raises(InputError, match=r"fabricwatch\[cluster\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[cluster\]"):
         cluster_daemon(Config(cluster={"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"]}))
