@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import ExitStack
+from unittest.mock import AsyncMock
 
 import pytest
 import trustme
@@ -83,7 +84,7 @@ def test_the_example_broker_takes_only_its_users_over_tls_and_keeps_shards_from_
             refused = stack.enter_context(member(cluster, "shard", name=name, **changes))
             eventually(lambda refused=refused, reason=reason: reason in problems(refused)["broker"])
             assert "secret-of" not in str(problems(refused))
-            refused.daemon.make_durable = shard.daemon.make_durable  # or stopping waits for the broker
+            refused.daemon.make_durable = AsyncMock()  # or stopping waits for the broker
 
 
 @pytest.mark.needs("nats-server")
