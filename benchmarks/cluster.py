@@ -21,16 +21,16 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector.cli.output import print_table
-from collector.cluster.backlog import Backlog
-from collector.cluster.broker import Broker
-from collector.cluster.packer import Packer
-from collector.cluster.streams import UPDATES_OF
-from collector.config import ClusterSettings
+from collector.daemon.cluster.backlog import Backlog
+from collector.daemon.cluster.broker import Broker
+from collector.daemon.cluster.packer import Packer
+from collector.daemon.cluster.streams import UPDATES_OF
 from collector.engine import Engine
+from collector.model.component_health import Health
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Endpoint
 from collector.model.updates import Update
-from collector.service.health import Health
+from collector.service.config import ClusterSettings
 from sim_agents.local_cluster import LocalCluster
 from sim_agents.simulation import Simulation
 

@@ -19,10 +19,10 @@ import uvloop
 from gnmi_pb import gnmi_pb2 as pb  # type: ignore[import-untyped]
 
 from collector.cli.output import print_table
-from collector.ingest.gnmi.paths import encode_path
-from collector.ingest.gnmi.settings import GnmiSettings, Target
-from collector.ingest.gnmi.subscriber import Subscriptions
 from collector.model.samples import Report
+from collector.sources.gnmi.paths import encode_path
+from collector.sources.gnmi.settings import GnmiSettings, Target
+from collector.sources.gnmi.subscriber import Subscriptions
 
 PORTS, START_NS, INTERVAL_NS = 64, 1_767_225_600 * 10**9, 10 * 10**9
 SHAPES = {

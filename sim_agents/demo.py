@@ -22,8 +22,8 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import uvloop
 
+    from collector.daemon.process import prepare_process
     from collector.model.address import split_address
-    from collector.process import prepare_process
     from sim_agents.demo_run import run_demo
 
     split_address(arguments.http)

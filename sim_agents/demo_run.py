@@ -6,13 +6,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from collector.config import Config
-from collector.daemon import Daemon
-from collector.detect.registry import KINDS
+from collector.daemon.wiring import Daemon
+from collector.engine.detectors.registry import KINDS
 from collector.model.address import is_loopback, split_address
 from collector.model.catalogue import Role
 from collector.model.errors import InputError
 from collector.model.jobs import Job
+from collector.service.config import Config
 from sim_agents.demo_routes import fault_router
 from sim_agents.export import write_topology
 from sim_agents.live import LiveFabric

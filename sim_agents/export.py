@@ -13,7 +13,7 @@ from sim_agents.simulation import Simulation
 
 
 def write_recording(simulation: Simulation, path: Path, duration_s: float) -> None:
-    from collector.ingest.recordings.writer import RecordingWriter  # pyarrow is slow to load
+    from collector.sources.recordings.writer import RecordingWriter  # pyarrow is slow to load
 
     steps = range(math.ceil(duration_s / simulation.interval_s))
     with RecordingWriter(path, simulation.column_names) as writer:

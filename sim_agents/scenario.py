@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from collector.documents import Section, explain, read_yaml
 from collector.model.errors import InputError
 from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MIN_INTERVAL_S
+from collector.parsing.documents import Section, explain, read_yaml
 from sim_agents.fabrics import DEFAULT_FABRIC
 from sim_agents.faults import fault_named
 from sim_agents.simulation import DEFAULT_START, Simulation

@@ -14,8 +14,8 @@ from contextlib import ExitStack
 import httpx
 from anyio.from_thread import start_blocking_portal
 
-from collector.config import Config
-from collector.daemon import Daemon
+from collector.daemon.wiring import Daemon
+from collector.service.config import Config
 from collector.store.records import AlertQuery
 from sim_agents.simulation import DEFAULT_START, Simulation
 

@@ -7,10 +7,10 @@ swp13 and swp14 to spine1; there they arrive on swp1 and swp2 from leaf0, and on
 from collections import defaultdict
 from dataclasses import replace
 
-from collector.config import Config
 from collector.engine import Engine
 from collector.model.catalogue import Role, is_counter
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
+from collector.service.config import Config
 from collector.topology.graph import Device, Link, Topology
 
 START = 1_800_000_000.0

@@ -10,14 +10,14 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.routing import Match
 
+from collector.alerting.ledger import NotSaved
 from collector.api.metrics.exposition import Exposition
 from collector.api.routes import alerts, inventory, jobs, report, silences, status, web
 from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
 from collector.model.errors import InputError
-from collector.service.ledger import NotSaved
-from collector.service.parts import Parts
+from collector.service.running import Parts
 
 
 def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:

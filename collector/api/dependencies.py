@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from collector.model.errors import InputError
-from collector.service.desk import Desk
-from collector.service.parts import Parts
+from collector.service.fabric_side import Desk
+from collector.service.running import Parts
 
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?[smhdw]){1,5}")

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 from markdown_it import MarkdownIt
 
-from collector.detect.registry import DETECTORS, KINDS
-from collector.tuning import Scope, Tuning
+from collector.engine.detectors.registry import DETECTORS, KINDS
+from collector.engine.tuning import Scope, Tuning
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 _PAGE = """<!doctype html>
@@ -28,7 +28,7 @@ _PAGE = """<!doctype html>
 
 
 def runbook_text(kind: str) -> str:
-    return (files("collector.detect") / "runbooks" / f"{kind}.md").read_text(encoding="utf-8")
+    return (files("collector.engine.detectors") / "runbooks" / f"{kind}.md").read_text(encoding="utf-8")
 
 
 @cache

@@ -9,10 +9,10 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from collector.config import Config, HttpSettings
 from collector.model.address import is_loopback, split_address
 from collector.model.errors import InputError
-from collector.secrets import read_secret
+from collector.parsing.secrets import read_secret
+from collector.service.config import Config, HttpSettings
 
 MAX_BODY_BYTES = 8 << 20
 _READS = ("GET", "HEAD", "OPTIONS")

@@ -29,10 +29,10 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import asyncio
 
-    from collector.hosts.agent import OWN_SYSFS, boot_id, host_at, run_agent
-    from collector.hosts.sysfs import find_nics
     from collector.model.catalogue import Role
     from collector.model.samples import MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S, Declaration
+    from collector.sources.hosts.agent import OWN_SYSFS, boot_id, host_at, run_agent
+    from collector.sources.hosts.sysfs import find_nics
     from collector.wire.client import StreamingClient
 
     if not MIN_INTERVAL_S <= arguments.interval <= MAX_INTERVAL_S:

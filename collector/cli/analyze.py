@@ -49,11 +49,11 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from collector.config import load_config
     from collector.engine import Engine
-    from collector.ingest.recordings.naming import Naming
-    from collector.ingest.recordings.reader import read_steps
-    from collector.ingest.recordings.replay import replay
+    from collector.service.config import load_config
+    from collector.sources.recordings.naming import Naming
+    from collector.sources.recordings.reader import read_steps
+    from collector.sources.recordings.replay import replay
     from collector.topology.load import load_topology
 
     naming = Naming(arguments.map, arguments.value)

@@ -22,9 +22,9 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from collector.hosts.saved import read_path
-    from collector.hosts.verdict import judge
     from collector.model.catalogue import CATALOGUE
+    from collector.sources.hosts.saved import read_path
+    from collector.sources.hosts.verdict import judge
 
     ports = []
     for reading in read_path(arguments.path):

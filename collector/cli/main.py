@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import entry_points, version
 
-from collector.allocator import tune_allocator
+from collector.daemon.allocator import tune_allocator
 from collector.model.errors import InputError
 
 _COMMANDS = ("serve", "analyze", "agent", "inspect", "topology", "alerts", "report", "check")

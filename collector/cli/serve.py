@@ -23,8 +23,8 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import uvloop
 
-    from collector.config import load_config
-    from collector.process import build_daemon, prepare_process, serve_until_stopped
+    from collector.daemon.process import build_daemon, prepare_process, serve_until_stopped
+    from collector.service.config import load_config
 
     flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "insecure")}
     config = load_config(

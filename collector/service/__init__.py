@@ -1,1 +1,1 @@
-"""The daemon: it gives the engine a thread, a clock, a store and its sockets."""
+"""The config, the engine's thread, and the daemon's port side and fabric side."""

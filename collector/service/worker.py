@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from collector.service.health import Health
+from collector.model.component_health import Health
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from collector.engine.ports.devices import Checkpoint
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
-from collector.ports.devices import Checkpoint
 from collector.store.database import Database
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration

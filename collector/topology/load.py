@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from collector.model.errors import InputError
-from collector.tables import not_utf8
+from collector.parsing.tables import not_utf8
 from collector.topology.cabling import Cabling
 from collector.topology.formats import cable_csv, containerlab, dot, ibnetdiscover, lldp
 from collector.topology.graph import Topology

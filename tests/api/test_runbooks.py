@@ -4,9 +4,9 @@ from importlib.resources import files
 
 import pytest
 
-import collector.detect
+import collector.engine.detectors
 from collector.api.runbooks import runbook_text
-from collector.detect.registry import DETECTORS, KINDS
+from collector.engine.detectors.registry import DETECTORS, KINDS
 from tests.harness import Collector
 
 
@@ -18,9 +18,9 @@ def http(tmp_path_factory):
 
 def test_registry_modules_and_runbooks_agree():
     modules = {each.name for each in pkgutil.iter_modules(collector.detect.__path__)} - {"registry"}
-    pages = {each.name.removesuffix(".md") for each in (files("collector.detect") / "runbooks").iterdir()}
+    pages = {each.name.removesuffix(".md") for each in (files("collector.engine.detectors") / "runbooks").iterdir()}
     assert sorted(KINDS) == sorted(modules) == sorted(pages)
-    assert [each.__module__ for each in DETECTORS] == [f"collector.detect.{kind}" for kind in KINDS]
+    assert [each.__module__ for each in DETECTORS] == [f"collector.engine.detectors.{kind}" for kind in KINDS]
 
 
 @pytest.mark.parametrize("detector", DETECTORS, ids=KINDS)

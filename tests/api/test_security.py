@@ -8,9 +8,9 @@ import pytest
 import trustme
 
 from collector.api.security import MAX_BODY_BYTES, check_exposure
-from collector.config import Config
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Port, Report
+from collector.service.config import Config
 from collector.wire.client import StreamingClient
 from tests.harness import Collector
 from tests.support import fabricwatch

@@ -11,7 +11,7 @@ import pytest
 
 from collector.cli.main import main
 from collector.model.alert import unix_seconds
-from tests.ingest.recordings.support import T0
+from tests.sources.recordings.support import T0
 from tests.support import FABRICWATCH, SHARED, fabricwatch
 
 SERIES = SHARED / "data/timeseries"

@@ -12,7 +12,7 @@ import yaml
 
 from collector.api.security import check_exposure
 from collector.cli import agent, serve
-from collector.config import load_config
+from collector.service.config import load_config
 from sim_agents import cli as sim
 from tests.deploy.shipped import DEPLOY, block, output
 from tests.support import ROOT

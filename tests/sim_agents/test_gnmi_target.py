@@ -11,7 +11,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from sim_agents.gnmi_target import SwitchTargets
 from sim_agents.simulation import Simulation
-from tests.ingest.gnmi.targets import T0, ports_of, subscribed, until
+from tests.sources.gnmi.targets import T0, ports_of, subscribed, until
 
 pytestmark = pytest.mark.anyio
 

@@ -9,8 +9,8 @@ import pytest
 from collector.model.errors import InputError
 from collector.store.database import Database
 from collector.store.events import Event
+from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
-from tests.service.processes import plain_device, plain_report
 
 WRITTEN_AT = 1_767_226_100.0
 

@@ -6,8 +6,8 @@ import math
 import pytest
 
 from collector.wire.client import backoff_delays
+from tests.daemon.processes import Agents, DaemonProcess, plain_device, plain_report
 from tests.harness import Clock, Collector
-from tests.service.processes import Agents, DaemonProcess, plain_device, plain_report
 from tests.support import eventually, free_port
 
 LEAF = plain_device("leaf01")

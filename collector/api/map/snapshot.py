@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from collector.diagnose.cabling import NONE
-from collector.diagnose.fabric import ROLES, Fabric, Node
-from collector.diagnose.scene import Scene
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import ROLES, Fabric, Node
+from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Ints
 
 Document = dict[str, Any]

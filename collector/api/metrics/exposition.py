@@ -7,7 +7,7 @@ from prometheus_client import disable_created_metrics, generate_latest
 from collector.api.metrics.fabric import FabricSnapshot, alerted_ports
 from collector.api.metrics.ports import PortSnapshot
 from collector.api.metrics.service import service_registry
-from collector.service.parts import Parts
+from collector.service.running import Parts
 
 _CHUNK_CHARACTERS = 1 << 20
 

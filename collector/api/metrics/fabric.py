@@ -8,10 +8,10 @@ import numpy as np
 
 from collector.api.metrics.ports import HEALTH_HELP, device_labels
 from collector.api.metrics.text import family, labels
-from collector.detect.registry import KINDS
-from collector.diagnose.fabric import ROLES
-from collector.diagnose.pause_graph import PauseGraph
-from collector.diagnose.scene import Scene
+from collector.engine.analysis.pause_graph import PauseGraph
+from collector.engine.detectors.registry import KINDS
+from collector.engine.fabric.graph import ROLES
+from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.model.samples import Endpoint
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from collector.diagnose.cabling import NONE
-from collector.diagnose.fabric import Fabric
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import Fabric
 from collector.model.arrays import Ints
 from collector.model.samples import Declaration, Endpoint
 

@@ -8,13 +8,13 @@ import numpy as np
 from collector.api.metrics.far_ends import FarEnds
 from collector.api.metrics.selection import exports_all, worst_ports
 from collector.api.metrics.text import family, labels
-from collector.diagnose.fabric import Fabric
+from collector.engine.fabric.graph import Fabric
+from collector.engine.ports.margin import LAST_HISTOGRAM
+from collector.engine.ports.stage import SUSPICION, PortStage
+from collector.engine.ports.summary import LATEST
 from collector.model.arrays import Floats, Ints
 from collector.model.samples import Endpoint, Port
 from collector.model.updates import SIGNAL
-from collector.ports.margin import LAST_HISTOGRAM
-from collector.ports.stage import SUSPICION, PortStage
-from collector.ports.summary import LATEST
 
 HEALTH_HELP = "0 healthy, 1 warning, 2 critical, -1 unknown."
 

@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, Histogram, Info, ProcessCollect
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from collector.detect.registry import KINDS
-from collector.service.parts import Parts
+from collector.engine.detectors.registry import KINDS
+from collector.service.running import Parts
 
 _BUCKETS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 1, 1.5, 2.5, 5, 15, 60)
 _ANOMALIES = ("reset", "bad_read", "impossible_rise", "repeated", "out_of_order")

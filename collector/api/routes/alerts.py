@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from collector.api.dependencies import Moment, TheDesk, TheParts, parse_moment
 from collector.api.schemas import Alert, Body, Problem
-from collector.detect.registry import KINDS
+from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State
 from collector.model.errors import InputError
-from collector.service.parts import Parts
+from collector.service.running import Parts
 from collector.store.records import AlertQuery, order
 
 router = APIRouter(tags=["alerts"])

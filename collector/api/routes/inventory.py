@@ -12,12 +12,12 @@ from collector.api.dependencies import TheDesk, TheParts
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Ends, Health, Name
 from collector.api.streaming import streamed_json
-from collector.diagnose.cabling import NONE
-from collector.diagnose.scene import Scene
+from collector.api.views.inventory import Inventory
+from collector.api.views.link_history import link_history
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
 from collector.model.samples import Endpoint
-from collector.queries.inventory import Inventory
-from collector.queries.link_history import link_history
-from collector.service.desk import Desk
+from collector.service.fabric_side import Desk
 
 router = APIRouter(tags=["fabric"])
 

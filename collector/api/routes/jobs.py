@@ -8,17 +8,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.alerts.board import job_from
+from collector.alerting.live_state import job_from
 from collector.api.dependencies import Moment, TheDesk, TheParts, parse_moment
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Body, JobName, Name, Problem, Time
 from collector.api.streaming import streamed_json
-from collector.diagnose.scene import Scene
-from collector.ingest.slurm.jobs import MOST_JOBS, NodeBudget
+from collector.api.views.nodes import Blame, Fitness, blame, check_node, unwatched_nodes
+from collector.engine.fabric.scene import Scene
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.model.jobs import Job
-from collector.queries.nodes import Blame, Fitness, blame, check_node, unwatched_nodes
+from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
 from collector.store.records import AlertQuery
 from collector.topology.hostlist import expand_hostlist
 

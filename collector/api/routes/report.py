@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field
 from collector.api.dependencies import Moment, TheDesk, parse_moment
 from collector.api.schemas import Ends
 from collector.api.streaming import batches, streamed_json
+from collector.api.views.report import COLUMNS, CableReport
 from collector.model.alert import Alert, Severity, State, rfc3339
 from collector.model.errors import InputError
-from collector.queries.report import COLUMNS, CableReport
 from collector.store.records import AlertQuery
 
 router = APIRouter(tags=["fabric"])

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
-from collector.alerts.silences import Silence
+from collector.alerting.silences import Silence
 from collector.api.dependencies import TheDesk, parse_duration, parse_moment
 from collector.api.schemas import Body, Name, Time
-from collector.detect.registry import KINDS
+from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 

@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 
 from collector.api.dependencies import TheParts
 from collector.api.runbooks import index_page, runbook_page
-from collector.detect.registry import KINDS
+from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 
 router = APIRouter(include_in_schema=False)

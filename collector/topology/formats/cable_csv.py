@@ -11,7 +11,7 @@ from typing import Any
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
-from collector.tables import (
+from collector.parsing.tables import (
     NOT_REPORTED,
     THOUSANDS_POINT,
     Header,

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from collector.documents import parse_yaml
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
+from collector.parsing.documents import parse_yaml
 from collector.topology.cabling import Cabling
 from collector.topology.formats.role_words import role_from_word
 

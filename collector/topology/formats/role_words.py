@@ -1,7 +1,7 @@
 """What lab tools call the roles."""
 
 from collector.model.catalogue import Role
-from collector.tables import column_key
+from collector.parsing.tables import column_key
 
 _WORDS = {
     **{role.value: role for role in Role},

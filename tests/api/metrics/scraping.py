@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from collector.daemon import Daemon
+from collector.daemon.wiring import Daemon
 from tests.support import eventually, free_port, running
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from collector.cluster.diagnoser import ClusterDiagnoser
-from collector.cluster.shard import Shard
+from collector.daemon.cluster.diagnoser_role import ClusterDiagnoser
+from collector.daemon.cluster.shard_role import Shard
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.api.metrics.scraping import by_port, families, prometheus, samples
 from tests.harness import Collector

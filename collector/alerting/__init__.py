@@ -1,0 +1,1 @@
+"""What happens to an alert outside the engine: the ledger, silences and notifications."""

@@ -1,0 +1,127 @@
+"""The one path by which alert state changes: the cluster's journal if there is one, then SQLite, then memory."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol
+
+from collector.alerting.live_state import Board, Document
+from collector.engine.alerts.lifecycle import SAME_FAULT_S
+from collector.model.alert import Alert
+from collector.model.component_health import Health
+from collector.store.events import Event, Kind
+from collector.store.records import AlertQuery, RecordStore, order, without_series
+
+_LIVE_KINDS: tuple[Kind, ...] = ("silence", "job", "announced", "cursor", "notice")
+_RETRY_S = 2.0
+_MOST_UNSAVED = 50_000
+
+
+class NotSaved(Exception):
+    """A change could not be made durable, so it must not be confirmed."""
+
+
+class Journal(Protocol):
+    async def append(self, events: list[Event]) -> tuple[str, int]:
+        """Returns the position reached, or raises NotSaved."""
+
+
+class Ledger:
+    """Use it from the event loop, except for the queries, which block and may run in any thread."""
+
+    def __init__(self, store: RecordStore, health: Health, clock: Callable[[], float], receivers: list[str]) -> None:
+        self.store, self.board = store, Board()
+        self.journal: Journal | None = None
+        self.writable = True  # False on a standby
+        self.listeners: list[Callable[[], None]] = []
+        self._health, self._clock, self._receivers = health, clock, receivers
+        self._pending: dict[tuple[str, str], Event] = {}
+        self._unsaved: dict[tuple[str, str], Event] = {}
+        self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
+        firing = store.alerts(AlertQuery(state="firing"))
+        self.board.apply(Event("alert", alert["id"], alert) for alert in firing)
+        for kind in _LIVE_KINDS:
+            self.board.apply(store.records(kind, ended_after=clock()))
+        health.report("store", None)
+
+    def offer(self, events: Iterable[Event]) -> None:
+        """Commit soon. A later event for the same record replaces one that is still waiting."""
+        if self.writable:
+            self._pending |= {(event.kind, event.key): event for event in events}
+            self._wanted.set()
+
+    async def commit(self, events: Iterable[Event] = ()) -> None:
+        """Returns once these events, and all offered before them, are durable."""
+        if not self.writable:
+            raise NotSaved("this diagnoser is on standby; ask the active one")
+        self.offer(events)
+        # Shielded, or a client that hangs up could leave the journal ahead of the store.
+        await asyncio.shield(self._flush())
+
+    async def run(self) -> None:
+        """Also wakes by itself, to retry a failed write and to notice a silence that has run out."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RETRY_S):
+                    await self._wanted.wait()
+            self._wanted.clear()
+            with suppress(NotSaved):
+                if self.writable:
+                    await self._flush()
+
+    def stand_by(self) -> None:
+        self.writable, self._pending = False, {}
+
+    async def project(self, events: list[Event], position: tuple[str, int] | None = None) -> bool:
+        """Apply events that the journal holds. False if the disk would not take them."""
+        unsaved = self._unsaved | {(event.kind, event.key): event for event in events}
+        try:
+            await asyncio.to_thread(self.store.apply, list(unsaved.values()), position)
+            self._unsaved = {}
+            self._health.report("store", None)
+        except (sqlite3.Error, OSError) as error:
+            self._unsaved = dict(list(unsaved.items())[-_MOST_UNSAVED:])
+            self._health.report("store", f"alerts are held in memory only: {error}")
+        self.board.apply(events)
+        for listener in self.listeners:
+            listener()
+        return not self._unsaved
+
+    def alerts(self, query: AlertQuery) -> list[Document]:
+        held = {key: event.data for (kind, key), event in self._unsaved.items() if kind == "alert" and event.data}
+        if not held:
+            return self.store.alerts(query)
+        stored = self.store.alerts(replace(query, limit=query.limit and query.limit + len(held)))
+        merged = [each for each in stored if each["id"] not in held]
+        merged += [without_series(each) for each in held.values() if query.matches(each)]
+        return sorted(merged, key=order, reverse=True)[: query.limit]
+
+    def alert(self, alert_id: str) -> Document | None:
+        held = self._unsaved.get(("alert", alert_id))
+        return held.data if held else self.store.alert(alert_id)
+
+    def recent_alerts(self) -> list[Alert]:
+        """What the lifecycle needs in order to carry on."""
+        found = self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S))
+        return [Alert.from_json(self.alert(each["id"]) or each) for each in found]
+
+    async def _flush(self) -> None:
+        async with self._lock:
+            if not self.writable:
+                raise NotSaved("this diagnoser has lost its lease")
+            taken, self._pending = self._pending, {}
+            events = list(taken.values())
+            changed = [event.data for event in events if event.kind == "alert" and event.data]
+            events += self.board.announcements(changed, self._receivers, self._clock())
+            if not (events or self._unsaved):
+                return
+            try:
+                position = await self.journal.append(events) if self.journal else None
+            except NotSaved:
+                # Or a commit that waits behind this one would find nothing to do, and confirm what was lost.
+                self._pending = taken | self._pending if self.writable else {}
+                raise
+            if not await self.project(events, position) and not self.journal:
+                raise NotSaved("the store cannot be written; the change is in force, but a restart would lose it")

@@ -1,0 +1,178 @@
+"""Work through the outbox, each receiver at its own pace. Delivery is at least once."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
+
+import httpx
+
+from collector.alerting.live_state import Board, Document, Notice
+from collector.alerting.notify import alertmanager
+from collector.alerting.notify.settings import NotifySettings, Receiver
+from collector.parsing.secrets import read_secret, trusting
+from collector.store.events import Event
+from collector.wire.client import backoff_delays
+
+WEBHOOK_VERSION = 1
+_BATCH = 100
+_TIMEOUT_S = 10.0
+_LOOK_EVERY_S = 1.0
+
+
+class Outbox(Protocol):
+    board: Board
+    writable: bool
+    listeners: list[Callable[[], None]]
+
+    def offer(self, events: list[Event]) -> None: ...
+
+
+class Reporter(Protocol):
+    def report(self, component: str, problem: str | None) -> None: ...
+
+
+def _receivers(settings: NotifySettings) -> list[tuple[str, str, Receiver]]:
+    """A name for logs, and a key under which its place in the outbox survives a reordering of the config."""
+    return [
+        (
+            f"{kind}_{number}",
+            f"{kind}:{hashlib.sha256(receiver.url.get_secret_value().encode()).hexdigest()[:16]}",
+            receiver,
+        )
+        for kind, receivers in (("alertmanager", settings.alertmanagers), ("webhook", settings.webhooks))
+        for number, receiver in enumerate(receivers, 1)
+    ]
+
+
+def receiver_keys(settings: NotifySettings) -> list[str]:
+    return [key for _, key, _ in _receivers(settings)]
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        settings: NotifySettings,
+        outbox: Outbox,
+        health: Reporter,
+        clock: Callable[[], float],
+        url: str,
+        runbook_url: Callable[[str], str],
+    ) -> None:
+        def linked(alert: Document) -> Document:
+            return alert | {"url": f"{url}/#/alerts/{alert['id']}", "runbook_url": runbook_url(alert["kind"])}
+
+        self._senders = [_Sender(*each, outbox, health, clock, linked) for each in _receivers(settings)]
+
+    async def run(self) -> None:
+        await asyncio.gather(*(sender.run() for sender in self._senders))
+
+
+class _Failure(Exception):
+    """Its text is safe to show: the library's own would quote the URL."""
+
+
+class _Sender:
+    def __init__(
+        self,
+        name: str,
+        key: str,
+        receiver: Receiver,
+        outbox: Outbox,
+        health: Reporter,
+        clock: Callable[[], float],
+        linked: Callable[[Document], Document],
+    ) -> None:
+        self._name, self._key, self._outbox = name, key, outbox
+        self._health, self._clock, self._linked = health, clock, linked
+        self._is_alertmanager = key.startswith("alertmanager")
+        self._url = receiver.url.get_secret_value()
+        self._headers = {"Authorization": f"Bearer {read_secret(receiver.token_file)}"} if receiver.token_file else {}
+        self._trust = trusting(receiver.ca)
+        self._taken, self._resent_at = 0, -float("inf")
+        self._ended: dict[tuple[str, str], Notice] = {}  # lately, by label set
+        self._changed = asyncio.Event()
+        outbox.listeners.append(self._changed.set)
+        health.report(name, None)
+
+    async def run(self) -> None:
+        delays = backoff_delays()
+        async with httpx.AsyncClient(headers=self._headers, verify=self._trust, timeout=_TIMEOUT_S) as self._client:
+            while True:
+                self._changed.clear()
+                try:
+                    if self._outbox.writable and await self._deliver():
+                        continue
+                except _Failure as failure:
+                    self._health.report(self._name, f"not delivered, will try again: {failure}")
+                    await asyncio.sleep(next(delays))
+                    continue
+                delays = backoff_delays()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_EVERY_S):
+                        await self._changed.wait()
+
+    async def _deliver(self) -> bool:
+        """False if there was nothing to send."""
+        board, now = self._outbox.board, self._clock()
+        owed = [notice for notice in board.owed(self._key) if notice.sequence > self._taken]
+        if owed:
+            sent = await (self._tell_alertmanager(owed, now) if self._is_alertmanager else self._tell_webhook(owed[0]))
+            self._taken = sent.sequence
+            self._outbox.offer([Event("cursor", self._key, {"sequence": sent.sequence})])
+        elif self._is_alertmanager and not 0 <= now - self._resent_at < alertmanager.RESEND_S:
+            await self._resend(now)
+            self._resent_at = now
+        return bool(owed)
+
+    async def _resend(self, now: float) -> None:
+        board = self._outbox.board
+        self._ended = {key: each for key, each in self._ended.items() if now - each.at <= alertmanager.REPEAT_END_S}
+        alerts = [alertmanager.ended(self._linked(notice.alert), notice.at) for notice in self._ended.values()]
+        alerts += [
+            alertmanager.firing(self._linked(board.firing.get(key, told)), told, now)
+            for key, told in board.announced.items()
+        ]
+        # Even an empty list is sent, so that a wrong address shows before the first fault does.
+        for start in range(0, max(len(alerts), 1), _BATCH):
+            await self._post(alerts[start : start + _BATCH])
+
+    async def _tell_alertmanager(self, owed: list[Notice], now: float) -> Notice:
+        batch, ids = [], set()
+        for notice in owed[:_BATCH]:
+            # Two states of one alert in one request could be merged in either order.
+            if notice.alert["id"] in ids:
+                break
+            ids.add(notice.alert["id"])
+            alert, last = self._linked(notice.alert), notice
+            if notice.event == "firing":
+                batch.append(alertmanager.firing(alert, alert, now))
+                self._ended.pop((alert["id"], alert["severity"]), None)
+            else:
+                batch.append(alertmanager.ended(alert, notice.at))
+                self._ended[alert["id"], alert["severity"]] = notice
+        await self._post(batch)
+        return last
+
+    async def _tell_webhook(self, notice: Notice) -> Notice:
+        event = "silenced" if notice.alert.get("silenced") else notice.event
+        if event != "ended":  # a change of severity is told by the `firing` that follows
+            alert = self._linked({name: value for name, value in notice.alert.items() if name != "silenced"})
+            await self._post({"version": WEBHOOK_VERSION, "sequence": notice.sequence, "event": event, "alert": alert})
+        return notice
+
+    async def _post(self, body: Any) -> None:
+        url = alertmanager.alerts_url(self._url) if self._is_alertmanager else self._url
+        try:
+            async with asyncio.timeout(_TIMEOUT_S), self._client.stream("POST", url, json=body) as reply:
+                status = reply.status_code
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+            raise _Failure(type(error).__name__) from None
+        # These refuse the message itself, so another try would only block all that follow it.
+        if status in (400, 413, 422):
+            self._health.report(self._name, f"a notification was refused with HTTP {status}, and dropped")
+        elif status >= 300:
+            raise _Failure(f"HTTP {status}")
+        else:
+            self._health.report(self._name, None)

@@ -1,1 +1,0 @@
-"""Alerts from birth to expiry: lifecycle, silences, storage and notification."""

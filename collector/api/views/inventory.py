@@ -1,0 +1,196 @@
+"""Devices, ports and cables, copied out of the fabric so that they can be read while the engine runs."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.engine.alerts.impact import faulty_places
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import ROLES
+from collector.engine.fabric.scene import Scene
+from collector.engine.tuning import DOMAIN_CODES
+from collector.model.alert import Alert, rfc3339
+from collector.model.arrays import Floats, Ints
+from collector.model.samples import Declaration, Endpoint, Port
+from collector.model.updates import SIGNALS
+from collector.topology.graph import Device
+from collector.topology.names import NameIndex, natural_order, port_key
+
+Document = dict[str, Any]
+_HEALTH = ("unknown", "ok", "warning", "critical")
+_DOMAINS = list(DOMAIN_CODES)
+_UNDECLARED = Port("")
+_CHUNK = 2000
+_name_order = lru_cache(maxsize=65_536)(natural_order)
+
+
+class Member(NamedTuple):
+    name: str
+    declaration: Declaration | None
+    planned: Device | None
+
+
+class Inventory:
+    """Build it in the engine's thread. Its methods may then run in any other."""
+
+    def __init__(self, scene: Scene, alerts: list[Alert]) -> None:
+        fabric = scene.fabric
+        self._nodes = [(n.index, n.name, n.declaration, n.planned) for n in fabric.nodes.values() if not n.is_shard]
+        self.owner, self.peer, self.place = fabric.owner.copy(), fabric.peer.copy(), fabric.place.copy()
+        self.port_names = fabric.port_names.copy()
+        self.reporting = scene.reporting
+        self._role, self._time = fabric.role.copy(), fabric.time.copy()
+        self._domain, self._length_m = fabric.domain.copy(), fabric.length_m.copy()
+        self._speed = np.where(np.isnan(scene.last("speed_gbps")), fabric.planned_gbps, scene.last("speed_gbps"))
+        self._down = scene.last("oper_up") == 0
+        self._alerts = alerts
+
+    @cached_property
+    def members(self) -> dict[int, Member]:
+        nodes = sorted(self._nodes, key=lambda node: _name_order(node[1]))
+        return {index: Member(name, declaration, planned) for index, name, declaration, planned in nodes}
+
+    def declared(self, row: int) -> Port:
+        declaration, place = self.members[self.owner[row]].declaration, int(self.place[row])
+        return declaration.ports[place] if declaration and place != NONE else _UNDECLARED
+
+    def ends(self, row: int) -> Document:
+        peer = int(self.peer[row])
+        return {
+            "device": self.members[self.owner[row]].name,
+            "port": self.port_names[row],
+            "peer_device": None if peer == NONE else self.members[self.owner[peer]].name,
+            "peer_port": None if peer == NONE else self.port_names[peer],
+        }
+
+    def find_ports(self, words: str, device: int | None, limit: int) -> Ints:
+        """Each word must occur in the device's name, the port's or the module's serial."""
+        found = self._matching(words.lower().split(), list(self.members) if device is None else [device])
+        return np.fromiter(islice(found, limit), np.intp)
+
+    def signals(self, scene: Scene, rows: Ints) -> Floats:
+        """In the engine's thread. Blank for a silent device, and for a row that has since gone to another port."""
+        fabric = scene.fabric
+        same = (fabric.owner[rows] == self.owner[rows]) & (fabric.place[rows] == self.place[rows])
+        return np.where(same & self.reporting[self.owner[rows]], fabric.signals[:, rows], np.nan)
+
+    def ports(self, rows: Ints, signals: Floats) -> Iterator[Document]:
+        for row, values in zip(rows.tolist(), signals.T.tolist(), strict=True):
+            declared = self.declared(row)
+            yield self.ends(row) | {
+                "health": _HEALTH[self._port_levels[row]],
+                "module_serial": declared.module_serial or None,
+                "description": declared.description or None,
+                "signals": {
+                    name: float(f"{value:.6g}")
+                    for name, value in zip(SIGNALS, values, strict=True)
+                    if math.isfinite(value)
+                },
+            }
+
+    def devices(self) -> Iterator[Document]:
+        levels = self.reporting.astype(np.int8)
+        for alert in self._alerts:
+            places = faulty_places(alert)
+            devices = [index for each in places if (index := self._names.find(each.device)) is not None]
+            devices += self.owner[self.cable_ends([each for each in places if each.port])].tolist()
+            levels[devices] = np.maximum(levels[devices], _HEALTH.index(alert.severity))
+        for index, (name, declaration, planned) in self.members.items():
+            yield {
+                "name": name,
+                "role": ROLES[self._role[index]],
+                "rack": (planned and planned.rack) or (declaration and declaration.rack) or None,
+                "rail": planned.rail if planned else None,
+                "fabric": (declaration and declaration.fabric) or None,
+                "planned": planned is not None,
+                "reporting": bool(self.reporting[index]),
+                "last_sample_at": rfc3339(self._time[index]) if self._time[index] > 0 else None,
+                "ports": len(self.rows_of(index)),
+                "health": _HEALTH[levels[index]],
+            }
+
+    def cables(self, device: int | None = None) -> Ints:
+        """One end of each cable, in an order that holds while others come and go."""
+        if device is None:
+            return np.flatnonzero(self.peer > np.arange(len(self.peer)))
+        rows = self.rows_of(device)
+        return np.unique(np.minimum(rows, self.peer[rows])[self.peer[rows] != NONE])
+
+    def links(self, cables: Ints) -> Iterator[Document]:
+        for start in range(0, len(cables), _CHUNK):
+            rows = cables[start : start + _CHUNK]
+            peers = self.peer[rows]
+            columns = (
+                rows,
+                np.fmin(self._speed[rows], self._speed[peers]),
+                np.maximum(self._domain[rows], self._domain[peers]),
+                self._length_m[rows],
+                np.maximum(self._port_levels[rows], self._port_levels[peers]),
+            )
+            for row, speed, domain, length, level in zip(*(column.tolist() for column in columns), strict=True):
+                yield self.ends(row) | {
+                    "speed_gbps": _number(speed),
+                    "domain": _DOMAINS[domain],
+                    "length_m": _number(length),
+                    "health": _HEALTH[level],
+                }
+
+    def rows_at(self, place: Endpoint) -> list[int]:
+        """A whole device stands for all its ports."""
+        own = [] if (index := self._names.find(place.device)) is None else self.rows_of(index).tolist()
+        exact = [row for row in own if not place.port or self.port_names[row] == place.port]
+        return exact or [row for row in own if port_key(self.port_names[row]) == port_key(place.port)]
+
+    def cable_ends(self, places: list[Endpoint]) -> Ints:
+        rows = [row for place in places for row in self.rows_at(place)]
+        ends: Ints = np.union1d(rows, self.peer[rows]).astype(np.intp)
+        return ends.compress(ends != NONE)
+
+    @cached_property
+    def _names(self) -> NameIndex[int]:
+        names = NameIndex[int]()
+        for index, name, _, _ in self._nodes:
+            names.add(name, index)
+        return names
+
+    def rows_of(self, device: int) -> Ints:
+        rows, starts = self._by_owner
+        return rows[starts[device] : starts[device + 1]]
+
+    @cached_property
+    def _by_owner(self) -> tuple[Ints, Ints]:
+        rows = np.argsort(self.owner, kind="stable")
+        return rows, np.searchsorted(self.owner[rows], np.arange(len(self._role) + 1))
+
+    @cached_property
+    def _port_levels(self) -> Any:
+        """Indexes of _HEALTH. A port that is silent, or down without an alert, is not known to be well."""
+        levels = ((self.place != NONE) & self.reporting[self.owner] & ~self._down).astype(np.int8)
+        for alert in self._alerts:
+            if alert.kind == "device_down" or alert.port:
+                rows = self.cable_ends(faulty_places(alert))
+                levels[rows] = np.maximum(levels[rows], _HEALTH.index(alert.severity))
+        return levels
+
+    def _matching(self, words: list[str], devices: list[int]) -> Iterator[int]:
+        for index in devices:
+            if (member := self.members.get(index)) is None:
+                continue
+            rows, name = self.rows_of(index).tolist(), member.name.lower()
+            if wanted := [word for word in words if word not in name]:
+                # One look at all the device's text passes over most devices.
+                serials = [port.module_serial for port in member.declaration.ports] if member.declaration else []
+                text = " ".join([*map(self.port_names.__getitem__, rows), *serials]).lower()
+                if not all(word in text for word in wanted):
+                    continue
+                texts = ((row, f"{self.port_names[row]} {self.declared(row).module_serial}".lower()) for row in rows)
+                rows = [row for row, text in texts if all(word in text for word in wanted)]
+            yield from sorted(rows, key=lambda row: _name_order(self.port_names[row]))
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 3)

@@ -1,0 +1,1 @@
+"""The running program: wiring, the process, the HTTP server and reloads."""

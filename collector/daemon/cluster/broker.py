@@ -1,0 +1,131 @@
+"""The connection to NATS, made again for as long as it takes."""
+
+import asyncio
+import logging
+import random
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import cycle
+from urllib.parse import urlsplit
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import Error
+from nats.js import JetStreamContext
+
+from collector.model.component_health import Health
+from collector.model.errors import InputError
+from collector.parsing.secrets import read_secret
+from collector.service.config import BrokerTls, ClusterSettings
+from collector.wire.client import backoff_delays
+
+log = logging.getLogger(__name__)
+
+BROKER_ERRORS = (Error, OSError)  # a timeout is an OSError
+REQUEST_S = 3.0
+RETRY_S = 0.5
+
+
+class Broker:
+    """The library's own reconnection is off: it sends what it buffered meanwhile, and gives up on some errors."""
+
+    def __init__(self, settings: ClusterSettings, health: Health) -> None:
+        if bool(settings.user) != bool(settings.password_file):
+            raise InputError("cluster.user and cluster.password_file go together: give both or neither")
+        self._settings, self._health = settings, health
+        self._servers = [_url(server) for server in settings.servers]
+        wants_tls = settings.tls or any(server.startswith("tls:") for server in self._servers)
+        self._tls = _tls_context(settings.tls or BrokerTls()) if wants_tls else None
+        self._password = read_secret(settings.password_file) if settings.password_file else None
+        self._client = Client()
+        self._last_error: Exception | None = None
+        self.handlers: dict[str, Callable[[Msg], Awaitable[None]]] = {}  # by subject, for every connection
+        health.report("broker", None)
+
+    @property
+    def client(self) -> Client:
+        if not self._client.is_connected:
+            raise ConnectionError("not connected to the broker")
+        return self._client
+
+    @property
+    def jetstream(self) -> JetStreamContext:
+        return self.client.jetstream(timeout=REQUEST_S)
+
+    async def run(self) -> None:
+        delays = backoff_delays(0.2, 2)
+        for server in cycle(random.sample(self._servers, len(self._servers))):
+            client, self._last_error = Client(), None
+            try:
+                await self._connect(client, server)
+                self._client, delays = client, backoff_delays(0.2, 2)
+                self._health.report("broker", None)
+                log.info("connected to the broker at %s", server)
+                while client.is_connected:
+                    await pause(0.1)
+                self._health.report("broker", f"{server}: the connection was lost")
+            except BROKER_ERRORS as error:
+                self._health.report("broker", f"no server takes the connection: {describe(self._last_error or error)}")
+            finally:
+                # It raises all sorts of things for a connection that never came about.
+                with suppress(Exception):
+                    await asyncio.wait_for(client.close(), 1)
+            await pause(next(delays))
+
+    async def _connect(self, client: Client, server: str) -> None:
+        settings = self._settings
+        async with asyncio.timeout(3 * REQUEST_S):
+            await client.connect(
+                server,
+                error_cb=self._note,
+                name=f"fabricwatch {settings.role} {settings.name}",
+                allow_reconnect=False,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
+                connect_timeout=int(REQUEST_S),
+                ping_interval=2,
+                max_outstanding_pings=3,
+                tls=self._tls,
+                user=settings.user or None,
+                password=self._password,
+                inbox_prefix=f"fabricwatch.inbox.{settings.role}",
+            )
+            for subject, handler in self.handlers.items():
+                await client.subscribe(subject, cb=handler)
+
+    async def _note(self, error: Exception) -> None:
+        if "permissions violation" in str(error) and str(error) != str(self._last_error):
+            log.error("the broker refuses this user: %s", error)
+        self._last_error = error
+
+
+async def pause(seconds: float) -> None:
+    """A sleep that ends a cancelled task. Python 3.11 loses a cancellation that comes together with a reply."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    await asyncio.sleep(seconds)
+
+
+def describe(error: Exception) -> str:
+    return "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+
+
+def _url(server: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(server if "://" in server else f"nats://{server}")
+        if url.scheme in ("nats", "tls") and url.hostname and url.path in ("", "/"):
+            return f"{url.scheme}://{url.netloc}{'' if url.port else ':4222'}"
+    raise InputError(f"cluster.servers: {server!r} is not of the form nats://HOST:PORT or tls://HOST:PORT")
+
+
+def _tls_context(tls: BrokerTls) -> ssl.SSLContext:
+    if tls.key and not tls.cert:
+        raise InputError("cluster.tls.key is of no use without cluster.tls.cert")
+    try:
+        context = ssl.create_default_context(cafile=tls.ca)
+        if tls.cert:
+            context.load_cert_chain(tls.cert, tls.key)
+    except OSError as error:
+        raise InputError(f"cluster.tls does not name readable PEM files: {error}") from None
+    return context

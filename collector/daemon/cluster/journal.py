@@ -1,0 +1,116 @@
+"""All alert state, as one stream that only the latest leader can add to. SQLite is its projection."""
+
+import asyncio
+import hashlib
+import logging
+import zlib
+from collections.abc import Callable
+
+from collector.alerting.ledger import Ledger, NotSaved
+from collector.daemon.cluster.broker import BROKER_ERRORS, Broker, describe
+from collector.daemon.cluster.streams import JOURNAL, MAX_MESSAGE_BYTES, RECORD, Stored, Stream
+from collector.model.errors import InputError
+from collector.store.events import Event, Kind
+from collector.store.records import AlertQuery
+
+log = logging.getLogger(__name__)
+
+_CARRIED_OVER: tuple[Kind, ...] = ("silence", "job", "notice", "announced", "cursor", "shard", "retired")
+
+
+class Journal:
+    """Each record has a subject, which keeps its latest event. Each write names the sequence that it must follow."""
+
+    def __init__(self, broker: Broker, replicas: int, ledger: Ledger, may_write: Callable[[], bool]) -> None:
+        self.on_followed: Callable[[list[Event]], None] = lambda events: None
+        self._broker, self._ledger, self._may_write = broker, ledger, may_write
+        self._stream = Stream(broker, JOURNAL, replicas)
+        self._identity, self._position = "", 0
+        self._leading, self._lock = False, asyncio.Lock()
+
+    async def follow(self) -> None:
+        """Project all that others have written. Whoever does so is no longer the leader."""
+        async with self._lock:
+            self._leading = False
+            last = await self._stream.attach()
+            if self._identity != self._stream.identity:
+                self._position = await asyncio.to_thread(self._ledger.store.position, self._stream.identity)
+                self._identity = self._stream.identity
+            while self._position < last and (stored := await self._stream.after(self._position)):
+                events = [_read(each) for each in stored]
+                await self._ledger.project(events, (self._identity, stored[-1].sequence))
+                self._position = stored[-1].sequence
+                self.on_followed(events)
+            self._position = max(self._position, last)  # the last message may have been deleted
+
+    async def lead(self, name: str, now: float) -> None:
+        """Catch up, then write. From that write on, the sequence that any earlier leader expects is wrong."""
+        await self.follow()
+        events = [Event("leader", "leader", {"name": name, "since": now})]
+        if not self._position:
+            events += await asyncio.to_thread(self._live_records, now)
+        self._leading = True
+        await self._ledger.project(events, await self.append(events))
+
+    async def append(self, events: list[Event]) -> tuple[str, int]:
+        async with self._lock:
+            position = self._position
+            try:
+                # One at a time: sent together, a later one could find its sequence made right by the new leader's.
+                for event in events:
+                    if not (self._leading and self._may_write()):
+                        raise ConnectionError("the lease has run out")
+                    if data := _packed(event):
+                        headers = {"Nats-Expected-Last-Sequence": str(position)}
+                        position = (await self._broker.jetstream.publish(_subject(event), data, headers=headers)).seq
+            except BROKER_ERRORS as error:
+                # Part of it may have been written. Following the journal again will show which.
+                self._leading = False
+                self._ledger.stand_by()
+                raise NotSaved(f"the journal did not confirm the change: {describe(error)}") from None
+            self._position = position
+            return self._identity, position
+
+    async def expire(self, ended_before: float) -> None:
+        """A limit on the stream's age would take open records too."""
+        position = 0
+        while stored := await self._stream.after(position):
+            for each in stored:
+                if each.time >= ended_before:
+                    return
+                event = _read(each)
+                if event.data is None or (event.ended_at is not None and event.ended_at < ended_before):
+                    await self._stream.delete(each.sequence)
+            position = stored[-1].sequence
+
+    def _live_records(self, now: float) -> list[Event]:
+        """What a new journal starts from: after a single collector's time, or after the broker lost its data."""
+        ledger = self._ledger
+        firing = [each["id"] for each in ledger.alerts(AlertQuery(state="firing"))]
+        records = [event for kind in _CARRIED_OVER for event in ledger.store.records(kind, ended_after=now)]
+        return [Event("alert", key, ledger.alert(key)) for key in firing] + records
+
+
+def _subject(event: Event) -> str:
+    return f"{RECORD}{event.kind}.{hashlib.blake2b(event.key.encode(), digest_size=16).hexdigest()}"
+
+
+def _packed(event: Event) -> bytes | None:
+    data = zlib.compress(event.encode())
+    if len(data) <= MAX_MESSAGE_BYTES:
+        return data
+    lists = {name: each for name, each in (event.data or {}).items() if isinstance(each, list | tuple) and each}
+    if not (lists and event.data):
+        log.error("the %s record %.40r is too large for the journal, and stays on this diagnoser", *event[:2])
+        return None
+    name = max(lists, key=lambda name: len(lists[name]))
+    return _packed(event._replace(data=event.data | {name: lists[name][: len(lists[name]) // 2]}))
+
+
+def _read(stored: Stored) -> Event:
+    try:
+        return Event.decode(zlib.decompress(stored.data))
+    except InputError:
+        raise
+    except (zlib.error, ValueError, KeyError, TypeError):
+        raise InputError(f"message {stored.sequence} of the journal is not an event; delete it") from None

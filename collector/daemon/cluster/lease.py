@@ -1,0 +1,84 @@
+"""Which diagnoser should be active: a key in a bucket whose entries expire.
+
+It only keeps diagnosers from competing. What makes a deposed one harmless is the journal.
+"""
+
+import logging
+import math
+import time
+import uuid
+from contextlib import suppress
+
+from nats.js.errors import BucketNotFoundError, KeyNotFoundError
+from nats.js.kv import KeyValue
+
+from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, pause
+from collector.service.config import ClusterSettings
+
+log = logging.getLogger(__name__)
+
+BUCKET, KEY = "fabricwatch_lease", "active"
+
+
+class Lease:
+    def __init__(self, broker: Broker, settings: ClusterSettings) -> None:
+        self.wanted = False
+        self._broker, self._settings, self._lasts_s = broker, settings, settings.lease_s
+        self._holder = f"{settings.name} {uuid.uuid4().hex}".encode()
+        self._until, self._revision = -math.inf, 0
+        self._bucket: KeyValue | None = None
+        self._seen_free = False
+
+    @property
+    def held(self) -> bool:
+        return time.monotonic() < self._until
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await (self._renew() if self._bucket and self.held and self.wanted else self._claim())
+                await pause(self._lasts_s / 5 if self.held else RETRY_S)
+            except BROKER_ERRORS:  # the journal's health says what is wrong with the broker
+                self._bucket = None
+                await pause(RETRY_S)
+
+    async def release(self) -> None:
+        """So that a standby need not wait for the lease to run out."""
+        if self._bucket and self.held:
+            self._until = -math.inf
+            with suppress(*BROKER_ERRORS):
+                await self._bucket.delete(KEY, last=self._revision)
+
+    async def _renew(self) -> None:
+        assert self._bucket
+        began = time.monotonic()
+        self._revision = await self._bucket.update(KEY, self._holder, last=self._revision)
+        self._until = began + self._lasts_s
+
+    async def _claim(self) -> None:
+        bucket = self._bucket = self._bucket or await self._open_bucket()
+        try:
+            entry = await bucket.get(KEY)
+        except KeyNotFoundError:
+            entry = None
+        was_free, self._seen_free, began = self._seen_free, entry is None, time.monotonic()
+        if entry and entry.value == self._holder and self.wanted:
+            self._revision = entry.revision or 0  # a renewal that got no answer may have been made
+            await self._renew()
+            return
+        self._until = -math.inf
+        # Each replica expires the key by its own timer, so give them all time to.
+        if entry is None and was_free and self.wanted:
+            self._revision = await bucket.create(KEY, self._holder)
+            self._until = began + self._lasts_s
+
+    async def _open_bucket(self) -> KeyValue:
+        jetstream, settings = self._broker.jetstream, self._settings
+        try:
+            bucket = await jetstream.key_value(BUCKET)
+        except BucketNotFoundError:
+            bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=settings.lease_s, replicas=settings.replicas)
+        before, self._lasts_s = self._lasts_s, (await bucket.status()).ttl or self._lasts_s
+        if self._lasts_s not in (before, settings.lease_s):
+            log.warning("the lease lasts %g s; delete the bucket %s to apply cluster.lease_s", self._lasts_s, BUCKET)
+        return bucket

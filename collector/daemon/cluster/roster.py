@@ -1,0 +1,79 @@
+"""Which shards and devices a diagnoser waits for, kept alike on every diagnoser."""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+
+from collector.daemon.cluster.unpacker import Arrival
+from collector.daemon.wiring import FORGET_SILENT_AFTER_S
+from collector.engine.diagnoser import Diagnoser
+from collector.store.events import Event
+
+_RECORD_EVERY_S = 600.0
+
+
+class Roster:
+    """For the engine's thread, except that any may add to `news`."""
+
+    def __init__(self, diagnoser: Diagnoser, retired: Mapping[str, float]) -> None:
+        self.news: deque[Event] = deque()  # the journal's "shard" and "retired" records
+        self._diagnoser, self._stage, self._retired = diagnoser, diagnoser.stage, retired
+        self._recorded: dict[str, float] = {}
+
+    def take(self, arrival: Arrival, now: float) -> None:
+        update = arrival.update
+        # A shard or a device may have been retired while this waited in the queue.
+        if self._was_retired(update.source, update.now):
+            return
+        self._hear(update.source, now)
+        devices = list(zip(update.declarations, update.times.tolist(), strict=True))
+        kept = np.array([not self._was_retired(each.device, time) for each, time in devices], bool)
+        if arrival.purpose == "samples":
+            self._diagnoser.take(update if kept.all() else update.only(kept), now)
+            return
+        for declaration, time in compress(devices, kept):
+            name = declaration.device
+            if arrival.purpose == "dismissed":
+                self.news.append(Event("retired", name, {"at": time}))
+            elif not (self._stage.timeline.knows(name) or self._has_departed(name, now - time)):
+                self._stage.expect(declaration, time, update.source)
+
+    def read_news(self, now: float) -> None:
+        fabric = self._stage.fabric
+        while self.news:
+            kind, name, data, _ = self.news.popleft()
+            node = fabric.node(name)
+            if data and kind == "shard":
+                if not self._was_retired(name, data["heard_at"]):
+                    self._hear(name, data["heard_at"])
+            elif data and node and node.name == name and (node.is_shard or fabric.time[node.index] <= data["at"]):
+                self._diagnoser.retire(name, now)
+
+    def unrecorded(self) -> list[Event]:
+        """Records by which a shard that is gone is still missed after a restart."""
+        heard_at = self._stage.timeline.shards_heard_at
+        recorded = self._recorded = {name: at for name, at in self._recorded.items() if name in heard_at}
+        due = {name: at for name, at in heard_at.items() if at - recorded.get(name, -math.inf) > _RECORD_EVERY_S}
+        recorded |= due
+        return [Event("shard", name, {"heard_at": at}) for name, at in due.items()]
+
+    def record_again(self) -> None:
+        """A new leader cannot know which of its earlier writes got through."""
+        self._recorded = {}
+
+    def _was_retired(self, name: str, after: float) -> bool:
+        return after <= self._retired.get(name, -math.inf)
+
+    def _has_departed(self, device: str, silent_s: float) -> bool:
+        """A shard can go on naming a device that has been forgotten here."""
+        node = self._stage.fabric.node(device)
+        return silent_s > FORGET_SILENT_AFTER_S and not (node and node.planned)
+
+    def _hear(self, shard: str, at: float) -> None:
+        heard_at = self._stage.timeline.shards_heard_at
+        if shard not in heard_at:
+            self._stage.fabric.add_shard(shard)
+        heard_at[shard] = max(at, heard_at.get(shard, at))

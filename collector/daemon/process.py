@@ -1,0 +1,60 @@
+"""Run a daemon as a process: logs, limits and signals."""
+
+import asyncio
+import faulthandler
+import gc
+import logging
+import resource
+import signal
+import time
+from contextlib import suppress
+
+from collector.daemon.wiring import Daemon
+from collector.service.config import Config
+
+STOP_WITHIN_S = 25  # under the 30 s for which Kubernetes waits
+
+
+def build_daemon(config: Config) -> Daemon:
+    if config.cluster is None:
+        return Daemon(config)
+    from collector.daemon.cluster.roles import cluster_daemon  # needs an extra
+
+    return cluster_daemon(config)
+
+
+def prepare_process(log_level: str) -> None:
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(format="%(asctime)sZ %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S", force=True)
+    # Libraries stay at warnings: at lower levels they log URLs, which may hold secrets.
+    logging.getLogger("collector").setLevel(log_level.upper())
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    logging.getLogger("apscheduler.executors.default").addFilter(_is_not_a_cancelled_job)
+    with suppress(ValueError, OSError):  # each agent is a socket
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def _is_not_a_cancelled_job(record: logging.LogRecord) -> bool:
+    """Shutdown cancels the jobs that are running, which is no error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
+async def serve_until_stopped(daemon: Daemon) -> None:
+    loop, stopped, reloads = asyncio.get_running_loop(), asyncio.Event(), set[asyncio.Task[None]]()
+
+    def reload() -> None:
+        reloads.add(task := asyncio.create_task(daemon.reload_topology(always=True)))
+        task.add_done_callback(reloads.discard)
+
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stop, stopped.set)
+    loop.add_signal_handler(signal.SIGHUP, reload)
+    # A full collection over thousands of streams stalls the loop, and the hot path makes no cycles.
+    gc.set_threshold(50_000, 20, 100)
+    async with daemon.running():
+        gc.freeze()
+        await stopped.wait()
+        # If a stalled engine or a hung disk holds the shutdown up, say where, and go. That is as safe as a crash.
+        faulthandler.dump_traceback_later(STOP_WITHIN_S, exit=True, file=2)
+    faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,49 @@
+"""Keep the engine's plan in step with the topology files."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from collector.model.component_health import Health
+from collector.model.errors import InputError
+from collector.topology.graph import Topology
+from collector.topology.load import load_topology
+
+log = logging.getLogger(__name__)
+
+
+class TopologyWatch:
+    def __init__(self, paths: tuple[Path, ...], health: Health) -> None:
+        self._paths, self._health = paths, health
+        self._stamps, self._reloading = self._read_stamps(), asyncio.Lock()
+
+    def load(self) -> Topology:
+        topology = load_topology(self._paths)
+        if self._paths:
+            log.info("topology: %d devices, %d links", len(topology.devices), len(topology.links))
+            self._health.report("topology", None)
+        return topology
+
+    async def reload(self, apply: Callable[[Topology], Awaitable[None]], always: bool = False) -> None:
+        async with self._reloading:  # or a slow reading of an older file could be applied last
+            stamps = self._read_stamps()
+            if stamps == self._stamps and not (always and self._paths):
+                return
+            self._stamps = stamps
+            try:
+                await apply(await asyncio.to_thread(self.load))
+            except (InputError, OSError) as error:
+                self._health.report("topology", f"keeping the old graph: {error}")
+
+    def _read_stamps(self) -> list[tuple[int, ...] | None]:
+        return [_stamp(path) for path in self._paths]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """The inode and its change time also show a file that was replaced by one of the same size and date."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size

@@ -1,1 +1,0 @@
-"""The fabric stage: findings and the graph in, one fault each out."""

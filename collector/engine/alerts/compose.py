@@ -1,0 +1,84 @@
+"""Between an alert, which names things, and a fault, which points at rows of the fabric."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from collector.engine.alerts.impact import touched_hosts
+from collector.engine.analysis.fault import Account, Fault, device_place
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.stage import plain_evidence
+from collector.model.alert import Alert
+from collector.model.samples import Endpoint
+
+MOST_AFFECTED = 5000
+
+
+def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
+    """Its place and times. The lifecycle gives it an id, and `describe` the rest."""
+    fabric, device, port = scene.fabric, *_endpoint(scene.fabric, fault.place)
+    node = fabric.node_of(fault.place) if port else fabric.nodes[device_place(fault.place)]
+    ends = [fault.place, scene.peer(fault.place)] if port else []
+    declarations = [node.declaration, *(fabric.node_of(end).declaration for end in ends if end != NONE)]
+    declared = fabric.declared_port(fault.place) if port else None
+    alert = Alert(
+        id="",
+        incident_id="",
+        kind=kind,
+        severity="warning",
+        device=device,
+        port=port or None,
+        started_at=round(min(fault.since, fault.seen_at), 3),
+        detected_at=round(fault.seen_at, 3),
+        summary="",
+        action="",
+        fabric=next((each.fabric for each in declarations if each and each.fabric), None),
+        rack=node.rack,
+        module_serial=(declared and declared.module_serial) or None,
+    )
+    return _with_peer(scene, alert, fault.place)
+
+
+def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword: bool) -> Alert:
+    """Victims and hosts accumulate over an alert's life, so that a fading fault does not erase its reach."""
+    places = np.asarray(account.affected, np.intp)
+    own = Endpoint(alert.device, alert.port or "")
+    affected = dict.fromkeys(alert.affected)
+    if len(affected) < MOST_AFFECTED:
+        affected |= dict.fromkeys(_endpoint(scene.fabric, place) for place in places[:MOST_AFFECTED].tolist())
+        affected.pop(own, None)
+    hosts = touched_hosts(scene.fabric, fault.place, places).union(alert.hosts)
+    alert = replace(alert, affected=tuple(affected)[:MOST_AFFECTED], hosts=tuple(sorted(hosts)))
+    if alert.peer_device is None and own == _endpoint(scene.fabric, fault.place):
+        alert = _with_peer(scene, alert, fault.place)
+    if not reword:
+        return alert
+    evidence = plain_evidence(account.evidence)
+    return replace(alert, summary=account.summary, action=account.action, cause=account.cause, evidence=evidence)
+
+
+def locate(fabric: Fabric, alert: Alert, with_affected: bool) -> tuple[int | None, set[int]]:
+    """The alert's own place, if the fabric has it, and all the places under which its fault may be asserted."""
+    own = _place(fabric, Endpoint(alert.device, alert.port or ""))
+    others = [_place(fabric, each) for each in alert.affected] if with_affected else []
+    return own, {place for place in (own, *others) if place is not None}
+
+
+def _with_peer(scene: Scene, alert: Alert, place: int) -> Alert:
+    if place < NONE or scene.peer(place) == NONE:
+        return alert
+    peer = scene.fabric.endpoint(scene.peer(place))
+    return replace(alert, peer_device=peer.device, peer_port=peer.port)
+
+
+def _endpoint(fabric: Fabric, place: int) -> Endpoint:
+    return fabric.endpoint(place) if place > NONE else Endpoint(fabric.nodes[device_place(place)].name, "")
+
+
+def _place(fabric: Fabric, endpoint: Endpoint) -> int | None:
+    if endpoint.port:
+        return fabric.row(*endpoint)
+    node = fabric.node(endpoint.device)
+    return device_place(node.index) if node else None

@@ -1,0 +1,283 @@
+"""From faults, which are asserted anew at every diagnosis, to alerts, which have an identity and an end."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from collector.engine.alerts.compose import describe, locate, new_alert
+from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.analysis.spread import REVISES
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.engine.fabric_stage import Diagnosis, FabricStage
+from collector.model.alert import Alert
+from collector.model.samples import MAX_INTERVAL_S
+
+# A fault that returns within this long of its last sign is the same alert, even if that had resolved.
+SAME_FAULT_S = 600.0
+_DESCRIBE_EVERY_S, _REPUBLISH_S = 3.0, 60.0
+# Onsets are estimates, and a symptom's last sign can trail its cause's.
+_ONSET_SLACK_S, _TRAIL_S = 60.0, 45.0
+
+
+@dataclass(slots=True, eq=False)
+class _Open:
+    alert: Alert
+    detector: Detector[Any]
+    place: int | None = None
+    places: set[int] = field(default_factory=set)
+    fault: Fault | None = None  # as last asserted
+    confidence: int = 0
+    described_at: float = -math.inf
+    critical_at: float = -math.inf
+    published_at: float = -math.inf
+    plotted_at: float = -math.inf
+    observed_at: float | None = None
+    quiet_s: float = 0.0
+    explained: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Lifecycle:
+    def __init__(self, detectors: dict[str, Detector[Any]], stage: FabricStage) -> None:
+        self._detectors, self._stage = detectors, stage
+        self._open: dict[str, _Open] = {}
+        self._ended: dict[tuple[str, str, str | None], Alert] = {}
+        self._changed: dict[str, Alert] = {}
+        self._index: dict[tuple[str, int], list[_Open]] = {}
+        self._located_version = -1
+        self.needs_advice = False  # an alert has begun or ended
+
+    @property
+    def firing(self) -> list[Alert]:
+        return [entry.alert for entry in self._open.values()]
+
+    def placed(self) -> list[tuple[Alert, int]]:
+        return [(entry.alert, entry.place) for entry in self._open.values() if entry.place is not None]
+
+    def take_changes(self) -> list[Alert]:
+        changed, self._changed = self._changed, {}
+        return list(changed.values())
+
+    def restore(self, alerts: list[Alert]) -> None:
+        """Firing alerts, and those that ended lately, as stored. They replace whatever is held."""
+        self._open, self._ended, self._changed, self._located_version = {}, {}, {}, -1
+        for alert in sorted(alerts, key=lambda alert: alert.detected_at):
+            if alert.resolved_at is not None:
+                self._ended[alert.kind, alert.device, alert.port] = alert
+            elif detector := self._detectors.get(alert.kind):
+                self._open[alert.id] = _Open(alert, detector)
+
+    def amend(self, alert_id: str, **changes: Any) -> Alert | None:
+        """None if no such alert is firing."""
+        entry = self._open.get(alert_id)
+        if entry and any(getattr(entry.alert, name) != value for name, value in changes.items()):
+            entry.alert = self._changed[alert_id] = replace(entry.alert, **changes)
+        return entry.alert if entry else None
+
+    def resolve_device(self, device: str, now: float) -> int:
+        entries = [entry for entry in self._open.values() if entry.alert.device == device]
+        for entry in entries:
+            self._end(entry, now)
+        return len(entries)
+
+    def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
+        self._build_index(scene)
+        asserted: set[_Open] = set()
+        waiting: dict[_Open, tuple[Detector[Any], Fault]] = {}
+        claimed: set[tuple[str, int]] = set()
+        # The registry lists causes before their symptoms, and within a family the graver kinds first.
+        for kind, faults in diagnosis.items():
+            detector = self._detectors[kind]
+            causes = (
+                [entry for entry in self._open.values() if entry.fault and kind in entry.fault.explains]
+                if faults
+                else []
+            )
+            for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
+                places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
+                if (detector.family, fault.place) in claimed:
+                    continue
+                known = [each for place in places for each in self._index.get(place, ()) if each.alert.id in self._open]
+                known = sorted(set(known) - asserted, key=lambda entry: (entry.alert.detected_at, entry.alert.id))
+                try:
+                    if cause := self._cause_of(scene, kind, fault, causes, asserted):
+                        self._absorb([each for each in known if each.detector is detector], cause, scene.time)
+                    elif graver := [each for each in known if each.detector.rank > detector.rank]:
+                        waiting.setdefault(graver[0], (detector, fault))
+                    elif entry := self._assert(scene, detector, fault, known):
+                        asserted.add(entry)
+                        claimed |= places
+                except Exception:
+                    self._stage.note_failure(kind, scene.now)
+                    asserted.update(known)
+        for entry in list(self._open.values()):
+            if entry.alert.id in self._open and entry.alert.kind in diagnosis:
+                self._follow(scene, entry, entry in asserted, asserted, waiting.get(entry))
+        if self._ended and scene.time - (next(iter(self._ended.values())).resolved_at or 0) > SAME_FAULT_S:
+            self._ended = {
+                key: each for key, each in self._ended.items() if scene.time - (each.resolved_at or 0) <= SAME_FAULT_S
+            }
+
+    def _build_index(self, scene: Scene) -> None:
+        self._index = {}
+        for entry in self._open.values():
+            if self._located_version != scene.fabric.version:
+                entry.place, entry.places = locate(scene.fabric, entry.alert, entry.detector.groups)
+            for place in entry.places:
+                self._index.setdefault((entry.detector.family, place), []).append(entry)
+        self._located_version = scene.fabric.version
+
+    def _holds_own_place(self, detector: Detector[Any], fault: Fault) -> bool:
+        """When a group splits, the part that has the alert's own place keeps the alert."""
+        places = (fault.place, *fault.also_at)
+        return any(entry.place == place for place in places for entry in self._index.get((detector.family, place), ()))
+
+    def _cause_of(
+        self, scene: Scene, kind: str, fault: Fault, causes: list[_Open], asserted: set[_Open]
+    ) -> _Open | None:
+        for entry in causes:
+            assert entry.fault
+            # By its onset, not its last sign: a symptom must not surface each time that its cause pauses for breath.
+            trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
+            overlaps = entry in asserted or fault.since <= entry.fault.seen_at + trail_s
+            began_later = fault.since >= entry.alert.started_at - _ONSET_SLACK_S
+            if overlaps and began_later and entry.alert.id in self._open and self._explains(entry, kind, fault.place):
+                return entry
+        return None
+
+    @staticmethod
+    def _explains(entry: _Open, kind: str, place: int | None) -> bool:
+        places = entry.explained.get(kind)
+        if places is None or place is None:
+            return False
+        at = int(places.searchsorted(place))
+        return at < len(places) and places[at] == place
+
+    def _assert(self, scene: Scene, detector: Detector[Any], fault: Fault, known: list[_Open]) -> _Open | None:
+        # A fault that has grown from one port to its whole device has a new place, and so a new alert.
+        same = [each for each in known if each.detector is detector and (fault.place > NONE or each.alert.port is None)]
+        entry = same[0] if same else self._begin(scene, detector, fault, known)
+        if entry is None:
+            return None
+        self._absorb([each for each in known if each is not entry], entry, fault.seen_at)
+        entry.fault, entry.places = (
+            fault,
+            {fault.place, *fault.also_at, *([] if entry.place is None else [entry.place])},
+        )
+        entry.quiet_s, entry.observed_at = 0.0, None
+        # Silences and groups are asserted with a later time at every diagnosis, not once a sample.
+        if fault.seen_at > entry.described_at + _DESCRIBE_EVERY_S:
+            self._refresh(scene, entry, fault)
+        return entry
+
+    def _begin(self, scene: Scene, detector: Detector[Any], fault: Fault, replaced: list[_Open]) -> _Open | None:
+        alert = new_alert(scene, detector.name, fault)
+        keys = [(alert.kind, alert.device, alert.port)]
+        if alert.peer_device and scene.peer(fault.place) in fault.also_at:
+            keys.append((alert.kind, alert.peer_device, alert.peer_port))
+        key = next((key for key in keys if key in self._ended), None)
+        ended = self._ended[key] if key else None
+        if ended and fault.seen_at <= (ended.resolved_at or 0):
+            return None  # a replay of what has been dealt with
+        returned = ended and fault.since - (ended.resolved_at or 0) <= SAME_FAULT_S - detector.settings.hold_s
+        if key and ended and returned and not (ended.superseded_by or replaced):
+            alert = replace(self._ended.pop(key), resolved_at=None)
+        else:
+            identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}"
+            alert_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
+            alert = replace(alert, id=alert_id, incident_id=alert_id)
+        entry = _Open(alert, detector, locate(scene.fabric, alert, False)[0])
+        self._refresh(scene, entry, fault)
+        self._open[alert.id], self.needs_advice = entry, True
+        return entry
+
+    def _refresh(self, scene: Scene, entry: _Open, fault: Fault) -> None:
+        before, account = entry.alert, fault.account()
+        if fault.critical or (before.severity == "critical" and entry.critical_at == -math.inf):
+            entry.critical_at = fault.seen_at
+        critical = fault.seen_at - entry.critical_at <= entry.detector.settings.hold_s
+        alert = describe(scene, before, fault, account, reword=account.confidence >= entry.confidence)
+        entry.alert = replace(alert, severity="critical" if critical else "warning")
+        entry.confidence, entry.described_at = max(entry.confidence, account.confidence), fault.seen_at
+        sorted_places: dict[Any, np.ndarray] = {}
+        for kind, places in fault.explains.items():
+            if places not in sorted_places:
+                sorted_places[places] = np.union1d(places(), entry.explained.get(kind, [])).astype(np.int32)
+            entry.explained[kind] = sorted_places[places]
+        material = [(each.severity, each.cause, len(each.affected), each.peer_port) for each in (before, entry.alert)]
+        if material[0] != material[1] or fault.seen_at - entry.published_at >= _REPUBLISH_S:
+            self._changed[alert.id], entry.published_at = entry.alert, fault.seen_at
+
+    def _absorb(self, entries: list[_Open], heir: _Open, time: float) -> None:
+        """The heir of a new alert carries on the incident, and its acknowledgement."""
+        for entry in entries:
+            old, is_new = (
+                entry.alert,
+                heir.alert.id == heir.alert.incident_id and heir.alert.detected_at >= entry.alert.detected_at,
+            )
+            if is_new and heir.alert.id in self._changed:
+                self.amend(
+                    heir.alert.id, incident_id=old.incident_id, started_at=min(old.started_at, heir.alert.started_at)
+                )
+            if is_new and old.acknowledged_at is not None and heir.alert.acknowledged_at is None:
+                names = ("acknowledged_at", "acknowledged_by", "acknowledgement_note")
+                self.amend(heir.alert.id, **{name: getattr(old, name) for name in names})
+            self._end(entry, time, heir.alert.id)
+
+    def _follow(
+        self,
+        scene: Scene,
+        entry: _Open,
+        is_asserted: bool,
+        asserted: set[_Open],
+        lesser: tuple[Detector[Any], Fault] | None,
+    ) -> None:
+        """Count the time for which the fault has been seen to be gone. Time in which nothing was seen is not quiet."""
+        place, detector = entry.place, entry.detector
+        seen_at = None if place is None else detector.clear_at(scene, entry.alert, place)
+        if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
+            entry.plotted_at = scene.sampled_at(place)
+            entry.alert = replace(entry.alert, series=self._stage.history.extended(entry.alert.series, place))
+        interval = MAX_INTERVAL_S if place is None else scene.interval(place)
+        last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)
+        blind = scene.now - last_sign > max(3 * interval, 30) + 10 and not scene.timeline.catching_up
+        self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
+        if is_asserted:
+            return
+        if heir := next(self._revisions(entry, asserted), None):
+            self._absorb([entry], heir, scene.time)
+        elif seen_at is None or seen_at < entry.alert.detected_at:  # after a restart, older samples come again
+            entry.observed_at = None
+        else:
+            entry.quiet_s += min(max(seen_at - (entry.observed_at or seen_at), 0), 3 * interval)
+            entry.observed_at = max(seen_at, entry.observed_at or seen_at)
+            rows = place if place is not None and place > NONE else scene.fabric.nodes[device_place(place or 0)].rows
+            hold_s = np.max(detector.tuned("hold_s", scene, rows)) if np.size(rows) else detector.settings.hold_s
+            if entry.quiet_s >= max(hold_s, 1e-9) and not (lesser and self._assert(scene, *lesser, [entry])):
+                self._end(entry, seen_at)
+
+    def _revisions(self, entry: _Open, asserted: set[_Open]) -> Iterator[_Open]:
+        """Alerts that rose as this one lost its case, and that count its place among their victims."""
+        if entry.fault and REVISES in entry.fault.explains and entry.quiet_s <= _TRAIL_S:
+            for other in asserted:
+                rose_then = abs(other.alert.detected_at - entry.fault.seen_at) <= _TRAIL_S
+                unsure = not entry.alert.evidence.get("root_is_host")
+                if (
+                    rose_then
+                    and unsure
+                    and other.alert.id in self._open
+                    and self._explains(other, REVISES, entry.place)
+                ):
+                    yield other
+
+    def _end(self, entry: _Open, time: float, heir: str | None = None) -> None:
+        alert = replace(entry.alert, resolved_at=max(time, entry.alert.detected_at), superseded_by=heir, stale=False)
+        del self._open[alert.id]
+        self.needs_advice = True
+        self._ended.pop((alert.kind, alert.device, alert.port), None)
+        self._changed[alert.id] = self._ended[alert.kind, alert.device, alert.port] = alert

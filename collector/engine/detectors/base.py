@@ -1,0 +1,67 @@
+"""What every detector has in common."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from collector.engine.analysis.episodes import Dwell
+from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Round, Suspects
+from collector.engine.tuning import Tuning
+from collector.model.alert import Alert
+
+_Settings = TypeVar("_Settings", bound=Tuning)
+
+
+class Detector(Generic[_Settings]):
+    """One kind of alert.
+
+    `watch` runs in the port stage, on arrays, and keeps its state in the round's columns. `diagnose` runs in the
+    fabric stage, perhaps in another process, and learns of `watch` only through findings.
+    """
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Tuning]]
+    # A place has one alert per family at a time: that of the highest rank.
+    family: ClassVar[str]
+    rank: ClassVar[int] = 0
+    # One of these must be known at the alert's port, or at its peer, for the fault to count as gone.
+    watches: ClassVar[tuple[str, ...]] = ()
+    peer_watches: ClassVar[tuple[str, ...]] = ()
+    # For a detector that scans the whole fabric for something slow.
+    period_s: ClassVar[float] = 0.0
+    # Its `affected` are fellow members of one fault, not victims.
+    groups: ClassVar[bool] = False
+
+    def __init__(self, settings: _Settings) -> None:
+        self.settings = settings
+        self.dwell = Dwell()
+
+    def watch(self, samples: Round) -> Suspects | None:
+        return None
+
+    def diagnose(self, scene: Scene) -> Iterable[Fault]:
+        raise NotImplementedError
+
+    def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
+        """The time of the latest sample that could have shown the fault; None if nothing can tell."""
+        if place < NONE:
+            node = scene.fabric.nodes[device_place(place)]
+            known = any(not np.isnan(scene.last(signal)[node.declared_rows]).all() for signal in self.watches)
+            return float(scene.fabric.time[node.index]) if known else None
+        ends = ((place, self.watched_for(alert)), (scene.peer(place), self.peer_watches))
+        times = [
+            scene.sampled_at(row)
+            for row, signals in ends
+            if scene.value("admin_up", row) == 0 or any(not np.isnan(scene.value(each, row)) for each in signals)
+        ]
+        return max(times, default=None)
+
+    def watched_for(self, alert: Alert) -> tuple[str, ...]:
+        return self.watches
+
+    def tuned(self, key: str, scene: Scene, rows: Any) -> Any:
+        return self.settings.value(key, scene.traits(rows))

@@ -1,0 +1,114 @@
+"""A lasting hot spot: a switch port that is full, with a queue behind it."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected, plural
+from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
+from collector.engine.analysis.spread import probed_places
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.scene import Scene
+from collector.engine.tuning import Hold, Tuning
+from collector.model.arrays import Ints
+
+_BURSTY = 0.8
+_MANY_RECEIVERS = 8  # past this, it is the traffic pattern and not any one receiver
+
+
+class Settings(Tuning):
+    hold_s: Hold = 240
+    utilization: float = Field(0.9, gt=0, le=1)
+    ecn_share: float = Field(0.05, gt=0, le=1)
+    lasting_s: float = Field(120, ge=0)
+
+
+class Congestion(Detector[Settings]):
+    name, settings_type = "congestion", Settings
+    family, groups = "congestion", True
+    watches = ("tx_utilization",)
+    period_s = 5.0
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        fabric = scene.fabric
+        stays = {
+            row: self.dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in self._hot(scene).tolist()
+        }
+        rows = np.array(list(stays), np.intp)
+        lasting = rows[np.array([stay.seconds for stay in stays.values()]) >= self.tuned("lasting_s", scene, rows)]
+        ripe = set(lasting.tolist())
+        if not ripe:
+            return
+        receivers = {int(fabric.owner[scene.peer(row)]) for row in stays if _cause(scene, row) == "incast"}
+
+        def ties(row: int) -> list[Hashable]:
+            cause, far = _cause(scene, row), int(fabric.owner[scene.peer(row)])
+            if cause == "incast":
+                return [cause if len(receivers) > _MANY_RECEIVERS else (cause, far)]
+            return [(cause, int(fabric.owner[row])), *([(cause, far)] if cause == "oversubscription" else [])]
+
+        # Ports that are about to count are grouped too, or each would open an alert as its time came.
+        for group in connected(
+            sorted(stays, key=lambda row: (row not in ripe, stays[row].since, fabric.endpoint(row))), ties
+        ):
+            if group[0] in ripe:
+                seen_at, account = max(stays[row].seen_at for row in group), partial(_account, scene, group)
+                explains = {"latency": partial(probed_places, scene)}
+                yield Fault(group[0], stays[group[0]].since, seen_at, False, account, group, explains)
+
+    def _hot(self, scene: Scene) -> Ints:
+        """A full link is only busy; marks, or pauses to its senders, show the queue."""
+        fabric, rows = scene.fabric, scene.where("tx_utilization", _BURSTY * self.settings.smallest("utilization"))
+        rows = rows[fabric.role[fabric.owner[rows]] != HOST]
+        if not len(rows):
+            return NO_ROWS
+        fill = scene.last("tx_utilization")[rows] / self.tuned("utilization", scene, rows)
+        marking, devices = scene.last("ecn_share")[rows] >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
+        pausing = scene.view(PauseGraph).pressure()[devices] >= SPREADING
+        marks_elsewhere = scene.device_sum(rows[marking & (fill >= 1)])[devices] > 0
+        # A job that computes between bursts never fills a link on average, so there both signs are needed.
+        in_bursts = (fill >= _BURSTY) & marking & pausing & ~(scene.last("paused")[rows] >= 2 * SPREADING)
+        return np.asarray(rows[((fill >= 1) & (marking | (pausing & ~marks_elsewhere))) | in_bursts])
+
+
+def _cause(scene: Scene, row: int) -> str:
+    peer = scene.peer(row)
+    if peer == NONE:
+        return "unknown"
+    return "incast" if scene.fabric.role[scene.fabric.owner[peer]] == HOST else "oversubscription"
+
+
+def _victims(scene: Scene, group: list[int]) -> Ints:
+    graph = scene.view(PauseGraph)
+    return graph.victims(graph.upstream(graph.spreading & np.isin(graph.devices, scene.fabric.owner[group])))
+
+
+def _account(scene: Scene, group: list[int]) -> Account:
+    row, cause, victims = group[0], _cause(scene, group[0]), _victims(scene, group)
+    here, there, used = scene.name(row), scene.name(scene.peer(row)), scene.value("tx_utilization", row)
+    summary = f"{here} is {used:.0%} full, with a lasting queue" + (
+        f", as are {plural(len(group) - 1, 'more port')}." if len(group) > 1 else "."
+    )
+    if cause == "incast":
+        summary += f" Many senders converge on {there}, which receives at full speed and is not at fault."
+        action = (
+            f"Spread or stagger the traffic to {there}, such as a checkpoint to one server. No hardware needs repair."
+        )
+    elif cause == "oversubscription":
+        summary += " More traffic crosses this tier than its links can carry."
+        action = (
+            "Place the job so that its traffic stays within a leaf or rail, or add uplinks. No hardware needs repair."
+        )
+    else:
+        action = f"Find what {here} leads to: a host means incast, a switch too little uplink capacity."
+    evidence = {
+        "tx_utilization": used,
+        "ecn_share": scene.value("ecn_share", row),
+        "full_ports": len(group),
+        "paused_ports": len(victims),
+    }
+    return Account(summary, action, evidence, cause, affected=[*group, *victims.tolist()])

@@ -1,0 +1,55 @@
+"""A counter has stuck at its top, so the faults that it would show cannot be seen."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.grouping import fabric_wide
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.signals import WATCHED_FOR_SATURATION
+from collector.engine.tuning import Hold, Tuning
+from collector.model.updates import Finding
+
+
+class Settings(Tuning):
+    hold_s: Hold = 60
+
+
+class CounterSaturated(Detector[Settings]):
+    name, settings_type = "counter_saturated", Settings
+    family, groups = "counters", True
+    watches = ("saturated",)
+    period_s = 5.0
+
+    def watch(self, samples: Round) -> Suspects:
+        bits = samples["saturated"]
+        stuck = samples.streak(self.name, bits > 0, bits == 0)
+        latest = samples.latest("counter_saturated.bits", bits) if (stuck.samples > 0).any() else bits
+
+        def evidence(port: int) -> dict[str, list[str]]:
+            return {
+                "counters": [name for bit, name in enumerate(WATCHED_FOR_SATURATION) if int(latest[port]) >> bit & 1]
+            }
+
+        return Suspects(stuck.lasts(3, 0), stuck.since, stuck.seen_at, False, evidence)
+
+    def diagnose(self, scene: Scene) -> Iterable[Fault]:
+        faults = [
+            Fault(row, each.since, each.seen_at, False, partial(_account, scene, row, each))
+            for row, each in scene.findings(self.name).items()
+        ]
+        return fabric_wide(
+            scene, faults, "Counters on {count} ports of {device} have stuck at their top, and show nothing."
+        )
+
+
+def _account(scene: Scene, row: int, finding: Finding) -> Account:
+    return Account(
+        f"{' and '.join(finding.evidence['counters'])} of {scene.name(row)} has stuck at its top, so its"
+        " rate is unknown.",
+        f"Clear the counters of {scene.fabric.node_of(row).name} (perfquery -R on InfiniBand)."
+        " If one fills again, the link is bad.",
+        dict(finding.evidence),
+    )

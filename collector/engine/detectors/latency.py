@@ -1,0 +1,104 @@
+"""A probe's round trip, or its jitter, has risen well above the wire's own."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.grouping import fabric_wide
+from collector.engine.analysis.link_faults import by_cable, ends
+from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Round, Suspects
+from collector.engine.tuning import Tuning
+from collector.model.arrays import Floats
+from collector.model.catalogue import Domain
+from collector.model.updates import Finding
+
+_ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
+_QUEUE_WAIT_S = 180.0
+_PROBES = 6
+
+
+class Settings(Tuning):
+    rise_us: float = Field(15, gt=0)
+    rise_share: float = Field(1.0, ge=0)
+    jitter_share: float = Field(0.5, ge=0)
+    lasting_s: float = Field(60, ge=0)
+    # Distance makes the round trip long and very steady: a tenth more is a deep queue, or another path.
+    built_in_overrides = ({"domain": Domain.SCALE_ACROSS, "rise_us": 100.0, "rise_share": 0.1, "jitter_share": 0.05},)
+
+
+class Latency(Detector[Settings]):
+    name, settings_type = "latency", Settings
+    family, groups = "latency", True
+    watches = ("rtt_us",)
+
+    def watch(self, samples: Round) -> Suspects | None:
+        if "rtt_us" not in samples:
+            return None
+        tuned, rtt = partial(self.settings.value, traits=samples.traits), samples["rtt_us"]
+        # A link that is slow from the start has no better past, but its length sets a floor.
+        wire = samples.recall("length_m", np.float32) * _ROUND_TRIP_US_PER_M
+        baseline = np.fmin(samples["baseline_rtt_us"], np.where(wire >= 50, 1.5 * wire, np.nan))
+        allowed_jitter = np.maximum(tuned("rise_us"), baseline * tuned("jitter_share"))
+        jitter = _jitter(samples, rtt)
+        rise = (rtt - baseline) / np.maximum(tuned("rise_us"), baseline * tuned("rise_share"))
+        excess = np.where(np.isnan(rtt), np.nan, np.fmax(rise, jitter / allowed_jitter))
+        slow = samples.streak("latency", excess >= 1, excess < 0.7)
+
+        def evidence(port: int) -> dict[str, float]:
+            return {
+                "rtt_us": rtt[port],
+                "baseline_rtt_us": baseline[port],
+                "jitter_us": jitter[port],
+                "wire_us": wire[port],
+            }
+
+        return Suspects(slow.lasts(5, tuned("lasting_s")), slow.since, slow.seen_at, False, evidence)
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        findings = scene.findings(self.name)
+        if not findings:
+            return
+        # Queues delay probes. Where there is one, its own detector needs a little longer to name it.
+        queueing = (scene.view(PauseGraph).pausing_bound >= SPREADING).any() or len(scene.where("ecn_share", 0.05))
+        rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
+        cables = [row for row, *_ in by_cable(scene, {row: findings[row] for row in rows})]
+        faults = [
+            Fault(
+                row,
+                findings[row].since,
+                findings[row].seen_at,
+                False,
+                partial(_account, scene, row, findings[row]),
+                ends(scene, [row]),
+            )
+            for row in cables
+        ]
+        # Probes share paths, so many that slow at once have one cause.
+        yield from fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
+
+
+def _jitter(samples: Round, rtt: Floats) -> Floats:
+    """The median change between the last few probes, which one slow probe or a lasting step does not move."""
+    column = samples.state.column("latency.probes", np.float32, _PROBES)
+    probes = column[samples.rows]
+    probed = ~np.isnan(rtt)
+    probes[probed] = np.column_stack([probes[probed, 1:], rtt[probed]])
+    column[samples.rows] = probes
+    return np.sort(np.nan_to_num(np.abs(np.diff(probes))), axis=1)[:, (_PROBES - 1) // 2]
+
+
+def _account(scene: Scene, row: int, finding: Finding) -> Account:
+    rtt, usual, jitter = (finding.evidence.get(name, 0) for name in ("rtt_us", "baseline_rtt_us", "jitter_us"))
+    return Account(
+        f"The round trip from {scene.name(row)} is {rtt:,.0f} µs with {jitter:,.0f} µs of jitter;"
+        f" {usual:,.0f} µs is normal.",
+        "Look for a standing queue on the path."
+        " On a long link, ask the carrier whether it has moved to a protection path.",
+        dict(finding.evidence),
+    )

@@ -1,0 +1,88 @@
+"""Cables that are not where the plan has them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from collector.engine.analysis.fault import Account, Fault, connected
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.scene import Scene
+from collector.engine.tuning import Hold, Tuning
+from collector.model.alert import Alert
+
+_MOST_SPELLED_OUT = 6
+
+
+class Settings(Tuning):
+    hold_s: Hold = 60
+
+
+class Miswired(Detector[Settings]):
+    name, settings_type = "miswired", Settings
+    family, groups = "wiring", True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._version, self._tangles = -1, list[list[int]]()
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        fabric = scene.fabric
+        if self._version != fabric.version:
+            self._version, self._tangles = fabric.version, _tangles(scene)
+        for rows in self._tangles:
+            row = rows[0]
+            witness = row if fabric.monitored[fabric.owner[row]] else int(fabric.observed[row])
+            stay = self.dwell.note(row, scene.sampled_at(witness), scene.interval(witness))
+            # The other ends of a swap may report up to an interval later.
+            if stay.samples >= 3:
+                places = np.unique([rows, fabric.observed[rows], fabric.planned[rows]])
+                explains = {"link_down": places.copy}
+                yield Fault(
+                    row, stay.since, stay.seen_at, False, partial(_account, scene, rows), places.tolist(), explains
+                )
+
+    def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
+        fabric = scene.fabric
+        known = fabric.observed[place] != NONE or fabric.planned[place] == NONE or scene.value("admin_up", place) == 0
+        return max(scene.sampled_at(end) for end in (place, scene.peer(place)) if end != NONE) if known else None
+
+
+def _tangles(scene: Scene) -> list[list[int]]:
+    """Planned ports that see another peer, grouped by the cables that they share."""
+    fabric = scene.fabric
+    rows = np.flatnonzero((fabric.observed != NONE) & (fabric.planned != NONE) & (fabric.observed != fabric.planned))
+    seen, meant = fabric.observed[rows], fabric.planned[rows]
+    # The plan may know a NIC by its netdev, and the agent by its RDMA device.
+    renamed = (fabric.owner[seen] == fabric.owner[meant]) & (fabric.place[meant] == NONE) & (fabric.place[seen] != NONE)
+    wrong = sorted(
+        rows[~(renamed & (fabric.planned[seen] == NONE))].tolist(),
+        key=lambda row: (fabric.role[fabric.owner[row]] != HOST, fabric.endpoint(row)),
+    )
+    return connected(wrong, lambda row: (row, int(fabric.observed[row]), int(fabric.planned[row])))
+
+
+def _account(scene: Scene, rows: list[int]) -> Account:
+    fabric, name, row = scene.fabric, scene.name, rows[0]
+    seen, meant = int(fabric.observed[row]), int(fabric.planned[row])
+    summary = f"{name(row)} is cabled to {name(seen)}; the plan says {name(meant)}."
+    rails = [node.planned.rail if node.planned else None for node in map(fabric.node_of, (seen, meant))]
+    wrong_rail = fabric.role[fabric.owner[row]] == HOST and None not in rails and rails[0] != rails[1]
+    if wrong_rail:
+        summary += f" That NIC is on the wrong rail: {rails[0]}, not {rails[1]}."
+    other = int(fabric.planned[seen])
+    if other != NONE and fabric.observed[other] == meant:
+        # Either pair of ends can be exchanged; two on one device are within one person's reach.
+        pair = (row, other) if fabric.owner[row] == fabric.owner[other] else (seen, meant)
+        summary, action = (
+            f"Two cables are swapped. {summary}",
+            f"Swap the cables in {name(pair[0])} and {name(pair[1])}.",
+        )
+    else:
+        moves = {min(each, int(fabric.observed[each])): each for each in reversed(rows)}.values()
+        steps = [f"from {name(int(fabric.observed[each]))} to {name(int(fabric.planned[each]))}" for each in moves]
+        action = f"Move the cable {'; '.join(steps[:_MOST_SPELLED_OUT])}. If the cabling is right, correct the plan."
+    evidence = {"seen": name(seen), "planned": name(meant), "wrong_rail": bool(wrong_rail)}
+    return Account(summary, action, evidence, affected=rows[1:])

@@ -1,0 +1,96 @@
+"""A module is too hot: by itself, or with the rest of its rack."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from collector.engine.analysis.fault import Account, Fault, device_place, grouped, plural
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Round, Suspects
+from collector.engine.tuning import Tuning
+from collector.model.arrays import Ints
+from collector.model.updates import Finding
+
+_WARMED_C = 5.0
+_HEAT_SYMPTOMS = ("bad_link", "link_degrading")
+
+
+class Settings(Tuning):
+    limit_c: float = 70.0
+
+
+class Overheating(Detector[Settings]):
+    name, settings_type = "overheating", Settings
+    family, groups = "heat", True
+    watches = ("module_temp_c",)
+
+    def watch(self, samples: Round) -> Suspects:
+        own_limit, temp = samples["module_temp_high_c"], samples["module_temp_c"]
+        limit = np.where(own_limit > 0, own_limit, self.settings.value("limit_c", samples.traits))
+        hot = samples.streak("overheating.hot", temp >= limit, temp < limit - 2)
+        rise = samples["temp_rise_c"]
+        warming = samples.streak("overheating.warming", rise >= _WARMED_C, rise < _WARMED_C - 1)
+        since = np.fmin(hot.since, np.where(warming.samples > 0, warming.since, np.nan))
+
+        def evidence(port: int) -> dict[str, float]:
+            return {"module_temp_c": temp[port], "limit_c": limit[port], "temp_rise_c": rise[port]}
+
+        return Suspects(hot.lasts(2, 10), since, hot.seen_at, False, evidence)
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        fabric, findings = scene.fabric, scene.findings(self.name)
+        order = sorted(findings, key=lambda row: (findings[row].since, fabric.endpoint(row)))
+        for hot in grouped(order, lambda row: fabric.node_of(row).rack or fabric.node_of(row)):
+            first = fabric.node_of(hot[0])
+            nodes = [node for node in fabric.nodes.values() if node.rack == first.rack] if first.rack else [first]
+            rows = np.concatenate([node.declared_rows for node in nodes])
+            warmed = np.union1d(rows[scene.last("temp_rise_c")[rows] >= _WARMED_C], hot)
+            modules = int((~np.isnan(scene.last("module_temp_c")[rows])).sum())
+            if len(warmed) >= max(2, min(modules / 2, 4)):
+                places = [*(device_place(node.index) for node in nodes), *warmed.tolist()]
+                account = partial(_cooling, scene, hot, warmed, findings)
+                yield self._fault(
+                    scene, device_place(first.index), [findings[row] for row in hot], warmed, account, places
+                )
+            else:
+                for row in hot:
+                    yield self._fault(
+                        scene, row, [findings[row]], np.array([row]), partial(_module, scene, row, findings[row]), []
+                    )
+
+    @staticmethod
+    def _fault(
+        scene: Scene, place: int, hot: list[Finding], warmed: Ints, account: partial[Account], places: list[int]
+    ) -> Fault:
+        links = scene.fabric.with_peers(warmed)
+        errors = scene.findings("bad_link")
+        losing = any(errors[row].critical for row in links.tolist() if row in errors)
+        since, seen_at = min(each.since for each in hot), max(each.seen_at for each in hot)
+        return Fault(place, since, seen_at, losing, account, places, dict.fromkeys(_HEAT_SYMPTOMS, links.copy))
+
+
+def _module(scene: Scene, row: int, finding: Finding) -> Account:
+    temp, limit = scene.value("module_temp_c", row), finding.evidence["limit_c"]
+    summary = (
+        f"The module in {scene.name(row)} is at {temp:.0f} °C (limit {limit:.0f}), while its neighbours are normal."
+    )
+    action = (
+        f"Check that the module in {scene.name(row)} is fully seated and that nothing blocks its cage; else replace it."
+    )
+    return Account(summary, action, finding.evidence, "module", 1)
+
+
+def _cooling(scene: Scene, hot: list[int], warmed: Ints, findings: dict[int, Finding]) -> Account:
+    hottest = max(hot, key=lambda row: scene.value("module_temp_c", row))
+    node = scene.fabric.node_of(hottest)
+    where = f"rack {node.rack}" if node.rack else node.name
+    summary = (
+        f"{plural(len(warmed), 'module')} in {where} have warmed together, up to"
+        f" {scene.value('module_temp_c', hottest):.0f} °C."
+    )
+    evidence = findings[hottest].evidence | {"modules_warmed": len(warmed), "modules_over_limit": len(hot)}
+    return Account(
+        summary, f"Check the fans, airflow and coolant of {where}. Replace no module.", evidence, "cooling", 2, warmed
+    )

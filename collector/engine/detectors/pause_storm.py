@@ -1,0 +1,187 @@
+"""A port pauses its sender for no reason further on, and the pauses spread."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.engine.analysis.episodes import Dwell, Stay
+from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.pause_graph import SPREADING, STALLED, PauseGraph
+from collector.engine.analysis.spread import Spread
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.engine.tuning import Hold, Tuning
+from collector.model.alert import Alert
+from collector.model.arrays import Bools
+
+_STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog to step in
+_MOST_SLOW_SWITCH_PORTS = 16
+_BACKED_UP = 0.2
+
+
+class Settings(Tuning):
+    hold_s: Hold = 180
+    share: float = Field(0.15, ge=SPREADING, le=1)
+    lasting_s: float = Field(25, ge=0)
+
+
+class PauseStorm(Detector[Settings]):
+    name, settings_type = "pause_storm", Settings
+    family, rank = "pause", 1
+    watches, peer_watches = ("pausing",), ("paused",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._on_and_off = Dwell(longest_break_s=120)  # a watchdog breaks a storm, and it returns
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        graph = scene.view(PauseGraph)
+        if not len(graph.rows):
+            return
+        strong = graph.pausing >= self.tuned("share", scene, graph.rows)
+        origins = graph.stuck_origins | (strong & ~graph.forwards)
+        origins |= self._backing_up(scene, graph, origins)
+        origins |= self._slow_switch_ports(graph, strong, origins)
+        indexes = sorted(np.flatnonzero(origins).tolist(), key=lambda index: scene.fabric.endpoint(graph.rows[index]))
+        stays = {index: self._note(scene, graph, index) for index in indexes}
+        lasting = sorted(
+            (index for index in indexes if self._lasts(scene, graph, index, stays[index])),
+            key=lambda index: stays[index].since,
+        )
+        # Several ports of one device are one fault: a hung host stops all of its NICs.
+        for group in grouped(lasting, lambda index: int(graph.devices[index])):
+            stay, rows, spread = stays[group[0]], graph.rows[group].tolist(), Spread(scene, graph, graph.at(group))
+            stuck = any(stays[index].peak >= _STUCK for index in group)
+            seen_at = max(stays[index].seen_at for index in group)
+            account = partial(_account, scene, graph, group, stuck, spread)
+            yield Fault(rows[0], stay.since, seen_at, stuck or stay.peak >= 0.5, account, rows, spread.explains())
+        if not origins.any():
+            yield from self._from_beyond(scene, graph)
+
+    def _note(self, scene: Scene, graph: PauseGraph, index: int) -> Stay:
+        row, witness = int(graph.rows[index]), graph.witness(index)
+        watchdog = any(scene.value("watchdog_rate", end) > 0 for end in (row, scene.peer(row)))
+        level = _STUCK if graph.stalled[index] or watchdog else float(graph.pausing[index])
+        # Each time that a storm starts or stops, an estimate can make a switch look guilty for one sample.
+        dwell = self.dwell if graph.forwards[index] and graph.estimated[index] else self._on_and_off
+        return dwell.note(row, scene.sampled_at(witness), scene.interval(witness), level)
+
+    def _lasts(self, scene: Scene, graph: PauseGraph, index: int, stay: Stay) -> bool:
+        # A switch that is judged by its neighbours' counters can look guilty for a sample while they catch up.
+        hearsay = bool(
+            graph.forwards[index] and graph.from_peer[index] and scene.fabric.monitored[graph.devices[index]]
+        )
+        if stay.peak >= _STUCK:
+            return stay.samples >= 2 + hearsay
+        return bool(stay.samples >= 3 + hearsay and stay.seconds >= self.tuned("lasting_s", scene, graph.rows[index]))
+
+    @staticmethod
+    def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:
+        """Many pause frames from a host, with traffic flowing, are a storm if its switch has to pause in turn."""
+        suspects = ~graph.forwards & graph.estimated & (graph.pausing_bound >= 0.5) & (graph.peers != NONE) & ~origins
+        suspects &= ~(graph.received > 0.8)
+        if not suspects.any():
+            return np.asarray(suspects)
+        switches = scene.fabric.owner[graph.peers]
+        # Where every port chatters, or another storm has reached the switch, its pauses prove nothing.
+        stands_out = scene.device_sum(graph.rows[graph.paused_bound >= _BACKED_UP])[switches] <= 2
+        innocent = graph.strained | (scene.device_sum(graph.rows[graph.upstream(origins)]) > 0)
+        return np.asarray(suspects & stands_out & (graph.pressure()[switches] >= _BACKED_UP) & ~innocent[switches])
+
+    @staticmethod
+    def _slow_switch_ports(graph: PauseGraph, strong: Bools, origins: Bools) -> Bools:
+        """A switch port that pauses alone, and harder than anything pauses its switch."""
+        blocked = graph.highest_other(graph.paused)
+        alone = strong & graph.forwards & ~graph.stalled & ~graph.strained[graph.devices]
+        alone &= (np.maximum(blocked, graph.highest_other(graph.pausing)) < 0.9 * graph.pausing) & ~origins
+        if not alone.any():
+            return alone
+        # A queue in front of a slow port pauses harder than that port does, so a likelier cause further on wins.
+        causes = origins | (graph.spreading & (~graph.forwards | graph.strained[graph.devices] | graph.stalled))
+        alone &= ~graph.upstream(causes) | (graph.pausing > 4 * blocked + SPREADING)
+        candidates = sorted(np.flatnonzero(alone).tolist(), key=lambda index: -graph.pausing[index])[
+            :_MOST_SLOW_SWITCH_PORTS
+        ]
+        reach = {index: graph.upstream(graph.at([index])) for index in candidates}
+        return graph.at(
+            [
+                index
+                for rank, index in enumerate(candidates)
+                if not any(
+                    reach[other][index] and (other in candidates[:rank] or not reach[index][other])
+                    for other in candidates
+                    if other != index
+                )
+            ]
+        )
+
+    def _from_beyond(self, scene: Scene, graph: PauseGraph) -> Iterator[Fault]:
+        """Ports paused by something of which there is no record. They are one alert, at the worst of them."""
+        unlinked = graph.peers == NONE
+        paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(0.5, self.tuned("share", scene, graph.rows))))
+        crowded = (unlinked & graph.spreading & graph.strained[graph.devices]).any()
+        if not len(paused) or (crowded and graph.paused[paused].max() < STALLED):
+            return
+        worst = min(
+            paused.tolist(), key=lambda index: (-round(float(graph.paused[index]), 1), not graph.forwards[index], index)
+        )
+        row, share = int(graph.rows[worst]), float(graph.paused[worst])
+        stay = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
+        if stay.samples >= 3 and stay.seen_at - stay.since >= 3 * scene.interval(row) - 1:
+            spread = Spread(scene, graph, graph.at([worst]))
+            account = partial(_unconfirmed, scene, row, share, spread)
+            yield Fault(row, stay.since, stay.seen_at, True, account, graph.rows[paused].tolist(), spread.explains())
+
+    def watched_for(self, alert: Alert) -> tuple[str, ...]:
+        return ("pausing",) if "pausing_share" in alert.evidence else ("paused",)
+
+
+def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spread: Spread) -> Account:
+    index = group[0]
+    row, share, is_host = int(graph.rows[index]), float(graph.pausing[index]), not graph.forwards[index]
+    here, device, confirmed = scene.name(row), scene.fabric.node_of(row).name, scene.peer(row) != NONE
+    summary = f"{here} {'has stopped receiving' if stuck else 'receives too slowly'}, and pauses its sender"
+    summary += f" {share:.0%} of the time." if share else " without let-up."
+    if len(group) > 1:
+        summary += f" So do {plural(len(group) - 1, 'more port')} of {device}."
+    summary += f" That pauses {plural(len(spread.victims), 'port')} on {plural(spread.devices, 'device')}."
+    if not confirmed:
+        summary += " The root is not confirmed, since no topology has this port."
+    free = f"Shut {scene.name(scene.peer(row))} to free the fabric"
+    if not is_host:
+        action = f"{free}. Then check the buffer and PFC settings of {here}, and restart the port."
+    elif stuck:
+        action = f"{free}. Then drain {device}, reset the NIC, and turn on its PFC storm prevention."
+    else:
+        action = (
+            f"Check the NIC's PCIe speed and width on {device}, its NUMA placement and IOMMU, and the load on memory."
+        )
+    evidence = {
+        "pausing_share": share or graph.pausing_bound[index],
+        "priority": scene.value("pause_priority", graph.witness(index)),
+        "rx_utilization": graph.received[index],
+        "estimated": graph.estimated[index],
+        "paused_ports": len(spread.victims),
+        "root_confirmed": confirmed,
+        "root_is_host": is_host,
+    }
+    # The widest reach is the truest picture: first and last samples catch only a part of the storm.
+    confidence = 1 + stuck * 10**7 + round(share * 5) * 10**5 + min(len(spread.victims), 10**5 - 1)
+    return Account(
+        summary, action, evidence, "stuck_receiver" if stuck else "slow_receiver", confidence, spread.victims
+    )
+
+
+def _unconfirmed(scene: Scene, row: int, share: float, spread: Spread) -> Account:
+    here = scene.name(row)
+    return Account(
+        f"{here} is paused {share:.0%} of the time, the worst of {plural(len(spread.victims), 'paused port')}."
+        " The root is not confirmed, since no topology says what it is cabled to.",
+        f"Look at what is cabled to {here}. Give the collector a topology or LLDP neighbours to trace storms.",
+        {"paused_share": share, "paused_ports": len(spread.victims), "root_confirmed": False},
+        "unknown",
+        affected=spread.victims,
+    )

@@ -1,0 +1,51 @@
+"""Every detector. Causes come before their symptoms, and within a family the graver kind comes first."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from collector.engine.detectors.bad_link import BadLink
+from collector.engine.detectors.base import Detector
+from collector.engine.detectors.congestion import Congestion
+from collector.engine.detectors.counter_saturated import CounterSaturated
+from collector.engine.detectors.device_down import DeviceDown
+from collector.engine.detectors.device_silent import DeviceSilent
+from collector.engine.detectors.ecn_ineffective import EcnIneffective
+from collector.engine.detectors.latency import Latency
+from collector.engine.detectors.link_degrading import LinkDegrading
+from collector.engine.detectors.link_down import LinkDown
+from collector.engine.detectors.link_flapping import LinkFlapping
+from collector.engine.detectors.lossless_drops import LosslessDrops
+from collector.engine.detectors.miswired import Miswired
+from collector.engine.detectors.overheating import Overheating
+from collector.engine.detectors.pause_storm import PauseStorm
+from collector.engine.detectors.pfc_deadlock import PfcDeadlock
+from collector.engine.detectors.shard_lost import ShardLost
+from collector.engine.detectors.speed_mismatch import SpeedMismatch
+from collector.engine.detectors.uplink_imbalance import UplinkImbalance
+from collector.engine.tuning import Tuning
+
+DETECTORS: tuple[type[Detector[Any]], ...] = (
+    ShardLost,
+    DeviceDown,
+    DeviceSilent,
+    Overheating,
+    PfcDeadlock,
+    PauseStorm,
+    Miswired,
+    LinkFlapping,
+    LinkDown,
+    BadLink,
+    SpeedMismatch,
+    LinkDegrading,
+    EcnIneffective,
+    UplinkImbalance,
+    Congestion,
+    LosslessDrops,
+    Latency,
+    CounterSaturated,
+)
+KINDS = tuple(detector.name for detector in DETECTORS)
+
+
+def build_detectors(settings: Mapping[str, Tuning] | None = None) -> dict[str, Detector[Any]]:
+    return {each.name: each((settings or {}).get(each.name) or each.settings_type()) for each in DETECTORS}

@@ -1,0 +1,1 @@
+"""What the fabric stage knows: the graph, the order of samples, and the recent past."""

@@ -1,0 +1,267 @@
+"""The fabric as the diagnosis knows it: every device and port that is reported, planned or seen as a neighbour."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from collector.engine.fabric.cabling import NONE, Claim, resolve_peers
+from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
+from collector.model.arrays import Ints
+from collector.model.catalogue import Role
+from collector.model.samples import DEFAULT_INTERVAL_S, Declaration, Endpoint, Port
+from collector.model.slots import Slots, grown
+from collector.model.updates import SIGNALS
+from collector.topology.graph import Device, Topology
+from collector.topology.names import NameIndex, port_key
+from collector.topology.roles import infer_roles, role_from_names
+
+HOST, LEAF, SPINE, CORE = (ROLE_CODES[role] for role in (Role.HOST, Role.LEAF, Role.SPINE, Role.CORE))
+ROLES = list(ROLE_CODES)
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    index: int
+    name: str
+    declaration: Declaration | None = None  # None: no agent reports it
+    planned: Device | None = None
+    is_shard: bool = False  # not part of the fabric, but a place for an alert
+    ports: dict[str, int] = field(default_factory=dict)  # by port_key
+    declared_rows: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+
+    @property
+    def rack(self) -> str | None:
+        return (self.planned and self.planned.rack) or (self.declaration and self.declaration.rack) or None
+
+    @property
+    def rows(self) -> Ints:
+        return np.fromiter(self.ports.values(), np.intp, len(self.ports))
+
+
+class Fabric:
+    """Ports are rows of the port arrays, and devices are indexes of the device arrays."""
+
+    def __init__(self) -> None:
+        self.version = 0  # rises when rows, peers or roles change
+        self.nodes: dict[int, Node] = {}
+        self._names: NameIndex[Node] = NameIndex()
+        self._node_slots, self._port_slots = Slots(), Slots()
+        self._changed = self._roles_due = False
+        self._serials: dict[int, str] = {}  # of modules that have been pulled, by row
+        self.repairs: deque[tuple[Endpoint, str, str]] = deque(maxlen=10_000)  # the port, its old serial and its new
+        self.role = np.zeros(0, np.int8)
+        self.monitored = np.zeros(0, bool)
+        self.interval = np.zeros(0)
+        self.time = np.zeros(0)  # of the device's latest examined sample
+        self.port_names: list[str] = []
+        self.owner = np.zeros(0, np.int32)
+        self.place = np.zeros(0, np.int32)  # in the device's declaration
+        self.planned = np.zeros(0, np.int32)
+        self.seen = np.zeros(0, np.int32)
+        self.claim = np.zeros(0, np.int8)
+        self.peer = np.zeros(0, np.int32)
+        self.observed = np.zeros(0, np.int32)  # the peer by present neighbour reports alone
+        self.domain = np.zeros(0, np.int8)
+        self.planned_gbps = np.zeros(0, np.float32)
+        self.length_m = np.zeros(0, np.float32)
+        self.signals = np.zeros((len(SIGNALS), 0), np.float32)
+        self.uplinks: Ints = np.zeros(0, np.intp)  # switch ports that lead to a higher tier
+
+    def node(self, name: str) -> Node | None:
+        return self._names.find(name)
+
+    def node_of(self, row: int) -> Node:
+        return self.nodes[int(self.owner[row])]
+
+    def row(self, device: str, port: str) -> int | None:
+        node = self.node(device)
+        return None if node is None else node.ports.get(" " + port, node.ports.get(port_key(port)))
+
+    def endpoint(self, row: Any) -> Endpoint:
+        return Endpoint(self.node_of(row).name, self.port_names[row])
+
+    def declared_port(self, row: int) -> Port | None:
+        declaration = self.node_of(row).declaration
+        return declaration.ports[self.place[row]] if declaration and self.place[row] != NONE else None
+
+    def cables(self) -> Ints:
+        """One end of each cable."""
+        return np.flatnonzero(self.peer > np.arange(len(self.peer)))
+
+    def with_peers(self, rows: Ints) -> Ints:
+        peers = self.peer[rows]
+        return np.union1d(rows, peers[peers != NONE])
+
+    def set_plan(self, topology: Topology) -> None:
+        self.planned[:], self.planned_gbps[:], self.length_m[:] = NONE, np.nan, np.nan
+        for node in self.nodes.values():
+            node.planned = None
+        nodes: dict[str, Node] = {}
+        for name, device in topology.devices.items():
+            known = self.node(name)
+            nodes[name] = node = known if known and not known.planned else self._add_node(name)
+            node.planned = device
+        links = topology.links
+        ends = np.array(
+            [self._row_for(nodes[end.device], end.port) for link in links for end in (link.a, link.b)], np.intp
+        )
+        self.planned[ends] = ends.reshape(-1, 2)[:, ::-1].ravel()
+        self.planned_gbps[ends] = np.repeat([link.speed_gbps or np.nan for link in links], 2)
+        self.length_m[ends] = np.repeat([link.length_m or np.nan for link in links], 2)
+        domains = np.repeat([DOMAIN_CODES[link.domain] for link in links], 2)
+        self.domain[ends] = np.where(domains > 0, domains, self.domain[ends])
+        self._changed = self._roles_due = True
+
+    def declare(self, declaration: Declaration) -> Node:
+        node = self._names.exact(declaration.device)
+        if node and (node.declaration is declaration or node.declaration == declaration):
+            node.declaration = declaration
+            return node
+        node = node or self._adopt(declaration.device)
+        before = node.declared_rows
+        if node.declaration:
+            ports = zip(before.tolist(), node.declaration.ports, strict=True)
+            self._serials |= {row: port.module_serial for row, port in ports if port.module_serial}
+        self.place[before] = NONE
+        rows = []
+        for place, port in enumerate(declaration.ports):
+            row = self._row_for(node, port.name)
+            if self.place[row] != NONE:  # two ports of one device whose names only look alike
+                row = self._row_for(node, port.name, key=" " + port.name)
+            self.place[row], self.port_names[row] = place, port.name
+            if port.module_serial and (removed := self._serials.pop(row, port.module_serial)) != port.module_serial:
+                self.repairs.append((Endpoint(node.name, port.name), removed, port.module_serial))
+            if port.domain:
+                self.domain[row] = DOMAIN_CODES[port.domain]
+            if port.neighbor:
+                far = self._row_for(
+                    self.node(port.neighbor.device) or self._add_node(port.neighbor.device), port.neighbor.port
+                )
+                self.seen[row], self.claim[row] = far, Claim.PRESENT
+            elif self.claim[row]:
+                self.claim[row] = Claim.REMEMBERED  # LLDP ages out just when a dead link needs its far end named
+            rows.append(row)
+        node.declaration, node.declared_rows = declaration, np.array(rows, np.intp)
+        self._blank(before[self.place[before] == NONE])
+        self.monitored[node.index], self.interval[node.index] = True, declaration.interval_s
+        self.role[node.index] = ROLE_CODES[_stated_role(node)] or self.role[node.index]
+        self._changed = self._roles_due = True
+        return node
+
+    def add_shard(self, name: str) -> None:
+        (self._names.exact(name) or self._add_node(name)).is_shard = self._changed = True
+
+    def retire(self, node: Node) -> None:
+        self.place[node.declared_rows] = NONE
+        self._blank(node.declared_rows)
+        pointing_here = np.isin(self.seen, node.declared_rows) & (self.claim == Claim.REMEMBERED)
+        self.seen[pointing_here], self.claim[pointing_here] = NONE, Claim.NONE
+        node.declaration, node.declared_rows = None, np.empty(0, np.intp)
+        self.monitored[node.index], self.time[node.index], node.is_shard = False, -np.inf, False
+        self._changed = self._roles_due = True
+
+    def refresh(self, thorough: bool) -> None:
+        """Bring what is derived up to date. Roles and clean-up walk every device, so they wait for `thorough`."""
+        thorough = thorough and self._roles_due
+        if not (self._changed or thorough):
+            return
+        if thorough:
+            self._sweep()
+        self.observed, self.peer = resolve_peers(self.planned, self.seen, self.claim, self.owner, self.place != NONE)
+        if thorough:
+            self._infer_roles()
+        rows = np.flatnonzero(self.peer != NONE)
+        near, far = self.role[self.owner[rows]], self.role[self.owner[self.peer[rows]]]
+        self.uplinks = rows[(near >= LEAF) & (far > near) & (far <= CORE)]
+        self._changed, self._roles_due = False, self._roles_due and not thorough
+        self.version += 1
+
+    def _adopt(self, name: str) -> Node:
+        """A device that was planned or seen under another spelling takes the name that its agent gives."""
+        node = self.node(name)
+        if node is None or node.declaration:
+            return self._add_node(name)
+        self._names.remove(node.name)
+        node.name = name
+        self._names.add(name, node)
+        return node
+
+    def _add_node(self, name: str) -> Node:
+        index, size = int(self._node_slots.take(1)[0]), self._node_slots.capacity
+        self.role, self.monitored = grown(self.role, size, 0), grown(self.monitored, size, False)
+        self.interval, self.time = grown(self.interval, size, DEFAULT_INTERVAL_S), grown(self.time, size, -np.inf)
+        node = self.nodes[index] = Node(index, name)
+        self._names.add(name, node)
+        return node
+
+    def _row_for(self, node: Node, name: str, key: str | None = None) -> int:
+        key = key or port_key(name)
+        if (row := node.ports.get(key)) is None:
+            row = node.ports[key] = int(self._port_slots.take(1)[0])
+            if row >= len(self.owner):
+                self._grow(self._port_slots.capacity)
+            self.owner[row], self.port_names[row] = node.index, name
+        return row
+
+    def _grow(self, size: int) -> None:
+        for name in ("owner", "place", "planned", "seen", "peer", "observed"):
+            setattr(self, name, grown(getattr(self, name), size, NONE))
+        self.claim, self.domain = grown(self.claim, size, 0), grown(self.domain, size, 0)
+        self.planned_gbps, self.length_m = grown(self.planned_gbps, size, np.nan), grown(self.length_m, size, np.nan)
+        self.signals = grown(self.signals, size, np.nan, axis=1)
+        self.port_names += [""] * (size - len(self.port_names))
+
+    def _blank(self, rows: Ints) -> None:
+        for row in rows.tolist() if self._serials else ():
+            self._serials.pop(row, None)
+        self.signals[:, rows], self.seen[rows], self.claim[rows] = np.nan, NONE, Claim.NONE
+
+    def _sweep(self) -> None:
+        """Drop the ports and devices that nothing mentions any more."""
+        unused = (self.owner != NONE) & (self.place == NONE) & (self.planned == NONE)
+        unused[self.seen[self.seen != NONE]] = False
+        rows = np.flatnonzero(unused)
+        for index in np.unique(self.owner[rows]).tolist():
+            self.nodes[index].ports = {key: row for key, row in self.nodes[index].ports.items() if not unused[row]}
+        self.owner[rows], self.domain[rows] = NONE, 0
+        self._port_slots.give_back(rows)
+        for node in [
+            node
+            for node in self.nodes.values()
+            if not (node.ports or node.declaration or node.planned or node.is_shard)
+        ]:
+            del self.nodes[node.index]
+            self._names.remove(node.name)
+            self._node_slots.give_back(np.array([node.index]))
+            self.role[node.index], self.interval[node.index] = 0, DEFAULT_INTERVAL_S
+
+    def _infer_roles(self) -> None:
+        roles = {
+            node.name: role for node in self.nodes.values() if (role := _stated_role(node) or self._evident_role(node))
+        }
+        if any(node.ports and node.name not in roles for node in self.nodes.values()):
+            neighbors = {node.name: [each.name for each in self._neighbors(node)] for node in self.nodes.values()}
+            switches = {node.name for node in self.nodes.values() if _reports(node, "ecn_marked_packets")}
+            roles = infer_roles(neighbors, roles, switches)
+        for node in self.nodes.values():
+            self.role[node.index] = ROLE_CODES[roles.get(node.name)]
+
+    def _evident_role(self, node: Node) -> Role | None:
+        if _reports(node, "cnp_sent") or _reports(node, "cnp_handled"):
+            return Role.HOST
+        return role_from_names(node.name, (self.port_names[row] for row in node.ports.values()))
+
+    def _neighbors(self, node: Node) -> Iterator[Node]:
+        peers = self.peer[node.rows]
+        return (self.nodes[index] for index in self.owner[peers[peers != NONE]].tolist())
+
+
+def _stated_role(node: Node) -> Role | None:
+    return (node.declaration.role if node.declaration else None) or (node.planned.role if node.planned else None)
+
+
+def _reports(node: Node, name: str) -> bool:
+    return node.declaration is not None and any(column.name == name for column in node.declaration.columns)

@@ -1,0 +1,123 @@
+"""The fabric at one moment, as the detectors see it."""
+
+import weakref
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from collector.engine.analysis.fault import device_place
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.timeline import Timeline
+from collector.engine.tuning import Traits
+from collector.model.arrays import Bools, Floats, Ints
+from collector.model.updates import SIGNAL, Finding
+
+_View = TypeVar("_View")
+
+
+class Scene:
+    def __init__(
+        self,
+        fabric: Fabric,
+        timeline: Timeline,
+        findings: dict[str, dict[int, Finding]],
+        silence: tuple[float, float],
+        time: float,
+        now: float,
+    ) -> None:
+        self.fabric = fabric
+        self.timeline = timeline
+        self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
+        self.now = now
+        self._findings, self._silence = findings, silence
+        self._views: dict[Any, Any] = {}
+
+    def findings(self, detector: str) -> dict[int, Finding]:
+        return self._findings.get(detector, {})
+
+    def view(self, build: Callable[["Scene"], _View]) -> _View:
+        """An analysis that several detectors share, made once per scene."""
+        if build not in self._views:
+            # A strong reference would be a cycle, and hold a storm's arrays until the next garbage collection.
+            self._views[build] = build(weakref.proxy(self))
+        view: _View = self._views[build]
+        return view
+
+    @cached_property
+    def fresh(self) -> Bools:
+        """By device: its last sample still describes the present."""
+        return self.time - self.fabric.time <= 2.5 * self.fabric.interval + 2
+
+    @cached_property
+    def reporting(self) -> Bools:
+        """By device: it has been heard lately. Unlike `fresh`, this goes by our own clock."""
+        return self.now - self.fabric.time <= np.maximum(self._silence[0] * self.fabric.interval, self._silence[1]) + 1
+
+    @cached_property
+    def silent(self) -> dict[int, tuple[float, float]]:
+        """By device: when it was last heard, and when it was found silent."""
+        return self.quiet_devices(*self._silence)
+
+    def quiet_devices(self, intervals: float, at_least_s: float) -> dict[int, tuple[float, float]]:
+        found = (
+            (self.fabric.node(name), times) for name, times in self.timeline.silences(intervals, at_least_s).items()
+        )
+        return {node.index: times for node, times in found if node}
+
+    def last(self, signal: str) -> Floats:
+        """Of every port, however old."""
+        column: Floats = self.fabric.signals[SIGNAL[signal]]
+        return column
+
+    def read(self, signal: str, rows: Any) -> Floats:
+        """NaN where the row is NONE or its device's last sample is stale."""
+        return np.where((rows != NONE) & self.fresh[self.fabric.owner[rows]], self.last(signal)[rows], np.nan)
+
+    def value(self, signal: str, row: int) -> float:
+        """One port's last value, however old; NaN for NONE."""
+        return float("nan") if row == NONE else float(self.fabric.signals[SIGNAL[signal], row])
+
+    def where(self, signal: str, at_least: float) -> Ints:
+        rows = np.flatnonzero(self.last(signal) >= at_least)
+        return rows[self.fresh[self.fabric.owner[rows]]]
+
+    def peer(self, row: int) -> int:
+        return int(self.fabric.peer[row])
+
+    def sampled_at(self, row: int) -> float:
+        return float(self.fabric.time[self.fabric.owner[row]])
+
+    def interval(self, place: int) -> float:
+        return float(self.fabric.interval[device_place(place) if place < NONE else self.fabric.owner[place]])
+
+    def has_answered(self, row: int, time: float) -> bool:
+        """The port has been sampled since `time`, or there is no use in waiting for it."""
+        if row == NONE or not self.fabric.monitored[self.fabric.owner[row]]:
+            return True
+        return self.sampled_at(row) >= time or self.time - time > 2.5 * self.interval(row) + 2
+
+    def name(self, row: int) -> str:
+        return "the far end" if row == NONE else str(self.fabric.endpoint(row))
+
+    def traits(self, rows: Any) -> Callable[[], Traits]:
+        fabric = self.fabric
+
+        def look_up() -> Traits:
+            speed = self.last("speed_gbps")[rows]
+            speed = np.where(np.isnan(speed), fabric.planned_gbps[rows], speed)
+            return Traits(fabric.role[fabric.owner[rows]], fabric.domain[rows], speed)
+
+        return look_up
+
+    def device_max(self, rows: Ints, values: Floats) -> Floats:
+        """By device, the highest of the `values` of its `rows`; 0 if none."""
+        highest = np.zeros(len(self.fabric.time), np.float32)
+        np.maximum.at(highest, self.fabric.owner[rows].astype(np.intp), np.fmax(values, 0, dtype=np.float32))
+        return highest
+
+    def device_sum(self, rows: Ints, values: Floats | None = None) -> Floats:
+        """By device, the sum of the `values` of its `rows`, or their number."""
+        return np.bincount(self.fabric.owner[rows], values, len(self.fabric.time)).astype(np.float64)

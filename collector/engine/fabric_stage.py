@@ -1,0 +1,130 @@
+"""The fabric stage: take in updates, and ask each detector what is wrong."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.detectors.base import Detector
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import Fabric, Node
+from collector.engine.fabric.recent import History
+from collector.engine.fabric.scene import Scene
+from collector.engine.fabric.timeline import Timeline
+from collector.engine.fabric.watched import Coverage
+from collector.model.samples import Declaration
+from collector.model.updates import Finding, Update
+
+log = logging.getLogger(__name__)
+
+_TIDY_EVERY_S = 5.0
+Diagnosis = dict[str, list[Fault]]  # by kind; a detector that failed is left out
+
+
+class FabricStage:
+    def __init__(self, detectors: Sequence[Detector[Any]], silence: tuple[float, float]) -> None:
+        self.fabric = Fabric()
+        self.timeline = Timeline()
+        self.history = History(self.fabric)
+        self.coverage = Coverage(self.fabric)
+        self.failures: Counter[str] = Counter()
+        self.failed_at: dict[str, float] = {}
+        self._detectors, self._silence = detectors, silence
+        self._findings: dict[str, dict[int, Finding]] = {}
+        self._accused: dict[int, list[tuple[str, int]]] = {}
+        self._time = self._tidied_at = -math.inf
+        self._cached: dict[str, tuple[float, int, list[Fault]]] = {}
+
+    def scene(self, now: float) -> Scene:
+        tidy = not 0 <= now - self._tidied_at < _TIDY_EVERY_S
+        self.fabric.refresh(thorough=tidy)
+        if tidy and self.fabric.nodes:
+            self._tidied_at = now
+        return Scene(self.fabric, self.timeline, self._findings, self._silence, self._time, now)
+
+    def advance(self, now: float, everything: bool = False) -> Iterator[tuple[Scene, Diagnosis]]:
+        """One diagnosis per stretch of released samples, and one even if there are none."""
+        idle = True
+        for updates in self.timeline.release(now, everything):
+            for update in updates:
+                self._absorb(update, now)
+            idle = False
+            yield self._diagnose(now)
+        if idle:
+            yield self._diagnose(now)
+
+    def expect(self, declaration: Declaration, last_sample_at: float, source: str) -> None:
+        """A device known from before this process started."""
+        self.fabric.declare(declaration)
+        self.timeline.expect(declaration.device, declaration.interval_s, last_sample_at, source)
+
+    def retire(self, node: Node) -> None:
+        self.timeline.excuse(node.name)
+        self.history.forget(node.index)
+        self._acquit(node)
+        self.fabric.retire(node)
+
+    def note_failure(self, detector: str, now: float) -> None:
+        if not self.failures[detector]:
+            log.exception("detector %s failed; the others carry on", detector)
+        self.failures[detector] += 1
+        self.failed_at[detector] = now
+
+    def _absorb(self, update: Update, now: float) -> None:
+        fabric = self.fabric
+        known = [fabric.node(each.device) for each in update.declarations]
+        # After a failover, or from a broker, a device's samples can come twice or late.
+        newer = np.array(
+            [
+                not (node and node.name == each.device and fabric.time[node.index] >= time)
+                for node, each, time in zip(known, update.declarations, update.times.tolist(), strict=True)
+            ]
+        )
+        if not newer.any():
+            return
+        update = update if newer.all() else update.only(newer)
+        nodes = [fabric.declare(each) for each in update.declarations]
+        devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
+        for signal, values in zip(fabric.signals, update.summary, strict=True):
+            signal[rows] = values  # twice as fast as one assignment in two dimensions
+        self.coverage.record(devices, update.times)
+        fabric.time[devices] = update.times
+        self.history.record(devices, [len(node.declared_rows) for node in nodes], rows, update.times, update.summary)
+        self._time = max(self._time, min(float(update.times.max()), now))
+        for node in nodes if self._accused else ():
+            self._acquit(node)
+        by_name = {node.name: node for node in nodes} if update.findings else {}
+        for finding in update.findings:
+            node = by_name[finding.device]
+            row = int(node.declared_rows[finding.port])
+            self._findings.setdefault(finding.detector, {})[row] = finding
+            self._accused.setdefault(node.index, []).append((finding.detector, row))
+
+    def _acquit(self, node: Node) -> None:
+        for detector, row in self._accused.pop(node.index, ()):
+            del self._findings[detector][row]
+
+    def _diagnose(self, now: float) -> tuple[Scene, Diagnosis]:
+        scene, diagnosis = self.scene(now), Diagnosis()
+        for detector in self._detectors:
+            ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
+            try:
+                if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
+                    with np.errstate(all="ignore"):
+                        found = detector.diagnose(scene) if detector.settings.ever_enabled else ()
+                        faults = [fault for fault in found if self._enabled(detector, scene, fault)]
+                    self._cached[detector.name] = (scene.time, self.fabric.version, faults)
+                diagnosis[detector.name] = faults
+            except Exception:
+                self.note_failure(detector.name, now)
+        return scene, diagnosis
+
+    def _enabled(self, detector: Detector[Any], scene: Scene, fault: Fault) -> bool:
+        if not detector.settings.overrides:
+            return True
+        rows = fault.place if fault.place > NONE else self.fabric.nodes[device_place(fault.place)].rows
+        return not np.size(rows) or bool(np.any(detector.tuned("enabled", scene, rows)))

@@ -1,0 +1,58 @@
+"""Each port's own normal: learned quickly at first, then slowly, and never from a fault."""
+
+import numpy as np
+
+from collector.engine.ports.batch import Round
+from collector.engine.ports.state import LEARNED
+from collector.model.arrays import Bools, Floats
+
+_HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
+_WARM_UP_SAMPLES = 30
+_TRUSTED_SAMPLES = 3
+_NEVER_NORMAL_BER = 1e-5
+_NEVER_NORMAL_TEMP_C = 65.0
+
+
+def learn_baselines(samples: Round) -> None:
+    ber = samples["pre_fec_ber"]
+    # No error in B bits shows only that the BER is under about 1/B.
+    samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
+    baseline = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, ber >= _NEVER_NORMAL_BER)
+    samples["baseline_ber"] = 10**baseline
+
+    for way in ("rx", "tx"):
+        if f"{way}_power_dbm" in samples:
+            power = samples[f"{way}_power_dbm"]
+            dark = samples["oper_up"] == 0
+            samples[f"{way}_drop_db"] = -power - _learn(samples, f"{way}_loss", -power, 1.0, _WEEK_S, _HOUR_S, dark)
+            samples[f"{way}_margin_db"] = power - samples[f"{way}_power_low_dbm"]
+    if "module_temp_c" in samples:
+        # Modules warm with every job, so this one follows: a rise is a recent rise.
+        temp = samples["module_temp_c"]
+        usual = _learn(samples, "temp", temp, 4.0, _HOUR_S, _HOUR_S, temp > _NEVER_NORMAL_TEMP_C, follows=True)
+        samples["temp_rise_c"] = temp - usual
+    if "rtt_us" in samples:
+        samples["baseline_rtt_us"] = 2 ** _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)
+
+
+def _learn(
+    samples: Round,
+    name: str,
+    value: Floats,
+    outlier: float,
+    worsening_s: float,
+    improving_s: float,
+    abnormal: Bools | bool = False,
+    follows: bool = False,
+) -> Floats:
+    """Higher is worse. Returns the baseline as it stood before this sample, or NaN while it is too young."""
+    baseline = samples.recall(LEARNED + name)
+    count = np.fmax(samples.recall(f"{LEARNED}{name}.samples"), 0)
+    gap, trusted = value - baseline, count >= _TRUSTED_SAMPLES
+    far = trusted & (gap > outlier)
+    learns = ~np.isnan(value) & np.logical_not(abnormal) & (follows | ~far)
+    slowly = np.minimum(samples.elapsed, 60) / np.where(gap > 0, worsening_s, improving_s)
+    weight = np.where((count < _WARM_UP_SAMPLES) & ~far, 1 / (count + 1), slowly)
+    samples.remember(LEARNED + name, np.where(learns, np.where(count > 0, baseline + weight * gap, value), baseline))
+    samples.remember(f"{LEARNED}{name}.samples", np.minimum(count + learns, _WARM_UP_SAMPLES))
+    return np.where(trusted, baseline, np.nan)

@@ -1,0 +1,128 @@
+"""One sample of many ports, as the steps of the port stage and the detectors see it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.engine.ports.state import PortState
+from collector.engine.tuning import Traits
+from collector.model.arrays import Bools, Floats, Ints
+
+
+class Streak(NamedTuple):
+    """An unbroken run of samples that met a condition."""
+
+    samples: Floats
+    since: Floats
+    seen_at: Floats
+
+    def lasts(self, samples: Any, seconds: Any) -> Bools:
+        return np.asarray((self.samples >= samples) & (self.seen_at - self.since >= seconds))
+
+
+class Suspects(NamedTuple):
+    """The ports that a detector has a case against. Arrays cover the whole round."""
+
+    ports: Bools
+    since: Floats
+    seen_at: Floats
+    critical: Bools | bool
+    evidence: Callable[[int], dict[str, Any]]
+
+    @classmethod
+    def of(
+        cls,
+        signs: list[tuple[Bools, Floats, Floats]],
+        critical: Bools | bool,
+        evidence: Callable[[int], dict[str, Any]],
+    ) -> "Suspects":
+        """From several signs of one fault, each as (ports, since, seen_at)."""
+        ports = np.logical_or.reduce([shown for shown, _, _ in signs])
+        if not ports.any():
+            return cls(ports, signs[0][1], signs[0][2], critical, evidence)
+        since = np.min([np.where(shown, since, np.inf) for shown, since, _ in signs], axis=0)
+        seen_at = np.max([np.where(shown, seen_at, -np.inf) for shown, _, seen_at in signs], axis=0)
+        return cls(ports, since, seen_at, critical, evidence)
+
+
+class Round:
+    """Signals by name, one value per port. One that no port reported reads as NaN."""
+
+    def __init__(self, state: PortState, rows: Ints, time: Floats, elapsed: Floats, interval: Floats) -> None:
+        self.state = state
+        self.rows = rows
+        self.time = time
+        self.elapsed = elapsed  # since the device's previous report; its interval if there was none
+        self.interval = interval
+        self._signals: dict[str, Floats] = {}
+        self._unknown = np.full(len(rows), np.nan)
+        self._unknown.flags.writeable = False
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._signals
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._signals.get(name, self._unknown)
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        self._signals[name] = values
+
+    def fill(self, name: str, ports: slice, values: Floats) -> None:
+        if len(values) == len(self.rows):
+            self._signals[name] = values
+            return
+        if name not in self._signals:
+            self._signals[name] = np.full((len(self.rows), *values.shape[1:]), np.nan)
+        self._signals[name][ports] = values
+
+    def traits(self) -> Traits:
+        role, domain = (self.recall(name, np.float32).astype(np.int8) for name in ("role", "domain"))
+        return Traits(role, domain, self["speed_gbps"])
+
+    def recall(self, name: str, dtype: Any = np.float64) -> Floats:
+        return self.state.column(name, dtype).take(self.rows)
+
+    def remember(self, name: str, values: Any, dtype: Any = np.float64) -> None:
+        self.state.column(name, dtype)[self.rows] = values
+
+    def latest(self, name: str, values: Floats, dtype: Any = np.float64) -> Floats:
+        """`values`, with each gap filled by the last value remembered under `name`."""
+        filled = np.where(np.isnan(values), self.recall(name, dtype), values)
+        self.remember(name, filled, dtype)
+        return filled
+
+    def smooth(self, name: str, values: Floats, time_constant_s: Any) -> Floats:
+        before = self.recall(name, np.float32)
+        moved = before + -np.expm1(-self.elapsed / time_constant_s) * (values - before)
+        return self.latest(name, np.where(np.isnan(before), values, moved), np.float32)
+
+    def streak(self, name: str, hit: Bools, miss: Bools) -> Streak:
+        """A sample that is neither a hit nor a miss says nothing, and leaves the streak as it is."""
+        if f"{name}.samples" not in self.state and not hit.any():
+            return Streak(self._unknown, self._unknown, self._unknown)
+        samples = self.recall(f"{name}.samples", np.float32)
+        since, seen_at = self.recall(f"{name}.since"), self.recall(f"{name}.seen_at")
+        running = samples > 0
+        if hit.any() or running.any():
+            since = np.where(hit & ~running, self.time - np.minimum(self.elapsed, self.interval), since)
+            seen_at = np.where(hit, self.time, seen_at)
+            samples = np.where(hit, np.where(running, samples + 1, 1), np.where(miss, 0, samples))
+            self.remember(f"{name}.samples", samples, np.float32)
+            self.remember(f"{name}.since", since)
+            self.remember(f"{name}.seen_at", seen_at)
+        return Streak(samples, since, seen_at)
+
+    def event_times(self, name: str, events: Any, depth: int) -> Floats:
+        """Record `events` more events per port. Returns the times of the last `depth`, newest first."""
+        happened = np.flatnonzero(events >= 1)
+        if f"{name}.0" not in self.state and not len(happened):
+            return np.full((depth, len(self.rows)), np.nan)
+        times = np.stack([self.recall(f"{name}.{back}") for back in range(depth)])
+        if len(happened):
+            source = np.arange(depth)[:, None] - np.minimum(events[happened], depth).astype(np.intp)
+            older = np.take_along_axis(times[:, happened], np.maximum(source, 0), axis=0)
+            times[:, happened] = np.where(source < 0, self.time[happened], older)
+            for back in range(depth):
+                self.remember(f"{name}.{back}", times[back])
+        return times

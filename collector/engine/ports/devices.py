@@ -1,0 +1,152 @@
+"""The devices that report to this port stage, and where their ports sit in its arrays."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from collector.engine.ports.counters import CounterBank
+from collector.engine.ports.layout import Layout
+from collector.engine.ports.state import KEPT, LEARNED, PortState
+from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
+from collector.model.arrays import Floats, Ints
+from collector.model.catalogue import Domain, Role
+from collector.model.samples import Column, Declaration
+from collector.topology.graph import Topology
+from collector.topology.names import NameIndex, port_key
+from collector.topology.roles import role_from_names
+
+
+@dataclass(slots=True)
+class Reporter:
+    declaration: Declaration
+    rows: Ints
+    bank: CounterBank
+    slots: Ints
+    device_time: float = -np.inf  # of its last report, on its own clock
+    time: float = -np.inf  # and on ours
+    heard_at: float = -np.inf
+    clock_offset: float = 0.0
+    restarted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """What must outlive the process, by port name and column name."""
+
+    declaration: Declaration
+    time: float
+    columns: tuple[str, ...]
+    values: Floats  # columns x declared ports
+
+
+class _Cable(NamedTuple):
+    speed_gbps: float
+    length_m: float
+    domain: Domain | None
+
+
+_UNPLANNED = _Cable(np.nan, np.nan, None)
+
+
+class DeviceTable:
+    def __init__(self, state: PortState, tally: Counter[str]) -> None:
+        self.reporters: dict[str, Reporter] = {}
+        self._state, self._tally = state, tally
+        self._banks: dict[tuple[Column, ...], CounterBank] = {}
+        self._plan: NameIndex[tuple[Role | None, dict[str, _Cable]]] = NameIndex()
+
+    def set_plan(self, topology: Topology) -> None:
+        cables: dict[str, dict[str, _Cable]] = {name: {} for name in topology.devices}
+        alike: dict[_Cable, _Cable] = {}  # a fabric has few kinds of cable, so the graph itself need not be kept
+        for link in topology.links:
+            cable = _Cable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
+            for end in (link.a, link.b):
+                cables[end.device][port_key(end.port)] = alike.setdefault(cable, cable)
+        self._plan = NameIndex()
+        for name, device in topology.devices.items():
+            self._plan.add(name, (device.role, cables[name]))
+        for reporter in self.reporters.values():
+            self._classify(reporter)
+
+    def declare(self, declaration: Declaration) -> Reporter:
+        old = self.reporters.get(declaration.device)
+        if old and (old.declaration is declaration or old.declaration == declaration):
+            old.declaration = declaration
+            return old
+        if (bank := self._banks.get(declaration.columns)) is None:
+            bank = self._banks[declaration.columns] = CounterBank(Layout(declaration.columns), self._tally)
+        count = len(declaration.ports)
+        new = Reporter(declaration, np.full(count, -1, np.intp), bank, bank.add(count))
+        if old:
+            self._hand_over(old, new)
+        new.rows[new.rows < 0] = self._state.add(int((new.rows < 0).sum()))
+        self.reporters[declaration.device] = new
+        self._classify(new)
+        self._note_modules(new)
+        return new
+
+    def remove(self, devices: list[str]) -> None:
+        for reporter in [self.reporters.pop(name) for name in devices if name in self.reporters]:
+            self._state.remove(reporter.rows)
+            self._leave_bank(reporter)
+
+    def checkpoints(self, devices: list[str]) -> list[Checkpoint]:
+        reporters = [self.reporters[name] for name in devices if name in self.reporters]
+        if not reporters:
+            return []
+        names, rows = tuple(self._state.names(KEPT)), np.concatenate([each.rows for each in reporters])
+        values = np.array([self._state.column(name)[rows] for name in names]).reshape(len(names), len(rows))
+        parts = np.split(values, np.cumsum([len(each.rows) for each in reporters])[:-1], axis=1)
+        return [
+            Checkpoint(each.declaration, each.time, names, part) for each, part in zip(reporters, parts, strict=True)
+        ]
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        reporter = self.declare(checkpoint.declaration)
+        reporter.time = checkpoint.time
+        for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
+            self._state.column(name)[reporter.rows] = values
+
+    def _hand_over(self, old: Reporter, new: Reporter) -> None:
+        """Ports keep their history by name."""
+        places = {port.name: place for place, port in enumerate(old.declaration.ports)}
+        pairs = [
+            (place, places.pop(port.name)) for place, port in enumerate(new.declaration.ports) if port.name in places
+        ]
+        now, before = np.array(pairs, np.intp).reshape(-1, 2).T
+        new.rows[now] = old.rows[before]
+        self._state.remove(old.rows[list(places.values())])
+        new.device_time, new.time, new.heard_at = old.device_time, old.time, old.heard_at
+        new.restarted = old.restarted or new.declaration.boot_id != old.declaration.boot_id
+        if not new.restarted:
+            new.bank.inherit(new.slots[now], old.bank, old.slots[before])
+        self._leave_bank(old, keep=new.bank)
+
+    def _note_modules(self, reporter: Reporter) -> None:
+        """A new module starts new baselines. The last serial is kept per port, as a cage is empty in between."""
+        ports, known = reporter.declaration.ports, self._state.column(KEPT + "module")
+        plugged = np.array([crc32(port.module_serial.encode()) if port.module_serial else np.nan for port in ports])
+        replaced = np.abs(plugged - known[reporter.rows]) > 0
+        if replaced.any():
+            self._state.clear(reporter.rows[replaced], LEARNED)
+        known[reporter.rows] = np.where(np.isnan(plugged), known[reporter.rows], plugged)
+
+    def _leave_bank(self, reporter: Reporter, keep: CounterBank | None = None) -> None:
+        reporter.bank.remove(reporter.slots)
+        if not len(reporter.bank) and reporter.bank is not keep:
+            self._banks.pop(reporter.declaration.columns, None)
+
+    def _classify(self, reporter: Reporter) -> None:
+        declaration, column = reporter.declaration, self._state.column
+        planned_role, by_port = self._plan.find(declaration.device) or (None, {})
+        cables = [by_port.get(port_key(port.name), _UNPLANNED) for port in declaration.ports]
+        role = declaration.role or planned_role
+        role = role or role_from_names(declaration.device, (port.name for port in declaration.ports))
+        column("role", np.float32)[reporter.rows] = ROLE_CODES[role]
+        column("planned_gbps", np.float32)[reporter.rows] = [cable.speed_gbps for cable in cables]
+        column("length_m", np.float32)[reporter.rows] = [cable.length_m for cable in cables]
+        domains = (port.domain or cable.domain for port, cable in zip(declaration.ports, cables, strict=True))
+        column("domain", np.float32)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]

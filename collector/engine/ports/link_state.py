@@ -1,0 +1,56 @@
+"""Follow each port up and down, and tell its own flaps from an operator's doing."""
+
+import numpy as np
+
+from collector.engine.ports.batch import Round
+from collector.engine.ports.signals import POST_FEC_ERRORS
+from collector.engine.ports.state import KEPT
+from collector.model.arrays import Bools
+
+TRAINING_S = 60.0
+_LONG_AGO_S = 1e6
+
+
+def follow_link_state(samples: Round, restarted: Bools) -> None:
+    admin, oper, time = samples["admin_up"], samples["oper_up"], samples.time
+    admin_before, oper_before = samples.recall("admin_before", np.float32), samples.recall("oper_before", np.float32)
+    samples.remember("admin_before", admin, np.float32)
+    samples.remember("oper_before", oper, np.float32)
+
+    changed = (admin + admin_before == 1) | restarted
+    first_seen_down = (oper == 0) & np.isnan(oper_before)
+    changed_at = samples.latest("changed_at", np.where(changed | first_seen_down, time, np.nan))
+    samples["operator_changed"] = admin + admin_before == 1
+    samples["enabled_for_s"] = np.where(admin == 0, 0, np.fmin(time - changed_at, _LONG_AGO_S))
+    samples["was_up"] = samples.latest(KEPT + "was_up", np.where(oper == 1, 1, np.nan))
+    down = (oper == 0) & (admin != 0)
+    down_at = np.where(down, np.fmin(samples.recall("down_at"), time), np.nan)
+    samples.remember("down_at", down_at)
+    samples["down_for_s"] = time - down_at
+
+    flaps = _count_flaps(samples, went_down=np.where(np.isnan(oper), np.nan, oper < oper_before))
+    samples["flaps"] = flaps
+    samples["flap_rate"] = flaps / samples.elapsed
+
+    # Losing and regaining lock makes a burst of errors that says nothing of the link's quality.
+    unsettled = (oper == 0) | (oper_before == 0) | (flaps > 0) | (samples["link_transitions"] > 0)
+    samples["pre_fec_ber"] = np.where(np.isnan(samples["counted_ber"]), samples["pre_fec_ber"], samples["counted_ber"])
+    for name in ("pre_fec_ber", "error_rate", "replay_rate", "discards", *POST_FEC_ERRORS):
+        if name in samples:
+            samples[name] = np.where(unsettled, np.nan, samples[name])
+    if "histogram" in samples:
+        samples["histogram"][unsettled] = np.nan
+
+
+def _count_flaps(samples: Round, went_down: np.ndarray) -> np.ndarray:
+    """From a counter, which also sees flaps shorter than a sample; from the state only where there is none."""
+    flaps = samples["link_downs"]
+    if "link_transitions" in samples:
+        transitions = samples["link_transitions"] + np.nan_to_num(samples.recall("odd_transition", np.float32))
+        samples.latest("odd_transition", transitions % 2, np.float32)
+        flaps = np.fmax(flaps, transitions // 2)
+    # The very first reading may have been a stray zero, with nothing before it to show that.
+    flaps = np.where(np.isnan(samples.recall("flaps_counted_at")), np.minimum(flaps, 1), flaps)
+    counted_at = samples.latest("flaps_counted_at", np.where(np.isnan(flaps), np.nan, samples.time))
+    has_counter = samples.time - counted_at <= 3 * samples.interval
+    return np.where(has_counter, flaps, went_down)

@@ -1,0 +1,72 @@
+"""FEC margin: the frame loss that the histogram's tail predicts, over windows long enough to have a tail."""
+
+from typing import Any
+
+import numpy as np
+
+from collector.engine.ports import fec
+from collector.engine.ports.batch import Round, Streak
+from collector.model.catalogue import FEC_BINS
+
+WINDOW_S = 90.0
+_REPAIRED_FACTOR = 100
+LAST_HISTOGRAM = "histogram.last"  # share of codewords in each bin, over the last whole window
+
+
+def judge_margin(samples: Round) -> None:
+    """Sets `predicted_flr`, and `lasting_flr`, the lower of the last two windows: one burst is not a fault."""
+    if "histogram" not in samples:
+        return
+    known = np.flatnonzero(~np.isnan(samples["histogram"][:, 0]))
+    state, rows = samples.state, samples.rows[known]
+    counts, seconds = state.column("histogram.counts", np.float32, len(FEC_BINS)), state.column("histogram.seconds")
+    histogram = samples["histogram"][known].astype(np.float32)
+    counts[rows] = np.fmax(counts.take(rows, axis=0), 0) + histogram
+    seconds[rows] = np.fmax(seconds[rows], 0) + samples["histogram_s"][known]
+    latest, earlier = state.column("flr.latest", np.float32), state.column("flr.earlier", np.float32)
+    if LAST_HISTOGRAM in state:
+        # After a repair the last windows describe a link that is no more.
+        codewords = (
+            samples["bit_rate"][known] * samples["histogram_s"][known] / fec.codeword_bits(samples["fec"][known])
+        )
+        expected = state.column(LAST_HISTOGRAM)[rows, 1] * codewords
+        repaired = rows[expected > _REPAIRED_FACTOR * (histogram[:, 1] + 10)]
+        counts[repaired], seconds[repaired], latest[repaired] = 0, 0, 0
+        state.column(LAST_HISTOGRAM)[repaired] = np.nan
+
+    closing = seconds[rows] >= WINDOW_S - samples.interval[known] / 2
+    if closing.any():
+        ports, closed = known[closing], rows[closing]
+        code = samples["fec"][ports]
+        codewords = samples["bit_rate"][ports] * seconds[closed] / fec.codeword_bits(code)
+        lost = fec.extrapolated_losses(counts[closed], code)
+        earlier[closed] = latest[closed]
+        latest[closed] = np.minimum(fec.frame_loss_ratio(lost / codewords, samples["speed_gbps"][ports]), 1)
+        state.column(LAST_HISTOGRAM, np.float32, len(FEC_BINS))[closed] = counts[closed] / codewords[:, None]
+        counts[closed], seconds[closed] = 0, 0
+
+    unknown = samples["histogram"][:, 0] * 0
+    samples["predicted_flr"] = latest[samples.rows] + unknown
+    samples["lasting_flr"] = np.minimum(latest[samples.rows], earlier[samples.rows]) + unknown
+
+
+def highest_bin(samples: Round, port: int) -> int | None:
+    if LAST_HISTOGRAM not in samples.state:
+        return None
+    hit = np.flatnonzero(samples.state.column(LAST_HISTOGRAM)[samples.rows[port]] > 0)
+    return int(hit[-1]) if len(hit) else None
+
+
+def fec_evidence(samples: Round, port: int) -> dict[str, Any]:
+    evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
+    evidence |= {"ber_limit": float(fec.ber_limit(samples["fec"][port])), "highest_bin": highest_bin(samples, port)}
+    if "lane_errors" in samples:
+        evidence["bad_lane"] = fec.bad_lane(samples["lane_errors"][port])
+    return evidence
+
+
+def thin_margin(samples: Round, name: str, threshold: Any) -> Streak:
+    """Windows whose tail predicts too much loss. An extrapolation scatters over decades, so the streak ends late."""
+    flr = samples["lasting_flr"]
+    thin = samples.streak(name, flr >= threshold, flr < threshold / 1000)
+    return Streak(thin.samples, thin.since - 2 * WINDOW_S, np.where(np.isnan(flr), thin.seen_at, samples.time))

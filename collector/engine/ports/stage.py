@@ -1,0 +1,204 @@
+"""The steps of the port stage, in order."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from collector.engine.ports.baselines import learn_baselines
+from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.counters import CounterBank
+from collector.engine.ports.devices import DeviceTable, Reporter
+from collector.engine.ports.link_state import follow_link_state
+from collector.engine.ports.margin import judge_margin
+from collector.engine.ports.pause import estimate_pauses
+from collector.engine.ports.signals import RiseReader, hold_states, read_levels
+from collector.engine.ports.state import PortState
+from collector.engine.ports.summary import summarize
+from collector.model.arrays import Bools, Floats
+from collector.model.samples import DEFAULT_INTERVAL_S, Report
+from collector.model.updates import Finding, Update
+
+log = logging.getLogger(__name__)
+
+# Past this, a round's temporary arrays no longer fit the processor's cache.
+_PORTS_PER_ROUND = 8192
+SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical
+_Due = list[tuple[Reporter, Report]]
+
+
+class Watcher(Protocol):
+    name: ClassVar[str]
+
+    def watch(self, samples: Round) -> Suspects | None: ...
+
+
+class PortStage:
+    def __init__(self, watchers: Sequence[Watcher], source: str = "") -> None:
+        self.state = PortState()
+        self.tally: Counter[str] = Counter()
+        self.failures: Counter[str] = Counter()
+        self.failed_at: dict[str, float] = {}
+        self.devices = DeviceTable(self.state, self.tally)
+        self.listening_since = -math.inf
+        self._watchers, self._source = watchers, source
+        self._now = -math.inf
+
+    def step(self, reports: Iterable[Report], now: float) -> Iterator[Update]:
+        """Examine the reports in rounds that hold a device once, so a backlog is seen sample by sample."""
+        rounds: list[list[Report]] = []
+        turns: Counter[str] = Counter()
+        for report in reports:
+            turn = turns[report.declaration.device]
+            turns[report.declaration.device] += 1
+            if turn == len(rounds):
+                rounds.append([])
+            rounds[turn].append(report)
+        interval = min(each.declaration.interval_s for each in rounds[0]) if rounds else DEFAULT_INTERVAL_S
+        if now - self._now > max(2 * interval, 20):
+            self.listening_since = now  # we were not looking, so nobody was silent
+        self._now = now
+        for members in rounds:
+            due: _Due = []
+            ports = 0
+            for report in members:
+                if reporter := self._admit(report):
+                    due.append((reporter, report))
+                    ports += len(reporter.rows)
+                if ports >= _PORTS_PER_ROUND:
+                    yield self._examine(due)
+                    due, ports = [], 0
+            if due:
+                yield self._examine(due)
+        if not rounds:
+            yield Update(self._source, now, self.listening_since)
+
+    def _admit(self, report: Report) -> Reporter | None:
+        known = self.devices.reporters.get(report.declaration.device)
+        if known and report.time <= known.device_time:
+            if report.time + report.clock_offset <= known.time + 1 or report.clock_offset <= known.clock_offset + 1:
+                self.tally["repeated" if report.time == known.device_time else "out_of_order"] += 1
+                return None
+            known.bank.forget(known.slots)  # the device's clock was set back
+        reporter = self.devices.declare(report.declaration)
+        reporter.device_time, reporter.clock_offset, reporter.heard_at = report.time, report.clock_offset, self._now
+        return reporter
+
+    def _examine(self, due: _Due) -> Update:
+        due.sort(key=lambda pair: id(pair[0].bank))
+        reporters = [reporter for reporter, _ in due]
+        counts = [len(reporter.rows) for reporter in reporters]
+        before = np.array([reporter.time for reporter in reporters])
+        intervals = np.array([reporter.declaration.interval_s for reporter in reporters])
+        times = np.array([report.time + report.clock_offset for _, report in due])
+        elapsed = np.where(np.isfinite(before) & (times > before), times - before, intervals)
+        # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
+        restarted = np.array([reporter.restarted for reporter in reporters]) | (
+            elapsed > np.maximum(3.5 * intervals, 35)
+        )
+        for reporter, time in zip(reporters, times.tolist(), strict=True):
+            reporter.time, reporter.restarted = max(time, reporter.time), False
+        rows = np.concatenate([reporter.rows for reporter in reporters])
+        samples = Round(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
+        self.tally["port_samples"] += len(rows)
+
+        with np.errstate(all="ignore"):
+            self._read(samples, due)
+            follow_link_state(samples, np.repeat(restarted, counts))
+            # What a checkpoint already covers is sent again after a crash, and must not count twice.
+            samples["flaps"] = np.where(np.repeat(times <= before, counts), 0, samples["flaps"])
+            learn_baselines(samples)
+            judge_margin(samples)
+            estimate_pauses(samples)
+            summary = summarize(samples)
+            findings = self._watch(samples, reporters, np.cumsum([0, *counts]))
+        declarations = [reporter.declaration for reporter in reporters]
+        return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings)
+
+    def _read(self, samples: Round, due: _Due) -> None:
+        by_bank: dict[CounterBank, _Due] = {}
+        for pair in due:
+            by_bank.setdefault(pair[0].bank, []).append(pair)
+        blocks, start = [], 0
+        for bank, members in by_bank.items():
+            values = np.concatenate([report.values for _, report in members])
+            present, ports = _present([report for _, report in members]), slice(start, start + len(values))
+            read_levels(samples, ports, bank.layout, values, present)
+            blocks.append((bank, members, values, present, ports))
+            start = ports.stop
+        hold_states(samples)
+        for bank, members, values, present, ports in blocks:
+            if len(places := bank.layout.counter_places):
+                times = _read_times([report for _, report in members])
+                rises = bank.advance(
+                    np.concatenate([reporter.slots for reporter, _ in members]),
+                    values.take(places, axis=1),
+                    None if present is None else present.take(places, axis=1),
+                    times if times.shape[1] == 1 else times.take(places, axis=1),
+                    samples["speed_gbps"][ports],
+                )
+                RiseReader(samples, ports, bank.layout, rises).read()
+
+    def _watch(self, samples: Round, reporters: list[Reporter], starts: np.ndarray) -> list[Finding]:
+        findings, suspicion = [], np.zeros(len(samples.rows))
+        for watcher in self._watchers:
+            try:
+                if (suspects := watcher.watch(samples)) is None:
+                    continue
+                for port in np.flatnonzero(suspects.ports).tolist():
+                    owner = int(starts.searchsorted(port, "right")) - 1
+                    critical = suspects.critical if isinstance(suspects.critical, bool) else suspects.critical[port]
+                    suspicion[port] = max(suspicion[port], 1 + critical)
+                    findings.append(
+                        Finding(
+                            watcher.name,
+                            reporters[owner].declaration.device,
+                            port - int(starts[owner]),
+                            float(suspects.since[port]),
+                            float(suspects.seen_at[port]),
+                            bool(critical),
+                            plain_evidence(suspects.evidence(port)),
+                        )
+                    )
+            except Exception:
+                if not self.failures[watcher.name]:
+                    log.exception("detector %s failed; the others carry on", watcher.name)
+                self.failures[watcher.name] += 1
+                self.failed_at[watcher.name] = self._now
+        samples.remember(SUSPICION, suspicion, np.float32)
+        return findings
+
+
+def plain_evidence(evidence: dict[str, Any]) -> dict[str, Any]:
+    """Ready for JSON: numbers to four digits, and what is not known left out."""
+    plain = {}
+    for name, value in evidence.items():
+        if isinstance(value, float | np.floating):
+            value = float(f"{value:.4g}") if math.isfinite(value) else None
+        if value is not None:
+            plain[name] = value.item() if isinstance(value, np.generic) else value
+    return plain
+
+
+def _present(reports: list[Report]) -> Bools | None:
+    if all(report.present is None for report in reports):
+        return None
+    return np.concatenate(
+        [np.ones(each.values.shape, bool) if each.present is None else each.present for each in reports]
+    )
+
+
+def _read_times(reports: list[Report]) -> Floats:
+    if all(report.read_times is None for report in reports):
+        return np.repeat([report.time for report in reports], [len(report.values) for report in reports])[:, None]
+    width = max(1 if report.read_times is None else report.read_times.shape[1] for report in reports)
+    times = np.empty((sum(len(report.values) for report in reports), width))
+    start = 0
+    for report in reports:
+        times[start : (start := start + len(report.values))] = (
+            report.time if report.read_times is None else report.read_times
+        )
+    return times

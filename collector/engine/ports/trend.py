@@ -1,0 +1,27 @@
+"""A running least-squares line through each port's recent past."""
+
+import numpy as np
+
+from collector.engine.ports.batch import Round
+from collector.model.arrays import Floats
+
+_MEMORY_S = 900.0
+
+
+def fit_trend(samples: Round, values: Floats) -> tuple[Floats, Floats]:
+    """The slope per second, and the share of the variance that it explains. Older samples weigh less."""
+    stored = samples.state.column("trend", np.float32, 6)
+    stored[samples.rows[np.isnan(stored[samples.rows, 0])]] = 0
+    # Time is kept as the mean age of the samples, which fits a float32 where a Unix time would not.
+    weight, age, mean, time_spread, covariance, spread = np.ascontiguousarray(stored.take(samples.rows, axis=0).T)
+    known = ~np.isnan(values)
+    weight = weight * np.exp(-samples.elapsed / _MEMORY_S) + known
+    share = np.where(known, 1 / weight, 0)
+    ahead, above = age + samples.elapsed, np.where(known, values - mean, 0)
+    time_spread = (1 - share) * (time_spread + share * ahead**2)
+    covariance = (1 - share) * (covariance + share * ahead * above)
+    spread = (1 - share) * (spread + share * above**2)
+    stored[samples.rows] = np.stack(
+        [weight, (1 - share) * ahead, mean + share * above, time_spread, covariance, spread], axis=1
+    )
+    return covariance / time_spread, covariance**2 / (time_spread * spread)

@@ -1,1 +1,0 @@
-"""The ways in: the gRPC server, gNMI and recordings."""

@@ -1,1 +1,0 @@
-"""Read the job list from Slurm."""

@@ -1,0 +1,1 @@
+"""Text that people and tools write: YAML, tables, names and secrets."""

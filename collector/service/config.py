@@ -1,0 +1,190 @@
+"""The one optional config file, and its overrides from the environment and the command line."""
+
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    create_model,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+
+from collector.alerting.notify.settings import NotifySettings
+from collector.engine.alerts.drain import DrainSettings
+from collector.engine.detectors.registry import DETECTORS
+from collector.engine.tuning import Tuning
+from collector.model.address import DEFAULT_GRPC, DEFAULT_HTTP, split_address
+from collector.model.errors import InputError
+from collector.parsing.documents import Section, explain, read_yaml
+from collector.sources.gnmi.settings import GnmiSettings
+from collector.sources.jobs.settings import SlurmSettings
+
+log = logging.getLogger(__name__)
+
+
+def _checked_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+def _listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+_HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
+
+
+class Tls(Section):
+    cert: Path
+    key: Path
+
+
+class GrpcTls(Tls):
+    client_ca: Path | None = None
+
+
+class GrpcSettings(Section):
+    listen: Address = DEFAULT_GRPC
+    tls: GrpcTls | None = None
+    # By a name in a client's certificate, patterns of the devices that it may report besides its own.
+    identities: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+
+class HttpSettings(Section):
+    listen: Address = DEFAULT_HTTP
+    tls: Tls | None = None
+    read_token_file: Path | None = None
+    write_token_file: Path | None = None
+    external_url: str = Field("", pattern=r"^(https?://\S+)?$")
+
+
+class Limits(Section):
+    devices: int = Field(50_000, ge=1)
+    ports: int = Field(500_000, ge=1)
+
+
+class MetricsSettings(Section):
+    ports: Literal["auto", "all", "worst"] = "auto"
+
+
+class RecordingSettings(Section):
+    max_mb: int = Field(0, ge=0)
+
+
+class BrokerTls(Section):
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+
+class ClusterSettings(Section):
+    role: Literal["shard", "diagnoser"]
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    servers: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = Field(min_length=1)
+    replicas: int = Field(3, ge=1, le=5)
+    lease_s: float = Field(10, ge=2, le=60)
+    tls: BrokerTls | None = None
+    user: str = ""
+    password_file: Path | None = None
+
+    @field_validator("servers")
+    @classmethod
+    def _hold_no_secret(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
+        if any("@" in server for server in servers):
+            raise ValueError("credentials go in user and password_file, not in a URL")
+        return servers
+
+
+_fields: dict[str, Any] = {each.name: (each.settings_type, each.settings_type()) for each in DETECTORS}
+_DetectorSettings = create_model("Detectors", __base__=Section, **_fields)
+
+
+class Config(Section):
+    data_dir: _HomePath = Path("fabricwatch-data")
+    topology: Annotated[tuple[_HomePath, ...], NoDecode, BeforeValidator(_listed)] = ()
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda text: str(text).lower())
+    ] = "info"
+    insecure: bool = False
+    retention_days: float = Field(90, gt=0)
+    grpc: GrpcSettings = GrpcSettings()
+    http: HttpSettings = HttpSettings()
+    gnmi: GnmiSettings = GnmiSettings()
+    limits: Limits = Limits()
+    metrics: MetricsSettings = MetricsSettings()
+    recording: RecordingSettings = RecordingSettings()
+    notify: NotifySettings = NotifySettings()
+    slurm: SlurmSettings = SlurmSettings()
+    drain: DrainSettings = DrainSettings()
+    cluster: ClusterSettings | None = None
+    detectors: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("detectors")
+    @classmethod
+    def _by_name(cls, given: dict[str, Any]) -> dict[str, Tuning]:
+        return dict(_DetectorSettings.model_validate(given))
+
+
+def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
+    """Flags outrank FABRICWATCH_* variables, which outrank the file."""
+    document = (read_yaml(path) if path else None) or {}
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected lines of the form `key: value`, as in docs/configuration.md")
+    try:
+        environment = EnvSettingsSource(_Environment)()
+    except SettingsError as error:
+        raise InputError(f"a FABRICWATCH_ variable is not valid JSON: {error}") from None
+    _warn_of_single_underscores()
+    source = " or ".join([str(path)] * bool(path) + ["environment"] * bool(environment)) or "settings"
+    try:
+        return Config.model_validate(_merged(_merged(_merged({}, document), environment), flags or {}))
+    except ValidationError as error:
+        known = {key.rpartition(".")[2] for model in (Config, _DetectorSettings) for key in config_keys(model)}
+        raise explain(error, source, tuple(sorted(known))) from None
+
+
+class _Environment(BaseSettings, Config):
+    model_config = SettingsConfigDict(env_prefix="FABRICWATCH_", env_nested_delimiter="__", env_ignore_empty=True)
+
+
+def _warn_of_single_underscores() -> None:
+    """Other unknown variables pass in silence: Kubernetes sets many for a Service that is called fabricwatch."""
+    names = {f"FABRICWATCH_{key.replace('.', '__')}".upper() for key in config_keys()}
+    meant = {name.replace("__", "_"): name for name in names}
+    for name in os.environ.keys() - names:
+        if right := meant.get(name.replace("__", "_")):
+            log.warning("%s is ignored; did you mean %s?", name, right)
+
+
+def config_keys(model: Any = Config, prefix: str = "") -> Iterator[str]:
+    """Every key with its sections, as in `grpc.tls.cert`."""
+    if isinstance(model, type) and issubclass(model, BaseModel):
+        for name, field in model.model_fields.items():
+            yield prefix + name
+            yield from config_keys(field.annotation, f"{prefix}{name}.")
+    else:
+        for each in getattr(model, "__args__", ()):
+            yield from config_keys(each, prefix)
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """A key with nothing after it, as when all below it is commented out, is as good as absent."""
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            # An empty section stays, since `tls: {}` asks for TLS. It does not hide a wrong value below it.
+            below = base.get(key, {})
+            inner = _merged(below if isinstance(below, dict) else {}, value)
+            merged[key] = inner if inner or isinstance(below, dict) else below
+        elif value is not None:
+            merged[key] = value
+    return merged

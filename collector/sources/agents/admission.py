@@ -1,0 +1,155 @@
+"""Who may stream which device, and how much.
+
+A name costs nothing to make up, so a device earns its seat by staying. One that no plan names is a newcomer for its
+first ten minutes: if it is away when room is needed, it gives its seat up. If it leaves before its third report, it is
+forgotten without an alert. So an agent that keeps changing its name neither locks others out nor raises device_silent.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from grpc import StatusCode
+
+from collector.model.samples import Declaration
+from collector.service.config import Limits
+from collector.topology.names import same_device
+
+MESSAGES_PER_S = 10.0
+MESSAGE_BURST = 2000.0  # above a full backlog at the shortest interval
+DECLARATION_COST = 20.0
+NEWCOMER_S = 600.0
+REPORTS_TO_BE_MISSED = 3
+
+
+class Refusal(Exception):
+    def __init__(self, code: StatusCode, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code, self.reason = code, reason
+
+
+@dataclass(slots=True, eq=False)
+class Seat:
+    """A device's standing with the collector. It outlives the device's streams."""
+
+    ports: int = 0
+    agent_id: str = ""
+    holder: object | None = None  # the open stream
+    heard_at: float = 0.0
+    joined_at: float = -math.inf
+    interval_s: float = 0.0
+    reports: int = REPORTS_TO_BE_MISSED
+    numbering: int = 0  # rises whenever the sequence starts again
+    sequence: int = 0
+    checkpointed: int = 0
+    newest_sample_at: float = -math.inf  # on the device's clock
+    allowance: float = MESSAGE_BURST
+
+    def is_held(self, now: float) -> bool:
+        """A half-open connection must not keep others out for long."""
+        return self.holder is not None and now - self.heard_at < max(3 * self.interval_s, 30)
+
+    def renumber(self) -> None:
+        self.numbering += 1
+        self.sequence = self.checkpointed = 0
+        self.newest_sample_at = -math.inf
+
+    def charge(self, cost: float, now: float) -> None:
+        self.allowance = min(self.allowance + max(now - self.heard_at, 0) * MESSAGES_PER_S, MESSAGE_BURST)
+        self.heard_at = now
+        if self.allowance < cost:
+            limit = (
+                f"{MESSAGES_PER_S:g} reports a second, or a declaration every {DECLARATION_COST / MESSAGES_PER_S:g} s"
+            )
+            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "rate", f"over the rate limit of {limit}")
+        self.allowance -= cost
+
+
+class Admission:
+    def __init__(self, limits: Limits, identities: dict[str, tuple[str, ...]], reserved: Iterable[str] = ()) -> None:
+        self.seats: dict[str, Seat] = {}
+        self._limits, self._identities, self._reserved = limits, identities, set(reserved)
+        self.is_planned: Callable[[str], bool] = lambda device: False
+        self._ports = 0
+        self._newcomers: dict[str, Seat] = {}  # oldest first
+        self._evicted: list[str] = []
+
+    def authorize(self, device: str, certified: list[str]) -> None:
+        """A certificate is good for the device that it names, and for those that the config grants to it."""
+        patterns = [pattern for name in certified for pattern in self._identities.get(name, ())]
+        # A certificate for a short name does not reach the same name in other domains.
+        own = any(same_device(name, device) and len(name) >= len(device) for name in certified)
+        if not own and not any(fnmatchcase(device, pattern) for pattern in patterns):
+            detail = f"the certificate of {', '.join(certified[:3])} may not report {device}; see grpc.identities"
+            raise Refusal(StatusCode.PERMISSION_DENIED, "identity", detail)
+
+    def claim(self, declaration: Declaration, agent_id: str, stream: object, now: float) -> Seat:
+        device, seat = declaration.device, self.seats.get(declaration.device)
+        if device in self._reserved:
+            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{device} is read over gNMI")
+        if seat and seat.is_held(now) and seat.holder is not stream and (seat.agent_id != agent_id or not agent_id):
+            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"another agent is streaming {device}")
+        if seat:
+            seat.charge(DECLARATION_COST, now)
+        self._make_room(declaration, now)
+        is_new, seat = seat is None, self.reserve(declaration)
+        if is_new and not self.is_planned(device):
+            seat.joined_at, seat.reports, self._newcomers[device] = now, 0, seat
+        if seat.agent_id != agent_id or (not agent_id and seat.holder is not stream):
+            seat.renumber()
+        seat.agent_id, seat.holder, seat.heard_at = agent_id, stream, now
+        seat.interval_s = declaration.interval_s
+        return seat
+
+    def reserve(self, declaration: Declaration) -> Seat:
+        """Whatever the limits: a device that was known before a restart keeps its seat."""
+        seat = self.seats.setdefault(declaration.device, Seat())
+        self._ports += len(declaration.ports) - seat.ports
+        seat.ports = len(declaration.ports)
+        return seat
+
+    def release(self, device: str) -> None:
+        self._newcomers.pop(device, None)
+        if seat := self.seats.pop(device, None):
+            self._ports -= seat.ports
+            seat.holder = None
+
+    def dismiss_passers_by(self, now: float) -> None:
+        """Sooner than device_silent would fire for them."""
+        for device, seat in list(self._newcomers.items()):
+            if seat.reports >= REPORTS_TO_BE_MISSED:
+                if seat.heard_at - seat.joined_at >= NEWCOMER_S:
+                    del self._newcomers[device]
+            elif now - seat.heard_at > max(2 * seat.interval_s, 15) and not self.is_planned(device):
+                self._evict(device)
+
+    def take_evicted(self) -> list[str]:
+        """The devices that have lost their seats, for the engine and the store to forget."""
+        evicted, self._evicted = self._evicted, []
+        return [device for device in dict.fromkeys(evicted) if device not in self.seats]
+
+    def _make_room(self, declaration: Declaration, now: float) -> None:
+        own = self.seats.get(declaration.device)
+        more_ports = len(declaration.ports) - (own.ports if own else 0)
+        excess_devices = 0 if own else len(self.seats) + 1 - self._limits.devices
+        excess_ports = self._ports + more_ports - self._limits.ports if more_ports > 0 else 0
+        leaving = []
+        for device, seat in self._newcomers.items():
+            if excess_devices <= 0 and excess_ports <= 0:
+                break
+            if not (seat is own or seat.is_held(now) or self.is_planned(device)):
+                leaving.append(device)
+                excess_devices, excess_ports = excess_devices - 1, excess_ports - seat.ports
+        if excess_devices > 0:
+            detail = f"the collector has its limit of {self._limits.devices:,} devices (limits.devices)"
+            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "limit", detail)
+        if excess_ports > 0:
+            detail = f"that would pass the collector's limit of {self._limits.ports:,} ports (limits.ports)"
+            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "limit", detail)
+        for device in leaving:
+            self._evict(device)
+
+    def _evict(self, device: str) -> None:
+        self.release(device)
+        self._evicted.append(device)

@@ -1,0 +1,129 @@
+"""Notifications in, reports out, for one connection to one target. No I/O and no clock."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from collector.model.arrays import Floats
+from collector.model.catalogue import Domain, Role
+from collector.model.errors import InputError
+from collector.model.samples import Declaration, Report
+from collector.sources.gnmi.layout import Layout
+from collector.sources.gnmi.messages import Notification
+from collector.sources.gnmi.profile import Profile
+from collector.sources.gnmi.settings import Target
+from collector.sources.gnmi.tree import LeafTree
+from collector.wire.codec import decode_time
+
+EXPIRY_INTERVALS = 30
+# Less than this is the delay of the target and the network, not a wrong clock.
+_CLOCK_TOLERANCE_S = 2.0
+
+
+class Device:
+    def __init__(self, target: Target, profile: Profile, declaration: Declaration | None = None) -> None:
+        """`declaration` is that of the last connection, which is used again if nothing has changed."""
+        self.declaration = declaration
+        self.clock_offset = 0.0
+        self.problem: str | None = None
+        self._target = target
+        self._file = profile.file
+        self._stamps_are_reads = profile.file.timestamps == "read"
+        self._tree = LeafTree(profile.root, reorder_s=3 * target.interval_s)
+        self._layout: Layout | None = None
+        self._reports = 0
+        self._newest = 0.0  # the latest stamp since the last report
+        self._least_lag = math.inf  # of arrival behind stamp, since the last report
+        self._lags: deque[float] = deque(maxlen=3)
+        self._reported_stamp = 0.0
+        self._reported_time = 0.0
+        self._read_times: Floats | float = 0.0
+
+    def starts_next_sample(self, notification: Notification) -> bool:
+        """Whether this notification would replace a sample that no report has carried yet."""
+        stamp, spacing = notification.timestamp / 1e9, 0.75 * self._target.interval_s
+        if not (self._stamps_are_reads and self._newest and stamp - self._reported_stamp >= 2 * spacing):
+            return False
+        return bool(self._reported_stamp < self._tree.replaced_stamp(notification) <= stamp - spacing)
+
+    def absorb(self, notification: Notification, arrival: float) -> None:
+        nanoseconds = notification.timestamp
+        if not self._stamps_are_reads:
+            stamp = max(nanoseconds / 1e9, 1.0)  # the last change may date from before the clock was set
+        else:
+            try:
+                stamp = decode_time(nanoseconds, "a timestamp") if nanoseconds else arrival - self.clock_offset
+            except InputError as error:
+                self.problem = str(error)
+                return
+        if stamp > self._newest:
+            self._newest = stamp
+        if arrival - stamp < self._least_lag:
+            self._least_lag = arrival - stamp
+        self._tree.apply(notification, stamp)
+
+    def report(self, now: float) -> Report | None:
+        """All that is known of the target; None until it has sent a leaf that the profile knows."""
+        self._estimate_offset()
+        self._tidy()
+        if self._tree.reshaped:
+            self._rearrange()
+        if not (self._layout and self._layout.ports and self.declaration):
+            return None
+        values, stamps = self._layout.read()
+        present = stamps > 0
+        if self._stamps_are_reads:
+            time, offset = self._newest or now - self.clock_offset, self.clock_offset
+            times = np.full(stamps.shape, time) if self._file.suppress_repeats else stamps
+            # A gauge holds for one sample, and a repeat of it would pass for a lasting level.
+            present &= ~(self._layout.is_gauge & (times == self._read_times))
+            self._read_times = times
+        else:
+            time, offset, times = now, 0.0, self._times_of_changes(stamps, now)
+        # State holds until it changes, so it is as fresh as the rest of its port.
+        times = np.where(present & ~self._layout.is_state, times, times.max(axis=1, keepdims=True))
+        self._reported_stamp, self._reported_time = self._newest or self._reported_stamp, now
+        self._newest, self._least_lag = 0.0, math.inf
+        return Report(self.declaration, time, values, None if present.all() else present, _compact(times, time), offset)
+
+    def _estimate_offset(self) -> None:
+        """The age of a last change says nothing of the clock, unless the change came since the last report."""
+        if not self._newest or not (self._stamps_are_reads or 0 < self._reported_stamp < self._newest):
+            return
+        if self._lags and self._least_lag - min(self._lags) > 3 * self._target.interval_s:
+            self._lags.clear()  # the clock was set back
+        self._lags.append(self._least_lag)
+        tolerance = _CLOCK_TOLERANCE_S + (0 if self._stamps_are_reads else self._target.interval_s)
+        if abs(min(self._lags) - self.clock_offset) > tolerance:
+            self.clock_offset = min(self._lags) if abs(min(self._lags)) > tolerance else 0.0
+
+    def _times_of_changes(self, stamps: Floats, now: float) -> Floats:
+        """On the collector's clock. A busy counter's last change is its poll; any other leaf holds its value now."""
+        changes = stamps + self.clock_offset
+        recent = (changes > max(self._reported_time, now - self._target.interval_s / 2)) & (changes <= now)
+        return np.where(recent, changes, now)
+
+    def _tidy(self) -> None:
+        self._reports += 1
+        if self._reports % EXPIRY_INTERVALS == 0:
+            if self._stamps_are_reads:
+                self._tree.expire(self._newest - EXPIRY_INTERVALS * self._target.interval_s)
+            self._tree.prune()
+
+    def _rearrange(self) -> None:
+        self._layout = layout = Layout(self._tree.root.leaves(), self._file.ignore_ports)
+        self._tree.reshaped, self._read_times, target = False, 0.0, self._target
+        domain = Domain.SCALE_UP if target.role is Role.NVSWITCH else None
+        ports = tuple(port._replace(domain=domain) for port in layout.ports)
+        declaration = Declaration(
+            target.name, ports, layout.columns, target.interval_s, target.fabric, "", target.role, target.rack
+        )
+        if declaration != self.declaration:
+            self.declaration = declaration
+
+
+def _compact(times: Floats, time: float) -> Floats | None:
+    if (times != times[:, :1]).any():
+        return times
+    return times[:, :1].copy() if (times[:, 0] != time).any() else None

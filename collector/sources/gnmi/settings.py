@@ -1,0 +1,96 @@
+"""The `gnmi` key of the config."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from collector.model.address import split_address
+from collector.model.catalogue import Role
+from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S
+from collector.parsing.documents import Section
+from collector.topology.names import device_key, same_device
+
+
+class TargetTls(Section):
+    """Without `ca`, the target's certificate must come from a public authority."""
+
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+    # The name in the target's certificate, where that is not the host of `address`.
+    server_name: str = ""
+
+    @model_validator(mode="after")
+    def _certificate_has_its_key(self) -> Self:
+        if bool(self.cert) != bool(self.key):
+            raise ValueError("cert and key go together")
+        return self
+
+
+class Target(Section):
+    """One switch. The config holds only the place of its password, so that no repr or error can show it."""
+
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
+    address: str
+    profile: str = "openconfig"
+    interval_s: float = Field(DEFAULT_INTERVAL_S, ge=MIN_INTERVAL_S, le=MAX_INTERVAL_S)
+    tls: TargetTls = TargetTls()
+    plaintext: bool = False
+    username: str = ""
+    password_env: str = ""
+    password_file: Path | None = None
+    # The `target` field of the request, where one address serves several switches.
+    path_target: str = ""
+    role: Role | None = None
+    rack: str = Field("", max_length=MAX_NAME_LENGTH)
+    fabric: str = Field("", max_length=MAX_NAME_LENGTH)
+
+    @field_validator("name")
+    @classmethod
+    def _is_printable(cls, name: str) -> str:
+        if not name.strip() or not name.isprintable():
+            raise ValueError("must be printable text")
+        return name.strip()
+
+    @field_validator("address")
+    @classmethod
+    def _is_address(cls, address: str) -> str:
+        if "@" in address:
+            raise ValueError("must be HOST:PORT; credentials go in username and password_env or password_file")
+        split_address(address)
+        return address
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_password(cls, given: object) -> object:
+        if isinstance(given, dict) and "password" in given:
+            raise ValueError("the config takes no password: give password_env or password_file")
+        return given
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.plaintext and self.tls != TargetTls():
+            raise ValueError("plaintext and tls exclude each other")
+        if self.password_env and self.password_file:
+            raise ValueError("give password_env or password_file, not both")
+        if (self.password_env or self.password_file) and not self.username:
+            raise ValueError("a password needs a username")
+        return self
+
+
+class GnmiSettings(Section):
+    targets: tuple[Target, ...] = ()
+    # The site's own profiles. Each is named after its file: `my-eos.yaml` is the profile `my-eos`.
+    profile_files: tuple[Path, ...] = ()
+
+    @field_validator("targets")
+    @classmethod
+    def _names_differ(cls, targets: tuple[Target, ...]) -> tuple[Target, ...]:
+        keys = Counter(device_key(target.name) for target in targets)
+        alike = [target.name for target in targets if keys[device_key(target.name)] > 1]
+        for index, name in enumerate(alike):
+            if any(same_device(name, other) for other in alike[:index]):
+                raise ValueError(f"{name} is listed twice")
+        return targets

@@ -1,0 +1,116 @@
+"""Keeps every configured target subscribed, each apart from the others."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from collector.model.errors import InputError
+from collector.model.samples import Report
+from collector.sources.gnmi.access import Access
+from collector.sources.gnmi.connection import Connection, Progress, TargetError
+from collector.sources.gnmi.profile import Profile, load_profiles
+from collector.sources.gnmi.settings import GnmiSettings, Target
+from collector.wire.client import backoff_delays
+
+log = logging.getLogger(__name__)
+
+MAX_QUEUED_REPORTS = 6
+MAX_ERROR_LENGTH = 500
+# Switches lock an account after a few failed logins, and their CPUs are small.
+_LONGEST_BACKOFF_S = 30.0
+_STEADY_S = 60.0
+
+
+class TargetStatus(NamedTuple):
+    name: str
+    up: bool
+    # Why the target is down; or, while it is up, what it does not give.
+    last_error: str | None
+    updates: int
+    # Samples that a later one replaced while the collector was behind.
+    merged_samples: int = 0
+    clock_offset_s: float = 0.0
+
+
+class Subscriptions:
+    def __init__(
+        self,
+        settings: GnmiSettings,
+        submit: Callable[[Report], Awaitable[None]],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        profiles = load_profiles(settings.profile_files)
+        self._subscribers = []
+        for target in settings.targets:
+            try:
+                if (profile := profiles.get(target.profile) or profiles.get(target.profile.lower())) is None:
+                    raise InputError(f"the profile {target.profile} is none of {', '.join(profiles)}")
+                self._subscribers.append(_Subscriber(target, profile, submit, clock))
+            except InputError as error:
+                raise InputError(f"gNMI target {target.name}: {error}") from None
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for subscriber in self._subscribers:
+                tasks.create_task(subscriber.stay_connected())
+                tasks.create_task(subscriber.deliver())
+            await asyncio.Event().wait()
+
+    def status(self) -> list[TargetStatus]:
+        """Safe from any thread."""
+        return [subscriber.status() for subscriber in self._subscribers]
+
+
+class _Subscriber:
+    def __init__(
+        self, target: Target, profile: Profile, submit: Callable[[Report], Awaitable[None]], clock: Callable[[], float]
+    ) -> None:
+        self._target, self._profile, self._submit, self._clock = target, profile, submit, clock
+        self._access = Access(target)
+        self._progress = Progress(asyncio.Queue(MAX_QUEUED_REPORTS))
+
+    def status(self) -> TargetStatus:
+        now = self._progress
+        error = self._presentable(now.last_error)
+        return TargetStatus(self._target.name, now.up, error, now.updates, now.merged_samples, now.clock_offset_s)
+
+    async def stay_connected(self) -> None:
+        delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
+        while True:
+            began = time.monotonic()
+            error = self._presentable(await self._connect())
+            if self._progress.up and time.monotonic() - began > _STEADY_S:
+                delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
+            self._progress.up, self._progress.last_error = False, error
+            if error != logged:
+                log.warning("gNMI target %s: %s", self._target.name, error)
+            logged = error
+            await asyncio.sleep(next(delays))
+
+    async def deliver(self) -> None:
+        while True:
+            report = await self._progress.reports.get()
+            try:
+                await self._submit(report)
+            except Exception as error:  # such as an agent that claims the same device
+                self._progress.last_error = f"the collector refused a report: {error}"
+                log.warning("gNMI target %s: %s", self._target.name, self.status().last_error)
+
+    async def _connect(self) -> str:
+        """Returns why the connection ended."""
+        try:
+            self._access = Access(self._target)
+            await Connection(self._target, self._profile, self._access, self._progress, self._clock).run()
+        except (TargetError, InputError) as error:
+            return str(error)
+        except Exception as error:  # whatever a target provokes must not reach the others
+            return f"{type(error).__name__}: {error}"
+        return "the connection ended"
+
+    def _presentable(self, error: str | None) -> str | None:
+        if error is None:
+            return None
+        return "".join(char if char.isprintable() else " " for char in self._access.redact(error)[:MAX_ERROR_LENGTH])

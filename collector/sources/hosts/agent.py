@@ -1,0 +1,59 @@
+"""The host agent: samples this host's ports once an interval and streams them to a collector."""
+
+import asyncio
+import signal
+import time
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from collector.model.samples import Declaration
+from collector.sources.hosts.nvlink import Nvml
+from collector.sources.hosts.ports import HostPorts
+from collector.sources.hosts.sampler import Sampler
+from collector.sources.hosts.sources import Host
+from collector.sources.hosts.tools import Tools
+from collector.wire.client import StreamingClient
+from collector.wire.schedule import next_sample_at
+
+OWN_SYSFS = Path("/sys")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+def boot_id() -> str:
+    return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
+
+
+def host_at(sysfs: Path) -> Host:
+    """This machine's tools and GPUs say nothing of the ports in another tree."""
+    if sysfs.resolve() != OWN_SYSFS:
+        return Host(sysfs)
+    return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None)
+
+
+async def run_agent(identity: Declaration, host: Host, client: StreamingClient) -> None:
+    """Until SIGTERM or SIGINT."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(client.run()),
+                group.create_task(_sample(Sampler(host, identity.interval_s), identity, client)),
+            ]
+            await stop.wait()
+            for task in tasks:
+                task.cancel()
+    finally:
+        host.stop()
+
+
+async def _sample(sampler: Sampler, identity: Declaration, client: StreamingClient) -> None:
+    ports, interval = HostPorts(identity), identity.interval_s
+    while True:
+        began = time.time()
+        readings = await asyncio.to_thread(sampler.sample, time.monotonic())
+        client.submit(ports.report(readings, began))
+        due = next_sample_at(identity.device, interval, began + interval / 2)
+        await asyncio.sleep(max(0.0, min(interval * 1.5, due - time.time())))

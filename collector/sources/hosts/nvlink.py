@@ -1,0 +1,130 @@
+"""NVLink: live through NVML, or saved from `nvidia-smi nvlink`."""
+
+import re
+from typing import Any
+
+from collector.model.catalogue import FEC_BINS, Domain
+from collector.sources.hosts.reading import Reading, real, whole
+
+# NVML's field, without NVML_FI_DEV_NVLINK_, and nvidia-smi's label; then our name and the unit in bytes.
+# NVLink 4 and older have the first group, NVLink 5 the second. Where both answer, the later counts.
+_COUNTERS = (
+    ("ERROR_DL_REPLAY", "replay errors", "nvlink_replays", 1),
+    ("ERROR_DL_RECOVERY", "recovery errors", "nvlink_recoveries", 1),
+    ("ERROR_DL_CRC", "crc errors", "crc_errors", 1),
+    ("THROUGHPUT_DATA_TX", "data tx", "tx_bytes", 1024),
+    ("THROUGHPUT_DATA_RX", "data rx", "rx_bytes", 1024),
+    ("COUNT_XMIT_PACKETS", "tx packets", "tx_packets", 1),
+    ("COUNT_XMIT_BYTES", "tx bytes", "tx_bytes", 1),
+    ("COUNT_RCV_PACKETS", "rx packets", "rx_packets", 1),
+    ("COUNT_RCV_BYTES", "rx bytes", "rx_bytes", 1),
+    ("COUNT_RCV_ERRORS", "rx errors", "crc_errors", 1),
+    ("COUNT_XMIT_DISCARDS", "tx discards", "tx_discards", 1),
+    ("COUNT_LINK_RECOVERY_EVENTS", "total link recovery events", "nvlink_recoveries", 1),
+    ("COUNT_SYMBOL_ERRORS", "symbol errors", "symbol_errors", 1),
+    *((f"COUNT_FEC_HISTORY_{size}", f"fec errors - {size}", f"fec_bin_{size}", 1) for size in FEC_BINS),
+)
+_BY_LABEL = {label: (name, unit) for _, label, name, unit in _COUNTERS} | {"crc flit errors": ("crc_errors", 1)}
+_OTHER_ERRORS = (
+    "crc data errors",
+    "effective errors",
+    "link recovery failed events",
+    "local link integrity errors",
+    "malformed packet errors",
+    "buffer overrun errors",
+)
+_GPU = re.compile(r"gpu ([0-9]{1,3}(?=:)|[0-9a-f:.]{7,16})")
+_LINK = re.compile(r"link ([0-9]{1,3})[:,] *(.*)")
+# The member of a field's value union, by nvmlValueType_t. A double is no counter.
+_MEMBERS = {1: "uiVal", 2: "ulVal", 3: "ullVal", 4: "sllVal", 5: "siVal", 6: "usVal"}
+_ACTIVE_OR_ASLEEP = (1, 2, 3)
+
+
+def read_smi(text: str) -> list[Reading]:
+    readings: dict[tuple[str, str], Reading] = {}
+    gpu = ""
+    for line in (line.strip() for line in text.lower().splitlines()):
+        if found := _GPU.match(line):
+            gpu = f"gpu{found[1]}"
+        elif found := _LINK.match(line):
+            port = f"nvlink{found[1]}"
+            _read_line(found[2], readings.setdefault((gpu, port), Reading(port, gpu, domain=Domain.SCALE_UP)))
+        elif gpu and "all links are inactive" in line:
+            readings[gpu, "nvlink"] = Reading("nvlink", gpu, {"oper_up": 0}, domain=Domain.SCALE_UP)
+    return [reading for reading in readings.values() if reading.values or reading.other_errors]
+
+
+def _read_line(text: str, reading: Reading) -> None:
+    label, _, value = (part.strip() for part in text.partition(":"))
+    count = whole(value.partition(" ")[0])
+    if "inactive" in label:
+        reading.values["oper_up"] = 0
+    elif label.endswith("gb/s") and (gigabytes := real(label)):
+        reading.values |= {"oper_up": 1, "speed_gbps": round(8 * gigabytes, 1)}
+    elif label in _BY_LABEL and count is not None:
+        name, unit = _BY_LABEL[label]
+        reading.count(name, count * unit)
+    elif label in _OTHER_ERRORS and count is not None:
+        reading.other_errors[label] = count
+    elif label == "raw ber total" and (ber := real(value)) is not None and 0 <= ber <= 1:
+        reading.values["pre_fec_ber"] = ber if ber > 1e-200 else 0.0  # 15e-255 stands for no errors
+
+
+class Nvml:
+    """`library` is the module pynvml."""
+
+    def __init__(self, library: Any) -> None:
+        self._library = library
+        self._started = False
+        # Older releases lack the newer fields.
+        fields = (
+            (getattr(library, f"NVML_FI_DEV_NVLINK_{field}", None), name, unit) for field, _, name, unit in _COUNTERS
+        )
+        self._fields = [(field, name, unit) for field, name, unit in fields if field is not None]
+        self._answered: dict[tuple[int, int], list[tuple[int, str, int]]] = {}
+
+    def gpus(self) -> range:
+        if not self._started:
+            self._library.nvmlInit()
+            self._started = True
+        return range(self._library.nvmlDeviceGetCount())
+
+    def read(self, gpu: int) -> list[Reading]:
+        library, readings = self._library, []
+        handle = library.nvmlDeviceGetHandleByIndex(gpu)
+        for link in range(library.NVML_NVLINK_MAX_LINKS):
+            try:
+                is_up = library.nvmlDeviceGetNvLinkState(handle, link) in _ACTIVE_OR_ASLEEP
+            except library.NVMLError as error:
+                if error.value in (library.NVML_ERROR_NOT_SUPPORTED, library.NVML_ERROR_INVALID_ARGUMENT):
+                    continue  # the GPU has no such link
+                raise
+            reading = Reading(f"gpu{gpu}/nvlink{link}", values={"oper_up": int(is_up)}, domain=Domain.SCALE_UP)
+            if is_up:
+                self._read_counters(handle, gpu, link, reading)
+            readings.append(reading)
+        return readings
+
+    def _read_counters(self, handle: object, gpu: int, link: int, reading: Reading) -> None:
+        """Each field is a call into the driver, so those that a link does not support are asked for only once."""
+        library = self._library
+        fields = self._answered.get((gpu, link), self._fields)
+        asked = [library.NVML_FI_DEV_NVLINK_GET_SPEED, *(field for field, _, _ in fields)]
+        try:
+            speed, *answers = library.nvmlDeviceGetFieldValues(handle, [(field, link) for field in asked])
+        except library.NVMLError:
+            return
+        if megabytes := _number(speed):
+            reading.values["speed_gbps"] = round(megabytes * 8 / 1000, 1)
+        pairs = list(zip(fields, answers, strict=True))
+        for (_, name, unit), answer in pairs:
+            if (count := _number(answer)) is not None:
+                reading.count(name, count * unit)
+        unsupported = library.NVML_ERROR_NOT_SUPPORTED
+        self._answered[gpu, link] = [field for field, answer in pairs if answer.nvmlReturn != unsupported]
+
+
+def _number(answer: Any) -> int | None:
+    if answer.nvmlReturn or answer.valueType not in _MEMBERS:
+        return None
+    return whole(getattr(answer.value, _MEMBERS[answer.valueType]))

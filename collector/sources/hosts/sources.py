@@ -1,0 +1,119 @@
+"""Which sources a host has: one for each port and tool, so that a failure costs only that."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from collector.model.samples import MAX_NAME_LENGTH, Endpoint
+from collector.sources.hosts import ethtool, mlxlink, modules
+from collector.sources.hosts.nvlink import Nvml
+from collector.sources.hosts.reading import Reading
+from collector.sources.hosts.sysfs import Nic, find_nics, read_nic
+from collector.sources.hosts.tools import ToolError, Tools
+from collector.topology.formats import lldp
+
+# Modules answer over a slow bus, and mlxlink takes about a second.
+SLOW_PERIOD_S = 60.0
+# Where two sources have a value of one name, the lower rank gives it.
+_ETHTOOL, _FEC, _SYSFS, _MODULE, _MLXLINK = range(5)
+
+
+class Source(NamedTuple):
+    name: str
+    read: Callable[[], list[Reading]]
+    rank: int = 0
+    period_s: float = 0.0  # 0: every sample
+
+
+class Host:
+    def __init__(self, sysfs: Path, tools: Tools | None = None, nvml: Nvml | None = None) -> None:
+        self._sysfs, self._tools, self._nvml = sysfs, tools, nvml
+
+    def nic_sources(self) -> list[Source]:
+        nics = find_nics(self._sysfs)
+        sources = [Source(f"sysfs {nic.name}", partial(_read_sysfs, nic), _SYSFS) for nic in nics]
+        if not (tools := self._tools):
+            return sources
+        if program := tools.find("ethtool"):
+            sources += [source for nic in nics for source in _ethtool_sources(tools, program, nic)]
+        if program := tools.find("mlxlink", "mstlink"):
+            sources += [
+                Source(f"mlxlink {nic.name}", partial(_read_mlxlink, tools, program, nic), _MLXLINK, SLOW_PERIOD_S)
+                for nic in nics
+                if nic.rdma_port and _is_nvidia(nic.rdma_port.parent.parent)
+            ]
+        if program := tools.find("lldpctl"):
+            sources.append(Source("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
+        return sources
+
+    def stop(self) -> None:
+        if self._tools:
+            self._tools.stop()
+
+    def gpu_sources(self) -> list[Source]:
+        nvml = self._nvml
+        return [Source(f"NVML gpu{gpu}", partial(nvml.read, gpu)) for gpu in nvml.gpus()] if nvml else []
+
+
+def _read_sysfs(nic: Nic) -> list[Reading]:
+    return [read_nic(nic)]
+
+
+def _is_nvidia(device: Path) -> bool:
+    """udev may have renamed mlx5_0 to ibp24s0."""
+    return device.name.startswith("mlx") or (device / "device/driver").resolve().name == "mlx5_core"
+
+
+def _ethtool_sources(tools: Tools, program: str, nic: Nic) -> list[Source]:
+    if not nic.netdev:
+        return []
+    netdev = nic.netdev.name
+
+    def read(parse: Callable[[str], list[Reading]], *flags: str) -> list[Reading]:
+        return _named(nic, parse(tools.run(program, *flags, netdev)))
+
+    return [
+        Source(f"ethtool -S {netdev}", partial(read, ethtool.read_statistics, "-S"), _ETHTOOL),
+        Source(f"ethtool --show-fec {netdev}", partial(read, ethtool.read_fec, "-I", "--show-fec"), _FEC),
+        Source(f"ethtool -m {netdev}", partial(read, modules.read_modules, "-m"), _MODULE, SLOW_PERIOD_S),
+    ]
+
+
+def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[Reading]:
+    port = ["-p", nic.rdma_port.name] if nic.rdma_port and nic.name != nic.rdma_device else []
+    command = [program, "-d", nic.rdma_device, *port, "--json", "--show_module", "--show_counters"]
+    try:
+        output = tools.run(*command, "--rx_fec_histogram", "--show_histogram")
+    except ToolError:  # a link without FEC has no histogram, and old adapters keep none
+        output = tools.run(*command)
+    readings = mlxlink.read_json(json.loads(output))
+    for reading in readings:
+        # An average since the last clear. The collector gets the present BER from the error counts.
+        reading.values.pop("pre_fec_ber", None)
+    return _named(nic, readings)
+
+
+def _read_neighbors(tools: Tools, program: str, nics: list[Nic]) -> list[Reading]:
+    sightings = lldp.read(tools.run(program, "-f", "json"), Path("lldpctl"))
+    readings = []
+    for nic in nics:
+        if nic.netdev:
+            seen = [each for each in sightings if each.near.port == nic.netdev.name]
+            far = {each.far for each in seen if each.port_is_named} or {each.far for each in seen}
+            # Several neighbours mean an unmanaged switch between, and none of them is the cable's other end.
+            device, port = far.pop() if len(far) == 1 else ("", "")
+            readings.append(Reading(nic.name, neighbor=Endpoint(printable(device), printable(port))))
+    return readings
+
+
+def _named(nic: Nic, readings: list[Reading]) -> list[Reading]:
+    for reading in readings:
+        reading.port = nic.name
+    return readings
+
+
+def printable(text: str) -> str:
+    """The collector would refuse the whole host for one odd byte in a neighbour's name or a module's memory."""
+    return "".join(filter(str.isprintable, text)).strip()[:MAX_NAME_LENGTH]

@@ -1,0 +1,161 @@
+"""InfiniBand, RoCE and Ethernet ports in sysfs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from collector.model.catalogue import CATALOGUE
+from collector.sources.hosts.reading import Reading, real, whole
+from collector.topology.names import natural_order
+
+_ERRORS = {
+    "symbol_errors": "symbol_error",
+    "crc_errors": "port_rcv_errors",
+    "link_downs": "link_downed",
+    "tx_discards": "port_xmit_discards",
+    "xmit_wait_ticks": "port_xmit_wait",
+}
+# Data counters are in words of four bytes, whatever the number of lanes.
+_TRAFFIC = {
+    "rx_bytes": ("port_rcv_data", 4),
+    "tx_bytes": ("port_xmit_data", 4),
+    "rx_packets": ("port_rcv_packets", 1),
+    "tx_packets": ("port_xmit_packets", 1),
+}
+_OTHER_ERRORS = ("link_error_recovery", "local_link_integrity_errors", "excessive_buffer_overrun_errors")
+# mlx5's name first, then those of bnxt_re. Marks that a NIC receives are not ecn_marked_packets, which an egress sets.
+_TRANSPORT = {
+    "cnp_sent": ("np_cnp_sent", "tx_cnp_pkts", "np_cnp_pkts"),
+    "cnp_handled": ("rp_cnp_handled", "rx_cnp_pkts"),
+    "cnp_ignored": ("rp_cnp_ignored",),
+    "out_of_sequence": ("out_of_sequence", "oos_drop_count"),
+    "packet_seq_errors": ("packet_seq_err", "seq_err_naks_rcvd"),
+    "ack_timeouts": ("local_ack_timeout_err", "to_retransmits"),
+}
+_IFF_UP = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Nic:
+    """One physical port: a port of an RDMA device, a netdev, or both."""
+
+    name: str
+    rdma_port: Path | None = None
+    netdev: Path | None = None  # not IP over InfiniBand, whose counters are not the port's
+
+    @property
+    def rdma_device(self) -> str:
+        return self.rdma_port.parent.parent.name if self.rdma_port else ""
+
+
+def find_nics(root: Path) -> list[Nic]:
+    """Virtual functions repeat their parent's port, and count only where there is nothing else, as in a guest."""
+    netdevs = [path for path in _children(root / "class/net") if _is_ethernet_port(path)]
+    nics = []
+    for device in _without_virtual_functions(_children(root / "class/infiniband")):
+        ports = [port for port in _children(device / "ports") if port.name.isdecimal()]
+        for port in ports:
+            name = device.name if port.name == "1" else f"{device.name}/{port.name}"  # as ibnetdiscover is read
+            names = [] if _text(port / "link_layer") == "InfiniBand" else _netdev_names(port, len(ports), netdevs)
+            netdev = next((path for name in names if (path := root / "class/net" / name).is_dir()), None)
+            nics.append(Nic(name, port, netdev))
+    taken = {nic.netdev for nic in nics}
+    return nics + [Nic(path.name, None, path) for path in _without_virtual_functions(netdevs) if path not in taken]
+
+
+def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
+    reading = Reading(nic.name)
+    if nic.rdma_port:
+        _read_rdma_state(nic.rdma_port, reading)
+        _read_rdma_counters(nic.rdma_port, reading)
+    if nic.rdma_port and with_other_errors:
+        counts = {name: whole(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
+        reading.other_errors = {name: count for name, count in counts.items() if count is not None}
+    if nic.netdev:
+        reading.absorb(_read_netdev(nic.netdev, with_traffic=not nic.rdma_port))
+    reading.errors_unreadable = not reading.values.keys() & {"symbol_errors", "crc_errors", "link_downs"}
+    return reading
+
+
+def _read_rdma_state(port: Path, reading: Reading) -> None:
+    state, physical = _text(port / "state").upper(), _text(port / "phys_state").upper()
+    if state:
+        reading.values["oper_up"] = int("ACT" in state)
+    # RoCE drivers say Disabled for any link that is down.
+    if physical and (_text(port / "link_layer") != "Ethernet" or "ACT" in state):
+        reading.values["admin_up"] = int("DISABLED" not in physical)
+    if "LINKUP" in physical and ("INIT" in state or "ARMED" in state):
+        reading.warnings.append("the link has trained, but no subnet manager has made it active")
+    # A port that is down shows a rate all the same.
+    if "DOWN" not in state and (rate := real(_text(port / "rate"))):
+        reading.values["speed_gbps"] = rate
+
+
+def _read_rdma_counters(port: Path, reading: Reading) -> None:
+    for name, file in _ERRORS.items():
+        count, bits = whole(_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
+        fits = count is not None and count < 2**bits
+        reading.count(name, count, bits if fits else 64, saturates=fits)
+    reading.count("rx_discards", whole(_text(f"{port}/counters/port_rcv_discards")))
+    for name, (file, scale) in _TRAFFIC.items():
+        words = whole(_text(f"{port}/counters/{file}"))
+        if words in (None, 2**32 - 1) and (wide := whole(_text(f"{port}/counters_ext/{file}_64"))) is not None:
+            words = wide
+        reading.count_words(name, words, scale)
+    for name, files in _TRANSPORT.items():
+        texts = (_text(f"{port}/hw_counters/{file}") for file in files)
+        reading.count(name, whole(next(filter(None, texts), "")))
+
+
+def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
+    """The kernel's traffic counters miss RDMA, which bypasses it."""
+    reading = Reading()
+    if re.fullmatch("0x[0-9a-f]+", flags := _text(netdev / "flags")):
+        reading.values["admin_up"] = int(flags, 16) & _IFF_UP
+    if (state := _text(netdev / "operstate")) not in ("", "unknown"):
+        reading.values["oper_up"] = int(state == "up")
+    if (megabits := whole(_text(netdev / "speed"))) and megabits < 2**32 - 1:
+        reading.values["speed_gbps"] = megabits / 1000
+    reading.count("link_downs", whole(_text(netdev / "carrier_down_count")), 32)
+    reading.count("crc_errors", whole(_text(netdev / "statistics/rx_crc_errors")))
+    for name in _TRAFFIC if with_traffic else ():
+        reading.count(name, whole(_text(netdev / "statistics" / name)))
+    return reading
+
+
+def _netdev_names(port: Path, port_count: int, netdevs: list[Path]) -> list[str]:
+    """Those of the same PCI function first: the GID table names the bond, where there is one."""
+    device = port.parent.parent
+    siblings = [path for path in _children(device / "device/net") if not _is_representor(path)]
+    siblings += [path for path in netdevs if (path / "device/infiniband" / device.name).exists()]
+    own = [path.name for path in siblings if port_count == 1 or _text(path / "dev_port") == str(int(port.name) - 1)]
+    return [name for name in (*own, _text(port / "gid_attrs/ndevs/0")) if re.fullmatch(r"\w[\w.@:-]{0,63}", name)]
+
+
+def _is_ethernet_port(netdev: Path) -> bool:
+    return (netdev / "device").exists() and _text(netdev / "type") in ("1", "") and not _is_representor(netdev)
+
+
+def _is_representor(netdev: Path) -> bool:
+    return bool(re.match(r"(c\d+)?pf\d", _text(netdev / "phys_port_name")))
+
+
+def _without_virtual_functions(devices: list[Path]) -> list[Path]:
+    return [path for path in devices if not (path / "device/physfn").exists()] or devices
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        found = [path for path in folder.iterdir() if path.name.isprintable()]
+    except OSError:
+        return []
+    return sorted(found, key=lambda path: natural_order(path.name))
+
+
+def _text(file: Path | str) -> str:
+    """Empty where the file is missing or the driver refuses the read."""
+    try:
+        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123  building a Path costs more than the read
+            return opened.read(4096).decode(errors="replace").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Job lists from a scheduler."""

@@ -1,0 +1,78 @@
+"""Fetch the job list, and hand it to the diagnosis."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from subprocess import DEVNULL, PIPE
+from typing import TYPE_CHECKING
+
+import httpx
+
+from collector.model.errors import InputError
+from collector.parsing.secrets import read_secret, trusting
+from collector.sources.jobs.settings import SlurmSettings
+from collector.sources.jobs.slurm import parse_jobs
+
+if TYPE_CHECKING:
+    from collector.model.component_health import Health
+    from collector.service.fabric_side import Desk
+
+MAX_REPLY_BYTES = 256 << 20
+_TIMEOUT_S = 45.0
+
+
+async def poll_slurm(settings: SlurmSettings, desk: "Desk", health: "Health") -> None:
+    """After a failure the last list stands."""
+    if not desk.ledger.writable:
+        return
+    try:
+        async with asyncio.timeout(_TIMEOUT_S):
+            content = await (_run(settings.command) if settings.command else _fetch(settings))
+        await desk.set_jobs(await asyncio.to_thread(parse_jobs, content, desk.clock()))
+        health.report("slurm", None)
+    except TimeoutError:
+        health.report("slurm", f"no job list within {_TIMEOUT_S:g} s")
+    except (InputError, OSError) as error:
+        health.report("slurm", str(error))
+    except Exception as error:  # by its type alone, since the text of an HTTP error can quote a header
+        health.report("slurm", f"no job list: {type(error).__name__}")
+
+
+async def _run(command: tuple[str, ...]) -> bytes:
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        while process.stdout and (chunk := await process.stdout.read(1 << 20)):
+            yield chunk
+
+    try:
+        content = await _bounded(chunks())
+        if status := await process.wait():
+            raise InputError(f"{command[0]} exited with {status}; its message is in the log")
+        return content
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+
+
+async def _fetch(settings: SlurmSettings) -> bytes:
+    headers = {"Accept": "application/json"}
+    if settings.token_file:  # read each time, since Slurm's tokens expire; as `scontrol token` prints it, or bare
+        headers["X-SLURM-USER-TOKEN"] = read_secret(settings.token_file).removeprefix("SLURM_JWT=")
+    async with (
+        httpx.AsyncClient(verify=trusting(settings.ca), timeout=None) as client,
+        client.stream("GET", settings.url, headers=headers) as reply,
+    ):
+        if reply.status_code != 200:
+            raise InputError(f"slurmrestd answered HTTP {reply.status_code}")
+        return await _bounded(reply.aiter_bytes())
+
+
+async def _bounded(chunks: AsyncIterator[bytes]) -> bytes:
+    content = bytearray()
+    async for chunk in chunks:
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise InputError(f"the job list is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+    return bytes(content)

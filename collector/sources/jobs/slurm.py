@@ -1,0 +1,77 @@
+"""The job list, as `squeue --json` and slurmrestd give it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from collector.model.errors import InputError
+from collector.model.jobs import Job
+from collector.parsing.documents import explain
+from collector.topology.hostlist import MOST_HOSTS, expand_hostlist
+
+MOST_JOBS = 100_000
+_MOST_PLACEMENTS = 500_000
+_ENDED = {
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+}
+
+
+def _unwrapped(number: Any) -> Any:
+    """Newer releases write {"set": true, "infinite": false, "number": 7} for 7."""
+    if isinstance(number, dict):
+        return number.get("number") if number.get("set") and not number.get("infinite") else None
+    return number
+
+
+_Seconds = Annotated[Annotated[int, Field(ge=0, lt=2**36)] | None, BeforeValidator(_unwrapped)]
+
+
+class _Job(BaseModel):
+    job_id: int
+    name: str | None = None
+    user_name: str | None = None
+    job_state: list[str] | str  # newer releases give a list: the state, then its flags
+    nodes: str | None = None
+    start_time: _Seconds = None
+    end_time: _Seconds = None  # of a running job, its time limit
+
+
+class _Reply(BaseModel):
+    jobs: list[_Job]
+    errors: list[Any] = []
+
+
+class NodeBudget:
+    """Bounds the nodes of a whole job list, since a few bytes can name very many."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_PLACEMENTS
+
+    def take(self, nodes: str | Sequence[str]) -> tuple[str, ...]:
+        names = expand_hostlist(nodes) if isinstance(nodes, str) else tuple(dict.fromkeys(nodes))
+        self._left -= len(names)
+        if self._left < 0 or len(names) > MOST_HOSTS:
+            raise InputError(f"over the limit of {MOST_HOSTS:,} nodes a job, or {_MOST_PLACEMENTS:,} in all")
+        return names
+
+
+def parse_jobs(content: bytes, now: float) -> list[Job]:
+    """Those that have, or have had, nodes."""
+    try:
+        # Slurm passes on whatever bytes a user named a job with.
+        reply = _Reply.model_validate_json(content.decode(errors="replace"))
+    except ValidationError as error:
+        raise InputError(str(explain(error, "not a Slurm job list")).splitlines()[0]) from None
+    # With the controller down the list comes back empty, which must not end every job.
+    if reply.errors and not reply.jobs:
+        raise InputError(f"Slurm says: {str(reply.errors[0])[:300]}")
+    jobs, budget = [], NodeBudget()
+    for job in reply.jobs:
+        states = {job.job_state} if isinstance(job.job_state, str) else set(job.job_state)
+        if job.nodes and job.start_time and "PENDING" not in states:
+            ended_at = min(job.end_time or now, now) if states & _ENDED else None
+            name, user = (job.name or "")[:256], (job.user_name or "")[:128]
+            jobs.append(Job(str(job.job_id), name, user, budget.take(job.nodes), job.start_time, ended_at))
+    return jobs

@@ -1,0 +1,176 @@
+"""The rows of one step, as one report per device."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collector.model.alert import rfc3339
+from collector.model.arrays import Bools, Cells, Floats, Ints
+from collector.model.catalogue import Domain, Role
+from collector.model.samples import MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
+from collector.sources.recordings.labels import DEVICE_LABELS, parse_widths
+from collector.sources.recordings.series import Register
+from collector.sources.recordings.spill import Rows, unpack
+from collector.sources.recordings.survey import Survey
+from collector.topology.names import natural_order
+
+log = logging.getLogger(__name__)
+
+
+class Assembler:
+    """Ports have slots, in which a device's lie together and so do devices with the same columns."""
+
+    def __init__(self, register: Register, column_names: Sequence[str], found: Survey, offsets: Floats) -> None:
+        self._register = register
+        self._column_names = column_names
+        layouts, layout_of_device = np.unique(found.reported, axis=0, return_inverse=True)
+        self._layouts = [np.flatnonzero(layout) for layout in layouts]
+        columns = [tuple(Column(column_names[index]) for index in layout.tolist()) for layout in self._layouts]
+        order = np.argsort(layout_of_device.ravel(), kind="stable")
+        self._layout_of_device = layout_of_device.ravel()[order]
+        self._offsets: list[float] = offsets[order].tolist()
+        self._declarations: list[Declaration] = []
+        ports_in_order: list[int] = []
+        ranks = {name: rank for rank, name in enumerate(sorted(set(register.port_names), key=natural_order))}
+        for number, layout in zip(order.tolist(), self._layout_of_device.tolist(), strict=True):
+            device = register.devices[number]
+            numbers = sorted(device.ports.values(), key=lambda port: ranks[register.port_names[port]])
+            ports_in_order += numbers
+            ports = tuple(Port(register.port_names[port]) for port in numbers)
+            interval = max(round(float(found.intervals[number]), 1), MIN_INTERVAL_S)
+            self._declarations.append(Declaration(device.name, ports, columns[layout], interval))
+        self._sizes = np.array([len(declaration.ports) for declaration in self._declarations])
+        self._first_slot = self._sizes.cumsum() - self._sizes
+        self._device_of_slot = np.repeat(np.arange(len(order)), self._sizes)
+        self._slot_of_series = np.argsort(ports_in_order)[register.port_of_series]
+        self._is_labelled = np.array([bool(labels) for labels in register.labels_of_series])
+        self._labelled_by = np.full(len(ports_in_order), -1)
+        self._has_warned = False
+
+    def reports(self, rows: Rows) -> list[Report]:
+        slots = self._slot_of_series[rows.series]
+        self._relabel(rows.series, slots)
+        row_devices = self._device_of_slot[slots]
+        devices = np.flatnonzero(np.bincount(row_devices))
+        bounds = np.append(0, self._sizes[devices].cumsum())
+        shifts = np.zeros(len(self._sizes), np.intp)
+        shifts[devices] = bounds[:-1] - self._first_slot[devices]
+        values, present, times = self._matrices(rows, slots + shifts[row_devices], int(bounds[-1]))
+        reports: list[Report] = []
+        layouts = self._layout_of_device[devices]
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(layouts)) + 1).tolist(), len(devices)]):
+            columns, block = self._layouts[layouts[start]], slice(bounds[start], bounds[stop])
+            if len(columns):
+                matrices = (_narrowed(matrix[block], columns) for matrix in (values, present, times))
+                reports += self._split(devices[start:stop], *matrices)
+        return reports
+
+    def _matrices(self, rows: Rows, targets: Ints, height: int) -> tuple[Cells, Bools, Floats]:
+        """Values, presence and read times (NaN for none), with a row for every port of the step's devices."""
+        sources = np.full(height, -1)
+        sources[targets] = np.arange(len(rows))
+        reported, is_missing = unpack(rows.masks, len(self._column_names)), sources < 0
+        values, present = rows.values.take(sources, axis=0), reported.take(sources, axis=0)
+        times = rows.times[sources, None]
+        values[is_missing], present[is_missing], times[is_missing] = 0, False, np.nan
+        others = np.flatnonzero(sources[targets] != np.arange(len(rows)))
+        if len(others):
+            index, column = np.nonzero(reported[others])
+            row = others[index]
+            cell = targets[row], column
+            self._check_repeats(rows, row, column, present[cell] & (values[cell] != rows.values[row, column]))
+            if (rows.times[others] != times[targets[others], 0]).any():
+                times = np.repeat(times, values.shape[1], axis=1)
+                times[cell] = rows.times[row]
+            values[cell], present[cell] = rows.values[row, column], True
+        return values, present, times
+
+    def _split(self, devices: Ints, values: Cells, present: Bools, times: Floats) -> list[Report]:
+        sizes = self._sizes[devices]
+        starts = sizes.cumsum() - sizes
+        latest = np.fmax.reduceat(np.fmax.reduce(times, axis=1), starts)
+        is_even = np.fmin.reduceat(np.fmin.reduce(times, axis=1), starts) == latest
+        is_whole = np.logical_and.reduceat(present.ravel(), starts * present.shape[1])
+        if not is_even.all():
+            times = np.where(np.isnan(times), np.repeat(latest, sizes)[:, None], times)
+        reports = []
+        facts = (array.tolist() for array in (devices, starts, starts + sizes, latest, is_even, is_whole))
+        for device, start, stop, time, even, whole in zip(*facts, strict=True):
+            offset = self._offsets[device]
+            reports.append(
+                Report(
+                    self._declarations[device],
+                    time - offset,
+                    values[start:stop],
+                    None if whole else present[start:stop],
+                    None if even else times[start:stop] - offset,
+                    offset,
+                )
+            )
+        return reports
+
+    def _check_repeats(self, rows: Rows, row: Ints, column: Ints, differs: Bools) -> None:
+        if differs.any() and not self._has_warned:
+            self._has_warned, index = True, differs.argmax()
+            port = self._register.port_of_series[rows.series[row[index]]]
+            device = self._register.devices[self._register.device_of_port[port]]
+            log.warning(
+                "%s %s has two values of %s at %s, and one is used; if they are of two ports, map a port column",
+                *(device.name, self._register.port_names[port], self._column_names[column[index]]),
+                rfc3339(rows.times[row[index]]),
+            )
+
+    def _relabel(self, series: Ints, slots: Ints) -> None:
+        changed = np.flatnonzero(self._is_labelled[series] & (self._labelled_by[slots] != series))
+        self._labelled_by[slots[changed]] = series[changed]
+        drafts: dict[int, tuple[list[Port], dict[str, str]]] = {}
+        for number, slot in zip(series[changed].tolist(), slots[changed].tolist(), strict=True):
+            device = int(self._device_of_slot[slot])
+            if device not in drafts:
+                drafts[device] = list(self._declarations[device].ports), {}
+            ports, shared = drafts[device]
+            labels, index = dict(self._register.labels_of_series[number]), slot - self._first_slot[device]
+            ports[index] = _relabelled_port(ports[index], labels)
+            shared |= {name: labels[name] for name in DEVICE_LABELS if name in labels}
+        for device, (ports, shared) in drafts.items():
+            declaration = _relabelled_device(self._declarations[device], tuple(ports), shared)
+            if declaration != self._declarations[device]:
+                self._declarations[device] = declaration
+
+
+def _narrowed(matrix: NDArray[Any], columns: Ints) -> NDArray[Any]:
+    return matrix if matrix.shape[1] in (1, len(columns)) else matrix.take(columns, axis=1)
+
+
+def _relabelled_port(port: Port, labels: dict[str, str]) -> Port:
+    peer_device, peer_port = port.neighbor or ("", "")
+    neighbor = Endpoint(labels.get("neighbor_device", peer_device), labels.get("neighbor_port", peer_port))
+    domain = labels.get("domain", port.domain)
+    return Port(
+        port.name,
+        neighbor if all(neighbor) else None,
+        labels.get("module_serial", port.module_serial),
+        labels.get("description", port.description),
+        Domain(domain) if domain else None,
+    )
+
+
+def _relabelled_device(old: Declaration, ports: tuple[Port, ...], labels: dict[str, str]) -> Declaration:
+    columns, role = old.columns, labels.get("role", old.role)
+    if "counter_widths" in labels:
+        widths = {column.name: column for column in parse_widths(labels["counter_widths"])}
+        columns = tuple(widths.get(column.name) or Column(column.name) for column in columns)
+    return replace(
+        old,
+        ports=ports,
+        columns=columns,
+        boot_id=labels.get("boot_id", old.boot_id),
+        fabric=labels.get("fabric", old.fabric),
+        role=Role(role) if role else None,
+        rack=labels.get("rack", old.rack),
+    )

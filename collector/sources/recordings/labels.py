@@ -1,0 +1,59 @@
+"""The text columns of a recording, which carry what a stream says in its declaration."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from collector.model.catalogue import CATALOGUE, Domain, Role
+from collector.model.errors import InputError
+from collector.model.samples import Column, Declaration, Port
+from collector.parsing.tables import NOT_REPORTED, checked_name, parse_choice
+
+VERSION_KEY, VERSION = b"fabricwatch.recording.version", b"1"
+PORT_LABELS = ("module_serial", "neighbor_device", "neighbor_port", "description", "domain")
+DEVICE_LABELS = ("boot_id", "fabric", "role", "rack", "counter_widths")
+LABELS = PORT_LABELS + DEVICE_LABELS
+# An empty cell leaves a label as it was, so taking one away needs a word.
+CLEARED = "none"
+# A spreadsheet would run text that starts like a formula. In CSV it is written behind an apostrophe.
+FORMULA_START = r"'*[=+\-@\t\r]"
+_MAX_DESCRIPTION_LENGTH = 256
+_WIDTH = re.compile(r"(\w+):([1-9][0-9]?):(wrap|saturate)")
+
+
+def port_labels(port: Port) -> tuple[str, ...]:
+    return (port.module_serial, *(port.neighbor or ("", "")), port.description, port.domain or "")
+
+
+def device_labels(declaration: Declaration) -> tuple[str, ...]:
+    widths = _format_widths(declaration.columns)
+    return (declaration.boot_id, declaration.fabric, declaration.role or "", declaration.rack, widths)
+
+
+def parse_label(name: str, text: str) -> str | None:
+    """None where the cell says nothing, and "" where it takes the label away."""
+    word = text.strip().lower()
+    if word in NOT_REPORTED:
+        return "" if word == CLEARED else None
+    if name == "description":
+        return text.strip()[:_MAX_DESCRIPTION_LENGTH]
+    if name == "counter_widths":
+        return _format_widths(parse_widths(word))
+    if name == "role":
+        return parse_choice(Role, text, name)
+    return parse_choice(Domain, text, name) if name == "domain" else checked_name(text, name)
+
+
+@lru_cache(maxsize=256)
+def parse_widths(text: str) -> tuple[Column, ...]:
+    columns = []
+    for word in text.split():
+        parts = _WIDTH.fullmatch(word)
+        if not parts or parts[1] not in CATALOGUE or int(parts[2]) > 64:
+            raise InputError(f"counter_widths {word[:60]!r} is not COUNTER:BITS:wrap or COUNTER:BITS:saturate")
+        columns.append(Column(parts[1], int(parts[2]), parts[3] == "saturate"))
+    return tuple(columns)
+
+
+def _format_widths(columns: Iterable[Column]) -> str:
+    return " ".join(f"{name}:{width}:{'saturate' if sticks else 'wrap'}" for name, width, sticks in columns if width)

@@ -1,0 +1,126 @@
+"""Recordings, as the steps that the engine takes."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from collector.model.arrays import Floats
+from collector.model.errors import InputError
+from collector.model.samples import MIN_INTERVAL_S, Report
+from collector.sources.recordings.assembly import Assembler
+from collector.sources.recordings.cells import parse_value
+from collector.sources.recordings.coverage import Coverage, FileSpans, clock_offsets
+from collector.sources.recordings.files import RecordingFile, expand, open_recording
+from collector.sources.recordings.intake import Intake
+from collector.sources.recordings.naming import Naming
+from collector.sources.recordings.slicing import slices
+from collector.sources.recordings.spill import Spill
+from collector.sources.recordings.survey import survey
+
+log = logging.getLogger(__name__)
+
+# Told the stage, and the share of it that is done.
+Progress: TypeAlias = Callable[[str, float], None]
+WINDOW_CELLS = 1 << 19
+# A little under the interval, so that devices that sample together stay in one step despite jitter.
+_STEP_SHARE = 0.9
+_Item = TypeVar("_Item")
+_SPREADSHEET_DAYS = (30_000, 70_000)  # 1982 to 2091
+
+
+class Step(NamedTuple):
+    reports: list[Report]
+    now: float
+    # Devices whose recording stopped before this step: nothing is expected of them until they report again.
+    unrecorded: list[str]
+
+
+def read_steps(
+    paths: Sequence[Path], naming: Naming | None = None, progress: Progress = lambda stage, done: None
+) -> Iterator[Step]:
+    """Every file is checked in full before the first step."""
+    naming = naming or Naming()
+    _check_values(naming)
+    files = [open_recording(path, naming) for path in expand(paths)]
+    with ExitStack() as cleanup:
+        intake = Intake(files, naming)
+        spill, register = cleanup.enter_context(closing(Spill(len(intake.column_names)))), intake.register
+        spans = _take_in(files, intake, spill, progress)
+        if not spans:
+            return
+        port_of_series, device_of_port = np.array(register.port_of_series), np.array(register.device_of_port)
+        window = max(WINDOW_CELLS // max(spill.columns, 16), len(device_of_port))
+        found = survey(spill.windows(window, with_values=False), port_of_series, device_of_port, spill.columns)
+        names = [device.name for device in register.devices]
+        offsets = clock_offsets(spans, found.intervals)
+        if offsets.any():
+            _warn_of_clocks(names, offsets)
+            spill, unshifted = cleanup.enter_context(closing(Spill(spill.columns))), spill
+            for rows in unshifted.windows(window):
+                spill.add(replace(rows, times=rows.times + offsets[register.devices_of(rows.series)]))
+            unshifted.close()
+        assembler = Assembler(register, intake.column_names, found, offsets)
+        coverage = Coverage(spans, offsets, found.intervals)
+        step_s, done = _STEP_SHARE * max(float(found.intervals.min()), MIN_INTERVAL_S), 0
+        for rows in slices(_ahead(spill.windows(window)), port_of_series, step_s):
+            unrecorded = coverage.unrecorded_before(rows.times, register.devices_of(rows.series))
+            yield Step(assembler.reports(rows), float(rows.times[-1]), [names[device] for device in unrecorded])
+            done += len(rows)
+            progress("Analysing", done / spill.length)
+
+
+def _take_in(files: list[RecordingFile], intake: Intake, spill: Spill, progress: Progress) -> list[FileSpans]:
+    sizes = [file.path.stat().st_size for file in files]
+    total, before, spans = sum(sizes), 0, []
+    for file, size in zip(files, sizes, strict=True):
+        span = FileSpans()
+        for rows, done in _ahead(intake.runs(file, span)):
+            spill.add(rows)
+            progress("Reading", (before + done * size) / total)
+        before += size
+        if len(span.devices):
+            _refuse_spreadsheet_days(span, file.path)
+            spans.append(span)
+        else:
+            log.warning("%s: has no rows", file.path)
+    progress("Reading", 1.0)
+    return spans
+
+
+def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Make the next item on another core while this one is used. Arrow and NumPy release the interpreter lock."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _refuse_spreadsheet_days(span: FileSpans, path: Path) -> None:
+    first, last = span.first.min(), span.last.max()
+    if _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1] and (first % 1 or last % 1) and last - first < 30:
+        raise InputError(
+            f"{path}: times such as {first} look like a spreadsheet's day numbers; write RFC 3339 or Unix seconds"
+        )
+
+
+def _check_values(naming: Naming) -> None:
+    for name, rules in naming.values.items():
+        for text, number in rules.items():
+            try:
+                parse_value(name, number, log.warning)
+            except InputError:
+                raise InputError(f"--value {name}:{text}={number}: {number!r} is not a value of {name}") from None
+
+
+def _warn_of_clocks(names: list[str], offsets: Floats) -> None:
+    shifted = np.flatnonzero(offsets)
+    clocks = [f"{names[at]} is {abs(offsets[at]):.0f} s {'behind' if offsets[at] > 0 else 'ahead'}" for at in shifted]
+    more = f", and {len(clocks) - 10} more" if len(clocks) > 10 else ""
+    log.warning("clock skew: %s%s; alert times follow the other devices' clock", ", ".join(clocks[:10]), more)

@@ -1,0 +1,172 @@
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+import pytest
+
+from collector.model.samples import Column, Declaration, Endpoint
+from collector.sources.hosts.ports import FORGET_AFTER_S, HostPorts
+from collector.sources.hosts.reading import Reading
+from collector.sources.hosts.sampler import Sampler
+from collector.sources.hosts.sources import Host
+from collector.sources.hosts.tools import ToolError, Tools
+from collector.wire import telemetry_pb2_grpc
+from collector.wire.codec import Decoder
+from tests.sources.hosts.machines import add_infiniband, add_program, add_roce, write
+from tests.support import eventually, fabricwatch, running
+
+ETHTOOL = """here=$(dirname "$0"); echo "$*" >> "$here/calls"
+case "$1" in
+  -S) [ -e "$here/broken" ] && exit 1; echo "rx_bytes_phy: 5000"; echo "rx_prio3_pause: 6";;
+  -m) printf 'Identifier : 0x11\\nVendor SN : SN\\0011\\nModule temperature : 40.00 degrees C\\n';;
+  *) echo "Operation not supported" >&2; exit 1;;
+esac"""
+NEIGHBORS = {"lldp": {"interface": {"eth0": {"chassis": {"leaf1": {}}, "port": {"id": {"value": "swp3"}}}}}}
+COUNTERS = {"Raw Physical BER": "1E-7", "Raw Physical Errors Per Lane": {"values": ["8", "1"]}}
+MLXLINK = f"""case "$*" in *histogram*) exit 1;; esac; echo '{json.dumps({"result": {"output": {"C": COUNTERS}}})}'"""
+
+
+class Agent:
+    """The agent's parts, on a clock that each sample advances."""
+
+    def __init__(self, root, interval_s=10):
+        self.tools = Tools(str(root / "bin"))
+        self._sampler = Sampler(Host(root, self.tools), interval_s)
+        self._ports, self._now, self._interval_s = HostPorts(Declaration("gpu1", (), ())), 0, interval_s
+
+    def sample(self):
+        self._now += self._interval_s
+        return self._ports.report(self._sampler.sample(self._now), self._now)
+
+
+@pytest.fixture
+def host(tmp_path):
+    add_roce(tmp_path, port_rcv_data=100)
+    add_program(tmp_path / "bin", "ethtool", ETHTOOL)
+    add_program(tmp_path / "bin", "lldpctl", f"echo '{json.dumps(NEIGHBORS)}'")
+    add_program(tmp_path / "bin", "mlxlink", MLXLINK)
+    return tmp_path
+
+
+def test_all_sources_of_a_nic_make_one_port(host):
+    report = Agent(host).sample()
+    (port,) = report.declaration.ports
+    assert port[:3] == ("mlx5_0", Endpoint("leaf1", "swp3"), "SN1")
+    assert report.port_values(0) == {
+        **{"admin_up": 1, "oper_up": 1, "speed_gbps": 400, "crc_errors": 0, "symbol_errors": 0, "link_downs": 1},
+        **{"rx_bytes": 5000, "pfc_rx_frames_p3": 6, "module_temp_c": 40},
+        **{"fec_corrected_bits": 9, "fec_corrected_bits_lane0": 8, "fec_corrected_bits_lane1": 1},
+    }
+
+
+def test_a_failing_source_costs_its_own_values_and_no_other_stands_in(host, caplog):
+    agent = Agent(host)
+    first = agent.sample()
+    (host / "bin/broken").touch()
+    second, _ = agent.sample(), agent.sample()
+    assert second.declaration is first.declaration
+    assert second.port_values(0).keys() == {
+        "admin_up",
+        "oper_up",
+        "speed_gbps",
+        "crc_errors",
+        "symbol_errors",
+        "link_downs",
+    }
+    assert caplog.text.count("ethtool -S eth0") == 1
+    (host / "bin/broken").unlink()
+    assert agent.sample().port_values(0)["rx_bytes"] == 5000
+
+
+def test_modules_are_read_once_a_minute_and_what_never_works_seldom(host):
+    agent = Agent(host)
+    for _ in range(10):
+        agent.sample()
+    calls = (host / "bin/calls").read_text()
+    assert [calls.count(flag) for flag in ("-S", "-m", "--show-fec")] == [10, 2, 3]
+
+
+def test_a_hanging_read_costs_its_own_port_and_is_not_repeated(tmp_path):
+    add_infiniband(tmp_path, "mlx5_0")
+    os.mkfifo(stuck := add_infiniband(tmp_path, "mlx5_1") / "counters/port_xmit_wait")
+    agent = Agent(tmp_path, interval_s=2)
+    for _ in range(2):
+        assert [port.name for port in agent.sample().declaration.ports] == ["mlx5_0"]
+    stuck.write_text("1")
+    write(stuck.parent, {stuck.name: 2})
+    report = eventually(lambda: (report := agent.sample()).values.shape[0] == 2 and report)
+    assert report.port_values(1)["xmit_wait_ticks"] == 2
+
+
+def test_a_hanging_program_is_ended_with_its_children(tmp_path):
+    add_program(tmp_path, "mlxlink", "sleep 600 & wait")
+    with pytest.raises(ToolError, match="no answer"):
+        Tools(timeout_s=0.2).run(str(tmp_path / "mlxlink"))
+
+
+def test_a_port_that_vanishes_is_unknown_and_later_forgotten():
+    ports = HostPorts(Declaration("gpu1", (), ()))
+    first = ports.report([(0, Reading("mlx5_0", values={"rx_bytes": 1}))], 0)
+    gone = ports.report([], 10)
+    assert gone.declaration is first.declaration and not gone.present.any()
+    assert ports.report([], FORGET_AFTER_S).declaration.ports == ()
+
+
+@contextmanager
+def stand_in_collector():
+    reports = queue.Queue()
+
+    class Service(telemetry_pb2_grpc.TelemetryServiceServicer):
+        def Stream(self, requests, context):
+            context.send_initial_metadata(())
+            for request in requests:
+                if request.HasField("declaration"):
+                    decoder = Decoder(request.declaration)
+                else:
+                    reports.put(decoder.decode(request.report))
+            yield from ()
+
+    server = grpc.server(ThreadPoolExecutor(2))
+    telemetry_pb2_grpc.add_TelemetryServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}", reports
+    finally:
+        server.stop(None)
+
+
+def test_the_command_streams_only_its_tree_stays_light_and_stops_on_sigterm(host):
+    add_infiniband(host, "mlx5_1", port_rcv_data=2**32 - 1)
+    program = "import sys; from collector.cli.main import main; code = main(); print(*sys.modules); sys.exit(code)"
+    environment = os.environ | {"PATH": f"{host / 'bin'}:{os.environ['PATH']}"}
+    with stand_in_collector() as (address, reports):
+        flags = ["--collector", address, "--sysfs", host, "--interval", 1, "--device", "gpu1", "--rack", "r7"]
+        with running(
+            [sys.executable, "-c", program, "agent", *flags], stdout=subprocess.PIPE, env=environment
+        ) as agent:
+            report = eventually(lambda: len((got := reports.get(timeout=30)).declaration.ports) == 2 and got)
+            agent.send_signal(signal.SIGTERM)
+            modules = set(agent.communicate(timeout=30)[0].decode().split())
+    declared = report.declaration
+    assert (declared.device, declared.role, declared.rack, len(declared.boot_id)) == ("gpu1", "host", "r7", 36)
+    assert Column("link_downs", 8, True) in declared.columns
+    assert [report.port_values(row).get("rx_bytes") for row in (0, 1)] == [400, None]
+    assert not (host / "bin/calls").exists()
+    assert agent.returncode == 0 and "grpc" in modules and not modules & {"pandas", "pydantic", "fastapi", "pynvml"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--interval", "0"], "--interval"), (["--rack", "a\tb"], "--rack"), ([], "not a sysfs root")],
+)
+def test_bad_flags_are_named(tmp_path, flags, message):
+    with stand_in_collector() as (address, _):
+        result = fabricwatch("agent", "--collector", address, "--sysfs", tmp_path, *flags)
+    assert result.returncode == 2 and message in result.stderr
