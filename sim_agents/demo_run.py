@@ -59,11 +59,11 @@ async def run_demo(http: str, insecure: bool) -> None:
         write_topology(simulation.topology, config.topology[0])
         tour = Tour(simulation, HEAD_START_S, lambda line: print(line, flush=True))
         daemon = Daemon(config, routers=[fault_router(tour)])
-        async with daemon.running() as parts:
-            assert parts.desk and parts.intake
-            await parts.desk.set_jobs([_training_job(simulation)])
+        async with daemon.running() as service:
+            assert service.fabric_side and service.port_side
+            await service.fabric_side.set_jobs([_training_job(simulation)])
             print(_welcome(simulation, daemon.http_url), flush=True)
-            daemon.background(LiveFabric(simulation, [parts.intake.grpc.address]).run(), "simulator")
+            daemon.background(LiveFabric(simulation, [service.port_side.grpc.address]).run(), "simulator")
             daemon.background(tour.run(), "tour")
             await stopped.wait()
 

@@ -29,7 +29,7 @@ class Clock:
 
 
 class Collector:
-    """Offers `url`, `grpc_address`, `http` (an httpx client), `daemon`, `parts` and `clock`.
+    """Offers `url`, `grpc_address`, `http` (an httpx client), `daemon`, `service` and `clock`.
 
     To restart one, enter another with the same `data_dir` and `clock`.
     """
@@ -44,9 +44,9 @@ class Collector:
     def __enter__(self):
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            self.parts = stack.enter_context(self._portal.wrap_async_context_manager(self.daemon.running()))
+            self.service = stack.enter_context(self._portal.wrap_async_context_manager(self.daemon.running()))
             self.url = self.daemon.http_url
-            self.grpc_address = self.parts.intake and self.parts.intake.grpc.address
+            self.grpc_address = self.service.port_side and self.service.port_side.grpc.address
             self.http = stack.enter_context(httpx.Client(base_url=self.url, timeout=30, trust_env=False))
             self._stack = stack.pop_all()
         return self
@@ -65,7 +65,7 @@ class Collector:
 
     def in_engine(self, function):
         """Call a function in the engine's thread."""
-        return self.run(self.parts.worker.call(function))
+        return self.run(self.service.worker.call(function))
 
     def feed(self, reports=(), at=None):
         """Set the clock to `at`. On return these reports, and any that came over gRPC, are examined and committed."""
@@ -74,10 +74,10 @@ class Collector:
             self.clock.now = self.clock.now if at is None else at
             if reports:
                 self.daemon.step(list(reports), self.clock.now)
-            self.parts.worker.round()
+            self.service.worker.round()
 
         self.in_engine(examine)
-        if not self.parts.desk or self.parts.desk.ledger.writable:
+        if not self.service.fabric_side or self.service.fabric_side.ledger.writable:
             self.run(self.daemon.make_durable())
 
     def advance(self, seconds):
@@ -95,4 +95,4 @@ class Collector:
 
     def alerts(self, **query):
         """From the store, newest first, as the API's documents. Takes the fields of an AlertQuery."""
-        return self.parts.desk.ledger.alerts(AlertQuery(**query))
+        return self.service.fabric_side.ledger.alerts(AlertQuery(**query))

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
-from collector.alerting.live_state import Board, Document
+from collector.alerting.live_state import Document, LiveState
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
 from collector.model.alert import Alert
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore, order, without_series
 
@@ -31,8 +31,10 @@ class Journal(Protocol):
 class Ledger:
     """Use it from the event loop, except for the queries, which block and may run in any thread."""
 
-    def __init__(self, store: RecordStore, health: Health, clock: Callable[[], float], receivers: list[str]) -> None:
-        self.store, self.board = store, Board()
+    def __init__(
+        self, store: RecordStore, health: ComponentHealth, clock: Callable[[], float], receivers: list[str]
+    ) -> None:
+        self.store, self.live = store, LiveState()
         self.journal: Journal | None = None
         self.writable = True  # False on a standby
         self.listeners: list[Callable[[], None]] = []
@@ -41,9 +43,9 @@ class Ledger:
         self._unsaved: dict[tuple[str, str], Event] = {}
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
         firing = store.alerts(AlertQuery(state="firing"))
-        self.board.apply(Event("alert", alert["id"], alert) for alert in firing)
+        self.live.apply(Event("alert", alert["id"], alert) for alert in firing)
         for kind in _LIVE_KINDS:
-            self.board.apply(store.records(kind, ended_after=clock()))
+            self.live.apply(store.records(kind, ended_after=clock()))
         health.report("store", None)
 
     def offer(self, events: Iterable[Event]) -> None:
@@ -84,7 +86,7 @@ class Ledger:
         except (sqlite3.Error, OSError) as error:
             self._unsaved = dict(list(unsaved.items())[-_MOST_UNSAVED:])
             self._health.report("store", f"alerts are held in memory only: {error}")
-        self.board.apply(events)
+        self.live.apply(events)
         for listener in self.listeners:
             listener()
         return not self._unsaved
@@ -114,7 +116,7 @@ class Ledger:
             taken, self._pending = self._pending, {}
             events = list(taken.values())
             changed = [event.data for event in events if event.kind == "alert" and event.data]
-            events += self.board.announcements(changed, self._receivers, self._clock())
+            events += self.live.announcements(changed, self._receivers, self._clock())
             if not (events or self._unsaved):
                 return
             try:

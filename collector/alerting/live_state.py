@@ -22,7 +22,7 @@ class Notice(NamedTuple):
     alert: Document
 
 
-class Board:
+class LiveState:
     def __init__(self) -> None:
         self.firing: dict[str, Document] = {}
         self.silences: dict[str, Silence] = {}

@@ -17,15 +17,15 @@ from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
 from collector.model.errors import InputError
-from collector.service.running import Parts
+from collector.service.running import Service
 
 
-def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
+def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's own /docs loads its scripts from a CDN, which many clusters cannot reach.
     app = FastAPIOffline(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
-    tokens = Tokens(parts.config.http)
-    app.state.parts, app.state.tokens, app.state.exposition = parts, tokens, Exposition(parts)
-    app.add_middleware(Guard, settings=parts.config.http, tokens=tokens)
+    tokens = Tokens(service.config.http)
+    app.state.service, app.state.tokens, app.state.exposition = service, tokens, Exposition(service)
+    app.add_middleware(Guard, settings=service.config.http, tokens=tokens)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(RequestValidationError, _invalid)
@@ -33,7 +33,7 @@ def create_app(parts: Parts, routers: Sequence[APIRouter] = ()) -> FastAPI:
     for router in routers:
         app.include_router(router)
     app.include_router(status.router)
-    if parts.desk:
+    if service.fabric_side:
         for module in (alerts, silences, inventory, report, jobs, fabric_map):
             app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
     app.include_router(web.router)

@@ -7,26 +7,26 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from collector.model.errors import InputError
-from collector.service.fabric_side import Desk
-from collector.service.running import Parts
+from collector.service.fabric_side import FabricSide
+from collector.service.running import Service
 
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?[smhdw]){1,5}")
 _LATEST = 253_402_300_799  # the end of the year 9999
 
 
-async def _parts(request: Request) -> Parts:
-    parts: Parts = request.app.state.parts
-    return parts
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.parts.desk
-    return desk
+async def _fabric_side(request: Request) -> FabricSide:
+    fabric_side: FabricSide = request.app.state.service.fabric_side
+    return fabric_side
 
 
-TheParts = Annotated[Parts, Depends(_parts)]
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheService = Annotated[Service, Depends(_service)]
+TheFabricSide = Annotated[FabricSide, Depends(_fabric_side)]
 Moment = Annotated[str | None, Query(max_length=64, description="RFC 3339, Unix seconds, or how long ago, as in 2h")]
 
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.topology.graph import Topology
 from collector.topology.load import load_topology
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class TopologyWatch:
-    def __init__(self, paths: tuple[Path, ...], health: Health) -> None:
+    def __init__(self, paths: tuple[Path, ...], health: ComponentHealth) -> None:
         self._paths, self._health = paths, health
         self._stamps, self._reloading = self._read_stamps(), asyncio.Lock()
 

@@ -21,13 +21,13 @@ from collector.daemon.allocator import release_free_memory
 from collector.daemon.http_server import HttpServer
 from collector.daemon.topology_watch import TopologyWatch
 from collector.engine import Engine
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.samples import Report
 from collector.service.config import Config
-from collector.service.fabric_side import Desk
-from collector.service.port_side import Intake
-from collector.service.running import Parts
+from collector.service.fabric_side import FabricSide
+from collector.service.port_side import PortSide
+from collector.service.running import Service
 from collector.service.worker import Worker
 from collector.sources.jobs.poller import poll_slurm
 from collector.store.records import RecordStore
@@ -42,20 +42,20 @@ FORGET_SILENT_AFTER_S = 86_400.0
 class Daemon:
     """One collector. A shard and a diagnoser are this, with one half left out and a broker in its place."""
 
-    has_intake = has_desk = True
+    has_port_side = has_fabric_side = True
 
     def __init__(
         self, config: Config, clock: Callable[[], float] = time.time, routers: Sequence[APIRouter] = ()
     ) -> None:
-        check_exposure(config, self.has_intake)
-        self.config, self.clock, self.health = config, clock, Health()
+        check_exposure(config, self.has_port_side)
+        self.config, self.clock, self.health = config, clock, ComponentHealth()
         self.engine = Engine(config.detectors, drain=config.drain, source=config.cluster.name if config.cluster else "")
         self.worker: Worker[Any] = Worker(self.step, clock, self.health)
         self._routers, self._topology = routers, TopologyWatch(config.topology, self.health)
         self._planned: NameIndex[bool] = NameIndex()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[Parts]:
+    async def running(self) -> AsyncIterator[Service]:
         """What is started first is stopped last."""
         async with AsyncExitStack() as self._stack:
             self._lock_data_dir()
@@ -63,12 +63,12 @@ class Daemon:
             http = HttpServer(self.config.http)
             self._stack.push_async_callback(http.stop)
             url = self.config.http.external_url.rstrip("/") or http.url
-            self.parts = parts = Parts(self.config, self.clock, self.health, self.worker, url, self.retire)
+            self.service = service = Service(self.config, self.clock, self.health, self.worker, url, self.retire)
             try:
                 self._open_stores()
             except sqlite3.Error as error:
                 raise InputError(f"the store in {self.config.data_dir} cannot be read: {error}") from None
-            app = create_app(parts, self._routers)
+            app = create_app(service, self._routers)
             self.worker.start()
             self._stack.push_async_callback(self.worker.stop)
             await self.connect()
@@ -77,25 +77,27 @@ class Daemon:
             self._stack.push_async_callback(http.stop)
             self._schedule()
             self.http_url = http.url
-            log.info("HTTP on %s%s", http.url, f", gRPC on {parts.intake.grpc.address}" if parts.intake else "")
-            yield parts
+            log.info(
+                "HTTP on %s%s", http.url, f", gRPC on {service.port_side.grpc.address}" if service.port_side else ""
+            )
+            yield service
             log.info("stopping")
 
     def step(self, items: list[Any], now: float) -> None:
         """In the engine's thread."""
-        assert self.parts.intake and self.parts.desk
+        assert self.service.port_side and self.service.fabric_side
         reports: list[Report] = items
-        self.parts.intake.before_step(reports, now)
-        self.parts.desk.publish(self.engine.step(reports, now), now)
+        self.service.port_side.before_step(reports, now)
+        self.service.fabric_side.publish(self.engine.step(reports, now), now)
 
     def set_topology(self, topology: Topology) -> None:
-        if self.has_intake:
+        if self.has_port_side:
             self.engine.ports.devices.set_plan(topology)
             planned: NameIndex[bool] = NameIndex()
             for name in topology.devices:
                 planned.add(name, True)
             self._planned = planned
-        if self.has_desk:
+        if self.has_fabric_side:
             self.engine.diagnoser.set_topology(topology)
 
     async def connect(self) -> None:
@@ -103,53 +105,63 @@ class Daemon:
 
     async def make_durable(self) -> None:
         """See that what the engine has concluded so far would survive a crash."""
-        assert self.parts.desk
-        await self.parts.desk.ledger.commit()
+        assert self.service.fabric_side
+        await self.service.fabric_side.ledger.commit()
 
     async def checkpoint(self, everything: bool = False) -> None:
-        if self.parts.intake:
-            await self.parts.intake.checkpoint(self.make_durable, everything)
+        if self.service.port_side:
+            await self.service.port_side.checkpoint(self.make_durable, everything)
 
     async def reload_topology(self, always: bool = False) -> None:
         await self._topology.reload(lambda topology: self.worker.call(lambda: self.set_topology(topology)), always)
 
     async def retire(self, device: str) -> bool:
-        assert self.parts.desk
-        name, intake = await self.parts.desk.retire(device), self.parts.intake
+        assert self.service.fabric_side
+        name, port_side = await self.service.fabric_side.retire(device), self.service.port_side
         # The diagnosis does not know one that has only declared itself, or whose retirement a full disk cut short.
-        if intake and not name and (device in intake.admission.seats or device in intake.ports.devices.reporters):
+        if (
+            port_side
+            and not name
+            and (device in port_side.admission.seats or device in port_side.ports.devices.reporters)
+        ):
             name = device
-        if intake and name:
-            await intake.forget([name])
+        if port_side and name:
+            await port_side.forget([name])
         return name is not None
 
     async def dismiss_strangers(self) -> None:
         """Forget the newcomers that have lost their seats."""
-        desk, intake = self.parts.desk, self.parts.intake
-        if not intake or intake.is_diagnosis_behind():
+        fabric_side, port_side = self.service.fabric_side, self.service.port_side
+        if not port_side or port_side.is_diagnosis_behind():
             return
         if not self.worker.lagging:
-            intake.admission.dismiss_passers_by(self.clock())
-        if gone := intake.admission.take_evicted():
+            port_side.admission.dismiss_passers_by(self.clock())
+        if gone := port_side.admission.take_evicted():
             await self.worker.call(self.worker.round)  # or their last reports would bring them back
-            if desk:
+            if fabric_side:
                 with suppress(NotSaved):  # the store's health says why
-                    await desk.dismiss(gone)
+                    await fabric_side.dismiss(gone)
             with suppress(NotSaved):
-                await intake.forget(gone)
+                await port_side.forget(gone)
 
     async def tidy(self) -> None:
         """Expire old records, and forget devices that have left without a trace of a fault."""
-        desk, intake, before = self.parts.desk, self.parts.intake, self.clock() - FORGET_SILENT_AFTER_S
+        fabric_side, port_side, before = (
+            self.service.fabric_side,
+            self.service.port_side,
+            self.clock() - FORGET_SILENT_AFTER_S,
+        )
         with suppress(NotSaved, sqlite3.Error):  # the store's health says why
-            if desk:
-                await asyncio.to_thread(desk.ledger.store.expire, self.clock() - self.config.retention_days * 86_400)
+            if fabric_side:
+                await asyncio.to_thread(
+                    fabric_side.ledger.store.expire, self.clock() - self.config.retention_days * 86_400
+                )
         with suppress(NotSaved):
-            gone = await intake.long_silent(before) if intake else []
-            if desk and desk.ledger.writable:
-                gone = await desk.forget_departed(before, gone)
-            if intake and gone:
-                await intake.forget(gone)
+            gone = await port_side.long_silent(before) if port_side else []
+            if fabric_side and fabric_side.ledger.writable:
+                gone = await fabric_side.forget_departed(before, gone)
+            if port_side and gone:
+                await port_side.forget(gone)
 
     def background(self, work: Coroutine[Any, Any, None], name: str) -> None:
         async def guarded() -> None:
@@ -181,33 +193,40 @@ class Daemon:
             ) from None
 
     def _open_stores(self) -> None:
-        config, parts = self.config, self.parts
-        if self.has_desk:
+        config, service = self.config, self.service
+        if self.has_fabric_side:
             store = RecordStore(config.data_dir)
             self._stack.callback(store.close)
             ledger = Ledger(store, self.health, self.clock, receiver_keys(config.notify))
-            parts.desk = Desk(self.engine.diagnoser, ledger, self.worker, self.clock)
-            parts.desk.restore(ledger.recent_alerts(), ledger.board.jobs.values())
+            service.fabric_side = FabricSide(self.engine.diagnoser, ledger, self.worker, self.clock)
+            service.fabric_side.restore(ledger.recent_alerts(), ledger.live.jobs.values())
             ledger.writable = config.cluster is None
-        if self.has_intake:
-            parts.intake = Intake(config, self.engine.ports, self.worker, self.health, self.clock)
-            self._stack.callback(parts.intake.close)
-            parts.intake.admission.is_planned = lambda device: bool(self._planned.find(device))
-            parts.intake.is_diagnosis_behind = lambda: self.engine.diagnoser.stage.timeline.catching_up
-            parts.intake.restore(self.engine.restore if self.has_desk else self.engine.ports.devices.restore)
+        if self.has_port_side:
+            service.port_side = PortSide(config, self.engine.ports, self.worker, self.health, self.clock)
+            self._stack.callback(service.port_side.close)
+            service.port_side.admission.is_planned = lambda device: bool(self._planned.find(device))
+            service.port_side.is_diagnosis_behind = lambda: self.engine.diagnoser.stage.timeline.catching_up
+            service.port_side.restore(
+                self.engine.restore if self.has_fabric_side else self.engine.ports.devices.restore
+            )
 
     async def _start_halves(self) -> None:
-        if desk := self.parts.desk:
-            self.background(desk.ledger.run(), "store")
+        if fabric_side := self.service.fabric_side:
+            self.background(fabric_side.ledger.run(), "store")
             dispatcher = Dispatcher(
-                self.config.notify, desk.ledger, self.health, self.clock, self.parts.url, self.parts.runbook_url
+                self.config.notify,
+                fabric_side.ledger,
+                self.health,
+                self.clock,
+                self.service.url,
+                self.service.runbook_url,
             )
             self.background(dispatcher.run(), "notifications")
-        if intake := self.parts.intake:
+        if port_side := self.service.port_side:
             self.on_stop(lambda: self.checkpoint(everything=True))
-            await intake.grpc.start()
-            self.on_stop(intake.grpc.stop)
-            self.background(intake.gnmi.run(), "gnmi")
+            await port_side.grpc.start()
+            self.on_stop(port_side.grpc.stop)
+            self.background(port_side.gnmi.run(), "gnmi")
 
     def _schedule(self) -> None:
         # By default a job that is a second late is skipped, and a busy loop is when these matter most.
@@ -218,9 +237,9 @@ class Daemon:
         scheduler.add_job(release_free_memory, "interval", minutes=1)
         scheduler.add_job(self.tidy, "interval", minutes=10)
         slurm = self.config.slurm
-        if self.parts.desk and (slurm.command or slurm.url):
+        if self.service.fabric_side and (slurm.command or slurm.url):
             job = scheduler.add_job(
-                poll_slurm, "interval", [slurm, self.parts.desk, self.health], seconds=slurm.interval_s
+                poll_slurm, "interval", [slurm, self.service.fabric_side, self.health], seconds=slurm.interval_s
             )
             job.modify(next_run_time=datetime.now(UTC))
         scheduler.start()

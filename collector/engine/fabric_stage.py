@@ -12,10 +12,10 @@ from collector.engine.analysis.fault import Fault, device_place
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, Node
-from collector.engine.fabric.recent import History
+from collector.engine.fabric.recent import RecentSamples
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.timeline import Timeline
-from collector.engine.fabric.watched import Coverage
+from collector.engine.fabric.watched import WatchedTime
 from collector.model.samples import Declaration
 from collector.model.updates import Finding, Update
 
@@ -29,8 +29,8 @@ class FabricStage:
     def __init__(self, detectors: Sequence[Detector[Any]], silence: tuple[float, float]) -> None:
         self.fabric = Fabric()
         self.timeline = Timeline()
-        self.history = History(self.fabric)
-        self.coverage = Coverage(self.fabric)
+        self.recent = RecentSamples(self.fabric)
+        self.watched = WatchedTime(self.fabric)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self._detectors, self._silence = detectors, silence
@@ -64,7 +64,7 @@ class FabricStage:
 
     def retire(self, node: Node) -> None:
         self.timeline.excuse(node.name)
-        self.history.forget(node.index)
+        self.recent.forget(node.index)
         self._acquit(node)
         self.fabric.retire(node)
 
@@ -91,9 +91,9 @@ class FabricStage:
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
         for signal, values in zip(fabric.signals, update.summary, strict=True):
             signal[rows] = values  # twice as fast as one assignment in two dimensions
-        self.coverage.record(devices, update.times)
+        self.watched.record(devices, update.times)
         fabric.time[devices] = update.times
-        self.history.record(devices, [len(node.declared_rows) for node in nodes], rows, update.times, update.summary)
+        self.recent.record(devices, [len(node.declared_rows) for node in nodes], rows, update.times, update.summary)
         self._time = max(self._time, min(float(update.times.max()), now))
         for node in nodes if self._accused else ():
             self._acquit(node)

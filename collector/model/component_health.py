@@ -7,7 +7,7 @@ log = logging.getLogger(__name__)
 SHOWN_FOR_S = 600.0
 
 
-class Health:
+class ComponentHealth:
     def __init__(self) -> None:
         self.problems: dict[str, str | None] = {}
         self._failed_at: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""Arrays that grow with the number of ports or devices, and the bookkeeping of their places."""
+"""Arrays that grow with the number of ports or devices, and the bookkeeping of their slots."""
 
 from typing import Any, TypeVar
 

@@ -18,14 +18,14 @@ from collector.store.events import Event, alert_event
 _Result = TypeVar("_Result")
 
 
-class Desk:
+class FabricSide:
     def __init__(self, diagnoser: Diagnoser, ledger: Ledger, worker: Worker[Any], clock: Callable[[], float]) -> None:
         self.diagnoser, self.ledger, self.clock = diagnoser, ledger, clock
         self._worker, self._loop = worker, asyncio.get_running_loop()
 
     async def resume(self) -> None:
         """Carry on from the stored state, at start-up or on taking over from another diagnoser."""
-        alerts, jobs = await asyncio.to_thread(self.ledger.recent_alerts), list(self.ledger.board.jobs.values())
+        alerts, jobs = await asyncio.to_thread(self.ledger.recent_alerts), list(self.ledger.live.jobs.values())
 
         def restore() -> None:
             self.restore(alerts, jobs)
@@ -90,7 +90,7 @@ class Desk:
 
     async def set_jobs(self, jobs: list[Job]) -> None:
         """`jobs` is the whole list: a running job that is missing from it has ended."""
-        running, listed = self.ledger.board.jobs, {job.id for job in jobs}
+        running, listed = self.ledger.live.jobs, {job.id for job in jobs}
         ended = [replace(job, ended_at=self.clock()) for job in running.values() if job.id not in listed]
         changed = [job for job in jobs if running.get(job.id) != job] + ended
         try:

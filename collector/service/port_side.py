@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from collector.alerting.ledger import NotSaved
 from collector.engine.ports.devices import Checkpoint
 from collector.engine.ports.stage import PortStage
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.samples import Report
 from collector.service.config import Config
 from collector.service.worker import Worker
@@ -28,9 +28,14 @@ log = logging.getLogger(__name__)
 CHECKPOINT_TURNS = 6  # a sixth of the devices each time, so that no one write is large
 
 
-class Intake:
+class PortSide:
     def __init__(
-        self, config: Config, ports: PortStage, worker: Worker[Report], health: Health, clock: Callable[[], float]
+        self,
+        config: Config,
+        ports: PortStage,
+        worker: Worker[Report],
+        health: ComponentHealth,
+        clock: Callable[[], float],
     ) -> None:
         self.ports = ports
         self.admission = Admission(config.limits, config.grpc.identities, (each.name for each in config.gnmi.targets))

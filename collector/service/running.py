@@ -4,25 +4,25 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.service.config import Config
-from collector.service.fabric_side import Desk
-from collector.service.port_side import Intake
+from collector.service.fabric_side import FabricSide
+from collector.service.port_side import PortSide
 from collector.service.worker import Worker
 
 _RECENT_FAILURE_S = 300.0
 
 
 @dataclass
-class Parts:
+class Service:
     config: Config
     clock: Callable[[], float]
-    health: Health
+    health: ComponentHealth
     worker: Worker[Any]
     url: str  # at which others reach this daemon
     retire: Callable[[str], Awaitable[bool]]
-    intake: Intake | None = None  # a diagnoser has none
-    desk: Desk | None = None  # a shard has none
+    port_side: PortSide | None = None  # a diagnoser has none
+    fabric_side: FabricSide | None = None  # a shard has none
     figures: dict[str, tuple[str, Callable[[], float]]] = field(default_factory=dict)  # more metrics, with their help
 
     def runbook_url(self, kind: str) -> str:
@@ -30,7 +30,11 @@ class Parts:
 
     def detector_failures(self) -> dict[str, tuple[int, float]]:
         """By detector: how often it has failed, and when it last did."""
-        stages = [each for each in (self.intake and self.intake.ports, self.desk and self.desk.diagnoser.stage) if each]
+        stages = [
+            each
+            for each in (self.port_side and self.port_side.ports, self.fabric_side and self.fabric_side.diagnoser.stage)
+            if each
+        ]
         names = {name for stage in stages for name in list(stage.failed_at)}
         return {
             name: (sum(each.failures[name] for each in stages), max(each.failed_at.get(name, 0) for each in stages))

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,9 @@ _LAGGING_S = 5.0
 class Worker(Generic[_Item]):
     """`put` and `call` are for the event loop. `step` and whatever is called run in the thread."""
 
-    def __init__(self, step: Callable[[list[_Item], float], None], clock: Callable[[], float], health: Health) -> None:
+    def __init__(
+        self, step: Callable[[list[_Item], float], None], clock: Callable[[], float], health: ComponentHealth
+    ) -> None:
         self._step, self._clock, self._health = step, clock, health
         self._items: deque[tuple[_Item, int]] = deque()
         self._calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()

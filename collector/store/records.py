@@ -63,7 +63,7 @@ class RecordStore:
         self._database = Database(directory / "alerts.db", _MIGRATIONS)
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
-        """`position` is the journal, and the place in it, that these events bring the store up to."""
+        """`position` is the journal, and the sequence in it, that these events bring the store up to."""
         with self._database.writing() as db:
             for kind, key, data, ended_at in events:
                 if data is None:

@@ -33,7 +33,7 @@ class _Node:
 
 
 class Cabling:
-    """Names keep their first spelling. An InputError from here lacks its place, which the reader adds."""
+    """Names keep their first spelling. An InputError from here lacks its file and line, which the reader adds."""
 
     def __init__(self) -> None:
         self.source = ""

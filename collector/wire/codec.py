@@ -130,7 +130,7 @@ class Decoder:
 
 @lru_cache(maxsize=256)  # a fleet has few layouts, and its streams share one copy of each
 def _plan_columns(declared: tuple[tuple[str, int, bool], ...]) -> tuple[tuple[Column, ...], Ints | None, Ints]:
-    """The known columns, their places in the matrix (None: all of it), and which of them hold doubles."""
+    """The known columns, their positions in the matrix (None: all of it), and which of them hold doubles."""
     _refuse_repeats("column", [name for name, _, _ in declared])
     for name, width, saturates in declared:
         if width > 64 or (saturates and not width):

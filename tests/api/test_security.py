@@ -65,7 +65,7 @@ def test_one_token_alone_never_leaves_writes_open(tmp_path, kind, read_status, w
 
 def test_readyz_tells_details_only_to_a_reader(tmp_path):
     with Collector(tmp_path, token_files(tmp_path, "read")) as collector:
-        collector.parts.health.report("slurm", "a detail")
+        collector.service.health.report("slurm", "a detail")
         assert "a detail" not in collector.http.get("/readyz").text
         assert "a detail" in collector.http.get("/readyz", headers=bearer("read-s3cret")).text
 
@@ -141,7 +141,7 @@ def stream(collector, device, channel_credentials):
         declaration = Declaration(device, (Port("p1"),), (Column("oper_up"),))
         client.submit(Report.from_values(declaration, collector.clock.now, [{"oper_up": 1}]))
         task = asyncio.create_task(client.run())
-        while not (client.last_error or device in collector.parts.intake.admission.seats):
+        while not (client.last_error or device in collector.service.port_side.admission.seats):
             await asyncio.wait([task], timeout=0.01)
         task.cancel()
         await asyncio.wait([task])
@@ -170,4 +170,4 @@ def test_mutual_tls_binds_an_agent_to_its_devices(tmp_path):
             ("leaf7", credentials("relay"), "taken"),
         ]:
             assert stream(collector, device, given) == outcome, device
-        assert set(collector.parts.intake.admission.seats) == {"gpu1", "leaf7"}
+        assert set(collector.service.port_side.admission.seats) == {"gpu1", "leaf7"}

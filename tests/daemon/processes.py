@@ -182,7 +182,7 @@ def _controls(the_daemon):
     @router.get("/examine")
     async def examine():
         daemon = the_daemon()
-        taken = {device: seat.sequence for device, seat in daemon.parts.intake.admission.seats.items()}
+        taken = {device: seat.sequence for device, seat in daemon.service.port_side.admission.seats.items()}
         await daemon.worker.call(daemon.worker.round)
         await asyncio.gather(daemon.make_durable(), return_exceptions=True)  # the disk may be full
         return taken

@@ -138,7 +138,7 @@ def test_a_retired_device_is_forgotten_for_good(tmp_path):
     with Collector(tmp_path, clock=clock) as collector:
         run(collector, [stays])
         assert [alert["state"] for alert in collector.alerts()] == ["resolved"]
-        assert list(collector.parts.intake.ports.devices.reporters) == ["leaf01"]
+        assert list(collector.service.port_side.ports.devices.reporters) == ["leaf01"]
 
 
 def test_the_recording_keeps_the_latest_samples_under_its_cap(tmp_path):
@@ -153,7 +153,7 @@ def test_the_recording_keeps_the_latest_samples_under_its_cap(tmp_path):
 
 def test_a_queue_that_fills_for_a_moment_at_every_interval_does_not_hide_a_silent_device(tmp_path):
     with Collector(tmp_path) as collector:
-        worker, leaf = collector.parts.worker, plain_device("leaf01")
+        worker, leaf = collector.service.worker, plain_device("leaf01")
         collector.feed([plain_report(plain_device("leaf02"), collector.clock())])
         for _ in range(5):
             collector.clock.now += 10
@@ -175,8 +175,8 @@ def test_a_queue_that_fills_for_a_moment_at_every_interval_does_not_hide_a_silen
 
 def test_a_round_that_fails_shows_for_longer_than_a_round(tmp_path):
     with Collector(tmp_path) as collector:
-        collector.run(collector.parts.worker.put("not a report", 1))
-        eventually(lambda: collector.parts.problems()["engine"])
+        collector.run(collector.service.worker.put("not a report", 1))
+        eventually(lambda: collector.service.problems()["engine"])
         collector.advance(60)
         assert "engine" in collector.http.get("/readyz").json()["problems"]
         collector.advance(600)
@@ -193,7 +193,7 @@ def test_events_that_the_journal_refused_are_kept_for_the_next_try(tmp_path):
             return "stream", len(events)
 
     with Collector(tmp_path) as collector:
-        ledger = collector.parts.desk.ledger
+        ledger = collector.service.fabric_side.ledger
         ledger.journal = Journal()
         for events in ([Event("repair", "key", {"at": 1})], []):
             with pytest.raises(NotSaved):

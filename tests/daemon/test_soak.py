@@ -30,7 +30,7 @@ def live_one_hour(collector, hour):
 
     collector.in_engine(examine)
     collector.run(
-        collector.parts.desk.add_silence(
+        collector.service.fabric_side.add_silence(
             device=f"host-{hour}", starts_at=collector.clock(), ends_at=collector.clock() + 600
         )
     )
@@ -61,5 +61,5 @@ def test_seven_days_of_churn_leave_memory_and_disk_flat(tmp_path):
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 10e6  # with both write-ahead logs
         ended = [unix_seconds(alert["resolved_at"]) for alert in collector.alerts(state="resolved")]
         assert len(ended) >= 24 and min(ended) >= collector.clock() - 86_400
-        assert len(collector.parts.desk.ledger.store.records("silence")) <= 25
-        assert not any(collector.parts.problems().values())
+        assert len(collector.service.fabric_side.ledger.store.records("silence")) <= 25
+        assert not any(collector.service.problems().values())

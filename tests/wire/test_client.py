@@ -25,9 +25,9 @@ def sample(agents, clock, times=1, device=LEAF, **values):
 
 
 def examined(collector, sequence):
-    eventually(lambda: collector.parts.intake.admission.seats["leaf01"].sequence == sequence)
+    eventually(lambda: collector.service.port_side.admission.seats["leaf01"].sequence == sequence)
     collector.feed()
-    return collector.parts.intake.ports.tally["port_samples"]
+    return collector.service.port_side.ports.tally["port_samples"]
 
 
 def test_backoff_doubles_with_jitter_up_to_ten_seconds():
@@ -57,7 +57,7 @@ def test_a_reconnect_to_the_same_collector_counts_nothing_twice(tmp_path):
         agents.disconnect()
         sample(agents, collector.clock, 2)
         agents.connect()
-        assert examined(collector, 7) == 7 and not collector.parts.intake.ports.tally["out_of_order"]
+        assert examined(collector, 7) == 7 and not collector.service.port_side.ports.tally["out_of_order"]
 
 
 def test_a_full_backlog_drops_its_oldest_and_both_ends_count_them(tmp_path):
@@ -69,7 +69,7 @@ def test_a_full_backlog_drops_its_oldest_and_both_ends_count_them(tmp_path):
         sample(agents, collector.clock, 25)
         agents.connect()
         assert examined(collector, 28) == 3 + 10
-        assert collector.parts.intake.grpc.dropped["by_agent"] == 15
+        assert collector.service.port_side.grpc.dropped["by_agent"] == 15
         assert agents.clients["leaf01"].dropped == 18  # it was never told of the first three
 
 
@@ -79,7 +79,7 @@ def test_an_agent_moves_down_its_list_of_collectors(tmp_path):
         with Agents([f"127.0.0.1:{free_port()}", first, spare.grpc_address], spare.clock) as agents:
             with Collector(tmp_path / "first", {"grpc": {"listen": first}}, clock=spare.clock) as collector:
                 sample(agents, spare.clock, 3)
-                assert examined(collector, 3) == 3 and not spare.parts.intake.admission.seats
+                assert examined(collector, 3) == 3 and not spare.service.port_side.admission.seats
             assert examined(spare, 3) == 3
 
 

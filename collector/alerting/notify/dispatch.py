@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import httpx
 
-from collector.alerting.live_state import Board, Document, Notice
+from collector.alerting.live_state import Document, LiveState, Notice
 from collector.alerting.notify import alertmanager
 from collector.alerting.notify.settings import NotifySettings, Receiver
 from collector.parsing.secrets import read_secret, trusting
@@ -22,7 +22,7 @@ _LOOK_EVERY_S = 1.0
 
 
 class Outbox(Protocol):
-    board: Board
+    live: LiveState
     writable: bool
     listeners: list[Callable[[], None]]
 
@@ -34,7 +34,7 @@ class Reporter(Protocol):
 
 
 def _receivers(settings: NotifySettings) -> list[tuple[str, str, Receiver]]:
-    """A name for logs, and a key under which its place in the outbox survives a reordering of the config."""
+    """A name for logs, and a key under which its cursor in the outbox survives a reordering of the config."""
     return [
         (
             f"{kind}_{number}",
@@ -115,8 +115,8 @@ class _Sender:
 
     async def _deliver(self) -> bool:
         """False if there was nothing to send."""
-        board, now = self._outbox.board, self._clock()
-        owed = [notice for notice in board.owed(self._key) if notice.sequence > self._taken]
+        live, now = self._outbox.live, self._clock()
+        owed = [notice for notice in live.owed(self._key) if notice.sequence > self._taken]
         if owed:
             sent = await (self._tell_alertmanager(owed, now) if self._is_alertmanager else self._tell_webhook(owed[0]))
             self._taken = sent.sequence
@@ -127,12 +127,12 @@ class _Sender:
         return bool(owed)
 
     async def _resend(self, now: float) -> None:
-        board = self._outbox.board
+        live = self._outbox.live
         self._ended = {key: each for key, each in self._ended.items() if now - each.at <= alertmanager.REPEAT_END_S}
         alerts = [alertmanager.ended(self._linked(notice.alert), notice.at) for notice in self._ended.values()]
         alerts += [
-            alertmanager.firing(self._linked(board.firing.get(key, told)), told, now)
-            for key, told in board.announced.items()
+            alertmanager.firing(self._linked(live.firing.get(key, told)), told, now)
+            for key, told in live.announced.items()
         ]
         # Even an empty list is sent, so that a wrong address shows before the first fault does.
         for start in range(0, max(len(alerts), 1), _BATCH):

@@ -7,29 +7,29 @@ from prometheus_client import disable_created_metrics, generate_latest
 from collector.api.metrics.fabric import FabricSnapshot, alerted_ports
 from collector.api.metrics.ports import PortSnapshot
 from collector.api.metrics.service import service_registry
-from collector.service.running import Parts
+from collector.service.running import Service
 
 _CHUNK_CHARACTERS = 1 << 20
 
 
 class Exposition:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, service: Service) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._parts, self._registry = parts, service_registry(parts)
+        self._service, self._registry = service, service_registry(service)
 
     async def render(self) -> Iterator[str]:
-        return self._chunks(generate_latest(self._registry).decode(), await self._parts.worker.call(self._snapshots))
+        return self._chunks(generate_latest(self._registry).decode(), await self._service.worker.call(self._snapshots))
 
     def _snapshots(self) -> list[FabricSnapshot | PortSnapshot]:
-        parts, now = self._parts, self._parts.clock()
+        service, now = self._service, self._service.clock()
         snapshots, fabric, alerted = list[FabricSnapshot | PortSnapshot](), None, None
         # A standby's view would double every series of the active diagnoser.
-        if parts.desk and parts.desk.ledger.writable:
-            scene, alerts = parts.desk.diagnoser.stage.scene(now), parts.desk.diagnoser.alerts.firing
+        if service.fabric_side and service.fabric_side.ledger.writable:
+            scene, alerts = service.fabric_side.diagnoser.stage.scene(now), service.fabric_side.diagnoser.alerts.firing
             fabric, alerted = scene.fabric, alerted_ports(alerts)
             snapshots.append(FabricSnapshot(scene, alerts))
-        if parts.intake:
-            snapshots.append(PortSnapshot(parts.intake.ports, fabric, alerted, parts.config.metrics.ports, now))
+        if service.port_side:
+            snapshots.append(PortSnapshot(service.port_side.ports, fabric, alerted, service.config.metrics.ports, now))
         return snapshots
 
     @staticmethod

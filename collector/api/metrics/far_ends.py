@@ -23,7 +23,7 @@ class FarEnds:
             else:  # the diagnosis runs up to an interval behind
                 blocks.append(np.full(len(declaration.ports), NONE))
         self._rows = np.concatenate(blocks)
-        # NONE indexes the place that is added at the end.
+        # NONE indexes the entry that is added at the end.
         self._peers = np.append(fabric.peer, NONE)[self._rows]
         self._owners, self._ports = fabric.owner.copy(), fabric.port_names.copy()
         self._devices = {index: node.name for index, node in fabric.nodes.items()}

@@ -123,16 +123,16 @@ class PortSnapshot:
             by_device.setdefault(device, {})[name] = level
         for index, declaration in enumerate(self._devices):
             if levels := by_device.get(declaration.device):
-                for place, port in enumerate(declaration.ports):
+                for position, port in enumerate(declaration.ports):
                     if port.name in levels:
-                        health[self._starts[index] + place] = levels[port.name]
+                        health[self._starts[index] + position] = levels[port.name]
 
     def _chosen_ports(self) -> list[tuple[str, Port]]:
         owners = self._starts.searchsorted(self._chosen, "right") - 1
-        places = self._chosen - self._starts[owners]
+        positions = self._chosen - self._starts[owners]
         return [
-            (self._devices[owner].device, self._devices[owner].ports[place])
-            for owner, place in zip(owners.tolist(), places.tolist(), strict=True)
+            (self._devices[owner].device, self._devices[owner].ports[position])
+            for owner, position in zip(owners.tolist(), positions.tolist(), strict=True)
         ]
 
     def render(self) -> Iterator[str]:

@@ -8,17 +8,17 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from collector.engine.detectors.registry import KINDS
-from collector.service.running import Parts
+from collector.service.running import Service
 
 _BUCKETS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 1, 1.5, 2.5, 5, 15, 60)
 _ANOMALIES = ("reset", "bad_read", "impossible_rise", "repeated", "out_of_order")
 _REFUSALS = ("malformed", "conflict", "limit", "rate", "identity", "idle", "replaced")
 
 
-def service_registry(parts: Parts) -> CollectorRegistry:
+def service_registry(service: Service) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(namespace="fabricwatch", registry=registry)
-    role = parts.config.cluster.role if parts.config.cluster else "single"
+    role = service.config.cluster.role if service.config.cluster else "single"
     Info("fabricwatch_build", "Release and role.", registry=registry).info(
         {"version": version("fabricwatch"), "role": role}
     )
@@ -32,8 +32,8 @@ def service_registry(parts: Parts) -> CollectorRegistry:
         busy.observe(busy_s)
         waited.observe(waited_s)
 
-    parts.worker.on_round = on_round
-    registry.register(_Figures(parts))
+    service.worker.on_round = on_round
+    registry.register(_Figures(service))
     return registry
 
 
@@ -46,30 +46,34 @@ def _metric(name: str, description: str, values: float | Mapping[str, float], la
 
 
 class _Figures(Collector):
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        parts, failures = self._parts, self._parts.detector_failures()
-        working = {name: problem is None for name, problem in parts.problems().items()}
+        service, failures = self._service, self._service.detector_failures()
+        working = {name: problem is None for name, problem in service.problems().items()}
         yield _metric(
             "component_up", "0 while a part of the collector is degraded; /readyz says why.", working, "component"
         )
         counts = {kind: failures.get(kind, (0, 0))[0] for kind in KINDS}
         yield _metric("detector_failures_total", "Times that a detector threw.", counts, "detector")
-        yield _metric("queued_port_samples", "Port samples that wait for the engine.", parts.worker.queued_ports)
-        yield _metric("backpressure_waits_total", "Reports that had to wait for room in the queue.", parts.worker.waits)
-        for name, (description, read) in parts.figures.items():
+        yield _metric("queued_port_samples", "Port samples that wait for the engine.", service.worker.queued_ports)
+        yield _metric(
+            "backpressure_waits_total", "Reports that had to wait for room in the queue.", service.worker.waits
+        )
+        for name, (description, read) in service.figures.items():
             yield _metric(name, description, read())
-        if desk := parts.desk:
-            yield _metric("active", "1 if this daemon owns the alerts, 0 on standby.", desk.ledger.writable)
+        if fabric_side := service.fabric_side:
+            yield _metric("active", "1 if this daemon owns the alerts, 0 on standby.", fabric_side.ledger.writable)
             yield _metric(
-                "outbox_notices", "Notifications that some receiver has yet to take.", len(desk.ledger.board.notices)
+                "outbox_notices",
+                "Notifications that some receiver has yet to take.",
+                len(fabric_side.ledger.live.notices),
             )
-        if intake := parts.intake:
-            tally, server, targets = intake.ports.tally, intake.grpc, intake.gnmi.status()
+        if port_side := service.port_side:
+            tally, server, targets = port_side.ports.tally, port_side.grpc, port_side.gnmi.status()
             yield _metric("streams", "Open agent streams.", server.streams)
-            yield _metric("ports", "Ports that this daemon watches.", len(intake.ports.state))
+            yield _metric("ports", "Ports that this daemon watches.", len(port_side.ports.state))
             yield _metric("port_samples_total", "Port samples examined.", tally["port_samples"])
             anomalies = {name: tally[name] for name in _ANOMALIES}
             yield _metric(

@@ -7,12 +7,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheDesk, TheParts, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide, TheService, parse_moment
 from collector.api.schemas import Alert, Body, Problem
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State
 from collector.model.errors import InputError
-from collector.service.running import Parts
+from collector.service.running import Service
 from collector.store.records import AlertQuery, order
 
 router = APIRouter(tags=["alerts"])
@@ -33,18 +33,20 @@ class Acknowledgement(Body):
     note: str = Field("", max_length=2000)
 
 
-def presented(parts: Parts, alert: Document) -> Document:
+def presented(service: Service, alert: Document) -> Document:
     """With what is not stored, since it depends on the time or the config."""
     silences = (
-        parts.desk.ledger.board.silences_of(alert, parts.clock()) if parts.desk and alert["state"] == "firing" else []
+        service.fabric_side.ledger.live.silences_of(alert, service.clock())
+        if service.fabric_side and alert["state"] == "firing"
+        else []
     )
-    return alert | {"silenced_by": silences, "runbook_url": parts.runbook_url(alert["kind"])}
+    return alert | {"silenced_by": silences, "runbook_url": service.runbook_url(alert["kind"])}
 
 
 @router.get("/alerts", response_model=AlertPage)
 async def list_alerts(
-    parts: TheParts,
-    desk: TheDesk,
+    service: TheService,
+    fabric_side: TheFabricSide,
     state: State | None = None,
     kind: Annotated[str | None, Query(json_schema_extra={"enum": list(KINDS)})] = None,
     severity: Severity | None = None,
@@ -57,27 +59,29 @@ async def list_alerts(
     if kind is not None and kind not in KINDS:
         raise InputError(f"no such kind; there are {', '.join(KINDS)}")
     before = (int(cursor.partition("_")[0]) / 1000, cursor.partition("_")[2]) if cursor else None
-    start = None if since is None else parse_moment(since, desk.clock())
+    start = None if since is None else parse_moment(since, fabric_side.clock())
     query = AlertQuery(state, kind, severity, device, start, before=before, limit=limit + 1)
-    found = await run_in_threadpool(desk.ledger.alerts, query)
+    found = await run_in_threadpool(fabric_side.ledger.alerts, query)
     detected_at, last_id = order(found[limit - 1]) if len(found) > limit else (0, None)
-    page = [presented(parts, alert) for alert in found[:limit]]
+    page = [presented(service, alert) for alert in found[:limit]]
     return JSONResponse({"alerts": page, "next": last_id and f"{round(detected_at * 1000)}_{last_id}"})
 
 
 @router.get("/alerts/{alert_id}", response_model=AlertWithSeries)
-async def get_alert(parts: TheParts, desk: TheDesk, alert_id: str) -> JSONResponse:
-    alert = await run_in_threadpool(desk.ledger.alert, alert_id)
+async def get_alert(service: TheService, fabric_side: TheFabricSide, alert_id: str) -> JSONResponse:
+    alert = await run_in_threadpool(fabric_side.ledger.alert, alert_id)
     if alert is None:
         raise HTTPException(404, "no such alert")
-    return JSONResponse(presented(parts, alert))
+    return JSONResponse(presented(service, alert))
 
 
 @router.post("/alerts/{alert_id}/acknowledge", response_model=AlertWithSeries, responses={409: {"model": Problem}})
-async def acknowledge(parts: TheParts, desk: TheDesk, alert_id: str, body: Acknowledgement) -> JSONResponse:
+async def acknowledge(
+    service: TheService, fabric_side: TheFabricSide, alert_id: str, body: Acknowledgement
+) -> JSONResponse:
     """Say that someone is on it. An alert that supersedes this one keeps the acknowledgement."""
-    done = await desk.acknowledge(alert_id, body.by, body.note)
-    reply = await get_alert(parts, desk, alert_id)
+    done = await fabric_side.acknowledge(alert_id, body.by, body.note)
+    reply = await get_alert(service, fabric_side, alert_id)
     if not done:
         raise HTTPException(409, "that alert has resolved")
     return reply

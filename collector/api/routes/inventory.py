@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import TheDesk, TheParts
+from collector.api.dependencies import TheFabricSide, TheService
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Ends, Health, Name
 from collector.api.streaming import streamed_json
@@ -17,7 +17,7 @@ from collector.api.views.link_history import link_history
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.samples import Endpoint
-from collector.service.fabric_side import Desk
+from collector.service.fabric_side import FabricSide
 
 router = APIRouter(tags=["fabric"])
 
@@ -79,53 +79,53 @@ class LinkHistory(BaseModel):
     repairs: list[Repair]
 
 
-async def _inventory(desk: Desk, device: str | None = None) -> tuple[Inventory, int | None]:
+async def _inventory(fabric_side: FabricSide, device: str | None = None) -> tuple[Inventory, int | None]:
     def read(scene: Scene) -> tuple[Inventory, int | None]:
         node = scene.fabric.node(device) if device else None
         if device and not node:
             raise HTTPException(404, "no such device")
-        return Inventory(scene, desk.diagnoser.alerts.firing), node.index if node else None
+        return Inventory(scene, fabric_side.diagnoser.alerts.firing), node.index if node else None
 
-    return await desk.look(read)
+    return await fabric_side.look(read)
 
 
 @router.get("/ports", response_model=PortList)
 async def list_ports(
-    desk: TheDesk,
+    fabric_side: TheFabricSide,
     q: Annotated[str, Query(max_length=256, description="Words to find in the device, port or module serial")] = "",
     device: str = "",
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> Response:
     """In order of name."""
-    inventory, index = await _inventory(desk, device)
+    inventory, index = await _inventory(fabric_side, device)
     rows = await run_in_threadpool(inventory.find_ports, q, index, limit)
-    signals = await desk.look(lambda scene: inventory.signals(scene, rows))
+    signals = await fabric_side.look(lambda scene: inventory.signals(scene, rows))
     return streamed_json(ports=inventory.ports(rows, signals))
 
 
 @router.get("/devices", response_model=DeviceList)
-async def list_devices(desk: TheDesk) -> Response:
+async def list_devices(fabric_side: TheFabricSide) -> Response:
     """Every device that reports, is planned, or is seen as a neighbour."""
-    inventory, _ = await _inventory(desk)
+    inventory, _ = await _inventory(fabric_side)
     return streamed_json(devices=inventory.devices())
 
 
 @router.delete("/devices/{name:path}", status_code=204)
-async def retire_device(parts: TheParts, name: str) -> None:
+async def retire_device(service: TheService, name: str) -> None:
     """Forget a device and resolve its alerts. It comes back if it reports again."""
-    if not await parts.retire(name):
+    if not await service.retire(name):
         raise HTTPException(404, "no such device has reported")
 
 
 @router.get("/links", response_model=LinkPage)
 async def list_links(
-    desk: TheDesk,
+    fabric_side: TheFabricSide,
     device: Annotated[str, Query(description="At either end")] = "",
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")] = None,
 ) -> Response:
     """Each cable once."""
-    inventory, index = await _inventory(desk, device)
+    inventory, index = await _inventory(fabric_side, device)
     cables = await run_in_threadpool(inventory.cables, index)
     cables = cables[cables.searchsorted(int(cursor or 0)) :]
     return streamed_json(
@@ -134,22 +134,22 @@ async def list_links(
 
 
 @router.get("/links/history", response_model=LinkHistory)
-async def get_link_history(parts: TheParts, desk: TheDesk, device: Name, port: Name) -> JSONResponse:
+async def get_link_history(service: TheService, fabric_side: TheFabricSide, device: Name, port: Name) -> JSONResponse:
     """Alerts and replaced modules at both ends of a port's cable, newest first."""
 
     def read(scene: Scene) -> set[Endpoint]:
         row = scene.fabric.row(device, port)
         return set() if row is None else {scene.fabric.endpoint(end) for end in (row, scene.peer(row)) if end != NONE}
 
-    ends = await desk.look(read)
-    alerts, repairs = await run_in_threadpool(link_history, desk.ledger, ends or {Endpoint(device, port)})
+    ends = await fabric_side.look(read)
+    alerts, repairs = await run_in_threadpool(link_history, fabric_side.ledger, ends or {Endpoint(device, port)})
     if not (ends or alerts or repairs):
         raise HTTPException(404, "no such port")
-    return JSONResponse({"alerts": [presented(parts, alert) for alert in alerts], "repairs": repairs})
+    return JSONResponse({"alerts": [presented(service, alert) for alert in alerts], "repairs": repairs})
 
 
 @router.get("/topology", response_model=Topology)
-async def get_topology(desk: TheDesk) -> Response:
+async def get_topology(fabric_side: TheFabricSide) -> Response:
     """All devices and cables in one document: the plan, corrected by the neighbours that ports see."""
-    inventory, _ = await _inventory(desk)
+    inventory, _ = await _inventory(fabric_side)
     return streamed_json(devices=inventory.devices(), links=inventory.links(inventory.cables()))

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.alerting.live_state import job_from
-from collector.api.dependencies import Moment, TheDesk, TheParts, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide, TheService, parse_moment
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Body, JobName, Name, Problem, Time
 from collector.api.streaming import streamed_json
@@ -70,9 +70,9 @@ class NodeCheck(BaseModel):
 
 
 @router.get("/jobs", response_model=JobList)
-async def list_jobs(desk: TheDesk) -> Response:
+async def list_jobs(fabric_side: TheFabricSide) -> Response:
     """Those that are running."""
-    running = list(desk.ledger.board.jobs.values())
+    running = list(fabric_side.ledger.live.jobs.values())
     return streamed_json(
         jobs=(
             {
@@ -88,11 +88,11 @@ async def list_jobs(desk: TheDesk) -> Response:
 
 
 @router.put("/jobs", status_code=204, responses={409: {"model": Problem, "description": "Slurm is the source"}})
-async def set_jobs(parts: TheParts, desk: TheDesk, body: NewJobs) -> None:
+async def set_jobs(service: TheService, fabric_side: TheFabricSide, body: NewJobs) -> None:
     """The whole list of running jobs: one that is left out has ended."""
-    if parts.config.slurm.command or parts.config.slurm.url:
+    if service.config.slurm.command or service.config.slurm.url:
         raise HTTPException(409, "this collector reads its jobs from Slurm, and each list would end the other's jobs")
-    known, now, budget = dict(desk.ledger.board.jobs), desk.clock(), NodeBudget()
+    known, now, budget = dict(fabric_side.ledger.live.jobs), fabric_side.clock(), NodeBudget()
 
     def convert(given: NewJob) -> Job:
         first_listed = known[str(given.id)].started_at if str(given.id) in known else now
@@ -102,24 +102,24 @@ async def set_jobs(parts: TheParts, desk: TheDesk, body: NewJobs) -> None:
     jobs = await run_in_threadpool(lambda: list(map(convert, body.jobs)))
     if len({job.id for job in jobs}) < len(jobs):
         raise InputError("two jobs have the same id")
-    await desk.set_jobs(jobs)
+    await fabric_side.set_jobs(jobs)
 
 
 @router.get("/impact", response_model=Impact)
 async def get_impact(
-    parts: TheParts,
-    desk: TheDesk,
+    service: TheService,
+    fabric_side: TheFabricSide,
     job: Annotated[str, Query(description="A job's id. The times default to the job's own")] = "",
     nodes: Annotated[str, Query(description="In place of `job`, a host list. Needs `since`")] = "",
     since: Moment = None,
     until: Moment = None,
 ) -> JSONResponse:
     """Was the network at fault for this job, or these nodes, between these times?"""
-    now = desk.clock()
+    now = fabric_side.clock()
     if bool(job) == bool(nodes) or (nodes and since is None):
         raise InputError("give either job, or nodes and since")
     if job:
-        stored = await run_in_threadpool(desk.ledger.store.record, "job", job)
+        stored = await run_in_threadpool(fabric_side.ledger.store.record, "job", job)
         if stored is None:
             raise HTTPException(404, "no such job has been listed; give its nodes and times instead")
         subject = job_from(stored)
@@ -132,11 +132,13 @@ async def get_impact(
 
     def find_unwatched(scene: Scene) -> list[str]:
         period_s = max(end - start, 1)
-        watched_s = desk.diagnoser.stage.coverage.watched_s(end - period_s, end)
+        watched_s = fabric_side.diagnoser.stage.watched.watched_s(end - period_s, end)
         return unwatched_nodes(scene.fabric, watched_s, period_s, subject.nodes)
 
-    unwatched, query = await desk.look(find_unwatched), AlertQuery(since=start, until=end)
-    answer, reason, alerts = await run_in_threadpool(lambda: blame(subject.nodes, desk.ledger.alerts(query), unwatched))
+    unwatched, query = await fabric_side.look(find_unwatched), AlertQuery(since=start, until=end)
+    answer, reason, alerts = await run_in_threadpool(
+        lambda: blame(subject.nodes, fabric_side.ledger.alerts(query), unwatched)
+    )
     return JSONResponse(
         {
             "network_at_fault": answer,
@@ -144,16 +146,18 @@ async def get_impact(
             "since": rfc3339(start),
             "until": rfc3339(end),
             "unwatched": unwatched[:_MOST_LISTED],
-            "alerts": [presented(parts, alert) for alert in alerts[:_MOST_LISTED]],
+            "alerts": [presented(service, alert) for alert in alerts[:_MOST_LISTED]],
         }
     )
 
 
 @router.get("/check")
-async def check(desk: TheDesk, node: Name) -> NodeCheck:
+async def check(fabric_side: TheFabricSide, node: Name) -> NodeCheck:
     """Is this node's network fit for new jobs?"""
-    status, reason, alerts = await desk.look(lambda scene: check_node(scene, desk.diagnoser.alerts.firing, node))
-    if not desk.ledger.writable:
+    status, reason, alerts = await fabric_side.look(
+        lambda scene: check_node(scene, fabric_side.diagnoser.alerts.firing, node)
+    )
+    if not fabric_side.ledger.writable:
         status, reason, alerts = "unknown", "This diagnoser is on standby.", []
     names = [AlertName(id=alert.id, kind=alert.kind, summary=alert.summary) for alert in alerts]
     return NodeCheck(node=node, status=status, reason=reason, alerts=names)

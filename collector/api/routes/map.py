@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from collector.api.dependencies import TheDesk
+from collector.api.dependencies import TheFabricSide
 from collector.api.map.folding import TIERS, Group, draw_map
 from collector.api.map.snapshot import take_snapshot
 from collector.model.alert import rfc3339
@@ -17,19 +17,19 @@ _GROUP = f"^({'|'.join(TIERS)}):[0-9]{{1,7}}:[0-9]{{1,7}}$"
 
 @router.get("/map")
 async def fabric_map(
-    desk: TheDesk,
+    fabric_side: TheFabricSide,
     group: Annotated[str | None, Query(pattern=_GROUP, description="A tile's `group`, to open it")] = None,
     alert: Annotated[str | None, Query(max_length=64, description="Trace only this storm, firing or not")] = None,
 ) -> JSONResponse:
     """What the web page draws. Its shape follows the page, and may change between releases."""
-    firing = traced = list(desk.ledger.board.firing.values())
+    firing = traced = list(fabric_side.ledger.live.firing.values())
     if alert is not None:
-        if (chosen := await run_in_threadpool(desk.ledger.alert, alert)) is None:
+        if (chosen := await run_in_threadpool(fabric_side.ledger.alert, alert)) is None:
             raise HTTPException(404, "no such alert")
         traced = [chosen]
-    snapshot = await desk.look(lambda scene: take_snapshot(scene, firing, traced))
+    snapshot = await fabric_side.look(lambda scene: take_snapshot(scene, firing, traced))
     drawn = await run_in_threadpool(draw_map, snapshot, _group(group) if group else None)
-    return JSONResponse({"time": rfc3339(desk.clock()), **drawn})
+    return JSONResponse({"time": rfc3339(fabric_side.clock()), **drawn})
 
 
 def _group(text: str) -> Group:

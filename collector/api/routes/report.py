@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheDesk, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide, parse_moment
 from collector.api.schemas import Ends
 from collector.api.streaming import batches, streamed_json
 from collector.api.views.report import COLUMNS, CableReport
@@ -51,18 +51,20 @@ class Report(BaseModel):
 
 @router.get("/report", response_model=Report, responses={200: {"content": {"text/csv": {}}}})
 async def get_report(
-    desk: TheDesk,
+    fabric_side: TheFabricSide,
     since: Moment = "2h",
     verdict: Verdict | None = None,
     limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
     form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
 ) -> Response:
     """Every cable, worst first. One passes only on the evidence of its error or FEC counters."""
-    now = desk.clock()
+    now = fabric_side.clock()
     if (start := parse_moment(since or "", now)) >= now:
         raise InputError("since must be in the past")
-    report = await desk.look(lambda _: CableReport(desk.diagnoser, start, now))
-    counts = await run_in_threadpool(lambda: report.judge(list(map(Alert.from_json, desk.ledger.alerts(AlertQuery())))))
+    report = await fabric_side.look(lambda _: CableReport(fabric_side.diagnoser, start, now))
+    counts = await run_in_threadpool(
+        lambda: report.judge(list(map(Alert.from_json, fabric_side.ledger.alerts(AlertQuery()))))
+    )
     cables = report.cables(verdict, limit)
     if form == "csv":
         return StreamingResponse(_as_csv(cables), media_type="text/csv")

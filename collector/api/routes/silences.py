@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
-from collector.api.dependencies import TheDesk, parse_duration, parse_moment
+from collector.api.dependencies import TheFabricSide, parse_duration, parse_moment
 from collector.api.schemas import Body, Name, Time
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
@@ -50,14 +50,18 @@ class SilenceList(BaseModel):
 
 
 @router.get("/silences", response_model=SilenceList)
-async def list_silences(desk: TheDesk) -> dict[str, Any]:
+async def list_silences(fabric_side: TheFabricSide) -> dict[str, Any]:
     """Those in force or still to come."""
-    return {"silences": [_shown(each) for each in desk.ledger.board.silences.values() if each.ends_at > desk.clock()]}
+    return {
+        "silences": [
+            _shown(each) for each in fabric_side.ledger.live.silences.values() if each.ends_at > fabric_side.clock()
+        ]
+    }
 
 
 @router.post("/silences", response_model=SavedSilence, status_code=201)
-async def add_silence(desk: TheDesk, body: NewSilence) -> dict[str, Any]:
-    now = desk.clock()
+async def add_silence(fabric_side: TheFabricSide, body: NewSilence) -> dict[str, Any]:
+    now = fabric_side.clock()
     if not any(getattr(body, name) for name in _MATCHERS):
         raise InputError(f"give at least one of {', '.join(_MATCHERS)}; a device of * matches everything")
     if body.kind and body.kind not in KINDS:
@@ -70,18 +74,18 @@ async def add_silence(desk: TheDesk, body: NewSilence) -> dict[str, Any]:
     )
     if not max(starts_at, now) < ends_at <= now + LONGEST_S:
         raise InputError(f"a silence must end after it starts, in the future, and within {LONGEST_S // 86_400} days")
-    if len(desk.ledger.board.silences) >= MOST_SILENCES:
+    if len(fabric_side.ledger.live.silences) >= MOST_SILENCES:
         raise InputError(f"there are {MOST_SILENCES:,} silences already, which is the limit")
     matchers = body.model_dump(include=set(Matchers.model_fields))
-    return _shown(await desk.add_silence(starts_at=starts_at, ends_at=ends_at, **matchers))
+    return _shown(await fabric_side.add_silence(starts_at=starts_at, ends_at=ends_at, **matchers))
 
 
 @router.delete("/silences/{silence_id}", status_code=204)
-async def end_silence(desk: TheDesk, silence_id: str) -> None:
-    silence = desk.ledger.board.silences.get(silence_id)
-    if silence is None or silence.ends_at <= desk.clock():
+async def end_silence(fabric_side: TheFabricSide, silence_id: str) -> None:
+    silence = fabric_side.ledger.live.silences.get(silence_id)
+    if silence is None or silence.ends_at <= fabric_side.clock():
         raise HTTPException(404, "no such silence is in force")
-    await desk.end_silence(silence)
+    await fabric_side.end_silence(silence)
 
 
 def _shown(silence: Silence) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import TheParts
+from collector.api.dependencies import TheService
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER
 
@@ -32,18 +32,18 @@ class TargetList(BaseModel):
 
 
 @router.get("/healthz", responses={503: {"description": "The engine has stalled"}})
-async def alive(parts: TheParts, response: Response) -> dict[str, str]:
-    response.status_code = 200 if parts.worker.alive else 503
-    return {"status": "ok" if parts.worker.alive else "stalled"}
+async def alive(service: TheService, response: Response) -> dict[str, str]:
+    response.status_code = 200 if service.worker.alive else 503
+    return {"status": "ok" if service.worker.alive else "stalled"}
 
 
 @router.get("/readyz", response_model=Readiness, responses={503: {"model": Readiness}})
-async def ready(parts: TheParts, request: Request) -> JSONResponse:
+async def ready(service: TheService, request: Request) -> JSONResponse:
     """A degraded daemon answers 200: taking it out of service over one broken webhook would lose far more."""
     trusted = request.app.state.tokens.refusal(request.headers, writes=False) is None
-    problems = {name: text if trusted else "see the log" for name, text in parts.problems().items() if text}
-    if not parts.worker.alive or (parts.desk and not parts.desk.ledger.writable):
-        return JSONResponse({"status": "standby" if parts.worker.alive else "stalled", "problems": problems}, 503)
+    problems = {name: text if trusted else "see the log" for name, text in service.problems().items() if text}
+    if not service.worker.alive or (service.fabric_side and not service.fabric_side.ledger.writable):
+        return JSONResponse({"status": "standby" if service.worker.alive else "stalled", "problems": problems}, 503)
     return JSONResponse({"status": "degraded" if problems else "ready", "problems": problems})
 
 
@@ -58,5 +58,5 @@ async def metrics(request: Request) -> Response:
 
 
 @router.get("/api/v1/targets", response_model=TargetList, responses={401: PROBLEMS[401]}, dependencies=[BEARER])
-async def targets(parts: TheParts) -> dict[str, Any]:
-    return {"targets": [target._asdict() for target in parts.intake.gnmi.status()] if parts.intake else []}
+async def targets(service: TheService) -> dict[str, Any]:
+    return {"targets": [target._asdict() for target in service.port_side.gnmi.status()] if service.port_side else []}

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from starlette.routing import NoMatchFound
 from starlette.staticfiles import StaticFiles
 
-from collector.api.dependencies import TheParts
+from collector.api.dependencies import TheService
 from collector.api.runbooks import index_page, runbook_page
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
@@ -31,13 +31,13 @@ async def page(request: Request) -> Response:
 
 
 @router.get("/web/site.json")
-async def site(request: Request, parts: TheParts) -> dict[str, Any]:
+async def site(request: Request, service: TheService) -> dict[str, Any]:
     """What the page must know before it asks for anything else."""
     try:
         demo = bool(request.app.url_path_for(DEMO_ROUTE))
     except NoMatchFound:
         demo = False
-    return {"time": rfc3339(parts.clock()), "demo": demo, "shard": parts.desk is None, "kinds": KINDS}
+    return {"time": rfc3339(service.clock()), "demo": demo, "shard": service.fabric_side is None, "kinds": KINDS}
 
 
 @router.get("/web/{path:path}")

@@ -40,7 +40,7 @@ class Inventory:
     def __init__(self, scene: Scene, alerts: list[Alert]) -> None:
         fabric = scene.fabric
         self._nodes = [(n.index, n.name, n.declaration, n.planned) for n in fabric.nodes.values() if not n.is_shard]
-        self.owner, self.peer, self.place = fabric.owner.copy(), fabric.peer.copy(), fabric.place.copy()
+        self.owner, self.peer, self.position = fabric.owner.copy(), fabric.peer.copy(), fabric.position.copy()
         self.port_names = fabric.port_names.copy()
         self.reporting = scene.reporting
         self._role, self._time = fabric.role.copy(), fabric.time.copy()
@@ -55,8 +55,8 @@ class Inventory:
         return {index: Member(name, declaration, planned) for index, name, declaration, planned in nodes}
 
     def declared(self, row: int) -> Port:
-        declaration, place = self.members[self.owner[row]].declaration, int(self.place[row])
-        return declaration.ports[place] if declaration and place != NONE else _UNDECLARED
+        declaration, position = self.members[self.owner[row]].declaration, int(self.position[row])
+        return declaration.ports[position] if declaration and position != NONE else _UNDECLARED
 
     def ends(self, row: int) -> Document:
         peer = int(self.peer[row])
@@ -75,7 +75,7 @@ class Inventory:
     def signals(self, scene: Scene, rows: Ints) -> Floats:
         """In the engine's thread. Blank for a silent device, and for a row that has since gone to another port."""
         fabric = scene.fabric
-        same = (fabric.owner[rows] == self.owner[rows]) & (fabric.place[rows] == self.place[rows])
+        same = (fabric.owner[rows] == self.owner[rows]) & (fabric.position[rows] == self.position[rows])
         return np.where(same & self.reporting[self.owner[rows]], fabric.signals[:, rows], np.nan)
 
     def ports(self, rows: Ints, signals: Floats) -> Iterator[Document]:
@@ -169,7 +169,7 @@ class Inventory:
     @cached_property
     def _port_levels(self) -> Any:
         """Indexes of _HEALTH. A port that is silent, or down without an alert, is not known to be well."""
-        levels = ((self.place != NONE) & self.reporting[self.owner] & ~self._down).astype(np.int8)
+        levels = ((self.position != NONE) & self.reporting[self.owner] & ~self._down).astype(np.int8)
         for alert in self._alerts:
             if alert.kind == "device_down" or alert.port:
                 rows = self.cable_ends(faulty_places(alert))

@@ -31,9 +31,9 @@ class CableReport:
         scene = diagnoser.stage.scene(now)
         self._inventory, self._since = Inventory(scene, []), since
         self._signals = {name: scene.last(name).copy() for name in _SIGNALS}
-        self._watched_s = diagnoser.stage.coverage.watched_s(since, now)
+        self._watched_s = diagnoser.stage.watched.watched_s(since, now)
         needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
-        self._too_new = diagnoser.stage.coverage.watched_s(0, now) < needed_s
+        self._too_new = diagnoser.stage.watched.watched_s(0, now) < needed_s
         self._ber_limit: float = diagnoser.detectors["bad_link"].settings.ber
 
     def judge(self, alerts: list[Alert]) -> dict[str, int]:
@@ -98,7 +98,7 @@ class CableReport:
         return [
             (reporting & (signals["admin_up"] == 0), "{port} is shut."),
             (~reporting, "{device} does not report."),
-            (inventory.place == NONE, "{device} does not report this port."),
+            (inventory.position == NONE, "{device} does not report this port."),
             (signals["oper_up"] == 0, "{port} is down."),
             (signals["saturated"] > 0, "A counter of {port} is stuck at its top."),
             (self._too_new[owner], "{device} has not been watched for long enough."),
@@ -115,7 +115,7 @@ class CableReport:
         inventory, signals = self._inventory, self._signals
         in_use = (signals["oper_up"] != 0) | (signals["was_up"] == 1) | (self._verdict == 0)
         return np.union1d(
-            inventory.cables(), np.flatnonzero((inventory.peer == NONE) & (inventory.place != NONE) & in_use)
+            inventory.cables(), np.flatnonzero((inventory.peer == NONE) & (inventory.position != NONE) & in_use)
         )
 
     def _reason(self, row: int) -> str:

@@ -8,7 +8,7 @@ from nats.js.errors import NoStreamResponseError
 from collector.alerting.ledger import NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
 from collector.daemon.cluster.codec import Origin
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 
 MOST_BYTES = 256 << 20
 _OVERHEAD_BYTES = 200  # so that a backlog of heartbeats is bounded by its real size too
@@ -17,7 +17,7 @@ _OVERHEAD_BYTES = 200  # so that a backlog of heartbeats is bounded by its real 
 class Backlog:
     """Use it from the event loop. When it is full, the oldest message goes."""
 
-    def __init__(self, broker: Broker, subject: str, health: Health, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(self, broker: Broker, subject: str, health: ComponentHealth, most_bytes: int = MOST_BYTES) -> None:
         self._broker, self._subject, self._health, self._most_bytes = broker, subject, health, most_bytes
         self._held: deque[tuple[Origin, bytes]] = deque()
         self._more, self._progress = asyncio.Event(), asyncio.Condition()

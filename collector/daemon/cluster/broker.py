@@ -14,7 +14,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error
 from nats.js import JetStreamContext
 
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.parsing.secrets import read_secret
 from collector.service.config import BrokerTls, ClusterSettings
@@ -30,7 +30,7 @@ RETRY_S = 0.5
 class Broker:
     """The library's own reconnection is off: it sends what it buffered meanwhile, and gives up on some errors."""
 
-    def __init__(self, settings: ClusterSettings, health: Health) -> None:
+    def __init__(self, settings: ClusterSettings, health: ComponentHealth) -> None:
         if bool(settings.user) != bool(settings.password_file):
             raise InputError("cluster.user and cluster.password_file go together: give both or neither")
         self._settings, self._health = settings, health

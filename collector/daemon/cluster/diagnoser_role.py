@@ -22,27 +22,29 @@ log = logging.getLogger(__name__)
 _MARK_EVERY_S = 1.0
 _DEAF_AFTER_S = 3.0
 # A round costs more the larger the fabric, so let more updates queue for one than a collector lets reports.
-_PORTS_PER_QUEUE_PLACE = 8
+_PORTS_PER_QUEUED_PORT = 8
 
 
 class ClusterDiagnoser(Daemon):
-    has_intake = False
+    has_port_side = False
     _connected = _active = False
 
     async def connect(self) -> None:
-        settings, desk = self.config.cluster, self.parts.desk
-        assert settings and desk
-        broker, self._desk, self._name = Broker(settings, self.health), desk, settings.name
+        settings, fabric_side = self.config.cluster, self.service.fabric_side
+        assert settings and fabric_side
+        broker, self._fabric_side, self._name = Broker(settings, self.health), fabric_side, settings.name
         self._lease = Lease(broker, settings)
         self._feed = feed = Feed(broker, settings.replicas, self.health, self._deliver)
-        feed.leading = lambda: self._active and desk.ledger.writable and self._lease.held
-        self._journal = desk.ledger.journal = Journal(broker, settings.replicas, desk.ledger, lambda: self._lease.held)
+        feed.leading = lambda: self._active and fabric_side.ledger.writable and self._lease.held
+        self._journal = fabric_side.ledger.journal = Journal(
+            broker, settings.replicas, fabric_side.ledger, lambda: self._lease.held
+        )
         self._journal.on_followed = self._followed
         self._roster = Roster(self.engine.diagnoser, feed.unpacker.retired)
-        self._followed(desk.ledger.store.records("retired") + desk.ledger.store.records("shard"))
+        self._followed(fabric_side.ledger.store.records("retired") + fabric_side.ledger.store.records("shard"))
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
-        self.parts.figures |= {
+        self.service.figures |= {
             "updates_read_bytes_total": ("Updates read from the broker.", lambda: feed.read_bytes),
             "updates_refused_total": ("Updates that were malformed or of a newer format.", lambda: feed.refused),
             "updates_undeclared_total": (
@@ -70,8 +72,8 @@ class ClusterDiagnoser(Daemon):
             if arrival:
                 self._roster.take(arrival, now)
         # A deposed diagnoser would draw conclusions that it cannot record. Its updates wait for it to lead again.
-        if self._desk.ledger.writable or self._taken <= self._feed.bookmark.done:
-            self._desk.publish(diagnoser.step(now), now)
+        if self._fabric_side.ledger.writable or self._taken <= self._feed.bookmark.done:
+            self._fabric_side.publish(diagnoser.step(now), now)
             if not diagnoser.stage.timeline.catching_up:
                 self._diagnosed = self._taken
         fabric = diagnoser.stage.fabric
@@ -79,7 +81,7 @@ class ClusterDiagnoser(Daemon):
         self._stepped_at = time.monotonic()
 
     async def retire(self, device: str) -> bool:
-        if name := await self._desk.retire(device):
+        if name := await self._fabric_side.retire(device):
             self._followed([Event("retired", name, {"at": self.clock()})])
         return name is not None
 
@@ -98,7 +100,7 @@ class ClusterDiagnoser(Daemon):
 
     async def _deliver(self, delivery: Delivery) -> None:
         ports = delivery.arrival.update.summary.shape[1] if delivery.arrival else 0
-        await self.worker.put(delivery, ports // _PORTS_PER_QUEUE_PLACE + 1)
+        await self.worker.put(delivery, ports // _PORTS_PER_QUEUED_PORT + 1)
 
     def _followed(self, events: list[Event]) -> None:
         for kind, name, data, _ in events:
@@ -126,10 +128,10 @@ class ClusterDiagnoser(Daemon):
                 await pause(RETRY_S)
 
     async def _lead(self) -> None:
-        ledger = self._desk.ledger
+        ledger = self._fabric_side.ledger
         try:
             await self._journal.lead(self._name, self.clock())
-            await self._desk.resume()
+            await self._fabric_side.resume()
             await self.worker.call(self._roster.record_again)
             # Whatever was found just before the last leader failed is raised now, before newer samples replace it.
             await self.worker.call(self.worker.round)

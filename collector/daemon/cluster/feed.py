@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
 from collector.daemon.cluster.streams import BOOKMARK, DECLARATIONS_OF, FORGET_AT, UPDATES, UPDATES_OF, Stored, Stream
 from collector.daemon.cluster.unpacker import Arrival, Unpacker
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 
 _POLL_S = 0.1
@@ -37,7 +37,7 @@ class Delivery(NamedTuple):
 
 class Feed:
     def __init__(
-        self, broker: Broker, replicas: int, health: Health, deliver: Callable[[Delivery], Awaitable[None]]
+        self, broker: Broker, replicas: int, health: ComponentHealth, deliver: Callable[[Delivery], Awaitable[None]]
     ) -> None:
         self.unpacker = Unpacker(self._ask)
         self.bookmark = Bookmark()

@@ -21,7 +21,7 @@ _NAMES, _RETIREMENTS = TypeAdapter(list[str]), TypeAdapter(dict[str, float])
 
 
 class Shard(Daemon):
-    has_desk = False
+    has_fabric_side = False
     _connected = False
 
     async def connect(self) -> None:
@@ -31,7 +31,7 @@ class Shard(Daemon):
         broker.handlers = {DECLARATIONS_OF + settings.name: self._declare, FORGET_AT + settings.name: self._forget}
         self._packer, self._loop, self._called_at = Packer(), asyncio.get_running_loop(), -math.inf
         self._backlog = backlog = Backlog(broker, UPDATES_OF + settings.name, self.health)
-        self.parts.figures |= {
+        self.service.figures |= {
             "shard_backlog_bytes": ("Updates that the broker has yet to take.", lambda: backlog.bytes),
             "shard_dropped_updates_total": ("Updates dropped from a full backlog.", lambda: backlog.dropped),
             "shard_published_bytes_total": ("Updates that the broker has taken.", lambda: backlog.published_bytes),
@@ -41,10 +41,10 @@ class Shard(Daemon):
         self.background(backlog.run(), "updates")
 
     def step(self, items: list[Any], now: float) -> None:
-        assert self.parts.intake
+        assert self.service.port_side
         if not self._connected:
             return  # the engine's thread starts first, and no report can have come yet
-        self.parts.intake.before_step(items, now)
+        self.service.port_side.before_step(items, now)
         idle = True
         for update in self.engine.ports.step(items, now):
             self._publish(update)
@@ -91,5 +91,5 @@ class Shard(Daemon):
         """Retired devices, unless they have reported since."""
         retired, reporters = _RETIREMENTS.validate_json(request.data), self.engine.ports.devices.reporters
         gone = [name for name, at in retired.items() if (known := reporters.get(name)) and known.time <= at]
-        if gone and self.parts.intake:
-            await self.parts.intake.forget(gone)
+        if gone and self.service.port_side:
+            await self.service.port_side.forget(gone)

@@ -242,7 +242,7 @@ class Lifecycle:
         seen_at = None if place is None else detector.clear_at(scene, entry.alert, place)
         if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
             entry.plotted_at = scene.sampled_at(place)
-            entry.alert = replace(entry.alert, series=self._stage.history.extended(entry.alert.series, place))
+            entry.alert = replace(entry.alert, series=self._stage.recent.extended(entry.alert.series, place))
         interval = MAX_INTERVAL_S if place is None else scene.interval(place)
         last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)
         blind = scene.now - last_sign > max(3 * interval, 30) + 10 and not scene.timeline.catching_up

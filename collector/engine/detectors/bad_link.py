@@ -13,7 +13,7 @@ from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.margin import fec_evidence, thin_margin
 from collector.engine.ports.signals import POST_FEC_ERRORS
 from collector.engine.ports.state import KEPT
@@ -44,7 +44,7 @@ class BadLink(Detector[Settings]):
         super().__init__(settings)
         self._forwarded_at: dict[int, float] = {}
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         threshold = tuned("ber") * fec.ber_limit(samples["fec"]) / fec.RS544_BER_LIMIT
         was_high = samples.recall("bad_link.high", np.float32) == 1
@@ -82,7 +82,7 @@ class BadLink(Detector[Settings]):
         ]
         return Suspects.of(signs, losing, evidence)
 
-    def _losses(self, samples: Round) -> tuple[Bools, Floats, Floats]:
+    def _losses(self, samples: Batch) -> tuple[Bools, Floats, Floats]:
         """Errors past FEC in several separate samples. One lost codeword, or one burst, is no fault."""
         tuned, latest = partial(self.settings.value, traits=samples.traits), KEPT + "errors_at"
         erring = samples["error_rate"] > 0

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from collector.engine.analysis.episodes import Dwell
+from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Fault, device_place
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 
@@ -19,7 +19,7 @@ _Settings = TypeVar("_Settings", bound=Tuning)
 class Detector(Generic[_Settings]):
     """One kind of alert.
 
-    `watch` runs in the port stage, on arrays, and keeps its state in the round's columns. `diagnose` runs in the
+    `watch` runs in the port stage, on arrays, and keeps its state in the batch's columns. `diagnose` runs in the
     fabric stage, perhaps in another process, and learns of `watch` only through findings.
     """
 
@@ -38,9 +38,9 @@ class Detector(Generic[_Settings]):
 
     def __init__(self, settings: _Settings) -> None:
         self.settings = settings
-        self.dwell = Dwell()
+        self.episodes = Episodes()
 
-    def watch(self, samples: Round) -> Suspects | None:
+    def watch(self, samples: Batch) -> Suspects | None:
         return None
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:

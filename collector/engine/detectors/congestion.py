@@ -35,15 +35,18 @@ class Congestion(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric = scene.fabric
-        stays = {
-            row: self.dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in self._hot(scene).tolist()
+        ongoing = {
+            row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row))
+            for row in self._hot(scene).tolist()
         }
-        rows = np.array(list(stays), np.intp)
-        lasting = rows[np.array([stay.seconds for stay in stays.values()]) >= self.tuned("lasting_s", scene, rows)]
+        rows = np.array(list(ongoing), np.intp)
+        lasting = rows[
+            np.array([episode.seconds for episode in ongoing.values()]) >= self.tuned("lasting_s", scene, rows)
+        ]
         ripe = set(lasting.tolist())
         if not ripe:
             return
-        receivers = {int(fabric.owner[scene.peer(row)]) for row in stays if _cause(scene, row) == "incast"}
+        receivers = {int(fabric.owner[scene.peer(row)]) for row in ongoing if _cause(scene, row) == "incast"}
 
         def ties(row: int) -> list[Hashable]:
             cause, far = _cause(scene, row), int(fabric.owner[scene.peer(row)])
@@ -53,12 +56,12 @@ class Congestion(Detector[Settings]):
 
         # Ports that are about to count are grouped too, or each would open an alert as its time came.
         for group in connected(
-            sorted(stays, key=lambda row: (row not in ripe, stays[row].since, fabric.endpoint(row))), ties
+            sorted(ongoing, key=lambda row: (row not in ripe, ongoing[row].since, fabric.endpoint(row))), ties
         ):
             if group[0] in ripe:
-                seen_at, account = max(stays[row].seen_at for row in group), partial(_account, scene, group)
+                seen_at, account = max(ongoing[row].seen_at for row in group), partial(_account, scene, group)
                 explains = {"latency": partial(probed_places, scene)}
-                yield Fault(group[0], stays[group[0]].since, seen_at, False, account, group, explains)
+                yield Fault(group[0], ongoing[group[0]].since, seen_at, False, account, group, explains)
 
     def _hot(self, scene: Scene) -> Ints:
         """A full link is only busy; marks, or pauses to its senders, show the queue."""

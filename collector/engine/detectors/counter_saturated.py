@@ -7,7 +7,7 @@ from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
 from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
@@ -23,7 +23,7 @@ class CounterSaturated(Detector[Settings]):
     watches = ("saturated",)
     period_s = 5.0
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         bits = samples["saturated"]
         stuck = samples.streak(self.name, bits > 0, bits == 0)
         latest = samples.latest("counter_saturated.bits", bits) if (stuck.samples > 0).any() else bits

@@ -36,10 +36,10 @@ class DeviceSilent(Detector[Settings]):
             (each for each in quiet | silent if each not in dead), key=lambda each: scene.fabric.nodes[each].name
         )
         heard = {each: (silent.get(each) or quiet[each])[0] for each in devices}
-        for crowd in connected(devices, lambda each: (heard[each] // _TOGETHER_S, heard[each] // _TOGETHER_S + 1)):
-            overdue = [each for each in crowd if each in silent]
+        for together in connected(devices, lambda each: (heard[each] // _TOGETHER_S, heard[each] // _TOGETHER_S + 1)):
+            overdue = [each for each in together if each in silent]
             for group in (
-                [overdue] if overdue and len(crowd) >= self.settings.together else [[each] for each in overdue]
+                [overdue] if overdue and len(together) >= self.settings.together else [[each] for each in overdue]
             ):
                 since, found_at = silent[group[0]]
                 places = [device_place(each) for each in group]

@@ -12,7 +12,7 @@ from collector.engine.analysis.pause_graph import NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.updates import Finding
@@ -38,7 +38,7 @@ class EcnIneffective(Detector[Settings]):
         super().__init__(settings)
         self._role_marked_at: dict[int, float] = {}
 
-    def watch(self, samples: Round) -> Suspects | None:
+    def watch(self, samples: Batch) -> Suspects | None:
         if "cnp_ignored" not in samples:
             return None
         tuned, ignored = partial(self.settings.value, traits=samples.traits), samples["cnp_ignored"]
@@ -84,15 +84,21 @@ class EcnIneffective(Detector[Settings]):
             ):
                 continue
             place = int(full[0]) if marking[device] else device_place(device)
-            stay = self.dwell.note(device, float(fabric.time[device]), float(fabric.interval[device]))
-            if stay.samples >= 3 and stay.seconds >= self.tuned("lasting_s", scene, rows[0]):
+            episode = self.episodes.note(device, float(fabric.time[device]), float(fabric.interval[device]))
+            if episode.samples >= 3 and episode.seconds >= self.tuned("lasting_s", scene, rows[0]):
                 senders = pausing & (graph.devices == device)
                 account = partial(
                     _does_not_mark, scene, place, float(graph.pausing_bound[senders].max()), graph.victims(senders)
                 )
                 explains = dict.fromkeys(("congestion", "latency"), fabric.with_peers(node.rows).copy)
                 yield Fault(
-                    place, stay.since, stay.seen_at, False, account, [device_place(device), *full.tolist()], explains
+                    place,
+                    episode.since,
+                    episode.seen_at,
+                    False,
+                    account,
+                    [device_place(device), *full.tolist()],
+                    explains,
                 )
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:

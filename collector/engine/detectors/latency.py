@@ -12,7 +12,7 @@ from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
@@ -37,7 +37,7 @@ class Latency(Detector[Settings]):
     family, groups = "latency", True
     watches = ("rtt_us",)
 
-    def watch(self, samples: Round) -> Suspects | None:
+    def watch(self, samples: Batch) -> Suspects | None:
         if "rtt_us" not in samples:
             return None
         tuned, rtt = partial(self.settings.value, traits=samples.traits), samples["rtt_us"]
@@ -83,7 +83,7 @@ class Latency(Detector[Settings]):
         yield from fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
 
 
-def _jitter(samples: Round, rtt: Floats) -> Floats:
+def _jitter(samples: Batch, rtt: Floats) -> Floats:
     """The median change between the last few probes, which one slow probe or a lasting step does not move."""
     column = samples.state.column("latency.probes", np.float32, _PROBES)
     probes = column[samples.rows]

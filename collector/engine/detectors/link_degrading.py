@@ -12,7 +12,7 @@ from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.margin import fec_evidence, thin_margin
 from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning
@@ -43,7 +43,7 @@ class LinkDegrading(Detector[Settings]):
         super().__init__(settings)
         self._typical: dict[tuple[float, int], tuple[float, float]] = {}
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limit = fec.ber_limit(samples["fec"])
         suspect = ber / (tuned("suspect_ber") * limit / fec.RS544_BER_LIMIT)

@@ -11,7 +11,7 @@ from collector.engine.analysis.link_faults import by_cable, ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.link_state import TRAINING_S
 from collector.engine.ports.state import KEPT
 from collector.engine.tuning import Hold, Tuning
@@ -31,7 +31,7 @@ class LinkFlapping(Detector[Settings]):
     family, rank = "link", 5
     watches = peer_watches = ("flap_rate",)
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         tuned = partial(self.settings.value, traits=samples.traits)
         if samples["operator_changed"].any():
             samples.state.clear(samples.rows[samples["operator_changed"] > 0], _FLAPS_AT)

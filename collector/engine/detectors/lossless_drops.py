@@ -10,7 +10,7 @@ from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.updates import Finding
 
@@ -27,7 +27,7 @@ class LosslessDrops(Detector[Settings]):
     family, groups = "drops", True
     watches = ("discard_rate",)
 
-    def watch(self, samples: Round) -> Suspects | None:
+    def watch(self, samples: Batch) -> Suspects | None:
         runs_pfc = (samples["paused_timed"] >= 0) | (samples["paused_framed"] >= 0)
         runs_pfc |= (samples["pausing_timed"] >= 0) | (samples["pausing_framed"] >= 0)
         dropping = runs_pfc & (samples["discards"] > 0)

@@ -35,13 +35,19 @@ class Miswired(Detector[Settings]):
         for rows in self._tangles:
             row = rows[0]
             witness = row if fabric.monitored[fabric.owner[row]] else int(fabric.observed[row])
-            stay = self.dwell.note(row, scene.sampled_at(witness), scene.interval(witness))
+            episode = self.episodes.note(row, scene.sampled_at(witness), scene.interval(witness))
             # The other ends of a swap may report up to an interval later.
-            if stay.samples >= 3:
+            if episode.samples >= 3:
                 places = np.unique([rows, fabric.observed[rows], fabric.planned[rows]])
                 explains = {"link_down": places.copy}
                 yield Fault(
-                    row, stay.since, stay.seen_at, False, partial(_account, scene, rows), places.tolist(), explains
+                    row,
+                    episode.since,
+                    episode.seen_at,
+                    False,
+                    partial(_account, scene, rows),
+                    places.tolist(),
+                    explains,
                 )
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
@@ -56,7 +62,9 @@ def _tangles(scene: Scene) -> list[list[int]]:
     rows = np.flatnonzero((fabric.observed != NONE) & (fabric.planned != NONE) & (fabric.observed != fabric.planned))
     seen, meant = fabric.observed[rows], fabric.planned[rows]
     # The plan may know a NIC by its netdev, and the agent by its RDMA device.
-    renamed = (fabric.owner[seen] == fabric.owner[meant]) & (fabric.place[meant] == NONE) & (fabric.place[seen] != NONE)
+    renamed = (
+        (fabric.owner[seen] == fabric.owner[meant]) & (fabric.position[meant] == NONE) & (fabric.position[seen] != NONE)
+    )
     wrong = sorted(
         rows[~(renamed & (fabric.planned[seen] == NONE))].tolist(),
         key=lambda row: (fabric.role[fabric.owner[row]] != HOST, fabric.endpoint(row)),

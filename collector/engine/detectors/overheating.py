@@ -8,7 +8,7 @@ import numpy as np
 from collector.engine.analysis.fault import Account, Fault, device_place, grouped, plural
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
 from collector.model.updates import Finding
@@ -26,7 +26,7 @@ class Overheating(Detector[Settings]):
     family, groups = "heat", True
     watches = ("module_temp_c",)
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         own_limit, temp = samples["module_temp_high_c"], samples["module_temp_c"]
         limit = np.where(own_limit > 0, own_limit, self.settings.value("limit_c", samples.traits))
         hot = samples.streak("overheating.hot", temp >= limit, temp < limit - 2)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.episodes import Dwell, Stay
+from collector.engine.analysis.episodes import Episode, Episodes
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.analysis.pause_graph import SPREADING, STALLED, PauseGraph
 from collector.engine.analysis.spread import Spread
@@ -35,7 +35,7 @@ class PauseStorm(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._on_and_off = Dwell(longest_break_s=120)  # a watchdog breaks a storm, and it returns
+        self._on_and_off = Episodes(longest_break_s=120)  # a watchdog breaks a storm, and it returns
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         graph = scene.view(PauseGraph)
@@ -46,37 +46,39 @@ class PauseStorm(Detector[Settings]):
         origins |= self._backing_up(scene, graph, origins)
         origins |= self._slow_switch_ports(graph, strong, origins)
         indexes = sorted(np.flatnonzero(origins).tolist(), key=lambda index: scene.fabric.endpoint(graph.rows[index]))
-        stays = {index: self._note(scene, graph, index) for index in indexes}
+        ongoing = {index: self._note(scene, graph, index) for index in indexes}
         lasting = sorted(
-            (index for index in indexes if self._lasts(scene, graph, index, stays[index])),
-            key=lambda index: stays[index].since,
+            (index for index in indexes if self._lasts(scene, graph, index, ongoing[index])),
+            key=lambda index: ongoing[index].since,
         )
         # Several ports of one device are one fault: a hung host stops all of its NICs.
         for group in grouped(lasting, lambda index: int(graph.devices[index])):
-            stay, rows, spread = stays[group[0]], graph.rows[group].tolist(), Spread(scene, graph, graph.at(group))
-            stuck = any(stays[index].peak >= _STUCK for index in group)
-            seen_at = max(stays[index].seen_at for index in group)
+            episode, rows, spread = ongoing[group[0]], graph.rows[group].tolist(), Spread(scene, graph, graph.at(group))
+            stuck = any(ongoing[index].peak >= _STUCK for index in group)
+            seen_at = max(ongoing[index].seen_at for index in group)
             account = partial(_account, scene, graph, group, stuck, spread)
-            yield Fault(rows[0], stay.since, seen_at, stuck or stay.peak >= 0.5, account, rows, spread.explains())
+            yield Fault(rows[0], episode.since, seen_at, stuck or episode.peak >= 0.5, account, rows, spread.explains())
         if not origins.any():
             yield from self._from_beyond(scene, graph)
 
-    def _note(self, scene: Scene, graph: PauseGraph, index: int) -> Stay:
+    def _note(self, scene: Scene, graph: PauseGraph, index: int) -> Episode:
         row, witness = int(graph.rows[index]), graph.witness(index)
         watchdog = any(scene.value("watchdog_rate", end) > 0 for end in (row, scene.peer(row)))
         level = _STUCK if graph.stalled[index] or watchdog else float(graph.pausing[index])
         # Each time that a storm starts or stops, an estimate can make a switch look guilty for one sample.
-        dwell = self.dwell if graph.forwards[index] and graph.estimated[index] else self._on_and_off
-        return dwell.note(row, scene.sampled_at(witness), scene.interval(witness), level)
+        episodes = self.episodes if graph.forwards[index] and graph.estimated[index] else self._on_and_off
+        return episodes.note(row, scene.sampled_at(witness), scene.interval(witness), level)
 
-    def _lasts(self, scene: Scene, graph: PauseGraph, index: int, stay: Stay) -> bool:
+    def _lasts(self, scene: Scene, graph: PauseGraph, index: int, episode: Episode) -> bool:
         # A switch that is judged by its neighbours' counters can look guilty for a sample while they catch up.
         hearsay = bool(
             graph.forwards[index] and graph.from_peer[index] and scene.fabric.monitored[graph.devices[index]]
         )
-        if stay.peak >= _STUCK:
-            return stay.samples >= 2 + hearsay
-        return bool(stay.samples >= 3 + hearsay and stay.seconds >= self.tuned("lasting_s", scene, graph.rows[index]))
+        if episode.peak >= _STUCK:
+            return episode.samples >= 2 + hearsay
+        return bool(
+            episode.samples >= 3 + hearsay and episode.seconds >= self.tuned("lasting_s", scene, graph.rows[index])
+        )
 
     @staticmethod
     def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:
@@ -129,11 +131,13 @@ class PauseStorm(Detector[Settings]):
             paused.tolist(), key=lambda index: (-round(float(graph.paused[index]), 1), not graph.forwards[index], index)
         )
         row, share = int(graph.rows[worst]), float(graph.paused[worst])
-        stay = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
-        if stay.samples >= 3 and stay.seen_at - stay.since >= 3 * scene.interval(row) - 1:
+        episode = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
+        if episode.samples >= 3 and episode.seen_at - episode.since >= 3 * scene.interval(row) - 1:
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)
-            yield Fault(row, stay.since, stay.seen_at, True, account, graph.rows[paused].tolist(), spread.explains())
+            yield Fault(
+                row, episode.since, episode.seen_at, True, account, graph.rows[paused].tolist(), spread.explains()
+            )
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("pausing",) if "pausing_share" in alert.evidence else ("paused",)

@@ -40,11 +40,11 @@ class PfcDeadlock(Detector[Settings]):
             if not (cycle := _cycle(scene, graph, knot, senders)):
                 continue
             rows, witness = graph.rows[cycle].tolist(), graph.witness(cycle[0])
-            stay = self.dwell.note(rows[0], scene.sampled_at(witness), scene.interval(witness))
-            if stay.samples >= 2:
+            episode = self.episodes.note(rows[0], scene.sampled_at(witness), scene.interval(witness))
+            if episode.samples >= 2:
                 spread, places = Spread(scene, graph, graph.at(cycle)), fabric.with_peers(graph.rows[knot]).tolist()
                 account = partial(_account, scene, rows, spread)
-                yield Fault(rows[0], stay.since, stay.seen_at, True, account, places, spread.explains())
+                yield Fault(rows[0], episode.since, episode.seen_at, True, account, places, spread.explains())
 
 
 def _on_loops(links: Ints, senders: Ints, receivers: Ints) -> Ints:

@@ -10,7 +10,7 @@ from collector.engine.analysis.link_faults import ends, link_symptoms
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import LEARNED
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
@@ -27,7 +27,7 @@ class SpeedMismatch(Detector[Settings]):
     family, rank = "link", 2
     period_s = 5.0
 
-    def watch(self, samples: Round) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects:
         speed = np.where(samples["oper_up"] == 0, np.nan, samples["trained_gbps"])
         # An operator who shuts a port and brings it back slower means it.
         best = np.fmax(np.where(samples["operator_changed"], np.nan, samples.recall(LEARNED + "best_gbps")), speed)
@@ -43,11 +43,13 @@ class SpeedMismatch(Detector[Settings]):
             if np.isnan(fabric.planned_gbps[row]):
                 expected[row] = np.fmax(expected[row], finding.evidence["best_gbps"])
         slow = np.flatnonzero(speed < expected * _SLOWER).tolist()
-        stays = {row: self.dwell.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
-        lasting = sorted((row for row in slow if stays[row].samples >= 2), key=fabric.endpoint)
+        ongoing = {row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
+        lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))
-            yield Fault(row, stays[row].since, stays[row].seen_at, False, account, places, link_symptoms(scene, places))
+            yield Fault(
+                row, ongoing[row].since, ongoing[row].seen_at, False, account, places, link_symptoms(scene, places)
+            )
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("speed_gbps",)

@@ -45,12 +45,12 @@ class UplinkImbalance(Detector[Settings]):
             np.flatnonzero(uneven).tolist(), key=lambda index: (-used[index], fabric.endpoint(rows[index]))
         ):
             row = int(rows[index])
-            stay = self.dwell.note(row, scene.sampled_at(row), scene.interval(row))
-            if stay.seconds >= self.tuned("lasting_s", scene, row) and devices[index] not in ripe:
+            episode = self.episodes.note(row, scene.sampled_at(row), scene.interval(row))
+            if episode.seconds >= self.tuned("lasting_s", scene, row) and devices[index] not in ripe:
                 uplinks = ripe[devices[index]] = rows[devices == devices[index]]
                 account = partial(_account, scene, row, uplinks, float(others[index]))
                 explains = dict.fromkeys(("congestion", "latency"), fabric.with_peers(uplinks).copy)
-                yield Fault(row, stay.since, stay.seen_at, False, account, uplinks.tolist(), explains)
+                yield Fault(row, episode.since, episode.seen_at, False, account, uplinks.tolist(), explains)
 
 
 def _account(scene: Scene, row: int, uplinks: Ints, others: float) -> Account:

@@ -58,7 +58,7 @@ class Fabric:
         self.time = np.zeros(0)  # of the device's latest examined sample
         self.port_names: list[str] = []
         self.owner = np.zeros(0, np.int32)
-        self.place = np.zeros(0, np.int32)  # in the device's declaration
+        self.position = np.zeros(0, np.int32)  # in the device's declaration
         self.planned = np.zeros(0, np.int32)
         self.seen = np.zeros(0, np.int32)
         self.claim = np.zeros(0, np.int8)
@@ -85,7 +85,7 @@ class Fabric:
 
     def declared_port(self, row: int) -> Port | None:
         declaration = self.node_of(row).declaration
-        return declaration.ports[self.place[row]] if declaration and self.place[row] != NONE else None
+        return declaration.ports[self.position[row]] if declaration and self.position[row] != NONE else None
 
     def cables(self) -> Ints:
         """One end of each cable."""
@@ -125,13 +125,13 @@ class Fabric:
         if node.declaration:
             ports = zip(before.tolist(), node.declaration.ports, strict=True)
             self._serials |= {row: port.module_serial for row, port in ports if port.module_serial}
-        self.place[before] = NONE
+        self.position[before] = NONE
         rows = []
-        for place, port in enumerate(declaration.ports):
+        for position, port in enumerate(declaration.ports):
             row = self._row_for(node, port.name)
-            if self.place[row] != NONE:  # two ports of one device whose names only look alike
+            if self.position[row] != NONE:  # two ports of one device whose names only look alike
                 row = self._row_for(node, port.name, key=" " + port.name)
-            self.place[row], self.port_names[row] = place, port.name
+            self.position[row], self.port_names[row] = position, port.name
             if port.module_serial and (removed := self._serials.pop(row, port.module_serial)) != port.module_serial:
                 self.repairs.append((Endpoint(node.name, port.name), removed, port.module_serial))
             if port.domain:
@@ -145,7 +145,7 @@ class Fabric:
                 self.claim[row] = Claim.REMEMBERED  # LLDP ages out just when a dead link needs its far end named
             rows.append(row)
         node.declaration, node.declared_rows = declaration, np.array(rows, np.intp)
-        self._blank(before[self.place[before] == NONE])
+        self._blank(before[self.position[before] == NONE])
         self.monitored[node.index], self.interval[node.index] = True, declaration.interval_s
         self.role[node.index] = ROLE_CODES[_stated_role(node)] or self.role[node.index]
         self._changed = self._roles_due = True
@@ -155,7 +155,7 @@ class Fabric:
         (self._names.exact(name) or self._add_node(name)).is_shard = self._changed = True
 
     def retire(self, node: Node) -> None:
-        self.place[node.declared_rows] = NONE
+        self.position[node.declared_rows] = NONE
         self._blank(node.declared_rows)
         pointing_here = np.isin(self.seen, node.declared_rows) & (self.claim == Claim.REMEMBERED)
         self.seen[pointing_here], self.claim[pointing_here] = NONE, Claim.NONE
@@ -170,7 +170,7 @@ class Fabric:
             return
         if thorough:
             self._sweep()
-        self.observed, self.peer = resolve_peers(self.planned, self.seen, self.claim, self.owner, self.place != NONE)
+        self.observed, self.peer = resolve_peers(self.planned, self.seen, self.claim, self.owner, self.position != NONE)
         if thorough:
             self._infer_roles()
         rows = np.flatnonzero(self.peer != NONE)
@@ -207,7 +207,7 @@ class Fabric:
         return row
 
     def _grow(self, size: int) -> None:
-        for name in ("owner", "place", "planned", "seen", "peer", "observed"):
+        for name in ("owner", "position", "planned", "seen", "peer", "observed"):
             setattr(self, name, grown(getattr(self, name), size, NONE))
         self.claim, self.domain = grown(self.claim, size, 0), grown(self.domain, size, 0)
         self.planned_gbps, self.length_m = grown(self.planned_gbps, size, np.nan), grown(self.length_m, size, np.nan)
@@ -221,7 +221,7 @@ class Fabric:
 
     def _sweep(self) -> None:
         """Drop the ports and devices that nothing mentions any more."""
-        unused = (self.owner != NONE) & (self.place == NONE) & (self.planned == NONE)
+        unused = (self.owner != NONE) & (self.position == NONE) & (self.planned == NONE)
         unused[self.seen[self.seen != NONE]] = False
         rows = np.flatnonzero(unused)
         for index in np.unique(self.owner[rows]).tolist():

@@ -26,7 +26,7 @@ _PLOTTED = (
 _INDEXES = [SIGNAL[name] for name in _PLOTTED]
 
 
-class History:
+class RecentSamples:
     def __init__(self, fabric: Fabric) -> None:
         self._fabric = fabric
         # The upper half of each float32: two digits over the whole range, which is enough for a plot.
@@ -43,9 +43,9 @@ class History:
     def forget(self, device: int) -> None:
         self._times[device : device + 1] = -np.inf
 
-    def recent(self, row: int) -> Series:
+    def of(self, row: int) -> Series:
         device = self._fabric.owner[row]
-        if self._fabric.place[row] < 0 or device >= len(self._times) or row >= len(self._values):
+        if self._fabric.position[row] < 0 or device >= len(self._times) or row >= len(self._values):
             return {}
         order = [index for index in self._times[device].argsort() if self._times[device, index] > 0]
         values = (self._values[row, order].astype(np.uint32) << 16).view(np.float32)
@@ -56,7 +56,7 @@ class History:
     def extended(self, series: Series, row: int) -> Series:
         """With the port's latest sample. A long series keeps its start, and thins out after it."""
         if not series:
-            return self.recent(row)
+            return self.of(row)
         time, times = round(float(self._fabric.time[self._fabric.owner[row]]), 3), series["time"]
         if time < (times[-1] or 0) + max(0.5, (time - (times[0] or 0)) / _LONGEST_SERIES):
             return series

@@ -12,7 +12,7 @@ from collector.model.slots import grown
 _MOST_GAPS = 16
 
 
-class Coverage:
+class WatchedTime:
     """Held in memory only, so it starts anew with the process."""
 
     def __init__(self, fabric: Fabric) -> None:

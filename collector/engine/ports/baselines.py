@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.engine.ports.state import LEARNED
 from collector.model.arrays import Bools, Floats
 
@@ -13,7 +13,7 @@ _NEVER_NORMAL_BER = 1e-5
 _NEVER_NORMAL_TEMP_C = 65.0
 
 
-def learn_baselines(samples: Round) -> None:
+def learn_baselines(samples: Batch) -> None:
     ber = samples["pre_fec_ber"]
     # No error in B bits shows only that the BER is under about 1/B.
     samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
@@ -36,7 +36,7 @@ def learn_baselines(samples: Round) -> None:
 
 
 def _learn(
-    samples: Round,
+    samples: Batch,
     name: str,
     value: Floats,
     outlier: float,

@@ -22,7 +22,7 @@ class Streak(NamedTuple):
 
 
 class Suspects(NamedTuple):
-    """The ports that a detector has a case against. Arrays cover the whole round."""
+    """The ports that a detector has a case against. Arrays cover the whole batch."""
 
     ports: Bools
     since: Floats
@@ -46,7 +46,7 @@ class Suspects(NamedTuple):
         return cls(ports, since, seen_at, critical, evidence)
 
 
-class Round:
+class Batch:
     """Signals by name, one value per port. One that no port reported reads as NaN."""
 
     def __init__(self, state: PortState, rows: Ints, time: Floats, elapsed: Floats, interval: Floats) -> None:

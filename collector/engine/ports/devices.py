@@ -112,13 +112,15 @@ class DeviceTable:
 
     def _hand_over(self, old: Reporter, new: Reporter) -> None:
         """Ports keep their history by name."""
-        places = {port.name: place for place, port in enumerate(old.declaration.ports)}
+        positions = {port.name: position for position, port in enumerate(old.declaration.ports)}
         pairs = [
-            (place, places.pop(port.name)) for place, port in enumerate(new.declaration.ports) if port.name in places
+            (position, positions.pop(port.name))
+            for position, port in enumerate(new.declaration.ports)
+            if port.name in positions
         ]
         now, before = np.array(pairs, np.intp).reshape(-1, 2).T
         new.rows[now] = old.rows[before]
-        self._state.remove(old.rows[list(places.values())])
+        self._state.remove(old.rows[list(positions.values())])
         new.device_time, new.time, new.heard_at = old.device_time, old.time, old.heard_at
         new.restarted = old.restarted or new.declaration.boot_id != old.declaration.boot_id
         if not new.restarted:

@@ -23,7 +23,7 @@ _FASTEST = {
 class Layout:
     def __init__(self, columns: tuple[Column, ...]) -> None:
         counters = [column for column in columns if is_counter(column.name)]
-        self.counter_places = np.array([columns.index(column) for column in counters], np.intp)
+        self.counter_indexes = np.array([columns.index(column) for column in counters], np.intp)
         self.counters = {column.name: index for index, column in enumerate(counters)}
         self.others = {column.name: index for index, column in enumerate(columns) if not is_counter(column.name)}
         self.fastest_rise = np.array([_FASTEST[CATALOGUE[column.name].unit] for column in counters]).T
@@ -33,11 +33,11 @@ class Layout:
         self.ceiling = np.array([_ceiling(column) for column in counters], np.uint64)
         self.ceiling_is_certain = np.array([column.saturates for column in counters], bool)
         fec_errors = ("fec_bin_", "fec_corrected_")
-        self.fec_places = np.array(
+        self.fec_indexes = np.array(
             [index for name, index in self.counters.items() if name.startswith(fec_errors)], np.intp
         )
         bins = {index: CATALOGUE[name].bins for name, index in self.counters.items()}
-        self.bin_places = np.array([index for index, limits in bins.items() if limits], np.intp)
+        self.bin_indexes = np.array([index for index, limits in bins.items() if limits], np.intp)
         # A bin that spans several symbol counts is taken at its lowest.
         self.bin_map = np.eye(len(FEC_BINS))[[limits[0] for limits in bins.values() if limits]]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.engine.ports.signals import POST_FEC_ERRORS
 from collector.engine.ports.state import KEPT
 from collector.model.arrays import Bools
@@ -11,7 +11,7 @@ TRAINING_S = 60.0
 _LONG_AGO_S = 1e6
 
 
-def follow_link_state(samples: Round, restarted: Bools) -> None:
+def follow_link_state(samples: Batch, restarted: Bools) -> None:
     admin, oper, time = samples["admin_up"], samples["oper_up"], samples.time
     admin_before, oper_before = samples.recall("admin_before", np.float32), samples.recall("oper_before", np.float32)
     samples.remember("admin_before", admin, np.float32)
@@ -42,7 +42,7 @@ def follow_link_state(samples: Round, restarted: Bools) -> None:
         samples["histogram"][unsettled] = np.nan
 
 
-def _count_flaps(samples: Round, went_down: np.ndarray) -> np.ndarray:
+def _count_flaps(samples: Batch, went_down: np.ndarray) -> np.ndarray:
     """From a counter, which also sees flaps shorter than a sample; from the state only where there is none."""
     flaps = samples["link_downs"]
     if "link_transitions" in samples:

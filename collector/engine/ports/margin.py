@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from collector.engine.ports import fec
-from collector.engine.ports.batch import Round, Streak
+from collector.engine.ports.batch import Batch, Streak
 from collector.model.catalogue import FEC_BINS
 
 WINDOW_S = 90.0
@@ -13,7 +13,7 @@ _REPAIRED_FACTOR = 100
 LAST_HISTOGRAM = "histogram.last"  # share of codewords in each bin, over the last whole window
 
 
-def judge_margin(samples: Round) -> None:
+def judge_margin(samples: Batch) -> None:
     """Sets `predicted_flr`, and `lasting_flr`, the lower of the last two windows: one burst is not a fault."""
     if "histogram" not in samples:
         return
@@ -50,14 +50,14 @@ def judge_margin(samples: Round) -> None:
     samples["lasting_flr"] = np.minimum(latest[samples.rows], earlier[samples.rows]) + unknown
 
 
-def highest_bin(samples: Round, port: int) -> int | None:
+def highest_bin(samples: Batch, port: int) -> int | None:
     if LAST_HISTOGRAM not in samples.state:
         return None
     hit = np.flatnonzero(samples.state.column(LAST_HISTOGRAM)[samples.rows[port]] > 0)
     return int(hit[-1]) if len(hit) else None
 
 
-def fec_evidence(samples: Round, port: int) -> dict[str, Any]:
+def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
     evidence |= {"ber_limit": float(fec.ber_limit(samples["fec"][port])), "highest_bin": highest_bin(samples, port)}
     if "lane_errors" in samples:
@@ -65,7 +65,7 @@ def fec_evidence(samples: Round, port: int) -> dict[str, Any]:
     return evidence
 
 
-def thin_margin(samples: Round, name: str, threshold: Any) -> Streak:
+def thin_margin(samples: Batch, name: str, threshold: Any) -> Streak:
     """Windows whose tail predicts too much loss. An extrapolation scatters over decades, so the streak ends late."""
     flr = samples["lasting_flr"]
     thin = samples.streak(name, flr >= threshold, flr < threshold / 1000)

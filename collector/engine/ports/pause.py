@@ -7,7 +7,7 @@ lost against its own past, as far as the bound allows.
 
 import numpy as np
 
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.model.arrays import Floats
 from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
 
@@ -21,7 +21,7 @@ _ASSUMED_UTILIZATION = 0.1
 _ORDINARY_DIP = 0.35
 
 
-def estimate_pauses(samples: Round) -> None:
+def estimate_pauses(samples: Batch) -> None:
     for signal, way in (("paused", "tx"), ("pausing", "rx")):
         timed, bound = samples[f"{signal}_timed"], samples[f"{signal}_framed"]
         utilization = samples[f"{way}_utilization"]
@@ -39,7 +39,7 @@ def estimate_pauses(samples: Round) -> None:
     samples["pause_timed"][np.isnan(samples["paused"]) & np.isnan(samples["pausing"])] = np.nan
 
 
-def _from_throughput(samples: Round, way: str, bound: Floats, utilization: Floats) -> Floats:
+def _from_throughput(samples: Batch, way: str, bound: Floats, utilization: Floats) -> Floats:
     usual = samples.smooth(f"usual_{way}", np.where((bound < 0.1) & (utilization > 0.01), utilization, np.nan), 300)
     lost = 1 - utilization / np.where(np.isnan(usual), _ASSUMED_UTILIZATION, usual)
     lost = np.where(utilization <= _STANDSTILL, 1, lost)

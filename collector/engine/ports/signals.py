@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from collector.engine.ports import fec
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.engine.ports.counters import Rises
 from collector.engine.ports.layout import Layout
 from collector.model.arrays import Bools, Cells, Floats, Ints
@@ -53,16 +53,16 @@ _MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0)}
 _LONGEST_PAUSE_BITS = 65_535 * 512
 
 
-def read_levels(samples: Round, ports: slice, layout: Layout, values: Cells, present: Bools | None) -> None:
+def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, present: Bools | None) -> None:
     """States and gauges."""
     reals, levels = values.view(np.float64), {}
-    for name, place in layout.others.items():
+    for name, index in layout.others.items():
         low, high = _MEASURABLE[CATALOGUE[name].unit]
-        value = reals[:, place]
+        value = reals[:, index]
         usable = (value >= low) & (value <= high)
         if name == "pre_fec_ber":
             usable &= (value == 0) | (value > 1e-30)  # 15E-255 and its kin
-        levels[name] = np.where(usable if present is None else usable & present[:, place], value, np.nan)
+        levels[name] = np.where(usable if present is None else usable & present[:, index], value, np.nan)
     for name in ("rx_power_dbm", "tx_power_dbm"):
         if lanes := [levels.pop(f"{name}_lane{lane}") for lane in LANES if f"{name}_lane{lane}" in levels]:
             levels[name] = reduce(np.fmin, lanes, levels.get(name, lanes[0]))
@@ -70,7 +70,7 @@ def read_levels(samples: Round, ports: slice, layout: Layout, values: Cells, pre
         samples.fill(name, ports, level)
 
 
-def hold_states(samples: Round) -> None:
+def hold_states(samples: Batch) -> None:
     """A state that was sent once stays true. Speed falls back on the plan, and the FEC code on the speed."""
     for name in _STATES:
         if name in samples or name in samples.state:
@@ -86,12 +86,12 @@ _STATES = [name for name, entry in CATALOGUE.items() if entry.nature is Nature.S
 class RiseReader:
     """Fills in the signals that come from counters."""
 
-    def __init__(self, samples: Round, ports: slice, layout: Layout, rises: Rises) -> None:
+    def __init__(self, samples: Batch, ports: slice, layout: Layout, rises: Rises) -> None:
         self._samples, self._ports, self._layout, self._rises = samples, ports, layout, rises
         if rises.rebased.any():
             # After a clear, the small FEC counts may not have fallen, and alone they would pass for a very clean link.
-            cleared = np.flatnonzero(rises.rebased[:, layout.fec_places].any(axis=1))
-            rises.amount[np.ix_(cleared, layout.fec_places)] = np.nan
+            cleared = np.flatnonzero(rises.rebased[:, layout.fec_indexes].any(axis=1))
+            rises.amount[np.ix_(cleared, layout.fec_indexes)] = np.nan
         self._amounts = np.ascontiguousarray(rises.amount.T)
         self._rates = self._amounts / rises.seconds.T
         self._speed, self._code = samples["speed_gbps"][ports], samples["fec"][ports]
@@ -110,12 +110,12 @@ class RiseReader:
         self._read_saturation()
 
     def _amount(self, name: str) -> Floats | None:
-        place = self._layout.counters.get(name)
-        return None if place is None else self._amounts[place]
+        index = self._layout.counters.get(name)
+        return None if index is None else self._amounts[index]
 
     def _rate(self, name: str) -> Floats | None:
-        place = self._layout.counters.get(name)
-        return None if place is None else self._rates[place]
+        index = self._layout.counters.get(name)
+        return None if index is None else self._rates[index]
 
     def _put(self, name: str, values: Floats | None) -> None:
         if values is not None:
@@ -140,8 +140,8 @@ class RiseReader:
         by_lane, by_bin = self._total(*lanes), None
         if by_lane is not None:
             self._put("lane_errors", np.stack([by_lane * np.nan if lane is None else lane for lane in lanes], axis=1))
-        if len(places := self._layout.bin_places):
-            by_bin, counted = self._read_histogram(places)
+        if len(indexes := self._layout.bin_indexes):
+            by_bin, counted = self._read_histogram(indexes)
             bit_rate = _first_known(bit_rate, counted)
         errors = [self._rate("fec_corrected_bits"), by_lane, self._rate("fec_corrected_symbols"), by_bin]
         estimates: list[Floats] = [rate / bit_rate for rate in errors if rate is not None]
@@ -153,14 +153,14 @@ class RiseReader:
             self._put("counted_ber", best)
         self._put("bit_rate", bit_rate)
 
-    def _read_histogram(self, places: Ints) -> tuple[Floats, Floats]:
+    def _read_histogram(self, indexes: Ints) -> tuple[Floats, Floats]:
         """Returns the bad symbols and the bits that it shows, per second."""
-        rates, seconds = self._rates[places], np.broadcast_to(self._rises.seconds, self._rises.amount.shape).T
+        rates, seconds = self._rates[indexes], np.broadcast_to(self._rises.seconds, self._rises.amount.shape).T
         if (unknown := np.isnan(rates)).any():
             rates = np.where(unknown & ~unknown.all(axis=0), 0, rates)
-            window_s = np.where(unknown, 0, seconds[places]).max(axis=0)
+            window_s = np.where(unknown, 0, seconds[indexes]).max(axis=0)
         else:
-            window_s = seconds[places[0]]
+            window_s = seconds[indexes[0]]
         binned = self._layout.bin_map.T @ rates
         self._put("histogram", (binned * window_s).T)
         self._put("histogram_s", window_s)
@@ -219,11 +219,11 @@ class RiseReader:
 
     def _read_saturation(self) -> None:
         watched = {bit: self._layout.counters.get(name) for bit, name in enumerate(WATCHED_FOR_SATURATION)}
-        if places := {bit: place for bit, place in watched.items() if place is not None}:
-            columns = list(places.values())
+        if indexes := {bit: index for bit, index in watched.items() if index is not None}:
+            columns = list(indexes.values())
             bits = np.where(np.isnan(self._amounts[columns]).all(axis=0), np.nan, 0)
             if self._rises.saturated.any():
-                stuck = self._rises.saturated[:, columns] @ (2.0 ** np.array(list(places)))
+                stuck = self._rises.saturated[:, columns] @ (2.0 ** np.array(list(indexes)))
                 bits = np.where(stuck > 0, stuck, bits)
             self._put("saturated", bits)
 

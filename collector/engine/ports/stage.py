@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from collector.engine.ports.baselines import learn_baselines
-from collector.engine.ports.batch import Round, Suspects
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.devices import DeviceTable, Reporter
 from collector.engine.ports.link_state import follow_link_state
@@ -24,8 +24,8 @@ from collector.model.updates import Finding, Update
 
 log = logging.getLogger(__name__)
 
-# Past this, a round's temporary arrays no longer fit the processor's cache.
-_PORTS_PER_ROUND = 8192
+# Past this, a batch's temporary arrays no longer fit the processor's cache.
+_PORTS_PER_BATCH = 8192
 SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical
 _Due = list[tuple[Reporter, Report]]
 
@@ -33,7 +33,7 @@ _Due = list[tuple[Reporter, Report]]
 class Watcher(Protocol):
     name: ClassVar[str]
 
-    def watch(self, samples: Round) -> Suspects | None: ...
+    def watch(self, samples: Batch) -> Suspects | None: ...
 
 
 class PortStage:
@@ -48,32 +48,32 @@ class PortStage:
         self._now = -math.inf
 
     def step(self, reports: Iterable[Report], now: float) -> Iterator[Update]:
-        """Examine the reports in rounds that hold a device once, so a backlog is seen sample by sample."""
-        rounds: list[list[Report]] = []
+        """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample."""
+        waves: list[list[Report]] = []
         turns: Counter[str] = Counter()
         for report in reports:
             turn = turns[report.declaration.device]
             turns[report.declaration.device] += 1
-            if turn == len(rounds):
-                rounds.append([])
-            rounds[turn].append(report)
-        interval = min(each.declaration.interval_s for each in rounds[0]) if rounds else DEFAULT_INTERVAL_S
+            if turn == len(waves):
+                waves.append([])
+            waves[turn].append(report)
+        interval = min(each.declaration.interval_s for each in waves[0]) if waves else DEFAULT_INTERVAL_S
         if now - self._now > max(2 * interval, 20):
             self.listening_since = now  # we were not looking, so nobody was silent
         self._now = now
-        for members in rounds:
+        for members in waves:
             due: _Due = []
             ports = 0
             for report in members:
                 if reporter := self._admit(report):
                     due.append((reporter, report))
                     ports += len(reporter.rows)
-                if ports >= _PORTS_PER_ROUND:
+                if ports >= _PORTS_PER_BATCH:
                     yield self._examine(due)
                     due, ports = [], 0
             if due:
                 yield self._examine(due)
-        if not rounds:
+        if not waves:
             yield Update(self._source, now, self.listening_since)
 
     def _admit(self, report: Report) -> Reporter | None:
@@ -102,7 +102,7 @@ class PortStage:
         for reporter, time in zip(reporters, times.tolist(), strict=True):
             reporter.time, reporter.restarted = max(time, reporter.time), False
         rows = np.concatenate([reporter.rows for reporter in reporters])
-        samples = Round(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
+        samples = Batch(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
         self.tally["port_samples"] += len(rows)
 
         with np.errstate(all="ignore"):
@@ -118,7 +118,7 @@ class PortStage:
         declarations = [reporter.declaration for reporter in reporters]
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings)
 
-    def _read(self, samples: Round, due: _Due) -> None:
+    def _read(self, samples: Batch, due: _Due) -> None:
         by_bank: dict[CounterBank, _Due] = {}
         for pair in due:
             by_bank.setdefault(pair[0].bank, []).append(pair)
@@ -131,18 +131,18 @@ class PortStage:
             start = ports.stop
         hold_states(samples)
         for bank, members, values, present, ports in blocks:
-            if len(places := bank.layout.counter_places):
+            if len(indexes := bank.layout.counter_indexes):
                 times = _read_times([report for _, report in members])
                 rises = bank.advance(
                     np.concatenate([reporter.slots for reporter, _ in members]),
-                    values.take(places, axis=1),
-                    None if present is None else present.take(places, axis=1),
-                    times if times.shape[1] == 1 else times.take(places, axis=1),
+                    values.take(indexes, axis=1),
+                    None if present is None else present.take(indexes, axis=1),
+                    times if times.shape[1] == 1 else times.take(indexes, axis=1),
                     samples["speed_gbps"][ports],
                 )
                 RiseReader(samples, ports, bank.layout, rises).read()
 
-    def _watch(self, samples: Round, reporters: list[Reporter], starts: np.ndarray) -> list[Finding]:
+    def _watch(self, samples: Batch, reporters: list[Reporter], starts: np.ndarray) -> list[Finding]:
         findings, suspicion = [], np.zeros(len(samples.rows))
         for watcher in self._watchers:
             try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.model.arrays import Floats
 from collector.model.updates import SIGNAL, SIGNALS
 
@@ -21,7 +21,7 @@ _MODULE = [index for name, index in SIGNAL.items() if name.endswith(("_db", "_db
 _NEEDS_SIGNAL = [SIGNAL[name] for name in ("pre_fec_ber", "predicted_flr", "error_rate")]
 
 
-def summarize(samples: Round) -> Floats:
+def summarize(samples: Batch) -> Floats:
     """SIGNALS x ports. A value missing from one sample stands for a few intervals, then becomes unknown."""
     latest = samples.state.column(LATEST, np.float32, len(SIGNALS))
     summary = np.empty((len(SIGNALS), len(samples.rows)), np.float32)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from collector.engine.ports.batch import Round
+from collector.engine.ports.batch import Batch
 from collector.model.arrays import Floats
 
 _MEMORY_S = 900.0
 
 
-def fit_trend(samples: Round, values: Floats) -> tuple[Floats, Floats]:
+def fit_trend(samples: Batch, values: Floats) -> tuple[Floats, Floats]:
     """The slope per second, and the share of the variance that it explains. Older samples weigh less."""
     stored = samples.state.column("trend", np.float32, 6)
     stored[samples.rows[np.isnan(stored[samples.rows, 0])]] = 0

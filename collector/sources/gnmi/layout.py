@@ -82,7 +82,7 @@ class _Gather:
 def _by_port(nodes: Iterable[Node]) -> dict[str, list[_Leaf]]:
     owned: dict[str, dict[str, list[_Leaf]]] = {owner: defaultdict(list) for owner in OWNERS}
     for node in nodes:
-        pattern, bound = node.place.matches[0]
+        pattern, bound = node.branch.matches[0]
         owner = next(owner for owner in OWNERS if owner in bound)
         if node.rule:
             owned[owner][bound[owner]].append(_Leaf(node, node.rule, pattern.rank, bound))

@@ -57,7 +57,7 @@ class ProfileFile(Section):
 
 @dataclass(slots=True)
 class Pattern:
-    """One place in the tree of a profile's leaf paths."""
+    """One branch of the tree of a profile's leaf paths."""
 
     names: dict[str, "Pattern"] = field(default_factory=dict)
     templates: dict[re.Pattern[str], "Pattern"] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Match(NamedTuple):
     bound: Bindings
 
 
-class Place:
+class Branch:
     """What one concrete path means. Switches name their ports alike, so they share these."""
 
     __slots__ = ("matches", "rule")
@@ -106,20 +106,20 @@ class Place:
         self.matches = tuple(sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank)))
         self.rule = self.matches[0].pattern.rule if matches else None
 
-    def follow(self, step: Step) -> "Place | None":
+    def follow(self, step: Step) -> "Branch | None":
         size = len(step) if isinstance(step, str) else sum(len(name) + len(value) for name, value in step)
         return _follow(self, step) if size <= _LONGEST_STEP else None
 
 
 @lru_cache(maxsize=65_536)
-def _follow(place: Place, step: Step) -> Place | None:
-    matches = [match for pattern, bound in place.matches for match in pattern.follow(step, bound)]
-    return Place(matches) if matches else None
+def _follow(branch: Branch, step: Step) -> Branch | None:
+    matches = [match for pattern, bound in branch.matches for match in pattern.follow(step, bound)]
+    return Branch(matches) if matches else None
 
 
 class Profile(NamedTuple):
     file: ProfileFile  # merged with the files that it extends
-    root: Place
+    root: Branch
 
 
 def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
@@ -133,7 +133,7 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
     for name, path in paths.items():
         try:
             merged = _merge(files, (name,))
-            profiles[name] = Profile(merged, Place([Match(_compile(merged), {})]))
+            profiles[name] = Profile(merged, Branch([Match(_compile(merged), {})]))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return profiles

@@ -28,7 +28,7 @@ def plan_streams(file: ProfileFile, target: Target) -> list[Wanted]:
     streams = defaultdict[tuple[str, str], list[str]](list)
     for group in filter(None, file.subscribe.values()):
         streams[group.target or target.path_target, group.origin] += group.paths
-    return [Wanted(*place, tuple(dict.fromkeys(paths))) for place, paths in streams.items()]
+    return [Wanted(*scope, tuple(dict.fromkeys(paths))) for scope, paths in streams.items()]
 
 
 def subscribe_request(wanted: Wanted, file: ProfileFile, interval_s: float) -> gnmi_pb2.SubscribeRequest:

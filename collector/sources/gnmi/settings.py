@@ -30,7 +30,7 @@ class TargetTls(Section):
 
 
 class Target(Section):
-    """One switch. The config holds only the place of its password, so that no repr or error can show it."""
+    """One switch. The config holds only the path of its password, so that no repr or error can show it."""
 
     name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
     address: str

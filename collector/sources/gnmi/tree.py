@@ -11,7 +11,7 @@ from collector.model.catalogue import Nature
 from collector.model.errors import InputError
 from collector.sources.gnmi.messages import UINT_TAG, Notification, plain_counts, plain_value
 from collector.sources.gnmi.paths import Keys, Step, decode_path, without_module
-from collector.sources.gnmi.profile import Place
+from collector.sources.gnmi.profile import Branch
 
 MAX_NODES = 400_000
 MAX_PATH_BYTES = 2048
@@ -20,10 +20,10 @@ UNREAD = 0.0  # the stamp of a leaf that has no reading
 
 
 class Node:
-    __slots__ = ("children", "fast", "live", "place", "repeated", "rule", "stamp", "value")
+    __slots__ = ("branch", "children", "fast", "live", "repeated", "rule", "stamp", "value")
 
-    def __init__(self, place: Place) -> None:
-        self.place, self.rule = place, place.rule
+    def __init__(self, branch: Branch) -> None:
+        self.branch, self.rule = branch, branch.rule
         # A leaf has no children, and the shared empty dictionary saves much of its size.
         self.children: dict[Step, Node] = _NO_CHILDREN
         self.value: Any = 0
@@ -40,11 +40,11 @@ class Node:
 
 
 _NO_CHILDREN: dict[Step, Node] = {}
-_IGNORED = Node(Place([]))
+_IGNORED = Node(Branch([]))
 
 
 class LeafTree:
-    def __init__(self, root: Place, reorder_s: float) -> None:
+    def __init__(self, root: Branch, reorder_s: float) -> None:
         """A value up to `reorder_s` older than the one held came out of order; past that, the clock was set back."""
         self.root = Node(root)
         self.reshaped = False  # leaves came or went, or a text changed
@@ -125,14 +125,14 @@ class LeafTree:
         return node
 
     def _grow(self, parent: Node, step: Step) -> Node:
-        if (place := parent.place.follow(step)) is None:
+        if (branch := parent.branch.follow(step)) is None:
             return _IGNORED
         self._nodes += 1
         if self._nodes > MAX_NODES:
             raise InputError(f"the target has more than {MAX_NODES:,} paths that its profile knows")
         if parent.children is _NO_CHILDREN:
             parent.children = {}
-        parent.children[step] = child = Node(place)
+        parent.children[step] = child = Node(branch)
         return child
 
     def _store(self, node: Node, value: object, stamp: float) -> None:
@@ -204,7 +204,7 @@ def _is_short_count(member: object) -> bool:
 
 
 def _key_names(node: Node) -> list[str]:
-    return next(([name for name, _ in keys] for pattern, _ in node.place.matches for keys in pattern.entries), [])
+    return next(([name for name, _ in keys] for pattern, _ in node.branch.matches for keys in pattern.entries), [])
 
 
 def _keys_of(node: Node, entry: dict[str, object]) -> Keys:

@@ -14,21 +14,21 @@ from collector.sources.jobs.settings import SlurmSettings
 from collector.sources.jobs.slurm import parse_jobs
 
 if TYPE_CHECKING:
-    from collector.model.component_health import Health
-    from collector.service.fabric_side import Desk
+    from collector.model.component_health import ComponentHealth
+    from collector.service.fabric_side import FabricSide
 
 MAX_REPLY_BYTES = 256 << 20
 _TIMEOUT_S = 45.0
 
 
-async def poll_slurm(settings: SlurmSettings, desk: "Desk", health: "Health") -> None:
+async def poll_slurm(settings: SlurmSettings, fabric_side: "FabricSide", health: "ComponentHealth") -> None:
     """After a failure the last list stands."""
-    if not desk.ledger.writable:
+    if not fabric_side.ledger.writable:
         return
     try:
         async with asyncio.timeout(_TIMEOUT_S):
             content = await (_run(settings.command) if settings.command else _fetch(settings))
-        await desk.set_jobs(await asyncio.to_thread(parse_jobs, content, desk.clock()))
+        await fabric_side.set_jobs(await asyncio.to_thread(parse_jobs, content, fabric_side.clock()))
         health.report("slurm", None)
     except TimeoutError:
         health.report("slurm", f"no job list within {_TIMEOUT_S:g} s")

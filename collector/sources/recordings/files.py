@@ -37,7 +37,7 @@ class RawBatch:
 
 class RecordingFile(ABC):
     titles: list[str]
-    places: dict[str, int]
+    positions: dict[str, int]
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -78,10 +78,10 @@ class _ParquetFile(RecordingFile):
         if version != labels.VERSION:
             raise InputError(f"{path}: recording format {version[:20].decode()!r} needs a later Fabricwatch")
         self.titles = metadata.schema.to_arrow_schema().names
-        self.places = _places(naming, self.titles, str(path))
+        self.positions = _positions(naming, self.titles, str(path))
 
     def batches(self) -> Iterator[RawBatch]:
-        titles = {name: self.titles[index] for name, index in self.places.items()}
+        titles = {name: self.titles[index] for name, index in self.positions.items()}
         texts = [title for name, title in titles.items() if name != "time" and name not in CATALOGUE]
         options = {"read_dictionary": texts, "buffer_size": 1 << 16, "pre_buffer": False}
         with _explained(self.path), pq.ParquetFile(self.path, **options) as file:
@@ -104,10 +104,10 @@ class _CsvFile(RecordingFile):
             raise InputError(f"{path}: empty")
         self._header = header
         self.titles = header.names
-        self.places = _places(naming, self.titles, f"{path}, row {header.line}")
+        self.positions = _positions(naming, self.titles, f"{path}, row {header.line}")
         # Some programs end either the header or the rows with a separator, but not both.
         body = next((split_line(line, header.separator) for line in lines[header.line :] if not is_filler(line)), [])
-        needed = max(index for index, title in enumerate(self.titles) if title or index in self.places.values()) + 1
+        needed = max(index for index, title in enumerate(self.titles) if title or index in self.positions.values()) + 1
         is_padded = needed <= len(body) <= MAX_COLUMNS and not any(body[len(self.titles) :])
         self._width = len(body) if is_padded else len(self.titles)
         self._has_rows = bool(body) or len(lines) == HEADER_SEARCH_LINES
@@ -138,7 +138,7 @@ class _CsvFile(RecordingFile):
                     yield self._tidied(batch, rows, raw.tell() / size)
 
     def _reader(self, raw: pa.NativeFile, on_misfit: object) -> pyarrow.csv.CSVStreamingReader:
-        wanted = [str(index) for index in sorted({0, *self.places.values()})]
+        wanted = [str(index) for index in sorted({0, *self.positions.values()})]
         return pyarrow.csv.open_csv(
             pa.input_stream(raw, compression=self._compression),
             pyarrow.csv.ReadOptions(
@@ -163,18 +163,18 @@ class _CsvFile(RecordingFile):
 
     def _tidied(self, batch: pa.RecordBatch, rows: Ints, done: float) -> RawBatch:
         """Without blank rows, comments, and the headers that joining files with `cat` repeats."""
-        first, time, device = (batch.column(str(at)) for at in (0, self.places["time"], self.places["device"]))
+        first, time, device = (batch.column(str(at)) for at in (0, self.positions["time"], self.positions["device"]))
         is_blank = pc.and_(*(_is(column, "") for column in (time, device)))
         for column in batch.columns if pc.any(is_blank).as_py() else ():
             is_blank = pc.and_(is_blank, _is(column, ""))
         is_comment = pc.fill_null(pc.match_substring_regex(first, "^(#|//|```)( |$)"), False)
-        is_header = _is(device, self.titles[self.places["device"]])
-        is_header = pc.and_(is_header, _is(pc.utf8_ltrim(time, "\ufeff"), self.titles[self.places["time"]]))
+        is_header = _is(device, self.titles[self.positions["device"]])
+        is_header = pc.and_(is_header, _is(pc.utf8_ltrim(time, "\ufeff"), self.titles[self.positions["time"]]))
         keep = pc.invert(pc.or_(is_blank, pc.or_(is_comment, is_header)))
         if keep.false_count:
             batch, rows = batch.filter(keep), rows[keep.to_numpy(zero_copy_only=False)]
-        columns = {name: batch.column(str(index)) for name, index in self.places.items()}
-        for name in filter(runs_to_thousands, self.places if self._header.decimal_comma else ()):
+        columns = {name: batch.column(str(index)) for name, index in self.positions.items()}
+        for name in filter(runs_to_thousands, self.positions if self._header.decimal_comma else ()):
             columns[name] = pc.replace_substring_regex(columns[name], THOUSANDS_POINT, r"\1\2")
         for name in columns.keys() & {"device", "port", *labels.LABELS}:
             texts = columns[name].dictionary_encode()
@@ -188,11 +188,11 @@ def _is(column: pa.Array, text: str) -> pa.Array:
     return pc.equal(pc.utf8_trim_whitespace(pc.fill_null(column, "")), text)
 
 
-def _places(naming: Naming, titles: list[str], where: str) -> dict[str, int]:
+def _positions(naming: Naming, titles: list[str], where: str) -> dict[str, int]:
     if len(titles) > MAX_COLUMNS:
         raise InputError(f"{where}: past the limit of {MAX_COLUMNS:,} columns")
     try:
-        return naming.places(titles)
+        return naming.positions(titles)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
 

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 class Intake:
     def __init__(self, files: Sequence[RecordingFile], naming: Naming) -> None:
-        self.column_names = [name for name in CATALOGUE if any(name in file.places for file in files)]
+        self.column_names = [name for name in CATALOGUE if any(name in file.positions for file in files)]
         _warn_of_unused(files, naming)
         if not self.column_names:
             raise InputError(
@@ -94,7 +94,7 @@ def _located(file: RecordingFile, batch: RawBatch, name: str) -> Iterator[None]:
     try:
         yield
     except CellError as error:
-        column = describe(file.places[name], file.titles)
+        column = describe(file.positions[name], file.titles)
         raise InputError(f"{file.path}, row {batch.rows[error.index]}, column {column}: {error}") from None
 
 
@@ -103,7 +103,7 @@ def _warn_of_unused(files: Sequence[RecordingFile], naming: Naming) -> None:
         describe(index, file.titles): None
         for file in files
         for index, title in enumerate(file.titles)
-        if title and index not in file.places.values()
+        if title and index not in file.positions.values()
     }
     if unknown:
         log.warning("ignoring unknown columns: %s", ", ".join(unknown))

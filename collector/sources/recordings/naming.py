@@ -37,18 +37,18 @@ class Naming:
         mapped = {column_key(theirs) for theirs, _ in self.maps if not _POSITION.fullmatch(theirs)}
         return sum(key in _OURS or key in mapped for key in map(column_key, titles) if key)
 
-    def places(self, titles: Sequence[str]) -> dict[str, int]:
+    def positions(self, titles: Sequence[str]) -> dict[str, int]:
         """The column index of each of our names. A mapping wins over a column that has our name already."""
         mapped = _one_each([(ours, index) for theirs, ours in self.maps for index in matching(theirs, titles)], titles)
         named = [(_OURS.get(column_key(title), ""), index) for index, title in enumerate(titles)]
         free = [(name, index) for name, index in named if name and name not in mapped and index not in mapped.values()]
-        places = _one_each(free, titles) | mapped
+        positions = _one_each(free, titles) | mapped
         for name in ("time", "device"):
-            if name not in places:
+            if name not in positions:
                 listed = ", ".join(describe(index, titles) for index in range(min(len(titles), 12)))
                 more = ", ..." if len(titles) > 12 else ""
                 raise InputError(f"no {name} column among {listed}{more}; name it with --map THEIRS={name}")
-        return places
+        return positions
 
 
 def matching(theirs: str, titles: Sequence[str]) -> list[int]:
@@ -64,11 +64,11 @@ def describe(index: int, titles: Sequence[str]) -> str:
 
 
 def _one_each(pairs: list[tuple[str, int]], titles: Sequence[str]) -> dict[str, int]:
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
     for name, index in pairs:
-        if places.setdefault(name, index) != index:
-            raise InputError(f"both {describe(places[name], titles)} and {describe(index, titles)} would be {name}")
-    return places
+        if positions.setdefault(name, index) != index:
+            raise InputError(f"both {describe(positions[name], titles)} and {describe(index, titles)} would be {name}")
+    return positions
 
 
 def _our_name(text: str, flag: str) -> str:

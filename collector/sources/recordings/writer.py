@@ -167,14 +167,14 @@ def _rows_of(report: Report, first_text: int) -> _Rows:
 
 
 def _table(layout: tuple[Column, ...], parts: list[_Rows], texts: dict[str, pa.Array], schema: pa.Schema) -> pa.Table:
-    places = np.concatenate([part.ports + part.first_text for part in parts])
+    positions = np.concatenate([part.ports + part.first_text for part in parts])
     values = np.concatenate([part.values for part in parts]).T.copy()
     absent = ~np.concatenate([part.present for part in parts]).T.copy()
-    arrays = {name: column.take(places) for name, column in texts.items()}
+    arrays = {name: column.take(positions) for name, column in texts.items()}
     arrays["time"] = pa.array(np.concatenate([part.times for part in parts]))
     for column, cells, mask in zip(layout, values, absent, strict=True):
         arrays[column.name] = pa.array(cells if is_counter(column.name) else cells.view(np.float64), mask=mask)
     if "fec" in arrays:
         codes = pc.index_in(arrays["fec"], pa.array([float(code) for code in Fec]))
         arrays["fec"] = pa.array([code.name.lower() for code in Fec]).take(codes)
-    return pa.table([arrays.get(field.name) or pa.nulls(len(places), field.type) for field in schema], schema=schema)
+    return pa.table([arrays.get(field.name) or pa.nulls(len(positions), field.type) for field in schema], schema=schema)

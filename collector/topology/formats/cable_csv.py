@@ -37,11 +37,11 @@ def header_of(lines: list[str]) -> Header | None:
 
 
 def read(lines: list[str], header: Header, cabling: Cabling) -> None:
-    places = _places(header, cabling.source)
+    positions = _positions(header, cabling.source)
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
-    indexes = [places.get(name, width) for name in _REQUIRED + _OPTIONAL]
-    amounts = [places[name] for name in ("speed_gbps", "length_m") if name in places]
+    indexes = [positions.get(name, width) for name in _REQUIRED + _OPTIONAL]
+    amounts = [positions[name] for name in ("speed_gbps", "length_m") if name in positions]
     body = ("" if is_filler(line) else line + "\n" for line in lines[header.line :])
     rows, number = csv.reader(body, delimiter=header.separator, skipinitialspace=True), header.line + 1
     try:
@@ -65,23 +65,23 @@ def _count_known(names: list[str]) -> int:
     return sum(column_key(name) in _NAMES for name in names)
 
 
-def _places(header: Header, source: str) -> dict[str, int]:
-    places, unknown = {}, []
+def _positions(header: Header, source: str) -> dict[str, int]:
+    positions, unknown = {}, []
     for index, title in enumerate(header.names):
         name = _NAMES.get(column_key(title))
-        if name in places:
+        if name in positions:
             raise InputError(f"{source}, row {header.line}: two columns are named {name}")
         if name:
-            places[name] = index
+            positions[name] = index
         elif title:
             unknown.append(title)
     for name in _REQUIRED:
-        if name not in places:
+        if name not in positions:
             hint = "".join(f" (is it {title!r}?)" for title in difflib.get_close_matches(name, unknown, 1))
             raise InputError(f"{source}, row {header.line}: no {name} column{hint}; needs {', '.join(_REQUIRED)}")
     if unknown:
         log.warning("%s: ignoring unknown columns: %s", source, ", ".join(map(repr, unknown)))
-    return places
+    return positions
 
 
 def _add(cells: list[str], cabling: Cabling) -> None:

@@ -22,21 +22,21 @@ def recognises(text: str) -> bool:
 
 def read(text: str, cabling: Cabling) -> None:
     document = parse_yaml(text, cabling.source)
-    place = "topology"
+    where = "topology"
     try:
         topology = _mapping(_mapping(document).get("topology"))
         nodes, links = _mapping(topology.get("nodes")), topology.get("links") or []
         if not nodes or not isinstance(links, list):
             raise InputError("needs a mapping of nodes and a list of links")
         for name, node in nodes.items():
-            place = f"node {name}"
+            where = f"node {name}"
             _describe(name, _mapping(node), topology, cabling)
         for number, link in enumerate(links, 1):
-            place = f"link {number}"
+            where = f"link {number}"
             if ends := _ends(_mapping(link), nodes):
                 cabling.add_cable(*ends)
     except InputError as error:
-        raise InputError(f"{cabling.source}, {place}: {error}") from None
+        raise InputError(f"{cabling.source}, {where}: {error}") from None
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def read(lines: list[str], cabling: Cabling) -> None:
     subnet = _parse(lines, cabling.source)
     names = _names(subnet.nodes)
     several = {names[guid] for guid, node in subnet.nodes.items() if node.has_several_ports or node.ports - {1}}
-    place = cabling.source
+    where = cabling.source
     try:
         for guid, node in subnet.nodes.items():
             # An aggregation node sits inside a switch of any tier, and must not make a leaf of it.
@@ -75,10 +75,10 @@ def read(lines: list[str], cabling: Cabling) -> None:
             role = None if node.is_switch or is_inside else Role.HOST
             cabling.hint(names[guid][0], role, forwards=node.is_switch, on_a_tier=not is_inside)
         for line, a, b, speed_gbps in subnet.cables:
-            place = f"{cabling.source}, line {line}"
+            where = f"{cabling.source}, line {line}"
             cabling.add_cable(_endpoint(a, names, several), _endpoint(b, names, several), speed_gbps)
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{where}: {error}") from None
 
 
 def _parse(lines: list[str], source: str) -> _Subnet:

@@ -54,7 +54,7 @@ def test_a_superseded_alert_names_its_heir(tmp_path, hook):
 def test_the_outbox_survives_a_restart_and_repeats_nothing(tmp_path, hook):
     with toy_fabric(tmp_path, config(hook)) as fabric:
         play(fabric, "gpu01", BAD)
-        eventually(lambda: fabric.collector.parts.desk.ledger.board.cursors)
+        eventually(lambda: fabric.collector.service.fabric_side.ledger.live.cursors)
         hook.status = 503
         play(fabric, "gpu01", {})
         play(fabric, "gpu07", BAD)
@@ -109,8 +109,8 @@ def test_the_end_of_an_alert_is_repeated_to_alertmanager_for_five_minutes(tmp_pa
         play(fabric, "gpu01", {})
         eventually(
             lambda: (
-                fabric.collector.parts.desk.ledger.board.cursors
-                and not fabric.collector.parts.desk.ledger.board.notices
+                fabric.collector.service.fabric_side.ledger.live.cursors
+                and not fabric.collector.service.fabric_side.ledger.live.notices
             )
         )
         sent = ends_in_resend(120)

@@ -51,7 +51,7 @@ def prometheus(config, storage):
 class Shard(Daemon):
     """Keeps its updates for the test to carry over."""
 
-    has_desk = False
+    has_fabric_side = False
     updates = ()
 
     def step(self, items, now):
@@ -62,12 +62,12 @@ class Shard(Daemon):
 
 
 class Diagnoser(Daemon):
-    has_intake = False
+    has_port_side = False
 
     def step(self, items, now):
         for update in items:
             self.engine.diagnoser.take(update, now)
-        self.parts.desk.publish(self.engine.diagnoser.step(now), now)
+        self.service.fabric_side.publish(self.engine.diagnoser.step(now), now)
 
 
 def feed_cluster(shards, diagnoser, reports, now):

@@ -157,7 +157,7 @@ def test_a_standby_serves_nothing_of_the_diagnosis(tmp_path):
     with Collector(tmp_path) as collector:
         collector.play(collector.simulate(), 30)
         assert samples(collector, "device_up")
-        collector.parts.desk.ledger.writable = False
+        collector.service.fabric_side.ledger.writable = False
         assert not samples(collector, "device_up") and not samples(collector, "alerts")
         assert [each.value for each in samples(collector, "active")] == [0]
-        collector.parts.desk.ledger.writable = True
+        collector.service.fabric_side.ledger.writable = True

@@ -8,7 +8,7 @@ import pytest
 from collector.alerting.ledger import Ledger, NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, Broker
 from collector.daemon.cluster.journal import Journal
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.service.config import ClusterSettings
 from collector.store.events import Event
 from collector.store.records import RecordStore
@@ -34,13 +34,13 @@ async def writer():
         async def make(cluster, name, leads=True):
             (folder := cluster.folder / name).mkdir()
             broker, store = (
-                Broker(ClusterSettings(**cluster.settings("diagnoser", name)), Health()),
+                Broker(ClusterSettings(**cluster.settings("diagnoser", name)), ComponentHealth()),
                 RecordStore(folder),
             )
             stack.callback(store.close)
             stack.push_async_callback(asyncio.wait, [task := asyncio.create_task(broker.run())])
             stack.callback(task.cancel)
-            ledger = Ledger(store, Health(), time.time, [])
+            ledger = Ledger(store, ComponentHealth(), time.time, [])
             ledger.journal = journal = Journal(broker, len(cluster.nodes), ledger, lambda: True)
             await patiently(lambda: journal.lead(name, time.time()) if leads else journal.follow())
             ledger.writable = leads

@@ -16,7 +16,7 @@ from collector.daemon.cluster.packer import Packer, roll
 from collector.daemon.cluster.streams import MAX_MESSAGE_BYTES
 from collector.daemon.cluster.unpacker import Unpacker
 from collector.engine import Engine
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Port
 from collector.model.updates import SIGNAL, SIGNALS, Update
@@ -134,7 +134,7 @@ def test_any_damage_gives_a_message_or_an_input_error(at, cut, junk, inside):
 
 
 async def test_a_full_backlog_drops_its_oldest_and_counts_them():
-    backlog = Backlog(None, "subject", Health(), most_bytes=10_000)
+    backlog = Backlog(None, "subject", ComponentHealth(), most_bytes=10_000)
     for serial in range(100):
         backlog.add(codec.Origin("run", serial), bytes(800))
     assert (backlog.bytes, backlog.dropped, backlog._held[0][0].serial) == (10_000, 90, 90)

@@ -41,14 +41,18 @@ class Site:
 
     def active(self):
         def find():
-            return next(each for each in self.members.values() if each.parts.desk and each.parts.desk.ledger.writable)
+            return next(
+                each
+                for each in self.members.values()
+                if each.service.fabric_side and each.service.fabric_side.ledger.writable
+            )
 
         return eventually(find)
 
     def play(self, seconds, diagnosed=True):
         for _ in range(round(seconds / self.simulation.interval_s)):
             reports = [each for each in self.simulation.step() if each.declaration.device not in self.muted]
-            shards = {name: each for name, each in self.members.items() if each.parts.intake}
+            shards = {name: each for name, each in self.members.items() if each.service.port_side}
             self.clock.now = self.simulation.now
             for name, shard in shards.items():
                 own = [each for each in reports if each.declaration.device.startswith("gpu") == (name == "hosts")]
@@ -188,7 +192,7 @@ def test_a_stranger_that_its_shard_dismisses_is_not_missed(site):
     shard.feed([replace(report, declaration=stranger, values=report.values[:0], present=None)])
     timeline = site.active().daemon.engine.diagnoser.stage.timeline
     eventually(lambda: timeline.knows("stranger"))
-    shard.run(shard.parts.intake.forget(["stranger"]))
+    shard.run(shard.service.port_side.forget(["stranger"]))
     eventually(lambda: not timeline.knows("stranger"))
 
 
@@ -197,7 +201,7 @@ def test_alerts_outlive_a_broker_that_loses_its_data(site):
     site.expect([("bad_link",)], "kind")
     before = site.alerts("id", "state")
     site.nats.stop("nats-1")
-    eventually(lambda: not site.members["first"].parts.desk.ledger.writable)
+    eventually(lambda: not site.members["first"].service.fabric_side.ledger.writable)
     (site.nats.folder / "nats-1").rename(site.nats.folder / "lost")
     site.nats.start("nats-1")
     site.play(20)
