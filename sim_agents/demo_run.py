@@ -63,8 +63,8 @@ async def run_demo(http: str, insecure: bool) -> None:
             assert service.fabric_side and service.port_side
             await service.fabric_side.set_jobs([_training_job(simulation)])
             print(_welcome(simulation, daemon.http_url), flush=True)
-            daemon.background(LiveFabric(simulation, [service.port_side.grpc.address]).run(), "simulator")
-            daemon.background(tour.run(), "tour")
+            service.runtime.background(LiveFabric(simulation, [service.port_side.grpc.address]).run(), "simulator")
+            service.runtime.background(tour.run(), "tour")
             await stopped.wait()
 
 

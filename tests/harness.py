@@ -34,12 +34,12 @@ class Collector:
     To restart one, enter another with the same `data_dir` and `clock`.
     """
 
-    def __init__(self, data_dir, config=None, *, routers=(), clock=None, daemon_type=Daemon):
+    def __init__(self, data_dir, config=None, *, routers=(), clock=None, role=None):
         settings = {"data_dir": data_dir, **(config or {})}
         for server in ("grpc", "http"):
             settings[server] = {"listen": "127.0.0.1:0", **settings.get(server, {})}
         self.config, self.clock = Config.model_validate(settings), clock or Clock()
-        self.daemon = daemon_type(self.config, self.clock, routers)
+        self.daemon = Daemon(self.config, self.clock, routers, role)
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -65,7 +65,7 @@ class Collector:
 
     def in_engine(self, function):
         """Call a function in the engine's thread."""
-        return self.run(self.service.worker.call(function))
+        return self.run(self.service.runtime.worker.call(function))
 
     def feed(self, reports=(), at=None):
         """Set the clock to `at`. On return these reports, and any that came over gRPC, are examined and committed."""
@@ -73,12 +73,14 @@ class Collector:
         def examine():
             self.clock.now = self.clock.now if at is None else at
             if reports:
-                self.daemon.step(list(reports), self.clock.now)
-            self.service.worker.round()
+                self.daemon.role.step(list(reports), self.clock.now)
+            self.service.runtime.worker.round()
 
         self.in_engine(examine)
-        if not self.service.fabric_side or self.service.fabric_side.ledger.writable:
-            self.run(self.daemon.make_durable())
+        if not self.service.fabric_side:
+            self.run(self.daemon.role.make_durable())
+        elif self.service.fabric_side.ledger.writable:
+            self.run(self.service.fabric_side.make_durable())
 
     def advance(self, seconds):
         """Let time pass with no reports."""

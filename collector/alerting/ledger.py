@@ -2,10 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
 
 from collector.alerting.live_state import Document, LiveState
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
@@ -23,20 +22,23 @@ class NotSaved(Exception):
     """A change could not be made durable, so it must not be confirmed."""
 
 
-class Journal(Protocol):
-    async def append(self, events: list[Event]) -> tuple[str, int]:
-        """Returns the position reached, or raises NotSaved."""
+# Writes events to a cluster's journal. Returns the position reached, or raises NotSaved.
+Append = Callable[[list[Event]], Awaitable[tuple[str, int]]]
 
 
 class Ledger:
     """Use it from the event loop, except for the queries, which block and may run in any thread."""
 
     def __init__(
-        self, store: RecordStore, health: ComponentHealth, clock: Callable[[], float], receivers: list[str]
+        self,
+        store: RecordStore,
+        health: ComponentHealth,
+        clock: Callable[[], float],
+        receivers: list[str],
+        journal: Append | None = None,
     ) -> None:
-        self.store, self.live = store, LiveState()
-        self.journal: Journal | None = None
-        self.writable = True  # False on a standby
+        self.store, self.live, self.journal = store, LiveState(), journal
+        self.writable = journal is None  # a diagnoser starts on standby
         self.listeners: list[Callable[[], None]] = []
         self._health, self._clock, self._receivers = health, clock, receivers
         self._pending: dict[tuple[str, str], Event] = {}
@@ -120,7 +122,7 @@ class Ledger:
             if not (events or self._unsaved):
                 return
             try:
-                position = await self.journal.append(events) if self.journal else None
+                position = await self.journal(events) if self.journal else None
             except NotSaved:
                 # Or a commit that waits behind this one would find nothing to do, and confirm what was lost.
                 self._pending = taken | self._pending if self.writable else {}

@@ -23,9 +23,9 @@ from collector.service.running import Service
 def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's own /docs loads its scripts from a CDN, which many clusters cannot reach.
     app = FastAPIOffline(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
-    tokens = Tokens(service.config.http)
+    tokens = Tokens(service.runtime.config.http)
     app.state.service, app.state.tokens, app.state.exposition = service, tokens, Exposition(service)
-    app.add_middleware(Guard, settings=service.config.http, tokens=tokens)
+    app.add_middleware(Guard, settings=service.runtime.config.http, tokens=tokens)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(RequestValidationError, _invalid)

@@ -23,10 +23,11 @@ _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Ref
 BEARER = Security(HTTPBearer(auto_error=False, description="The read or the write token, where the config sets one"))
 
 
-def check_exposure(config: Config, has_grpc: bool) -> None:
+def check_exposure(config: Config) -> None:
     if config.insecure:
         return
     grpc, http = config.grpc, config.http
+    has_grpc = not (config.cluster and config.cluster.role == "diagnoser")
     if has_grpc and not is_loopback(split_address(grpc.listen)[0]) and not (grpc.tls and grpc.tls.client_ca):
         raise InputError(
             f"gRPC on {grpc.listen} would take reports from anyone: set grpc.tls.client_ca, or pass --insecure"

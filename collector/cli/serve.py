@@ -23,7 +23,8 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import uvloop
 
-    from collector.daemon.process import build_daemon, prepare_process, serve_until_stopped
+    from collector.daemon.process import prepare_process, serve_until_stopped
+    from collector.daemon.wiring import Daemon
     from collector.service.config import load_config
 
     flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "insecure")}
@@ -31,4 +32,4 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.config, flags | {"grpc": {"listen": arguments.grpc}, "http": {"listen": arguments.http}}
     )
     prepare_process(config.log_level)
-    uvloop.run(serve_until_stopped(build_daemon(config)))
+    uvloop.run(serve_until_stopped(Daemon(config)))

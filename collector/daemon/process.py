@@ -10,17 +10,8 @@ import time
 from contextlib import suppress
 
 from collector.daemon.wiring import Daemon
-from collector.service.config import Config
 
 STOP_WITHIN_S = 25  # under the 30 s for which Kubernetes waits
-
-
-def build_daemon(config: Config) -> Daemon:
-    if config.cluster is None:
-        return Daemon(config)
-    from collector.daemon.cluster.roles import cluster_daemon  # needs an extra
-
-    return cluster_daemon(config)
 
 
 def prepare_process(log_level: str) -> None:

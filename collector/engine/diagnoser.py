@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
-from collector.engine.detectors.registry import build_detectors
+from collector.engine.detectors.registry import build_detectors, silence_limit
 from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
@@ -21,8 +20,7 @@ _ADVISE_EVERY_S = 10.0
 class Diagnoser:
     def __init__(self, detectors: Mapping[str, Tuning] | None = None, drain: DrainSettings | None = None) -> None:
         self.detectors = build_detectors(detectors)
-        silence: Any = self.detectors["device_silent"].settings
-        self.stage = FabricStage(list(self.detectors.values()), (silence.intervals, silence.at_least_s))
+        self.stage = FabricStage(list(self.detectors.values()), silence_limit(detectors))
         self.alerts = Lifecycle(self.detectors, self.stage)
         self._drain, self._jobs = drain or DrainSettings(), RunningJobs()
         self._advised_at = -math.inf

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.analysis.fault import Fault
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Fabric, Node
+from collector.engine.fabric.graph import Fabric, Node, device_place
 from collector.engine.fabric.recent import RecentSamples
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.fabric.watched import WatchedTime
+from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.model.updates import Finding, Update
 
@@ -26,11 +27,11 @@ Diagnosis = dict[str, list[Fault]]  # by kind; a detector that failed is left ou
 
 
 class FabricStage:
-    def __init__(self, detectors: Sequence[Detector[Any]], silence: tuple[float, float]) -> None:
+    def __init__(self, detectors: Sequence[Detector[Any]], silence: SilenceLimit) -> None:
         self.fabric = Fabric()
         self.timeline = Timeline()
         self.recent = RecentSamples(self.fabric)
-        self.watched = WatchedTime(self.fabric)
+        self.watched = WatchedTime(self.fabric, silence)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self._detectors, self._silence = detectors, silence

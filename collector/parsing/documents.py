@@ -2,11 +2,12 @@
 
 import difflib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from collector.model.address import split_address
 from collector.model.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
@@ -20,6 +21,19 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, hide_input_in_errors=True
     )
+
+
+def _checked_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
+class ServerTls(Section):
+    cert: Path
+    key: Path
 
 
 def read_yaml(path: Path) -> Any:

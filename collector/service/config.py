@@ -21,55 +21,29 @@ from collector.alerting.notify.settings import NotifySettings
 from collector.engine.alerts.drain import DrainSettings
 from collector.engine.detectors.registry import DETECTORS
 from collector.engine.tuning import Tuning
-from collector.model.address import DEFAULT_GRPC, DEFAULT_HTTP, split_address
+from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
-from collector.parsing.documents import Section, explain, read_yaml
+from collector.parsing.documents import Address, Section, ServerTls, explain, read_yaml
+from collector.sources.agents.settings import GrpcSettings, Limits
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.jobs.settings import SlurmSettings
 
 log = logging.getLogger(__name__)
 
 
-def _checked_address(address: str) -> str:
-    split_address(address)
-    return address
-
-
 def _listed(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-Address = Annotated[str, AfterValidator(_checked_address)]
 _HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
-
-
-class Tls(Section):
-    cert: Path
-    key: Path
-
-
-class GrpcTls(Tls):
-    client_ca: Path | None = None
-
-
-class GrpcSettings(Section):
-    listen: Address = DEFAULT_GRPC
-    tls: GrpcTls | None = None
-    # By a name in a client's certificate, patterns of the devices that it may report besides its own.
-    identities: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
 
 class HttpSettings(Section):
     listen: Address = DEFAULT_HTTP
-    tls: Tls | None = None
+    tls: ServerTls | None = None
     read_token_file: Path | None = None
     write_token_file: Path | None = None
     external_url: str = Field("", pattern=r"^(https?://\S+)?$")
-
-
-class Limits(Section):
-    devices: int = Field(50_000, ge=1)
-    ports: int = Field(500_000, ge=1)
 
 
 class MetricsSettings(Section):

@@ -1,57 +1,91 @@
-"""The daemon's side of the diagnosis: its alerts go to the ledger, and operators' requests come back to it."""
+"""The daemon's fabric side: the diagnosis's alerts go to the ledger, and operators' requests come back to it."""
 
 import asyncio
+import sqlite3
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
-from collector.alerting.ledger import Ledger, NotSaved
+from collector.alerting.ledger import Append, Ledger, NotSaved
+from collector.alerting.notify.dispatch import Dispatcher, receiver_keys
 from collector.alerting.silences import Silence
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.model.jobs import Job
-from collector.service.worker import Worker
+from collector.model.samples import Declaration
+from collector.model.updates import Update
+from collector.service.runtime import TIDY_EVERY_S, Runtime
+from collector.sources.jobs.poller import poll_slurm
 from collector.store.events import Event, alert_event
+from collector.store.records import RecordStore
+from collector.topology.graph import Topology
 
 _Result = TypeVar("_Result")
 
 
 class FabricSide:
-    def __init__(self, diagnoser: Diagnoser, ledger: Ledger, worker: Worker[Any], clock: Callable[[], float]) -> None:
-        self.diagnoser, self.ledger, self.clock = diagnoser, ledger, clock
-        self._worker, self._loop = worker, asyncio.get_running_loop()
+    def __init__(self, runtime: Runtime, diagnoser: Diagnoser, journal: Append | None = None) -> None:
+        self.diagnoser, self.stage, self.clock = diagnoser, diagnoser.stage, runtime.clock
+        self._runtime, self._worker, self._loop = runtime, runtime.worker, asyncio.get_running_loop()
+        store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
+        self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
+
+    def set_topology(self, topology: Topology) -> None:
+        self.diagnoser.set_topology(topology)
+
+    def restore(self) -> None:
+        self._carry_on(self.ledger.recent_alerts(), self.ledger.live.jobs.values())
+
+    def start(self) -> None:
+        runtime, config = self._runtime, self._runtime.config
+        runtime.background(self.ledger.run(), "store")
+        notifier = Dispatcher(config.notify, self.ledger, runtime.health, self.clock, runtime.url, runtime.runbook_url)
+        runtime.background(notifier.run(), "notifications")
+        runtime.every(TIDY_EVERY_S, self.expire)
+        if config.slurm.command or config.slurm.url:
+            runtime.every(config.slurm.interval_s, self.poll_jobs, at_once=True)
+
+    def expect(self, declaration: Declaration, last_sample_at: float) -> None:
+        self.stage.expect(declaration, last_sample_at, source="")
+
+    def take(self, updates: Iterable[Update], now: float) -> None:
+        """One round, in the engine's thread."""
+        for update in updates:
+            self.diagnoser.take(update, now)
+        self._publish(self.diagnoser.step(now), now)
+
+    def is_behind(self) -> bool:
+        return self.stage.timeline.catching_up
+
+    async def make_durable(self) -> None:
+        await self.ledger.commit()
+
+    async def expire(self) -> None:
+        ended_before = self.clock() - self._runtime.config.retention_days * 86_400
+        with suppress(sqlite3.Error):  # the store's health says why
+            await asyncio.to_thread(self.ledger.store.expire, ended_before)
+
+    async def poll_jobs(self) -> None:
+        if self.ledger.writable:
+            await poll_slurm(self._runtime.config.slurm, self.set_jobs, self._runtime.health, self.clock)
 
     async def resume(self) -> None:
-        """Carry on from the stored state, at start-up or on taking over from another diagnoser."""
+        """Carry on from the stored state, on taking over from another diagnoser."""
         alerts, jobs = await asyncio.to_thread(self.ledger.recent_alerts), list(self.ledger.live.jobs.values())
 
         def restore() -> None:
-            self.restore(alerts, jobs)
+            self._carry_on(alerts, jobs)
             # In this order with the engine's own output, so that nothing from before the restore is recorded.
             self._loop.call_soon_threadsafe(setattr, self.ledger, "writable", True)
 
         await self._worker.call(restore)
 
-    def restore(self, alerts: list[Alert], jobs: Iterable[Job]) -> None:
-        self.diagnoser.alerts.restore(alerts)
-        self.diagnoser.set_jobs(jobs)
-
-    def publish(self, changes: list[Alert], now: float) -> None:
-        """In the engine's thread."""
-        events = [alert_event(alert) for alert in changes]
-        repairs = self.diagnoser.stage.fabric.repairs
-        while repairs:
-            (device, port), removed, fitted = repairs.pop()
-            repair = {"device": device, "port": port, "at": now, "removed": removed, "fitted": fitted}
-            events.append(Event("repair", f"{device}\n{port}\n{now:.0f}", repair, now))
-        if events:
-            self._loop.call_soon_threadsafe(self.ledger.offer, events)
-
     async def look(self, read: Callable[[Scene], _Result]) -> _Result:
         """Read the fabric in the engine's thread. Return copies, and be quick: the engine waits."""
-        return await self._worker.call(lambda: read(self.diagnoser.stage.scene(self.clock())))
+        return await self._worker.call(lambda: read(self.stage.scene(self.clock())))
 
     async def acknowledge(self, alert_id: str, by: str, note: str) -> bool:
         """False if no such alert is firing."""
@@ -74,7 +108,7 @@ class FabricSide:
 
         def retire_all() -> None:
             for name in devices:
-                if (node := self.diagnoser.stage.fabric.node(name)) and node.name == name:
+                if (node := self.stage.fabric.node(name)) and node.name == name:
                     self.diagnoser.retire(name, self.clock())
 
         await self._change(retire_all)
@@ -105,9 +139,24 @@ class FabricSide:
 
         def apply() -> _Result:
             result = change()
-            self.publish(self.diagnoser.alerts.take_changes(), self.clock())
+            self._publish(self.diagnoser.alerts.take_changes(), self.clock())
             return result
 
         result = await self._worker.call(apply)
         await self.ledger.commit()
         return result
+
+    def _carry_on(self, alerts: list[Alert], jobs: Iterable[Job]) -> None:
+        self.diagnoser.alerts.restore(alerts)
+        self.diagnoser.set_jobs(jobs)
+
+    def _publish(self, changes: list[Alert], now: float) -> None:
+        """In the engine's thread."""
+        events = [alert_event(alert) for alert in changes]
+        repairs = self.stage.fabric.repairs
+        while repairs:
+            (device, port), removed, fitted = repairs.pop()
+            repair = {"device": device, "port": port, "at": now, "removed": removed, "fitted": fitted}
+            events.append(Event("repair", f"{device}\n{port}\n{now:.0f}", repair, now))
+        if events:
+            self._loop.call_soon_threadsafe(self.ledger.offer, events)

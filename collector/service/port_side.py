@@ -1,70 +1,102 @@
-"""The daemon's side of the port stage: where reports come in, and where what was learned from them is saved."""
+"""The daemon's port side: where reports come in, and where what was learned from them is saved."""
 
 import asyncio
 import logging
 import random
 import sqlite3
 import zlib
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from typing import Protocol
 
 from collector.alerting.ledger import NotSaved
+from collector.engine.detectors.registry import silence_limit
 from collector.engine.ports.devices import Checkpoint
 from collector.engine.ports.stage import PortStage
-from collector.model.component_health import ComponentHealth
-from collector.model.samples import Report
-from collector.service.config import Config
-from collector.service.worker import Worker
+from collector.model.lateness import FORGET_SILENT_AFTER_S
+from collector.model.samples import Declaration, Report
+from collector.model.updates import Update
+from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
 from collector.sources.gnmi.subscriber import Subscriptions
 from collector.store.checkpoints import CheckpointStore
-
-if TYPE_CHECKING:
-    from collector.sources.recordings.rolling import RollingRecorder
+from collector.topology.graph import Topology
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_TURNS = 6  # a sixth of the devices each time, so that no one write is large
 
 
+class Downstream(Protocol):
+    """Where updates go: to the fabric side, or to a cluster's broker. The plain methods run in the engine's thread."""
+
+    def expect(self, declaration: Declaration, last_sample_at: float) -> None:
+        """A device known from before this process started."""
+
+    def take(self, updates: Iterable[Update], now: float) -> None: ...
+
+    def is_behind(self) -> bool:
+        """Some updates that it took have yet to be diagnosed."""
+
+    async def make_durable(self) -> None:
+        """See that what it has taken would survive a crash, or raise NotSaved."""
+
+    async def dismiss(self, devices: list[str]) -> None:
+        """Strangers that have lost their seats, and are not to be missed."""
+
+    async def forget_departed(self, silent_since: float, also: list[str]) -> list[str]:
+        """Returns the long-silent devices that may be forgotten."""
+
+
 class PortSide:
-    def __init__(
-        self,
-        config: Config,
-        ports: PortStage,
-        worker: Worker[Report],
-        health: ComponentHealth,
-        clock: Callable[[], float],
-    ) -> None:
-        self.ports = ports
-        self.admission = Admission(config.limits, config.grpc.identities, (each.name for each in config.gnmi.targets))
-        self.grpc = GrpcServer(config.grpc, self.admission, self.submit, lambda: worker.overloaded, clock)
-        self.gnmi = Subscriptions(config.gnmi, self.submit, clock)
-        self._store = CheckpointStore(config.data_dir)
-        self._worker, self._health = worker, health
+    def __init__(self, runtime: Runtime, stage: PortStage, downstream: Downstream) -> None:
+        config, worker = runtime.config, runtime.worker
+        self.stage, self.silence = stage, silence_limit(config.detectors)
+        targets = (each.name for each in config.gnmi.targets)
+        self.admission = Admission(
+            config.limits, config.grpc.identities, targets, stage.devices.is_planned, self.silence
+        )
+        self.grpc = GrpcServer(config.grpc, self.admission, self.submit, lambda: worker.overloaded, runtime.clock)
+        self.gnmi = Subscriptions(config.gnmi, self.submit, runtime.clock)
+        self._runtime, self._downstream, self._worker, self._health = runtime, downstream, worker, runtime.health
+        self._store = runtime.on_stop.enter_context(closing(CheckpointStore(config.data_dir)))
         # From a random turn, or a daemon that keeps crashing would save the same few devices each time.
         self._turn, self._saving = random.randrange(CHECKPOINT_TURNS), asyncio.Lock()
-        self.is_diagnosis_behind: Callable[[], bool] = lambda: False  # asked in the engine's thread
-        self._recorder: RollingRecorder | None = None
+        self._recorder = None
         if config.recording.max_mb:
-            from collector.sources.recordings import rolling  # pyarrow is large, and optional here
+            from collector.sources.recordings.rolling import RollingRecorder  # pyarrow is large, and optional here
 
-            self._recorder = rolling.RollingRecorder(config.data_dir / "recording", config.recording.max_mb << 20)
-        health.report("checkpoints", None)
+            self._recorder = RollingRecorder(config.data_dir / "recording", config.recording.max_mb << 20)
+            runtime.on_stop.callback(_finish, self._recorder.close)
+        self._health.report("checkpoints", None)
 
-    def restore(self, restore: Callable[[Checkpoint], None]) -> None:
+    def set_topology(self, topology: Topology) -> None:
+        self.stage.devices.set_plan(topology)
+
+    def restore(self) -> None:
         for checkpoint in self._store.load():
             self.admission.reserve(checkpoint.declaration)
-            restore(checkpoint)
+            self.stage.devices.restore(checkpoint)
+            self._downstream.expect(checkpoint.declaration, checkpoint.time)
+
+    async def start(self) -> None:
+        runtime = self._runtime
+        runtime.on_stop.push_async_callback(self.checkpoint, everything=True)
+        await self.grpc.start()
+        runtime.on_stop.push_async_callback(self.grpc.stop)
+        runtime.background(self.gnmi.run(), "gnmi")
+        runtime.every(10, self.checkpoint)
+        runtime.every(1, self.dismiss_strangers)
+        runtime.every(TIDY_EVERY_S, self.forget_departed)
 
     async def submit(self, report: Report) -> None:
         await self._worker.put(report, len(report.values) + 1)
 
-    def before_step(self, reports: Sequence[Report], now: float) -> None:
-        """In the engine's thread."""
+    def step(self, reports: Sequence[Report], now: float) -> None:
+        """One round, in the engine's thread."""
         if lagging := self._worker.lagging:
-            self.ports.listening_since = now  # a device that is kept waiting is not silent
+            self.stage.listening_since = now  # a device that is kept waiting is not silent
         self._health.report_attempt("intake", "overloaded: agents have had to wait" if lagging else None, now)
         if self._recorder and reports:
             try:
@@ -72,8 +104,9 @@ class PortSide:
                 self._health.report_attempt("recording", None, now)
             except Exception as error:
                 self._health.report_attempt("recording", f"not written: {error}", now)
+        self._downstream.take(self.stage.step(reports, now), now)
 
-    async def checkpoint(self, make_durable: Callable[[], Awaitable[None]], everything: bool = False) -> None:
+    async def checkpoint(self, everything: bool = False) -> None:
         """Save baselines, and only then let the agents drop the reports that went into them."""
         async with self._saving:
             self._turn = turn = (self._turn + 1) % CHECKPOINT_TURNS
@@ -86,9 +119,9 @@ class PortSide:
 
             def collect() -> list[Checkpoint] | None:
                 self._worker.round()
-                if self.is_diagnosis_behind():
+                if self._downstream.is_behind():
                     return None  # a fault among the held samples has no alert yet, so the agents must keep them
-                return self.ports.devices.checkpoints([name for name in self.ports.devices.reporters if is_due(name)])
+                return self.stage.devices.checkpoints([name for name in self.stage.devices.reporters if is_due(name)])
 
             seats = [
                 (seat, seat.numbering, seat.sequence) for name, seat in self.admission.seats.items() if is_due(name)
@@ -96,7 +129,7 @@ class PortSide:
             if (checkpoints := await self._worker.call(collect)) is None:
                 return
             try:
-                await make_durable()
+                await self._downstream.make_durable()
                 await asyncio.to_thread(self._store.save, checkpoints)
             except (NotSaved, sqlite3.Error, OSError) as error:
                 self._health.report("checkpoints", f"baselines are not being saved: {error}")
@@ -110,24 +143,45 @@ class PortSide:
         async with self._saving:
             for device in devices:
                 self.admission.release(device)
-            await self._worker.call(lambda: self.ports.devices.remove(devices))
+            await self._worker.call(lambda: self.stage.devices.remove(devices))
             try:
                 await asyncio.to_thread(self._store.delete, devices)
             except (sqlite3.Error, OSError) as error:
                 raise NotSaved(f"the store cannot be written: {error}") from None
 
-    async def long_silent(self, since: float) -> list[str]:
+    def known_as(self, device: str) -> str | None:
+        return device if device in self.admission.seats or device in self.stage.devices.reporters else None
+
+    async def dismiss_strangers(self) -> None:
+        """Forget the newcomers that have lost their seats."""
+        if self._downstream.is_behind():
+            return
+        if not self._worker.lagging:
+            self.admission.dismiss_passers_by(self._runtime.clock())
+        if gone := self.admission.take_evicted():
+            await self._worker.call(self._worker.round)  # or their last reports would bring them back
+            for forget in (self._downstream.dismiss, self.forget):
+                with suppress(NotSaved):  # the store's health says why
+                    await forget(gone)
+
+    async def forget_departed(self) -> None:
+        """Forget the devices that have left without a trace of a fault."""
+        since = self._runtime.clock() - FORGET_SILENT_AFTER_S
+        with suppress(NotSaved):  # the store's health says why
+            if gone := await self._downstream.forget_departed(since, await self._long_silent(since)):
+                await self.forget(gone)
+
+    async def _long_silent(self, since: float) -> list[str]:
         """Devices not heard from since then, including any that declared itself and never reported."""
-        reporters = self.ports.devices.reporters
+        reporters = self.stage.devices.reporters
         heard = await self._worker.call(lambda: {name: each.time for name, each in reporters.items()})
         heard |= {name: max(seat.heard_at, heard.get(name, 0)) for name, seat in self.admission.seats.items()}
         targets = {target.name for target in self.gnmi.status()}
         return [name for name, time in heard.items() if time < since and name not in targets]
 
-    def close(self) -> None:
-        self._store.close()
-        if self._recorder:
-            try:
-                self._recorder.close()
-            except OSError as error:
-                log.error("recording: the last segment was not written: %s", error)
+
+def _finish(close_recording: Callable[[], None]) -> None:
+    try:
+        close_recording()
+    except OSError as error:
+        log.error("recording: the last segment was not written: %s", error)

@@ -1,40 +1,29 @@
-"""What a running daemon is made of, as the HTTP layer sees it."""
+"""A running daemon, as the HTTP layer sees it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from collector.model.component_health import ComponentHealth
-from collector.service.config import Config
 from collector.service.fabric_side import FabricSide
 from collector.service.port_side import PortSide
-from collector.service.worker import Worker
+from collector.service.runtime import Runtime
 
 _RECENT_FAILURE_S = 300.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Service:
-    config: Config
-    clock: Callable[[], float]
-    health: ComponentHealth
-    worker: Worker[Any]
-    url: str  # at which others reach this daemon
-    retire: Callable[[str], Awaitable[bool]]
+    runtime: Runtime
     port_side: PortSide | None = None  # a diagnoser has none
     fabric_side: FabricSide | None = None  # a shard has none
-    figures: dict[str, tuple[str, Callable[[], float]]] = field(default_factory=dict)  # more metrics, with their help
+    retire: Callable[[str], Awaitable[bool]] | None = None  # False for a device that is not known
 
-    def runbook_url(self, kind: str) -> str:
-        return f"{(self.config.notify.runbook_url or f'{self.url}/runbooks').rstrip('/')}/{kind}"
+    @property
+    def sides(self) -> list[FabricSide | PortSide]:
+        return [side for side in (self.fabric_side, self.port_side) if side]
 
     def detector_failures(self) -> dict[str, tuple[int, float]]:
         """By detector: how often it has failed, and when it last did."""
-        stages = [
-            each
-            for each in (self.port_side and self.port_side.ports, self.fabric_side and self.fabric_side.diagnoser.stage)
-            if each
-        ]
+        stages = [side.stage for side in self.sides]
         names = {name for stage in stages for name in list(stage.failed_at)}
         return {
             name: (sum(each.failures[name] for each in stages), max(each.failed_at.get(name, 0) for each in stages))
@@ -42,6 +31,7 @@ class Service:
         }
 
     def problems(self) -> dict[str, str | None]:
-        failing = [name for name, (_, at) in self.detector_failures().items() if self.clock() - at < _RECENT_FAILURE_S]
+        now = self.runtime.clock()
+        failing = [name for name, (_, at) in self.detector_failures().items() if now - at < _RECENT_FAILURE_S]
         problem = f"failing: {', '.join(sorted(failing))}; see the log" if failing else None
-        return self.health.problems | {"detectors": problem}
+        return self.runtime.health.problems | {"detectors": problem}

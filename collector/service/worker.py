@@ -27,10 +27,8 @@ _LAGGING_S = 5.0
 class Worker(Generic[_Item]):
     """`put` and `call` are for the event loop. `step` and whatever is called run in the thread."""
 
-    def __init__(
-        self, step: Callable[[list[_Item], float], None], clock: Callable[[], float], health: ComponentHealth
-    ) -> None:
-        self._step, self._clock, self._health = step, clock, health
+    def __init__(self, clock: Callable[[], float], health: ComponentHealth) -> None:
+        self._clock, self._health = clock, health
         self._items: deque[tuple[_Item, int]] = deque()
         self._calls: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = queue.SimpleQueue()
         self._waiters: deque[tuple[asyncio.Future[None], float]] = deque()
@@ -39,7 +37,7 @@ class Worker(Generic[_Item]):
         self._stepped_at = time.monotonic()
         self.queued_ports = 0
         self.waits = 0
-        self.on_round: Callable[[float, float], None] = lambda busy_s, waited_s: None
+        self.listeners: list[Callable[[float, float], None]] = []  # told each round's length, and its longest wait
 
     @property
     def alive(self) -> bool:
@@ -56,8 +54,8 @@ class Worker(Generic[_Item]):
             return self._clock() - self._waiters[0][1] > _LAGGING_S
         return False
 
-    def start(self) -> None:
-        self._loop = asyncio.get_running_loop()
+    def start(self, step: Callable[[list[_Item], float], None]) -> None:
+        self._step, self._loop = step, asyncio.get_running_loop()
         self._thread.start()
 
     async def stop(self) -> None:
@@ -102,7 +100,8 @@ class Worker(Generic[_Item]):
             self._health.report_attempt("engine", f"a round failed with {type(error).__name__}; see the log", now)
         self._stepped_at = time.monotonic()
         self._next_round_at = began + ROUND_S
-        self.on_round(self._stepped_at - began, self._stepped_at - (oldest_at or began))
+        for listener in self.listeners:
+            listener(self._stepped_at - began, self._stepped_at - (oldest_at or began))
         if taken:
             self._loop.call_soon_threadsafe(self._release, sum(ports for _, ports in taken))
 

@@ -65,7 +65,7 @@ def test_one_token_alone_never_leaves_writes_open(tmp_path, kind, read_status, w
 
 def test_readyz_tells_details_only_to_a_reader(tmp_path):
     with Collector(tmp_path, token_files(tmp_path, "read")) as collector:
-        collector.service.health.report("slurm", "a detail")
+        collector.service.runtime.health.report("slurm", "a detail")
         assert "a detail" not in collector.http.get("/readyz").text
         assert "a detail" in collector.http.get("/readyz", headers=bearer("read-s3cret")).text
 

@@ -15,6 +15,7 @@ from fastapi import APIRouter
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector.daemon.process import prepare_process, serve_until_stopped
+from collector.daemon.single_role import SingleCollector
 from collector.daemon.wiring import Daemon
 from collector.model.samples import Column, Declaration, Port, Report
 from collector.service.config import Config
@@ -161,43 +162,45 @@ class Agents:
 
 
 def _serve(settings, now, checkpoint_s):
-    class Hurried(Daemon):
-        async def connect(self):
+    class Hurried(SingleCollector):
+        async def start(self):
+            await super().start()
             if checkpoint_s:
-                self.background(self._keep_saving(), "saving")
+                self.service.runtime.background(self._keep_saving(), "saving")
 
         async def _keep_saving(self):
             while True:
                 await asyncio.sleep(checkpoint_s)
-                await self.checkpoint()
+                await self.service.port_side.checkpoint()
 
     prepare_process("warning")
-    daemon = Hurried(Config.model_validate(settings), lambda: now.value, [_controls(lambda: daemon)])
+    controls = _controls(lambda: daemon.role.service)
+    daemon = Daemon(Config.model_validate(settings), lambda: now.value, [controls], Hurried)
     uvloop.run(serve_until_stopped(daemon))
 
 
-def _controls(the_daemon):
+def _controls(the_service):
     router, free_to_work, stalls = APIRouter(prefix="/test"), threading.Event(), []
 
     @router.get("/examine")
     async def examine():
-        daemon = the_daemon()
-        taken = {device: seat.sequence for device, seat in daemon.service.port_side.admission.seats.items()}
-        await daemon.worker.call(daemon.worker.round)
-        await asyncio.gather(daemon.make_durable(), return_exceptions=True)  # the disk may be full
+        service = the_service()
+        taken = {device: seat.sequence for device, seat in service.port_side.admission.seats.items()}
+        await service.runtime.worker.call(service.runtime.worker.round)
+        await asyncio.gather(service.fabric_side.make_durable(), return_exceptions=True)  # the disk may be full
         return taken
 
     @router.get("/checkpoint")
     async def checkpoint():
-        await the_daemon().checkpoint(everything=True)
+        await the_service().port_side.checkpoint(everything=True)
 
     @router.get("/sweep")
     async def sweep():
-        await the_daemon().dismiss_strangers()
+        await the_service().port_side.dismiss_strangers()
 
     @router.get("/stall")
     async def stall():
-        stalls.append(asyncio.create_task(the_daemon().worker.call(free_to_work.wait)))
+        stalls.append(asyncio.create_task(the_service().runtime.worker.call(free_to_work.wait)))
 
     @router.get("/resume")
     async def resume():
@@ -205,10 +208,10 @@ def _controls(the_daemon):
 
     @router.get("/queue")
     async def queue():
-        return {"ports": the_daemon().worker.queued_ports, "waits": the_daemon().worker.waits}
+        return {"ports": the_service().runtime.worker.queued_ports, "waits": the_service().runtime.worker.waits}
 
     @router.get("/break")
     async def break_detector(kind: str, method: str):
-        setattr(the_daemon().engine.diagnoser.detectors[kind], method, lambda _: 1 / 0)
+        setattr(the_service().fabric_side.diagnoser.detectors[kind], method, lambda _: 1 / 0)
 
     return router

@@ -110,7 +110,9 @@ def test_a_bad_topology_file_leaves_the_old_graph_in_force(tmp_path):
         def reloaded():
             collector.run(collector.daemon.reload_topology())
             planned = sorted(
-                node.name for node in collector.daemon.engine.diagnoser.stage.fabric.nodes.values() if node.planned
+                node.name
+                for node in collector.service.fabric_side.diagnoser.stage.fabric.nodes.values()
+                if node.planned
             )
             return planned, collector.http.get("/readyz").json()["status"]
 
@@ -131,14 +133,14 @@ def test_a_retired_device_is_forgotten_for_good(tmp_path):
 
     with Collector(tmp_path, clock=clock) as collector:
         run(collector, [stays, leaves])
-        collector.run(collector.daemon.checkpoint(everything=True))
+        collector.run(collector.service.port_side.checkpoint(everything=True))
         run(collector, [stays])
         assert [alert["device"] for alert in collector.alerts(state="firing")] == ["leaf02"]
         assert [collector.http.delete("/api/v1/devices/leaf02").status_code for _ in range(2)] == [204, 404]
     with Collector(tmp_path, clock=clock) as collector:
         run(collector, [stays])
         assert [alert["state"] for alert in collector.alerts()] == ["resolved"]
-        assert list(collector.service.port_side.ports.devices.reporters) == ["leaf01"]
+        assert list(collector.service.port_side.stage.devices.reporters) == ["leaf01"]
 
 
 def test_the_recording_keeps_the_latest_samples_under_its_cap(tmp_path):
@@ -153,7 +155,7 @@ def test_the_recording_keeps_the_latest_samples_under_its_cap(tmp_path):
 
 def test_a_queue_that_fills_for_a_moment_at_every_interval_does_not_hide_a_silent_device(tmp_path):
     with Collector(tmp_path) as collector:
-        worker, leaf = collector.service.worker, plain_device("leaf01")
+        worker, leaf = collector.service.runtime.worker, plain_device("leaf01")
         collector.feed([plain_report(plain_device("leaf02"), collector.clock())])
         for _ in range(5):
             collector.clock.now += 10
@@ -175,7 +177,7 @@ def test_a_queue_that_fills_for_a_moment_at_every_interval_does_not_hide_a_silen
 
 def test_a_round_that_fails_shows_for_longer_than_a_round(tmp_path):
     with Collector(tmp_path) as collector:
-        collector.run(collector.service.worker.put("not a report", 1))
+        collector.run(collector.service.runtime.worker.put("not a report", 1))
         eventually(lambda: collector.service.problems()["engine"])
         collector.advance(60)
         assert "engine" in collector.http.get("/readyz").json()["problems"]
@@ -193,11 +195,11 @@ def test_events_that_the_journal_refused_are_kept_for_the_next_try(tmp_path):
             return "stream", len(events)
 
     with Collector(tmp_path) as collector:
-        ledger = collector.service.fabric_side.ledger
-        ledger.journal = Journal()
+        ledger, journal = collector.service.fabric_side.ledger, Journal()
+        ledger.journal = journal.append
         for events in ([Event("repair", "key", {"at": 1})], []):
             with pytest.raises(NotSaved):
                 collector.run(ledger.commit(events))
-        ledger.journal.is_up = True
+        journal.is_up = True
         collector.run(ledger.commit())
         assert ledger.store.record("repair", "key") == {"at": 1}

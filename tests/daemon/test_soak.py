@@ -26,7 +26,9 @@ def live_one_hour(collector, hour):
         for minute in range(0, 60, 2):  # every other report is lost, which halves the work
             now = collector.clock.now = collector.clock.now + 120
             bad = devices[0] if 10 <= minute < 20 else None
-            collector.daemon.step([plain_report(each, now, 2e-4 if each is bad else 1e-9) for each in devices], now)
+            collector.daemon.role.step(
+                [plain_report(each, now, 2e-4 if each is bad else 1e-9) for each in devices], now
+            )
 
     collector.in_engine(examine)
     collector.run(
@@ -34,8 +36,9 @@ def live_one_hour(collector, hour):
             device=f"host-{hour}", starts_at=collector.clock(), ends_at=collector.clock() + 600
         )
     )
-    collector.run(collector.daemon.checkpoint(everything=True))
-    collector.run(collector.daemon.tidy())
+    collector.run(collector.service.port_side.checkpoint(everything=True))
+    collector.run(collector.service.fabric_side.expire())
+    collector.run(collector.service.port_side.forget_departed())
 
 
 def sizes(collector, directory):

@@ -62,8 +62,8 @@ def record_history(folder):
         started = {}
         singles = [start("all", "a", "all"), start("worst", "a", "worst")]
         singles += [start("pair", "a", "all"), start("pair", "b", "worst")]
-        shards = [start("cluster", name, "worst", daemon_type=Shard) for name in "ab"]
-        diagnoser = start("cluster", "c", "worst", daemon_type=Diagnoser)
+        shards = [start("cluster", name, "worst", role=Shard) for name in "ab"]
+        diagnoser = start("cluster", "c", "worst", role=Diagnoser)
         while simulation.now < END:
             reports = [renamed(report) for report in simulation.step()]
             for collector in singles:

@@ -43,7 +43,7 @@ def test_an_unreadable_baseline_costs_only_its_own_device(format_1):
     with closing(sqlite3.connect(format_1 / "ports.db")) as db, db:
         db.execute("UPDATE baselines SET learned = x'00' WHERE device = 'leaf01'")
     with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
-        assert list(collector.service.port_side.ports.devices.reporters) == ["leaf02"]
+        assert list(collector.service.port_side.stage.devices.reporters) == ["leaf02"]
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 4096])

@@ -27,7 +27,7 @@ def sample(agents, clock, times=1, device=LEAF, **values):
 def examined(collector, sequence):
     eventually(lambda: collector.service.port_side.admission.seats["leaf01"].sequence == sequence)
     collector.feed()
-    return collector.service.port_side.ports.tally["port_samples"]
+    return collector.service.port_side.stage.tally["port_samples"]
 
 
 def test_backoff_doubles_with_jitter_up_to_ten_seconds():
@@ -42,7 +42,7 @@ def test_only_what_is_on_disk_is_acknowledged_and_the_rest_is_sent_again(tmp_pat
         with Collector(tmp_path, {"grpc": {"listen": address}}, clock=clock) as collector:
             sample(agents, clock, 5)
             assert examined(collector, 5) == 5 and agents.clients["leaf01"].acknowledged == 0
-            collector.run(collector.daemon.checkpoint(everything=True))
+            collector.run(collector.service.port_side.checkpoint(everything=True))
             sample(agents, clock, 2)
             eventually(lambda: agents.clients["leaf01"].acknowledged == 5)
         sample(agents, clock, 3)
@@ -57,7 +57,7 @@ def test_a_reconnect_to_the_same_collector_counts_nothing_twice(tmp_path):
         agents.disconnect()
         sample(agents, collector.clock, 2)
         agents.connect()
-        assert examined(collector, 7) == 7 and not collector.service.port_side.ports.tally["out_of_order"]
+        assert examined(collector, 7) == 7 and not collector.service.port_side.stage.tally["out_of_order"]
 
 
 def test_a_full_backlog_drops_its_oldest_and_both_ends_count_them(tmp_path):
@@ -65,7 +65,7 @@ def test_a_full_backlog_drops_its_oldest_and_both_ends_count_them(tmp_path):
         sample(agents, collector.clock, 3)
         examined(collector, 3)
         agents.disconnect()
-        collector.run(collector.daemon.checkpoint(everything=True))
+        collector.run(collector.service.port_side.checkpoint(everything=True))
         sample(agents, collector.clock, 25)
         agents.connect()
         assert examined(collector, 28) == 3 + 10

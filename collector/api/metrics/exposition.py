@@ -18,10 +18,12 @@ class Exposition:
         self._service, self._registry = service, service_registry(service)
 
     async def render(self) -> Iterator[str]:
-        return self._chunks(generate_latest(self._registry).decode(), await self._service.worker.call(self._snapshots))
+        return self._chunks(
+            generate_latest(self._registry).decode(), await self._service.runtime.worker.call(self._snapshots)
+        )
 
     def _snapshots(self) -> list[FabricSnapshot | PortSnapshot]:
-        service, now = self._service, self._service.clock()
+        service, now = self._service, self._service.runtime.clock()
         snapshots, fabric, alerted = list[FabricSnapshot | PortSnapshot](), None, None
         # A standby's view would double every series of the active diagnoser.
         if service.fabric_side and service.fabric_side.ledger.writable:
@@ -29,7 +31,16 @@ class Exposition:
             fabric, alerted = scene.fabric, alerted_ports(alerts)
             snapshots.append(FabricSnapshot(scene, alerts))
         if service.port_side:
-            snapshots.append(PortSnapshot(service.port_side.ports, fabric, alerted, service.config.metrics.ports, now))
+            snapshots.append(
+                PortSnapshot(
+                    service.port_side.stage,
+                    service.port_side.silence,
+                    fabric,
+                    alerted,
+                    service.runtime.config.metrics.ports,
+                    now,
+                )
+            )
         return snapshots
 
     @staticmethod

@@ -13,6 +13,7 @@ from collector.engine.ports.margin import LAST_HISTOGRAM
 from collector.engine.ports.stage import SUSPICION, PortStage
 from collector.engine.ports.summary import LATEST
 from collector.model.arrays import Floats, Ints
+from collector.model.lateness import SilenceLimit
 from collector.model.samples import Endpoint, Port
 from collector.model.updates import SIGNAL
 
@@ -64,7 +65,13 @@ class PortSnapshot:
     """Built in the engine's thread, out of copies; rendered in another."""
 
     def __init__(
-        self, stage: PortStage, fabric: Fabric | None, alerted: dict[Endpoint, int] | None, mode: str, now: float
+        self,
+        stage: PortStage,
+        silence: SilenceLimit,
+        fabric: Fabric | None,
+        alerted: dict[Endpoint, int] | None,
+        mode: str,
+        now: float,
     ) -> None:
         state, everyone = stage.state, [each for each in stage.devices.reporters.values() if len(each.rows)]
         self._devices = [each.declaration for each in everyone]
@@ -74,7 +81,8 @@ class PortSnapshot:
             return
         counts = np.array([len(each.rows) for each in everyone])
         rows, self._starts = np.concatenate([each.rows for each in everyone]), np.cumsum(counts) - counts
-        live = np.repeat([now - each.heard_at <= max(3 * each.declaration.interval_s, 30) for each in everyone], counts)
+        heard_at, intervals = np.array([(each.heard_at, each.declaration.interval_s) for each in everyone]).T
+        live = np.repeat(now - heard_at <= silence.silent_after(intervals), counts)
         latest = state.column(LATEST)
 
         def read(signal: str, chosen: Ints | slice = slice(None)) -> Floats:

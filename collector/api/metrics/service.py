@@ -18,7 +18,7 @@ _REFUSALS = ("malformed", "conflict", "limit", "rate", "identity", "idle", "repl
 def service_registry(service: Service) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(namespace="fabricwatch", registry=registry)
-    role = service.config.cluster.role if service.config.cluster else "single"
+    role = service.runtime.config.cluster.role if service.runtime.config.cluster else "single"
     Info("fabricwatch_build", "Release and role.", registry=registry).info(
         {"version": version("fabricwatch"), "role": role}
     )
@@ -32,7 +32,7 @@ def service_registry(service: Service) -> CollectorRegistry:
         busy.observe(busy_s)
         waited.observe(waited_s)
 
-    service.worker.on_round = on_round
+    service.runtime.worker.listeners.append(on_round)
     registry.register(_Figures(service))
     return registry
 
@@ -57,11 +57,13 @@ class _Figures(Collector):
         )
         counts = {kind: failures.get(kind, (0, 0))[0] for kind in KINDS}
         yield _metric("detector_failures_total", "Times that a detector threw.", counts, "detector")
-        yield _metric("queued_port_samples", "Port samples that wait for the engine.", service.worker.queued_ports)
         yield _metric(
-            "backpressure_waits_total", "Reports that had to wait for room in the queue.", service.worker.waits
+            "queued_port_samples", "Port samples that wait for the engine.", service.runtime.worker.queued_ports
         )
-        for name, (description, read) in service.figures.items():
+        yield _metric(
+            "backpressure_waits_total", "Reports that had to wait for room in the queue.", service.runtime.worker.waits
+        )
+        for name, (description, read) in service.runtime.figures.items():
             yield _metric(name, description, read())
         if fabric_side := service.fabric_side:
             yield _metric("active", "1 if this daemon owns the alerts, 0 on standby.", fabric_side.ledger.writable)
@@ -71,9 +73,9 @@ class _Figures(Collector):
                 len(fabric_side.ledger.live.notices),
             )
         if port_side := service.port_side:
-            tally, server, targets = port_side.ports.tally, port_side.grpc, port_side.gnmi.status()
+            tally, server, targets = port_side.stage.tally, port_side.grpc, port_side.gnmi.status()
             yield _metric("streams", "Open agent streams.", server.streams)
-            yield _metric("ports", "Ports that this daemon watches.", len(port_side.ports.state))
+            yield _metric("ports", "Ports that this daemon watches.", len(port_side.stage.state))
             yield _metric("port_samples_total", "Port samples examined.", tally["port_samples"])
             anomalies = {name: tally[name] for name in _ANOMALIES}
             yield _metric(

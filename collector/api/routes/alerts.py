@@ -36,11 +36,11 @@ class Acknowledgement(Body):
 def presented(service: Service, alert: Document) -> Document:
     """With what is not stored, since it depends on the time or the config."""
     silences = (
-        service.fabric_side.ledger.live.silences_of(alert, service.clock())
+        service.fabric_side.ledger.live.silences_of(alert, service.runtime.clock())
         if service.fabric_side and alert["state"] == "firing"
         else []
     )
-    return alert | {"silenced_by": silences, "runbook_url": service.runbook_url(alert["kind"])}
+    return alert | {"silenced_by": silences, "runbook_url": service.runtime.runbook_url(alert["kind"])}
 
 
 @router.get("/alerts", response_model=AlertPage)

@@ -113,7 +113,7 @@ async def list_devices(fabric_side: TheFabricSide) -> Response:
 @router.delete("/devices/{name:path}", status_code=204)
 async def retire_device(service: TheService, name: str) -> None:
     """Forget a device and resolve its alerts. It comes back if it reports again."""
-    if not await service.retire(name):
+    if not (service.retire and await service.retire(name)):
         raise HTTPException(404, "no such device has reported")
 
 

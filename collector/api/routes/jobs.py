@@ -90,7 +90,7 @@ async def list_jobs(fabric_side: TheFabricSide) -> Response:
 @router.put("/jobs", status_code=204, responses={409: {"model": Problem, "description": "Slurm is the source"}})
 async def set_jobs(service: TheService, fabric_side: TheFabricSide, body: NewJobs) -> None:
     """The whole list of running jobs: one that is left out has ended."""
-    if service.config.slurm.command or service.config.slurm.url:
+    if service.runtime.config.slurm.command or service.runtime.config.slurm.url:
         raise HTTPException(409, "this collector reads its jobs from Slurm, and each list would end the other's jobs")
     known, now, budget = dict(fabric_side.ledger.live.jobs), fabric_side.clock(), NodeBudget()
 

@@ -33,8 +33,8 @@ class TargetList(BaseModel):
 
 @router.get("/healthz", responses={503: {"description": "The engine has stalled"}})
 async def alive(service: TheService, response: Response) -> dict[str, str]:
-    response.status_code = 200 if service.worker.alive else 503
-    return {"status": "ok" if service.worker.alive else "stalled"}
+    response.status_code = 200 if service.runtime.worker.alive else 503
+    return {"status": "ok" if service.runtime.worker.alive else "stalled"}
 
 
 @router.get("/readyz", response_model=Readiness, responses={503: {"model": Readiness}})
@@ -42,8 +42,10 @@ async def ready(service: TheService, request: Request) -> JSONResponse:
     """A degraded daemon answers 200: taking it out of service over one broken webhook would lose far more."""
     trusted = request.app.state.tokens.refusal(request.headers, writes=False) is None
     problems = {name: text if trusted else "see the log" for name, text in service.problems().items() if text}
-    if not service.worker.alive or (service.fabric_side and not service.fabric_side.ledger.writable):
-        return JSONResponse({"status": "standby" if service.worker.alive else "stalled", "problems": problems}, 503)
+    if not service.runtime.worker.alive or (service.fabric_side and not service.fabric_side.ledger.writable):
+        return JSONResponse(
+            {"status": "standby" if service.runtime.worker.alive else "stalled", "problems": problems}, 503
+        )
     return JSONResponse({"status": "degraded" if problems else "ready", "problems": problems})
 
 

@@ -37,7 +37,12 @@ async def site(request: Request, service: TheService) -> dict[str, Any]:
         demo = bool(request.app.url_path_for(DEMO_ROUTE))
     except NoMatchFound:
         demo = False
-    return {"time": rfc3339(service.clock()), "demo": demo, "shard": service.fabric_side is None, "kinds": KINDS}
+    return {
+        "time": rfc3339(service.runtime.clock()),
+        "demo": demo,
+        "shard": service.fabric_side is None,
+        "kinds": KINDS,
+    }
 
 
 @router.get("/web/{path:path}")

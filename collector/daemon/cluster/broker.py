@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import cycle
 from urllib.parse import urlsplit
@@ -26,11 +26,16 @@ BROKER_ERRORS = (Error, OSError)  # a timeout is an OSError
 REQUEST_S = 3.0
 RETRY_S = 0.5
 
+_Handler = Callable[[Msg], Awaitable[None]]
+
 
 class Broker:
     """The library's own reconnection is off: it sends what it buffered meanwhile, and gives up on some errors."""
 
-    def __init__(self, settings: ClusterSettings, health: ComponentHealth) -> None:
+    def __init__(
+        self, settings: ClusterSettings, health: ComponentHealth, handlers: Mapping[str, _Handler] | None = None
+    ) -> None:
+        """`handlers` are subscribed, by subject, on every connection."""
         if bool(settings.user) != bool(settings.password_file):
             raise InputError("cluster.user and cluster.password_file go together: give both or neither")
         self._settings, self._health = settings, health
@@ -40,7 +45,7 @@ class Broker:
         self._password = read_secret(settings.password_file) if settings.password_file else None
         self._client = Client()
         self._last_error: Exception | None = None
-        self.handlers: dict[str, Callable[[Msg], Awaitable[None]]] = {}  # by subject, for every connection
+        self._handlers = handlers or {}
         health.report("broker", None)
 
     @property
@@ -91,7 +96,7 @@ class Broker:
                 password=self._password,
                 inbox_prefix=f"fabricwatch.inbox.{settings.role}",
             )
-            for subject, handler in self.handlers.items():
+            for subject, handler in self._handlers.items():
                 await client.subscribe(subject, cb=handler)
 
     async def _note(self, error: Exception) -> None:

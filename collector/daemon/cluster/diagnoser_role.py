@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from contextlib import suppress
-from typing import Any
 
 from collector.alerting.ledger import NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
@@ -13,8 +12,12 @@ from collector.daemon.cluster.feed import Delivery, Feed
 from collector.daemon.cluster.journal import Journal
 from collector.daemon.cluster.lease import Lease
 from collector.daemon.cluster.roster import Roster
-from collector.daemon.wiring import FORGET_SILENT_AFTER_S, Daemon
+from collector.engine.diagnoser import Diagnoser
 from collector.model.errors import InputError
+from collector.model.lateness import FORGET_SILENT_AFTER_S
+from collector.service.fabric_side import FabricSide
+from collector.service.running import Service
+from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.store.events import Event
 
 log = logging.getLogger(__name__)
@@ -25,26 +28,22 @@ _DEAF_AFTER_S = 3.0
 _PORTS_PER_QUEUED_PORT = 8
 
 
-class ClusterDiagnoser(Daemon):
-    has_port_side = False
-    _connected = _active = False
-
-    async def connect(self) -> None:
-        settings, fabric_side = self.config.cluster, self.service.fabric_side
-        assert settings and fabric_side
-        broker, self._fabric_side, self._name = Broker(settings, self.health), fabric_side, settings.name
+class ClusterDiagnoser:
+    def __init__(self, runtime: Runtime) -> None:
+        config, settings = runtime.config, runtime.config.cluster
+        assert settings
+        self._runtime, self._name, self._active = runtime, settings.name, False
+        self._broker = broker = Broker(settings, runtime.health)
         self._lease = Lease(broker, settings)
-        self._feed = feed = Feed(broker, settings.replicas, self.health, self._deliver)
-        feed.leading = lambda: self._active and fabric_side.ledger.writable and self._lease.held
-        self._journal = fabric_side.ledger.journal = Journal(
-            broker, settings.replicas, fabric_side.ledger, lambda: self._lease.held
-        )
-        self._journal.on_followed = self._followed
-        self._roster = Roster(self.engine.diagnoser, feed.unpacker.retired)
-        self._followed(fabric_side.ledger.store.records("retired") + fabric_side.ledger.store.records("shard"))
+        self._feed = feed = Feed(broker, settings.replicas, runtime.health, self._deliver, self._is_leading)
+        self._fabric_side = side = FabricSide(runtime, Diagnoser(config.detectors, config.drain), self._append)
+        self._journal = Journal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
+        self._roster = Roster(side.diagnoser, feed.unpacker.retired)
+        self._followed(side.ledger.store.records("retired") + side.ledger.store.records("shard"))
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
-        self.service.figures |= {
+        self.service = Service(runtime, fabric_side=side, retire=self._retire)
+        runtime.figures |= {
             "updates_read_bytes_total": ("Updates read from the broker.", lambda: feed.read_bytes),
             "updates_refused_total": ("Updates that were malformed or of a newer format.", lambda: feed.refused),
             "updates_undeclared_total": (
@@ -53,54 +52,63 @@ class ClusterDiagnoser(Daemon):
             ),
             "updates_lag_seconds": ("How long the broker had held the last update read.", lambda: feed.lag_s),
         }
-        self._connected = True
-        self.background(broker.run(), "broker")
-        self.on_stop(self._lease.release)
-        self.background(self._lease.run(), "lease")
-        self.background(self._take_turns(), "journal")
 
-    def step(self, items: list[Any], now: float) -> None:
-        if not self._connected:
-            return  # the engine's thread starts first
-        diagnoser, began = self.engine.diagnoser, time.monotonic()
-        if not self._feed.leading() or began - min(self._feed.answered_at, self._stepped_at) > _DEAF_AFTER_S:
+    async def start(self) -> None:
+        runtime = self._runtime
+        runtime.background(self._broker.run(), "broker")
+        runtime.on_stop.push_async_callback(self._lease.release)
+        runtime.background(self._lease.run(), "lease")
+        runtime.background(self._take_turns(), "journal")
+        runtime.every(TIDY_EVERY_S, self._tidy)
+        self._fabric_side.start()
+
+    def step(self, items: list[Delivery], now: float) -> None:
+        diagnoser, began = self._fabric_side.diagnoser, time.monotonic()
+        if not self._is_leading() or began - min(self._feed.answered_at, self._stepped_at) > _DEAF_AFTER_S:
             diagnoser.stage.timeline.listening_since = now  # no shard is lost because we could not hear it
         self._roster.read_news(now)
-        deliveries: list[Delivery] = items
-        for sequence, arrival in deliveries:
+        for sequence, arrival in items:
             self._taken = sequence
             if arrival:
                 self._roster.take(arrival, now)
         # A deposed diagnoser would draw conclusions that it cannot record. Its updates wait for it to lead again.
         if self._fabric_side.ledger.writable or self._taken <= self._feed.bookmark.done:
-            self._fabric_side.publish(diagnoser.step(now), now)
+            self._fabric_side.take((), now)
             if not diagnoser.stage.timeline.catching_up:
                 self._diagnosed = self._taken
         fabric = diagnoser.stage.fabric
         self._warm_up_s = 1.5 * float(fabric.interval[fabric.monitored].max(initial=0)) + 2
         self._stepped_at = time.monotonic()
 
-    async def retire(self, device: str) -> bool:
+    async def _retire(self, device: str) -> bool:
         if name := await self._fabric_side.retire(device):
-            self._followed([Event("retired", name, {"at": self.clock()})])
+            self._followed([Event("retired", name, {"at": self._runtime.clock()})])
         return name is not None
 
-    async def tidy(self) -> None:
+    async def _tidy(self) -> None:
         # A standby forgets too, or it would find these devices silent when it takes over.
-        diagnoser, now = self.engine.diagnoser, self.clock()
-        silent = await self.worker.call(lambda: diagnoser.stage.timeline.unheard_since(now - FORGET_SILENT_AFTER_S))
+        diagnoser, now = self._fabric_side.diagnoser, self._runtime.clock()
+        silent = await self._runtime.worker.call(
+            lambda: diagnoser.stage.timeline.unheard_since(now - FORGET_SILENT_AFTER_S)
+        )
         for device in silent:
             self._feed.unpacker.forget(device)
         if not self._active:
-            await self.worker.call(lambda: diagnoser.forget_departed(now - FORGET_SILENT_AFTER_S, [], now))
-        await super().tidy()
-        if self._active:
-            with suppress(InputError, *BROKER_ERRORS):  # the next time will do
-                await self._journal.expire(now - self.config.retention_days * 86_400)
+            await self._runtime.worker.call(lambda: diagnoser.forget_departed(now - FORGET_SILENT_AFTER_S, [], now))
+            return
+        with suppress(NotSaved, InputError, *BROKER_ERRORS):  # the next time will do
+            await self._fabric_side.forget_departed(now - FORGET_SILENT_AFTER_S, [])
+            await self._journal.expire(now - self._runtime.config.retention_days * 86_400)
+
+    def _is_leading(self) -> bool:
+        return self._active and self._fabric_side.ledger.writable and self._lease.held
+
+    async def _append(self, events: list[Event]) -> tuple[str, int]:
+        return await self._journal.append(events)
 
     async def _deliver(self, delivery: Delivery) -> None:
         ports = delivery.arrival.update.summary.shape[1] if delivery.arrival else 0
-        await self.worker.put(delivery, ports // _PORTS_PER_QUEUED_PORT + 1)
+        await self._runtime.worker.put(delivery, ports // _PORTS_PER_QUEUED_PORT + 1)
 
     def _followed(self, events: list[Event]) -> None:
         for kind, name, data, _ in events:
@@ -116,7 +124,7 @@ class ClusterDiagnoser(Daemon):
             while True:
                 try:
                     await self._journal.follow()
-                    self.health.report("journal", None)
+                    self._runtime.health.report("journal", None)
                     # Not sooner, or the updates of a retired device could bring it back.
                     reading = reading or tasks.create_task(self._feed.run())
                     self._lease.wanted = self._feed.warm
@@ -124,22 +132,22 @@ class ClusterDiagnoser(Daemon):
                         await self._lead()
                 except (NotSaved, InputError, *BROKER_ERRORS) as error:
                     self._lease.wanted &= not isinstance(error, InputError)
-                    self.health.report("journal", describe(error))
+                    self._runtime.health.report("journal", describe(error))
                 await pause(RETRY_S)
 
     async def _lead(self) -> None:
         ledger = self._fabric_side.ledger
         try:
-            await self._journal.lead(self._name, self.clock())
+            await self._journal.lead(self._name, self._runtime.clock())
             await self._fabric_side.resume()
-            await self.worker.call(self._roster.record_again)
+            await self._runtime.worker.call(self._roster.record_again)
             # Whatever was found just before the last leader failed is raised now, before newer samples replace it.
-            await self.worker.call(self.worker.round)
+            await self._runtime.worker.call(self._runtime.worker.round)
             self._active = True
             log.info("this diagnoser is active")
-            while self._feed.leading():
+            while self._is_leading():
                 # Read in the engine's thread, so that the alerts of these updates have been offered by now.
-                done, shards = await self.worker.call(lambda: (self._diagnosed, self._roster.unrecorded()))
+                done, shards = await self._runtime.worker.call(lambda: (self._diagnosed, self._roster.unrecorded()))
                 await ledger.commit(shards)
                 with suppress(*BROKER_ERRORS):  # an old bookmark only makes the next leader read more
                     await self._feed.mark(done, self._warm_up_s)

@@ -1,7 +1,7 @@
 """The shards' updates on their way from the broker to a diagnoser's engine.
 
 The active diagnoser leaves a bookmark at the last update whose alerts are in the journal, and a standby reads no
-further. So whoever takes over is warm, and still has before it every update that nobody has acted on.
+further. So whoever takes over is warm, and starts at the first update that no diagnoser has acted on.
 """
 
 import json
@@ -37,16 +37,20 @@ class Delivery(NamedTuple):
 
 class Feed:
     def __init__(
-        self, broker: Broker, replicas: int, health: ComponentHealth, deliver: Callable[[Delivery], Awaitable[None]]
+        self,
+        broker: Broker,
+        replicas: int,
+        health: ComponentHealth,
+        deliver: Callable[[Delivery], Awaitable[None]],
+        leading: Callable[[], bool],
     ) -> None:
         self.unpacker = Unpacker(self._ask)
         self.bookmark = Bookmark()
-        self.leading: Callable[[], bool] = lambda: False
         self.warm = False
         self.answered_at = -math.inf  # monotonic: when the broker last answered a read
         self.read_bytes = self.refused = 0
         self.lag_s = 0.0
-        self._broker, self._health, self._deliver = broker, health, deliver
+        self._broker, self._health, self._deliver, self._leading = broker, health, deliver, leading
         self._stream = Stream(broker, UPDATES, replicas)
         self._identity, self._position, self._attached_at = "", 0, -math.inf
         self._marks: deque[tuple[float, int]] = deque()
@@ -57,7 +61,7 @@ class Feed:
         while True:
             try:
                 more = await self._read()
-                await pause(0 if more else _POLL_S if self.leading() else RETRY_S)
+                await pause(0 if more else _POLL_S if self._leading() else RETRY_S)
                 problem, at = self._refusal
                 self._health.report("updates", problem if time.monotonic() - at < _COMPLAIN_FOR_S else None)
             except BROKER_ERRORS as error:
@@ -81,11 +85,11 @@ class Feed:
         """False if there is nothing more for now."""
         if time.monotonic() - self._attached_at > _ATTACH_EVERY_S:
             await self._attach()
-        if not (leading := self.leading()):
+        if not (leading := self._leading()):
             self._marks.clear()
             await self._read_bookmark()
         stored = await self._stream.after(self._position, None if leading else self.bookmark.done)
-        if leading and not self.leading():
+        if leading and not self._leading():
             return True  # deposed meanwhile
         self.answered_at = time.monotonic()
         for each in stored:

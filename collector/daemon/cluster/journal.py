@@ -21,9 +21,15 @@ _CARRIED_OVER: tuple[Kind, ...] = ("silence", "job", "notice", "announced", "cur
 class Journal:
     """Each record has a subject, which keeps its latest event. Each write names the sequence that it must follow."""
 
-    def __init__(self, broker: Broker, replicas: int, ledger: Ledger, may_write: Callable[[], bool]) -> None:
-        self.on_followed: Callable[[list[Event]], None] = lambda events: None
-        self._broker, self._ledger, self._may_write = broker, ledger, may_write
+    def __init__(
+        self,
+        broker: Broker,
+        replicas: int,
+        ledger: Ledger,
+        may_write: Callable[[], bool],
+        on_followed: Callable[[list[Event]], None],
+    ) -> None:
+        self._broker, self._ledger, self._may_write, self._on_followed = broker, ledger, may_write, on_followed
         self._stream = Stream(broker, JOURNAL, replicas)
         self._identity, self._position = "", 0
         self._leading, self._lock = False, asyncio.Lock()
@@ -40,7 +46,7 @@ class Journal:
                 events = [_read(each) for each in stored]
                 await self._ledger.project(events, (self._identity, stored[-1].sequence))
                 self._position = stored[-1].sequence
-                self.on_followed(events)
+                self._on_followed(events)
             self._position = max(self._position, last)  # the last message may have been deleted
 
     async def lead(self, name: str, now: float) -> None:

@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from collector.daemon.cluster.unpacker import Arrival
-from collector.daemon.wiring import FORGET_SILENT_AFTER_S
 from collector.engine.diagnoser import Diagnoser
+from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.store.events import Event
 
 _RECORD_EVERY_S = 600.0

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from collector.engine.alerts.impact import touched_hosts
-from collector.engine.analysis.fault import Account, Fault, device_place
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.stage import plain_evidence
 from collector.model.alert import Alert

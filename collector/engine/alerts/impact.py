@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.analysis.fault import device_place
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST, LEAF, Fabric
+from collector.engine.fabric.graph import HOST, LEAF, Fabric, device_place
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
 from collector.model.jobs import Job

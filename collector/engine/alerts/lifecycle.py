@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from collector.engine.alerts.compose import describe, locate, new_alert
-from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import Diagnosis, FabricStage
 from collector.model.alert import Alert
@@ -23,6 +24,7 @@ SAME_FAULT_S = 600.0
 _DESCRIBE_EVERY_S, _REPUBLISH_S = 3.0, 60.0
 # Onsets are estimates, and a symptom's last sign can trail its cause's.
 _ONSET_SLACK_S, _TRAIL_S = 60.0, 45.0
+_STALE_LAG_S = 9.0  # so that the alert for the silence comes first
 
 
 @dataclass(slots=True, eq=False)
@@ -245,7 +247,10 @@ class Lifecycle:
             entry.alert = replace(entry.alert, series=self._stage.recent.extended(entry.alert.series, place))
         interval = MAX_INTERVAL_S if place is None else scene.interval(place)
         last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)
-        blind = scene.now - last_sign > max(3 * interval, 30) + 10 and not scene.timeline.catching_up
+        blind = (
+            bool(scene.now - last_sign > scene.silence.silent_after(interval) + _STALE_LAG_S)
+            and not scene.timeline.catching_up
+        )
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
         if is_asserted:
             return

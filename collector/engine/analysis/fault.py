@@ -12,11 +12,6 @@ _Item = TypeVar("_Item")
 NO_ROWS: Ints = np.empty(0, np.intp)
 
 
-def device_place(index: int) -> int:
-    """A place is a port's row, or for a whole device a negative number. This maps an index to one, and back."""
-    return -2 - int(index)
-
-
 @dataclass(slots=True)
 class Account:
     """A fault in words and numbers."""

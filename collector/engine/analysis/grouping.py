@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from collector.engine.analysis.fault import Account, Fault, device_place, grouped, plural
+from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 
 _MANY_ON_A_DEVICE, _MANY_IN_THE_FABRIC = 8, 4

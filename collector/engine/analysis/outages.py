@@ -4,9 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from collector.engine.analysis.fault import device_place
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Node
+from collector.engine.fabric.graph import Node, device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Floats
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from collector.engine.analysis.fault import device_place
 from collector.engine.analysis.pause_graph import PauseGraph
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
 

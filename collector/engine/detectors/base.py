@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from collector.engine.analysis.episodes import Episodes
-from collector.engine.analysis.fault import Fault, device_place
+from collector.engine.analysis.fault import Fault
 from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning

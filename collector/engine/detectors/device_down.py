@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, connected, device_place, plural
+from collector.engine.analysis.fault import Account, Fault, connected, plural
 from collector.engine.analysis.link_faults import link_symptoms
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert

@@ -5,20 +5,22 @@ from functools import partial
 
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, connected, device_place, duration
+from collector.engine.analysis.fault import Account, Fault, connected, duration
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.detectors.base import Detector
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
+from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
 
 _TOGETHER_S = 30.0
 
 
 class Settings(Tuning):
     hold_s: Hold = 30
-    intervals: float = Field(3, ge=1.5)
-    at_least_s: float = Field(30, ge=0)
+    intervals: float = Field(DEFAULT_SILENCE.intervals, ge=1.5)
+    at_least_s: float = Field(DEFAULT_SILENCE.at_least_s, ge=0)
     together: int = Field(10, ge=2)
 
 
@@ -31,7 +33,7 @@ class DeviceSilent(Detector[Settings]):
             return
         silent, dead = scene.silent, scene.view(Outages).dead
         # Devices fall silent one by one as their intervals run out, so count those that are about to as well.
-        quiet = scene.quiet_devices(1.5, self.settings.at_least_s / 2)
+        quiet = scene.quiet_devices(SilenceLimit(1.5, self.settings.at_least_s / 2))
         devices = sorted(
             (each for each in quiet | silent if each not in dead), key=lambda each: scene.fabric.nodes[each].name
         )

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, device_place
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.analysis.pause_graph import NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
-from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Hold, Tuning

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, device_place, grouped, plural
+from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.detectors.base import Detector
+from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning

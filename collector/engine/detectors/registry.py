@@ -23,6 +23,7 @@ from collector.engine.detectors.shard_lost import ShardLost
 from collector.engine.detectors.speed_mismatch import SpeedMismatch
 from collector.engine.detectors.uplink_imbalance import UplinkImbalance
 from collector.engine.tuning import Tuning
+from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
 
 DETECTORS: tuple[type[Detector[Any]], ...] = (
     ShardLost,
@@ -49,3 +50,8 @@ KINDS = tuple(detector.name for detector in DETECTORS)
 
 def build_detectors(settings: Mapping[str, Tuning] | None = None) -> dict[str, Detector[Any]]:
     return {each.name: each((settings or {}).get(each.name) or each.settings_type()) for each in DETECTORS}
+
+
+def silence_limit(settings: Mapping[str, Tuning] | None) -> SilenceLimit:
+    given: Any = (settings or {}).get(DeviceSilent.name)
+    return SilenceLimit(given.intervals, given.at_least_s) if given else DEFAULT_SILENCE

@@ -22,6 +22,11 @@ HOST, LEAF, SPINE, CORE = (ROLE_CODES[role] for role in (Role.HOST, Role.LEAF, R
 ROLES = list(ROLE_CODES)
 
 
+def device_place(index: int) -> int:
+    """A place is a port's row, or for a whole device a negative number. This maps an index to one, and back."""
+    return -2 - int(index)
+
+
 @dataclass(slots=True, eq=False)
 class Node:
     index: int

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from collector.engine.analysis.fault import device_place
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.lateness import SilenceLimit, overdue_after
 from collector.model.updates import SIGNAL, Finding
 
 _View = TypeVar("_View")
@@ -24,7 +24,7 @@ class Scene:
         fabric: Fabric,
         timeline: Timeline,
         findings: dict[str, dict[int, Finding]],
-        silence: tuple[float, float],
+        silence: SilenceLimit,
         time: float,
         now: float,
     ) -> None:
@@ -32,7 +32,7 @@ class Scene:
         self.timeline = timeline
         self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
         self.now = now
-        self._findings, self._silence = findings, silence
+        self._findings, self.silence = findings, silence
         self._views: dict[Any, Any] = {}
 
     def findings(self, detector: str) -> dict[int, Finding]:
@@ -49,22 +49,20 @@ class Scene:
     @cached_property
     def fresh(self) -> Bools:
         """By device: its last sample still describes the present."""
-        return self.time - self.fabric.time <= 2.5 * self.fabric.interval + 2
+        return np.asarray(self.time - self.fabric.time <= overdue_after(self.fabric.interval))
 
     @cached_property
     def reporting(self) -> Bools:
         """By device: it has been heard lately. Unlike `fresh`, this goes by our own clock."""
-        return self.now - self.fabric.time <= np.maximum(self._silence[0] * self.fabric.interval, self._silence[1]) + 1
+        return np.asarray(self.now - self.fabric.time <= self.silence.silent_after(self.fabric.interval))
 
     @cached_property
     def silent(self) -> dict[int, tuple[float, float]]:
         """By device: when it was last heard, and when it was found silent."""
-        return self.quiet_devices(*self._silence)
+        return self.quiet_devices(self.silence)
 
-    def quiet_devices(self, intervals: float, at_least_s: float) -> dict[int, tuple[float, float]]:
-        found = (
-            (self.fabric.node(name), times) for name, times in self.timeline.silences(intervals, at_least_s).items()
-        )
+    def quiet_devices(self, limit: SilenceLimit) -> dict[int, tuple[float, float]]:
+        found = ((self.fabric.node(name), times) for name, times in self.timeline.silences(limit).items())
         return {node.index: times for node, times in found if node}
 
     def last(self, signal: str) -> Floats:
@@ -97,7 +95,7 @@ class Scene:
         """The port has been sampled since `time`, or there is no use in waiting for it."""
         if row == NONE or not self.fabric.monitored[self.fabric.owner[row]]:
             return True
-        return self.sampled_at(row) >= time or self.time - time > 2.5 * self.interval(row) + 2
+        return self.sampled_at(row) >= time or bool(self.time - time > overdue_after(self.interval(row)))
 
     def name(self, row: int) -> str:
         return "the far end" if row == NONE else str(self.fabric.endpoint(row))

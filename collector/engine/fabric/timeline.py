@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.lateness import SilenceLimit, overdue_after
 from collector.model.slots import Slots, grown
 from collector.model.updates import Update
 
@@ -91,15 +92,15 @@ class Timeline:
             self._held = [_part(update, ~due) for update, due in parts if not due.all()]
             yield [_part(update, due) for update, due in parts if due.any()]
 
-    def silences(self, intervals: float, at_least_s: float) -> dict[str, tuple[float, float]]:
+    def silences(self, limit: SilenceLimit) -> dict[str, tuple[float, float]]:
         """Silent devices, with when each was last heard and its source's clock. A lost source silences nobody."""
         if not self._indexes:
             return {}
         clocks = np.array([self.sources.get(name, Source(math.nan, math.nan)) for name in self._source_codes])
         now, listening_since = clocks[self._source].T
-        # The tenth of an interval keeps a sample that is merely late from tipping the scale.
-        limit = np.maximum(intervals * self._interval, at_least_s) + self._interval / 10
-        silent = np.flatnonzero(now - np.maximum(self._heard_at, listening_since) > limit).tolist()
+        silent = np.flatnonzero(
+            now - np.maximum(self._heard_at, listening_since) > limit.silent_after(self._interval)
+        ).tolist()
         return {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
 
     def knows(self, device: str) -> bool:
@@ -134,7 +135,7 @@ class Timeline:
         return float(progress[stragglers]) if len(progress) > stragglers else math.inf
 
     def _is_late(self, age_s: Floats, indexes: Ints | slice) -> Bools:
-        return age_s > 2 * self._interval[indexes] + 5
+        return np.asarray(age_s > overdue_after(self._interval[indexes]))
 
     def _source_code(self, source: str) -> int:
         return self._source_codes.setdefault(source, len(self._source_codes))

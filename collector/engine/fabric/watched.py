@@ -7,6 +7,7 @@ import numpy as np
 
 from collector.engine.fabric.graph import Fabric
 from collector.model.arrays import Floats, Ints
+from collector.model.lateness import SilenceLimit
 from collector.model.slots import grown
 
 _MOST_GAPS = 16
@@ -15,8 +16,8 @@ _MOST_GAPS = 16
 class WatchedTime:
     """Held in memory only, so it starts anew with the process."""
 
-    def __init__(self, fabric: Fabric) -> None:
-        self._fabric = fabric
+    def __init__(self, fabric: Fabric, silence: SilenceLimit) -> None:
+        self._fabric, self._silence = fabric, silence
         self._since = np.zeros(0)
         self._gaps: dict[int, deque[tuple[float, float]]] = {}
 
@@ -45,4 +46,4 @@ class WatchedTime:
         return np.asarray(np.maximum(seconds, 0))
 
     def _patience(self, devices: Any) -> Floats:
-        return np.asarray(np.maximum(3 * self._fabric.interval[devices], 30) + 1)
+        return np.asarray(self._silence.silent_after(self._fabric.interval[devices]))

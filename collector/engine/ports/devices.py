@@ -65,11 +65,16 @@ class DeviceTable:
             cable = _Cable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
             for end in (link.a, link.b):
                 cables[end.device][port_key(end.port)] = alike.setdefault(cable, cable)
-        self._plan = NameIndex()
+        plan = NameIndex[tuple[Role | None, dict[str, _Cable]]]()
         for name, device in topology.devices.items():
-            self._plan.add(name, (device.role, cables[name]))
+            plan.add(name, (device.role, cables[name]))
+        self._plan = plan
         for reporter in self.reporters.values():
             self._classify(reporter)
+
+    def is_planned(self, device: str) -> bool:
+        """Any thread may ask, since a new plan replaces the old one whole."""
+        return self._plan.find(device) is not None
 
     def declare(self, declaration: Declaration) -> Reporter:
         old = self.reporters.get(declaration.device)

@@ -19,6 +19,7 @@ from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import summarize
 from collector.model.arrays import Bools, Floats
+from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
 from collector.model.updates import Finding, Update
 
@@ -97,7 +98,7 @@ class PortStage:
         elapsed = np.where(np.isfinite(before) & (times > before), times - before, intervals)
         # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
         restarted = np.array([reporter.restarted for reporter in reporters]) | (
-            elapsed > np.maximum(3.5 * intervals, 35)
+            elapsed > DEFAULT_SILENCE.silent_after(intervals) + intervals / 2
         )
         for reporter, time in zip(reporters, times.tolist(), strict=True):
             reporter.time, reporter.restarted = max(time, reporter.time), False

@@ -12,8 +12,9 @@ from fnmatch import fnmatchcase
 
 from grpc import StatusCode
 
+from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
-from collector.service.config import Limits
+from collector.sources.agents.settings import Limits
 from collector.topology.names import same_device
 
 MESSAGES_PER_S = 10.0
@@ -38,7 +39,7 @@ class Seat:
     holder: object | None = None  # the open stream
     heard_at: float = 0.0
     joined_at: float = -math.inf
-    interval_s: float = 0.0
+    silent_after_s: float = 0.0
     reports: int = REPORTS_TO_BE_MISSED
     numbering: int = 0  # rises whenever the sequence starts again
     sequence: int = 0
@@ -48,7 +49,7 @@ class Seat:
 
     def is_held(self, now: float) -> bool:
         """A half-open connection must not keep others out for long."""
-        return self.holder is not None and now - self.heard_at < max(3 * self.interval_s, 30)
+        return self.holder is not None and now - self.heard_at < self.silent_after_s
 
     def renumber(self) -> None:
         self.numbering += 1
@@ -67,10 +68,17 @@ class Seat:
 
 
 class Admission:
-    def __init__(self, limits: Limits, identities: dict[str, tuple[str, ...]], reserved: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        identities: dict[str, tuple[str, ...]],
+        reserved: Iterable[str],
+        is_planned: Callable[[str], bool],
+        silence: SilenceLimit,
+    ) -> None:
         self.seats: dict[str, Seat] = {}
         self._limits, self._identities, self._reserved = limits, identities, set(reserved)
-        self.is_planned: Callable[[str], bool] = lambda device: False
+        self._is_planned, self._silence = is_planned, silence
         self._ports = 0
         self._newcomers: dict[str, Seat] = {}  # oldest first
         self._evicted: list[str] = []
@@ -94,12 +102,12 @@ class Admission:
             seat.charge(DECLARATION_COST, now)
         self._make_room(declaration, now)
         is_new, seat = seat is None, self.reserve(declaration)
-        if is_new and not self.is_planned(device):
+        if is_new and not self._is_planned(device):
             seat.joined_at, seat.reports, self._newcomers[device] = now, 0, seat
         if seat.agent_id != agent_id or (not agent_id and seat.holder is not stream):
             seat.renumber()
         seat.agent_id, seat.holder, seat.heard_at = agent_id, stream, now
-        seat.interval_s = declaration.interval_s
+        seat.silent_after_s = float(self._silence.silent_after(declaration.interval_s))
         return seat
 
     def reserve(self, declaration: Declaration) -> Seat:
@@ -121,7 +129,7 @@ class Admission:
             if seat.reports >= REPORTS_TO_BE_MISSED:
                 if seat.heard_at - seat.joined_at >= NEWCOMER_S:
                     del self._newcomers[device]
-            elif now - seat.heard_at > max(2 * seat.interval_s, 15) and not self.is_planned(device):
+            elif now - seat.heard_at > seat.silent_after_s * 2 / 3 and not self._is_planned(device):
                 self._evict(device)
 
     def take_evicted(self) -> list[str]:
@@ -138,7 +146,7 @@ class Admission:
         for device, seat in self._newcomers.items():
             if excess_devices <= 0 and excess_ports <= 0:
                 break
-            if not (seat is own or seat.is_held(now) or self.is_planned(device)):
+            if not (seat is own or seat.is_held(now) or self._is_planned(device)):
                 leaving.append(device)
                 excess_devices, excess_ports = excess_devices - 1, excess_ports - seat.ports
         if excess_devices > 0:

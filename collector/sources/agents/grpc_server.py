@@ -15,8 +15,8 @@ from grpc_reflection.v1alpha import reflection
 from collector.model.address import join_address, split_address
 from collector.model.errors import InputError
 from collector.model.samples import MAX_NAME_LENGTH, Report
-from collector.service.config import GrpcSettings
 from collector.sources.agents.admission import Admission, Refusal, Seat
+from collector.sources.agents.settings import GrpcSettings
 from collector.sources.clock_offset import ClockOffset
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, Decoder, decode_time

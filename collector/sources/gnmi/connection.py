@@ -14,6 +14,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from collector.model.errors import InputError
+from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Report
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.device import Device
@@ -171,7 +172,7 @@ class Connection:
             alive = self._messages or (self._progress.up and now - self._heard < held_s)
             if burst_ended or (alive and now >= self._due + slack):
                 self._cut()
-            elif now - self._heard > held_s + max(30.0, 3 * interval):
+            elif now - self._heard > held_s + DEFAULT_SILENCE.silent_after(interval):
                 raise TargetError(f"nothing received for {now - self._heard:.0f} s")
 
     def _cut(self) -> None:

@@ -1,34 +1,34 @@
 """Fetch the job list, and hand it to the diagnosis."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
-from typing import TYPE_CHECKING
 
 import httpx
 
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.model.jobs import Job
 from collector.parsing.secrets import read_secret, trusting
 from collector.sources.jobs.settings import SlurmSettings
 from collector.sources.jobs.slurm import parse_jobs
-
-if TYPE_CHECKING:
-    from collector.model.component_health import ComponentHealth
-    from collector.service.fabric_side import FabricSide
 
 MAX_REPLY_BYTES = 256 << 20
 _TIMEOUT_S = 45.0
 
 
-async def poll_slurm(settings: SlurmSettings, fabric_side: "FabricSide", health: "ComponentHealth") -> None:
+async def poll_slurm(
+    settings: SlurmSettings,
+    set_jobs: Callable[[list[Job]], Awaitable[None]],
+    health: ComponentHealth,
+    clock: Callable[[], float],
+) -> None:
     """After a failure the last list stands."""
-    if not fabric_side.ledger.writable:
-        return
     try:
         async with asyncio.timeout(_TIMEOUT_S):
             content = await (_run(settings.command) if settings.command else _fetch(settings))
-        await fabric_side.set_jobs(await asyncio.to_thread(parse_jobs, content, fabric_side.clock()))
+        await set_jobs(await asyncio.to_thread(parse_jobs, content, clock()))
         health.report("slurm", None)
     except TimeoutError:
         health.report("slurm", f"no job list within {_TIMEOUT_S:g} s")

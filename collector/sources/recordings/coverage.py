@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
+from collector.model.lateness import DEFAULT_SILENCE
 
 _ZONE_STEP_S = 900  # time zones differ by whole quarters of an hour
 
@@ -29,7 +30,7 @@ class FileSpans:
 
 def patience(intervals: Floats) -> Floats:
     """Shorter gaps are lost samples, and say nothing of files or clocks."""
-    return np.maximum(3 * intervals, 30.0)
+    return np.asarray(DEFAULT_SILENCE.silent_after(intervals))
 
 
 def clock_offsets(files: Sequence[FileSpans], intervals: Floats) -> Floats:

@@ -2,11 +2,16 @@
 
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from collector.daemon.wiring import Daemon
+from collector.daemon.cluster import shard_role
+from collector.engine import Engine
+from collector.service.fabric_side import FabricSide
+from collector.service.port_side import PortSide
+from collector.service.running import Service
 from tests.support import eventually, free_port, running
 
 
@@ -48,31 +53,37 @@ def prometheus(config, storage):
         yield Prometheus(client)
 
 
-class Shard(Daemon):
+class Shard(shard_role.Shard):
     """Keeps its updates for the test to carry over."""
 
-    has_fabric_side = False
-    updates = ()
+    def __init__(self, runtime):
+        self.updates, self._port_side = [], PortSide(runtime, Engine().ports, self)
+        self.service, self.start = Service(runtime, self._port_side), self._port_side.start
 
-    def step(self, items, now):
-        self.updates += tuple(self.engine.ports.step(items, now))
+    def take(self, updates, now):
+        self.updates += updates
 
     async def make_durable(self):
         pass
 
 
-class Diagnoser(Daemon):
-    has_port_side = False
+class Diagnoser:
+    def __init__(self, runtime):
+        side = FabricSide(runtime, Engine().diagnoser)
+        self.service, self.step = Service(runtime, fabric_side=side), side.take
 
-    def step(self, items, now):
-        for update in items:
-            self.engine.diagnoser.take(update, now)
-        self.service.fabric_side.publish(self.engine.diagnoser.step(now), now)
+    async def start(self):
+        self.service.fabric_side.start()
+
+
+def _drained(shard):
+    updates, shard.updates = shard.updates, []
+    return updates
 
 
 def feed_cluster(shards, diagnoser, reports, now):
     updates = []
     for index, shard in enumerate(shards):
         shard.feed([each for each in reports if int(each.declaration.device[-1]) % len(shards) == index], now)
-        updates += shard.in_engine(lambda daemon=shard.daemon: vars(daemon).pop("updates", ()))
+        updates += shard.in_engine(partial(_drained, shard.daemon.role))
     diagnoser.feed(updates, now)

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from collector.daemon.cluster.diagnoser_role import ClusterDiagnoser
-from collector.daemon.cluster.shard_role import Shard
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.api.metrics.scraping import by_port, families, prometheus, samples
 from tests.harness import Collector
@@ -36,7 +34,7 @@ def troubled(tmp_path_factory):
         for _ in range(2):
             report(collector, Declaration("odd", (Port("1"),), COLUMNS), clock_offset=60.0)
         collector.in_engine(
-            lambda: collector.daemon.engine.diagnoser.stage.timeline.shards_heard_at.update(a=collector.clock.now)
+            lambda: collector.service.fabric_side.diagnoser.stage.timeline.shards_heard_at.update(a=collector.clock.now)
         )
         yield collector
 
@@ -64,11 +62,11 @@ def test_the_manual_lists_every_family_with_its_labels(troubled):
     assert documented == {name: labels for name, (_, labels) in described(troubled).items()}
 
 
-@pytest.mark.parametrize(("role", "daemon_type"), [("shard", Shard), ("diagnoser", ClusterDiagnoser)])
-def test_the_manual_lists_what_a_clusters_daemons_add(role, daemon_type, tmp_path):
+@pytest.mark.parametrize("role", ["shard", "diagnoser"])
+def test_the_manual_lists_what_a_clusters_daemons_add(role, tmp_path):
     page = (ROOT / "docs/metrics.md").read_text().partition("## Cluster only")[2]
     cluster = {"role": role, "name": "a", "servers": f"nats://127.0.0.1:{free_port()}"}
-    with Collector(tmp_path, {"cluster": cluster}, daemon_type=daemon_type) as collector:
+    with Collector(tmp_path, {"cluster": cluster}) as collector:
         added = set(described(collector)) - set(GOLDEN.read_text().split())
     assert added and added == set(re.findall(rf"^\| `(\w+)` \| {role} \|", page, re.MULTILINE))
 

@@ -44,7 +44,7 @@ def test_worst_mode_has_few_ports_each_with_its_far_end_and_every_device(tmp_pat
 
 
 def test_a_shard_exports_its_suspects_and_links_that_went_down(tmp_path):
-    with Collector(tmp_path, WORST, daemon_type=Shard) as shard:
+    with Collector(tmp_path, WORST, role=Shard) as shard:
         simulation = shard.simulate("rail-512")
         simulation.inject("dirty_connector", "leaf03", "swp40")
         simulation.inject("link_down", "leaf09", "swp41", after_s=30)

@@ -9,9 +9,7 @@ import pytest
 import trustme
 import yaml
 
-from collector.daemon.cluster.diagnoser_role import ClusterDiagnoser
-from collector.daemon.cluster.roles import cluster_daemon
-from collector.daemon.cluster.shard_role import Shard
+from collector.daemon.roles import role_for
 from collector.model.errors import InputError
 from collector.service.config import Config, load_config
 from sim_agents.local_cluster import LocalCluster
@@ -45,8 +43,7 @@ def member(cluster, role, **changes):
     text = (DEPLOY / f"{role}.yaml").read_text().replace("/etc/fabricwatch", str(cluster.folder))
     servers = [server.replace("nats://", "tls://") for server in cluster.servers]
     settings = yaml.safe_load(text)["cluster"] | {"servers": servers} | changes
-    daemon_type = Shard if role == "shard" else ClusterDiagnoser
-    return Collector(cluster.folder / settings["name"], {"cluster": settings}, daemon_type=daemon_type)
+    return Collector(cluster.folder / settings["name"], {"cluster": settings})
 
 
 def problems(member):
@@ -69,10 +66,10 @@ def test_the_example_broker_takes_only_its_users_over_tls_and_keeps_shards_from_
         eventually(lambda: diagnoser.http.get("/readyz").json()["status"] == "ready" and not problems(shard), 120)
         simulation = shard.simulate()
         shard.play(simulation, 10)
-        eventually(lambda: diagnoser.daemon.engine.diagnoser.stage.timeline.knows("leaf01"))
-        assert eventually(lambda: diagnoser.run(diagnoser.daemon._feed._ask("pod-1", ["leaf01"])))
+        eventually(lambda: diagnoser.service.fabric_side.diagnoser.stage.timeline.knows("leaf01"))
+        assert eventually(lambda: diagnoser.run(diagnoser.daemon.role._feed._ask("pod-1", ["leaf01"])))
 
-        broker = shard.daemon._backlog._broker
+        broker = shard.daemon.role._backlog._broker
         shard.run(broker.client.publish("fabricwatch.journal.leader.x", b""))
         eventually(lambda: "permissions violation" in str(broker._last_error))
 
@@ -84,14 +81,12 @@ def test_the_example_broker_takes_only_its_users_over_tls_and_keeps_shards_from_
             refused = stack.enter_context(member(cluster, "shard", name=name, **changes))
             eventually(lambda refused=refused, reason=reason: reason in problems(refused)["broker"])
             assert "secret-of" not in str(problems(refused))
-            refused.daemon.make_durable = AsyncMock()  # or stopping waits for the broker
+            refused.daemon.role.make_durable = AsyncMock()  # or stopping waits for the broker
 
 
 @pytest.mark.needs("nats-server")
 def test_a_broker_without_tls_is_refused_where_tls_is_asked_for(nats):
-    with Collector(
-        nats.folder / "d", {"cluster": nats.settings("diagnoser", "d", tls={})}, daemon_type=ClusterDiagnoser
-    ) as diagnoser:
+    with Collector(nats.folder / "d", {"cluster": nats.settings("diagnoser", "d", tls={})}) as diagnoser:
         eventually(lambda: "secure connection" in problems(diagnoser)["broker"])
 
 
@@ -107,11 +102,11 @@ def test_a_broker_without_tls_is_refused_where_tls_is_asked_for(nats):
 )
 def test_bad_broker_settings_stop_the_start_with_their_cause(tmp_path, settings, message):
     config = {"cluster": {"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"], **settings}}
-    with pytest.raises(InputError, match=message), Collector(tmp_path, config, daemon_type=Shard):
+    with pytest.raises(InputError, match=message), Collector(tmp_path, config):
         pass
 
 
 def test_a_missing_client_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "nats", None)
     with pytest.raises(InputError, match=r"pip install .\.\[cluster\]"):
-        cluster_daemon(Config(cluster={"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"]}))
+        role_for(Config(cluster={"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"]}))

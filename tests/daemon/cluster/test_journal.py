@@ -40,8 +40,8 @@ async def writer():
             stack.callback(store.close)
             stack.push_async_callback(asyncio.wait, [task := asyncio.create_task(broker.run())])
             stack.callback(task.cancel)
-            ledger = Ledger(store, ComponentHealth(), time.time, [])
-            ledger.journal = journal = Journal(broker, len(cluster.nodes), ledger, lambda: True)
+            ledger = Ledger(store, ComponentHealth(), time.time, [], lambda events: journal.append(events))
+            journal = ledger.stream = Journal(broker, len(cluster.nodes), ledger, lambda: True, lambda events: None)
             await patiently(lambda: journal.lead(name, time.time()) if leads else journal.follow())
             ledger.writable = leads
             return ledger
@@ -67,7 +67,7 @@ async def test_a_deposed_leader_commits_nothing_to_a_replicated_journal(tmp_path
             await old.commit([repair("late 1"), repair("late 2"), repair("late 3")])
         assert not old.writable
         await new.commit([repair("after")])
-        await old.journal.follow()
+        await old.stream.follow()
         assert keys(old) == keys(new) == keys(await writer(cluster, "fresh", leads=False)) == ["after", "before"]
 
 
@@ -75,9 +75,9 @@ async def test_ended_records_leave_the_journal_and_open_ones_stay(nats, writer):
     ledger, now = await writer(nats, "leader"), time.time()
     await ledger.commit([repair("open"), repair("ends later", now + 9000), repair("removed"), repair("ended", now)])
     await ledger.commit([Event("repair", "removed", None)])
-    await ledger.journal.expire(now - 100)
+    await ledger.stream.expire(now - 100)
     assert keys(await writer(nats, "early", leads=False)) == ["ended", "ends later", "open"]
-    await ledger.journal.expire(now + 1000)
+    await ledger.stream.expire(now + 1000)
     # The last message is gone too, and its sequence is still the one to expect.
     assert keys(await writer(nats, "late")) == ["ends later", "open"]
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 import pytest
 
 from collector.alerting.ledger import NotSaved
-from collector.daemon.cluster.diagnoser_role import ClusterDiagnoser
-from collector.daemon.cluster.shard_role import Shard
 from sim_agents.simulation import Simulation
 from tests.harness import Clock, Collector
 from tests.support import eventually
@@ -28,9 +26,8 @@ class Site:
 
     def start(self, name, role="diagnoser", **config):
         config["cluster"] = self.nats.settings(role, name, lease_s=5)
-        daemon_type = Shard if role == "shard" else ClusterDiagnoser
         self._stacks[name] = stack = ExitStack()
-        member = Collector(self.nats.folder / name, config, clock=self.clock, daemon_type=daemon_type)
+        member = Collector(self.nats.folder / name, config, clock=self.clock)
         self.members[name] = stack.enter_context(member)
         return member
 
@@ -56,14 +53,14 @@ class Site:
             self.clock.now = self.simulation.now
             for name, shard in shards.items():
                 own = [each for each in reports if each.declaration.device.startswith("gpu") == (name == "hosts")]
-                shard.in_engine(lambda shard=shard, own=own: shard.daemon.step(own, self.clock.now))
+                shard.in_engine(lambda shard=shard, own=own: shard.daemon.role.step(own, self.clock.now))
             if diagnosed:
                 eventually(lambda shards=shards: self._has_heard(shards))
 
     def _has_heard(self, shards):
         active = self.active()
         active.feed()
-        sources = active.daemon.engine.diagnoser.stage.timeline.sources
+        sources = active.service.fabric_side.diagnoser.stage.timeline.sources
         return all(sources[name].now == self.clock.now for name in shards)
 
     def alerts(self, *fields, **query):
@@ -111,7 +108,7 @@ def test_a_fault_that_comes_and_goes_while_the_broker_is_away_is_still_raised(si
     site.play(150, diagnosed=False)
     assert "broker" in shard.http.get("/readyz").json()["problems"]
     with pytest.raises(NotSaved, match="the broker has not taken"):
-        shard.run(shard.daemon.make_durable())
+        shard.run(shard.daemon.role.make_durable())
     site.nats.start("nats-1")
     site.expect([("pause_storm", "gpu003", "mlx5_1")], "kind", "device", "port")
     assert "fabricwatch_shard_dropped_updates_total 0.0" in shard.http.get("/metrics").text
@@ -130,11 +127,11 @@ def test_a_new_diagnoser_misses_a_device_and_a_shard_that_it_never_heard_but_not
     site.play(10)
     assert site.active().http.delete("/api/v1/devices/spine01").status_code == 204
     site.stop("hosts", "first")
-    jetstream = site.members["switches"].daemon._backlog._broker.jetstream
+    jetstream = site.members["switches"].daemon.role._backlog._broker.jetstream
     site.members["switches"].run(jetstream.purge_stream("fabricwatch_updates"))
     site.start("second")
     site.expect([("device_silent", "leaf02"), ("shard_lost", "hosts")], "kind", "device")
-    reporters = site.members["switches"].daemon.engine.ports.devices.reporters
+    reporters = site.members["switches"].service.port_side.stage.devices.reporters
     eventually(lambda: "spine01" not in reporters)
     assert "leaf02" in reporters
 
@@ -177,12 +174,12 @@ def test_a_retired_shard_is_not_missed_by_the_standby_either(site):
 
 def test_a_device_that_was_forgotten_after_a_day_does_not_come_back_from_its_shard(site):
     shard, active = site.members["hosts"], site.active()
-    timeline, report = active.daemon.engine.diagnoser.stage.timeline, site.simulation.step()[0]
+    timeline, report = active.service.fabric_side.diagnoser.stage.timeline, site.simulation.step()[0]
     shard.feed([replace(report, declaration=replace(report.declaration, device="gone"), time=report.time - 90_000)])
     eventually(lambda: timeline.knows("gone"))
-    active.in_engine(lambda: active.daemon.engine.diagnoser.retire("gone", site.clock.now))
+    active.in_engine(lambda: active.service.fabric_side.diagnoser.retire("gone", site.clock.now))
     site.play(60)
-    assert "gone" in shard.daemon.engine.ports.devices.reporters
+    assert "gone" in shard.service.port_side.stage.devices.reporters
     assert not timeline.knows("gone")
 
 
@@ -190,7 +187,7 @@ def test_a_stranger_that_its_shard_dismisses_is_not_missed(site):
     shard, report = site.members["hosts"], site.simulation.step()[0]
     stranger = replace(report.declaration, device="stranger", ports=report.declaration.ports[:0])
     shard.feed([replace(report, declaration=stranger, values=report.values[:0], present=None)])
-    timeline = site.active().daemon.engine.diagnoser.stage.timeline
+    timeline = site.active().service.fabric_side.diagnoser.stage.timeline
     eventually(lambda: timeline.knows("stranger"))
     shard.run(shard.service.port_side.forget(["stranger"]))
     eventually(lambda: not timeline.knows("stranger"))

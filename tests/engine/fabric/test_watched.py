@@ -1,13 +1,17 @@
 import numpy as np
 
 from collector.engine.fabric.graph import Fabric
-from collector.engine.fabric.watched import Coverage
+from collector.engine.fabric.watched import WatchedTime
+from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Port
 
 
 def watched(times, start, end):
     fabric = Fabric()
-    coverage, device = Coverage(fabric), fabric.declare(Declaration("leaf", (Port("swp1"),), ())).index
+    coverage, device = (
+        WatchedTime(fabric, DEFAULT_SILENCE),
+        fabric.declare(Declaration("leaf", (Port("swp1"),), ())).index,
+    )
     for time in times:
         coverage.record(np.array([device]), np.array([float(time)]))
         fabric.time[device] = time

@@ -106,7 +106,7 @@ def test_a_half_open_stream_keeps_another_agent_out_for_three_intervals_only(col
             old.report(plain_report(LEAF, collector.clock() - 3 + sequence), sequence)
         eventually(lambda: collector.service.port_side.admission.seats["leaf01"].sequence == 3)
         assert send_all(collector, [plain_report(LEAF, collector.clock())], agent_id="new")[0] == "ALREADY_EXISTS"
-        collector.advance(30)
+        collector.advance(31)
         assert send_all(collector, [plain_report(LEAF, collector.clock())], agent_id="new")[0] == "OK"
         old.report(plain_report(LEAF, collector.clock()), 4)
         assert old.finish()[0] == "ABORTED"
@@ -125,7 +125,7 @@ def test_a_limit_is_named_and_an_established_device_keeps_its_seat_while_away(tm
     with Collector(tmp_path, {"limits": {limit: 1}}) as collector:
         for _ in range(2):
             send_all(collector, [plain_report(LEAF, collector.clock() - age) for age in (20, 10, 0)])
-            collector.run(collector.daemon.dismiss_strangers())
+            collector.run(collector.service.port_side.dismiss_strangers())
             collector.advance(600)
         code, message = send_all(collector, [plain_report(plain_device("leaf02"), collector.clock())])
         assert code == "RESOURCE_EXHAUSTED" and f"limits.{limit}" in message
@@ -138,5 +138,5 @@ def test_a_planned_device_is_missed_after_a_single_report(tmp_path):
             send_all(collector, [plain_report(plain_device(name), collector.clock())])
         for _ in range(8):
             collector.advance(5)
-            collector.run(collector.daemon.dismiss_strangers())
+            collector.run(collector.service.port_side.dismiss_strangers())
         assert [(alert["kind"], alert["device"]) for alert in collector.alerts()] == [("device_silent", "leaf01")]
