@@ -12,6 +12,7 @@ from collector.model.catalogue import Domain, Role, is_counter
 MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 60.0
 MAX_NAME_LENGTH = 128
 MAX_PORTS_PER_DEVICE = 2048
+MAX_DEVICE_ALIASES, MAX_PORT_ALIASES = 256, 8  # a host has a GUID for each of its adapters
 
 
 class Endpoint(NamedTuple):
@@ -34,6 +35,7 @@ class Port(NamedTuple):
     module_serial: str = ""
     description: str = ""
     domain: Domain | None = None
+    aliases: tuple[str, ...] = ()  # what a plan or a neighbour may call it: its netdev, LLDP name or number
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,7 @@ class Declaration:
     boot_id: str = ""
     role: Role | None = None
     rack: str = ""
+    aliases: tuple[str, ...] = ()  # what a plan or a neighbour may call it, such as its node GUID
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ class Device:
     role: Role | None = None
     rack: str | None = None
     rail: int | None = None  # of a leaf: the NIC position that its hosts plug into it
+    aliases: tuple[str, ...] = ()  # what a source or a neighbour may call it, such as its node GUID
 
 
 @dataclass(frozen=True, slots=True)

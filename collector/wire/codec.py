@@ -1,5 +1,6 @@
 """Protobuf messages to and from the engine's records. Decoding refuses what the protocol forbids."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import lru_cache
 from typing import TypeVar
@@ -10,8 +11,10 @@ from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE, Domain, Role, is_counter
 from collector.model.errors import InputError
 from collector.model.samples import (
+    MAX_DEVICE_ALIASES,
     MAX_INTERVAL_S,
     MAX_NAME_LENGTH,
+    MAX_PORT_ALIASES,
     MAX_PORTS_PER_DEVICE,
     MIN_INTERVAL_S,
     Column,
@@ -45,6 +48,7 @@ def encode_declaration(declaration: Declaration, agent_id: str) -> pb.Declaratio
                 module_serial=port.module_serial,
                 description=port.description,
                 domain=port.domain,
+                aliases=port.aliases,
             )
             for port in declaration.ports
         ],
@@ -53,6 +57,7 @@ def encode_declaration(declaration: Declaration, agent_id: str) -> pb.Declaratio
         agent_id=agent_id,
         role=declaration.role,
         rack=declaration.rack,
+        aliases=declaration.aliases,
     )
 
 
@@ -99,6 +104,7 @@ class Decoder:
             boot_id=_text(message.boot_id, "boot_id"),
             role=_choice(Role, message.role),
             rack=_text(message.rack, "rack"),
+            aliases=_aliases(message.aliases, MAX_DEVICE_ALIASES, "device"),
         )
 
     def decode(self, message: pb.Report) -> Report:
@@ -151,7 +157,14 @@ def _decode_port(port: pb.Port) -> Port:
         module_serial=_text(port.module_serial, "module_serial"),
         description=port.description[:MAX_DESCRIPTION_LENGTH],
         domain=_choice(Domain, port.domain),
+        aliases=_aliases(port.aliases, MAX_PORT_ALIASES, "port"),
     )
+
+
+def _aliases(aliases: Sequence[str], most: int, owner: str) -> tuple[str, ...]:
+    if len(aliases) > most:
+        raise InputError(f"a {owner} may have {most} aliases at most, not {len(aliases)}")
+    return tuple(_name(alias, f"a {owner} alias") for alias in aliases) if aliases else ()
 
 
 @lru_cache(maxsize=16_384)  # shares the copies of a name; sys.intern would keep every one for ever on Python 3.12

@@ -23,7 +23,7 @@ class StreamResponse(_message.Message):
     def __init__(self, acknowledged_sequence: _Optional[int] = ...) -> None: ...
 
 class Declaration(_message.Message):
-    __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack")
+    __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack", "aliases")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     FABRIC_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +33,7 @@ class Declaration(_message.Message):
     AGENT_ID_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     RACK_FIELD_NUMBER: _ClassVar[int]
+    ALIASES_FIELD_NUMBER: _ClassVar[int]
     device: str
     fabric: str
     interval_seconds: float
@@ -42,23 +43,26 @@ class Declaration(_message.Message):
     agent_id: str
     role: str
     rack: str
-    def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ...) -> None: ...
+    aliases: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Port(_message.Message):
-    __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain")
+    __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain", "aliases")
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOR_DEVICE_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOR_PORT_FIELD_NUMBER: _ClassVar[int]
     MODULE_SERIAL_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
+    ALIASES_FIELD_NUMBER: _ClassVar[int]
     name: str
     neighbor_device: str
     neighbor_port: str
     module_serial: str
     description: str
     domain: str
-    def __init__(self, name: _Optional[str] = ..., neighbor_device: _Optional[str] = ..., neighbor_port: _Optional[str] = ..., module_serial: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ...) -> None: ...
+    aliases: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., neighbor_device: _Optional[str] = ..., neighbor_port: _Optional[str] = ..., module_serial: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "width", "saturates")

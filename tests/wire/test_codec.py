@@ -25,6 +25,7 @@ ports = st.builds(
     names | st.just(""),
     st.text(max_size=8),
     st.none() | st.sampled_from(Domain),
+    st.lists(places, max_size=2).map(tuple),
 )
 column_names = st.sampled_from(sorted(CATALOGUE)) | st.sampled_from(
     ["oper_up", "admin_up", "speed_gbps", "fec", "pre_fec_ber", "module_temp_c", "rx_power_dbm", "crc_errors", "rtt_us"]
@@ -40,6 +41,7 @@ declarations = st.builds(
     st.floats(1, 60),
     boot_id=names,
     role=st.none() | st.sampled_from(Role),
+    aliases=st.lists(places, max_size=2).map(tuple),
 )
 
 
@@ -140,3 +142,18 @@ def test_nan_may_fill_a_cell_that_is_marked_absent():
     nan = int(np.float64("nan").view(np.uint64))
     report = pb.Report(sample_time_ns=int(NOW * 1e9), values=[nan], absent=b"\x01")
     assert Decoder(message(columns=[{"name": "rtt_us"}])).decode(report).port_values(0) == {}
+
+
+@pytest.mark.parametrize(
+    ("of_device", "of_port", "message"),
+    [
+        (("a",) * 257, (), "a device may have 256 aliases"),
+        ((), ("a",) * 9, "a port may have 8 aliases"),
+        ((" ",), (), "a device alias is empty"),
+        ((), ("a\n",), "a port alias .* must be printable"),
+    ],
+)
+def test_aliases_have_limits(of_device, of_port, message):
+    declaration = Declaration("leaf", (Port("p1", aliases=of_port),), (), aliases=of_device)
+    with pytest.raises(InputError, match=message):
+        Decoder(encode_declaration(declaration, ""))
