@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from collector.engine.ports.signal_names import declared
 from collector.engine.ports.state import PortState
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
@@ -60,19 +61,19 @@ class Batch:
         self._unknown.flags.writeable = False
 
     def __contains__(self, name: str) -> bool:
-        return name in self._signals
+        return declared(name) in self._signals
 
     def __getitem__(self, name: str) -> Floats:
-        return self._signals.get(name, self._unknown)
+        return self._signals.get(declared(name), self._unknown)
 
     def __setitem__(self, name: str, values: Any) -> None:
-        self._signals[name] = values
+        self._signals[declared(name)] = values
 
     def fill(self, name: str, ports: slice, values: Floats) -> None:
         if len(values) == len(self.rows):
-            self._signals[name] = values
+            self[name] = values
             return
-        if name not in self._signals:
+        if name not in self:
             self._signals[name] = np.full((len(self.rows), *values.shape[1:]), np.nan)
         self._signals[name][ports] = values
 

@@ -8,6 +8,7 @@ from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counters import Rises
 from collector.engine.ports.layout import Layout
+from collector.engine.ports.signal_names import RISES
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import CATALOGUE, FEC_BINS, LANES, PRIORITIES, Nature
 
@@ -25,21 +26,7 @@ WATCHED_FOR_SATURATION = (
     "fec_corrected_codewords",
     "fec_uncorrectable_codewords",
 )
-_PLAIN_RISES = (
-    "link_downs",
-    "link_transitions",
-    "crc_errors",
-    "symbol_errors",
-    "fec_corrected_codewords",
-    "fec_uncorrectable_codewords",
-    "ecn_marked_packets",
-    "nvlink_recoveries",
-    "cnp_handled",
-    "cnp_ignored",
-)
 _RATES = {
-    "link_downs": "flap_counter_rate",
-    "link_transitions": "transition_rate",
     "fec_uncorrectable_codewords": "uncorrectable_rate",
     "pfc_watchdog_events": "watchdog_rate",
     "cnp_ignored": "cnp_ignored_rate",
@@ -98,7 +85,7 @@ class RiseReader:
         self._pfc_priorities: list[int] = []
 
     def read(self) -> None:
-        for name in _PLAIN_RISES:
+        for name in RISES:
             self._put(name, self._amount(name))
         for name, signal in _RATES.items():
             self._put(signal, self._rate(name))

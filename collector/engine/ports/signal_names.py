@@ -1,0 +1,51 @@
+"""The name of every signal of the port stage. A batch refuses any other, so a typo cannot pass for "not reported"."""
+
+from collector.model.catalogue import CATALOGUE, Nature
+from collector.model.updates import SIGNALS
+
+# Lanes are left out: a port's light is that of its dimmest lane.
+_LEVELS = [name for name, entry in CATALOGUE.items() if entry.nature is not Nature.COUNTER and "_lane" not in name]
+
+# How much the catalogue's counter of this name rose since the sample before.
+RISES = (
+    "link_downs",
+    "link_transitions",
+    "crc_errors",
+    "symbol_errors",
+    "fec_corrected_codewords",
+    "fec_uncorrectable_codewords",
+    "ecn_marked_packets",
+    "nvlink_recoveries",
+    "cnp_handled",
+    "cnp_ignored",
+)
+
+# Worked out by the stage, and not sent on in the summary.
+_DERIVED = (
+    "trained_gbps",  # the speed that the port reports; speed_gbps falls back on the plan
+    "operator_changed",  # the port was enabled or disabled since the sample before
+    "flaps",  # times that the link went down since the sample before
+    "discards",  # packets lost on lossless priorities since the sample before
+    "replay_rate",  # NVLink replays per second
+    "wait_rate",  # InfiniBand's transmit wait ticks per second
+    "bit_rate",  # bits per second on the wire, which a BER is a share of
+    "counted_ber",  # the BER that the FEC counters give; it goes before a reported one
+    "log_ber",  # log10 of the BER, or of the least that so many bits could show
+    "lane_errors",  # corrected bits per second, a column for each lane
+    "histogram",  # codewords since the sample before, a column for each count of bad symbols
+    "histogram_s",  # the seconds that the histogram covers
+    "lasting_flr",  # the lower predicted frame loss ratio of the last two windows
+    "paused_timed",  # the share of time paused by the peer, from pause time
+    "pausing_timed",  # the same, for pausing the peer
+    "paused_framed",  # the most that pause frames allow that share to be, where there is no pause time
+    "pausing_framed",  # the same, for pausing the peer
+    "baseline_rtt_us",  # the port's usual round-trip time
+)
+
+_DECLARED = frozenset((*SIGNALS, *_LEVELS, *RISES, *_DERIVED))
+
+
+def declared(name: str) -> str:
+    if name not in _DECLARED:
+        raise KeyError(f"{name!r} is not a signal; signals are declared in {__name__}")
+    return name
