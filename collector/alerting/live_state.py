@@ -96,7 +96,7 @@ def job_from(data: Document) -> Job:
 
 
 def _brief(alert: Document) -> Document:
-    lists = {name: alert[name][:_LISTED_IN_NOTICE] for name in ("affected", "hosts")}
+    lists = {name: alert[name][:_LISTED_IN_NOTICE] for name in ("affected", "faulty", "hosts") if name in alert}
     return {name: value for name, value in alert.items() if name != "series"} | lists
 
 

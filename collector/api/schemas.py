@@ -45,6 +45,12 @@ class Ends(BaseModel):
     peer_port: str | None
 
 
+class FaultyPlace(Place):
+    peer_device: str | None
+    peer_port: str | None
+    ongoing: bool = Field(description="False once this place has recovered")
+
+
 class JobName(BaseModel):
     id: str
     name: str
@@ -80,6 +86,7 @@ class Alert(BaseModel):
     action: str
     evidence: dict[str, Any]
     affected: list[Place]
+    faulty: list[FaultyPlace] = Field(description="The places that have the fault. The rest of `affected` are victims")
     fabric: str | None
     rack: str | None
     module_serial: str | None

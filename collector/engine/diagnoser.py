@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
-from collector.engine.detectors.registry import build_detectors, silence_limit
+from collector.engine.detectors.registry import build_detectors, implications, silence_limit
 from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
@@ -56,7 +56,8 @@ class Diagnoser:
 
     def forget_departed(self, silent_since: float, also: list[str], now: float) -> list[str]:
         """Retire long-silent devices, unless the plan expects them or a fault is still open at them."""
-        faulty = {alert.device for alert in self.alerts.firing if alert.kind != "device_silent"}
+        faults = (alert for alert in self.alerts.firing if not implications(alert.kind).blinds)
+        faulty = {place.device for alert in faults for place in alert.faulty if place.ongoing}
         departed = []
         for name in {*also, *self.stage.timeline.unheard_since(silent_since)} - faulty:
             node = self.stage.fabric.node(name)

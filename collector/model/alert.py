@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.samples import Endpoint
 
@@ -16,6 +16,21 @@ def rfc3339(seconds: float) -> str:
 
 def unix_seconds(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
+
+
+class FaultyPlace(NamedTuple):
+    """A port, or a whole device, that has an alert's fault itself. A faulty cable has its far end too."""
+
+    device: str
+    port: str | None = None
+    peer_device: str | None = None
+    peer_port: str | None = None
+    ongoing: bool = True  # False once this place has recovered
+
+    @property
+    def ends(self) -> list[Endpoint]:
+        far = [Endpoint(self.peer_device, self.peer_port)] if self.peer_device and self.peer_port else []
+        return [Endpoint(self.device, self.port or ""), *far]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +67,17 @@ class Alert:
     drain: dict[str, Any] | None = None
     # Signals of the port before and during the fault: "time", and one list of the same length per signal.
     series: dict[str, list[float | None]] = field(default_factory=dict)
+    # The alert's own place comes first. Whatever else is in `affected` is a victim.
+    faulty: tuple[FaultyPlace, ...] = ()
 
     @property
     def state(self) -> State:
         return "firing" if self.resolved_at is None else "resolved"
+
+    @property
+    def faulty_ends(self) -> list[Endpoint]:
+        """Every place that has had the fault, with the far ends of its cables."""
+        return [end for place in self.faulty for end in place.ends]
 
     def to_json(self, with_series: bool = False) -> dict[str, Any]:
         document = {
@@ -65,6 +87,9 @@ class Alert:
             **{name: rfc3339(document[name]) for name in _TIMES if document[name] is not None},
             "state": self.state,
             "affected": [{"device": device, "port": port or None} for device, port in self.affected],
+            "faulty": [
+                place._asdict() | {"ongoing": place.ongoing and self.resolved_at is None} for place in self.faulty
+            ],
             "hosts": list(self.hosts),
             "jobs": list(self.jobs),
         }
@@ -74,6 +99,7 @@ class Alert:
         known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
         known |= {name: unix_seconds(known[name]) for name in _TIMES if known.get(name)}
         known["affected"] = tuple(Endpoint(each["device"], each["port"] or "") for each in known.get("affected", ()))
+        known["faulty"] = tuple(FaultyPlace(**each) for each in known.get("faulty", ()))
         known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
         return cls(**known)
 

@@ -1,10 +1,11 @@
 """Open a versioned SQLite file."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from collector.model.errors import InputError
 
@@ -12,11 +13,13 @@ from collector.model.errors import InputError
 class Database:
     """`migrations[n]` takes the file from version n to n + 1. Append to the list; never edit an entry."""
 
-    def __init__(self, path: Path, migrations: Sequence[str]) -> None:
+    def __init__(self, path: Path, migrations: Sequence[str], functions: Sequence[Callable[..., Any]] = ()) -> None:
+        """SQL may call the `functions` by their names."""
+        self._functions = functions
         self._path, self._lock = path, Lock()
         try:
             with ExitStack() as on_failure:
-                self._writer = on_failure.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
+                self._writer = on_failure.enter_context(closing(self._connect()))
                 self._migrate(migrations)
                 on_failure.pop_all()
         except sqlite3.Error as error:
@@ -30,11 +33,17 @@ class Database:
 
     def reading(self) -> closing[sqlite3.Connection]:
         """A connection of its own, so that a read waits for no write."""
-        return closing(sqlite3.connect(self._path))
+        return closing(self._connect())
 
     def close(self) -> None:
         with self._lock:
             self._writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, check_same_thread=False)
+        for function in self._functions:
+            connection.create_function(function.__name__, -1, function, deterministic=True)
+        return connection
 
     def _migrate(self, migrations: Sequence[str]) -> None:
         version, known = self._writer.execute("PRAGMA user_version").fetchone()[0], len(migrations)

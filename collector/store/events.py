@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.alert import Alert
 from collector.model.errors import InputError
+from collector.store.upgrades import with_faulty_places
 
 VERSION = 1
 Kind: TypeAlias = Literal[
@@ -26,6 +27,8 @@ class Event(NamedTuple):
         document = json.loads(encoded)
         if document["version"] > VERSION:
             raise InputError(f"the journal has format {document['version']}, from a newer release; upgrade this one")
+        if document["kind"] == "alert":
+            document["data"] = with_faulty_places(document["data"])
         return cls(*(document[name] for name in cls._fields))
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from collector.model.alert import unix_seconds
 from collector.store.database import Database
 from collector.store.events import Event, Kind
+from collector.store.upgrades import with_faulty_places
+from collector.topology.names import device_key, same_device
 
 Document = dict[str, Any]
 MOST_RESOLVED_ALERTS = 100_000
@@ -27,8 +29,22 @@ _MIGRATIONS = [
     CREATE TABLE records (kind TEXT, key TEXT, ended_at REAL, document TEXT NOT NULL, PRIMARY KEY (kind, key));
     CREATE INDEX records_by_end ON records (ended_at);
     CREATE TABLE journal (stream TEXT PRIMARY KEY, position INTEGER NOT NULL)
+    """,
     """
+    UPDATE alerts SET document = _with_faulty_places(document);
+    DROP INDEX alerts_by_device;
+    DROP INDEX alerts_by_peer;
+    CREATE TABLE alert_devices (
+        id TEXT NOT NULL, device TEXT NOT NULL, short_name TEXT NOT NULL, PRIMARY KEY (id, device)
+    ) WITHOUT ROWID;
+    CREATE INDEX alert_devices_by_name ON alert_devices (short_name);
+    CREATE TRIGGER alert_expires AFTER DELETE ON alerts BEGIN DELETE FROM alert_devices WHERE id = old.id; END;
+    INSERT INTO alert_devices
+        SELECT DISTINCT alerts.id, value, device_key(value) FROM alerts, json_tree(document, '$.faulty')
+        WHERE key IN ('device', 'peer_device') AND value IS NOT NULL
+    """,
 ]
+_AT_DEVICE = "id IN (SELECT id FROM alert_devices WHERE short_name = device_key(?) AND same_device(device, ?))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +54,7 @@ class AlertQuery:
     state: str | None = None
     kind: str | None = None
     severity: str | None = None
-    device: str | None = None  # at either end
+    device: str | None = None  # at any end of a faulty place, however it is spelled
     since: float | None = None
     until: float | None = None
     before: tuple[float, str] | None = None  # the `order` of the last alert of the previous page
@@ -47,7 +63,7 @@ class AlertQuery:
     def matches(self, alert: Document) -> bool:
         return (
             all(getattr(self, name) in (None, alert[name]) for name in ("state", "kind", "severity"))
-            and (self.device is None or self.device in (alert["device"], alert["peer_device"]))
+            and (self.device is None or any(same_device(self.device, name) for name in _devices(alert)))
             and (self.since is None or not alert["resolved_at"] or unix_seconds(alert["resolved_at"]) >= self.since)
             and (self.until is None or unix_seconds(alert["started_at"]) <= self.until)
             and (self.before is None or order(alert) < self.before)
@@ -60,7 +76,7 @@ def order(alert: Document) -> tuple[float, str]:
 
 class RecordStore:
     def __init__(self, directory: Path) -> None:
-        self._database = Database(directory / "alerts.db", _MIGRATIONS)
+        self._database = Database(directory / "alerts.db", _MIGRATIONS, (device_key, same_device, _with_faulty_places))
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
         """`position` is the journal, and the sequence in it, that these events bring the store up to."""
@@ -75,6 +91,8 @@ class RecordStore:
                     db.execute(
                         "INSERT OR REPLACE INTO alerts VALUES (?,?,?,?,?,?,?,?,?,?)", (key, *texts, *times, *documents)
                     )
+                    devices = [(key, name, device_key(name)) for name in _devices(data)]
+                    db.executemany("INSERT OR IGNORE INTO alert_devices VALUES (?,?,?)", devices)
                 else:
                     db.execute(
                         "INSERT OR REPLACE INTO records VALUES (?,?,?,?)", (kind, key, ended_at, json.dumps(data))
@@ -95,7 +113,7 @@ class RecordStore:
             ("severity = ?", query.severity),
             ("(resolved_at IS NULL OR resolved_at >= ?)", query.since),
             ("started_at <= ?", query.until),
-            ("(device = ? OR peer_device = ?)", None if query.device is None else (query.device, query.device)),
+            (_AT_DEVICE, None if query.device is None else (query.device, query.device)),
             ("(detected_at, id) < (?, ?)", query.before),
             ("resolved_at IS NULL" if query.state == "firing" else "resolved_at IS NOT NULL", query.state and ()),
         ]
@@ -140,3 +158,11 @@ class RecordStore:
 
 def without_series(alert: Document) -> Document:
     return {name: value for name, value in alert.items() if name != "series"}
+
+
+def _devices(alert: Document) -> set[str]:
+    return {name for place in alert["faulty"] for name in (place["device"], place["peer_device"]) if name}
+
+
+def _with_faulty_places(document: str) -> str:
+    return json.dumps(with_faulty_places(json.loads(document)))

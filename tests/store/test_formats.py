@@ -1,5 +1,6 @@
 """Stores that earlier releases wrote, and stores that are damaged."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 
 WRITTEN_AT = 1_767_226_100.0
+LEAF_PORT = {"device": "leaf77", "port": "swp1"}
 
 
 @pytest.fixture
@@ -37,6 +39,18 @@ def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format
         degrading, still_firing = collector.alerts(state="firing")
         assert (degrading["kind"], degrading["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
         assert still_firing["id"] == firing["id"]
+
+
+def test_an_alert_of_format_1_gains_its_faulty_places_and_is_found_by_each(format_1):
+    rack = {"kind": "device_down", "port": None, "affected": [{"device": "GPU2", "port": None}, LEAF_PORT]}
+    with closing(sqlite3.connect(format_1 / "alerts.db")) as db, db:
+        [(key, document)] = db.execute("SELECT id, document FROM alerts WHERE resolved_at IS NOT NULL")
+        db.execute("UPDATE alerts SET document = ? WHERE id = ?", (json.dumps(json.loads(document) | rack), key))
+    with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
+        [alert] = collector.alerts(device="gpu2")
+        assert [place["device"] for place in alert["faulty"]] == [alert["device"], "GPU2"]
+        assert not collector.alerts(device="leaf77")
+        assert [each["state"] for each in collector.alerts(device="LEAF01", state="firing")] == ["firing"]
 
 
 def test_an_unreadable_baseline_costs_only_its_own_device(format_1):

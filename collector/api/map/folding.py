@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.api.map.snapshot import HEALTHS, Device, Document, Snapshot, Storm
+from collector.api.map.snapshot import Device, Document, Snapshot, Storm
 from collector.model.arrays import Ints
 from collector.topology.names import natural_order
 
@@ -16,6 +16,7 @@ TIERS = ("core", "spine", "leaf", "host", "nvswitch", "other")
 # What fits across a laptop's screen. Rails and racks stack their devices, and so hold more.
 MOST_UNFOLDED = {"core": 12, "spine": 12, "leaf": 32, "host": 64, "nvswitch": 40, "other": 64}
 MOST_GROUPS = 8
+HEALTHS = ("ok", "unknown", "warning", "critical")  # a group shows the last of these that a member has
 _NAMED_PER_HOP = 2
 _natural = lru_cache(maxsize=131_072)(natural_order)
 
@@ -31,7 +32,8 @@ class Group(NamedTuple):
 def draw_map(snapshot: Snapshot, opened: Group | None = None) -> Document:
     """An opened group is shown with only the devices that it is cabled to."""
     devices = snapshot.devices
-    health, alert_of = _health(snapshot)
+    health = {index: device.health.word for index, device in devices.items()}
+    alert_of = {index: mark.alert_id for mark in snapshot.marks for index in (mark.device, mark.peer)}
     tiers: dict[str, list[int]] = {tier: [] for tier in TIERS}
     for index in sorted(devices, key=lambda index: _order(devices[index])):
         tiers[devices[index].tier].append(index)
@@ -59,16 +61,6 @@ def draw_map(snapshot: Snapshot, opened: Group | None = None) -> Document:
         "edges": _edges(snapshot, tile_of),
         "storms": [_storm(storm, devices, tile_of) for storm in snapshot.storms],
     }
-
-
-def _health(snapshot: Snapshot) -> tuple[dict[int, str], dict[int, str]]:
-    health = {index: "ok" if device.reporting else "unknown" for index, device in snapshot.devices.items()}
-    alert_of = {}
-    for mark in sorted(snapshot.marks, key=lambda mark: HEALTHS.index(mark.health)):
-        for index in (mark.device, mark.peer):
-            if index in health:
-                health[index], alert_of[index] = mark.health, mark.alert_id
-    return health, alert_of
 
 
 def _section(device: Device) -> str | None:
@@ -114,9 +106,9 @@ def _edges(snapshot: Snapshot, tile_of: Ints) -> list[Document]:
         divmod(pair, size): {"tiles": divmod(pair, size), "links": count}
         for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True)
     }
-    for mark in sorted(snapshot.marks, key=lambda mark: HEALTHS.index(mark.health)):
+    for mark in snapshot.marks:
         if mark.peer in snapshot.devices and (edge := edges.get(tuple(sorted(tile_of[[mark.device, mark.peer]])))):
-            edge |= {"health": mark.health, "alert_id": mark.alert_id}
+            edge |= {"health": mark.health.word, "alert_id": mark.alert_id}
     return list(edges.values())
 
 

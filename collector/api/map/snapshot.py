@@ -3,21 +3,20 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from collector.engine.alerts.health import FabricHealth, Health, Mark
+from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import ROLES, Fabric, Node
 from collector.engine.fabric.scene import Scene
+from collector.model.alert import Alert
 from collector.model.arrays import Ints
 
 Document = dict[str, Any]
-HEALTHS = ("ok", "unknown", "warning", "critical")  # from best to worst
-STORM_KINDS = ("pause_storm", "pfc_deadlock")
 MOST_STORMS = 4
-MOST_ALERTS = 2000
 
 
 class Device(NamedTuple):
@@ -25,16 +24,7 @@ class Device(NamedTuple):
     tier: str
     rail: int | None = None
     rack: str | None = None
-    reporting: bool = True
-
-
-class Mark(NamedTuple):
-    """An alert, on one device or on the cable between two."""
-
-    alert_id: str
-    health: str
-    device: int
-    peer: int | None = None
+    health: Health = Health.OK
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,18 +43,18 @@ class Snapshot:
     storms: Sequence[Storm] = ()
 
 
-def take_snapshot(scene: Scene, firing: Sequence[Document], traced: Sequence[Document]) -> Snapshot:
+def take_snapshot(scene: Scene, firing: Sequence[Alert], traced: Sequence[Document]) -> Snapshot:
     fabric, ends = scene.fabric, scene.fabric.cables()
-    roles, reporting = fabric.role.tolist(), scene.reporting.tolist()
+    judged = FabricHealth(scene, firing)
+    roles, health = fabric.role.tolist(), judged.devices.tolist()
     devices = {
-        index: Device(node.name, ROLES[roles[index]] or "other", _rail(node), node.rack, reporting[index])
+        index: Device(node.name, ROLES[roles[index]] or "other", _rail(node), node.rack, Health(health[index]))
         for index, node in fabric.nodes.items()
         if not node.is_shard
     }
     cables = np.column_stack([fabric.owner[ends], fabric.owner[fabric.peer[ends]]])
-    marks = [mark for alert, index in _placed(fabric, firing)[:MOST_ALERTS] for mark in _marks(fabric, alert, index)]
-    storms = _placed(fabric, [alert for alert in traced if alert["kind"] in STORM_KINDS])[:MOST_STORMS]
-    return Snapshot(devices, cables, marks, [_trace(fabric, alert, index) for alert, index in storms])
+    storms = _placed(fabric, [alert for alert in traced if implications(alert["kind"]).spreads_pauses])[:MOST_STORMS]
+    return Snapshot(devices, cables, judged.marks, [_trace(fabric, alert, index) for alert, index in storms])
 
 
 def _rail(node: Node) -> int | None:
@@ -75,18 +65,6 @@ def _placed(fabric: Fabric, alerts: Sequence[Document]) -> list[tuple[Document, 
     """With their devices, the gravest first."""
     order = sorted(alerts, key=lambda alert: (alert["severity"] != "critical", alert["detected_at"]))
     return [(alert, node.index) for alert in order if (node := fabric.node(alert["device"])) and not node.is_shard]
-
-
-def _marks(fabric: Fabric, alert: Document, device: int) -> list[Mark]:
-    health = "unknown" if alert["kind"] == "device_silent" else alert["severity"]
-    if alert["port"] is None:
-        fellows = [fabric.node(each["device"]) for each in alert["affected"] if each["port"] is None]
-        return [Mark(alert["id"], health, index) for index in {device, *(node.index for node in fellows if node)}]
-    if cycle := [node.index for each in alert["evidence"].get("cycle", ()) if (node := fabric.node(each["device"]))]:
-        return [Mark(alert["id"], health, one, other) for one, other in pairwise([*cycle, cycle[0]])]
-    # The far end of a storm's root is its first victim, and not at fault.
-    peer = fabric.node(alert["peer_device"]) if alert["peer_device"] and alert["kind"] != "pause_storm" else None
-    return [Mark(alert["id"], health, device, peer.index if peer else None)]
 
 
 def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:

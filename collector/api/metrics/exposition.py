@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from prometheus_client import disable_created_metrics, generate_latest
 
-from collector.api.metrics.fabric import FabricSnapshot, alerted_ports
+from collector.api.metrics.fabric import FabricSnapshot
 from collector.api.metrics.ports import PortSnapshot
 from collector.api.metrics.service import service_registry
+from collector.engine.alerts.health import FabricHealth
 from collector.service.running import Service
 
 _CHUNK_CHARACTERS = 1 << 20
@@ -24,19 +25,19 @@ class Exposition:
 
     def _snapshots(self) -> list[FabricSnapshot | PortSnapshot]:
         service, now = self._service, self._service.runtime.clock()
-        snapshots, fabric, alerted = list[FabricSnapshot | PortSnapshot](), None, None
+        snapshots, fabric, health = list[FabricSnapshot | PortSnapshot](), None, None
         # A standby's view would double every series of the active diagnoser.
         if service.fabric_side and service.fabric_side.ledger.writable:
             scene, alerts = service.fabric_side.diagnoser.stage.scene(now), service.fabric_side.diagnoser.alerts.firing
-            fabric, alerted = scene.fabric, alerted_ports(alerts)
-            snapshots.append(FabricSnapshot(scene, alerts))
+            fabric, health = scene.fabric, FabricHealth(scene, alerts)
+            snapshots.append(FabricSnapshot(scene, alerts, health))
         if service.port_side:
             snapshots.append(
                 PortSnapshot(
                     service.port_side.stage,
                     service.port_side.silence,
                     fabric,
-                    alerted,
+                    health,
                     service.runtime.config.metrics.ports,
                     now,
                 )

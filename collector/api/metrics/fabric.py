@@ -8,26 +8,16 @@ import numpy as np
 
 from collector.api.metrics.ports import HEALTH_HELP, device_labels
 from collector.api.metrics.text import family, labels
+from collector.engine.alerts.health import FabricHealth
 from collector.engine.analysis.pause_graph import PauseGraph
 from collector.engine.detectors.registry import KINDS
 from collector.engine.fabric.graph import ROLES
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
-from collector.model.samples import Endpoint
 
 MOST_ALERTS = 1000
 MOST_PAUSE_EDGES = 150
 LEVELS = {"warning": 1, "critical": 2}
-
-
-def alerted_ports(alerts: list[Alert]) -> dict[Endpoint, int]:
-    """Both ends of each alert's cable. A whole device has an empty port."""
-    levels: dict[Endpoint, int] = {}
-    for alert in sorted(alerts, key=lambda alert: LEVELS[alert.severity]):
-        levels[Endpoint(alert.device, alert.port or "")] = LEVELS[alert.severity]
-        if alert.peer_device and alert.peer_port:
-            levels[Endpoint(alert.peer_device, alert.peer_port)] = LEVELS[alert.severity]
-    return levels
 
 
 @lru_cache(maxsize=65_536)
@@ -38,7 +28,7 @@ def _device_info(device: str, fabric: str, role: int, rack: str) -> str:
 class FabricSnapshot:
     """Built in the engine's thread, out of copies; rendered in another."""
 
-    def __init__(self, scene: Scene, alerts: list[Alert]) -> None:
+    def __init__(self, scene: Scene, alerts: list[Alert], health: FabricHealth) -> None:
         fabric, self._alerts = scene.fabric, alerts
         nodes = [node for node in fabric.nodes.values() if node.declaration or node.planned]
         indexes = np.array([node.index for node in nodes], np.intp)
@@ -47,21 +37,17 @@ class FabricSnapshot:
             _device_info(node.name, node.declaration.fabric if node.declaration else "", role, node.rack or "")
             for node, role in zip(nodes, fabric.role[indexes].tolist(), strict=True)
         ]
+        self._health = health.devices[indexes].astype(float)
         self._up = scene.reporting[indexes].astype(float)
         self._edges = scene.view(PauseGraph).between_devices(MOST_PAUSE_EDGES)
         self._shards = {name: scene.now - heard_at for name, heard_at in scene.timeline.shards_heard_at.items()}
 
     def render(self) -> Iterator[str]:
         devices = [device_labels(name) for name in self._names]
-        levels = {
-            device: level
-            for (device, _), level in sorted(alerted_ports(self._alerts).items(), key=lambda pair: pair[1])
-        }
-        health = np.array([levels.get(name, 0) for name in self._names], float)
         yield from family(
             "device_up", "1 if the device reports; 0 if it is known or planned, and does not.", devices, self._up
         )
-        yield from family("device_health", HEALTH_HELP, devices, np.where(health > 0, health, self._up - 1))
+        yield from family("device_health", HEALTH_HELP, devices, self._health)
         yield from family("device_info", "The fabric, role and rack of a device.", self._infos, np.ones(len(devices)))
 
         counts: Counter[tuple[str, str]] = Counter((alert.kind, alert.severity) for alert in self._alerts)

@@ -22,15 +22,15 @@ class FarEnds:
                 blocks.append(node.declared_rows)
             else:  # the diagnosis runs up to an interval behind
                 blocks.append(np.full(len(declaration.ports), NONE))
-        self._rows = np.concatenate(blocks)
+        self.rows = np.concatenate(blocks)
         # NONE indexes the entry that is added at the end.
-        self._peers = np.append(fabric.peer, NONE)[self._rows]
+        self._peers = np.append(fabric.peer, NONE)[self.rows]
         self._owners, self._ports = fabric.owner.copy(), fabric.port_names.copy()
         self._devices = {index: node.name for index, node in fabric.nodes.items()}
 
     def with_peers(self, positions: Ints) -> Ints:
         peers = self._peers[positions]
-        return np.union1d(positions, np.flatnonzero(np.isin(self._rows, peers[peers != NONE], kind="table")))
+        return np.union1d(positions, np.flatnonzero(np.isin(self.rows, peers[peers != NONE], kind="table")))
 
     def of(self, positions: Ints) -> list[Endpoint | None]:
         peers = self._peers[positions]

@@ -8,6 +8,7 @@ import numpy as np
 from collector.api.metrics.far_ends import FarEnds
 from collector.api.metrics.selection import exports_all, worst_ports
 from collector.api.metrics.text import family, labels
+from collector.engine.alerts.health import FabricHealth, Health, health_without_alerts
 from collector.engine.fabric.graph import Fabric
 from collector.engine.ports.margin import LAST_HISTOGRAM
 from collector.engine.ports.stage import SUSPICION, PortStage
@@ -69,7 +70,7 @@ class PortSnapshot:
         stage: PortStage,
         silence: SilenceLimit,
         fabric: Fabric | None,
-        alerted: dict[Endpoint, int] | None,
+        judged: FabricHealth | None,
         mode: str,
         now: float,
     ) -> None:
@@ -97,17 +98,13 @@ class PortSnapshot:
         oper_up = gauge("oper_up")
         self._ports_up = np.where(live[self._starts], np.add.reduceat(oper_up == 1, self._starts), np.nan)
         self._counts = counts.astype(float)
-        known = live & (~np.isnan(oper_up) | np.logical_or.reduce([~np.isnan(each) for each in summarized.values()]))
-        health = np.where(known & ~(read("saturated") > 0), 0.0, -1.0)
         lost = (oper_up == 0) & (read("was_up") == 1) & (read("admin_up") != 0)
-        if alerted is None:
-            # A shard knows only its own findings, and cannot tell whether an operator shut the far end.
-            suspicion = state.column(SUSPICION)[rows]
-            health = np.where(live & (suspicion > 0), suspicion, np.where(lost, -1, health))
-        else:
-            self._mark(health, alerted)
-
         self._far_ends = FarEnds(fabric, self._devices) if fabric else None
+        if judged and self._far_ends:
+            health = np.append(judged.ports, Health.UNKNOWN)[self._far_ends.rows].astype(float)
+        else:  # a shard has no alerts, only its own findings
+            suspicion = state.column(SUSPICION)[rows]
+            health = np.where(live & (suspicion > 0), suspicion, health_without_alerts(live, read))
         if exports_all(mode, len(rows)):
             chosen: Ints = np.arange(len(rows))
         else:
@@ -124,16 +121,6 @@ class PortSnapshot:
             if LAST_HISTOGRAM in state
             else None
         )
-
-    def _mark(self, health: Floats, alerted: dict[Endpoint, int]) -> None:
-        by_device: dict[str, dict[str, int]] = {}
-        for (device, name), level in alerted.items():
-            by_device.setdefault(device, {})[name] = level
-        for index, declaration in enumerate(self._devices):
-            if levels := by_device.get(declaration.device):
-                for position, port in enumerate(declaration.ports):
-                    if port.name in levels:
-                        health[self._starts[index] + position] = levels[port.name]
 
     def _chosen_ports(self) -> list[tuple[str, Port]]:
         owners = self._starts.searchsorted(self._chosen, "right") - 1

@@ -50,7 +50,9 @@ async def list_alerts(
     state: State | None = None,
     kind: Annotated[str | None, Query(json_schema_extra={"enum": list(KINDS)})] = None,
     severity: Severity | None = None,
-    device: Annotated[str | None, Query(description="At either end of the alert's cable")] = None,
+    device: Annotated[
+        str | None, Query(description="Any device that has the fault, or is across a faulty cable")
+    ] = None,
     since: Moment = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_[0-9a-f]{16}$")] = None,

@@ -22,12 +22,12 @@ async def fabric_map(
     alert: Annotated[str | None, Query(max_length=64, description="Trace only this storm, firing or not")] = None,
 ) -> JSONResponse:
     """What the web page draws. Its shape follows the page, and may change between releases."""
-    firing = traced = list(fabric_side.ledger.live.firing.values())
+    traced = list(fabric_side.ledger.live.firing.values())
     if alert is not None:
         if (chosen := await run_in_threadpool(fabric_side.ledger.alert, alert)) is None:
             raise HTTPException(404, "no such alert")
         traced = [chosen]
-    snapshot = await fabric_side.look(lambda scene: take_snapshot(scene, firing, traced))
+    snapshot = await fabric_side.look(lambda scene: take_snapshot(scene, fabric_side.diagnoser.alerts.firing, traced))
     drawn = await run_in_threadpool(draw_map, snapshot, _group(group) if group else None)
     return JSONResponse({"time": rfc3339(fabric_side.clock()), **drawn})
 

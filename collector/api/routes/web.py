@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 
 from collector.api.dependencies import TheService
 from collector.api.runbooks import index_page, runbook_page
-from collector.engine.detectors.registry import KINDS
+from collector.engine.detectors.registry import KINDS, implications
 from collector.model.alert import rfc3339
 
 router = APIRouter(include_in_schema=False)
@@ -42,6 +42,7 @@ async def site(request: Request, service: TheService) -> dict[str, Any]:
         "demo": demo,
         "shard": service.fabric_side is None,
         "kinds": KINDS,
+        "storm_kinds": [kind for kind in KINDS if implications(kind).spreads_pauses],
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.engine.alerts.impact import faulty_places
+from collector.engine.alerts.health import FabricHealth, Health
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import ROLES
 from collector.engine.fabric.scene import Scene
@@ -21,7 +21,7 @@ from collector.topology.graph import Device
 from collector.topology.names import NameIndex, natural_order, port_key
 
 Document = dict[str, Any]
-_HEALTH = ("unknown", "ok", "warning", "critical")
+_WORDS = {health.value: health.word for health in Health}
 _DOMAINS = list(DOMAIN_CODES)
 _UNDECLARED = Port("")
 _CHUNK = 2000
@@ -46,8 +46,7 @@ class Inventory:
         self._role, self._time = fabric.role.copy(), fabric.time.copy()
         self._domain, self._length_m = fabric.domain.copy(), fabric.length_m.copy()
         self._speed = np.where(np.isnan(scene.last("speed_gbps")), fabric.planned_gbps, scene.last("speed_gbps"))
-        self._down = scene.last("oper_up") == 0
-        self._alerts = alerts
+        self._health = FabricHealth(scene, alerts)
 
     @cached_property
     def members(self) -> dict[int, Member]:
@@ -82,7 +81,7 @@ class Inventory:
         for row, values in zip(rows.tolist(), signals.T.tolist(), strict=True):
             declared = self.declared(row)
             yield self.ends(row) | {
-                "health": _HEALTH[self._port_levels[row]],
+                "health": _WORDS[self._health.ports[row]],
                 "module_serial": declared.module_serial or None,
                 "description": declared.description or None,
                 "signals": {
@@ -93,12 +92,6 @@ class Inventory:
             }
 
     def devices(self) -> Iterator[Document]:
-        levels = self.reporting.astype(np.int8)
-        for alert in self._alerts:
-            places = faulty_places(alert)
-            devices = [index for each in places if (index := self._names.find(each.device)) is not None]
-            devices += self.owner[self.cable_ends([each for each in places if each.port])].tolist()
-            levels[devices] = np.maximum(levels[devices], _HEALTH.index(alert.severity))
         for index, (name, declaration, planned) in self.members.items():
             yield {
                 "name": name,
@@ -110,7 +103,7 @@ class Inventory:
                 "reporting": bool(self.reporting[index]),
                 "last_sample_at": rfc3339(self._time[index]) if self._time[index] > 0 else None,
                 "ports": len(self.rows_of(index)),
-                "health": _HEALTH[levels[index]],
+                "health": _WORDS[self._health.devices[index]],
             }
 
     def cables(self, device: int | None = None) -> Ints:
@@ -129,14 +122,14 @@ class Inventory:
                 np.fmin(self._speed[rows], self._speed[peers]),
                 np.maximum(self._domain[rows], self._domain[peers]),
                 self._length_m[rows],
-                np.maximum(self._port_levels[rows], self._port_levels[peers]),
+                np.maximum(self._health.ports[rows], self._health.ports[peers]),
             )
             for row, speed, domain, length, level in zip(*(column.tolist() for column in columns), strict=True):
                 yield self.ends(row) | {
                     "speed_gbps": _number(speed),
                     "domain": _DOMAINS[domain],
                     "length_m": _number(length),
-                    "health": _HEALTH[level],
+                    "health": _WORDS[level],
                 }
 
     def rows_at(self, place: Endpoint) -> list[int]:
@@ -165,16 +158,6 @@ class Inventory:
     def _by_owner(self) -> tuple[Ints, Ints]:
         rows = np.argsort(self.owner, kind="stable")
         return rows, np.searchsorted(self.owner[rows], np.arange(len(self._role) + 1))
-
-    @cached_property
-    def _port_levels(self) -> Any:
-        """Indexes of _HEALTH. A port that is silent, or down without an alert, is not known to be well."""
-        levels = ((self.position != NONE) & self.reporting[self.owner] & ~self._down).astype(np.int8)
-        for alert in self._alerts:
-            if alert.kind == "device_down" or alert.port:
-                rows = self.cable_ends(faulty_places(alert))
-                levels[rows] = np.maximum(levels[rows], _HEALTH.index(alert.severity))
-        return levels
 
     def _matching(self, words: list[str], devices: list[int]) -> Iterator[int]:
         for index in devices:

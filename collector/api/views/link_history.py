@@ -3,19 +3,24 @@
 from typing import Any
 
 from collector.alerting.ledger import Ledger
-from collector.engine.alerts.impact import faulty_places
+from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert, rfc3339
 from collector.model.samples import Endpoint
 from collector.store.records import AlertQuery, order
+from collector.topology.names import port_key, same_device
 
 Document = dict[str, Any]
 _MOST_ALERTS = 1000
 
 
-def cable_places(alert: Alert) -> list[Endpoint]:
-    """The ports that have the fault, with the far end of the alert's own."""
-    far_end = [Endpoint(alert.peer_device, alert.peer_port)] if alert.peer_device and alert.peer_port else []
-    return faulty_places(alert) + far_end
+def _is_at(alert: Alert, ends: set[Endpoint]) -> bool:
+    """A device that is down takes each of its links with it."""
+    for device, port in alert.faulty_ends:
+        for end in ends:
+            on_port = port_key(port) == port_key(end.port) if port else implications(alert.kind).downs_links
+            if on_port and same_device(device, end.device):
+                return True
+    return False
 
 
 def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], list[Document]]:
@@ -24,7 +29,7 @@ def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], l
         alert["id"]: alert
         for device in {end.device for end in ends}
         for alert in ledger.alerts(AlertQuery(device=device))
-        if ends.intersection(cable_places(Alert.from_json(alert)))
+        if _is_at(Alert.from_json(alert), ends)
     }
     repairs = [event.data for event in ledger.store.records("repair") if event.data]
     repairs = [repair for repair in repairs if Endpoint(repair["device"], repair["port"]) in ends]

@@ -4,10 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from collector.api.views.link_history import cable_places
-from collector.engine.alerts.drain import UNFIT_KINDS
-from collector.engine.alerts.impact import BLIND_KINDS
 from collector.engine.analysis.fault import plural
+from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.scene import Scene
@@ -18,8 +16,6 @@ from collector.topology.names import NameIndex
 Fitness = Literal["healthy", "unhealthy", "unknown"]
 Blame = Literal["yes", "no", "unknown"]
 Document = dict[str, Any]
-# Until they are critical, these cost no traffic.
-_EARLY_WARNINGS = {"link_degrading", "overheating"}
 
 
 def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, str, list[Alert]]:
@@ -36,7 +32,7 @@ def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, s
         if alert.drain and node.name in alert.drain.get("hosts", ()):
             return "unhealthy", alert.summary, own
     for alert in own:
-        if alert.kind in UNFIT_KINDS:
+        if implications(alert.kind).drains_host:
             why = alert.drain["reason"] if alert.drain and alert.drain["capped"] else "Draining is not advised."
             return "unknown", f"{alert.summary} {why}", own
     witnesses = [node.index] if node.declaration else _neighbours(fabric, node)
@@ -47,10 +43,11 @@ def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, s
 
 def _is_at(fabric: Fabric, alert: Alert, node: Node) -> bool:
     """The fault is on the node or one of its cables. The far end of a storm's root is only its first victim."""
-    if alert.kind == "pause_storm":
-        return alert.device == node.name
+    if implications(alert.kind).far_end_is_victim:
+        return fabric.node(alert.device) is node
     ends = set(fabric.with_peers(node.rows).tolist())
-    return any(place.device == node.name or fabric.row(*place) in ends for place in cable_places(alert))
+    faulty = (end for place in alert.faulty if place.ongoing for end in place.ends)
+    return any(fabric.node(end.device) is node or fabric.row(*end) in ends for end in faulty)
 
 
 def _neighbours(fabric: Fabric, node: Node) -> list[int]:
@@ -83,17 +80,22 @@ def blame(names: tuple[str, ...], alerts: list[Document], unwatched: list[str]) 
         for alert in alerts
         if any(map(hosts.find, (alert["device"], alert["peer_device"] or "", *alert["hosts"])))
     ]
-    harmful = [
-        alert
-        for alert in touching
-        if alert["kind"] not in BLIND_KINDS
-        and (alert["kind"] not in _EARLY_WARNINGS or alert["severity"] == "critical")
-    ]
+    harmful = [alert for alert in touching if _costs_traffic(alert)]
     if harmful:
         gravest = max(harmful, key=lambda alert: (not alert["superseded_by"], alert["severity"] == "critical"))
         return "yes", gravest["summary"], touching
     if unwatched:
         return "unknown", f"{plural(len(unwatched), 'node')} went unwatched for some of that time.", touching
-    if stuck := [alert for alert in touching if alert["kind"] == "counter_saturated"]:
-        return "unknown", stuck[0]["summary"], touching
+    if blind := [alert for alert in touching if _blinds_ports(alert)]:
+        return "unknown", blind[0]["summary"], touching
     return "no", "The nodes were watched throughout, and no fault that costs traffic touched them.", touching
+
+
+def _costs_traffic(alert: Document) -> bool:
+    implied = implications(alert["kind"])
+    return not implied.blinds and (not implied.early_warning or alert["severity"] == "critical")
+
+
+def _blinds_ports(alert: Document) -> bool:
+    """A whole device that goes unseen shows in the time for which it was watched."""
+    return implications(alert["kind"]).blinds and any(place["port"] for place in alert["faulty"])

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from collector.api.views.inventory import Inventory
-from collector.api.views.link_history import cable_places
-from collector.engine.alerts.impact import LINK_KINDS
+from collector.engine.detectors.registry import implications
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert
@@ -83,7 +82,7 @@ class CableReport:
         self._incidents: dict[int, set[str]] = {}
         own_ends: dict[int, list[int]] = {}
         for alert in sorted(filter(_is_of_a_cable, alerts), key=lambda alert: (_gravity(alert), alert.detected_at)):
-            places = cable_places(alert)
+            places = alert.faulty_ends
             for row in self._inventory.cable_ends(places).tolist():
                 if row <= self._far[row]:
                     self._incidents.setdefault(row, set()).add(alert.incident_id)
@@ -128,8 +127,9 @@ class CableReport:
 
 
 def _is_of_a_cable(alert: Alert) -> bool:
-    return not alert.superseded_by and bool(alert.port) and (alert.kind in LINK_KINDS or alert.kind == "overheating")
+    return not alert.superseded_by and bool(alert.port) and implications(alert.kind).fails_cable
 
 
 def _gravity(alert: Alert) -> int:
-    return 4 * (alert.resolved_at is None) + 2 * (alert.severity == "critical") + (alert.kind != "link_degrading")
+    costs_traffic = not implications(alert.kind).early_warning
+    return 4 * (alert.resolved_at is None) + 2 * (alert.severity == "critical") + costs_traffic

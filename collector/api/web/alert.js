@@ -9,7 +9,6 @@ import { evidencePlots } from "./plots.js";
 import { drawHistory, linkHistory } from "./ports.js";
 import { nameField, rememberName, silenceAlert } from "./silences.js";
 
-const STORMS = ["pause_storm", "pfc_deadlock"];
 const MOST_LISTED = 12;
 const DRAIN = {
   take_out: ["ok", "Safe to take out now"],
@@ -19,7 +18,7 @@ const DRAIN = {
   unknown: ["unknown", "Not known whether it can be taken out"],
 };
 
-export function alertView({ id }) {
+export function alertView({ id }, site) {
   const path = `api/v1/alerts/${encodeURIComponent(id)}`;
   const [map, plots] = [fabricMap(), evidencePlots()];
   const heading = region(h("section.panel.heading"), (alert) => drawHeading(alert, path));
@@ -48,7 +47,7 @@ export function alertView({ id }) {
         return heading.show(null);
       }
       const [drawn, past] = await Promise.all([
-        STORMS.includes(alert.kind) && get("api/v1/map", { alert: id }),
+        site.storm_kinds.includes(alert.kind) && get("api/v1/map", { alert: id }),
         alert.port && linkHistory(alert.device, alert.port),
       ]);
       view.title = `${words(alert.kind)} at ${placeName(alert.device, alert.port)}`;

@@ -10,7 +10,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.stage import plain_evidence
-from collector.model.alert import Alert
+from collector.model.alert import Alert, FaultyPlace
 from collector.model.samples import Endpoint
 
 MOST_AFFECTED = 5000
@@ -53,6 +53,7 @@ def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword:
     alert = replace(alert, affected=tuple(affected)[:MOST_AFFECTED], hosts=tuple(sorted(hosts)))
     if alert.peer_device is None and own == _endpoint(scene.fabric, fault.place):
         alert = _with_peer(scene, alert, fault.place)
+    alert = replace(alert, faulty=_faulty_places(scene, alert, [fault.place, *account.faulty][:MOST_AFFECTED]))
     if not reword:
         return alert
     evidence = plain_evidence(account.evidence)
@@ -64,6 +65,20 @@ def locate(fabric: Fabric, alert: Alert, with_affected: bool) -> tuple[int | Non
     own = _place(fabric, Endpoint(alert.device, alert.port or ""))
     others = [_place(fabric, each) for each in alert.affected] if with_affected else []
     return own, {place for place in (own, *others) if place is not None}
+
+
+def _faulty_places(scene: Scene, alert: Alert, places: list[int]) -> tuple[FaultyPlace, ...]:
+    """A cable is listed once, by the end that came first. An alert at a whole device is not about cables."""
+    earlier = alert.faulty or (FaultyPlace(alert.device, alert.port),)
+    known = {place.ends[0]: place._replace(ongoing=False) for place in earlier}
+    for place in places:
+        near = _endpoint(scene.fabric, place)
+        on_cable = alert.port and place > NONE and scene.peer(place) != NONE
+        far = scene.fabric.endpoint(scene.peer(place)) if on_cable else None
+        if far and far in known:
+            near, far = far, near
+        known[near] = FaultyPlace(near.device, near.port or None, *(far or ()))
+    return tuple(known.values())[:MOST_AFFECTED]
 
 
 def _with_peer(scene: Scene, alert: Alert, place: int) -> Alert:

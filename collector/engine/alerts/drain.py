@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.alerts.impact import LINK_KINDS, faulty_places
 from collector.engine.analysis.fault import grouped, plural
+from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.parsing.documents import Section
 
-# What makes a host unfit for new jobs. A link that is only degrading loses nothing yet.
-UNFIT_KINDS = (LINK_KINDS - {"link_degrading"}) | {"pause_storm", "device_down"}
 Advice = dict[str, Any]
 
 
@@ -28,11 +26,11 @@ class DrainSettings(Section):
 def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSettings) -> dict[str, Advice]:
     """By alert id. Earlier advice stands, since someone may be acting on it; then the gravest come first."""
     ranked = sorted(
-        ((alert, place) for alert, place in alerts if alert.kind in LINK_KINDS | UNFIT_KINDS),
+        ((alert, place) for alert, place in alerts if _needs_advice(alert)),
         key=lambda pair: (
             (pair[0].drain or {}).get("advice") not in ("take_out", "drain_host"),
             pair[0].severity != "critical",
-            pair[0].kind == "link_degrading",
+            implications(pair[0].kind).early_warning,
             pair[0].detected_at,
             pair[0].id,
         ),
@@ -41,6 +39,11 @@ def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSet
         return {}
     adviser = _Adviser(scene, settings)
     return {alert.id: advice for alert, place in ranked if (advice := adviser.advise(alert, place))}
+
+
+def _needs_advice(alert: Alert) -> bool:
+    implied = implications(alert.kind)
+    return implied.takes_out_cable or implied.drains_host
 
 
 def _advice(advice: str, safe: bool | None, reason: str, left: float | None = None, capped: bool = False) -> Advice:
@@ -59,11 +62,12 @@ class _Adviser:
 
     def advise(self, alert: Alert, place: int) -> Advice | None:
         """One alert can stand for several cables or hosts, and its repair takes out all of them."""
-        fabric, places = self._fabric, faulty_places(alert)
-        if alert.kind not in LINK_KINDS:
-            nodes = [fabric.node(each.device) for each in places if each is places[0] or not each.port]
+        fabric, places = self._fabric, [each for each in alert.faulty if each.ongoing]
+        if not implications(alert.kind).takes_out_cable:
+            nodes = [fabric.node(each.device) for each in places]
             return self._for_hosts(alert, {node.index for node in nodes if node and fabric.role[node.index] == HOST})
-        rows = np.array([place, *(row for each in places[1:] if (row := fabric.row(*each)) is not None)])
+        found = (fabric.row(each.device, each.port or "") for each in places)
+        rows = np.array([row for row in found if row is not None] or [place])
         devices = fabric.owner[fabric.with_peers(rows)]
         if hosts := set(devices[fabric.role[devices] == HOST].tolist()):
             return self._for_hosts(alert, hosts)
@@ -76,12 +80,13 @@ class _Adviser:
             return None
         names = sorted(self._fabric.nodes[host].name for host in hosts)
         who = names[0] + (f" and {plural(len(names) - 1, 'other host')}" if len(names) > 1 else "")
-        if alert.kind not in UNFIT_KINDS:
+        if not implications(alert.kind).drains_host:
             return _advice("keep", False, f"Taking it out would cut a port of {who}. Repair it between jobs.")
         if len(self._hosts | hosts) > self._most_hosts:
             return self._capped(plural(self._most_hosts, "host"))
         self._hosts |= hosts
-        first = "Free the fabric now." if alert.kind == "pause_storm" else "Jobs cannot route around this."
+        storm = implications(alert.kind).spreads_pauses
+        first = "Free the fabric now." if storm else "Jobs cannot route around this."
         return _advice("drain_host", False, f"{first} Drain {who}, then repair.") | {"hosts": names}
 
     def _for_switch_links(self, alert: Alert, ends: set[int]) -> Advice:
@@ -90,7 +95,7 @@ class _Adviser:
         lower_ends = sorted(end for end in ends if tier[end] <= tier[self._scene.peer(end)])
         gone = [*ends, *self._links]
         left, remains = min(self._left(group[0], gone) for group in grouped(lower_ends, fabric.owner.__getitem__))
-        if alert.kind == "link_down" and all(0 in state[[end, fabric.peer[end]]] for end in lower_ends):
+        if implications(alert.kind).downs_links and all(0 in state[[end, fabric.peer[end]]] for end in lower_ends):
             return _advice("already_out", True, f"It is down, which leaves {remains}.", left)
         if left < self._settings.min_capacity or not left:
             return _advice("keep", False, f"Counting links down or advised out, that would leave {remains}.", left)

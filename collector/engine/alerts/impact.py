@@ -1,4 +1,4 @@
-"""The cables, hosts and jobs that a fault touches."""
+"""The hosts and jobs that a fault touches."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,26 +7,11 @@ import numpy as np
 
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, LEAF, Fabric, device_place
-from collector.model.alert import Alert
 from collector.model.arrays import Ints
 from collector.model.jobs import Job
-from collector.model.samples import Endpoint
 from collector.topology.names import device_key, same_device
 
-LINK_KINDS = {"bad_link", "link_degrading", "link_flapping", "link_down", "speed_mismatch", "miswired"}
-# These say that telemetry is missing, not that anything is wrong with the fabric.
-BLIND_KINDS = {"device_silent", "shard_lost", "counter_saturated"}
 _MOST_JOBS = 200
-
-
-def faulty_places(alert: Alert) -> list[Endpoint]:
-    """The alert's own place, then those of `affected` that have the fault themselves and are not its victims."""
-    if alert.kind in ("link_down", "miswired", "device_down"):
-        fellows = alert.affected
-    else:
-        # Clean cables onto which bad frames were forwarded come after these.
-        fellows = alert.affected[: alert.evidence.get("links", 1) - 1] if alert.cause == "shared_component" else ()
-    return [Endpoint(alert.device, alert.port or ""), *fellows]
 
 
 def touched_hosts(fabric: Fabric, place: int, affected: Ints) -> set[str]:

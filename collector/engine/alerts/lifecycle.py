@@ -211,7 +211,7 @@ class Lifecycle:
             if places not in sorted_places:
                 sorted_places[places] = np.union1d(places(), entry.explained.get(kind, [])).astype(np.int32)
             entry.explained[kind] = sorted_places[places]
-        material = [(each.severity, each.cause, len(each.affected), each.peer_port) for each in (before, entry.alert)]
+        material = [(each.severity, each.cause, len(each.affected), each.faulty) for each in (before, entry.alert)]
         if material[0] != material[1] or fault.seen_at - entry.published_at >= _REPUBLISH_S:
             self._changed[alert.id], entry.published_at = entry.alert, fault.seen_at
 

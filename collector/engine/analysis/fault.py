@@ -23,6 +23,7 @@ class Account:
     # As a fault fades its signs mislead, so an account never replaces one of higher confidence.
     confidence: int = 0
     affected: Sequence[int] | Ints = ()  # places, the worst hit first
+    faulty: Sequence[int] | Ints = ()  # places that have the fault themselves, besides the Fault's own
 
 
 @dataclass(slots=True)

@@ -39,7 +39,7 @@ def _folded(scene: Scene, group: list[Fault], place: int, summary: str) -> Fault
     def account() -> Account:
         first = group[0].account()
         evidence = first.evidence | {"ports": len(group), "example": scene.name(members[0])}
-        return Account(summary, first.action, evidence, first.cause, affected=members)
+        return Account(summary, first.action, evidence, first.cause, affected=members, faulty=members)
 
     devices = {device_place(device) for device in scene.fabric.owner[members].tolist()}
     since, seen_at = min(fault.since for fault in group), max(fault.seen_at for fault in group)

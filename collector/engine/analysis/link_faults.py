@@ -70,7 +70,8 @@ def _account(
         evidence | {"links": len(group)},
         "shared_component",
         2,
-        group[1:],
+        affected=group[1:],
+        faulty=group,
     )
 
 

@@ -11,6 +11,7 @@ from collector.engine.analysis.fault import Account, Fault, plural
 from collector.engine.analysis.forwarding import may_be_forwarded, trace_forwarding
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
@@ -39,6 +40,7 @@ class Settings(Tuning):
 class BadLink(Detector[Settings]):
     name, settings_type = "bad_link", Settings
     family, rank = "link", 3
+    implies = CABLE_FAULT
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

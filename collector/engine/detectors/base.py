@@ -7,6 +7,7 @@ import numpy as np
 
 from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Fault
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
@@ -29,6 +30,7 @@ class Detector(Generic[_Settings]):
     # A place has one alert per family at a time: that of the highest rank.
     family: ClassVar[str]
     rank: ClassVar[int] = 0
+    implies: ClassVar[Implications]
     # One of these must be known at the alert's port, or at its peer, for the fault to count as gone.
     watches: ClassVar[tuple[str, ...]] = ()
     peer_watches: ClassVar[tuple[str, ...]] = ()

@@ -10,6 +10,7 @@ from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected, 
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.analysis.spread import probed_places
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -30,6 +31,7 @@ class Settings(Tuning):
 class Congestion(Detector[Settings]):
     name, settings_type = "congestion", Settings
     family, groups = "congestion", True
+    implies = Implications()
     watches = ("tx_utilization",)
     period_s = 5.0
 
@@ -114,4 +116,4 @@ def _account(scene: Scene, group: list[int]) -> Account:
         "full_ports": len(group),
         "paused_ports": len(victims),
     }
-    return Account(summary, action, evidence, cause, affected=[*group, *victims.tolist()])
+    return Account(summary, action, evidence, cause, affected=[*group, *victims.tolist()], faulty=group)

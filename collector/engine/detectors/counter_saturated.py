@@ -6,6 +6,7 @@ from functools import partial
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
@@ -20,6 +21,7 @@ class Settings(Tuning):
 class CounterSaturated(Detector[Settings]):
     name, settings_type = "counter_saturated", Settings
     family, groups = "counters", True
+    implies = Implications(blinds=True)
     watches = ("saturated",)
     period_s = 5.0
 

@@ -9,6 +9,7 @@ from collector.engine.analysis.fault import Account, Fault, connected, plural
 from collector.engine.analysis.link_faults import link_symptoms
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
@@ -26,6 +27,7 @@ class Settings(Tuning):
 class DeviceDown(Detector[Settings]):
     name, settings_type = "device_down", Settings
     family, rank, groups = "device", 2, True
+    implies = Implications(drains_host=True, downs_links=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         outages, nodes = scene.view(Outages), scene.fabric.nodes
@@ -63,6 +65,7 @@ def _account(scene: Scene, group: list[int], far_ends: Ints) -> Account:
             f"Unless this is a planned restart, check the power of rack {node.rack}.",
             evidence,
             affected=affected,
+            faulty=[device_place(each) for each in group],
         )
     action = (
         f"Unless this is a planned restart, check the power and the console of {node.name}. Its cables need no work."

@@ -8,6 +8,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault, connected, duration
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -27,6 +28,7 @@ class Settings(Tuning):
 class DeviceSilent(Detector[Settings]):
     name, settings_type = "device_silent", Settings
     family, rank, groups = "device", 1, True
+    implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         if not scene.silent or scene.timeline.catching_up:
@@ -62,4 +64,5 @@ def _account(scene: Scene, group: list[int], silent_s: float) -> Account:
         )
     summary = f"{name} and {len(group) - 1:,} other devices stopped reporting together, {duration(silent_s)} ago."
     action = "Check what they share: the management network, a certificate that expired, or a change to the agents."
-    return Account(summary, action, evidence, affected=[device_place(each) for each in group])
+    places = [device_place(each) for each in group]
+    return Account(summary, action, evidence, affected=places, faulty=places)

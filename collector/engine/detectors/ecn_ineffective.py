@@ -10,6 +10,7 @@ from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.analysis.pause_graph import NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
@@ -31,6 +32,7 @@ class Settings(Tuning):
 class EcnIneffective(Detector[Settings]):
     name, settings_type = "ecn_ineffective", Settings
     family, groups = "ecn", True
+    implies = Implications()
     watches = ("ecn_share", "cnp_ignored_rate")
     period_s = 5.0
 

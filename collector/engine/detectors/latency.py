@@ -11,6 +11,7 @@ from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -35,6 +36,7 @@ class Settings(Tuning):
 class Latency(Detector[Settings]):
     name, settings_type = "latency", Settings
     family, groups = "latency", True
+    implies = Implications()
     watches = ("rtt_us",)
 
     def watch(self, samples: Batch) -> Suspects | None:

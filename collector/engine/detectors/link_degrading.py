@@ -1,6 +1,7 @@
 """Early warning: far worse than the port's own past or than like ports, or heading for the FEC limit."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Fault, duration
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
@@ -38,6 +40,7 @@ class Settings(Tuning):
 class LinkDegrading(Detector[Settings]):
     name, settings_type = "link_degrading", Settings
     family, rank = "link", 1
+    implies = replace(CABLE_FAULT, drains_host=False, early_warning=True)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

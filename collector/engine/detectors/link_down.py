@@ -1,6 +1,7 @@
 """A link that should be up is down."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from collector.engine.analysis.link_faults import ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -29,6 +31,7 @@ class Settings(Tuning):
 class LinkDown(Detector[Settings]):
     name, settings_type = "link_down", Settings
     family, rank = "link", 4
+    implies = replace(CABLE_FAULT, downs_links=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         outages, fabric = scene.view(Outages), scene.fabric
@@ -81,7 +84,11 @@ def _account(scene: Scene, group: list[int]) -> Account:
         device = scene.fabric.node_of(row).name
         action = f"Check the adapters, driver and power of {device}: so many cables do not fail at once."
         return Account(
-            f"All {len(group)} links of {device} are down, though it still reports.", action, evidence, affected=group
+            f"All {len(group)} links of {device} are down, though it still reports.",
+            action,
+            evidence,
+            affected=group,
+            faulty=group,
         )
     summary = f"The link from {here} to {there} " + ("is down." if was_up else "is in the plan, but has not come up.")
     action = (

@@ -9,6 +9,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -25,6 +26,7 @@ class Settings(Tuning):
 class LosslessDrops(Detector[Settings]):
     name, settings_type = "lossless_drops", Settings
     family, groups = "drops", True
+    implies = Implications()
     watches = ("discard_rate",)
 
     def watch(self, samples: Batch) -> Suspects | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -23,6 +24,7 @@ class Settings(Tuning):
 class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
+    implies = CABLE_FAULT
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -93,4 +95,4 @@ def _account(scene: Scene, rows: list[int]) -> Account:
         steps = [f"from {name(int(fabric.observed[each]))} to {name(int(fabric.planned[each]))}" for each in moves]
         action = f"Move the cable {'; '.join(steps[:_MOST_SPELLED_OUT])}. If the cabling is right, correct the plan."
     evidence = {"seen": name(seen), "planned": name(meant), "wrong_rail": bool(wrong_rail)}
-    return Account(summary, action, evidence, affected=rows[1:])
+    return Account(summary, action, evidence, affected=rows[1:], faulty=rows)

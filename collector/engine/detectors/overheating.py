@@ -7,6 +7,7 @@ import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
@@ -25,6 +26,7 @@ class Settings(Tuning):
 class Overheating(Detector[Settings]):
     name, settings_type = "overheating", Settings
     family, groups = "heat", True
+    implies = Implications(fails_cable=True, early_warning=True)
     watches = ("module_temp_c",)
 
     def watch(self, samples: Batch) -> Suspects:
@@ -93,5 +95,11 @@ def _cooling(scene: Scene, hot: list[int], warmed: Ints, findings: dict[int, Fin
     )
     evidence = findings[hottest].evidence | {"modules_warmed": len(warmed), "modules_over_limit": len(hot)}
     return Account(
-        summary, f"Check the fans, airflow and coolant of {where}. Replace no module.", evidence, "cooling", 2, warmed
+        summary,
+        f"Check the fans, airflow and coolant of {where}. Replace no module.",
+        evidence,
+        "cooling",
+        2,
+        affected=warmed,
+        faulty=warmed,
     )

@@ -11,6 +11,7 @@ from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.analysis.pause_graph import SPREADING, STALLED, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -31,6 +32,7 @@ class Settings(Tuning):
 class PauseStorm(Detector[Settings]):
     name, settings_type = "pause_storm", Settings
     family, rank = "pause", 1
+    implies = Implications(drains_host=True, spreads_pauses=True, far_end_is_victim=True)
     watches, peer_watches = ("pausing",), ("paused",)
 
     def __init__(self, settings: Settings) -> None:
@@ -175,7 +177,13 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
     # The widest reach is the truest picture: first and last samples catch only a part of the storm.
     confidence = 1 + stuck * 10**7 + round(share * 5) * 10**5 + min(len(spread.victims), 10**5 - 1)
     return Account(
-        summary, action, evidence, "stuck_receiver" if stuck else "slow_receiver", confidence, spread.victims
+        summary,
+        action,
+        evidence,
+        "stuck_receiver" if stuck else "slow_receiver",
+        confidence,
+        spread.victims,
+        graph.rows[group],
     )
 
 

@@ -9,6 +9,7 @@ from collector.engine.analysis.fault import Account, Fault, connected, plural
 from collector.engine.analysis.pause_graph import PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -23,6 +24,7 @@ class Settings(Tuning):
 class PfcDeadlock(Detector[Settings]):
     name, settings_type = "pfc_deadlock", Settings
     family, rank = "pause", 2
+    implies = Implications(spreads_pauses=True)
     watches, peer_watches = ("pausing",), ("paused",)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
@@ -99,4 +101,5 @@ def _account(scene: Scene, rows: list[int], spread: Spread) -> Account:
         },
         confidence=len(spread.victims),
         affected=spread.victims,
+        faulty=rows,
     )

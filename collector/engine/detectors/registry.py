@@ -10,6 +10,7 @@ from collector.engine.detectors.counter_saturated import CounterSaturated
 from collector.engine.detectors.device_down import DeviceDown
 from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.ecn_ineffective import EcnIneffective
+from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.latency import Latency
 from collector.engine.detectors.link_degrading import LinkDegrading
 from collector.engine.detectors.link_down import LinkDown
@@ -46,6 +47,11 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     CounterSaturated,
 )
 KINDS = tuple(detector.name for detector in DETECTORS)
+
+
+def implications(kind: str) -> Implications:
+    """A stored alert may be of a kind that this release does not know."""
+    return next((detector.implies for detector in DETECTORS if detector.name == kind), Implications())
 
 
 def build_detectors(settings: Mapping[str, Tuning] | None = None) -> dict[str, Detector[Any]]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, duration, plural
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -21,6 +22,7 @@ class Settings(Tuning):
 class ShardLost(Detector[Settings]):
     name, settings_type = "shard_lost", Settings
     family = "shard"
+    implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         for name, heard_at in scene.timeline.shards_heard_at.items():

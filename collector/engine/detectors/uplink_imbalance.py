@@ -8,6 +8,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.arrays import Ints
@@ -25,6 +26,7 @@ class Settings(Tuning):
 class UplinkImbalance(Detector[Settings]):
     name, settings_type = "uplink_imbalance", Settings
     family, groups = "balance", True
+    implies = Implications()
     watches = ("tx_utilization",)
     period_s = 5.0
 

@@ -6,22 +6,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collector.api.map.folding import MOST_GROUPS, MOST_UNFOLDED, TIERS, Group, draw_map
-from collector.api.map.snapshot import Device, Mark, Snapshot, Storm
+from collector.api.map.snapshot import Device, Snapshot, Storm
+from collector.engine.alerts.health import Health, Mark
 
 HOSTS, LEAVES, SPINES = 10_240, 640, 128
+UNWELL = {17: Health.UNKNOWN, 5000: Health.CRITICAL}
 
 
 @pytest.fixture(scope="module")
 def large():
     """Host 5000 is the root of a storm, and host 17 does not report."""
-    devices = [Device(f"gpu{n}", "host", rack=f"r{n // 4}", reporting=n != 17) for n in range(HOSTS)]
+    devices = [Device(f"gpu{n}", "host", rack=f"r{n // 4}", health=UNWELL.get(n, Health.OK)) for n in range(HOSTS)]
     devices += [Device(f"leaf{n}", "leaf", rail=n % 8) for n in range(LEAVES)]
     devices += [Device(f"spine{n}", "spine") for n in range(SPINES)]
     cables = [(host, HOSTS + host // 128 * 8 + rail) for host in range(HOSTS) for rail in range(8)]
     cables += [(HOSTS + leaf, HOSTS + LEAVES + spine) for leaf in range(LEAVES) for spine in range(SPINES)]
     leaf = HOSTS + 5000 // 128 * 8
     storm = Storm("a1", 5000, {leaf: (5000, 1), HOSTS + LEAVES: (leaf, 2), 9: (None, None)})
-    return Snapshot(dict(enumerate(devices)), np.array(cables), [Mark("a1", "critical", 5000)], [storm])
+    return Snapshot(dict(enumerate(devices)), np.array(cables), [Mark("a1", Health.CRITICAL, 5000)], [storm])
 
 
 def opened(snapshot, tile):

@@ -1,13 +1,17 @@
 import gc
 from pathlib import Path
 
-from collector.engine.detectors.registry import KINDS
+from collector.engine.detectors.registry import DETECTORS, KINDS
 from collector.engine.fabric.scene import Scene
 from tests.rig import warm
 
 
 def test_each_has_a_test_file():
     assert {path.stem for path in Path(__file__).parent.glob("test_*.py")} >= {f"test_{kind}" for kind in KINDS}
+
+
+def test_each_says_what_it_implies():
+    assert [each.name for each in DETECTORS if not hasattr(each, "implies")] == []
 
 
 def test_one_that_throws_in_either_stage_costs_only_itself(monkeypatch):

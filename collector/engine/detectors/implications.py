@@ -1,0 +1,20 @@
+"""What a kind of alert means for cables, hosts and jobs. Each detector states its own, and nothing else lists kinds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Implications:
+    """With no flag set, a fault costs traffic and calls for no repair of a cable or host."""
+
+    fails_cable: bool = False  # in `report`, where the alert is at a port
+    takes_out_cable: bool = False  # its repair does, so it gets advice on whether that is safe now
+    drains_host: bool = False  # a host that has it is unfit for new jobs
+    downs_links: bool = False  # the links of its places are down
+    spreads_pauses: bool = False  # its victims form a tree that the map can trace
+    far_end_is_victim: bool = False  # the device across the cable needs no work
+    early_warning: bool = False  # it costs no traffic until it is critical
+    blinds: bool = False  # telemetry is missing, and the fabric may be well
+
+
+CABLE_FAULT = Implications(fails_cable=True, takes_out_cable=True, drains_host=True)

@@ -1,0 +1,22 @@
+"""Documents of earlier formats, brought up to date. This describes the past, so it never changes."""
+
+from typing import Any
+
+Document = dict[str, Any]
+
+# In format 1, all of `affected` had the fault themselves in these kinds.
+_GROUPING_KINDS = ("link_down", "miswired", "device_down", "device_silent", "overheating", "counter_saturated")
+
+
+def with_faulty_places(alert: Document) -> Document:
+    """Format 1 did not tell the places that have a fault from its victims, except by their order in `affected`."""
+    if "faulty" in alert:
+        return alert
+    others = alert["affected"] if alert["kind"] in _GROUPING_KINDS else []
+    if alert["kind"] == "device_down":
+        others = [place for place in others if not place["port"]]
+    elif alert["cause"] == "shared_component":
+        others = alert["affected"][: alert["evidence"].get("links", 1) - 1]
+    places = [{name: alert[name] for name in ("device", "port", "peer_device", "peer_port")}]
+    places += [place | {"peer_device": None, "peer_port": None} for place in others]
+    return alert | {"faulty": [place | {"ongoing": alert["state"] == "firing"} for place in places]}
