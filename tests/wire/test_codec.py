@@ -30,7 +30,7 @@ ports = st.builds(
 column_names = st.sampled_from(sorted(CATALOGUE)) | st.sampled_from(
     ["oper_up", "admin_up", "speed_gbps", "fec", "pre_fec_ber", "module_temp_c", "rx_power_dbm", "crc_errors", "rtt_us"]
 )
-columns = st.builds(Column, column_names, st.integers(0, 64)) | st.builds(
+columns = st.builds(Column, column_names, st.integers(0, 64), st.just(False)) | st.builds(
     Column, column_names, st.integers(1, 64), st.just(True)
 )
 declarations = st.builds(
