@@ -15,11 +15,11 @@ from collector.model.errors import InputError
 from collector.model.samples import MIN_INTERVAL_S, Report
 from collector.sources.recordings.assembly import Assembler
 from collector.sources.recordings.cells import parse_value
-from collector.sources.recordings.coverage import Coverage, FileSpans, clock_offsets
+from collector.sources.recordings.conversion import Converter
 from collector.sources.recordings.files import RecordingFile, expand, open_recording
-from collector.sources.recordings.intake import Intake
 from collector.sources.recordings.naming import Naming
 from collector.sources.recordings.slicing import slices
+from collector.sources.recordings.spans import FileSpans, RecordedSpans, clock_offsets
 from collector.sources.recordings.spill import Spill
 from collector.sources.recordings.survey import survey
 
@@ -49,9 +49,9 @@ def read_steps(
     _check_values(naming)
     files = [open_recording(path, naming) for path in expand(paths)]
     with ExitStack() as cleanup:
-        intake = Intake(files, naming)
-        spill, register = cleanup.enter_context(closing(Spill(len(intake.column_names)))), intake.register
-        spans = _take_in(files, intake, spill, progress)
+        converter = Converter(files, naming)
+        spill, register = cleanup.enter_context(closing(Spill(len(converter.column_names)))), converter.register
+        spans = _convert_all(files, converter, spill, progress)
         if not spans:
             return
         port_of_series, device_of_port = np.array(register.port_of_series), np.array(register.device_of_port)
@@ -65,22 +65,22 @@ def read_steps(
             for rows in unshifted.windows(window):
                 spill.add(replace(rows, times=rows.times + offsets[register.devices_of(rows.series)]))
             unshifted.close()
-        assembler = Assembler(register, intake.column_names, found, offsets)
-        coverage = Coverage(spans, offsets, found.intervals)
+        assembler = Assembler(register, converter.column_names, found, offsets)
+        recorded = RecordedSpans(spans, offsets, found.intervals)
         step_s, done = _STEP_SHARE * max(float(found.intervals.min()), MIN_INTERVAL_S), 0
         for rows in slices(_ahead(spill.windows(window)), port_of_series, step_s):
-            unrecorded = coverage.unrecorded_before(rows.times, register.devices_of(rows.series))
+            unrecorded = recorded.unrecorded_before(rows.times, register.devices_of(rows.series))
             yield Step(assembler.reports(rows), float(rows.times[-1]), [names[device] for device in unrecorded])
             done += len(rows)
             progress("Analysing", done / spill.length)
 
 
-def _take_in(files: list[RecordingFile], intake: Intake, spill: Spill, progress: Progress) -> list[FileSpans]:
+def _convert_all(files: list[RecordingFile], converter: Converter, spill: Spill, progress: Progress) -> list[FileSpans]:
     sizes = [file.path.stat().st_size for file in files]
     total, before, spans = sum(sizes), 0, []
     for file, size in zip(files, sizes, strict=True):
         span = FileSpans()
-        for rows, done in _ahead(intake.runs(file, span)):
+        for rows, done in _ahead(converter.runs(file, span)):
             spill.add(rows)
             progress("Reading", (before + done * size) / total)
         before += size

@@ -1,4 +1,4 @@
-"""Order, merging, intervals, clocks and coverage."""
+"""Order, merging, intervals, clocks and recorded spans."""
 
 import random
 
@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from collector.sources.recordings import files, intake, reader, spill
+from collector.sources.recordings import conversion, files, reader, spill
 from tests.sources.recordings.support import T0, samples, steps_of
 
 
@@ -26,7 +26,7 @@ def unrecorded(steps):
 @pytest.fixture
 def tiny_buffers(monkeypatch):
     monkeypatch.setattr(files, "_CSV_BLOCK_BYTES", 256)
-    monkeypatch.setattr(intake, "BATCH_CELLS", 64)
+    monkeypatch.setattr(conversion, "BATCH_CELLS", 64)
     monkeypatch.setattr(reader, "WINDOW_CELLS", 64)
     monkeypatch.setattr(spill, "_BLOCK_ROWS", 3)
 

@@ -53,11 +53,11 @@ def clock_offsets(files: Sequence[FileSpans], intervals: Floats) -> Floats:
     return np.where(is_shifted & (has_company | is_zone), np.where(is_zone, zone, shift), 0.0)
 
 
-class Coverage:
+class RecordedSpans:
     """Says, step by step, of which devices no sample can be expected until they report again."""
 
     def __init__(self, files: Sequence[FileSpans], offsets: Floats, intervals: Floats) -> None:
-        self._ends = deque(_coverage_ends(files, offsets, intervals))
+        self._ends = deque(_recording_ends(files, offsets, intervals))
         self._last = _whole_spans(files, len(intervals))[1] + offsets
         self._patience = patience(intervals)
         self._previous = np.inf, np.inf
@@ -84,7 +84,7 @@ def _whole_spans(files: Sequence[FileSpans], devices: int) -> tuple[Floats, Floa
     return first, last
 
 
-def _coverage_ends(files: Sequence[FileSpans], offsets: Floats, intervals: Floats) -> list[tuple[float, int]]:
+def _recording_ends(files: Sequence[FileSpans], offsets: Floats, intervals: Floats) -> list[tuple[float, int]]:
     """The times after which no file records a device any longer, each with its device, earliest first."""
     spans: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for file, end in zip(files, _file_ends(files, offsets, float(patience(intervals).min())), strict=True):

@@ -13,18 +13,18 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.parsing.tables import checked_name
 from collector.sources.recordings.cells import CellError, each_distinct, read_values
-from collector.sources.recordings.coverage import FileSpans
 from collector.sources.recordings.files import BATCH_CELLS, RawBatch, RecordingFile
 from collector.sources.recordings.labels import LABELS, parse_label
 from collector.sources.recordings.naming import Naming, describe, matching
 from collector.sources.recordings.series import ONLY_PORT, Register
+from collector.sources.recordings.spans import FileSpans
 from collector.sources.recordings.spill import Rows, joined, mask_words
 from collector.sources.recordings.times import read_times
 
 log = logging.getLogger(__name__)
 
 
-class Intake:
+class Converter:
     def __init__(self, files: Sequence[RecordingFile], naming: Naming) -> None:
         self.column_names = [name for name in CATALOGUE if any(name in file.positions for file in files)]
         _warn_of_unused(files, naming)
