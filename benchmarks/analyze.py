@@ -14,31 +14,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.synthetic import RATES
+from benchmarks.synthetic import INTERVAL_S, PORTS_PER_UNIT, RATES, SyntheticFabric
 from collector.cli.output import print_table
 
-INTERVAL_S = 10
-NICS_PER_HOST, HOSTS_PER_GROUP = 8, 32
 ROWS_PER_GROUP = 100_000
 STEADY = {"admin_up": 1.0, "oper_up": 1.0, "speed_gbps": 400.0}
 GAUGES = {"rx_power_dbm": 0.5, "tx_power_dbm": 2.0, "module_temp_c": 50.0}
 
 
-def cables(ports: int) -> list[tuple[str, str, str, str]]:
-    """A rail-optimized fabric with as many uplinks as NICs, so four ports to a NIC."""
-    rows = []
-    for nic in range(ports // 4):
-        host, rail = divmod(nic, NICS_PER_HOST)
-        group, slot = divmod(host, HOSTS_PER_GROUP)
-        leaf = group * NICS_PER_HOST + rail
-        rows.append((f"gpu{host}", f"mlx5_{rail}", f"leaf{leaf}", f"swp{slot + 1}"))
-        rows.append((f"leaf{leaf}", f"swp{HOSTS_PER_GROUP + slot + 1}", f"spine{slot}", f"swp{leaf + 1}"))
-    return rows
-
-
 def write_recording(path: Path, ports: int, samples: int) -> None:
     random = np.random.default_rng(0)
-    ends = sorted(end for cable in cables(ports) for end in (cable[:2], cable[2:]))
+    ends = sorted(map(SyntheticFabric(ports).endpoint, range(ports)))
     devices, names = (pa.array(column) for column in zip(*ends, strict=True))
     phases = random.uniform(0, INTERVAL_S, len(ends))[devices.dictionary_encode().indices.to_numpy()]
     totals = {name: np.zeros(len(ends), np.uint64) for name in RATES}
@@ -62,7 +48,7 @@ def write_recording(path: Path, ports: int, samples: int) -> None:
 
 def measure(folder: Path, ports: int, samples: int) -> dict[str, float]:
     recording, links, output = folder / "samples.parquet", folder / "links.csv", folder / "alerts.json"
-    links.write_text("device,port,peer_device,peer_port\n" + "".join(",".join(row) + "\n" for row in cables(ports)))
+    SyntheticFabric(ports).write_topology(links)
     # A child's peak memory starts from its parent's, so the file is made in another process.
     generator = multiprocessing.get_context("spawn").Process(target=write_recording, args=(recording, ports, samples))
     generator.start()
@@ -87,9 +73,11 @@ def measure(folder: Path, ports: int, samples: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ports", type=int, default=4096)
+    parser.add_argument("--ports", type=int, default=4096, help=f"a multiple of {PORTS_PER_UNIT:,}")
     parser.add_argument("--samples", type=int, default=360, help="of each port; the long file has four times as many")
     arguments = parser.parse_args()
+    if arguments.ports <= 0 or arguments.ports % PORTS_PER_UNIT:
+        parser.error(f"--ports must be a multiple of {PORTS_PER_UNIT:,}")
     with tempfile.TemporaryDirectory() as folder:
         runs = [measure(Path(folder), arguments.ports, arguments.samples * factor) for factor in (1, 4)]
     print(f"{arguments.ports:,} ports, {len(RATES | STEADY | GAUGES)} values a row, start-up included")

@@ -16,7 +16,7 @@ import trustme
 
 from benchmarks.fleet import Load, run_fleet
 from benchmarks.synthetic import INTERVAL_S, SyntheticFabric
-from benchmarks.usage import free_address, read_usage, started
+from benchmarks.usage import free_port, read_usage, started
 from collector.model.alert import unix_seconds
 
 SCRAPE_S, POLL_S = 15.0, 0.05
@@ -86,7 +86,7 @@ def _start_command(folder: Path, ports: int, grpc: str, http: str, tls: bool) ->
 
 
 def measure_daemon(folder: Path, load: Load, warm_up_s: float, seconds: float, probe: bool) -> dict[str, float]:
-    grpc, http, context = free_address(), free_address(), multiprocessing.get_context("spawn")
+    grpc, http, context = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}", multiprocessing.get_context("spawn")
     command, authority = _start_command(folder, load.ports, grpc, http, load.tls)
     orders, theirs = context.Pipe()
     fleet = context.Process(target=run_fleet, args=(theirs, load, grpc, authority), daemon=True)

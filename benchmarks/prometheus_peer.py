@@ -11,7 +11,7 @@ import httpx
 import uvloop
 
 from benchmarks.synthetic import INTERVAL_S, LEVELS, LINE_BITS, RATES, SyntheticFabric
-from benchmarks.usage import free_address, read_usage, started
+from benchmarks.usage import free_port, read_usage, started
 from collector.model.address import split_address
 
 RULES = {
@@ -80,7 +80,7 @@ def _write_config(folder: Path, ports: int, targets: str) -> Path:
 
 
 def measure_prometheus(folder: Path, ports: int, warm_up_s: float, seconds: float) -> dict[str, float]:
-    targets, web = free_address(), free_address()
+    targets, web = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
     exporter = multiprocessing.get_context("spawn").Process(target=_serve_targets, args=(targets, ports), daemon=True)
     exporter.start()
     command = ["prometheus", f"--config.file={_write_config(folder, ports, targets)}", f"--web.listen-address={web}"]

@@ -36,7 +36,7 @@ _AT = {name: index for index, name in enumerate(RATES)}
 
 
 class SyntheticFabric:
-    """Hosts of 8 NICs on rails, and leaves and spines of 64 ports. `ports` is a multiple of 1,024, from 8,192."""
+    """Hosts of 8 NICs on rails, and leaves and spines of 64 ports. `ports` is a multiple of 1,024."""
 
     def __init__(self, ports: int) -> None:
         nics = ports // 4

@@ -25,9 +25,9 @@ def read_usage(pid: int) -> Reading:
     return Reading(time.monotonic(), sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6, peak_mb)
 
 
-def free_address() -> str:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+        return int(probe.getsockname()[1])
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Small tools for tests that run real servers and processes."""
 
-import socket
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from benchmarks.usage import free_port as free_port
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -16,12 +17,6 @@ FABRICWATCH = [sys.executable, "-m", "collector"]
 def fabricwatch(*arguments, **options):
     """Run the program as a user would."""
     return subprocess.run([*FABRICWATCH, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def eventually(check, timeout_s=60):

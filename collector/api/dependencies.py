@@ -1,18 +1,11 @@
 """What the routes share."""
 
-import re
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
-from collector.model.errors import InputError
 from collector.service.fabric_side import FabricSide
 from collector.service.running import Service
-
-_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_DURATION = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]{1,9})?[smhdw]){1,5}")
-_LATEST = 253_402_300_799  # the end of the year 9999
 
 
 async def _service(request: Request) -> Service:
@@ -28,28 +21,3 @@ async def _fabric_side(request: Request) -> FabricSide:
 TheService = Annotated[Service, Depends(_service)]
 TheFabricSide = Annotated[FabricSide, Depends(_fabric_side)]
 Moment = Annotated[str | None, Query(max_length=64, description="RFC 3339, Unix seconds, or how long ago, as in 2h")]
-
-
-def parse_duration(text: str) -> float:
-    text = text.strip().lower()
-    if not _DURATION.fullmatch(text):
-        raise InputError(f"{text!r} is not a duration such as 90s, 30m, 2h or 1d")
-    return sum(float(number) * _UNIT_S[unit] for number, unit in re.findall(r"([0-9.]+)([a-z])", text))
-
-
-def parse_moment(text: str, now: float) -> float:
-    text = text.strip()
-    try:
-        if _DURATION.fullmatch(text.lower()):
-            return max(now - parse_duration(text), 0)
-        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
-            seconds = float(text)
-        else:
-            # The + of an offset arrives as a space where a URL was typed by hand.
-            time = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
-            seconds = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
-        seconds = -1
-    if not 0 <= seconds <= _LATEST:
-        raise InputError(f"{text!r} is not a time: give RFC 3339, Unix seconds, or how long ago, as in 2h")
-    return seconds

@@ -5,7 +5,7 @@ import logging
 import socket
 from pathlib import Path
 
-from collector.cli.options import Commands, add_collector_flags, channel_credentials
+from collector.cli.options import Commands, add_collector_flags
 from collector.model.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -29,8 +29,10 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import asyncio
 
+    from collector.cli.credentials import channel_credentials
     from collector.model.catalogue import Role
-    from collector.model.samples import MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S, Declaration
+    from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S, Declaration
+    from collector.parsing.names import checked_label
     from collector.sources.hosts.agent import OWN_SYSFS, boot_id, host_at, run_agent
     from collector.sources.hosts.sysfs import find_nics
     from collector.wire.client import StreamingClient
@@ -41,8 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not device:
         raise InputError("--device is empty")
     for flag, name in (("--device", device), ("--fabric", arguments.fabric), ("--rack", arguments.rack)):
-        if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-            raise InputError(f"{flag} must be printable and {MAX_NAME_LENGTH} characters at most")
+        checked_label(name, flag)
     if not (arguments.sysfs / "class").is_dir():
         raise InputError(f"{arguments.sysfs} is not a sysfs root: it has no folder named class")
     if arguments.sysfs != OWN_SYSFS and not find_nics(arguments.sysfs):

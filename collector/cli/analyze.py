@@ -3,18 +3,12 @@
 import argparse
 import logging
 import sys
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from collector.cli.options import Commands
-from collector.cli.output import print_json, print_table, printable
-
-if TYPE_CHECKING:
-    from collector.model.alert import Alert
+from collector.cli.output import print_json
 
 
 def register(commands: Commands) -> None:
@@ -49,6 +43,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from collector.cli.analyze_table import print_alerts
     from collector.engine import Engine
     from collector.service.config import load_config
     from collector.sources.recordings.naming import Naming
@@ -63,7 +58,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print_json({"alerts": [alert.to_json() for alert in alerts]})
     else:
-        _print_alerts(alerts)
+        print_alerts(alerts)
 
 
 @contextmanager
@@ -79,36 +74,3 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
         # The bar has replaced sys.stderr with a stream that prints above it.
         logging.basicConfig(format="%(levelname)s %(message)s", force=True)
         yield lambda stage, done: bar.update(task, description=stage, completed=done)
-
-
-def _print_alerts(alerts: list["Alert"]) -> None:
-    if not alerts:
-        print("No alerts.")
-        return
-    print_table(
-        ("#", "Detected (UTC)", "Kind", "Severity", "Place", "Cause", "Outcome"),
-        [
-            (number, _clock(alert.detected_at), alert.kind, alert.severity, _place(alert), alert.cause, _outcome(alert))
-            for number, alert in enumerate(alerts, 1)
-        ],
-    )
-    for number, alert in enumerate(alerts, 1):
-        print()
-        for lead, text in ((f"{number}.", alert.summary), ("", f"Action: {alert.action}")):
-            print(textwrap.fill(printable(text), 100, initial_indent=f"{lead:<4}", subsequent_indent=" " * 4))
-    firing = sum(alert.state == "firing" for alert in alerts)
-    print(f"\n{len(alerts)} alert{'s' * (len(alerts) > 1)}, {firing} still firing at the end.")
-
-
-def _place(alert: "Alert") -> str:
-    return f"{alert.device} {alert.port or ''}".rstrip()
-
-
-def _clock(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
-
-
-def _outcome(alert: "Alert") -> str:
-    if alert.resolved_at is None:
-        return "firing"
-    return f"{'superseded' if alert.superseded_by else 'resolved'} {_clock(alert.resolved_at)}"

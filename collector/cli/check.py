@@ -6,8 +6,9 @@ from typing import Any
 
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
-from collector.cli.output import print_json, printable
+from collector.cli.output import print_json
 from collector.model.errors import InputError
+from collector.parsing.terminal import printable
 
 _EXIT_CODES = {"healthy": 0, "unhealthy": 1, "unknown": 3}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from collector.cli.output import printable
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
+from collector.parsing.terminal import printable
 
 
 def add_client_flags(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from collector.cli.options import Commands
-from collector.cli.output import print_json, printable
+from collector.cli.output import print_json
+from collector.parsing.terminal import printable
 
 
 def register(commands: Commands) -> None:

@@ -2,13 +2,10 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from collector.model.address import split_address
 from collector.model.errors import InputError
-
-if TYPE_CHECKING:
-    import grpc
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -25,15 +22,6 @@ def add_collector_flags(parser: argparse.ArgumentParser, required: bool = True) 
     parser.add_argument("--tls-ca", type=Path, metavar="F", help="use TLS, and trust this CA")
     parser.add_argument("--tls-cert", type=Path, metavar="F", help="this agent's certificate, for mutual TLS")
     parser.add_argument("--tls-key", type=Path, metavar="F", help="the key of --tls-cert")
-
-
-def channel_credentials(arguments: argparse.Namespace) -> "grpc.ChannelCredentials | None":
-    import grpc
-
-    files = (arguments.tls_ca, arguments.tls_key, arguments.tls_cert)
-    if bool(arguments.tls_cert) != bool(arguments.tls_key):
-        raise InputError("--tls-cert and --tls-key go together")
-    return grpc.ssl_channel_credentials(*(path and path.read_bytes() for path in files)) if any(files) else None
 
 
 def _addresses(text: str) -> list[str]:

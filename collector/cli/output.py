@@ -4,6 +4,8 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
+from collector.parsing.terminal import printable
+
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
@@ -26,8 +28,3 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         console.print(text)
-
-
-def printable(text: str) -> str:
-    """Names come from devices and files, and must not steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)

@@ -4,14 +4,10 @@ import argparse
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from collector.cli import topology_plan
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
-
-if TYPE_CHECKING:
-    from collector.topology.graph import Topology
 
 _LINK_KEYS = ("device", "port", "peer_device", "peer_port", "speed_gbps", "domain", "length_m")
 
@@ -49,10 +45,6 @@ def _show(arguments: argparse.Namespace) -> None:
         ("Device", "Port", "Peer", "Peer port", "Gb/s", "Domain", "Metres"),
         [[f"{cell:g}" if isinstance(cell, float) else cell for cell in link] for link in links],
     )
-    print(f"\n{_summary(topology)}")
-
-
-def _summary(topology: "Topology") -> str:
     roles = Counter(device.role or "of unknown role" for device in topology.devices.values())
     kinds = ", ".join(f"{count:,} {role}" for role, count in roles.most_common())
-    return f"{len(topology.devices):,} devices ({kinds or 'none'}), {len(topology.links):,} cables"
+    print(f"\n{len(topology.devices):,} devices ({kinds or 'none'}), {len(topology.links):,} cables")

@@ -10,7 +10,6 @@ from enum import StrEnum
 from typing import TypeVar
 
 from collector.model.errors import InputError
-from collector.model.samples import MAX_NAME_LENGTH
 
 HEADER_SEARCH_LINES = 50
 NOT_REPORTED = frozenset(("", "-", "--", "n/a", "#n/a", "na", "<na>", "nan", "null", "none", "\\n", "n/a (no pma)"))
@@ -65,15 +64,6 @@ def is_filler(line: str) -> bool:
 
 def not_utf8(source: object) -> InputError:
     return InputError(f"{source}: not UTF-8 text; save it as UTF-8")
-
-
-def checked_name(text: str, what: str) -> str:
-    name = unicodedata.normalize("NFC", text.strip())
-    if not name:
-        raise InputError(f"{what} is empty")
-    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise InputError(f"{what} {name[:40]!r} must be printable and {MAX_NAME_LENGTH} characters at most")
-    return name
 
 
 def parse_choice(choices: type[_Choice], text: str, what: str) -> _Choice | None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
-from collector.parsing.tables import checked_name
+from collector.parsing.names import checked_name
 from collector.topology.graph import Device, Link, Topology
 from collector.topology.names import device_key, port_key, same_device
 from collector.topology.rails import infer_rails

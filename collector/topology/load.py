@@ -1,19 +1,16 @@
 """Read topology files of any supported format into one graph."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from collector.model.errors import InputError
 from collector.parsing.tables import not_utf8
+from collector.parsing.terminal import without_escapes, without_prompts
 from collector.topology.cabling import Cabling
 from collector.topology.formats import cable_csv, containerlab, dot, ibnetdiscover, lldp
 from collector.topology.graph import Topology
 
 MAX_FILE_BYTES = 256 << 20
-# Colours and cursor movement (CSI), window titles (OSC) and character-set switches.
-_TERMINAL_CODE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B]|[=>])")
-_PROMPT_OR_FENCE = re.compile(r"^(```|[$]( |$)|(\(\S+\) )?\[?[\w.-]+@[\w.-]+[^\n,;$#]{0,200}[$#]( |$)).*", re.MULTILINE)
 
 
 def load_topology(paths: Sequence[Path]) -> Topology:
@@ -48,6 +45,6 @@ def _read_text(path: Path) -> str:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     try:
-        return _PROMPT_OR_FENCE.sub("", _TERMINAL_CODE.sub("", path.read_text(encoding="utf-8-sig")))
+        return without_prompts(without_escapes(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
         raise not_utf8(path) from None

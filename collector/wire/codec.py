@@ -13,7 +13,6 @@ from collector.model.errors import InputError
 from collector.model.samples import (
     MAX_DEVICE_ALIASES,
     MAX_INTERVAL_S,
-    MAX_NAME_LENGTH,
     MAX_PORT_ALIASES,
     MAX_PORTS_PER_DEVICE,
     MIN_INTERVAL_S,
@@ -23,6 +22,7 @@ from collector.model.samples import (
     Port,
     Report,
 )
+from collector.parsing.names import checked_label
 from collector.wire import telemetry_pb2 as pb
 
 STREAM_METHOD = "/fabricwatch.v1.TelemetryService/Stream"
@@ -169,9 +169,7 @@ def _aliases(aliases: Sequence[str], most: int, owner: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=16_384)  # shares the copies of a name; sys.intern would keep every one for ever on Python 3.12
 def _text(text: str, field: str) -> str:
-    if len(text) > MAX_NAME_LENGTH or not text.isprintable():
-        raise InputError(f"{field} {text[:40]!r} must be printable and {MAX_NAME_LENGTH} characters at most")
-    return text
+    return checked_label(text, field)
 
 
 def _name(text: str, field: str) -> str:

@@ -87,3 +87,13 @@ def test_check_loads_no_heavy_library(url):
     script = "import sys; from collector.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     out = subprocess.check_output([sys.executable, "-c", script, "check", "gpu02", "--http", url], text=True)
     assert not {"numpy", "pydantic", "grpc", "httpx", "rich"} & set(out.split())
+
+
+@pytest.mark.parametrize("command", [[], ["sim"], ["analyze"], ["agent"]])
+def test_help_loads_no_heavy_library(command):
+    out = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "collector", *command, "--help"], capture_output=True, text=True
+    )
+    loaded = set(out.stderr.split())
+    assert (out.returncode, "argparse" in loaded) == (0, True)
+    assert not {"numpy", "pandas", "pyarrow", "pydantic", "grpc", "fastapi", "rich"} & loaded

@@ -7,11 +7,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheFabricSide, TheService, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.schemas import Alert, Body, Problem
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State
 from collector.model.errors import InputError
+from collector.parsing.times import parse_moment
 from collector.service.running import Service
 from collector.store.records import AlertQuery, order
 

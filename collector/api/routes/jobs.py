@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.alerting.live_state import job_from
-from collector.api.dependencies import Moment, TheFabricSide, TheService, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Body, JobName, Name, Problem, Time
 from collector.api.streaming import streamed_json
@@ -18,6 +18,7 @@ from collector.engine.fabric.scene import Scene
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.model.jobs import Job
+from collector.parsing.times import parse_moment
 from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
 from collector.store.records import AlertQuery
 from collector.topology.hostlist import expand_hostlist

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -12,18 +11,18 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheFabricSide, parse_moment
+from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.schemas import Ends
 from collector.api.streaming import batches, streamed_json
 from collector.api.views.report import COLUMNS, CableReport
 from collector.model.alert import Alert, Severity, State, rfc3339
 from collector.model.errors import InputError
+from collector.parsing.formulas import inert
+from collector.parsing.times import parse_moment
 from collector.store.records import AlertQuery
 
 router = APIRouter(tags=["fabric"])
 Verdict = Literal["fail", "unknown", "pass"]
-# Where a spreadsheet may start a cell: it splits at semicolons and tabs in some locales, whatever the quotes say.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
 class Cable(Ends):
@@ -75,10 +74,5 @@ def _as_csv(cables: Iterable[dict[str, Any]]) -> Iterator[str]:
     yield ",".join(COLUMNS) + "\r\n"
     for batch in batches(cables):
         text = io.StringIO()
-        csv.writer(text).writerows([_inert(cable[name]) for name in COLUMNS] for cable in batch)
+        csv.writer(text).writerows([inert(cable[name]) for name in COLUMNS] for cable in batch)
         yield text.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """Behind an apostrophe, what looks like a formula stays text."""
-    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell

@@ -7,11 +7,12 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
-from collector.api.dependencies import TheFabricSide, parse_duration, parse_moment
+from collector.api.dependencies import TheFabricSide
 from collector.api.schemas import Body, Name, Time
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
+from collector.parsing.times import parse_duration, parse_moment
 
 router = APIRouter(tags=["silences"])
 MOST_SILENCES = 1000

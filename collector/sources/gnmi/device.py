@@ -1,7 +1,6 @@
 """Notifications in, reports out, for one connection to one target. No I/O and no clock."""
 
 import math
-from collections import deque
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from collector.model.arrays import Floats
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
+from collector.sources.clock_offset import TOLERANCE_S, ClockOffset
 from collector.sources.gnmi.layout import Layout
 from collector.sources.gnmi.messages import Notification
 from collector.sources.gnmi.profile import Profile
@@ -17,8 +17,6 @@ from collector.sources.gnmi.tree import LeafTree
 from collector.wire.codec import decode_time
 
 EXPIRY_INTERVALS = 30
-# Less than this is the delay of the target and the network, not a wrong clock.
-_CLOCK_TOLERANCE_S = 2.0
 
 
 class Device:
@@ -35,7 +33,9 @@ class Device:
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report
         self._least_lag = math.inf  # of arrival behind stamp, since the last report
-        self._lags: deque[float] = deque(maxlen=3)
+        # A stamp of a last change can be a whole poll old, and stamps of different leaves come out of order.
+        tolerance_s = TOLERANCE_S + (0 if self._stamps_are_reads else target.interval_s)
+        self._clock = ClockOffset(tolerance_s, window_s=1.5 * target.interval_s, set_back_s=2 * target.interval_s)
         self._reported_stamp = 0.0
         self._reported_time = 0.0
         self._read_times: Floats | float = 0.0
@@ -89,14 +89,8 @@ class Device:
 
     def _estimate_offset(self) -> None:
         """The age of a last change says nothing of the clock, unless the change came since the last report."""
-        if not self._newest or not (self._stamps_are_reads or 0 < self._reported_stamp < self._newest):
-            return
-        if self._lags and self._least_lag - min(self._lags) > 3 * self._target.interval_s:
-            self._lags.clear()  # the clock was set back
-        self._lags.append(self._least_lag)
-        tolerance = _CLOCK_TOLERANCE_S + (0 if self._stamps_are_reads else self._target.interval_s)
-        if abs(min(self._lags) - self.clock_offset) > tolerance:
-            self.clock_offset = min(self._lags) if abs(min(self._lags)) > tolerance else 0.0
+        if self._newest and (self._stamps_are_reads or 0 < self._reported_stamp < self._newest):
+            self.clock_offset = self._clock.note(self._newest, self._newest + self._least_lag)
 
     def _times_of_changes(self, stamps: Floats, now: float) -> Floats:
         """On the collector's clock. A busy counter's last change is its poll; any other leaf holds its value now."""

@@ -11,7 +11,8 @@ import numpy as np
 from collector.model.arrays import Cells, Floats
 from collector.model.catalogue import CATALOGUE, Nature, bin_name, is_counter
 from collector.model.errors import InputError
-from collector.model.samples import MAX_NAME_LENGTH, MAX_PORTS_PER_DEVICE, Column, Endpoint, Port
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Endpoint, Port
+from collector.parsing.names import cleaned_label, is_label
 from collector.sources.gnmi.profile import OWNERS, Bindings
 from collector.sources.gnmi.rules import HISTOGRAM, Rule
 from collector.sources.gnmi.tree import Node
@@ -34,7 +35,7 @@ class Layout:
         sources = {
             port: named
             for port in sorted(by_port, key=natural_order)
-            if port.strip() and port.isprintable() and not (ignore_ports and ignore_ports.fullmatch(port))
+            if port.strip() and is_label(port) and not (ignore_ports and ignore_ports.fullmatch(port))
             if (named := _sources(by_port[port]))
         }
         if len(sources) > MAX_PORTS_PER_DEVICE:
@@ -133,7 +134,7 @@ def _text(leaves: list[_Leaf], name: str) -> str:
 
 
 def _describe(port: str, leaves: list[_Leaf]) -> Port:
-    serial = _text(leaves, "module_serial")[:MAX_NAME_LENGTH]
+    serial = cleaned_label(_text(leaves, "module_serial"))
     return Port(port, _neighbor(leaves), serial, _text(leaves, "description"))
 
 
@@ -147,4 +148,4 @@ def _neighbor(leaves: list[_Leaf]) -> Endpoint | None:
     port = _text(own, "neighbor_port")
     if not port or _MAC_ADDRESS.fullmatch(port):  # lldpd on a host sends its MAC address, and the name as description
         port = _text(own, "neighbor_port_description") or port
-    return Endpoint(latest.node.value[:MAX_NAME_LENGTH], port[:MAX_NAME_LENGTH]) if port else None
+    return Endpoint(cleaned_label(latest.node.value), cleaned_label(port)) if port else None

@@ -12,7 +12,9 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from collector.model.catalogue import CATALOGUE, Nature
+from collector.parsing.counters import COUNTER_TOP, parse_counter
 from collector.parsing.documents import Section
+from collector.parsing.names import MAX_DESCRIPTION_LENGTH, cleaned_label
 from collector.sources.gnmi.paths import without_module
 
 # Names beside the catalogue's. They describe a port, or join it to a module or to its other name.
@@ -23,7 +25,6 @@ TEXTS = frozenset(
 # A bin known only by its upper boundary, `{bin}`. It starts where the port's next lower bin ends.
 HISTOGRAM = "fec_histogram"
 VARIABLE = re.compile(r"\{([a-z_]+)\}")
-COUNTER_TOP = 2**64
 
 
 class Rule(Section):
@@ -75,10 +76,10 @@ class Rule(Section):
         if self.values and isinstance(value, str | bool):
             value = self.values.get(without_module(str(value)).strip().lower(), self.values.get("*", value))
         if self.nature is Nature.COUNTER:
-            count = _count(value)
+            count = parse_counter(value)
             if count is not None and self.scale != 1:
                 count = int(count * self._exact_scale)
-            return count if count is not None and 0 <= count < COUNTER_TOP else None
+            return count if count is not None and count < COUNTER_TOP else None
         with suppress(ValueError, OverflowError, struct.error):
             if self.binary and isinstance(value, str | bytes):
                 packed = base64.b64decode(value) if isinstance(value, str) else value
@@ -88,19 +89,10 @@ class Rule(Section):
         return None
 
 
-def _count(value: object) -> int | None:
-    if isinstance(value, str):
-        digits = value.strip()
-        return int(digits) if digits.isdecimal() and len(digits) <= 20 else None
-    if isinstance(value, float):  # past 2^53 the target has already lost the low digits
-        return int(value) if value.is_integer() and value < 2**53 else None
-    return value if type(value) is int else None
-
-
 def _text(value: object) -> str | None:
     if isinstance(value, list):
         value = " ".join(str(item) for item in value[:64] if isinstance(item, int | str))
     if not isinstance(value, str | int):
         return None
-    text = "".join(filter(str.isprintable, str(value)[:256])).strip()
+    text = cleaned_label(str(value), MAX_DESCRIPTION_LENGTH)
     return "" if text == "N/A" else text

@@ -10,6 +10,7 @@ from collector.model.address import split_address
 from collector.model.catalogue import Role
 from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S
 from collector.parsing.documents import Section
+from collector.parsing.names import is_label
 from collector.topology.names import device_key, same_device
 
 
@@ -50,7 +51,7 @@ class Target(Section):
     @field_validator("name")
     @classmethod
     def _is_printable(cls, name: str) -> str:
-        if not name.strip() or not name.isprintable():
+        if not name.strip() or not is_label(name):
             raise ValueError("must be printable text")
         return name.strip()
 

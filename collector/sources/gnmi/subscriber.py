@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
+from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.connection import Connection, Progress, TargetError
 from collector.sources.gnmi.profile import Profile, load_profiles
@@ -113,4 +114,4 @@ class _Subscriber:
     def _presentable(self, error: str | None) -> str | None:
         if error is None:
             return None
-        return "".join(char if char.isprintable() else " " for char in self._access.redact(error)[:MAX_ERROR_LENGTH])
+        return printable(self._access.redact(error)[:MAX_ERROR_LENGTH].replace("\n", " "))[:MAX_ERROR_LENGTH]

@@ -3,7 +3,8 @@
 import re
 
 from collector.model.catalogue import LANES, PRIORITIES, Fec
-from collector.sources.hosts.reading import Reading, blocks, items, labelled, members, whole
+from collector.parsing.counters import parse_counter
+from collector.sources.hosts.reading import Reading, blocks, items, labelled, members
 
 
 def _by_priority(pattern: str, name: str) -> dict[str, str]:
@@ -62,7 +63,7 @@ def read_statistics(text: str) -> list[Reading]:
             if theirs in found:
                 # mlx5 keeps link_down_events_phy in 32 bits, and plain names may be of any driver.
                 is_wide = theirs != ours and ours not in ("link_downs", "pfc_watchdog_events")
-                reading.count(ours, whole(found[theirs]), 64 if is_wide else 0)
+                reading.count(ours, parse_counter(found[theirs]), 64 if is_wide else 0)
         if reading.values:
             readings.append(reading)
     return readings
@@ -79,7 +80,7 @@ def read_fec(text: str) -> list[Reading]:
         _set_code(reading, fields.get("active fec encoding") or fields.get("active fec encodings", ""))
         for line in block.lower().splitlines():
             label, _, value = (part.strip() for part in line.partition(":"))
-            count = whole(value.partition(" ")[0])
+            count = parse_counter(value.partition(" ")[0])
             if label in _FEC_STATISTICS:
                 reading.count(total := _FEC_STATISTICS[label], count, 64)
             elif label.startswith("lane ") and total == "fec_corrected_bits":
@@ -98,13 +99,13 @@ def read_fec_json(document: object) -> list[Reading]:
         reading, statistics = Reading(str(entry["ifname"])), members(entry.get("statistics"))
         _set_code(reading, " ".join(map(str, items(entry.get("active")))))
         for theirs, ours in _FEC_STATISTICS.items():
-            reading.count(ours, whole(members(statistics.get(theirs)).get("total")), 64)
+            reading.count(ours, parse_counter(members(statistics.get(theirs)).get("total")), 64)
         for lane, count in enumerate(items(members(statistics.get("corrected_bits")).get("lanes"))):
-            reading.count(f"fec_corrected_bits_lane{lane}", whole(count), 64)
+            reading.count(f"fec_corrected_bits_lane{lane}", parse_counter(count), 64)
         for found in map(members, items(statistics.get("hist"))):
-            low, high = whole(found.get("bin_low")), whole(found.get("bin_high"))
+            low, high = parse_counter(found.get("bin_low")), parse_counter(found.get("bin_high"))
             if low is not None and high is not None:
-                reading.count_bin(low, high, whole(found.get("total")))
+                reading.count_bin(low, high, parse_counter(found.get("total")))
         readings.append(reading)
     return readings
 

@@ -3,7 +3,8 @@
 import re
 
 from collector.model.catalogue import Fec
-from collector.sources.hosts.reading import NUMBER, Reading, blocks, items, labelled, members, real, whole
+from collector.parsing.counters import parse_counter
+from collector.sources.hosts.reading import NUMBER, Reading, blocks, items, labelled, members, real
 
 # Gb/s a lane, as InfiniBand names its rates. FDR10 before FDR, since the first match counts.
 _LANE_RATES = {"sdr": 2.5, "ddr": 5, "qdr": 10, "fdr10": 10, "fdr": 14, "edr": 25, "hdr": 50, "ndr": 100, "xdr": 200}
@@ -35,7 +36,7 @@ def _read(fields: dict[str, str]) -> list[Reading]:
     _read_counters(fields, reading)
     _read_module(fields, reading)
     advice = fields.get("recommendation", "")
-    if whole(fields.get("status opcode")) and advice and reading.values.get("admin_up", 1):
+    if parse_counter(fields.get("status opcode")) and advice and reading.values.get("admin_up", 1):
         reading.warnings.append(f"mlxlink advises: {advice[:200]}")
     return [reading]
 
@@ -56,14 +57,17 @@ def _read_link(fields: dict[str, str], reading: Reading) -> None:
 
 
 def _read_counters(fields: dict[str, str], reading: Reading) -> None:
-    reading.count("link_downs", whole(fields.get("link down counter")))
+    reading.count("link_downs", parse_counter(fields.get("link down counter")))
     # InfiniBand retransmits what FEC cannot mend; where it does, symbol errors are those that remain.
-    effective, symbols = whole(fields.get("effective physical errors")), whole(fields.get("symbol errors"))
+    effective, symbols = (
+        parse_counter(fields.get("effective physical errors")),
+        parse_counter(fields.get("symbol errors")),
+    )
     reading.count("symbol_errors", effective if symbols is None else symbols, 64)
-    others = {"Link Error Recovery Counter": whole(fields.get("link error recovery counter"))}
+    others = {"Link Error Recovery Counter": parse_counter(fields.get("link error recovery counter"))}
     others["Effective Physical Errors"] = None if symbols is None else effective
     reading.other_errors = {label: count for label, count in others.items() if count is not None}
-    lanes = [whole(count) for count in fields.get("raw physical errors per lane", "").split(",")]
+    lanes = [parse_counter(count) for count in fields.get("raw physical errors per lane", "").split(",")]
     for lane, count in enumerate(lanes):
         reading.count(f"fec_corrected_bits_lane{lane}", count, 64)
     if None not in lanes:
@@ -75,7 +79,7 @@ def _read_counters(fields: dict[str, str], reading: Reading) -> None:
         reading.seconds_since_clear = 60 * minutes
     for label, value in fields.items():
         if label.startswith("bin ") and (found := _BIN.match(value)):
-            reading.count_bin(int(found[1]), int(found[2] or found[1]), whole(found[3]))
+            reading.count_bin(int(found[1]), int(found[2] or found[1]), parse_counter(found[3]))
 
 
 def _read_module(fields: dict[str, str], reading: Reading) -> None:

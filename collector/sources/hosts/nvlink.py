@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from collector.model.catalogue import FEC_BINS, Domain
-from collector.sources.hosts.reading import Reading, real, whole
+from collector.parsing.counters import parse_counter
+from collector.sources.hosts.reading import Reading, real
 
 # NVML's field, without NVML_FI_DEV_NVLINK_, and nvidia-smi's label; then our name and the unit in bytes.
 # NVLink 4 and older have the first group, NVLink 5 the second. Where both answer, the later counts.
@@ -56,7 +57,7 @@ def read_smi(text: str) -> list[Reading]:
 
 def _read_line(text: str, reading: Reading) -> None:
     label, _, value = (part.strip() for part in text.partition(":"))
-    count = whole(value.partition(" ")[0])
+    count = parse_counter(value.partition(" ")[0])
     if "inactive" in label:
         reading.values["oper_up"] = 0
     elif label.endswith("gb/s") and (gigabytes := real(label)):
@@ -127,4 +128,4 @@ class Nvml:
 def _number(answer: Any) -> int | None:
     if answer.nvmlReturn or answer.valueType not in _MEMBERS:
         return None
-    return whole(getattr(answer.value, _MEMBERS[answer.valueType]))
+    return parse_counter(getattr(answer.value, _MEMBERS[answer.valueType]))

@@ -3,7 +3,8 @@
 import re
 
 from collector.model.catalogue import CATALOGUE
-from collector.sources.hosts.reading import Reading, blocks, labelled, whole
+from collector.parsing.counters import parse_counter
+from collector.sources.hosts.reading import Reading, blocks, labelled
 
 # Each with its present name and that of older infiniband-diags.
 _ERRORS = {
@@ -42,7 +43,7 @@ def read_counters(text: str) -> list[Reading]:
     for headed in blocks(text, r"# ?Port"):
         header = _HEADER.search(headed.partition("\n")[0][:400])
         for block in blocks(headed, "PortSelect:"):
-            fields = {label: whole(value.lstrip(". ")) for label, value in labelled(block).items()}
+            fields = {label: parse_counter(value.lstrip(". ")) for label, value in labelled(block).items()}
             extended = "portunicastxmitpkts" in fields or bool(header and "extended" in headed[:40].lower())
             reading = _read(fields, extended)
             if reading.values or reading.other_errors:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from collector.model.catalogue import CATALOGUE
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Port, Report
+from collector.parsing.names import cleaned_label
 from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.sources import printable
 from collector.topology.names import natural_order
 
 # A NIC that fell off its bus stays declared this long, as unknown.
@@ -30,7 +30,7 @@ class HostPorts:
     def report(self, readings: list[tuple[int, Reading]], time: float) -> Report:
         values: dict[str, dict[str, float]] = {}
         for rank, reading in sorted(readings, key=lambda pair: pair[0]):
-            name = printable(reading.port)
+            name = cleaned_label(reading.port)
             known = self._known.setdefault(name, _Known(Port(name, domain=reading.domain), time))
             known.seen = time
             values.setdefault(name, {}).update(_take(known, rank, reading))
@@ -44,7 +44,7 @@ class HostPorts:
 
 def _take(known: _Known, rank: int, reading: Reading) -> dict[str, float]:
     if reading.module_serial:  # a pulled module keeps its serial, so that putting it back is no replacement
-        known.port = known.port._replace(module_serial=printable(reading.module_serial))
+        known.port = known.port._replace(module_serial=cleaned_label(reading.module_serial))
     if reading.neighbor:
         known.port = known.port._replace(neighbor=reading.neighbor if all(reading.neighbor) else None)
     taken = {}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from collector.model.catalogue import CATALOGUE, LANES, Domain, bin_name
 from collector.model.samples import Column, Endpoint
+from collector.parsing.counters import COUNTER_TOP
 
 NO_LIGHT_DBM = -40.0  # the least that a module can express: 0.1 microwatt
-COUNTER_TOP = 2**64
 
 
 @dataclass(slots=True)
@@ -71,12 +71,6 @@ class Reading:
         self.warnings += other.warnings
         self.module_serial = other.module_serial or self.module_serial
         self.seconds_since_clear = other.seconds_since_clear or self.seconds_since_clear
-
-
-def whole(text: object) -> int | None:
-    """A counter's value. Never through a float, which loses the low digits past 2^53."""
-    digits = str(text).strip().removesuffix(".0")
-    return int(digits) if digits.isdecimal() and len(digits) <= 20 and int(digits) < COUNTER_TOP else None
 
 
 NUMBER = r"[-+]?[0-9]{1,20}(?:\.[0-9]{1,20})?(?:[eE][-+]?[0-9]{1,3})?"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collector.model.errors import InputError
+from collector.parsing.terminal import without_escapes
 from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, perfquery
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sysfs import find_nics, read_nic
@@ -14,7 +15,6 @@ from collector.topology.names import natural_order
 
 MAX_FILE_BYTES = 8 << 20
 MAX_LINES, MAX_LINE_LENGTH = 200_000, 1 << 16
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _COMMAND = re.compile(
     r"(?m)^(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?(?:sudo )?(?:/[\w/]{1,60}/)?"
     r"(?P<tool>ethtool|mlxlink|mstlink|perfquery|nvidia-smi)\b(?P<arguments>[^\n|>]{0,300})[^\n]*$"
@@ -45,7 +45,7 @@ def read_path(path: Path) -> list[Reading]:
 
 def read_output(text: str, default_device: str) -> list[Reading]:
     """Outputs for one port merge, the later counting. Ports that the text does not name are numbered."""
-    lines = _ESCAPE.sub("", text).replace("\xa0", " ").replace("\0", "").splitlines()
+    lines = without_escapes(text).replace("\xa0", " ").replace("\0", "").splitlines()
     if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
         raise InputError(f"past the limit of {MAX_LINES:,} lines, or of {MAX_LINE_LENGTH:,} characters in a line")
     merged: dict[tuple[str, str], Reading] = {}

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from collector.model.samples import MAX_NAME_LENGTH, Endpoint
+from collector.model.samples import Endpoint
+from collector.parsing.names import cleaned_label
 from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.reading import Reading
@@ -104,7 +105,7 @@ def _read_neighbors(tools: Tools, program: str, nics: list[Nic]) -> list[Reading
             far = {each.far for each in seen if each.port_is_named} or {each.far for each in seen}
             # Several neighbours mean an unmanaged switch between, and none of them is the cable's other end.
             device, port = far.pop() if len(far) == 1 else ("", "")
-            readings.append(Reading(nic.name, neighbor=Endpoint(printable(device), printable(port))))
+            readings.append(Reading(nic.name, neighbor=Endpoint(cleaned_label(device), cleaned_label(port))))
     return readings
 
 
@@ -112,8 +113,3 @@ def _named(nic: Nic, readings: list[Reading]) -> list[Reading]:
     for reading in readings:
         reading.port = nic.name
     return readings
-
-
-def printable(text: str) -> str:
-    """The collector would refuse the whole host for one odd byte in a neighbour's name or a module's memory."""
-    return "".join(filter(str.isprintable, text)).strip()[:MAX_NAME_LENGTH]

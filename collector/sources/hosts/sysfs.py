@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collector.model.catalogue import CATALOGUE
-from collector.sources.hosts.reading import Reading, real, whole
+from collector.parsing.counters import parse_counter
+from collector.sources.hosts.reading import Reading, real
 from collector.topology.names import natural_order
 
 _ERRORS = {
@@ -69,7 +70,7 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
         _read_rdma_state(nic.rdma_port, reading)
         _read_rdma_counters(nic.rdma_port, reading)
     if nic.rdma_port and with_other_errors:
-        counts = {name: whole(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
+        counts = {name: parse_counter(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
         reading.other_errors = {name: count for name, count in counts.items() if count is not None}
     if nic.netdev:
         reading.absorb(_read_netdev(nic.netdev, with_traffic=not nic.rdma_port))
@@ -93,18 +94,18 @@ def _read_rdma_state(port: Path, reading: Reading) -> None:
 
 def _read_rdma_counters(port: Path, reading: Reading) -> None:
     for name, file in _ERRORS.items():
-        count, bits = whole(_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
+        count, bits = parse_counter(_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
         fits = count is not None and count < 2**bits
         reading.count(name, count, bits if fits else 64, saturates=fits)
-    reading.count("rx_discards", whole(_text(f"{port}/counters/port_rcv_discards")))
+    reading.count("rx_discards", parse_counter(_text(f"{port}/counters/port_rcv_discards")))
     for name, (file, scale) in _TRAFFIC.items():
-        words = whole(_text(f"{port}/counters/{file}"))
-        if words in (None, 2**32 - 1) and (wide := whole(_text(f"{port}/counters_ext/{file}_64"))) is not None:
+        words = parse_counter(_text(f"{port}/counters/{file}"))
+        if words in (None, 2**32 - 1) and (wide := parse_counter(_text(f"{port}/counters_ext/{file}_64"))) is not None:
             words = wide
         reading.count_words(name, words, scale)
     for name, files in _TRANSPORT.items():
         texts = (_text(f"{port}/hw_counters/{file}") for file in files)
-        reading.count(name, whole(next(filter(None, texts), "")))
+        reading.count(name, parse_counter(next(filter(None, texts), "")))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
@@ -114,12 +115,12 @@ def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
         reading.values["admin_up"] = int(flags, 16) & _IFF_UP
     if (state := _text(netdev / "operstate")) not in ("", "unknown"):
         reading.values["oper_up"] = int(state == "up")
-    if (megabits := whole(_text(netdev / "speed"))) and megabits < 2**32 - 1:
+    if (megabits := parse_counter(_text(netdev / "speed"))) and megabits < 2**32 - 1:
         reading.values["speed_gbps"] = megabits / 1000
-    reading.count("link_downs", whole(_text(netdev / "carrier_down_count")), 32)
-    reading.count("crc_errors", whole(_text(netdev / "statistics/rx_crc_errors")))
+    reading.count("link_downs", parse_counter(_text(netdev / "carrier_down_count")), 32)
+    reading.count("crc_errors", parse_counter(_text(netdev / "statistics/rx_crc_errors")))
     for name in _TRAFFIC if with_traffic else ():
-        reading.count(name, whole(_text(netdev / "statistics" / name)))
+        reading.count(name, parse_counter(_text(netdev / "statistics" / name)))
     return reading
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from collector.model.arrays import Bools, Cells, Ints
 from collector.model.catalogue import CATALOGUE, Fec, is_counter
 from collector.model.errors import InputError
+from collector.parsing.counters import checked_counter
 from collector.parsing.tables import NOT_REPORTED, column_key, parse_number
 
 Warn: TypeAlias = Callable[[str], None]
@@ -93,14 +94,10 @@ def parse_value(name: str, text: str, warn: Warn) -> int | float | None:
         raise InputError(f"{error}{f'; give its meaning with --value {name}:TEXT=NUMBER' * is_word}") from None
     if number is None or not is_counter(name):
         return None if number is None else float(number)
-    exponent = int(number.as_tuple().exponent)
-    if exponent == -3 and 1 <= number < 1000:
-        raise InputError(f"{text!r} is ambiguous: a counter is a whole number, written without a thousands point")
-    if not 0 <= number < 2**64 or number != int(number):
-        raise InputError(f"{text[:40]!r} is not a counter: a whole number from 0 to 2^64 - 1")
-    if exponent > 0 and number:
+    count = checked_counter(number, text)
+    if count and int(number.as_tuple().exponent) > 0:
         warn(_ROUNDED)
-    return int(number)
+    return count
 
 
 def _translated(text: str, rules: Mapping[str, str]) -> str:

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
+from collector.parsing.formulas import REMOVE_GUARD
 from collector.parsing.tables import HEADER_SEARCH_LINES, THOUSANDS_POINT, find_header, is_filler, not_utf8, split_line
 from collector.sources.recordings import labels
 from collector.sources.recordings.cells import runs_to_thousands
@@ -179,7 +180,7 @@ class _CsvFile(RecordingFile):
         for name in columns.keys() & {"device", "port", *labels.LABELS}:
             texts = columns[name].dictionary_encode()
             bare = pc.replace_substring_regex(texts.dictionary, r'^ +"(.*)" *$', r"\1")
-            bare = pc.replace_substring_regex(bare, f"^'({labels.FORMULA_START})", r"\1")
+            bare = pc.replace_substring_regex(bare, *REMOVE_GUARD)
             columns[name] = pa.DictionaryArray.from_arrays(texts.indices, bare)
         return RawBatch(columns, rows, done)
 

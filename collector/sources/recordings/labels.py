@@ -7,7 +7,8 @@ from functools import lru_cache
 from collector.model.catalogue import CATALOGUE, Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Port
-from collector.parsing.tables import NOT_REPORTED, checked_name, parse_choice
+from collector.parsing.names import MAX_DESCRIPTION_LENGTH, checked_name
+from collector.parsing.tables import NOT_REPORTED, parse_choice
 
 VERSION_KEY, VERSION = b"fabricwatch.recording.version", b"1"
 PORT_LABELS = ("module_serial", "neighbor_device", "neighbor_port", "description", "domain")
@@ -15,9 +16,6 @@ DEVICE_LABELS = ("boot_id", "fabric", "role", "rack", "counter_widths")
 LABELS = PORT_LABELS + DEVICE_LABELS
 # An empty cell leaves a label as it was, so taking one away needs a word.
 CLEARED = "none"
-# A spreadsheet would run text that starts like a formula. In CSV it is written behind an apostrophe.
-FORMULA_START = r"'*[=+\-@\t\r]"
-_MAX_DESCRIPTION_LENGTH = 256
 _WIDTH = re.compile(r"(\w+):([1-9][0-9]?):(wrap|saturate)")
 
 
@@ -36,7 +34,7 @@ def parse_label(name: str, text: str) -> str | None:
     if word in NOT_REPORTED:
         return "" if word == CLEARED else None
     if name == "description":
-        return text.strip()[:_MAX_DESCRIPTION_LENGTH]
+        return text.strip()[:MAX_DESCRIPTION_LENGTH]
     if name == "counter_widths":
         return _format_widths(parse_widths(word))
     if name == "role":

@@ -15,6 +15,7 @@ from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import Fec, is_counter
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Report
+from collector.parsing.formulas import ADD_GUARD
 from collector.sources.recordings import labels
 
 BUFFERED_CELLS = 1 << 20
@@ -137,7 +138,7 @@ class RecordingWriter:
         table = self._buffer.take(self._schema)
         if self._is_csv:
             for name in _TEXT_COLUMNS:
-                guarded = pc.replace_substring_regex(table[name], f"^({labels.FORMULA_START})", r"'\1")
+                guarded = pc.replace_substring_regex(table[name], *ADD_GUARD)
                 table = table.set_column(table.schema.get_field_index(name), name, guarded)
         self._writer.write_table(table)
 

@@ -11,11 +11,11 @@ from typing import Any
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
+from collector.parsing.names import checked_name
 from collector.parsing.tables import (
     NOT_REPORTED,
     THOUSANDS_POINT,
     Header,
-    checked_name,
     column_key,
     find_header,
     is_filler,

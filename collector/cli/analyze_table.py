@@ -1,0 +1,41 @@
+"""The alerts of `fabricwatch analyze`, for people to read."""
+
+import textwrap
+from datetime import UTC, datetime
+
+from collector.cli.output import print_table
+from collector.model.alert import Alert
+from collector.parsing.terminal import printable
+
+
+def print_alerts(alerts: list[Alert]) -> None:
+    if not alerts:
+        print("No alerts.")
+        return
+    print_table(
+        ("#", "Detected (UTC)", "Kind", "Severity", "Place", "Cause", "Outcome"),
+        [
+            (number, _clock(alert.detected_at), alert.kind, alert.severity, _place(alert), alert.cause, _outcome(alert))
+            for number, alert in enumerate(alerts, 1)
+        ],
+    )
+    for number, alert in enumerate(alerts, 1):
+        print()
+        for lead, text in ((f"{number}.", alert.summary), ("", f"Action: {alert.action}")):
+            print(textwrap.fill(printable(text), 100, initial_indent=f"{lead:<4}", subsequent_indent=" " * 4))
+    firing = sum(alert.state == "firing" for alert in alerts)
+    print(f"\n{len(alerts)} alert{'s' * (len(alerts) > 1)}, {firing} still firing at the end.")
+
+
+def _place(alert: Alert) -> str:
+    return f"{alert.device} {alert.port or ''}".rstrip()
+
+
+def _clock(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def _outcome(alert: Alert) -> str:
+    if alert.resolved_at is None:
+        return "firing"
+    return f"{'superseded' if alert.superseded_by else 'resolved'} {_clock(alert.resolved_at)}"
