@@ -60,8 +60,8 @@ async def test_each_sample_is_one_report_and_a_stream_that_falls_silent_gives_no
             queue.put_nowait(sample(step))
         await until(lambda: len(reports) == 4)
         assert subs.status()[0][:4] == ("leaf1", True, None, 7)
-        now[0] += 31
-        assert await error_of(subs) == "nothing received for 31 s"
+        now[0] += 32
+        assert await error_of(subs) == "nothing received for 32 s"
         assert not subs.status()[0].up
         assert [report.port_values(0)["rx_bytes"] for report in reports] == [0, 1, 2, 3]
 
