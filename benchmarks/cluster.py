@@ -26,7 +26,7 @@ from collector.daemon.cluster.broker import Broker
 from collector.daemon.cluster.packer import Packer
 from collector.daemon.cluster.streams import UPDATES_OF
 from collector.engine import Engine
-from collector.model.component_health import Health
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Endpoint
 from collector.model.updates import Update
@@ -79,7 +79,7 @@ class Pod:
 class Site:
     def __init__(self, cluster: LocalCluster, pods: int) -> None:
         self.pods = [Pod(number, INTERVAL_S * number / pods) for number in range(pods)]
-        health = Health()
+        health = ComponentHealth()
         self.broker = Broker(ClusterSettings(**cluster.settings("shard", "benchmark")), health)
         names = [f"shard-{number}" for number in range(math.ceil(pods / PODS_PER_SHARD))]
         self.shards = [(Packer(), Backlog(self.broker, UPDATES_OF + name, health)) for name in names]

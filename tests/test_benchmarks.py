@@ -1,0 +1,11 @@
+import pkgutil
+from importlib import import_module
+
+import pytest
+
+import benchmarks
+
+
+@pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(benchmarks.__path__)])
+def test_a_benchmark_still_finds_what_it_imports(name):
+    assert import_module(f"benchmarks.{name}").__doc__
