@@ -1,18 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 STUBS ?= .
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo demo-cluster test lint stubs dashboards evaluate bench bench-cluster constraints
 
-demo: $(READY)
-	$(BIN)/fabricwatch demo
+demo: $(INSTALLED)
+	@echo "Starting the demo. Ctrl-C stops it."
+	@$(BIN)/fabricwatch demo
 
-$(READY): pyproject.toml constraints.txt
+# Not quiet, since this is a newcomer's first wait. Python compiles only the modules that are used, when they are.
+$(INSTALLED): pyproject.toml constraints.txt
+	@echo "Installing Fabricwatch and the libraries that it runs on into .venv. This is done once."
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable .
+	@touch $@
+
+$(READY): $(INSTALLED)
+	@echo "Adding the test and lint tools to .venv. This is done once, and can take a minute or two."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	@touch $@
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 $(PYTEST_ARGS)
