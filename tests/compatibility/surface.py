@@ -11,11 +11,13 @@ import inspect
 import io
 import json
 import re
+import subprocess
 import tempfile
 from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import httpx
 import yaml
 from google.protobuf import descriptor_pb2
 from prometheus_client.parser import text_string_to_metric_families
@@ -27,7 +29,7 @@ from collector.wire import telemetry_pb2
 from sim_agents.live import LiveFabric
 from sim_agents.simulation import Simulation
 from tests.harness import Collector, Config
-from tests.support import ROOT, eventually, free_port
+from tests.support import FABRICWATCH, ROOT, eventually, free_port, running
 from tests.webhook import Webhook
 
 RELEASED = Path(__file__).with_name("released")
@@ -172,13 +174,20 @@ def metrics(folder):
     rows = map(str.split, (ROOT / "tests/api/metrics/families.txt").read_text().splitlines())
     surface = {name: {f"is a {kind}", *labels} for name, kind, *labels in rows}
     for role in ("shard", "diagnoser"):
-        cluster = {"role": role, "name": "a", "servers": f"nats://127.0.0.1:{free_port()}"}
-        with Collector(folder / role, {"cluster": cluster}) as collector:
-            for family in text_string_to_metric_families(collector.http.get("/metrics").text):
-                labels = {label for sample in family.samples for label in sample.labels}
-                name = family.name + "_total" * (family.type == "counter")
-                surface.setdefault(name, {f"is a {family.type}", *labels})
+        for family in text_string_to_metric_families(_scrape_cluster_member(role, folder)):
+            labels = {label for sample in family.samples for label in sample.labels}
+            name = family.name + "_total" * (family.type == "counter")
+            surface.setdefault(name, {f"is a {family.type}", *labels})
     return surface
+
+
+def _scrape_cluster_member(role, folder):
+    """It serves its metrics without a broker."""
+    address, file = f"127.0.0.1:{free_port()}", folder / f"{role}.yaml"
+    file.write_text(f"cluster: {{role: {role}, name: a, servers: 'nats://127.0.0.1:{free_port()}'}}")
+    flags = ["--config", file, "--data-dir", folder / role, "--http", address, "--grpc", "127.0.0.1:0"]
+    with running([*FABRICWATCH, "serve", *flags], cwd=ROOT, stderr=subprocess.DEVNULL):
+        return eventually(lambda: httpx.get(f"http://{address}/metrics", trust_env=False).raise_for_status().text)
 
 
 def _describe_json(surface, subject, document):
