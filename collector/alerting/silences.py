@@ -8,7 +8,7 @@ from typing import Any
 
 from collector.model.errors import InputError
 from collector.topology.hostlist import expand_hostlist
-from collector.topology.names import device_key, port_key
+from collector.topology.names import device_key, plain_name, port_key, same_device
 
 _MOST_LISTED = 4096
 
@@ -35,21 +35,54 @@ class Silence:
             self.starts_at <= now < self.ends_at
             and self.incident_id in (None, alert["incident_id"])
             and self.kind in (None, alert["kind"])
-            and _fits(alert["rack"], self.rack, str.lower)
+            and _fits(alert["rack"], self.rack, _is_rack)
             and any(
-                _fits(device, self.device, device_key) and _fits(port, self.port, port_key) for device, port in ends
+                _fits(device, self.device, _is_device) and _fits(port, self.port, _is_port) for device, port in ends
             )
         )
 
 
-def _fits(name: str | None, pattern: str | None, short: Callable[[str], str]) -> bool:
-    """A pattern may use a name's `short` form: gpu1 for gpu1.example.org."""
+def _fits(name: str | None, pattern: str | None, matches: Callable[[str, str], bool]) -> bool:
     if pattern is None or name is None:
         return pattern is None
-    spellings, pattern = {name.lower(), short(name)}, pattern.strip().lower()
-    if "*" in pattern or "?" in pattern:
-        return pattern in spellings or any(fnmatchcase(each, pattern) for each in spellings)
-    return not spellings.isdisjoint(_listed(pattern)) or (short is port_key and short(pattern) in spellings)
+    return matches(name.lower(), pattern.strip().lower())
+
+
+def _is_device(name: str, pattern: str) -> bool:
+    if _has_wildcard(pattern):
+        return _matches_any({name, plain_name(name), device_key(name)}, pattern)
+    return any(same_device(name, listed) for listed in _listed_devices(pattern).get(device_key(name), ()))
+
+
+def _is_port(name: str, pattern: str) -> bool:
+    if _has_wildcard(pattern):
+        return _matches_any({name, port_key(name)}, pattern)
+    return port_key(name) in _listed_ports(pattern)
+
+
+def _is_rack(name: str, pattern: str) -> bool:
+    return _matches_any({name}, pattern) if _has_wildcard(pattern) else name in _listed(pattern)
+
+
+def _has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+def _matches_any(spellings: set[str], pattern: str) -> bool:
+    return pattern in spellings or any(fnmatchcase(each, pattern) for each in spellings)
+
+
+@lru_cache(maxsize=4096)
+def _listed_devices(pattern: str) -> dict[str, list[str]]:
+    by_key: dict[str, list[str]] = {}
+    for name in _listed(pattern):
+        by_key.setdefault(device_key(name), []).append(name)
+    return by_key
+
+
+@lru_cache(maxsize=4096)
+def _listed_ports(pattern: str) -> frozenset[str]:
+    return frozenset(map(port_key, _listed(pattern)))
 
 
 @lru_cache(maxsize=4096)

@@ -33,8 +33,8 @@ class Engine:
         self.diagnoser.set_topology(topology)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        self.ports.devices.restore(checkpoint)
-        self.diagnoser.stage.expect(checkpoint.declaration, checkpoint.time, source="")
+        reporter = self.ports.devices.restore(checkpoint)
+        self.diagnoser.expect(reporter.declaration, reporter.time, source="")
 
     def step(self, reports: Iterable[Report], now: float) -> list[Alert]:
         """Returns the alerts that changed. A device's reports come oldest first."""
@@ -50,4 +50,4 @@ class Engine:
 
     def excuse(self, device: str) -> None:
         """Stop expecting samples from a device, until it sends one."""
-        self.diagnoser.stage.timeline.excuse(device)
+        self.diagnoser.stage.timeline.excuse(self.diagnoser.name_of(device))

@@ -2,6 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import compress
+from operator import is_
+
+import numpy as np
 
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.impact import RunningJobs
@@ -11,8 +16,10 @@ from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.jobs import Job
+from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.topology.graph import Topology
+from collector.topology.identity import Identities
 
 _ADVISE_EVERY_S = 10.0
 
@@ -24,6 +31,7 @@ class Diagnoser:
         self.alerts = Lifecycle(self.detectors, self.stage)
         self._drain, self._jobs = drain or DrainSettings(), RunningJobs()
         self._advised_at = -math.inf
+        self.identities = Identities()  # two shards may spell one device differently
 
     def set_topology(self, topology: Topology) -> None:
         self.stage.fabric.set_plan(topology)
@@ -31,7 +39,20 @@ class Diagnoser:
     def set_jobs(self, jobs: Iterable[Job]) -> None:
         self._jobs, self._advised_at = RunningJobs(jobs), -math.inf
 
+    def name_of(self, device: str) -> str:
+        """The name that a device has here. An alert keeps the spelling with which it began."""
+        if node := self.stage.fabric.node(device):
+            return node.name
+        return device
+
+    def expect(self, declaration: Declaration, last_sample_at: float, source: str) -> None:
+        """A device known from before this process started."""
+        self.stage.expect(self.identities.settle(declaration), last_sample_at, source)
+
     def take(self, update: Update, now: float) -> None:
+        settled = list(map(self.identities.settle, update.declarations))
+        if not all(map(is_, settled, update.declarations)):
+            update = _renamed(update, settled)
         self.stage.timeline.push(update, now)
 
     def step(self, now: float, everything: bool = False) -> list[Alert]:
@@ -49,15 +70,17 @@ class Diagnoser:
         """Forget a device and resolve its alerts. Returns the name that it had; None if nothing knew it."""
         node = self.stage.fabric.node(device)
         name, known = node.name if node else device, node and (node.declaration or node.is_shard)
-        resolved = self.alerts.resolve_device(name, now)
+        spellings = {alert.device for alert in self.alerts.firing if self.name_of(alert.device) == name}
+        resolved = sum(self.alerts.resolve_device(spelling, now) for spelling in sorted(spellings))
         if node and known:
+            self.identities.forget(name)
             self.stage.retire(node)
         return name if known or resolved else None
 
     def forget_departed(self, silent_since: float, also: list[str], now: float) -> list[str]:
         """Retire long-silent devices, unless the plan expects them or a fault is still open at them."""
         faults = (alert for alert in self.alerts.firing if not implications(alert.kind).blinds)
-        faulty = {place.device for alert in faults for place in alert.faulty if place.ongoing}
+        faulty = {self.name_of(place.device) for alert in faults for place in alert.faulty if place.ongoing}
         departed = []
         for name in {*also, *self.stage.timeline.unheard_since(silent_since)} - faulty:
             node = self.stage.fabric.node(name)
@@ -65,3 +88,14 @@ class Diagnoser:
                 self.retire(name, now)
                 departed.append(name)
         return departed
+
+
+def _renamed(update: Update, settled: list[Declaration]) -> Update:
+    names = {given.device: each.device for given, each in zip(update.declarations, settled, strict=True)}
+    if len(set(names.values())) < len(names):
+        # A shard of an earlier release can send both spellings at once, and an update holds a device once.
+        newest = {settled[at].device: at for at in update.times.argsort().tolist()}
+        kept = np.isin(np.arange(len(settled)), list(newest.values()))
+        update, settled = update.only(kept), list(compress(settled, kept))
+    findings = [finding._replace(device=names[finding.device]) for finding in update.findings]
+    return replace(update, declarations=settled, findings=findings)

@@ -49,7 +49,7 @@ class FabricSide:
             runtime.every(config.slurm.interval_s, self.poll_jobs, at_once=True)
 
     def expect(self, declaration: Declaration, last_sample_at: float) -> None:
-        self.stage.expect(declaration, last_sample_at, source="")
+        self.diagnoser.expect(declaration, last_sample_at, source="")
 
     def take(self, updates: Iterable[Update], now: float) -> None:
         """One round, in the engine's thread."""

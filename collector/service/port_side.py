@@ -75,10 +75,17 @@ class PortSide:
         self.stage.devices.set_plan(topology)
 
     def restore(self) -> None:
+        merged = {}  # an earlier release saved each spelling of a device apart
         for checkpoint in self._store.load():
-            self.admission.reserve(checkpoint.declaration)
-            self.stage.devices.restore(checkpoint)
-            self._downstream.expect(checkpoint.declaration, checkpoint.time)
+            reporter = self.stage.devices.restore(checkpoint)
+            self.admission.reserve(reporter.declaration)
+            self._downstream.expect(reporter.declaration, reporter.time)
+            if reporter.declaration.device != checkpoint.declaration.device:
+                merged[checkpoint.declaration.device] = reporter.declaration.device
+        if merged:
+            with suppress(sqlite3.Error, OSError):  # the next start merges them again
+                self._store.save(self.stage.devices.checkpoints(list(merged.values())))
+                self._store.delete(list(merged))
 
     async def start(self) -> None:
         runtime = self._runtime

@@ -9,8 +9,12 @@ import numpy as np
 
 from collector.daemon.cluster.unpacker import Arrival
 from collector.engine.diagnoser import Diagnoser
+from collector.engine.fabric.graph import Node
 from collector.model.lateness import FORGET_SILENT_AFTER_S
+from collector.model.samples import Declaration
 from collector.store.events import Event
+from collector.topology.identity import full_name
+from collector.topology.names import NameIndex, plain_name
 
 _RECORD_EVERY_S = 600.0
 
@@ -22,6 +26,7 @@ class Roster:
         self.news: deque[Event] = deque()  # the journal's "shard" and "retired" records
         self._diagnoser, self._stage, self._retired = diagnoser, diagnoser.stage, retired
         self._recorded: dict[str, float] = {}
+        self._retired_names = NameIndex[str]()
 
     def take(self, arrival: Arrival, now: float) -> None:
         update = arrival.update
@@ -30,7 +35,7 @@ class Roster:
             return
         self._hear(update.source, now)
         devices = list(zip(update.declarations, update.times.tolist(), strict=True))
-        kept = np.array([not self._was_retired(each.device, time) for each, time in devices], bool)
+        kept = np.array([not self._device_was_retired(each, time) for each, time in devices], bool)
         if arrival.purpose == "samples":
             self._diagnoser.take(update if kept.all() else update.only(kept), now)
             return
@@ -38,19 +43,21 @@ class Roster:
             name = declaration.device
             if arrival.purpose == "dismissed":
                 self.news.append(Event("retired", name, {"at": time}))
-            elif not (self._stage.timeline.knows(name) or self._has_departed(name, now - time)):
-                self._stage.expect(declaration, time, update.source)
+            elif not (self._is_awaited(declaration) or self._has_departed(full_name(declaration), now - time)):
+                self._diagnoser.expect(declaration, time, update.source)
 
     def read_news(self, now: float) -> None:
         fabric = self._stage.fabric
         while self.news:
             kind, name, data, _ = self.news.popleft()
-            node = fabric.node(name)
             if data and kind == "shard":
                 if not self._was_retired(name, data["heard_at"]):
                     self._hear(name, data["heard_at"])
-            elif data and node and node.name == name and (node.is_shard or fabric.time[node.index] <= data["at"]):
-                self._diagnoser.retire(name, now)
+            elif data:
+                self._retired_names.add(name, name)
+                node = fabric.node(name)
+                if node and _is_called(node, name) and (node.is_shard or fabric.time[node.index] <= data["at"]):
+                    self._diagnoser.retire(node.name, now)
 
     def unrecorded(self) -> list[Event]:
         """Records by which a shard that is gone is still missed after a restart."""
@@ -67,6 +74,18 @@ class Roster:
     def _was_retired(self, name: str, after: float) -> bool:
         return after <= self._retired.get(name, -math.inf)
 
+    def _device_was_retired(self, declaration: Declaration, after: float) -> bool:
+        """A shard may know a retired device by another spelling."""
+        if self._was_retired(declaration.device, after):
+            return True
+        if not self._retired or self._stage.timeline.knows(declaration.device):
+            return False
+        spellings = self._retired_names.candidates(full_name(declaration))
+        return any(self._was_retired(name, after) for name in spellings) and not self._is_awaited(declaration)
+
+    def _is_awaited(self, declaration: Declaration) -> bool:
+        return self._stage.timeline.knows(self._diagnoser.identities.resolve(declaration).device)
+
     def _has_departed(self, device: str, silent_s: float) -> bool:
         """A shard can go on naming a device that has been forgotten here."""
         node = self._stage.fabric.node(device)
@@ -77,3 +96,9 @@ class Roster:
         if shard not in heard_at:
             self._stage.fabric.add_shard(shard)
         heard_at[shard] = max(at, heard_at.get(shard, at))
+
+
+def _is_called(node: Node, name: str) -> bool:
+    """Not by a short form: once `gpu7` has been retired, that name would lead to `gpu7.west.example`."""
+    names = (node.name, full_name(node.declaration)) if node.declaration else (node.name,)
+    return plain_name(name) in map(plain_name, names)

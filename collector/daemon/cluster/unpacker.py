@@ -13,6 +13,7 @@ from collector.daemon.cluster.codec import Entry, Message, Origin, Purpose, deco
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
 from collector.model.updates import Update
+from collector.topology.names import device_key
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class Unpacker:
         self.undeclared = 0
         self._ask = ask
         self._declared: dict[str, tuple[str, Declaration | None]] = {}
-        self._only_shard: dict[str, str | None] = {}  # by device; None once two have reported it
+        self._only_shard: dict[str, str | None] = {}  # by device_key; None once two have reported it
         self._senders: dict[str, _Sender] = {}
 
     async def unpack(self, shard: str, data: bytes) -> Arrival | None:
@@ -56,7 +57,7 @@ class Unpacker:
         wanted = [each for each in header.devices if each.device not in retired]
         if header.purpose == "dismissed":
             # One that has failed over is a stranger to its new shard, but not to us.
-            wanted = [each for each in wanted if self._only_shard.get(each.device) == shard]
+            wanted = [each for each in wanted if self._only_shard.get(device_key(each.device)) == shard]
         if missing := await self._fetch(shard, wanted):
             self.undeclared += missing
             sender.whole_since = header.now
@@ -75,13 +76,13 @@ class Unpacker:
         for device in found:
             if header.purpose == "dismissed":
                 self.forget(device)
-            elif self._only_shard.setdefault(device, shard) != shard:
-                self._only_shard[device] = None
+            elif self._only_shard.setdefault(device_key(device), shard) != shard:
+                self._only_shard[device_key(device)] = None
         return Arrival(update, header.purpose, retired if header.purpose == "overdue" else {})
 
     def forget(self, device: str) -> None:
         self._declared.pop(device, None)
-        self._only_shard.pop(device, None)
+        self._only_shard.pop(device_key(device), None)
 
     def _follow(self, shard: str, origin: Origin, now: float) -> _Sender:
         """A device whose update was lost on the way is not silent."""

@@ -1,7 +1,8 @@
 """The devices that report to this port stage, and where their ports sit in its arrays."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zlib import crc32
 
@@ -12,10 +13,11 @@ from collector.engine.ports.layout import Layout
 from collector.engine.ports.state import KEPT, LEARNED, PortState
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Floats, Ints
-from collector.model.catalogue import Domain, Role
-from collector.model.samples import Column, Declaration
-from collector.topology.graph import Topology
-from collector.topology.names import NameIndex, port_key
+from collector.model.catalogue import Domain
+from collector.model.samples import Column, Declaration, Report
+from collector.topology.graph import Device, Topology
+from collector.topology.identity import Identities, answers_to, full_name, named
+from collector.topology.names import NameIndex, canonical_guid, port_aliases, port_key, port_keys
 from collector.topology.roles import role_from_names
 
 
@@ -51,12 +53,18 @@ class _Cable(NamedTuple):
 _UNPLANNED = _Cable(np.nan, np.nan, None)
 
 
+class _Planned(NamedTuple):
+    device: Device
+    cables: dict[str, _Cable]  # by port key
+
+
 class DeviceTable:
     def __init__(self, state: PortState, tally: Counter[str]) -> None:
         self.reporters: dict[str, Reporter] = {}
         self._state, self._tally = state, tally
         self._banks: dict[tuple[Column, ...], CounterBank] = {}
-        self._plan: NameIndex[tuple[Role | None, dict[str, _Cable]]] = NameIndex()
+        self._plan = NameIndex[_Planned]()
+        self._identities = Identities()
 
     def set_plan(self, topology: Topology) -> None:
         cables: dict[str, dict[str, _Cable]] = {name: {} for name in topology.devices}
@@ -65,9 +73,9 @@ class DeviceTable:
             cable = _Cable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
             for end in (link.a, link.b):
                 cables[end.device][port_key(end.port)] = alike.setdefault(cable, cable)
-        plan = NameIndex[tuple[Role | None, dict[str, _Cable]]]()
+        plan = NameIndex[_Planned]()
         for name, device in topology.devices.items():
-            plan.add(name, (device.role, cables[name]))
+            plan.add(name, _Planned(device, cables[name]), device.aliases)
         self._plan = plan
         for reporter in self.reporters.values():
             self._classify(reporter)
@@ -75,6 +83,13 @@ class DeviceTable:
     def is_planned(self, device: str) -> bool:
         """Any thread may ask, since a new plan replaces the old one whole."""
         return self._plan.find(device) is not None
+
+    def under_one_name(self, reports: Iterable[Report]) -> Iterator[Report]:
+        """Each report under the name that its device has here."""
+        settle = self._identities.settle
+        for report in reports:
+            declaration = settle(report.declaration)
+            yield report if declaration is report.declaration else replace(report, declaration=declaration)
 
     def declare(self, declaration: Declaration) -> Reporter:
         old = self.reporters.get(declaration.device)
@@ -95,6 +110,7 @@ class DeviceTable:
 
     def remove(self, devices: list[str]) -> None:
         for reporter in [self.reporters.pop(name) for name in devices if name in self.reporters]:
+            self._identities.forget(reporter.declaration.device)
             self._state.remove(reporter.rows)
             self._leave_bank(reporter)
 
@@ -109,11 +125,17 @@ class DeviceTable:
             Checkpoint(each.declaration, each.time, names, part) for each, part in zip(reporters, parts, strict=True)
         ]
 
-    def restore(self, checkpoint: Checkpoint) -> None:
-        reporter = self.declare(checkpoint.declaration)
-        reporter.time = checkpoint.time
+    def restore(self, checkpoint: Checkpoint) -> Reporter:
+        """Of two checkpoints that spell one device differently, the later one stands."""
+        declaration = self._identities.settle(checkpoint.declaration)
+        known = self.reporters.get(declaration.device)
+        if known and known.time > checkpoint.time:
+            return self.declare(named(known.declaration, declaration.device, full_name(declaration)))
+        reporter = self.declare(declaration)
+        reporter.time, reporter.restarted = checkpoint.time, False
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
             self._state.column(name)[reporter.rows] = values
+        return reporter
 
     def _hand_over(self, old: Reporter, new: Reporter) -> None:
         """Ports keep their history by name."""
@@ -146,14 +168,38 @@ class DeviceTable:
         if not len(reporter.bank) and reporter.bank is not keep:
             self._banks.pop(reporter.declaration.columns, None)
 
+    def _plan_entries(self, declaration: Declaration) -> list[_Planned]:
+        """The entry that the plan has for the device, and those for its adapters."""
+        own = self._plan.named(full_name(declaration))
+        entries = [own] if own else []
+        for name in (declaration.device, *declaration.aliases):
+            entry = self._plan.find(name)
+            if entry is None or entry in entries or not answers_to(declaration, name, entry.device.name):
+                continue
+            if not entries or canonical_guid(entry.device.name):
+                entries.append(entry)
+        return entries
+
     def _classify(self, reporter: Reporter) -> None:
         declaration, column = reporter.declaration, self._state.column
-        planned_role, by_port = self._plan.find(declaration.device) or (None, {})
-        cables = [by_port.get(port_key(port.name), _UNPLANNED) for port in declaration.ports]
-        role = declaration.role or planned_role
+        entries = self._plan_entries(declaration)
+        cables = _planned_cables(declaration, entries)
+        role = declaration.role or (entries[0].device.role if entries else None)
         role = role or role_from_names(declaration.device, (port.name for port in declaration.ports))
         column("role", np.float32)[reporter.rows] = ROLE_CODES[role]
         column("planned_gbps", np.float32)[reporter.rows] = [cable.speed_gbps for cable in cables]
         column("length_m", np.float32)[reporter.rows] = [cable.length_m for cable in cables]
         domains = (port.domain or cable.domain for port, cable in zip(declaration.ports, cables, strict=True))
         column("domain", np.float32)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]
+
+
+def _planned_cables(declaration: Declaration, entries: list[_Planned]) -> list[_Cable]:
+    """By position. A port's name outranks its aliases."""
+    cables = [_UNPLANNED] * len(declaration.ports)
+    names = {port_key(port.name): position for position, port in enumerate(declaration.ports)} if entries else {}
+    for positions in (port_aliases(declaration.ports), names):
+        for device, planned in reversed(entries) if positions else ():
+            for port, cable in planned.items():
+                if key := next((key for key in port_keys(device.name, port) if key in positions), None):
+                    cables[positions[key]] = cable
+    return cables

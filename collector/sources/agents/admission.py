@@ -7,7 +7,7 @@ forgotten without an alert. So an agent that keeps changing its name neither loc
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from grpc import StatusCode
@@ -15,7 +15,8 @@ from grpc import StatusCode
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.sources.agents.settings import Limits
-from collector.topology.names import same_device
+from collector.topology.identity import Identities, full_name, named
+from collector.topology.names import NameIndex, canonical_guid, is_short_for, plain_name
 
 MESSAGES_PER_S = 10.0
 MESSAGE_BURST = 2000.0  # above a full backlog at the shortest interval
@@ -77,25 +78,35 @@ class Admission:
         silence: SilenceLimit,
     ) -> None:
         self.seats: dict[str, Seat] = {}
-        self._limits, self._identities, self._reserved = limits, identities, set(reserved)
-        self._is_planned, self._silence = is_planned, silence
+        self._limits, self._grants, self._names = limits, identities, Identities()
+        self._reserved = NameIndex[str]()
+        for name in reserved:
+            self._reserved.add(name, name)
+        self._plan_has, self._silence = is_planned, silence
         self._ports = 0
         self._newcomers: dict[str, Seat] = {}  # oldest first
         self._evicted: list[str] = []
 
-    def authorize(self, device: str, certified: list[str]) -> None:
-        """A certificate is good for the device that it names, and for those that the config grants to it."""
-        patterns = [pattern for name in certified for pattern in self._identities.get(name, ())]
-        # A certificate for a short name does not reach the same name in other domains.
-        own = any(same_device(name, device) and len(name) >= len(device) for name in certified)
-        if not own and not any(fnmatchcase(device, pattern) for pattern in patterns):
-            detail = f"the certificate of {', '.join(certified[:3])} may not report {device}; see grpc.identities"
-            raise Refusal(StatusCode.PERMISSION_DENIED, "identity", detail)
+    def identify(self, declaration: Declaration, certified: list[str] | None) -> Declaration:
+        """The declaration under the name of its seat. `certified` is None where agents show no certificates."""
+        if certified is None:
+            return self._names.resolve(declaration)
+        self._authorize(declaration.device, certified)
+        # A GUID is in no certificate. Any other alias is a name, and needs the same right as one.
+        aliases = tuple(each for each in declaration.aliases if canonical_guid(each) or self._may(each, certified))
+        if aliases != declaration.aliases:
+            declaration = replace(declaration, aliases=aliases)
+        if not self._is_granted(declaration.device, certified):
+            declaration = named(declaration, declaration.device, self._certified_name(declaration.device, certified))
+        declaration = self._names.resolve(declaration)
+        self._authorize(full_name(declaration), certified)  # a short name may have led to another's seat
+        return declaration
 
     def claim(self, declaration: Declaration, agent_id: str, stream: object, now: float) -> Seat:
+        """Takes what `identify` returned."""
         device, seat = declaration.device, self.seats.get(declaration.device)
-        if device in self._reserved:
-            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{device} is read over gNMI")
+        if targets := self._reserved.candidates(full_name(declaration)):
+            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{targets[0]} is read over gNMI")
         if seat and seat.is_held(now) and seat.holder is not stream and (seat.agent_id != agent_id or not agent_id):
             raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"another agent is streaming {device}")
         if seat:
@@ -112,13 +123,14 @@ class Admission:
 
     def reserve(self, declaration: Declaration) -> Seat:
         """Whatever the limits: a device that was known before a restart keeps its seat."""
-        seat = self.seats.setdefault(declaration.device, Seat())
+        seat = self.seats.setdefault(self._names.settle(declaration).device, Seat())
         self._ports += len(declaration.ports) - seat.ports
         seat.ports = len(declaration.ports)
         return seat
 
     def release(self, device: str) -> None:
         self._newcomers.pop(device, None)
+        self._names.forget(device)
         if seat := self.seats.pop(device, None):
             self._ports -= seat.ports
             seat.holder = None
@@ -136,6 +148,31 @@ class Admission:
         """The devices that have lost their seats, for the engine and the store to forget."""
         evicted, self._evicted = self._evicted, []
         return [device for device in dict.fromkeys(evicted) if device not in self.seats]
+
+    def _authorize(self, device: str, certified: list[str]) -> None:
+        if not self._may(device, certified):
+            detail = f"the certificate of {', '.join(certified[:3])} may not report {device}; see grpc.identities"
+            raise Refusal(StatusCode.PERMISSION_DENIED, "identity", detail)
+
+    def _may(self, device: str, certified: list[str]) -> bool:
+        """A certificate is good for the device that it names, and for those that the config grants to it."""
+        return any(_covers(name, device) for name in certified) or self._is_granted(device, certified)
+
+    def _is_granted(self, device: str, certified: list[str]) -> bool:
+        patterns = (pattern for name in certified for pattern in self._grants.get(name, ()))
+        return any(
+            fnmatchcase(device, pattern) or fnmatchcase(plain_name(device), plain_name(pattern)) for pattern in patterns
+        )
+
+    def _certified_name(self, device: str, certified: list[str]) -> str:
+        """The full name behind a short one. Of a certificate's several domains, the one that is known here."""
+        names = [name for name in certified if is_short_for(device, name)]
+        names = [name for name in names if not any(is_short_for(name, other) for other in names)]
+        return max(names, key=lambda name: (bool(self._names.find(name)), self._plan_has(name)), default=device)
+
+    def _is_planned(self, device: str) -> bool:
+        declaration = self._names.find(device)
+        return self._plan_has(full_name(declaration) if declaration else device)
 
     def _make_room(self, declaration: Declaration, now: float) -> None:
         own = self.seats.get(declaration.device)
@@ -161,3 +198,8 @@ class Admission:
     def _evict(self, device: str) -> None:
         self.release(device)
         self._evicted.append(device)
+
+
+def _covers(certified: str, device: str) -> bool:
+    """A certificate for a short name does not reach the same name in other domains."""
+    return plain_name(device) == plain_name(certified) or is_short_for(device, certified)

@@ -212,6 +212,5 @@ class _Stream:
         if len(message.agent_id) > MAX_NAME_LENGTH:
             raise InputError(f"agent_id must be {MAX_NAME_LENGTH} characters at most")
         self.device = decoder.declaration.device
-        if self._certified is not None:
-            self._admission.authorize(self.device, self._certified)
+        decoder.declaration = self._admission.identify(decoder.declaration, self._certified)
         self._seat, self._decoder = self._admission.claim(decoder.declaration, message.agent_id, self, now), decoder
