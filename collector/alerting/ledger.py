@@ -111,12 +111,18 @@ class Ledger:
         found = self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S))
         return [Alert.from_json(self.alert(each["id"]) or each) for each in found]
 
+    def records(self, kind: Kind) -> dict[str, Document | None]:
+        """By key, with those that the disk has yet to take."""
+        held = [event for event in self._unsaved.values() if event.kind == kind]
+        return {event.key: event.data for event in self.store.records(kind) + held}
+
     async def _flush(self) -> None:
         async with self._lock:
             if not self.writable:
                 raise NotSaved("this diagnoser has lost its lease")
             taken, self._pending = self._pending, {}
-            events = list(taken.values())
+            # A journal may take only the first few, and must not claim progress whose alerts it lacks.
+            events = sorted(taken.values(), key=lambda event: event.kind == "progress")
             changed = [event.data for event in events if event.kind == "alert" and event.data]
             events += self.live.announcements(changed, self._receivers, self._clock())
             if not (events or self._unsaved):

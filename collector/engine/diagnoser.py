@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
 from operator import is_
+from typing import Any
 
 import numpy as np
 
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
+from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.registry import build_detectors, implications, silence_limit
 from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
@@ -48,6 +50,21 @@ class Diagnoser:
     def expect(self, declaration: Declaration, last_sample_at: float, source: str) -> None:
         """A device known from before this process started."""
         self.stage.expect(self.identities.settle(declaration), last_sample_at, source)
+
+    def restore(
+        self,
+        alerts: list[Alert],
+        memories: Mapping[str, dict[str, Any] | None],
+        progress: dict[str, Any] | None,
+        now: float,
+    ) -> None:
+        """Carry on from what was stored. Call it after the devices' checkpoints have been restored."""
+        self.alerts.restore(alerts, memories)
+        self.stage.progress.restore(progress, now)
+        for alert in self.alerts.firing:
+            if self.detectors[alert.kind].family == DeviceSilent.family:  # these silences have their alert
+                devices = [alert.device, *(each.device for each in alert.affected if not each.port)]
+                self.stage.timeline.ignore_gaps(map(self.name_of, devices))
 
     def take(self, update: Update, now: float) -> None:
         settled = list(map(self.identities.settle, update.declarations))

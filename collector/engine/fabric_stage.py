@@ -12,6 +12,7 @@ from collector.engine.analysis.fault import Fault
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, Node, device_place
+from collector.engine.fabric.progress import Progress
 from collector.engine.fabric.recent import RecentSamples
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.timeline import Timeline
@@ -29,7 +30,8 @@ Diagnosis = dict[str, list[Fault]]  # by kind; a detector that failed is left ou
 class FabricStage:
     def __init__(self, detectors: Sequence[Detector[Any]], silence: SilenceLimit) -> None:
         self.fabric = Fabric()
-        self.timeline = Timeline()
+        self.timeline = Timeline(silence)
+        self.progress = Progress(self.fabric)
         self.recent = RecentSamples(self.fabric)
         self.watched = WatchedTime(self.fabric, silence)
         self.failures: Counter[str] = Counter()
@@ -66,6 +68,7 @@ class FabricStage:
     def retire(self, node: Node) -> None:
         self.timeline.excuse(node.name)
         self.recent.forget(node.index)
+        self.progress.forget(node.index)
         self._acquit(node)
         self.fabric.retire(node)
 

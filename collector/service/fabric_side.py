@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from collector.alerting.ledger import Append, Ledger, NotSaved
 from collector.alerting.notify.dispatch import Dispatcher, receiver_keys
@@ -24,6 +24,13 @@ from collector.store.records import RecordStore
 from collector.topology.graph import Topology
 
 _Result = TypeVar("_Result")
+_PROGRESS_KEY = "diagnosis"
+
+
+class _Stored(NamedTuple):
+    alerts: list[Alert]
+    memories: dict[str, dict[str, Any] | None]
+    progress: dict[str, Any] | None
 
 
 class FabricSide:
@@ -37,7 +44,7 @@ class FabricSide:
         self.diagnoser.set_topology(topology)
 
     def restore(self) -> None:
-        self._carry_on(self.ledger.recent_alerts(), self.ledger.live.jobs.values())
+        self._carry_on(self._read_stored(), self.ledger.live.jobs.values())
 
     def start(self) -> None:
         runtime, config = self._runtime, self._runtime.config
@@ -61,6 +68,7 @@ class FabricSide:
         return self.stage.timeline.catching_up
 
     async def make_durable(self) -> None:
+        await self._worker.call(self._publish_progress)
         await self.ledger.commit()
 
     async def expire(self) -> None:
@@ -74,10 +82,10 @@ class FabricSide:
 
     async def resume(self) -> None:
         """Carry on from the stored state, on taking over from another diagnoser."""
-        alerts, jobs = await asyncio.to_thread(self.ledger.recent_alerts), list(self.ledger.live.jobs.values())
+        stored, jobs = await asyncio.to_thread(self._read_stored), list(self.ledger.live.jobs.values())
 
         def restore() -> None:
-            self._carry_on(alerts, jobs)
+            self._carry_on(stored, jobs)
             # In this order with the engine's own output, so that nothing from before the restore is recorded.
             self._loop.call_soon_threadsafe(setattr, self.ledger, "writable", True)
 
@@ -146,13 +154,27 @@ class FabricSide:
         await self.ledger.commit()
         return result
 
-    def _carry_on(self, alerts: list[Alert], jobs: Iterable[Job]) -> None:
-        self.diagnoser.alerts.restore(alerts)
+    def _read_stored(self) -> _Stored:
+        ledger = self.ledger
+        return _Stored(ledger.recent_alerts(), ledger.records("memory"), ledger.records("progress").get(_PROGRESS_KEY))
+
+    def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
+        self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
         self.diagnoser.set_jobs(jobs)
+
+    def _progress(self) -> Event:
+        return Event("progress", _PROGRESS_KEY, self.stage.progress.to_json())
+
+    def _publish_progress(self) -> None:
+        """In the engine's thread, so that it follows the alerts that it vouches for."""
+        self._loop.call_soon_threadsafe(self.ledger.offer, [self._progress()])
 
     def _publish(self, changes: list[Alert], now: float) -> None:
         """In the engine's thread."""
         events = [alert_event(alert) for alert in changes]
+        events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
+        if changes:
+            events.append(self._progress())
         repairs = self.stage.fabric.repairs
         while repairs:
             (device, port), removed, fitted = repairs.pop()

@@ -19,7 +19,8 @@ class Service:
 
     @property
     def sides(self) -> list[FabricSide | PortSide]:
-        return [side for side in (self.fabric_side, self.port_side) if side]
+        """In the order in which they are restored: the diagnosis needs to know the devices."""
+        return [side for side in (self.port_side, self.fabric_side) if side]
 
     def detector_failures(self) -> dict[str, tuple[int, float]]:
         """By detector: how often it has failed, and when it last did."""

@@ -9,7 +9,18 @@ from collector.store.upgrades import with_faulty_places
 
 VERSION = 1
 Kind: TypeAlias = Literal[
-    "alert", "silence", "job", "repair", "notice", "announced", "cursor", "shard", "retired", "leader"
+    "alert",
+    "silence",
+    "job",
+    "repair",
+    "notice",
+    "announced",
+    "cursor",
+    "shard",
+    "retired",
+    "leader",
+    "memory",
+    "progress",
 ]
 
 

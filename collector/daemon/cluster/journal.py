@@ -15,7 +15,17 @@ from collector.store.records import AlertQuery
 
 log = logging.getLogger(__name__)
 
-_CARRIED_OVER: tuple[Kind, ...] = ("silence", "job", "notice", "announced", "cursor", "shard", "retired")
+_CARRIED_OVER: tuple[Kind, ...] = (
+    "silence",
+    "job",
+    "notice",
+    "announced",
+    "cursor",
+    "shard",
+    "retired",
+    "memory",
+    "progress",
+)
 
 
 class Journal:

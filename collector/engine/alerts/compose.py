@@ -62,8 +62,8 @@ def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword:
 
 def locate(fabric: Fabric, alert: Alert, with_affected: bool) -> tuple[int | None, set[int]]:
     """The alert's own place, if the fabric has it, and all the places under which its fault may be asserted."""
-    own = _place(fabric, Endpoint(alert.device, alert.port or ""))
-    others = [_place(fabric, each) for each in alert.affected] if with_affected else []
+    own = place_of(fabric, Endpoint(alert.device, alert.port or ""))
+    others = [place_of(fabric, each) for each in alert.affected] if with_affected else []
     return own, {place for place in (own, *others) if place is not None}
 
 
@@ -81,6 +81,12 @@ def _faulty_places(scene: Scene, alert: Alert, places: list[int]) -> tuple[Fault
     return tuple(known.values())[:MOST_AFFECTED]
 
 
+def endpoints_of(fabric: Fabric, places: list[int]) -> list[Endpoint]:
+    """Those that the fabric has dropped since are left out."""
+    owners = (device_place(place) if place < NONE else fabric.owner[place] for place in places)
+    return [_endpoint(fabric, place) for place, owner in zip(places, owners, strict=True) if owner in fabric.nodes]
+
+
 def _with_peer(scene: Scene, alert: Alert, place: int) -> Alert:
     if place < NONE or scene.peer(place) == NONE:
         return alert
@@ -92,7 +98,7 @@ def _endpoint(fabric: Fabric, place: int) -> Endpoint:
     return fabric.endpoint(place) if place > NONE else Endpoint(fabric.nodes[device_place(place)].name, "")
 
 
-def _place(fabric: Fabric, endpoint: Endpoint) -> int | None:
+def place_of(fabric: Fabric, endpoint: Endpoint) -> int | None:
     if endpoint.port:
         return fabric.row(*endpoint)
     node = fabric.node(endpoint.device)

@@ -2,13 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from collector.engine.alerts.compose import describe, locate, new_alert
+from collector.engine.alerts.symptoms import Symptoms
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
@@ -33,7 +34,8 @@ class _Open:
     detector: Detector[Any]
     place: int | None = None
     places: set[int] = field(default_factory=set)
-    fault: Fault | None = None  # as last asserted
+    seen_at: float = -math.inf  # the fault's last sign
+    seen_before_restart: float = -math.inf  # at the latest
     confidence: int = 0
     described_at: float = -math.inf
     critical_at: float = -math.inf
@@ -41,7 +43,7 @@ class _Open:
     plotted_at: float = -math.inf
     observed_at: float | None = None
     quiet_s: float = 0.0
-    explained: dict[str, np.ndarray] = field(default_factory=dict)
+    symptoms: Symptoms = field(default_factory=Symptoms)
 
 
 class Lifecycle:
@@ -65,14 +67,26 @@ class Lifecycle:
         changed, self._changed = self._changed, {}
         return list(changed.values())
 
-    def restore(self, alerts: list[Alert]) -> None:
+    def memory(self, alert_id: str) -> dict[str, Any] | None:
+        """What `restore` needs of a firing alert beyond the alert itself, as JSON. None once it has ended."""
+        entry = self._open.get(alert_id)
+        if entry is None or entry.published_at == -math.inf:
+            return None
+        symptoms = entry.symptoms.named(self._stage.fabric)
+        return {"published_at": entry.published_at, "confidence": entry.confidence, "symptoms": symptoms}
+
+    def restore(self, alerts: list[Alert], memories: Mapping[str, dict[str, Any] | None] | None = None) -> None:
         """Firing alerts, and those that ended lately, as stored. They replace whatever is held."""
         self._open, self._ended, self._changed, self._located_version = {}, {}, {}, -1
         for alert in sorted(alerts, key=lambda alert: alert.detected_at):
             if alert.resolved_at is not None:
                 self._ended[alert.kind, alert.device, alert.port] = alert
             elif detector := self._detectors.get(alert.kind):
-                self._open[alert.id] = _Open(alert, detector)
+                self._open[alert.id] = entry = _Open(alert, detector)
+                if memory := (memories or {}).get(alert.id):
+                    entry.published_at, entry.confidence = memory["published_at"], memory["confidence"]
+                    entry.symptoms = Symptoms(memory["symptoms"])
+                    entry.seen_before_restart = entry.published_at + _REPUBLISH_S  # a later sign would be published
 
     def amend(self, alert_id: str, **changes: Any) -> Alert | None:
         """None if no such alert is firing."""
@@ -95,11 +109,7 @@ class Lifecycle:
         # The registry lists causes before their symptoms, and within a family the graver kinds first.
         for kind, faults in diagnosis.items():
             detector = self._detectors[kind]
-            causes = (
-                [entry for entry in self._open.values() if entry.fault and kind in entry.fault.explains]
-                if faults
-                else []
-            )
+            causes = [entry for entry in self._open.values() if kind in entry.symptoms] if faults else []
             for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
                 places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
                 if (detector.family, fault.place) in claimed:
@@ -130,6 +140,7 @@ class Lifecycle:
         for entry in self._open.values():
             if self._located_version != scene.fabric.version:
                 entry.place, entry.places = locate(scene.fabric, entry.alert, entry.detector.groups)
+                entry.symptoms.locate(scene.fabric)
             for place in entry.places:
                 self._index.setdefault((entry.detector.family, place), []).append(entry)
         self._located_version = scene.fabric.version
@@ -143,22 +154,13 @@ class Lifecycle:
         self, scene: Scene, kind: str, fault: Fault, causes: list[_Open], asserted: set[_Open]
     ) -> _Open | None:
         for entry in causes:
-            assert entry.fault
             # By its onset, not its last sign: a symptom must not surface each time that its cause pauses for breath.
             trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
-            overlaps = entry in asserted or fault.since <= entry.fault.seen_at + trail_s
+            overlaps = entry in asserted or fault.since <= max(entry.seen_at, entry.seen_before_restart) + trail_s
             began_later = fault.since >= entry.alert.started_at - _ONSET_SLACK_S
-            if overlaps and began_later and entry.alert.id in self._open and self._explains(entry, kind, fault.place):
+            if overlaps and began_later and entry.alert.id in self._open and entry.symptoms.include(kind, fault.place):
                 return entry
         return None
-
-    @staticmethod
-    def _explains(entry: _Open, kind: str, place: int | None) -> bool:
-        places = entry.explained.get(kind)
-        if places is None or place is None:
-            return False
-        at = int(places.searchsorted(place))
-        return at < len(places) and places[at] == place
 
     def _assert(self, scene: Scene, detector: Detector[Any], fault: Fault, known: list[_Open]) -> _Open | None:
         # A fault that has grown from one port to its whole device has a new place, and so a new alert.
@@ -167,10 +169,8 @@ class Lifecycle:
         if entry is None:
             return None
         self._absorb([each for each in known if each is not entry], entry, fault.seen_at)
-        entry.fault, entry.places = (
-            fault,
-            {fault.place, *fault.also_at, *([] if entry.place is None else [entry.place])},
-        )
+        entry.seen_at = fault.seen_at
+        entry.places = {fault.place, *fault.also_at, *([] if entry.place is None else [entry.place])}
         entry.quiet_s, entry.observed_at = 0.0, None
         # Silences and groups are asserted with a later time at every diagnosis, not once a sample.
         if fault.seen_at > entry.described_at + _DESCRIBE_EVERY_S:
@@ -178,6 +178,8 @@ class Lifecycle:
         return entry
 
     def _begin(self, scene: Scene, detector: Detector[Any], fault: Fault, replaced: list[_Open]) -> _Open | None:
+        if self._stage.progress.is_replay(fault.place, fault.seen_at):
+            return None
         alert = new_alert(scene, detector.name, fault)
         keys = [(alert.kind, alert.device, alert.port)]
         if alert.peer_device and scene.peer(fault.place) in fault.also_at:
@@ -206,14 +208,12 @@ class Lifecycle:
         alert = describe(scene, before, fault, account, reword=account.confidence >= entry.confidence)
         entry.alert = replace(alert, severity="critical" if critical else "warning")
         entry.confidence, entry.described_at = max(entry.confidence, account.confidence), fault.seen_at
-        sorted_places: dict[Any, np.ndarray] = {}
-        for kind, places in fault.explains.items():
-            if places not in sorted_places:
-                sorted_places[places] = np.union1d(places(), entry.explained.get(kind, [])).astype(np.int32)
-            entry.explained[kind] = sorted_places[places]
+        symptoms_before = entry.symptoms.count()
+        entry.symptoms.add(fault.explains)
         material = [(each.severity, each.cause, len(each.affected), each.faulty) for each in (before, entry.alert)]
-        if material[0] != material[1] or fault.seen_at - entry.published_at >= _REPUBLISH_S:
-            self._changed[alert.id], entry.published_at = entry.alert, fault.seen_at
+        has_changed = material[0] != material[1] or entry.symptoms.count() > symptoms_before
+        if has_changed or fault.seen_at - entry.published_at >= _REPUBLISH_S:
+            self._changed[alert.id], entry.published_at = entry.alert, max(entry.published_at, fault.seen_at)
 
     def _absorb(self, entries: list[_Open], heir: _Open, time: float) -> None:
         """The heir of a new alert carries on the incident, and its acknowledgement."""
@@ -246,7 +246,7 @@ class Lifecycle:
             entry.plotted_at = scene.sampled_at(place)
             entry.alert = replace(entry.alert, series=self._stage.recent.extended(entry.alert.series, place))
         interval = MAX_INTERVAL_S if place is None else scene.interval(place)
-        last_sign = max(seen_at or -math.inf, entry.fault.seen_at if entry.fault else -math.inf)
+        last_sign = max(seen_at or -math.inf, entry.seen_at)
         blind = (
             bool(scene.now - last_sign > scene.silence.silent_after(interval) + _STALE_LAG_S)
             and not scene.timeline.catching_up
@@ -268,15 +268,15 @@ class Lifecycle:
 
     def _revisions(self, entry: _Open, asserted: set[_Open]) -> Iterator[_Open]:
         """Alerts that rose as this one lost its case, and that count its place among their victims."""
-        if entry.fault and REVISES in entry.fault.explains and entry.quiet_s <= _TRAIL_S:
+        if REVISES in entry.symptoms and entry.quiet_s <= _TRAIL_S:
             for other in asserted:
-                rose_then = abs(other.alert.detected_at - entry.fault.seen_at) <= _TRAIL_S
+                rose_then = abs(other.alert.detected_at - entry.seen_at) <= _TRAIL_S
                 unsure = not entry.alert.evidence.get("root_is_host")
                 if (
                     rose_then
                     and unsure
                     and other.alert.id in self._open
-                    and self._explains(other, REVISES, entry.place)
+                    and other.symptoms.include(REVISES, entry.place)
                 ):
                     yield other
 

@@ -31,9 +31,12 @@ class DeviceSilent(Detector[Settings]):
     implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        if not scene.silent or scene.timeline.catching_up:
+        silent = scene.silent
+        if scene.timeline.catching_up:  # the rest may yet send their backlogs, so only a gap within one counts
+            silent = {device: times for device, times in silent.items() if times[1] <= scene.time}
+        if not silent:
             return
-        silent, dead = scene.silent, scene.view(Outages).dead
+        dead = scene.view(Outages).dead
         # Devices fall silent one by one as their intervals run out, so count those that are about to as well.
         quiet = scene.quiet_devices(SilenceLimit(1.5, self.settings.at_least_s / 2))
         devices = sorted(

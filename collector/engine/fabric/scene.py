@@ -62,7 +62,7 @@ class Scene:
         return self.quiet_devices(self.silence)
 
     def quiet_devices(self, limit: SilenceLimit) -> dict[int, tuple[float, float]]:
-        found = ((self.fabric.node(name), times) for name, times in self.timeline.silences(limit).items())
+        found = ((self.fabric.node(name), times) for name, times in self.timeline.silences(limit, self.time).items())
         return {node.index: times for node, times in found if node}
 
     def last(self, signal: str) -> Floats:

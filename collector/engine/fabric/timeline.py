@@ -3,10 +3,13 @@
 In normal running every update passes at once. After an outage, devices replay their backlogs at different moments,
 and the hops of a storm would be compared minutes apart. Updates are then held, for a bounded time, until nearly all
 devices have replayed that far.
+
+A restarted collector has heard nobody, so it counts silence from its start. A silence from before then shows as a
+gap between two of the samples that the device sends afterwards.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +31,20 @@ class Source(NamedTuple):
     listening_since: float
 
 
+class _Gap(NamedTuple):
+    device: str
+    since: float
+    until: float
+
+
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, silence: SilenceLimit) -> None:
         self.sources: dict[str, Source] = {}
         self.shards_heard_at: dict[str, float] = {}  # by our own clock
         self.listening_since = -math.inf  # to the shards
         self.catching_up = False
+        self._silence, self._gaps = silence, list[_Gap]()
+        self._resending: set[str] = set()  # known from before the start, and not yet heard of since that time
         self._slots, self._indexes = Slots(), dict[str, int]()
         self._names: dict[int, str] = {}
         self._source_codes: dict[str, int] = {}
@@ -52,9 +63,14 @@ class Timeline:
         self._heard_at[index] = self._newest[index] = last_sample_at
         self._interval[index], self._source[index] = interval_s, self._source_code(source)
         self._resuming = True
+        self._resending.add(device)
+
+    def ignore_gaps(self, devices: Iterable[str]) -> None:
+        self._resending.difference_update(devices)
 
     def excuse(self, device: str) -> None:
         self.shards_heard_at.pop(device, None)
+        self._resending.discard(device)
         if (index := self._indexes.pop(device, None)) is not None:
             self._heard_at[index] = self._newest[index] = self._arrived_at[index] = np.nan
             self._given_up[index] = False
@@ -62,12 +78,16 @@ class Timeline:
             self._slots.give_back(np.array([index]))
 
     def push(self, update: Update, arrived_at: float) -> None:
+        if (source := self.sources.get(update.source)) and update.listening_since > source.listening_since:
+            self._resending.clear()  # we have kept the agents waiting, so a gap may be of reports that they dropped
         if update.now >= self.sources.get(update.source, Source(-math.inf, 0)).now:
             self.sources[update.source] = Source(update.now, update.listening_since)
         code = self._source_code(update.source)
         if update.declarations:
             indexes = np.array([self._index(each.device) for each in update.declarations])
             self._interval[indexes] = [each.interval_s for each in update.declarations]
+            if self._resending:
+                self._note_gaps(update, indexes)
             self._source[indexes[~(self._heard_at[indexes] > update.now)]] = code
             self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
             self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
@@ -90,10 +110,17 @@ class Timeline:
                 end = math.inf
             parts = [(update, update.times <= end) for update in self._held]
             self._held = [_part(update, ~due) for update, due in parts if not due.all()]
-            yield [_part(update, due) for update, due in parts if due.any()]
+            released = [_part(update, due) for update, due in parts if due.any()]
+            yield released
+            if self._gaps:
+                newest = max(float(update.times.max()) for update in released)
+                self._gaps = [gap for gap in self._gaps if gap.until > newest]
 
-    def silences(self, limit: SilenceLimit) -> dict[str, tuple[float, float]]:
-        """Silent devices, with when each was last heard and its source's clock. A lost source silences nobody."""
+    def silences(self, limit: SilenceLimit, time: float) -> dict[str, tuple[float, float]]:
+        """Silent devices, with when each was last heard and when it was found silent. A lost source silences nobody.
+
+        `time` is how far the diagnosis has come.
+        """
         if not self._indexes:
             return {}
         clocks = np.array([self.sources.get(name, Source(math.nan, math.nan)) for name in self._source_codes])
@@ -101,7 +128,13 @@ class Timeline:
         silent = np.flatnonzero(
             now - np.maximum(self._heard_at, listening_since) > limit.silent_after(self._interval)
         ).tolist()
-        return {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
+        found = {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
+        for device, since, until in self._gaps:
+            if self.knows(device) and min(time, until) - since > limit.silent_after(
+                self._interval[self._indexes[device]]
+            ):
+                found[device] = (since, min(time, until))
+        return found
 
     def knows(self, device: str) -> bool:
         return device in self._indexes
@@ -112,6 +145,20 @@ class Timeline:
     def devices_of(self, source: str) -> list[str]:
         code = self._source_codes.get(source)
         return [name for name, index in self._indexes.items() if self._source[index] == code]
+
+    def _note_gaps(self, update: Update, indexes: Ints) -> None:
+        """Call it while the devices still have their previous times."""
+        for declaration, index, time in zip(update.declarations, indexes.tolist(), update.times.tolist(), strict=True):
+            if declaration.device not in self._resending:
+                continue
+            before, limit = float(self._newest[index]), self._silence.silent_after(declaration.interval_s)
+            # Before the first sample that it sends, there may be some that it dropped, or gNMI never kept.
+            has_resent = not math.isnan(self._arrived_at[index])
+            found_already = update.now - self._heard_at[index] > limit and not self.catching_up
+            if has_resent and time - before > limit and not found_already:
+                self._gaps.append(_Gap(declaration.device, before, time))
+            if time > update.listening_since:
+                self._resending.remove(declaration.device)
 
     def _watermark(self, now: float) -> float:
         behind = self._is_late(now - self._newest, slice(None)) & ~self._given_up

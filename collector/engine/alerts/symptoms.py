@@ -1,0 +1,73 @@
+"""The places where other faults are only symptoms of an alert's own."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from collector.engine.alerts.compose import endpoints_of, place_of
+from collector.engine.fabric.graph import Fabric
+from collector.model.arrays import Ints
+from collector.model.samples import Endpoint
+
+# As stored: some kinds, a device, and its ports. An empty port stands for the whole device.
+Named = tuple[list[str], str, list[str]]
+
+
+class Symptoms:
+    """They accumulate over an alert's life, and are stored by name, since rows differ between processes."""
+
+    def __init__(self, stored: list[Named] | None = None) -> None:
+        self._places: dict[str, Ints] = {}  # by kind, sorted
+        self._unlocated = stored or []
+        self._named: tuple[int, list[Named]] = (0, [])
+
+    def __contains__(self, kind: str) -> bool:
+        return kind in self._places
+
+    def count(self) -> int:
+        return sum(len(places) for places in self._places.values())
+
+    def include(self, kind: str, place: int | None) -> bool:
+        places = self._places.get(kind)
+        if places is None or place is None:
+            return False
+        at = int(places.searchsorted(place))
+        return bool(at < len(places) and places[at] == place)
+
+    def add(self, explains: Mapping[str, Callable[[], Ints]]) -> None:
+        merged: dict[Any, Ints] = {}  # kinds with the same places share one array
+        for kind, places in explains.items():
+            if places not in merged:
+                merged[places] = np.union1d(places(), self._places.get(kind, [])).astype(np.int32)
+            self._places[kind] = merged[places]
+
+    def locate(self, fabric: Fabric) -> None:
+        """Take in the stored places that the fabric has by now. The others wait for their devices."""
+        found: dict[tuple[str, ...], list[int]] = {}
+        waiting, self._unlocated = self._unlocated, []
+        for kinds, device, ports in waiting:
+            places = {port: place_of(fabric, Endpoint(device, port)) for port in ports}
+            found.setdefault(tuple(kinds), []).extend(place for place in places.values() if place is not None)
+            if missing := [port for port, place in places.items() if place is None]:
+                self._unlocated.append((kinds, device, missing))
+        for shared_by, located in found.items():
+            for kind in shared_by:
+                self.add({kind: np.array(located, np.intp).copy})
+
+    def named(self, fabric: Fabric) -> list[Named]:
+        if self._named[0] != self.count():  # a storm has thousands, so they are named only when there are more
+            self._named = (self.count(), self._name(fabric))
+        return self._named[1] + self._unlocated
+
+    def _name(self, fabric: Fabric) -> list[Named]:
+        kinds_by_places: dict[bytes, list[str]] = {}
+        for kind, places in self._places.items():
+            kinds_by_places.setdefault(places.tobytes(), []).append(kind)
+        named: list[Named] = []
+        for kinds in kinds_by_places.values():
+            ports: dict[str, list[str]] = {}
+            for device, port in endpoints_of(fabric, self._places[kinds[0]].tolist()):
+                ports.setdefault(device, []).append(port)
+            named += [(kinds, device, names) for device, names in ports.items()]
+        return named

@@ -1,0 +1,126 @@
+"""A restart changes no alert, whatever was saved when, and whoever reconnects first."""
+
+import pytest
+
+from collector.engine import Engine
+from sim_agents.simulation import Simulation
+from tests.restarts import MortalCollector, live_with_kills, outcomes
+from tests.rig import Rig
+
+
+class Site:
+    def __init__(self, **options):
+        self.rig = Rig(**options)
+        self.collector = MortalCollector(self.rig.topology, self.rig.detectors)
+        self.run(120).collector.checkpoint()
+
+    def run(self, seconds, kill_every_sample=False):
+        for _ in range(round(seconds / self.rig.interval)):
+            self.collector.take(self.rig.reports(), self.rig.now)
+            if kill_every_sample:
+                self.restart()
+        return self
+
+    def away(self, seconds):
+        for _ in range(round(seconds / self.rig.interval)):
+            for report in self.rig.reports():
+                self.collector.backlogs[report.declaration.device].append(report)
+
+    def restart(self):
+        self.collector.restart(self.rig.now)
+        return self
+
+    @property
+    def seen(self):
+        return [f"{each.kind} {each.device} {each.state}" for each in self.collector.alerts]
+
+
+def test_a_replay_that_lacks_the_root_of_a_storm_blames_no_victim():
+    site = Site()
+    site.rig.storm("gpu1 mlx5_1")
+    site.run(100).rig.heal()
+    site.run(20).collector.checkpoint([each for each in site.collector.backlogs if each != "gpu2"])
+    assert site.restart().run(30).seen == ["pause_storm gpu1 firing"]
+
+
+def test_a_restored_cause_still_explains_its_symptoms():
+    site = Site(extra={"rtt_us": 8.0})
+    site.rig.storm("gpu1 mlx5_1")
+    site.run(60).rig.heal()
+    site.rig.set("gpu2 mlx5_0", rtt_us=500.0)  # the queues have yet to drain
+    site.run(10).collector.checkpoint()
+    assert site.restart().run(100).seen == ["pause_storm gpu1 firing"]
+
+
+def test_a_fading_fault_does_not_reword_a_restored_alert():
+    site = Site()
+    site.rig.storm("gpu1 mlx5_1")
+    site.run(60).rig.heal()
+    site.rig.pause("gpu1 mlx5_1", 0.3)
+    site.run(10).collector.checkpoint()
+    assert [each.cause for each in site.restart().run(100).collector.alerts] == ["stuck_receiver"]
+
+
+def test_a_fault_in_a_backlog_that_nobody_had_diagnosed_is_no_replay():
+    site = Site()
+    held = []
+    for ber in [1e-4] * 6 + [1e-9] * 6:
+        site.rig.ber("gpu1 mlx5_0", ber)
+        reports = site.rig.reports()
+        held += [each for each in reports if each.declaration.device == "gpu1"]
+        site.collector.take([each for each in reports if each.declaration.device != "gpu1"], site.rig.now)
+    site.collector.checkpoint()
+    site.collector.backlogs["gpu1"] += held
+    assert "bad_link gpu1 firing" in site.restart().seen
+
+
+def test_a_clock_that_was_set_back_hides_no_fault():
+    site = Site()
+    site.collector.backlogs.clear()
+    site.rig.now -= 3600
+    site.restart().rig.ber("gpu1 mlx5_0", 1e-4)
+    assert site.run(60).seen == ["bad_link gpu1 firing"]
+
+
+def test_a_silence_that_spans_restarts_is_found_when_the_device_returns():
+    site = Site()
+    site.rig.silent, last_heard = {"gpu1"}, site.rig.now
+    site.run(120, kill_every_sample=True).rig.heal()
+    assert site.run(60).seen == ["device_silent gpu1 resolved"]
+    assert site.collector.alerts[0].started_at == last_heard
+    assert site.restart().run(60).seen == ["device_silent gpu1 resolved"]
+
+
+def test_a_silence_while_the_collector_was_away_is_found():
+    site = Site()
+    site.rig.silent = {"gpu1"}
+    site.away(120)
+    site.rig.heal()
+    site.away(120)
+    assert site.restart().seen == ["device_silent gpu1 resolved"]
+
+
+def test_samples_that_a_device_could_not_keep_for_us_are_no_silence():
+    site = Site()
+    site.away(300)
+    del site.collector.backlogs["gpu1"][:-1]
+    assert site.restart().run(60).seen == []
+
+
+def test_devices_that_return_after_a_restart_keep_the_one_alert_that_they_had():
+    site = Site(detectors={"device_silent": {"together": 3}})
+    site.rig.silent = {"gpu0", "gpu1", "gpu2"}
+    site.run(100).restart()
+    for device in ("gpu1", "gpu2", "gpu0"):
+        site.rig.silent.remove(device)
+        site.run(10)
+    assert site.run(60).seen == ["device_silent gpu0 resolved"]
+
+
+@pytest.mark.parametrize("seed", [0, 8])
+def test_kills_at_random_moments_of_a_storm_change_no_alert(seed):
+    simulation, unharmed = Simulation("small", nuisances=False, seed=1), Engine()
+    simulation.inject("stuck_nic", after_s=100, for_s=150)
+    steps = [(simulation.step(), simulation.now) for _ in range(75)]
+    expected = {alert.id: alert for reports, now in steps for alert in unharmed.step(reports, now)}
+    assert outcomes(live_with_kills(steps, seed, calm_steps=36)) == outcomes(expected.values())
