@@ -124,3 +124,12 @@ def test_kills_at_random_moments_of_a_storm_change_no_alert(seed):
     steps = [(simulation.step(), simulation.now) for _ in range(75)]
     expected = {alert.id: alert for reports, now in steps for alert in unharmed.step(reports, now)}
     assert outcomes(live_with_kills(steps, seed, calm_steps=36)) == outcomes(expected.values())
+
+
+def test_a_link_that_stays_down_is_not_given_time_to_train_at_every_restart():
+    site = Site()
+    site.rig.both("leaf0 swp1", oper_up=0)
+    for _ in range(6):
+        site.run(10).collector.checkpoint()
+        site.restart()
+    assert site.seen == ["link_down gpu0 firing"]

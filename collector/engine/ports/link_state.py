@@ -18,14 +18,16 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
     samples.remember("oper_before", oper, np.float32)
 
     changed = (admin + admin_before == 1) | restarted
-    first_seen_down = (oper == 0) & np.isnan(oper_before)
-    changed_at = samples.latest("changed_at", np.where(changed | first_seen_down, time, np.nan))
+    # Checkpointed, or each restart of ours would give a dead link its time to train again.
+    down_before = samples.recall(KEPT + "down_at")
+    first_seen_down = (oper == 0) & np.isnan(oper_before) & np.isnan(down_before)
+    changed_at = samples.latest(KEPT + "changed_at", np.where(changed | first_seen_down, time, np.nan))
     samples["operator_changed"] = admin + admin_before == 1
     samples["enabled_for_s"] = np.where(admin == 0, 0, np.fmin(time - changed_at, _LONG_AGO_S))
     samples["was_up"] = samples.latest(KEPT + "was_up", np.where(oper == 1, 1, np.nan))
     down = (oper == 0) & (admin != 0)
-    down_at = np.where(down, np.fmin(samples.recall("down_at"), time), np.nan)
-    samples.remember("down_at", down_at)
+    down_at = np.where(down, np.fmin(down_before, time), np.nan)
+    samples.remember(KEPT + "down_at", down_at)
     samples["down_for_s"] = time - down_at
 
     flaps = _count_flaps(samples, went_down=np.where(np.isnan(oper), np.nan, oper < oper_before))
