@@ -22,14 +22,13 @@ from collector.model.samples import (
     Port,
     Report,
 )
-from collector.parsing.names import checked_label
+from collector.parsing.names import MAX_DESCRIPTION_LENGTH, checked_label
 from collector.wire import telemetry_pb2 as pb
 
 STREAM_METHOD = "/fabricwatch.v1.TelemetryService/Stream"
 MAX_MESSAGE_BYTES = 4 << 20
 MAX_COLUMNS = 512
 MAX_VALUES = 500_000
-MAX_DESCRIPTION_LENGTH = 256
 # 1973 and 2262. Seconds, milliseconds and microseconds of any date in use fall below the first.
 _EARLIEST_NS, _LATEST_NS = 10**17, 2**63
 _Choice = TypeVar("_Choice", bound=StrEnum)

@@ -9,6 +9,8 @@ from collector.api.runbooks import runbook_text
 from collector.engine.detectors.registry import DETECTORS, KINDS
 from tests.harness import Collector
 
+SHARED_MODULES = {"base", "implications", "registry"}
+
 
 @pytest.fixture(scope="module")
 def http(tmp_path_factory):
@@ -17,7 +19,7 @@ def http(tmp_path_factory):
 
 
 def test_registry_modules_and_runbooks_agree():
-    modules = {each.name for each in pkgutil.iter_modules(collector.detect.__path__)} - {"registry"}
+    modules = {each.name for each in pkgutil.iter_modules(collector.engine.detectors.__path__)} - SHARED_MODULES
     pages = {each.name.removesuffix(".md") for each in (files("collector.engine.detectors") / "runbooks").iterdir()}
     assert sorted(KINDS) == sorted(modules) == sorted(pages)
     assert [each.__module__ for each in DETECTORS] == [f"collector.engine.detectors.{kind}" for kind in KINDS]

@@ -107,9 +107,9 @@ def test_an_oversized_unsized_or_deeply_nested_body_is_refused(tmp_path):
 )
 def test_listening_beyond_loopback_takes_credentials_or_a_flag(open_to_all, credentials):
     with pytest.raises(InputError, match="--insecure"):
-        check_exposure(Config.model_validate(open_to_all), has_grpc=True)
-    check_exposure(Config.model_validate(open_to_all | {"insecure": True}), has_grpc=True)
-    check_exposure(Config.model_validate({key: each | credentials for key, each in open_to_all.items()}), has_grpc=True)
+        check_exposure(Config.model_validate(open_to_all))
+    check_exposure(Config.model_validate(open_to_all | {"insecure": True}))
+    check_exposure(Config.model_validate({key: each | credentials for key, each in open_to_all.items()}))
 
 
 def test_https_serves_a_client_that_trusts_it_and_has_the_token(tmp_path):

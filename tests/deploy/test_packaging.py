@@ -32,7 +32,7 @@ def parsed(arguments):
 
 def loaded(path):
     config = load_config(path)
-    check_exposure(config, has_grpc=True)
+    check_exposure(config)
     return config
 
 
