@@ -26,8 +26,18 @@ class Fec(IntEnum):
     """The values of the `fec` column. Recordings spell them in lower case."""
 
     NONE = 0
+    RS271 = 271
+    RS272 = 272
     RS528 = 528
     RS544 = 544
+
+
+class Medium(IntEnum):
+    """The values of the `medium` column. Recordings spell them in lower case."""
+
+    COPPER = 1
+    ACTIVE_COPPER = 2
+    OPTICAL = 3
 
 
 class Nature(Enum):
@@ -59,6 +69,11 @@ def _entries() -> list[Entry]:
         Entry("oper_up", Nature.STATE, "flag"),
         Entry("speed_gbps", Nature.STATE, "Gb/s"),
         Entry("fec", Nature.STATE, "code"),
+        Entry("lanes", Nature.STATE, "code"),
+        Entry("medium", Nature.STATE, "code"),
+        Entry("infiniband", Nature.STATE, "flag"),
+        Entry("subnet_active", Nature.STATE, "flag"),  # 0: the link is up, and no subnet manager has set it up
+        Entry("link_retry", Nature.STATE, "flag"),  # the link sends again what FEC could not mend, as with PLR
         Entry("rx_power_low_dbm", Nature.STATE, "dBm"),
         Entry("tx_power_low_dbm", Nature.STATE, "dBm"),
         Entry("module_temp_high_c", Nature.STATE, "celsius"),
@@ -66,9 +81,11 @@ def _entries() -> list[Entry]:
         *counters("packets", "rx_packets", "tx_packets", "rx_discards"),
         *counters("packets", "tx_discards", "crc_errors", infiniband_bits=16),
         *counters("packets", *(f"{way}_discards_p{priority}" for way, priority in ways)),
+        *counters("packets", "lossless_discards"),
         *counters("flaps", "link_downs", infiniband_bits=8),
         *counters("flaps", "link_transitions"),
         *counters("symbols", "symbol_errors", infiniband_bits=16),
+        *counters("bits", "effective_errors"),  # after FEC, and before the link sends again
         *counters("bits", "fec_received_bits", "fec_corrected_bits"),
         *counters("bits", *(f"fec_corrected_bits_lane{lane}" for lane in LANES)),
         *counters("symbols", "fec_corrected_symbols"),
@@ -80,11 +97,17 @@ def _entries() -> list[Entry]:
         ),
         *counters("packets", *(f"pfc_{way}_frames_p{priority}" for way, priority in ways)),
         *counters("microseconds", *(f"pfc_{way}_pause_us_p{priority}" for way, priority in ways)),
+        *counters("packets", "pause_rx_frames", "pause_tx_frames"),  # link-wide pause, of no one priority
+        *counters("microseconds", "pause_rx_us", "pause_tx_us"),
         *counters("events", "pfc_watchdog_events", "nvlink_replays", "nvlink_recoveries"),
         *counters("packets", "ecn_marked_packets", "cnp_sent", "cnp_handled", "cnp_ignored"),
-        *counters("packets", "out_of_sequence", "packet_seq_errors", "ack_timeouts"),
+        *counters("packets", "out_of_sequence", "packet_seq_errors", "ack_timeouts", "retransmissions"),
+        *counters("packets", "probes_sent", "probes_lost"),
         *counters("ticks", "xmit_wait_ticks", infiniband_bits=32),
         Entry("pre_fec_ber", Nature.GAUGE, "ratio"),
+        Entry("effective_ber", Nature.GAUGE, "ratio"),
+        Entry("symbol_ber", Nature.GAUGE, "ratio"),
+        Entry("ber_window_s", Nature.GAUGE, "seconds"),  # the BERs are averages over this time since the last clear
         Entry("rx_power_dbm", Nature.GAUGE, "dBm"),
         Entry("tx_power_dbm", Nature.GAUGE, "dBm"),
         *(Entry(f"{way}_power_dbm_lane{lane}", Nature.GAUGE, "dBm") for way in ("rx", "tx") for lane in LANES),

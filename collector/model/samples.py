@@ -9,7 +9,7 @@ import numpy as np
 from collector.model.arrays import Bools, Cells, Floats
 from collector.model.catalogue import Domain, Role, is_counter
 
-MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 60.0
+MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 600.0
 MAX_NAME_LENGTH = 128
 MAX_PORTS_PER_DEVICE = 2048
 MAX_DEVICE_ALIASES, MAX_PORT_ALIASES = 256, 8  # a host has a GUID for each of its adapters

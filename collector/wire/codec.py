@@ -83,7 +83,8 @@ class Decoder:
 
     def __init__(self, message: pb.Declaration) -> None:
         if not MIN_INTERVAL_S <= message.interval_seconds <= MAX_INTERVAL_S:
-            raise InputError(f"interval_seconds is {message.interval_seconds}; it must be from 1 to 60")
+            limits = f"{MIN_INTERVAL_S:g} to {MAX_INTERVAL_S:g}"
+            raise InputError(f"interval_seconds is {message.interval_seconds}; it must be from {limits}")
         if len(message.ports) > MAX_PORTS_PER_DEVICE or len(message.columns) > MAX_COLUMNS:
             raise InputError(f"a device may declare {MAX_PORTS_PER_DEVICE} ports and {MAX_COLUMNS} columns at most")
         if len(message.ports) * len(message.columns) > MAX_VALUES:

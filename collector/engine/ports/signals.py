@@ -36,7 +36,7 @@ _RATES = {
 POST_FEC_ERRORS = ("fec_uncorrectable_codewords", "crc_errors", "symbol_errors", "nvlink_recoveries")
 # Outside these, a value is a floor or a placeholder: -40 dBm is "no light", and -1 "no figure".
 _MEASURABLE = {"ratio": (0.0, 0.5), "dBm": (-39.9, 30.0), "celsius": (-60.0, 200.0), "microseconds": (1e-3, 1e9)}
-_MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0)}
+_MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0), "seconds": (0.0, 1e10)}
 _LONGEST_PAUSE_BITS = 65_535 * 512
 
 

@@ -12,7 +12,8 @@ from pydantic import Field, ValidationError, field_validator
 from collector.model.errors import InputError
 from collector.parsing.documents import Section, explain, read_yaml
 from collector.sources.gnmi.paths import Keys, Step, parse_path, without_module
-from collector.sources.gnmi.rules import HISTOGRAM, VARIABLE, Rule
+from collector.sources.gnmi.rules import HISTOGRAM, Rule
+from collector.sources.mapping import VARIABLE
 
 Bindings: TypeAlias = dict[str, str]
 OWNERS = ("port", "alias", "module")

@@ -11,7 +11,8 @@ import grpc
 import pytest
 
 from collector.model.samples import Column, Declaration, Endpoint
-from collector.sources.hosts.ports import FORGET_AFTER_S, HostPorts
+from collector.sources.assembler import FORGET_AFTER_S
+from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host

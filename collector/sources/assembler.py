@@ -1,0 +1,211 @@
+"""The one way from named values to reports.
+
+A source registers each of its series once, as a catalogue name at a port. It then puts values by the series' number,
+one at a time or as arrays, and takes the reports that they make. A device's declaration changes as seldom as it can.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Cells, Floats, Ints
+from collector.model.catalogue import CATALOGUE, is_counter
+from collector.model.errors import InputError
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Port, Report
+from collector.model.slots import grown
+from collector.topology.names import natural_order
+
+MOST_SERIES = 8_000_000
+# A port that has stopped giving values stays declared this long, as unknown.
+FORGET_AFTER_S = 3600.0
+_NO_SERIES = 0  # stands in the cells that no series feeds, and never has a value
+
+
+class _Giver(NamedTuple):
+    """The best-ranked series of one name at one port. No other stands in when it fails, since their totals differ."""
+
+    rank: int
+    column: Column
+    parts: tuple[int, ...]
+
+
+@dataclass(slots=True)
+class _Device:
+    number: int
+    declaration: Declaration
+    ports: dict[str, Port] = field(default_factory=dict)
+    givers: dict[str, dict[str, _Giver]] = field(default_factory=dict)  # by port, then by catalogue name
+    # Ports left out of the declaration, with their series. They return when one of those has a value again.
+    departed: dict[str, list[int]] = field(default_factory=dict)
+    checked_at: float = -math.inf
+    # Parts x ports x columns: the series that add up to each cell. None after a change.
+    cells: Ints | None = None
+
+
+class Assembler:
+    def __init__(self, template: Declaration) -> None:
+        """Each device starts as a copy of `template`, which has no ports or columns."""
+        self._template = template
+        self._devices: dict[str, _Device] = {}
+        self._by_number: list[_Device] = []
+        self._series: dict[tuple[str, str, str, int, str], int] = {}
+        self._owner, self._is_counter = np.zeros(1, np.int32), np.zeros(1, bool)
+        self._values, self._times = np.zeros(1, np.uint64), np.full(1, -np.inf)
+        self._is_new = np.zeros(1, bool)  # put since the last reports
+
+    def describe_device(self, device: str, **fields: Any) -> None:
+        """Set fields of its Declaration, such as `role`, `aliases` or `interval_s`."""
+        known = self._device(device)
+        if any(getattr(known.declaration, name) != value for name, value in fields.items()):
+            known.declaration = replace(known.declaration, **fields)
+
+    def describe_port(self, device: str, port: str, **fields: Any) -> None:
+        """Set fields of its Port, such as `neighbor`, `module_serial` or `aliases`. It is declared from now on."""
+        known = self._device(device)
+        before = self._port(known, port)
+        if (after := before._replace(**fields)) != before:
+            known.ports[port], known.cells = after, None
+
+    def series(self, device: str, port: str, column: Column, rank: int = 0, part: str = "") -> int:
+        """The number under which to put values. Of several series for one name, the lowest rank is reported.
+
+        Counters of one rank that differ in `part`, as a port's queues do, are added up.
+        """
+        key = (device, port, column.name, rank, part if is_counter(column.name) else "")
+        known = self._device(device)
+        self._port(known, port)
+        if (number := self._series.get(key)) is None:
+            number = self._register(key, known)
+        givers = known.givers[port]
+        giver = givers.get(column.name)
+        if giver is None or rank < giver.rank:
+            givers[column.name], known.cells = _Giver(rank, column, (number,)), None
+            known.departed.pop(port, None)
+        elif rank == giver.rank and (number not in giver.parts or column != giver.column):
+            givers[column.name], known.cells = _Giver(rank, column, tuple({*giver.parts, number})), None
+        return number
+
+    def put(self, series: Ints, values: Floats | Cells, times: Floats | float) -> None:
+        """Give counters as unsigned integers where the source has them exactly. What is no reading is left out."""
+        counts = self._is_counter[series]
+        if values.dtype == np.uint64:
+            cells = np.where(counts, values, values.astype(np.float64).view(np.uint64))
+            usable = np.ones(len(series), bool)
+        else:
+            reals = np.ascontiguousarray(values, np.float64)
+            usable = np.where(counts, (reals >= 0) & (reals < 2.0**64), np.isfinite(reals))
+            with np.errstate(invalid="ignore"):
+                cells = np.where(counts, np.rint(reals).astype(np.uint64), reals.view(np.uint64))
+        chosen = series[usable]
+        self._values[chosen], self._is_new[chosen] = cells[usable], True
+        self._times[chosen] = np.broadcast_to(times, series.shape)[usable]
+
+    def put_one(self, series: int, value: float, time: float) -> None:
+        """A counter that is given as an integer stays exact."""
+        if self._is_counter[series]:
+            if not 0 <= value < 2**64:
+                return
+            self._values[series] = round(value)
+        elif math.isfinite(value):
+            self._values.view(np.float64)[series] = value
+        else:
+            return
+        self._times[series], self._is_new[series] = time, True
+
+    def reports(self, time: float | None = None) -> list[Report]:
+        """One for each device with values put since the last call, at the time of its newest value.
+
+        With a `time`, every device reports at that time, even one that has no values.
+        """
+        due = range(len(self._by_number)) if time is not None else np.unique(self._owner[self._is_new]).tolist()
+        reports = [self._report(self._by_number[number], time) for number in due]
+        self._is_new[:] = False
+        return [report for report in reports if report]
+
+    def _report(self, device: _Device, time: float | None) -> Report | None:
+        for name in [name for name, series in device.departed.items() if self._is_new[series].any()]:
+            del device.departed[name]
+            device.cells = None
+        if device.cells is None:
+            device.cells = _arrange(device)
+        cells = device.cells
+        is_new = self._is_new[cells]
+        present = is_new[0] & (is_new | (cells == _NO_SERIES)).all(axis=0)
+        times = self._times[cells].max(axis=0)
+        if time is None:
+            if not present.any():
+                return None
+            time = float(times[present].max())
+        if abs(time - device.checked_at) > FORGET_AFTER_S / 10 and self._forget_ports(device, time):
+            return self._report(device, time)
+        read_times = np.where(present, times, time)
+        values = self._values[cells].sum(axis=0, dtype=np.uint64)
+        return Report(
+            device.declaration,
+            time,
+            values,
+            None if present.all() else present,
+            None if (read_times == time).all() else read_times,
+        )
+
+    def _forget_ports(self, device: _Device, time: float) -> bool:
+        device.checked_at = time
+        for port in device.declaration.ports:
+            series = [number for giver in device.givers[port.name].values() for number in giver.parts]
+            if FORGET_AFTER_S <= time - self._times[series].max(initial=-np.inf) < math.inf:
+                device.departed[port.name], device.cells = series, None
+        return device.cells is None
+
+    def _device(self, name: str) -> _Device:
+        if (device := self._devices.get(name)) is None:
+            device = self._devices[name] = _Device(len(self._by_number), replace(self._template, device=name))
+            self._by_number.append(device)
+        return device
+
+    def _port(self, device: _Device, name: str) -> Port:
+        if name not in device.ports:
+            if len(device.ports) >= MAX_PORTS_PER_DEVICE:
+                raise InputError(f"{device.declaration.device} is past the limit of {MAX_PORTS_PER_DEVICE:,} ports")
+            device.ports[name], device.givers[name], device.cells = Port(name), {}, None
+        return device.ports[name]
+
+    def _register(self, key: tuple[str, str, str, int, str], device: _Device) -> int:
+        if len(self._series) >= MOST_SERIES:
+            raise InputError(f"past the limit of {MOST_SERIES:,} series")
+        number = self._series[key] = len(self._series) + 1
+        if number >= len(self._owner):
+            size = number + number // 4 + 64
+            self._owner, self._is_counter = grown(self._owner, size, 0), grown(self._is_counter, size, False)
+            self._values, self._times = grown(self._values, size, 0), grown(self._times, size, -np.inf)
+            self._is_new = grown(self._is_new, size, False)
+        self._owner[number], self._is_counter[number] = device.number, is_counter(key[2])
+        return number
+
+
+def _arrange(device: _Device) -> Ints:
+    """Bring the declaration up to date, and return the series behind each of its cells."""
+    names = sorted(device.ports.keys() - device.departed.keys(), key=natural_order)
+    givers = [giver for name in names for giver in device.givers[name].values()]
+    columns = merged_columns({giver.column for giver in givers})
+    declaration = replace(device.declaration, ports=tuple(device.ports[name] for name in names), columns=columns)
+    if declaration != device.declaration:
+        device.declaration = declaration
+    positions = {column.name: position for position, column in enumerate(columns)}
+    depth = max((len(giver.parts) for giver in givers), default=1)
+    cells = np.full((depth, len(names), len(columns)), _NO_SERIES, np.int32)
+    for row, name in enumerate(names):
+        for giver in device.givers[name].values():
+            cells[: len(giver.parts), row, positions[giver.column.name]] = giver.parts
+    return cells
+
+
+def merged_columns(columns: set[Column]) -> tuple[Column, ...]:
+    """A column has one width for all ports. One that sticks counts, as a wider counter only passes through its top."""
+    declared: dict[str, Column] = {}
+    for column in sorted(columns):
+        other = declared.setdefault(column.name, column)
+        if other != column and not other.saturates:
+            declared[column.name] = column if column.saturates else Column(column.name)
+    return tuple(declared[name] for name in CATALOGUE if name in declared)
