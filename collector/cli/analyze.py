@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from collector.cli.coverage import print_coverage
 from collector.cli.options import Commands
 from collector.cli.output import print_json
 
@@ -55,10 +56,13 @@ def _run(arguments: argparse.Namespace) -> None:
     engine = Engine(load_config(arguments.config).detectors, load_topology(arguments.topology))
     with _progress_bar() as progress:
         alerts = replay(read_steps(arguments.files, naming, progress), engine)
+    coverage = engine.coverage().to_json()
     if arguments.json:
-        print_json({"alerts": [alert.to_json() for alert in alerts]})
+        print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage})
     else:
         print_alerts(alerts)
+        print()
+        print_coverage(coverage)
 
 
 @contextmanager

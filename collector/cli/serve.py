@@ -14,6 +14,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("--http", metavar="H:P", help=f"the API, metrics and web page (default {DEFAULT_HTTP})")
     parser.add_argument("--data-dir", type=Path, metavar="D", help="alerts and baselines (default ./fabricwatch-data)")
     parser.add_argument("--topology", type=Path, metavar="F", action="append", help="a cabling plan; may be repeated")
+    parser.add_argument("--prometheus", metavar="URL", action="append", help="read the exporters in this Prometheus")
+    parser.add_argument("--ufm", metavar="URL", action="append", help="poll this UFM Telemetry endpoint")
     parser.add_argument(
         "--insecure", action="store_true", default=None, help="listen beyond loopback without credentials"
     )
@@ -27,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.daemon.wiring import Daemon
     from collector.service.config import load_config
 
-    flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "insecure")}
+    flags = {name: getattr(arguments, name) for name in ("data_dir", "topology", "prometheus", "ufm", "insecure")}
     config = load_config(
         arguments.config, flags | {"grpc": {"listen": arguments.grpc}, "http": {"listen": arguments.http}}
     )

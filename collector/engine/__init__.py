@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from collector.engine.alerts.drain import DrainSettings
+from collector.engine.detectors.coverage import Coverage
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.ports.devices import Checkpoint
 from collector.engine.ports.stage import PortStage
@@ -47,6 +48,11 @@ class Engine:
         """At the end of a recording: the last changes, and the latest evidence of what is still firing."""
         changed = self.diagnoser.step(self._now, everything=True)
         return [alert for alert in changed if alert.resolved_at is not None] + self.diagnoser.alerts.firing
+
+    def coverage(self) -> Coverage:
+        """At the end of a recording: what could not be seen, going by the last sample of each device."""
+        scene = self.diagnoser.stage.scene(self._now)
+        return Coverage(scene, self.diagnoser.detectors.values(), scene.fabric.monitored)
 
     def excuse(self, device: str) -> None:
         """Stop expecting samples from a device, until it sends one."""

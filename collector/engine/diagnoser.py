@@ -12,8 +12,10 @@ import numpy as np
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
+from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.registry import build_detectors, implications, silence_limit
+from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
@@ -82,6 +84,9 @@ class Diagnoser:
                 drain = advice.get(alert.id, alert.drain)
                 self.alerts.amend(alert.id, drain=drain, jobs=self._jobs.touching(alert.hosts, alert.jobs))
         return self.alerts.take_changes()
+
+    def coverage(self, scene: Scene) -> Coverage:
+        return Coverage(scene, self.detectors.values(), scene.reporting)
 
     def retire(self, device: str, now: float) -> str | None:
         """Forget a device and resolve its alerts. Returns the name that it had; None if nothing knew it."""

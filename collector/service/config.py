@@ -26,13 +26,19 @@ from collector.model.errors import InputError
 from collector.parsing.documents import Address, Section, ServerTls, explain, read_yaml
 from collector.sources.agents.settings import GrpcSettings, Limits
 from collector.sources.gnmi.settings import GnmiSettings
+from collector.sources.infiniband.ufm_settings import UfmSettings
 from collector.sources.jobs.settings import SlurmSettings
+from collector.sources.prometheus.settings import PrometheusSettings
 
 log = logging.getLogger(__name__)
 
 
 def _listed(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
 
 
 _HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
@@ -93,6 +99,8 @@ class Config(Section):
     grpc: GrpcSettings = GrpcSettings()
     http: HttpSettings = HttpSettings()
     gnmi: GnmiSettings = GnmiSettings()
+    prometheus: Annotated[tuple[PrometheusSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
+    ufm: Annotated[tuple[UfmSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
     limits: Limits = Limits()
     metrics: MetricsSettings = MetricsSettings()
     recording: RecordingSettings = RecordingSettings()

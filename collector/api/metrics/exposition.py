@@ -30,7 +30,7 @@ class Exposition:
         if service.fabric_side and service.fabric_side.ledger.writable:
             scene, alerts = service.fabric_side.diagnoser.stage.scene(now), service.fabric_side.diagnoser.alerts.firing
             fabric, health = scene.fabric, FabricHealth(scene, alerts)
-            snapshots.append(FabricSnapshot(scene, alerts, health))
+            snapshots.append(FabricSnapshot(scene, alerts, health, service.fabric_side.diagnoser.coverage(scene)))
         if service.port_side:
             snapshots.append(
                 PortSnapshot(

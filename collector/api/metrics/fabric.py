@@ -10,6 +10,7 @@ from collector.api.metrics.ports import HEALTH_HELP, device_labels
 from collector.api.metrics.text import family, labels
 from collector.engine.alerts.health import FabricHealth
 from collector.engine.analysis.pause_graph import PauseGraph
+from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.registry import KINDS
 from collector.engine.fabric.graph import ROLES
 from collector.engine.fabric.scene import Scene
@@ -28,7 +29,7 @@ def _device_info(device: str, fabric: str, role: int, rack: str) -> str:
 class FabricSnapshot:
     """Built in the engine's thread, out of copies; rendered in another."""
 
-    def __init__(self, scene: Scene, alerts: list[Alert], health: FabricHealth) -> None:
+    def __init__(self, scene: Scene, alerts: list[Alert], health: FabricHealth, coverage: Coverage) -> None:
         fabric, self._alerts = scene.fabric, alerts
         nodes = [node for node in fabric.nodes.values() if node.declaration or node.planned]
         indexes = np.array([node.index for node in nodes], np.intp)
@@ -38,6 +39,7 @@ class FabricSnapshot:
             for node, role in zip(nodes, fabric.role[indexes].tolist(), strict=True)
         ]
         self._health = health.devices[indexes].astype(float)
+        self._blind = {kind: coverage.blind_devices(kind) for kind in coverage.kinds}
         self._up = scene.reporting[indexes].astype(float)
         self._edges = scene.view(PauseGraph).between_devices(MOST_PAUSE_EDGES)
         self._shards = {name: scene.now - heard_at for name, heard_at in scene.timeline.shards_heard_at.items()}
@@ -59,6 +61,10 @@ class FabricSnapshot:
         names = [labels(**{field: getattr(alert, field) or "" for field in fields}) for alert in listed]
         starts = np.array([alert.started_at for alert in listed])
         yield from family("alert_start_timestamp_seconds", "The estimated onset of each firing alert.", names, starts)
+
+        names, blind = [labels(detector=kind) for kind in self._blind], np.array(list(self._blind.values()), float)
+        text = "Reporting devices on which the detector can see no fault; /api/v1/coverage says why."
+        yield from family("detector_blind_devices", text, names, blind)
 
         names = [labels(source=source, target=target) for source, target, _ in self._edges]
         text = "Share of time for which source pauses target, on their worst link; the worst pairs only."

@@ -11,13 +11,16 @@ const MOST_CARDS = 20;
 export function overview({ group }) {
   const map = fabricMap();
   const totals = region(h("div.totals"), drawTotals);
-  const cards = region(h("aside.cards", { "aria-label": "Firing alerts" }), drawCards);
+  const cards = region(h("div.cards"), drawCards);
+  const blind = region(h("div"), drawBlindSpots);
+  const aside = h("aside.cards", { "aria-label": "Firing alerts" }, cards, blind);
   const title = group ? ["A group and its neighbours", h("a.button", { href: "#/" }, "Whole fabric")] : "Fabric";
   return {
     title: "Fabric",
-    element: h("div.overview", h("section.panel", h("header", h("h2", title), totals), map.element), cards),
+    element: h("div.overview", h("section.panel", h("header", h("h2", title), totals), map.element), aside),
     async refresh({ alerts }) {
-      const drawn = await get("api/v1/map", { group });
+      const [drawn, coverage] = await Promise.all([get("api/v1/map", { group }), get("api/v1/coverage", { limit: 3 })]);
+      blind.show(coverage.blind);
       totals.show(drawn.devices, drawn.links, drawn.counts);
       cards.show(alerts.toSorted(byUrgency).slice(0, MOST_CARDS), alerts.length, drawn.devices, drawn.counts.unknown);
       map.show(drawn);
@@ -51,6 +54,17 @@ function drawCards(alerts, firing, devices, unknown) {
     "div.panel.calm",
     h("h2", "Nothing is firing"),
     h("p.muted", unknown ? blind : "Every device is reporting."),
+  );
+}
+
+function drawBlindSpots(spots) {
+  if (!spots.length) return null;
+  const kinds = new Set(spots.map((spot) => spot.kind));
+  const named = ({ devices, count }) => devices.join(", ") + (count > devices.length ? ` and ${count - devices.length} more` : "");
+  return h(
+    "details.panel",
+    h("summary", `${plural(kinds.size, "kind")} of fault cannot be seen on some devices`),
+    spots.map((spot) => h("p.muted", h("strong", words(spot.kind)), ` on ${named(spot)}, for lack of ${spot.lacks}.`)),
   );
 }
 

@@ -12,6 +12,7 @@ from collector.engine.analysis.forwarding import may_be_forwarded, trace_forward
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import ERRORS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
@@ -41,6 +42,7 @@ class BadLink(Detector[Settings]):
     name, settings_type = "bad_link", Settings
     family, rank = "link", 3
     implies = CABLE_FAULT
+    needs = (ERRORS,)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -8,6 +8,7 @@ import numpy as np
 from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Fault
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import Need
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
@@ -31,6 +32,8 @@ class Detector(Generic[_Settings]):
     family: ClassVar[str]
     rank: ClassVar[int] = 0
     implies: ClassVar[Implications]
+    # On a device that lacks one of these, `coverage` calls the detector blind.
+    needs: ClassVar[tuple[Need, ...]] = ()
     # One of these must be known at the alert's port, or at its peer, for the fault to count as gone.
     watches: ClassVar[tuple[str, ...]] = ()
     peer_watches: ClassVar[tuple[str, ...]] = ()

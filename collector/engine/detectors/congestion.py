@@ -11,6 +11,7 @@ from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.analysis.spread import probed_places
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import LOAD, QUEUES, is_host
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -32,6 +33,7 @@ class Congestion(Detector[Settings]):
     name, settings_type = "congestion", Settings
     family, groups = "congestion", True
     implies = Implications()
+    needs = (LOAD.unless(is_host), QUEUES.unless(is_host))
     watches = ("tx_utilization",)
     period_s = 5.0
 

@@ -10,6 +10,7 @@ from collector.engine.analysis.link_faults import link_symptoms
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import CABLES
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
@@ -28,6 +29,7 @@ class DeviceDown(Detector[Settings]):
     name, settings_type = "device_down", Settings
     family, rank, groups = "device", 2, True
     implies = Implications(drains_host=True, downs_links=True)
+    needs = (CABLES,)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         outages, nodes = scene.view(Outages), scene.fabric.nodes

@@ -11,6 +11,7 @@ from collector.engine.analysis.grouping import device_wide
 from collector.engine.analysis.pause_graph import NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import MARKS
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
@@ -33,6 +34,7 @@ class EcnIneffective(Detector[Settings]):
     name, settings_type = "ecn_ineffective", Settings
     family, groups = "ecn", True
     implies = Implications()
+    needs = (MARKS,)
     watches = ("ecn_share", "cnp_ignored_rate")
     period_s = 5.0
 

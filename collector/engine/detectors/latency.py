@@ -12,6 +12,7 @@ from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import ROUND_TRIP
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -37,6 +38,7 @@ class Latency(Detector[Settings]):
     name, settings_type = "latency", Settings
     family, groups = "latency", True
     implies = Implications()
+    needs = (ROUND_TRIP,)
     watches = ("rtt_us",)
 
     def watch(self, samples: Batch) -> Suspects | None:

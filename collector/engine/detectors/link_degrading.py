@@ -12,6 +12,7 @@ from collector.engine.analysis.fault import Fault, duration
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import BER
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
@@ -41,6 +42,7 @@ class LinkDegrading(Detector[Settings]):
     name, settings_type = "link_degrading", Settings
     family, rank = "link", 1
     implies = replace(CABLE_FAULT, drains_host=False, early_warning=True)
+    needs = (BER,)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

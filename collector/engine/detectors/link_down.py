@@ -13,6 +13,7 @@ from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import LINK_STATE
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -32,6 +33,7 @@ class LinkDown(Detector[Settings]):
     name, settings_type = "link_down", Settings
     family, rank = "link", 4
     implies = replace(CABLE_FAULT, downs_links=True)
+    needs = (LINK_STATE,)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         outages, fabric = scene.view(Outages), scene.fabric

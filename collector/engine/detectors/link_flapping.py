@@ -11,6 +11,7 @@ from collector.engine.analysis.link_faults import by_cable, ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import FLAPS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.link_state import TRAINING_S
@@ -31,6 +32,7 @@ class LinkFlapping(Detector[Settings]):
     name, settings_type = "link_flapping", Settings
     family, rank = "link", 5
     implies = CABLE_FAULT
+    needs = (FLAPS,)
     watches = peer_watches = ("flap_rate",)
 
     def watch(self, samples: Batch) -> Suspects:

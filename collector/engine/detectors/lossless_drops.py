@@ -10,6 +10,7 @@ from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import DISCARDS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -27,6 +28,7 @@ class LosslessDrops(Detector[Settings]):
     name, settings_type = "lossless_drops", Settings
     family, groups = "drops", True
     implies = Implications()
+    needs = (DISCARDS,)
     watches = ("discard_rate",)
 
     def watch(self, samples: Batch) -> Suspects | None:

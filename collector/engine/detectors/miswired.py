@@ -8,6 +8,7 @@ import numpy as np
 from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import NEIGHBORS, PLAN
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -25,6 +26,7 @@ class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
     implies = CABLE_FAULT
+    needs = (PLAN, NEIGHBORS)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -8,6 +8,7 @@ import numpy as np
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import TEMPERATURE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
@@ -27,6 +28,7 @@ class Overheating(Detector[Settings]):
     name, settings_type = "overheating", Settings
     family, groups = "heat", True
     implies = Implications(fails_cable=True, early_warning=True)
+    needs = (TEMPERATURE,)
     watches = ("module_temp_c",)
 
     def watch(self, samples: Batch) -> Suspects:

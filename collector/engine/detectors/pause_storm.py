@@ -12,6 +12,7 @@ from collector.engine.analysis.pause_graph import SPREADING, STALLED, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import PAUSES
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
@@ -33,6 +34,7 @@ class PauseStorm(Detector[Settings]):
     name, settings_type = "pause_storm", Settings
     family, rank = "pause", 1
     implies = Implications(drains_host=True, spreads_pauses=True, far_end_is_victim=True)
+    needs = (PAUSES,)
     watches, peer_watches = ("pausing",), ("paused",)
 
     def __init__(self, settings: Settings) -> None:

@@ -10,6 +10,7 @@ from collector.engine.analysis.pause_graph import PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import CABLES, PAUSES, has_no_pfc, is_host
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -25,6 +26,7 @@ class PfcDeadlock(Detector[Settings]):
     name, settings_type = "pfc_deadlock", Settings
     family, rank = "pause", 2
     implies = Implications(spreads_pauses=True)
+    needs = (PAUSES.unless(is_host).unless(has_no_pfc), CABLES.unless(is_host))
     watches, peer_watches = ("pausing",), ("paused",)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:

@@ -9,6 +9,7 @@ from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.link_faults import ends, link_symptoms
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
+from collector.engine.detectors.needs import SPEED
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
@@ -27,6 +28,7 @@ class SpeedMismatch(Detector[Settings]):
     name, settings_type = "speed_mismatch", Settings
     family, rank = "link", 2
     implies = CABLE_FAULT
+    needs = (SPEED,)
     period_s = 5.0
 
     def watch(self, samples: Batch) -> Suspects:

@@ -9,6 +9,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import CABLES, LOAD, is_host
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.arrays import Ints
@@ -27,6 +28,7 @@ class UplinkImbalance(Detector[Settings]):
     name, settings_type = "uplink_imbalance", Settings
     family, groups = "balance", True
     implies = Implications()
+    needs = (LOAD.unless(is_host), CABLES.unless(is_host))
     watches = ("tx_utilization",)
     period_s = 5.0
 

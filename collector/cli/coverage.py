@@ -1,0 +1,56 @@
+"""`fabricwatch coverage`."""
+
+import argparse
+from typing import Any
+
+from collector.cli.client import Client, add_client_flags
+from collector.cli.options import Commands
+from collector.cli.output import print_json, print_table
+from collector.parsing.terminal import printable
+
+_NAMED = 4
+_ALL = 1_000_000
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "coverage",
+        help="show what a running collector cannot see",
+        description="List the detectors that are blind on some devices, and what they lack there.",
+    )
+    add_client_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document, with every device's name")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    coverage = Client(arguments).json("coverage", limit=_ALL)
+    if arguments.json:
+        print_json(coverage)
+    else:
+        print_coverage(coverage)
+
+
+def print_coverage(coverage: dict[str, Any]) -> None:
+    unreported, reporting = coverage["unreported"], coverage["devices"] - coverage["unreported"]["count"]
+    if not reporting:
+        print("No device gave any data, so nothing could be seen.")
+        return
+    print(f"Devices with data: {reporting:,} of {coverage['devices']:,}.")
+    if unreported["count"]:
+        print(printable(f"Without data: {_some(unreported)}."))
+    if not coverage["blind"]:
+        print("On those, every detector has what it needs.")
+        return
+    # Detectors that lack one thing on the same devices share a row.
+    rows: dict[tuple[str, str], list[str]] = {}
+    for spot in coverage["blind"]:
+        where = "all of them" if spot["count"] == reporting else _some(spot)
+        rows.setdefault((where, spot["lacks"]), []).append(spot["kind"])
+    print()
+    print_table(("Cannot see", "On", "For lack of"), [(", ".join(kinds), *row) for row, kinds in rows.items()])
+
+
+def _some(listed: dict[str, Any]) -> str:
+    more = listed["count"] - _NAMED
+    return ", ".join(listed["devices"][:_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,7 @@
+"""`fabricwatch sweep`."""
+
+from collector.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

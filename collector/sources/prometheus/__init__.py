@@ -1,0 +1,1 @@
+"""A site's own Prometheus, past and live."""
