@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FORGET_SILENT_AFTER_S = 86_400.0
+FORGET_PORT_AFTER_S = 3600.0  # a port that has stopped giving values stays declared this long, as unknown
 
 
 def overdue_after(interval_s: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Bools, Cells, Floats
-from collector.model.catalogue import Domain, Role, is_counter
+from collector.model.catalogue import CATALOGUE, Domain, Role, is_counter
 
 MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 600.0
 MAX_NAME_LENGTH = 128
@@ -27,6 +27,16 @@ class Column(NamedTuple):
     name: str
     width: int = 0  # bits of the source's counter; 0 where the source does not say
     saturates: bool = False  # sticks at its top instead of wrapping
+
+
+def merged_columns(columns: set[Column]) -> tuple[Column, ...]:
+    """A column has one width for all ports. One that sticks counts, as a wider counter only passes through its top."""
+    declared: dict[str, Column] = {}
+    for column in sorted(columns):
+        other = declared.setdefault(column.name, column)
+        if other != column and not other.saturates:
+            declared[column.name] = column if column.saturates else Column(column.name)
+    return tuple(declared[name] for name in CATALOGUE if name in declared)
 
 
 class Port(NamedTuple):
@@ -51,6 +61,8 @@ class Declaration:
     role: Role | None = None
     rack: str = ""
     aliases: tuple[str, ...] = ()  # what a plan or a neighbour may call it, such as its node GUID
+    # Who read the device, if not its own agent or gNMI service: "sweep", or a poller such as "prometheus_1".
+    source: str = ""
 
 
 @dataclass(slots=True)

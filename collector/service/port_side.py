@@ -16,10 +16,12 @@ from collector.engine.ports.stage import PortStage
 from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.model.samples import Declaration, Report
 from collector.model.updates import Update
+from collector.service.pollers import configured_pollers
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
 from collector.sources.gnmi.subscriber import Subscriptions
+from collector.sources.polling import PolledSource
 from collector.store.checkpoints import CheckpointStore
 from collector.topology.graph import Topology
 
@@ -59,6 +61,10 @@ class PortSide:
         )
         self.grpc = GrpcServer(config.grpc, self.admission, self.submit, lambda: worker.overloaded, runtime.clock)
         self.gnmi = Subscriptions(config.gnmi, self.submit, runtime.clock)
+        self.polled = [
+            PolledSource(name, poller, self.submit, runtime.health, runtime.clock)
+            for name, poller in configured_pollers(config).items()
+        ]
         self._runtime, self._downstream, self._worker, self._health = runtime, downstream, worker, runtime.health
         self._store = runtime.on_stop.enter_context(closing(CheckpointStore(config.data_dir)))
         # From a random turn, or a daemon that keeps crashing would save the same few devices each time.
@@ -93,6 +99,8 @@ class PortSide:
         await self.grpc.start()
         runtime.on_stop.push_async_callback(self.grpc.stop)
         runtime.background(self.gnmi.run(), "gnmi")
+        for source in self.polled:
+            runtime.background(source.run(), source.name)
         runtime.every(10, self.checkpoint)
         runtime.every(1, self.dismiss_strangers)
         runtime.every(TIDY_EVERY_S, self.forget_departed)
@@ -130,9 +138,8 @@ class PortSide:
                     return None  # a fault among the held samples has no alert yet, so the agents must keep them
                 return self.stage.devices.checkpoints([name for name in self.stage.devices.reporters if is_due(name)])
 
-            seats = [
-                (seat, seat.numbering, seat.sequence) for name, seat in self.admission.seats.items() if is_due(name)
-            ]
+            due = [seat for name, seat in self.admission.seats.items() if is_due(name)]
+            seats = [(each, each.numbering, each.sequence) for seat in due for each in seat.streams]
             if (checkpoints := await self._worker.call(collect)) is None:
                 return
             try:

@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.model.arrays import Cells, Floats, Ints
-from collector.model.catalogue import CATALOGUE, is_counter
+from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
-from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Port, Report
+from collector.model.lateness import FORGET_PORT_AFTER_S
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Port, Report, merged_columns
 from collector.model.slots import grown
 from collector.topology.names import natural_order
 
 MOST_SERIES = 8_000_000
-# A port that has stopped giving values stays declared this long, as unknown.
-FORGET_AFTER_S = 3600.0
 _NO_SERIES = 0  # stands in the cells that no series feeds, and never has a value
 
 
@@ -138,7 +137,7 @@ class Assembler:
             if not present.any():
                 return None
             time = float(times[present].max())
-        if abs(time - device.checked_at) > FORGET_AFTER_S / 10 and self._forget_ports(device, time):
+        if abs(time - device.checked_at) > FORGET_PORT_AFTER_S / 10 and self._forget_ports(device, time):
             return self._report(device, time)
         read_times = np.where(present, times, time)
         values = self._values[cells].sum(axis=0, dtype=np.uint64)
@@ -154,7 +153,7 @@ class Assembler:
         device.checked_at = time
         for port in device.declaration.ports:
             series = [number for giver in device.givers[port.name].values() for number in giver.parts]
-            if FORGET_AFTER_S <= time - self._times[series].max(initial=-np.inf) < math.inf:
+            if FORGET_PORT_AFTER_S <= time - self._times[series].max(initial=-np.inf) < math.inf:
                 device.departed[port.name], device.cells = series, None
         return device.cells is None
 
@@ -199,13 +198,3 @@ def _arrange(device: _Device) -> Ints:
         for giver in device.givers[name].values():
             cells[: len(giver.parts), row, positions[giver.column.name]] = giver.parts
     return cells
-
-
-def merged_columns(columns: set[Column]) -> tuple[Column, ...]:
-    """A column has one width for all ports. One that sticks counts, as a wider counter only passes through its top."""
-    declared: dict[str, Column] = {}
-    for column in sorted(columns):
-        other = declared.setdefault(column.name, column)
-        if other != column and not other.saturates:
-            declared[column.name] = column if column.saturates else Column(column.name)
-    return tuple(declared[name] for name in CATALOGUE if name in declared)

@@ -33,7 +33,7 @@ class PolledSource:
     ) -> None:
         self.name, self.poller = name, poller
         self.devices = 0  # in the last poll that worked
-        self.succeeded_at: float | None = None
+        self.succeeded_at = 0.0
         self._submit, self._health, self._clock = submit, health, clock
         health.problems[name] = "not read yet"
 

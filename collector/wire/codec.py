@@ -57,6 +57,7 @@ def encode_declaration(declaration: Declaration, agent_id: str) -> pb.Declaratio
         role=declaration.role,
         rack=declaration.rack,
         aliases=declaration.aliases,
+        source=declaration.source,
     )
 
 
@@ -105,6 +106,7 @@ class Decoder:
             role=_choice(Role, message.role),
             rack=_text(message.rack, "rack"),
             aliases=_aliases(message.aliases, MAX_DEVICE_ALIASES, "device"),
+            source=_text(message.source, "source"),
         )
 
     def decode(self, message: pb.Report) -> Report:

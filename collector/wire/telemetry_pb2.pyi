@@ -23,7 +23,7 @@ class StreamResponse(_message.Message):
     def __init__(self, acknowledged_sequence: _Optional[int] = ...) -> None: ...
 
 class Declaration(_message.Message):
-    __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack", "aliases")
+    __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack", "aliases", "source")
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     FABRIC_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +34,7 @@ class Declaration(_message.Message):
     ROLE_FIELD_NUMBER: _ClassVar[int]
     RACK_FIELD_NUMBER: _ClassVar[int]
     ALIASES_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     device: str
     fabric: str
     interval_seconds: float
@@ -44,7 +45,8 @@ class Declaration(_message.Message):
     role: str
     rack: str
     aliases: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ...) -> None: ...
+    source: str
+    def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Port(_message.Message):
     __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain", "aliases")

@@ -9,7 +9,7 @@ from collector.api.runbooks import runbook_text
 from collector.engine.detectors.registry import DETECTORS, KINDS
 from tests.harness import Collector
 
-SHARED_MODULES = {"base", "implications", "registry"}
+SHARED_MODULES = {"base", "coverage", "implications", "needs", "registry"}
 
 
 @pytest.fixture(scope="module")

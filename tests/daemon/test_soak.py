@@ -42,13 +42,16 @@ def live_one_hour(collector, hour):
 
 
 def sizes(collector, directory):
-    engine, found = collector.daemon.engine, {}
+    service, found = collector.service, {}
     for name in ("alerts.db", "ports.db"):
         with closing(sqlite3.connect(directory / name)) as db:
             found[name] = db.execute("PRAGMA page_count").fetchone()[0]
     gc.collect()
-    arrays = {"port rows": engine.ports.state.capacity, "fabric rows": len(engine.diagnoser.stage.fabric.owner)}
-    return found | arrays | {"nodes": len(engine.diagnoser.stage.fabric.nodes)}, sys.getallocatedblocks()
+    arrays = {
+        "port rows": service.port_side.stage.state.capacity,
+        "fabric rows": len(service.fabric_side.diagnoser.stage.fabric.owner),
+    }
+    return found | arrays | {"nodes": len(service.fabric_side.diagnoser.stage.fabric.nodes)}, sys.getallocatedblocks()
 
 
 def test_seven_days_of_churn_leave_memory_and_disk_flat(tmp_path):

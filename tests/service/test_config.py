@@ -23,10 +23,11 @@ def load(tmp_path):
     return load
 
 
-def test_the_page_names_every_key():
+def test_the_manual_names_every_key():
     keys = list(config_keys())
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
-    assert [key for key in leaves if f"`{key}`" not in PAGE.read_text().replace("[]", "")] == []
+    manual = "".join(page.read_text() for page in PAGE.parent.glob("*.md")).replace("[]", "")
+    assert [key for key in leaves if f"`{key}`" not in manual] == []
 
 
 def test_the_examples_on_the_page_load(load):

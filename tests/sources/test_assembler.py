@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from collector.model.errors import InputError
+from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Endpoint
-from collector.sources.assembler import FORGET_AFTER_S, Assembler
+from collector.sources.assembler import Assembler
 
 BYTES, BER = Column("rx_bytes"), Column("pre_fec_ber")
 
@@ -62,7 +63,7 @@ def test_a_port_without_values_leaves_after_an_hour_and_returns_with_one(assembl
     stays, leaves = (assembler.series("a", port, BYTES) for port in ("p1", "p2"))
     assembler.describe_port("a", "p2", neighbor=Endpoint("b", "p9"))
     assembler.put(np.array([stays, leaves]), np.zeros(2), 100)
-    for time, ports in ((100, ["p1", "p2"]), (3000, ["p1", "p2"]), (200 + FORGET_AFTER_S, ["p1"])):
+    for time, ports in ((100, ["p1", "p2"]), (3000, ["p1", "p2"]), (200 + FORGET_PORT_AFTER_S, ["p1"])):
         assembler.put_one(stays, 1, time)
         assert list(read(*assembler.reports())) == ports
     assembler.put_one(leaves, 1, 4000)

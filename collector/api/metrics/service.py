@@ -85,6 +85,13 @@ class _Figures(Collector):
             yield _metric("streams_refused_total", "Streams ended with an error.", refusals, "reason")
             dropped = {name: server.dropped[name] for name in ("by_agent", "from_the_future")}
             yield _metric("reports_dropped_total", "Reports that were never examined.", dropped, "reason")
+            if port_side.polled:
+                devices = {source.name: source.devices for source in port_side.polled}
+                yield _metric("source_devices", "Devices in a polled source's last good reply.", devices, "source")
+                read_at = {source.name: source.succeeded_at for source in port_side.polled}
+                yield _metric(
+                    "source_success_timestamp_seconds", "When it was last read; 0 if never.", read_at, "source"
+                )
             up = {target.name: target.up for target in targets}
             yield _metric(
                 "gnmi_target_up", "1 if the subscription is live; /api/v1/targets has the last error.", up, "target"

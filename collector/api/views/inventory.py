@@ -18,7 +18,7 @@ from collector.model.arrays import Floats, Ints
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.model.updates import SIGNALS
 from collector.topology.graph import Device
-from collector.topology.names import NameIndex, natural_order, port_key
+from collector.topology.names import natural_order, port_key
 
 Document = dict[str, Any]
 _WORDS = {health.value: health.word for health in Health}
@@ -42,6 +42,8 @@ class Inventory:
         self._nodes = [(n.index, n.name, n.declaration, n.planned) for n in fabric.nodes.values() if not n.is_shard]
         self.owner, self.peer, self.position = fabric.owner.copy(), fabric.peer.copy(), fabric.position.copy()
         self.port_names = fabric.port_names.copy()
+        self._names = fabric.names()
+        self._port_aliases = {index: node.port_aliases for index, node in fabric.nodes.items() if node.port_aliases}
         self.reporting = scene.reporting
         self._role, self._time = fabric.role.copy(), fabric.time.copy()
         self._domain, self._length_m = fabric.domain.copy(), fabric.length_m.copy()
@@ -134,7 +136,11 @@ class Inventory:
 
     def rows_at(self, place: Endpoint) -> list[int]:
         """A whole device stands for all its ports."""
-        own = [] if (index := self._names.find(place.device)) is None else self.rows_of(index).tolist()
+        if (node := self._names.find(place.device)) is None:
+            return []
+        if (aliased := self._port_aliases.get(node.index, {}).get(port_key(place.port))) is not None:
+            return [aliased]
+        own = self.rows_of(node.index).tolist()
         exact = [row for row in own if not place.port or self.port_names[row] == place.port]
         return exact or [row for row in own if port_key(self.port_names[row]) == port_key(place.port)]
 
@@ -142,13 +148,6 @@ class Inventory:
         rows = [row for place in places for row in self.rows_at(place)]
         ends: Ints = np.union1d(rows, self.peer[rows]).astype(np.intp)
         return ends.compress(ends != NONE)
-
-    @cached_property
-    def _names(self) -> NameIndex[int]:
-        names = NameIndex[int]()
-        for index, name, _, _ in self._nodes:
-            names.add(name, index)
-        return names
 
     def rows_of(self, device: int) -> Ints:
         rows, starts = self._by_owner

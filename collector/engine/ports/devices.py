@@ -10,6 +10,7 @@ import numpy as np
 
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.layout import Layout
+from collector.engine.ports.merging import Merger
 from collector.engine.ports.state import KEPT, LEARNED, PortState
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Floats, Ints
@@ -65,6 +66,7 @@ class DeviceTable:
         self._banks: dict[tuple[Column, ...], CounterBank] = {}
         self._plan = NameIndex[_Planned]()
         self._identities = Identities()
+        self.merger = Merger()
 
     def set_plan(self, topology: Topology) -> None:
         cables: dict[str, dict[str, _Cable]] = {name: {} for name in topology.devices}
@@ -111,6 +113,7 @@ class DeviceTable:
     def remove(self, devices: list[str]) -> None:
         for reporter in [self.reporters.pop(name) for name in devices if name in self.reporters]:
             self._identities.forget(reporter.declaration.device)
+            self.merger.forget(reporter.declaration.device)
             self._state.remove(reporter.rows)
             self._leave_bank(reporter)
 
@@ -133,6 +136,7 @@ class DeviceTable:
             return self.declare(named(known.declaration, declaration.device, full_name(declaration)))
         reporter = self.declare(declaration)
         reporter.time, reporter.restarted = checkpoint.time, False
+        self.merger.expect(declaration, checkpoint.time)
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
             self._state.column(name)[reporter.rows] = values
         return reporter

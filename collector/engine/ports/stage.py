@@ -52,7 +52,7 @@ class PortStage:
         """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample."""
         waves: list[list[Report]] = []
         turns: Counter[str] = Counter()
-        for report in self.devices.under_one_name(reports):
+        for report in self.devices.merger.merge(self.devices.under_one_name(reports)):
             turn = turns[report.declaration.device]
             turns[report.declaration.device] += 1
             if turn == len(waves):

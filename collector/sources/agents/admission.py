@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 
 from grpc import StatusCode
 
+from collector.model.errors import InputError
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.sources.agents.settings import Limits
@@ -23,6 +24,7 @@ MESSAGE_BURST = 2000.0  # above a full backlog at the shortest interval
 DECLARATION_COST = 20.0
 NEWCOMER_S = 600.0
 REPORTS_TO_BE_MISSED = 3
+SWEEP = "sweep"
 
 
 class Refusal(Exception):
@@ -47,6 +49,11 @@ class Seat:
     checkpointed: int = 0
     newest_sample_at: float = -math.inf  # on the device's clock
     allowance: float = MESSAGE_BURST
+    swept: "Seat | None" = None  # for a sweep's stream, which may run beside that of the device's own agent
+
+    @property
+    def streams(self) -> list["Seat"]:
+        return [self, self.swept] if self.swept else [self]
 
     def is_held(self, now: float) -> bool:
         """A half-open connection must not keep others out for long."""
@@ -89,6 +96,8 @@ class Admission:
 
     def identify(self, declaration: Declaration, certified: list[str] | None) -> Declaration:
         """The declaration under the name of its seat. `certified` is None where agents show no certificates."""
+        if declaration.source not in ("", SWEEP):
+            raise InputError(f"source must be empty or {SWEEP}")
         if certified is None:
             return self._names.resolve(declaration)
         self._authorize(declaration.device, certified)
@@ -105,14 +114,21 @@ class Admission:
     def claim(self, declaration: Declaration, agent_id: str, stream: object, now: float) -> Seat:
         """Takes what `identify` returned."""
         device, seat = declaration.device, self.seats.get(declaration.device)
-        if targets := self._reserved.candidates(full_name(declaration)):
+        is_new, is_swept = seat is None, declaration.source == SWEEP
+        if seat and is_swept:
+            seat = seat.swept
+        if not is_swept and (targets := self._reserved.candidates(full_name(declaration))):
             raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{targets[0]} is read over gNMI")
         if seat and seat.is_held(now) and seat.holder is not stream and (seat.agent_id != agent_id or not agent_id):
             raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"another agent is streaming {device}")
         if seat:
             seat.charge(DECLARATION_COST, now)
         self._make_room(declaration, now)
-        is_new, seat = seat is None, self.reserve(declaration)
+        seat = self.reserve(declaration)
+        if is_swept:
+            seat.swept = seat = seat.swept or Seat()
+        if self._newcomers.get(device, seat) is not seat:
+            del self._newcomers[device]  # two sources vouch for it
         if is_new and not self._is_planned(device):
             seat.joined_at, seat.reports, self._newcomers[device] = now, 0, seat
         if seat.agent_id != agent_id or (not agent_id and seat.holder is not stream):
@@ -133,7 +149,8 @@ class Admission:
         self._names.forget(device)
         if seat := self.seats.pop(device, None):
             self._ports -= seat.ports
-            seat.holder = None
+            for stream in seat.streams:
+                stream.holder = None
 
     def dismiss_passers_by(self, now: float) -> None:
         """Sooner than device_silent would fire for them."""
@@ -183,9 +200,9 @@ class Admission:
         for device, seat in self._newcomers.items():
             if excess_devices <= 0 and excess_ports <= 0:
                 break
-            if not (seat is own or seat.is_held(now) or self._is_planned(device)):
+            if not (device == declaration.device or seat.is_held(now) or self._is_planned(device)):
                 leaving.append(device)
-                excess_devices, excess_ports = excess_devices - 1, excess_ports - seat.ports
+                excess_devices, excess_ports = excess_devices - 1, excess_ports - self.seats[device].ports
         if excess_devices > 0:
             detail = f"the collector has its limit of {self._limits.devices:,} devices (limits.devices)"
             raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "limit", detail)

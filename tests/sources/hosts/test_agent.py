@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import grpc
 import pytest
 
+from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import Column, Declaration, Endpoint
-from collector.sources.assembler import FORGET_AFTER_S
 from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sampler import Sampler
@@ -116,7 +116,7 @@ def test_a_port_that_vanishes_is_unknown_and_later_forgotten():
     first = ports.report([(0, Reading("mlx5_0", values={"rx_bytes": 1}))], 0)
     gone = ports.report([], 10)
     assert gone.declaration is first.declaration and not gone.present.any()
-    assert ports.report([], FORGET_AFTER_S).declaration.ports == ()
+    assert ports.report([], FORGET_PORT_AFTER_S).declaration.ports == ()
 
 
 @contextmanager
