@@ -23,7 +23,23 @@ def register(commands: Commands) -> None:
     parser.add_argument("--device", metavar="NAME", help="this host's name in the topology (default: its host name)")
     parser.add_argument("--fabric", default="", metavar="NAME", help="the fabric that this host is in")
     parser.add_argument("--rack", default="", metavar="NAME", help="the rack that this host is in")
+    for flag, effect in (("--include", "report only"), ("--exclude", "leave out")):
+        parser.add_argument(
+            flag,
+            action="extend",
+            type=_patterns,
+            default=[],
+            metavar="PATTERN",
+            help=f"{effect} the ports with such a name or netdev, as in 'mlx5_[0-7],eth*'; may be repeated",
+        )
     parser.set_defaults(run=run)
+
+
+def _patterns(text: str) -> list[str]:
+    patterns = text.replace(",", " ").split()
+    if not patterns:
+        raise argparse.ArgumentTypeError("the pattern is empty")
+    return patterns
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -34,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S, Declaration
     from collector.parsing.names import checked_label
     from collector.sources.hosts.agent import OWN_SYSFS, boot_id, host_at, run_agent
+    from collector.sources.hosts.choice import PortChoice
     from collector.sources.hosts.sysfs import find_nics
     from collector.wire.client import StreamingClient
 
@@ -50,4 +67,5 @@ def run(arguments: argparse.Namespace) -> None:
         log.warning("%s has no port yet under class/infiniband or class/net", arguments.sysfs)
     identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
     client = StreamingClient(arguments.collector, channel_credentials(arguments))
-    asyncio.run(run_agent(identity, host_at(arguments.sysfs), client))
+    host = host_at(arguments.sysfs, PortChoice(tuple(arguments.include), tuple(arguments.exclude)))
+    asyncio.run(run_agent(identity, host, client))

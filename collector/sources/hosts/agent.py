@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from collector.model.samples import Declaration
+from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.sampler import Sampler
@@ -24,11 +25,11 @@ def boot_id() -> str:
     return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
 
 
-def host_at(sysfs: Path) -> Host:
+def host_at(sysfs: Path, choice: PortChoice) -> Host:
     """This machine's tools and GPUs say nothing of the ports in another tree."""
     if sysfs.resolve() != OWN_SYSFS:
-        return Host(sysfs)
-    return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None)
+        return Host(sysfs, choice=choice)
+    return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None, choice)
 
 
 async def run_agent(identity: Declaration, host: Host, client: StreamingClient) -> None:

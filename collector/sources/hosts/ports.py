@@ -1,6 +1,6 @@
 """Turns the readings of a host's sources into its reports."""
 
-from collector.model.samples import Column, Declaration, Report
+from collector.model.samples import MAX_DEVICE_ALIASES, Column, Declaration, Report
 from collector.parsing.names import cleaned_label
 from collector.sources.assembler import Assembler
 from collector.sources.hosts.reading import Reading
@@ -11,11 +11,16 @@ class HostPorts:
         """`identity` has no ports or columns yet."""
         self._device, self._assembler = identity.device, Assembler(identity)
         self._assembler.describe_device(identity.device)
+        # None is ever dropped: an adapter that stops answering is still this host's.
+        self._aliases = dict.fromkeys(identity.aliases)
 
     def report(self, readings: list[tuple[int, Reading]], time: float) -> Report:
         for rank, reading in sorted(readings, key=lambda pair: pair[0]):
             reading.device, reading.port = self._device, cleaned_label(reading.port)
             put_reading(self._assembler, reading, time, rank)
+            if reading.adapter_guid:
+                self._aliases[reading.adapter_guid] = None
+        self._assembler.describe_device(self._device, aliases=tuple(self._aliases)[:MAX_DEVICE_ALIASES])
         (report,) = self._assembler.reports(time)
         return report
 
@@ -25,6 +30,8 @@ def put_reading(assembler: Assembler, reading: Reading, time: float, rank: int =
     assembler.describe_port(device, port, **({"domain": reading.domain} if reading.domain else {}))
     if reading.module_serial:  # a pulled module keeps its serial, so that putting it back is no replacement
         assembler.describe_port(device, port, module_serial=cleaned_label(reading.module_serial))
+    if reading.aliases:
+        assembler.describe_port(device, port, aliases=reading.aliases)
     if reading.neighbor:
         assembler.describe_port(device, port, neighbor=reading.neighbor if all(reading.neighbor) else None)
     for name, value in reading.values.items():

@@ -21,12 +21,15 @@ class Reading:
     module_serial: str | None = None  # None: this source does not say
     neighbor: Endpoint | None = None
     domain: Domain | None = None
+    aliases: tuple[str, ...] = ()  # the port's other names
+    adapter_guid: str = ""
     # The rest serves only a verdict.
     other_errors: dict[str, int] = field(default_factory=dict)  # error counters that the catalogue lacks
     alarms: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     seconds_since_clear: float | None = None
     errors_unreadable: bool = False
+    rises: dict[str, int] = field(default_factory=dict)  # of each counter that was read twice; 0 if it stood still
 
     def count(self, name: str, value: int | None, width: int = 0, saturates: bool = False) -> None:
         """Record a counter, unless it was unreadable or the catalogue lacks it, as it does bin 16."""

@@ -1,6 +1,8 @@
 """Which sources a host has: one for each port and tool, so that a failure costs only that."""
 
 import json
+import logging
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,16 +11,21 @@ from typing import NamedTuple
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
 from collector.sources.hosts import ethtool, mlxlink, modules
+from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sysfs import Nic, find_nics, read_nic
-from collector.sources.hosts.tools import ToolError, Tools
+from collector.sources.hosts.tools import NotPermittedError, ToolError, Tools
 from collector.topology.formats import lldp
+
+log = logging.getLogger(__name__)
 
 # Modules answer over a slow bus, and mlxlink takes about a second.
 SLOW_PERIOD_S = 60.0
 # Where two sources have a value of one name, the lower rank gives it.
 _ETHTOOL, _FEC, _SYSFS, _MODULE, _MLXLINK = range(5)
+_ALL_PORTS = PortChoice()
+_NO_BER = "InfiniBand ports have no BER and no optics, so a failing cable shows only once it loses packets"
 
 
 class Source(NamedTuple):
@@ -29,22 +36,31 @@ class Source(NamedTuple):
 
 
 class Host:
-    def __init__(self, sysfs: Path, tools: Tools | None = None, nvml: Nvml | None = None) -> None:
-        self._sysfs, self._tools, self._nvml = sysfs, tools, nvml
+    def __init__(
+        self, sysfs: Path, tools: Tools | None = None, nvml: Nvml | None = None, choice: PortChoice = _ALL_PORTS
+    ) -> None:
+        self._sysfs, self._tools, self._nvml, self._choice = sysfs, tools, nvml, choice
+        self._said: set[str] = set()
+        self._saying = threading.Lock()
+
+    def nics(self) -> list[Nic]:
+        """Those that the agent reports."""
+        found = find_nics(self._sysfs)
+        chosen = [nic for nic in found if self._choice.admits(nic.name, *nic.aliases)]
+        if left_out := [nic.name for nic in found if nic not in chosen]:
+            self._say_once(f"ports left out: {', '.join(left_out)}", logging.INFO if chosen else logging.WARNING)
+        return chosen
 
     def nic_sources(self) -> list[Source]:
-        nics = find_nics(self._sysfs)
+        nics = self.nics()
         sources = [Source(f"sysfs {nic.name}", partial(_read_sysfs, nic), _SYSFS) for nic in nics]
         if not (tools := self._tools):
             return sources
         if program := tools.find("ethtool"):
             sources += [source for nic in nics for source in _ethtool_sources(tools, program, nic)]
-        if program := tools.find("mlxlink", "mstlink"):
-            sources += [
-                Source(f"mlxlink {nic.name}", partial(_read_mlxlink, tools, program, nic), _MLXLINK, SLOW_PERIOD_S)
-                for nic in nics
-                if nic.rdma_port and _is_nvidia(nic.rdma_port.parent.parent)
-            ]
+        elif any(nic.netdev for nic in nics):
+            self._say_once("ethtool is not installed: Ethernet ports have no BER, pause counters or optics")
+        sources += self._mlxlink_sources(tools, nics)
         if program := tools.find("lldpctl"):
             sources.append(Source("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
         return sources
@@ -55,7 +71,36 @@ class Host:
 
     def gpu_sources(self) -> list[Source]:
         nvml = self._nvml
-        return [Source(f"NVML gpu{gpu}", partial(nvml.read, gpu)) for gpu in nvml.gpus()] if nvml else []
+        return [Source(f"NVML gpu{gpu}", partial(self._read_gpu, nvml, gpu)) for gpu in nvml.gpus()] if nvml else []
+
+    def _read_gpu(self, nvml: Nvml, gpu: int) -> list[Reading]:
+        return [reading for reading in nvml.read(gpu) if self._choice.admits(reading.port)]
+
+    def _mlxlink_sources(self, tools: Tools, nics: list[Nic]) -> list[Source]:
+        adapters = [nic for nic in nics if nic.rdma_port and _is_nvidia(nic.rdma_port.parent.parent)]
+        # Where there is a netdev, ethtool gives the BER.
+        is_needed = any(not nic.netdev for nic in adapters)
+        program = tools.find("mlxlink", "mstlink")
+        if not program:
+            if is_needed:
+                self._say_once(f"neither mlxlink nor mstlink (package mstflint) is installed: {_NO_BER}")
+            return []
+
+        def read(nic: Nic) -> list[Reading]:
+            try:
+                return _read_mlxlink(tools, program, nic)
+            except NotPermittedError:
+                loss = _NO_BER if is_needed else "its values are left out"
+                self._say_once(f"{program} is not permitted; it needs root with CAP_SYS_ADMIN: {loss}")
+                return []
+
+        return [Source(f"mlxlink {nic.name}", partial(read, nic), _MLXLINK, SLOW_PERIOD_S) for nic in adapters]
+
+    def _say_once(self, message: str, level: int = logging.WARNING) -> None:
+        with self._saying:
+            if message not in self._said:
+                self._said.add(message)
+                log.log(level, "%s", message)
 
 
 def _read_sysfs(nic: Nic) -> list[Reading]:
@@ -91,8 +136,10 @@ def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[Reading]:
         output = tools.run(*command)
     readings = mlxlink.read_json(json.loads(output))
     for reading in readings:
-        # An average since the last clear. The collector gets the present BER from the error counts.
-        reading.values.pop("pre_fec_ber", None)
+        # These are averages since the last clear. From error counts the collector gets the present BER.
+        if "fec_corrected_bits" in reading.values:
+            for name in ("pre_fec_ber", "effective_ber", "symbol_ber", "ber_window_s"):
+                reading.values.pop(name, None)
     return _named(nic, readings)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from collector.model.catalogue import CATALOGUE
 from collector.parsing.counters import parse_counter
 from collector.sources.hosts.reading import Reading, real
-from collector.topology.names import natural_order
+from collector.topology.names import canonical_guid, natural_order
 
 _ERRORS = {
     "symbol_errors": "symbol_error",
@@ -43,6 +43,8 @@ class Nic:
     name: str
     rdma_port: Path | None = None
     netdev: Path | None = None  # not IP over InfiniBand, whose counters are not the port's
+    guid: str = ""  # the adapter's node GUID
+    aliases: tuple[str, ...] = ()
 
     @property
     def rdma_device(self) -> str:
@@ -57,15 +59,19 @@ def find_nics(root: Path) -> list[Nic]:
         ports = [port for port in _children(device / "ports") if port.name.isdecimal()]
         for port in ports:
             name = device.name if port.name == "1" else f"{device.name}/{port.name}"  # as ibnetdiscover is read
-            names = [] if _text(port / "link_layer") == "InfiniBand" else _netdev_names(port, len(ports), netdevs)
-            netdev = next((path for name in names if (path := root / "class/net" / name).is_dir()), None)
-            nics.append(Nic(name, port, netdev))
+            candidates = (root / "class/net" / each for each in _netdev_names(port, len(ports), netdevs))
+            netdev = next((path for path in candidates if path.is_dir()), None)
+            guid = _node_guid(device)
+            aliases = (guid and f"{guid}/{port.name}", netdev and netdev.name, _described_name(port))
+            is_infiniband = _text(port / "link_layer") == "InfiniBand"
+            others = tuple(alias for alias in aliases if alias and alias != name)
+            nics.append(Nic(name, port, None if is_infiniband else netdev, guid, others))
     taken = {nic.netdev for nic in nics}
     return nics + [Nic(path.name, None, path) for path in _without_virtual_functions(netdevs) if path not in taken]
 
 
 def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
-    reading = Reading(nic.name)
+    reading = Reading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
     if nic.rdma_port:
         _read_rdma_state(nic.rdma_port, reading)
         _read_rdma_counters(nic.rdma_port, reading)
@@ -122,6 +128,20 @@ def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
     for name in _TRAFFIC if with_traffic else ():
         reading.count(name, parse_counter(_text(netdev / "statistics" / name)))
     return reading
+
+
+def _node_guid(device: Path) -> str:
+    """A virtual function's is zero until someone sets it."""
+    guid = canonical_guid(_text(device / "node_guid"))
+    return guid if guid and int(guid, 16) else ""
+
+
+def _described_name(port: Path) -> str:
+    """`HCA-1` of the node description `gpu01 HCA-1`, which is how ibnetdiscover names the port."""
+    described = re.fullmatch(r"\S+ ([\w-]{1,32})", _text(port.parent.parent / "node_desc"), re.ASCII)
+    if not described:
+        return ""
+    return described[1] if port.name == "1" else f"{described[1]}/{port.name}"
 
 
 def _netdev_names(port: Path, port_count: int, netdevs: list[Path]) -> list[str]:

@@ -1,15 +1,23 @@
 """Runs the host's own programs, with a limit on their time."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 from contextlib import suppress
 
+from collector.parsing.terminal import without_escapes
+
 TIMEOUT_S = 20.0
+_REFUSAL = re.compile(r"(?i)permission denied|not permitted|be root|read-only file system")
 
 
 class ToolError(Exception):
+    pass
+
+
+class NotPermittedError(ToolError):
     pass
 
 
@@ -42,7 +50,8 @@ class Tools:
             finally:
                 self._running.discard(process)
         if process.returncode:
-            raise ToolError(" ".join((errors or output).split())[:200] or f"exit status {process.returncode}")
+            message = " ".join(without_escapes(errors or output).split())[:200] or f"exit status {process.returncode}"
+            raise NotPermittedError(message) if _REFUSAL.search(errors + output) else ToolError(message)
         return output
 
     def stop(self) -> None:

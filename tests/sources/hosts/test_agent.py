@@ -12,6 +12,7 @@ import pytest
 
 from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import Column, Declaration, Endpoint
+from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sampler import Sampler
@@ -19,7 +20,7 @@ from collector.sources.hosts.sources import Host
 from collector.sources.hosts.tools import ToolError, Tools
 from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import Decoder
-from tests.sources.hosts.machines import add_infiniband, add_program, add_roce, write
+from tests.sources.hosts.machines import add_infiniband, add_netdev, add_program, add_roce, write
 from tests.support import eventually, fabricwatch, running
 
 ETHTOOL = """here=$(dirname "$0"); echo "$*" >> "$here/calls"
@@ -36,9 +37,9 @@ MLXLINK = f"""case "$*" in *histogram*) exit 1;; esac; echo '{json.dumps({"resul
 class Agent:
     """The agent's parts, on a clock that each sample advances."""
 
-    def __init__(self, root, interval_s=10):
+    def __init__(self, root, interval_s=10, **patterns):
         self.tools = Tools(str(root / "bin"))
-        self._sampler = Sampler(Host(root, self.tools), interval_s)
+        self._sampler = Sampler(Host(root, self.tools, choice=PortChoice(**patterns)), interval_s)
         self._ports, self._now, self._interval_s = HostPorts(Declaration("gpu1", (), ())), 0, interval_s
 
     def sample(self):
@@ -119,6 +120,49 @@ def test_a_port_that_vanishes_is_unknown_and_later_forgotten():
     assert ports.report([], FORGET_PORT_AFTER_S).declaration.ports == ()
 
 
+@pytest.mark.parametrize(
+    ("patterns", "expected"),
+    [
+        ({"exclude": ("eno*",)}, ["mlx5_0", "mlx5_1"]),
+        ({"exclude": ("ETH0",)}, ["eno1", "mlx5_1"]),
+        ({"include": ("mlx5_*",), "exclude": ("*_0",)}, ["mlx5_1"]),
+    ],
+)
+def test_ports_are_chosen_by_name_or_netdev_and_no_tool_asks_for_the_others(host, patterns, expected):
+    add_infiniband(host, "mlx5_1")
+    add_netdev(host, "eno1")
+    (calls := host / "bin/calls").touch()
+    assert [port.name for port in Agent(host, **patterns).sample().declaration.ports] == expected
+    assert ("eth0" in calls.read_text(), "eno1" in calls.read_text()) == ("mlx5_0" in expected, "eno1" in expected)
+
+
+def test_a_port_is_also_known_by_guid_netdev_and_node_description(host):
+    write(host / "class/infiniband/mlx5_0", {"node_guid": "0000:0000:0000:0000"})
+    adapter = add_infiniband(host, "mlx5_4").parent.parent
+    write(adapter, {"node_guid": "a088:c203:0012:34ab", "node_desc": "gpu1 HCA-1", "device/net/ib0/dev_port": 0})
+    add_netdev(host, "ib0", type=32)
+    declared = Agent(host).sample().declaration
+    assert declared.aliases == ("0xa088c203001234ab",)
+    assert [port.aliases for port in declared.ports] == [("eth0",), ("0xa088c203001234ab/1", "ib0", "HCA-1")]
+    assert "ib0" not in (host / "bin/calls").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [(None, "is installed"), ("echo '-E- Failed to open device: Permission denied' >&2; exit 1", "is not permitted")],
+)
+def test_the_lack_of_ber_on_infiniband_is_logged_once(tmp_path, caplog, script, message):
+    for adapter in ("mlx5_0", "mlx5_1"):
+        add_infiniband(tmp_path, adapter)
+    if script:
+        add_program(tmp_path / "bin", "mstlink", script)
+    agent = Agent(tmp_path)
+    for _ in range(7):  # into the second minute, when tools are looked for again
+        agent.sample()
+    (logged,) = caplog.messages
+    assert message in logged and "no BER" in logged
+
+
 @contextmanager
 def stand_in_collector():
     reports = queue.Queue()
@@ -145,10 +189,12 @@ def stand_in_collector():
 
 def test_the_command_streams_only_its_tree_stays_light_and_stops_on_sigterm(host):
     add_infiniband(host, "mlx5_1", port_rcv_data=2**32 - 1)
+    add_netdev(host, "eno1")
     program = "import sys; from collector.cli.main import main; code = main(); print(*sys.modules); sys.exit(code)"
     environment = os.environ | {"PATH": f"{host / 'bin'}:{os.environ['PATH']}"}
     with stand_in_collector() as (address, reports):
         flags = ["--collector", address, "--sysfs", host, "--interval", 1, "--device", "gpu1", "--rack", "r7"]
+        flags += ["--exclude", "usb*,eno*"]
         with running(
             [sys.executable, "-c", program, "agent", *flags], stdout=subprocess.PIPE, env=environment
         ) as agent:
