@@ -29,6 +29,8 @@ class Fault:
     cause: ClassVar[str | None] = None
     where: ClassVar[str] = "a port with an optical cable"
     lasts_s: ClassVar[float] = np.inf  # unless it is told otherwise
+    # It takes hours, is borderline, or needs a site's quirks. The demo and the clean evaluation leave it out.
+    field_only: ClassVar[bool] = False
 
     def __init__(
         self, physics: Physics, rng: np.random.Generator, port: int, severity: float, onset: float, until: float
