@@ -47,6 +47,10 @@ SIGNALS = (
     "module_temp_c",
     "temp_rise_c",
     "rtt_us",
+    "retransmit_rate",  # timeouts, sequence errors or retransmissions, by whichever counter shows most
+    "subnet_active",
+    "lanes",
+    "infiniband",
 )
 SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
 PAUSED_TIMED, PAUSING_TIMED = 1, 2

@@ -1,42 +1,112 @@
 """Reed-Solomon FEC arithmetic, on arrays or single numbers. NaN in gives NaN out."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.model.arrays import Floats
-from collector.model.catalogue import Fec
+from collector.model.arrays import Bools, Floats
+from collector.model.catalogue import Fec, Medium
 
 SYMBOL_BITS = 10
 RS544_BER_LIMIT, RS528_BER_LIMIT = 2.4e-4, 5e-5
+# RS(272,258) and RS(271,257) lose the same share of codewords here as RS(528,514) does at its limit.
+_LOW_LATENCY_BER_LIMIT = 9.7e-5
+# Raw BERs of RS544; other codes scale with their own limit.
+BAD_BER, SUSPECT_BER = 3e-5, 1e-5
+# Every code has decades of margin here. A vendor's tighter limit tests a new cable, and shows no fault of one in use.
+_LOWEST_SUSPECT_BER = 2e-6
 # With fewer codewords the slope of a tail is mostly chance; with plenty, lower bins would only add bias.
 _FEWEST_IN_TAIL, _PLENTY_IN_TAIL = 12, 200
 
 
-def implied_code(speed_gbps: Any) -> Floats:
-    """The usual code at a speed. 100G comes both ways; four NRZ lanes are the common case."""
+class Limit(NamedTuple):
+    """A BER at or over `suspect` deserves a look, and one at or over `bad` a repair."""
+
+    suspect: Floats
+    bad: Floats
+
+
+class BerLimits(NamedTuple):
+    raw: Limit  # before FEC
+    effective: Limit  # after FEC
+    symbol: Limit  # after FEC and link retry
+    retries: Bools  # effective errors are sent again, so they cost margin and no frames
+
+
+def ber_limits(
+    code: Any,
+    speed_gbps: Any = np.nan,
+    *,
+    lanes: Any = np.nan,
+    medium: Any = np.nan,
+    link_retry: Any = np.nan,
+    infiniband: Any = np.nan,
+) -> BerLimits:
+    """The arguments are the catalogue's values of these names; NaN is "not known".
+
+    Ethernet's limits follow from its code and from the BER that IEEE 802.3 allows after FEC. InfiniBand's are those
+    of NVIDIA's field table, which warns at half of each. Where that differs by chip, the looser figure is taken.
+    """
+    is_infiniband, speed = np.asarray(infiniband) == 1, np.asarray(speed_gbps)
+    lane_gbps = speed / np.where(np.asarray(lanes) > 0, lanes, 4)
+    ndr = ~(lane_gbps < 100)
+    retries = link_retries(link_retry, infiniband, speed, lanes)
+
+    copper = (np.asarray(medium) == Medium.COPPER) | (np.asarray(medium) == Medium.ACTIVE_COPPER)
+    held_tighter = (lane_gbps < 50) | (ndr & copper)  # NVIDIA allows these 1e-6 or less
+    nvidia = np.where(held_tighter, 2 * _LOWEST_SUSPECT_BER, 1e-5)
+    scale = ber_limit(code) / RS544_BER_LIMIT
+    raw = Limit(
+        np.where(is_infiniband, nvidia / 2, SUSPECT_BER * scale), np.where(is_infiniband, nvidia, BAD_BER * scale)
+    )
+    allowed = np.where(is_infiniband | (speed >= 200), 1e-13, 1e-12)
+    effective, symbol = np.where(retries & ndr, 1e-11, allowed), np.where(retries & ndr, 1e-14, allowed)
+    return BerLimits(raw, Limit(effective / 2, effective), Limit(symbol / 2, symbol), retries)
+
+
+def link_retries(link_retry: Any, infiniband: Any, speed_gbps: Any, lanes: Any) -> Bools:
+    """Where a port does not say, InfiniBand at 100G a lane or more is taken to have link retry."""
+    ndr = (np.asarray(infiniband) == 1) & (speed_gbps / np.where(np.asarray(lanes) > 0, lanes, 4) >= 100)
+    return np.asarray(np.where(np.isnan(link_retry), ndr, np.asarray(link_retry) == 1))
+
+
+def implied_code(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
+    """The usual code at a speed. 50G and 100G come in PAM4 and in NRZ lanes, and only their number tells which."""
     speed = np.asarray(speed_gbps)
-    nrz = (speed == 100) | (speed == 25)
-    return np.where(nrz, Fec.RS528, np.where(speed < 50, Fec.NONE, Fec.RS544)).astype(np.float32)
+    usual_lanes = np.where(speed == 100, 4, 1)
+    lane_gbps = speed / np.where(np.asarray(lanes) > 0, lanes, usual_lanes)
+    slow = np.where(lane_gbps == 25, Fec.RS528, Fec.NONE)
+    return np.where((speed < 200) & (lane_gbps < 50), slow, Fec.RS544).astype(np.float32)
 
 
 def line_rate(speed_gbps: Any, code: Any) -> Floats:
-    """Bits per second on the wire, parity included."""
-    return np.asarray(np.asarray(speed_gbps, np.float64) * np.where(code == Fec.RS544, 1.0625e9, 1.03125e9))
+    """Bits per second on the wire, parity included. RS(271,257) serves both NRZ and, from 200G, PAM4."""
+    speed = np.asarray(speed_gbps, np.float64)
+    pam4 = (code == Fec.RS544) | (code == Fec.RS272) | ((code == Fec.RS271) & (speed >= 200))
+    return np.asarray(speed * np.where(pam4, 1.0625e9, 1.03125e9))
+
+
+def _is_low_latency(code: Any) -> Bools:
+    return np.asarray((code == Fec.RS272) | (code == Fec.RS271))
+
+
+def _mends_seven(code: Any) -> Bools:
+    return np.asarray((code == Fec.RS528) | _is_low_latency(code))
 
 
 def codeword_bits(code: Any) -> Floats:
-    return np.where(code == Fec.RS528, 528.0, 544.0) * SYMBOL_BITS
+    return np.where(_mends_seven(code), code, 544.0) * SYMBOL_BITS
 
 
 def correctable_symbols(code: Any) -> Floats:
-    return np.where(code == Fec.RS528, 7.0, 15.0)
+    return np.where(_mends_seven(code), 7.0, 15.0)
 
 
 def ber_limit(code: Any) -> Floats:
     """The pre-FEC BER past which random errors cost more frames than IEEE 802.3 allows."""
-    return np.where(code == Fec.RS528, RS528_BER_LIMIT, RS544_BER_LIMIT)
+    long_codes = np.where(code == Fec.RS528, RS528_BER_LIMIT, RS544_BER_LIMIT)
+    return np.where(_is_low_latency(code), _LOW_LATENCY_BER_LIMIT, long_codes)
 
 
 def ber_from_codewords(corrected: Any, bits: Any, code: Any) -> Floats:

@@ -3,12 +3,17 @@
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.engine.ports.signals import POST_FEC_ERRORS
 from collector.engine.ports.state import KEPT
 from collector.model.arrays import Bools
 
 TRAINING_S = 60.0
 _LONG_AGO_S = 1e6
+_OF_TRAFFIC = (
+    *("paused_timed", "pausing_timed", "paused_framed", "pausing_framed", "wait_rate", "watchdog_rate"),
+    *("discard_rate", "ecn_share", "retransmit_rate", *RETRANSMISSIONS),
+)
 
 
 def follow_link_state(samples: Batch, restarted: Bools) -> None:
@@ -37,11 +42,23 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
     # Losing and regaining lock makes a burst of errors that says nothing of the link's quality.
     unsettled = (oper == 0) | (oper_before == 0) | (flaps > 0) | (samples["link_transitions"] > 0)
     samples["pre_fec_ber"] = np.where(np.isnan(samples["counted_ber"]), samples["pre_fec_ber"], samples["counted_ber"])
-    for name in ("pre_fec_ber", "error_rate", "replay_rate", "discards", *POST_FEC_ERRORS):
+    for name in ("pre_fec_ber", "error_rate", "replay_rate", "discards", "lossless_discards", *POST_FEC_ERRORS):
         if name in samples:
             samples[name] = np.where(unsettled, np.nan, samples[name])
     if "histogram" in samples:
         samples["histogram"][unsettled] = np.nan
+    _disbelieve_traffic(samples, (oper == 0) | (oper_before == 0))
+
+
+def _disbelieve_traffic(samples: Batch, down: Bools) -> None:
+    """A link that is down carries nothing and pauses nobody, though some switches go on counting there."""
+    if not down.any():
+        return
+    for name in _OF_TRAFFIC:
+        if name in samples:
+            samples[name] = np.where(down, samples[name] * 0, samples[name])
+    if "pause_priority" in samples:
+        samples["pause_priority"] = np.where(down, np.nan, samples["pause_priority"])
 
 
 def _count_flaps(samples: Batch, went_down: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from collector.model.updates import SIGNALS
 # Lanes are left out: a port's light is that of its dimmest lane.
 _LEVELS = [name for name, entry in CATALOGUE.items() if entry.nature is not Nature.COUNTER and "_lane" not in name]
 
+RETRANSMISSIONS = ("ack_timeouts", "packet_seq_errors", "out_of_sequence", "retransmissions")
+
 # How much the catalogue's counter of this name rose since the sample before.
 RISES = (
     "link_downs",
@@ -18,6 +20,9 @@ RISES = (
     "nvlink_recoveries",
     "cnp_handled",
     "cnp_ignored",
+    *RETRANSMISSIONS,
+    "probes_sent",
+    "probes_lost",
 )
 
 # Worked out by the stage, and not sent on in the summary.
@@ -25,7 +30,10 @@ _DERIVED = (
     "trained_gbps",  # the speed that the port reports; speed_gbps falls back on the plan
     "operator_changed",  # the port was enabled or disabled since the sample before
     "flaps",  # times that the link went down since the sample before
-    "discards",  # packets lost on lossless priorities since the sample before
+    "discards",  # packets dropped since the sample before, less those known to be of a lossy priority
+    "lossless_discards",  # the part of them that is known to be lossless; NaN where there is only a total
+    "discards_are_lossless",  # 1 where that part is the whole, and 0 where `discards` takes in a total
+    "has_paused",  # 1 once the port has paused or been paused; 0 while its pause counters have never risen
     "replay_rate",  # NVLink replays per second
     "wait_rate",  # InfiniBand's transmit wait ticks per second
     "bit_rate",  # bits per second on the wire, which a BER is a share of

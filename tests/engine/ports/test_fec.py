@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from collector.engine.ports import fec
-from collector.model.catalogue import Fec
+from collector.model.catalogue import Fec, Medium
 
 
 def independent_errors(ber):
@@ -54,3 +54,46 @@ def test_random_errors_and_a_lone_hit_predict_no_loss():
     histogram = np.floor(independent_errors(1e-6) * 7e9)
     histogram[13] = 1
     assert fec.extrapolated_losses(histogram[None], Fec.RS544)[0] / 7e9 < 1e-18
+
+
+@pytest.mark.parametrize(("code", "mends"), [(Fec.RS544, 15), (Fec.RS528, 7), (Fec.RS272, 7), (Fec.RS271, 7)])
+def test_each_code_has_its_own_length_and_strength(code, mends):
+    assert (fec.codeword_bits(code), fec.correctable_symbols(code)) == (10 * code, mends)
+
+
+@pytest.mark.parametrize("code", [Fec.RS272, Fec.RS271])
+def test_a_short_code_at_its_limit_loses_as_many_codewords_as_rs528_at_its_own(code):
+    losses = [fec.codeword_error_ratio(float(fec.ber_limit(each)), each) for each in (code, Fec.RS528)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.15, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("speed", "lanes", "code"),
+    [(100, 1, 544), (100, 2, 544), (100, 4, 528), (100, np.nan, 528), (50, 2, 528), (200, 8, 544), (56, 4, 0)],
+)
+def test_the_number_of_lanes_tells_the_code(speed, lanes, code):
+    assert fec.implied_code(speed, lanes) == code
+
+
+@pytest.mark.parametrize(
+    ("code", "speed", "link", "raw", "effective", "symbol"),
+    [
+        (Fec.RS544, 400, {}, 3e-5, 1e-13, 1e-13),
+        (Fec.RS528, 100, {}, 6.25e-6, 1e-12, 1e-12),
+        (Fec.RS272, 400, {"infiniband": 1, "link_retry": 1, "medium": Medium.OPTICAL}, 1e-5, 1e-11, 1e-14),
+        (Fec.RS544, 400, {"infiniband": 1}, 1e-5, 1e-11, 1e-14),
+        (Fec.RS544, 400, {"infiniband": 1, "link_retry": 0, "medium": Medium.COPPER}, 4e-6, 1e-13, 1e-13),
+        (Fec.RS544, 200, {"infiniband": 1, "lanes": 2}, 1e-5, 1e-11, 1e-14),
+        (Fec.RS271, 200, {"infiniband": 1, "link_retry": 1, "medium": Medium.COPPER}, 1e-5, 1e-13, 1e-13),
+        (Fec.RS271, 100, {"infiniband": 1}, 4e-6, 1e-13, 1e-13),
+    ],
+)
+def test_limits_go_by_the_kind_of_link_and_leave_a_steady_1e_6_healthy(code, speed, link, raw, effective, symbol):
+    limits = fec.ber_limits(code, speed, **link)
+    np.testing.assert_allclose([each.bad for each in limits[:3]], [raw, effective, symbol])
+    assert 2e-6 <= limits.raw.suspect < limits.raw.bad
+
+
+def test_limits_are_the_same_for_arrays():
+    limits = fec.ber_limits(np.array([544.0, 272.0]), np.array([400.0, 400.0]), infiniband=np.array([np.nan, 1]))
+    assert (limits.raw.bad.tolist(), limits.retries.tolist()) == ([3e-5, 1e-5], [False, True])
