@@ -13,7 +13,7 @@ from collector.model.alert import rfc3339
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import Domain, Role
 from collector.model.samples import MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
-from collector.sources.recordings.labels import DEVICE_LABELS, parse_widths
+from collector.sources.recordings.labels import DEVICE_LABELS, parse_aliases, parse_widths
 from collector.sources.recordings.series import Register
 from collector.sources.recordings.spill import Rows, unpack
 from collector.sources.recordings.survey import Survey
@@ -43,7 +43,7 @@ class Assembler:
             ports_in_order += numbers
             ports = tuple(Port(register.port_names[port]) for port in numbers)
             interval = max(round(float(found.intervals[number]), 1), MIN_INTERVAL_S)
-            self._declarations.append(Declaration(device.name, ports, columns[layout], interval))
+            self._declarations.append(Declaration(device.name, ports, columns[layout], interval, source=device.source))
         self._sizes = np.array([len(declaration.ports) for declaration in self._declarations])
         self._first_slot = self._sizes.cumsum() - self._sizes
         self._device_of_slot = np.repeat(np.arange(len(order)), self._sizes)
@@ -157,6 +157,7 @@ def _relabelled_port(port: Port, labels: dict[str, str]) -> Port:
         labels.get("module_serial", port.module_serial),
         labels.get("description", port.description),
         Domain(domain) if domain else None,
+        parse_aliases(labels["port_aliases"]) if "port_aliases" in labels else port.aliases,
     )
 
 
@@ -173,4 +174,5 @@ def _relabelled_device(old: Declaration, ports: tuple[Port, ...], labels: dict[s
         fabric=labels.get("fabric", old.fabric),
         role=Role(role) if role else None,
         rack=labels.get("rack", old.rack),
+        aliases=parse_aliases(labels["device_aliases"]) if "device_aliases" in labels else old.aliases,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from enum import IntEnum
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.model.arrays import Bools, Cells, Ints
-from collector.model.catalogue import CATALOGUE, Fec, is_counter
+from collector.model.catalogue import CATALOGUE, Fec, Medium, is_counter
 from collector.model.errors import InputError
 from collector.parsing.counters import checked_counter
 from collector.parsing.tables import NOT_REPORTED, column_key, parse_number
@@ -17,8 +18,18 @@ from collector.parsing.tables import NOT_REPORTED, column_key, parse_number
 Warn: TypeAlias = Callable[[str], None]
 _Parsed = TypeVar("_Parsed")
 _FLAG_WORDS = {"true": 1, "false": 0, "up": 1, "down": 0, "yes": 1, "no": 0}
-_FEC_WORDS = {code.name.lower(): code.value for code in Fec} | {"off": Fec.NONE.value}
-_RANGES = {"pre_fec_ber": (0, 1), "speed_gbps": (0, 100_000), "rtt_us": (0, np.inf)}
+# The columns that a recording spells in words.
+WORDED: dict[str, type[IntEnum]] = {"fec": Fec, "medium": Medium}
+_WORDS = {name: {column_key(code.name): code for code in codes} for name, codes in WORDED.items()}
+_WORDS["fec"] |= {"off": Fec.NONE}
+_WORDS["medium"] |= {"dac": Medium.COPPER, "acc": Medium.ACTIVE_COPPER, "aec": Medium.ACTIVE_COPPER}
+_WORDS["medium"] |= dict.fromkeys(("aoc", "fiber", "fibre"), Medium.OPTICAL)
+_RANGES = {
+    **dict.fromkeys(("pre_fec_ber", "effective_ber", "symbol_ber"), (0, 1.0)),
+    **dict.fromkeys(("rtt_us", "ber_window_s"), (0, np.inf)),
+    "speed_gbps": (0, 100_000),
+    "lanes": (0, 64),
+}
 _ROUNDED = "counters were saved as floating-point numbers and have lost digits, so their rates may be off"
 
 
@@ -69,27 +80,27 @@ def read_values(name: str, column: pa.Array, rules: Mapping[str, str], warn: War
         # No light at all is minus infinity in dBm: a placeholder, not a reading.
         blank = np.isnan(values) | (np.isneginf(values) & (CATALOGUE[name].unit == "dBm"))
         present, values = present & ~blank, np.where(blank, 0.0, values)
-        _check_range(name, values)
+        _check_range(name, values, present)
     return values.view(np.uint64), present
 
 
 def runs_to_thousands(name: str) -> bool:
-    return name in ("speed_gbps", "rtt_us") or (name in CATALOGUE and is_counter(name))
+    return name in ("speed_gbps", "rtt_us", "ber_window_s") or (name in CATALOGUE and is_counter(name))
 
 
 def parse_value(name: str, text: str, warn: Warn) -> int | float | None:
     entry, word = CATALOGUE[name], text.strip().lower()
     if entry.unit == "flag" and word in _FLAG_WORDS:
         return _FLAG_WORDS[word]
-    if name == "fec" and column_key(word) in _FEC_WORDS:
-        return _FEC_WORDS[column_key(word)]
+    if name in _WORDS and column_key(word) in _WORDS[name]:
+        return _WORDS[name][column_key(word)].value
     if word == "-inf" and entry.unit == "dBm":
         return None
     try:
         number = parse_number(text, "" if is_counter(name) else None if runs_to_thousands(name) else ".")
     except InputError as error:
-        if name == "fec":
-            raise InputError(f"{text[:40]!r} is not rs544, rs528 or none") from None
+        if name in WORDED:
+            raise InputError(f"{text[:40]!r} is not {_choices(name)}") from None
         is_word = word[:1].isalpha() and entry.unit == "flag"
         raise InputError(f"{error}{f'; give its meaning with --value {name}:TEXT=NUMBER' * is_word}") from None
     if number is None or not is_counter(name):
@@ -132,12 +143,18 @@ def _cast(column: pa.Array, kind: pa.DataType, warn: Warn) -> pa.Array | None:
     return None
 
 
-def _check_range(name: str, values: Any) -> None:
+def _choices(name: str) -> str:
+    *others, last = (code.name.lower() for code in sorted(WORDED[name], reverse=True))
+    return f"{', '.join(others)} or {last}"
+
+
+def _check_range(name: str, values: Any, present: Bools) -> None:
     if CATALOGUE[name].unit == "flag":
         hint = f"; give its meaning with --value {name}:TEXT=NUMBER"
         refuse_where((values != 0) & (values != 1), lambda index: f"{values[index]:g} is neither 1 nor 0{hint}")
-    elif name == "fec":
-        refuse_where(~np.isin(values, list(Fec)), lambda index: f"{values[index]:g} is not rs544, rs528 or none")
+    elif name in WORDED:
+        wrong = present & ~np.isin(values, list(WORDED[name]))
+        refuse_where(wrong, lambda index: f"{values[index]:g} is not {_choices(name)}")
     else:
         low, high = _RANGES.get(name, (-np.inf, np.inf))
         wrong = np.isinf(values) | (values < low) | (values > high)

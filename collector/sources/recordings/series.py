@@ -9,6 +9,7 @@ import numpy as np
 from collector.model.arrays import Ints
 from collector.model.errors import InputError
 from collector.model.samples import MAX_PORTS_PER_DEVICE
+from collector.sources.recordings.labels import SOURCE
 from collector.topology.names import port_key
 
 MAX_SERIES = 2_000_000
@@ -18,6 +19,7 @@ ONLY_PORT = "1"
 @dataclass(slots=True)
 class RecordedDevice:
     name: str
+    source: str
     ports: dict[str, int] = field(default_factory=dict)  # port numbers, by port key
 
 
@@ -30,7 +32,7 @@ class Register:
         self.device_of_port = array("q")
         self.port_of_series = array("q")
         self.labels_of_series: list[tuple[tuple[str, str], ...]] = []
-        self._devices: dict[str, int] = {}
+        self._devices: dict[tuple[str, str], int] = {}
         self._series: dict[tuple[str, ...], dict[tuple[str | None, ...], int]] = {}
 
     def numbers(self, names: tuple[str, ...], combinations: Sequence[tuple[str | None, ...]]) -> list[int]:
@@ -49,14 +51,14 @@ class Register:
         if len(self.port_of_series) >= MAX_SERIES:
             raise InputError(f"past the limit of {MAX_SERIES:,} ports and changes of their text columns")
         cells = {name: text for name, text in zip(names, combination, strict=True) if text is not None}
-        self.port_of_series.append(self._port(cells.pop("device"), cells.pop("port")))
+        self.port_of_series.append(self._port(cells.pop("device"), cells.pop(SOURCE, ""), cells.pop("port")))
         self.labels_of_series.append(tuple(cells.items()))
         return len(self.port_of_series) - 1
 
-    def _port(self, device_name: str, name: str) -> int:
-        number = self._devices.setdefault(device_name.lower(), len(self.devices))
+    def _port(self, device_name: str, source: str, name: str) -> int:
+        number = self._devices.setdefault((device_name.lower(), source), len(self.devices))
         if number == len(self.devices):
-            self.devices.append(RecordedDevice(device_name))
+            self.devices.append(RecordedDevice(device_name, source))
         ports, key = self.devices[number].ports, port_key(name)
         if key not in ports:
             if len(ports) >= MAX_PORTS_PER_DEVICE:

@@ -12,11 +12,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from collector.model.arrays import Bools, Cells, Floats, Ints
-from collector.model.catalogue import Fec, is_counter
+from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Report
 from collector.parsing.formulas import ADD_GUARD
 from collector.sources.recordings import labels
+from collector.sources.recordings.cells import WORDED
 
 BUFFERED_CELLS = 1 << 20
 _TEXT_COLUMNS = ("device", "port", *labels.LABELS)
@@ -24,7 +25,7 @@ _TEXT_COLUMNS = ("device", "port", *labels.LABELS)
 
 def recording_schema(column_names: Iterable[str]) -> pa.Schema:
     values = [
-        (name, pa.string() if name == "fec" else pa.uint64() if is_counter(name) else pa.float64())
+        (name, pa.string() if name in WORDED else pa.uint64() if is_counter(name) else pa.float64())
         for name in dict.fromkeys(column_names)
     ]
     device, port, *texts = ((name, pa.string()) for name in _TEXT_COLUMNS)
@@ -52,10 +53,10 @@ class RowBuffer:
 
     def __init__(self) -> None:
         self.cells = 0
-        self._declared: dict[str, tuple[Declaration, list[tuple[str, ...]]]] = {}
-        self._active: set[str] = set()
+        self._declared: dict[tuple[str, str], tuple[Declaration, list[tuple[str, ...]]]] = {}
+        self._active: set[tuple[str, str]] = set()
         self._texts: list[tuple[str, ...]] = []
-        self._first_text: dict[str, int] = {}
+        self._first_text: dict[tuple[str, str], int] = {}
         self._rows: dict[tuple[Column, ...], list[_Rows]] = {}
 
     def column_names(self) -> set[str]:
@@ -87,7 +88,7 @@ class RowBuffer:
         self._active = set(self._first_text)
 
     def _place_texts(self, declaration: Declaration) -> int:
-        device = declaration.device
+        device = declaration.device, declaration.source
         known, texts = self._declared.get(device, (None, []))
         if known is not declaration:
             texts = _texts_of(declaration, {text[1]: text for text in texts})
@@ -146,7 +147,7 @@ class RecordingWriter:
 def _texts_of(declaration: Declaration, before: dict[str, tuple[str, ...]]) -> list[tuple[str, ...]]:
     shared, texts = labels.device_labels(declaration), []
     for port in declaration.ports:
-        now = (declaration.device, port.name, *labels.port_labels(port), *shared)
+        now = (declaration.device, port.name, *labels.port_labels(port), *shared, declaration.source)
         pairs = zip(now, before.get(port.name, now), strict=True)
         texts.append(tuple(text or (labels.CLEARED if was else "") for text, was in pairs))
     return texts
@@ -175,7 +176,7 @@ def _table(layout: tuple[Column, ...], parts: list[_Rows], texts: dict[str, pa.A
     arrays["time"] = pa.array(np.concatenate([part.times for part in parts]))
     for column, cells, mask in zip(layout, values, absent, strict=True):
         arrays[column.name] = pa.array(cells if is_counter(column.name) else cells.view(np.float64), mask=mask)
-    if "fec" in arrays:
-        codes = pc.index_in(arrays["fec"], pa.array([float(code) for code in Fec]))
-        arrays["fec"] = pa.array([code.name.lower() for code in Fec]).take(codes)
+    for name in WORDED.keys() & arrays.keys():
+        codes = pc.index_in(arrays[name], pa.array([float(code) for code in WORDED[name]]))
+        arrays[name] = pa.array([code.name.lower() for code in WORDED[name]]).take(codes)
     return pa.table([arrays.get(field.name) or pa.nulls(len(positions), field.type) for field in schema], schema=schema)

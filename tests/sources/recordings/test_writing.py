@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from collector.model.catalogue import CATALOGUE, Domain, Fec, Role
+from collector.model.catalogue import CATALOGUE, Domain, Fec, Medium, Role
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from collector.sources.recordings import writer
@@ -57,6 +57,25 @@ def test_a_recording_holds_all_that_a_stream_does(tmp_path, monkeypatch, suffix,
     assert samples(steps) == dict(cells(reports))
     declared = [replace(report.declaration, interval_s=10) for step in steps for report in step.reports]
     assert set(declared) == {LEAF, HOST, REPAIRED}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_recording_keeps_codes_aliases_sources_and_long_intervals(tmp_path, suffix):
+    ports = (Port("1/1/1", aliases=("1", "cage 1's left")), Port("1/1/2"), Port("1/2/1"))
+    columns = tuple(map(Column, ("fec", "medium", "link_downs", "ber_window_s")))
+    own = Declaration("leaf1", ports, columns, 600, aliases=("0x00000000000000a1", "old name"))
+    swept = replace(own, aliases=(), source="sweep")
+    first = {"fec": Fec.RS272, "medium": Medium.ACTIVE_COPPER, "ber_window_s": 7200.5}
+    reports = [
+        Report.from_values(declaration, T0 + 600 * at, [first, {"fec": Fec.RS271}, {"link_downs": downs}])
+        for at in range(3)
+        for declaration, downs in ((own, 1), (swept, 9))
+    ]
+    with RecordingWriter(tmp_path / f"r{suffix}", list(CATALOGUE)) as recording:
+        recording.write(reports)
+    read = [report for step in read_steps([tmp_path / f"r{suffix}"]) for report in step.reports]
+    assert [report.declaration for report in read] == [own, swept] * 3
+    assert list(cells(read)) == list(cells(reports))
 
 
 def test_text_in_csv_is_no_formula(tmp_path):
