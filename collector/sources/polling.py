@@ -32,7 +32,7 @@ class PolledSource:
         clock: Callable[[], float],
     ) -> None:
         self.name, self.poller = name, poller
-        self.devices = 0  # in the last poll that worked
+        self.devices = 0  # in the last poll that brought anything new
         self.succeeded_at = 0.0
         self._submit, self._health, self._clock = submit, health, clock
         health.problems[name] = "not read yet"
@@ -56,5 +56,6 @@ class PolledSource:
                 log.exception("%s: a poll failed", self.name)
             self._health.report(self.name, problem)
         else:
-            self.devices, self.succeeded_at = len({each.declaration.device for each in reports}), self._clock()
+            self.devices = len({each.declaration.device for each in reports}) or self.devices
+            self.succeeded_at = self._clock()
             self._health.report(self.name, None)

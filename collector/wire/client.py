@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 BACKLOG_S = 900.0
 _Call: TypeAlias = "grpc.aio.StreamStreamCall[bytes, pb.StreamResponse]"
 _CHANNEL_OPTIONS = [
-    ("grpc.use_local_subchannel_pool", 1),  # or the agents of one process share a connection
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -51,7 +50,11 @@ class StreamingClient:
         credentials: grpc.ChannelCredentials | None = None,
         clock: Callable[[], float] = time.time,
         backlog_s: float = BACKLOG_S,
+        one_of_many: bool = False,
     ) -> None:
+        """Clients that are `one_of_many` share a connection, and leave it to their owner to log `last_error`."""
+        self._options = [*_CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", int(not one_of_many))]
+        self._logs_errors = not one_of_many
         self._collectors = deque(collectors)
         self._credentials = credentials
         self._clock = clock
@@ -86,7 +89,7 @@ class StreamingClient:
                 raise asyncio.CancelledError
             if self.acknowledged > acknowledged or time.monotonic() - began > 30:
                 delays, self.last_error = backoff_delays(), None
-            if error != self.last_error:
+            if error != self.last_error and self._logs_errors:
                 log.warning("%s: %s: %s", self._backlog[-1].declaration.device, self._collectors[0], error)
             self.last_error = error
             self._collectors.rotate(-1)
@@ -95,9 +98,9 @@ class StreamingClient:
     async def _stream_to(self, address: str) -> str:
         """Returns why the stream ended."""
         channel = (
-            grpc.aio.secure_channel(address, self._credentials, _CHANNEL_OPTIONS)
+            grpc.aio.secure_channel(address, self._credentials, self._options)
             if self._credentials
-            else grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+            else grpc.aio.insecure_channel(address, self._options)
         )
         async with channel:
             call: _Call = channel.stream_stream(STREAM_METHOD, response_deserializer=pb.StreamResponse.FromString)()
