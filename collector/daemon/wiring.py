@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -70,13 +69,10 @@ class Daemon:
         """Build the role, and give it the plan and then what it had stored."""
         self._topology = TopologyWatch(self._config.topology, runtime.health)
         topology = self._topology.load()
-        try:
-            self.role = self._build_role(runtime)
-            self._set_topology(topology)
-            for side in self.role.service.sides:
-                side.restore()
-        except sqlite3.Error as error:
-            raise InputError(f"the store in {self._config.data_dir} cannot be read: {error}") from None
+        self.role = self._build_role(runtime)
+        self._set_topology(topology)
+        for side in self.role.service.sides:
+            side.restore()
         return self.role.service
 
     def _set_topology(self, topology: Topology) -> None:

@@ -38,13 +38,15 @@ class FabricSide:
         self.diagnoser, self.stage, self.clock = diagnoser, diagnoser.stage, runtime.clock
         self._runtime, self._worker, self._loop = runtime, runtime.worker, asyncio.get_running_loop()
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
-        self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
+        with store.refusing_damage():
+            self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
 
     def set_topology(self, topology: Topology) -> None:
         self.diagnoser.set_topology(topology)
 
     def restore(self) -> None:
-        self._carry_on(self._read_stored(), self.ledger.live.jobs.values())
+        with self.ledger.store.refusing_damage():
+            self._carry_on(self._read_stored(), self.ledger.live.jobs.values())
 
     def start(self) -> None:
         runtime, config = self._runtime, self._runtime.config

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -13,7 +14,7 @@ from google.protobuf.message import DecodeError
 from collector.engine.ports.devices import Checkpoint
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
-from collector.store.database import Database
+from collector.store.database import Database, damaged
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration
 
@@ -31,7 +32,8 @@ _MIGRATIONS = [
 
 class CheckpointStore:
     def __init__(self, directory: Path) -> None:
-        self._database = Database(directory / "ports.db", _MIGRATIONS)
+        self._path = directory / "ports.db"
+        self._database = Database(self._path, _MIGRATIONS)
         self._saved: dict[str, Declaration] = {}
 
     def save(self, checkpoints: Sequence[Checkpoint]) -> None:
@@ -59,12 +61,12 @@ class CheckpointStore:
         sql = "SELECT device, declaration, time, columns, learned FROM declarations JOIN baselines USING (device)"
         unreadable = []
         with self._database.reading() as db:
-            for device, encoded, time, names, learned in db.execute(sql):
+            for device, encoded, time, names, learned in self._rows(db, sql):
                 try:
                     declaration = Decoder(pb.Declaration.FromString(encoded)).declaration
                     columns = tuple(json.loads(names))
                     values = np.frombuffer(learned, "<f8").reshape(len(columns), len(declaration.ports))
-                except (InputError, DecodeError, ValueError) as error:
+                except (InputError, DecodeError, ValueError, TypeError) as error:
                     log.warning("the saved baselines of %r are unreadable, and will be learned anew: %s", device, error)
                     unreadable.append(device)
                 else:
@@ -81,3 +83,9 @@ class CheckpointStore:
 
     def close(self) -> None:
         self._database.close()
+
+    def _rows(self, db: sqlite3.Connection, sql: str) -> Iterator[Any]:
+        try:
+            yield from db.execute(sql)
+        except sqlite3.Error as error:
+            raise damaged(self._path, str(error)) from None

@@ -10,6 +10,13 @@ from typing import Any
 from collector.model.errors import InputError
 
 
+def damaged(path: Path, problem: str) -> InputError:
+    return InputError(
+        f"{path} cannot be read: {problem}. If the file is damaged, put a backup in its place, or move it and its"
+        " -wal file aside to start without what it held."
+    )
+
+
 class Database:
     """`migrations[n]` takes the file from version n to n + 1. Append to the list; never edit an entry."""
 
@@ -23,7 +30,7 @@ class Database:
                 self._migrate(migrations)
                 on_failure.pop_all()
         except sqlite3.Error as error:
-            raise InputError(f"{path} cannot be opened: {error}") from None
+            raise damaged(path, str(error)) from None
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -49,6 +56,9 @@ class Database:
         version, known = self._writer.execute("PRAGMA user_version").fetchone()[0], len(migrations)
         if version > known:
             raise InputError(f"{self._path} has format {version}, from a newer release; this one reads {known}")
+        # A bad index page would let the daemon start, and then fail each write.
+        if (verdict := self._writer.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise damaged(self._path, verdict.splitlines()[-1])
         # FULL whatever this SQLite's default: a confirmed change must also survive a power cut.
         self._writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;"

@@ -1,13 +1,15 @@
 """alerts.db: what the events add up to."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from collector.model.alert import unix_seconds
-from collector.store.database import Database
+from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
 from collector.store.upgrades import with_faulty_places
 from collector.topology.names import device_key, same_device
@@ -76,7 +78,10 @@ def order(alert: Document) -> tuple[float, str]:
 
 class RecordStore:
     def __init__(self, directory: Path) -> None:
-        self._database = Database(directory / "alerts.db", _MIGRATIONS, (device_key, same_device, _with_faulty_places))
+        self.path = directory / "alerts.db"
+        if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
+            raise damaged(self.path, "it is empty, though this directory has been in use")
+        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _with_faulty_places))
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
         """`position` is the journal, and the sequence in it, that these events bring the store up to."""
@@ -147,6 +152,14 @@ class RecordStore:
             db.execute("DELETE FROM alerts WHERE resolved_at < ?", (ended_before,))
             newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
             db.execute(f"DELETE FROM alerts WHERE resolved_at < ({newest} LIMIT 1 OFFSET ?)", (MOST_RESOLVED_ALERTS,))
+
+    @contextmanager
+    def refusing_damage(self) -> Iterator[None]:
+        """For start-up. SQLite cannot tell that a flipped byte has spoilt a document."""
+        try:
+            yield
+        except (sqlite3.Error, ValueError, LookupError, TypeError) as error:
+            raise damaged(self.path, f"{type(error).__name__}: {error}") from None
 
     def close(self) -> None:
         self._database.close()

@@ -12,6 +12,7 @@ from collector.store.database import Database
 from collector.store.events import Event
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
+from tests.support import fabricwatch
 
 WRITTEN_AT = 1_767_226_100.0
 LEAF_PORT = {"device": "leaf77", "port": "swp1"}
@@ -60,12 +61,42 @@ def test_an_unreadable_baseline_costs_only_its_own_device(format_1):
         assert list(collector.service.port_side.stage.devices.reporters) == ["leaf02"]
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 4096])
-def test_a_damaged_store_is_refused_with_a_message(format_1, kept_bytes):
-    whole = (format_1 / "alerts.db").read_bytes()
-    (format_1 / "alerts.db").write_bytes(whole[:kept_bytes].ljust(len(whole), b"?"))
-    with pytest.raises(InputError, match=r"cannot be (opened|read)"), Collector(format_1):
+def zero_an_index_page(whole, path):
+    with closing(sqlite3.connect(path)) as db:
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'alerts_by_time'")
+    return whole[: (page - 1) * 4096] + bytes(4096) + whole[page * 4096 :]
+
+
+DAMAGE = {
+    "emptied": lambda whole, path: b"",
+    "overwritten": lambda whole, path: b"?" * len(whole),
+    "overwritten after its first page": lambda whole, path: whole[:4096].ljust(len(whole), b"?"),
+    "a flipped byte in an alert": lambda whole, path: whole.replace(b'"severity":', b'"severity";'),
+    "a flipped byte in a silence": lambda whole, path: whole.replace(b'"ends_at"', b'"enes_at"'),
+    "a zeroed index page": zero_an_index_page,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_store_is_refused_with_a_way_out_that_works(format_1, damage):
+    path = format_1 / "alerts.db"
+    with Collector(format_1, clock=Clock(WRITTEN_AT)):
         pass
+    path.write_bytes(DAMAGE[damage](path.read_bytes(), path))
+    with (
+        pytest.raises(InputError, match=r"alerts\.db cannot be read.*move it"),
+        Collector(format_1, clock=Clock(WRITTEN_AT)),
+    ):
+        pass
+    path.rename(format_1 / "aside")
+    with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
+        assert len(collector.service.port_side.stage.devices.reporters) == 2
+
+
+def test_serve_exits_with_2_on_a_damaged_store(format_1):
+    (format_1 / "alerts.db").write_bytes(b"")
+    served = fabricwatch("serve", "--data-dir", format_1, "--http", "127.0.0.1:0", "--grpc", "127.0.0.1:0")
+    assert served.returncode == 2 and "it is empty" in served.stderr and "Traceback" not in served.stderr
 
 
 def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
