@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from collector.alerting.announcements import announcements
 from collector.alerting.live_state import Document, LiveState
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
 from collector.model.alert import Alert
@@ -13,7 +14,7 @@ from collector.model.component_health import ComponentHealth
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore, order, without_series
 
-_LIVE_KINDS: tuple[Kind, ...] = ("silence", "job", "announced", "cursor", "notice")
+_LIVE_KINDS: tuple[Kind, ...] = ("silence", "job", "announced", "muted", "cursor", "notice")
 _RETRY_S = 2.0
 _MOST_UNSAVED = 50_000
 
@@ -124,7 +125,9 @@ class Ledger:
             # A journal may take only the first few, and must not claim progress whose alerts it lacks.
             events = sorted(taken.values(), key=lambda event: event.kind == "progress")
             changed = [event.data for event in events if event.kind == "alert" and event.data]
-            events += self.live.announcements(changed, self._receivers, self._clock())
+            self.live.silences.tidy(self.live.firing, self._clock())
+            # In a thread, as thousands of new alerts take seconds to match.
+            events += await asyncio.to_thread(announcements, self.live, changed, self._receivers, self._clock())
             if not (events or self._unsaved):
                 return
             try:

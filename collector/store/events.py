@@ -15,6 +15,7 @@ Kind: TypeAlias = Literal[
     "repair",
     "notice",
     "announced",
+    "muted",
     "cursor",
     "shard",
     "retired",

@@ -1,9 +1,27 @@
 import pytest
 
-from collector.alerting.silences import Silence
+from collector.alerting.silences import Silence, Silences
 
-ALERT = {"incident_id": "a1", "kind": "bad_link", "rack": "R07"}
+ALERT = {"id": "a1", "incident_id": "a1", "kind": "bad_link", "rack": "R07"}
 ALERT |= {"device": "gpu012.east.example", "port": "mlx5_0", "peer_device": "Leaf1", "peer_port": "Ethernet1/4"}
+
+
+def holding_back(alert, now, *silences):
+    book = Silences()
+    for silence in silences:
+        book.put(silence.id, silence)
+    return book.holding_back(alert, now)
+
+
+def place(device, rack=None, ongoing=True, **far):
+    return {
+        "device": device,
+        "port": None,
+        "peer_device": None,
+        "peer_port": None,
+        "rack": rack,
+        "ongoing": ongoing,
+    } | far
 
 
 @pytest.mark.parametrize(
@@ -24,7 +42,7 @@ ALERT |= {"device": "gpu012.east.example", "port": "mlx5_0", "peer_device": "Lea
 )
 def test_every_matcher_must_fit_one_end_of_the_cable(matchers, covered):
     silence = Silence("id", 100, 200, **matchers)
-    assert [silence.covers(ALERT, now) for now in (99, 100, 200)] == [False, covered, False]
+    assert [bool(holding_back(ALERT, now, silence)) for now in (99, 100, 200)] == [False, covered, False]
 
 
 @pytest.mark.parametrize(
@@ -39,9 +57,33 @@ def test_every_matcher_must_fit_one_end_of_the_cable(matchers, covered):
     ],
 )
 def test_any_spelling_of_a_name_fits(matchers, covered):
-    assert Silence("id", 100, 200, **matchers).covers(ALERT, 150) == covered
+    assert bool(holding_back(ALERT, 150, Silence("id", 100, 200, **matchers))) == covered
 
 
 def test_a_guid_fits_however_it_is_written():
     alert = ALERT | {"peer_device": "0x0002c90300a1b2c3"}
-    assert Silence("id", 100, 200, device="0002:C903:00A1:B2C3").covers(alert, 150)
+    assert holding_back(alert, 150, Silence("id", 100, 200, device="0002:C903:00A1:B2C3"))
+
+
+def test_a_grouped_alert_is_held_back_only_while_every_place_with_the_fault_is_covered():
+    rack = ALERT | {"faulty": [place("gpu1"), place("gpu2"), place("gpu3", ongoing=False)]}
+    first, second = Silence("first", 100, 200, device="gpu1"), Silence("second", 100, 160, device="gpu2")
+    assert holding_back(rack, 150, first) == []
+    assert holding_back(rack, 150, first, second) == ["first", "second"]
+    assert holding_back(rack, 170, first, second) == []
+
+
+def test_a_rack_silence_covers_a_cable_with_either_end_in_that_rack():
+    cable = ALERT | {"faulty": [place("leaf1", "n01", port="1", peer_device="gpu1", peer_port="1", peer_rack="r07")]}
+    held = [bool(holding_back(cable, 150, Silence("id", 100, 200, rack=rack))) for rack in ("n01", "r07", "r08")]
+    assert held == [True, True, False]
+
+
+def test_an_alert_is_matched_against_a_silence_once_until_either_changes(monkeypatch):
+    book, calls, covered = Silences(), [], Silence.covered
+    monkeypatch.setattr(Silence, "covered", lambda self, subject: calls.append(self.id) or covered(self, subject))
+    book.put("a", Silence("a", 100, 200, device="gpu012"))
+    assert book.holding_back(ALERT, 150) == book.holding_back(dict(ALERT), 151) == ["a"] == calls
+    book.put("a", Silence("a", 100, 200, device="gpu013"))
+    assert book.holding_back(ALERT, 152) == []
+    assert book.holding_back(ALERT | {"device": "gpu013"}, 153) == ["a"]

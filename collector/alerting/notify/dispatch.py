@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import httpx
 
-from collector.alerting.live_state import Document, LiveState, Notice
+from collector.alerting.live_state import ONLY_FOR, Document, LiveState, Notice
 from collector.alerting.notify import alertmanager
 from collector.alerting.notify.settings import NotifySettings, Receiver
 from collector.parsing.secrets import read_secret, trusting
@@ -118,7 +118,11 @@ class _Sender:
         live, now = self._outbox.live, self._clock()
         owed = [notice for notice in live.owed(self._key) if notice.sequence > self._taken]
         if owed:
-            sent = await (self._tell_alertmanager(owed, now) if self._is_alertmanager else self._tell_webhook(owed[0]))
+            sent = owed[-1]
+            if own := [notice for notice in owed if notice.alert.get(ONLY_FOR, self._key) == self._key]:
+                sent = await (
+                    self._tell_alertmanager(own, now) if self._is_alertmanager else self._tell_webhook(own[0])
+                )
             self._taken = sent.sequence
             self._outbox.offer([Event("cursor", self._key, {"sequence": sent.sequence})])
         elif self._is_alertmanager and not 0 <= now - self._resent_at < alertmanager.RESEND_S:
@@ -158,7 +162,9 @@ class _Sender:
     async def _tell_webhook(self, notice: Notice) -> Notice:
         event = "silenced" if notice.alert.get("silenced") else notice.event
         if event != "ended":  # a change of severity is told by the `firing` that follows
-            alert = self._linked({name: value for name, value in notice.alert.items() if name != "silenced"})
+            alert = self._linked(
+                {name: value for name, value in notice.alert.items() if name not in ("silenced", ONLY_FOR)}
+            )
             await self._post({"version": WEBHOOK_VERSION, "sequence": notice.sequence, "event": event, "alert": alert})
         return notice
 

@@ -37,7 +37,7 @@ class Acknowledgement(Body):
 def presented(service: Service, alert: Document) -> Document:
     """With what is not stored, since it depends on the time or the config."""
     silences = (
-        service.fabric_side.ledger.live.silences_of(alert, service.runtime.clock())
+        service.fabric_side.ledger.live.silences.holding_back(alert, service.runtime.clock())
         if service.fabric_side and alert["state"] == "firing"
         else []
     )
@@ -66,7 +66,7 @@ async def list_alerts(
     query = AlertQuery(state, kind, severity, device, start, before=before, limit=limit + 1)
     found = await run_in_threadpool(fabric_side.ledger.alerts, query)
     detected_at, last_id = order(found[limit - 1]) if len(found) > limit else (0, None)
-    page = [presented(service, alert) for alert in found[:limit]]
+    page = await run_in_threadpool(lambda: [presented(service, alert) for alert in found[:limit]])
     return JSONResponse({"alerts": page, "next": last_id and f"{round(detected_at * 1000)}_{last_id}"})
 
 

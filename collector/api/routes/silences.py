@@ -55,7 +55,9 @@ async def list_silences(fabric_side: TheFabricSide) -> dict[str, Any]:
     """Those in force or still to come."""
     return {
         "silences": [
-            _shown(each) for each in fabric_side.ledger.live.silences.values() if each.ends_at > fabric_side.clock()
+            _shown(each)
+            for each in fabric_side.ledger.live.silences.by_id.values()
+            if each.ends_at > fabric_side.clock()
         ]
     }
 
@@ -75,7 +77,7 @@ async def add_silence(fabric_side: TheFabricSide, body: NewSilence) -> dict[str,
     )
     if not max(starts_at, now) < ends_at <= now + LONGEST_S:
         raise InputError(f"a silence must end after it starts, in the future, and within {LONGEST_S // 86_400} days")
-    if len(fabric_side.ledger.live.silences) >= MOST_SILENCES:
+    if len(fabric_side.ledger.live.silences.by_id) >= MOST_SILENCES:
         raise InputError(f"there are {MOST_SILENCES:,} silences already, which is the limit")
     matchers = body.model_dump(include=set(Matchers.model_fields))
     return _shown(await fabric_side.add_silence(starts_at=starts_at, ends_at=ends_at, **matchers))
@@ -83,7 +85,7 @@ async def add_silence(fabric_side: TheFabricSide, body: NewSilence) -> dict[str,
 
 @router.delete("/silences/{silence_id}", status_code=204)
 async def end_silence(fabric_side: TheFabricSide, silence_id: str) -> None:
-    silence = fabric_side.ledger.live.silences.get(silence_id)
+    silence = fabric_side.ledger.live.silences.by_id.get(silence_id)
     if silence is None or silence.ends_at <= fabric_side.clock():
         raise HTTPException(404, "no such silence is in force")
     await fabric_side.end_silence(silence)

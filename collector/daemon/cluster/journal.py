@@ -20,6 +20,7 @@ _CARRIED_OVER: tuple[Kind, ...] = (
     "job",
     "notice",
     "announced",
+    "muted",
     "cursor",
     "shard",
     "retired",

@@ -96,6 +96,24 @@ def test_a_silenced_storm_does_not_page(tmp_path, pager):
         assert set(manager.labels("kind")) == {"bad_link"}
 
 
+def test_a_rack_that_goes_down_pages_though_its_first_host_is_silenced(tmp_path, pager):
+    with (
+        Alertmanager(tmp_path, pager).up() as manager,
+        Collector(tmp_path, config(manager), clock=lagging_clock()) as collector,
+    ):
+        simulation = collector.simulate()
+        collector.play(simulation, 60)
+        hosts = sorted({device for device, _ in simulation.inject("rack_reboot").truth.places})
+        collector.http.post("/api/v1/silences", json={"device": hosts[0], "duration": "1h"}).raise_for_status()
+        collector.play(simulation, 90)
+        assert eventually(lambda: pages(pager)) == [("firing", "device_down")]
+        assert manager.labels("device") == [hosts[0]]
+        collector.http.post(
+            "/api/v1/silences", json={"device": ",".join(hosts[1:]), "duration": "1h"}
+        ).raise_for_status()
+        eventually(lambda: not manager.active())
+
+
 def test_a_storm_raised_while_alertmanager_is_down_pages_when_it_returns(tmp_path, pager):
     manager = Alertmanager(tmp_path, pager)
     with Collector(tmp_path, config(manager), clock=lagging_clock()) as collector:

@@ -4,6 +4,7 @@ import pytest
 
 from collector.alerting.notify import dispatch
 from collector.model.alert import rfc3339, unix_seconds
+from tests.harness import Collector
 from tests.support import eventually
 from tests.toy_fabric import BAD, toy_fabric
 from tests.webhook import Webhook
@@ -54,7 +55,7 @@ def test_a_superseded_alert_names_its_heir(tmp_path, hook):
 def test_the_outbox_survives_a_restart_and_repeats_nothing(tmp_path, hook):
     with toy_fabric(tmp_path, config(hook)) as fabric:
         play(fabric, "gpu01", BAD)
-        eventually(lambda: fabric.collector.service.fabric_side.ledger.live.cursors)
+        eventually(lambda: any(fabric.collector.service.fabric_side.ledger.live.cursors.values()))
         hook.status = 503
         play(fabric, "gpu01", {})
         play(fabric, "gpu07", BAD)
@@ -71,6 +72,25 @@ def test_a_maintenance_window_holds_an_alert_back_only_while_it_lasts(tmp_path, 
         fabric.collector.http.post("/api/v1/silences", json=window).raise_for_status()
         play(fabric, "gpu01", BAD, 200)
         assert [event for event, _ in told(hook, 3)] == ["firing", "silenced", "firing"]
+
+
+def test_an_alert_that_was_paged_silenced_and_repaired_sends_its_end_also_after_a_restart(tmp_path, hook):
+    with toy_fabric(tmp_path, config(hook)) as fabric:
+        play(fabric, "gpu01", BAD)
+        fabric.collector.http.post("/api/v1/silences", json={"device": "gpu01", "duration": "1h"}).raise_for_status()
+        eventually(lambda: not fabric.collector.service.fabric_side.ledger.live.notices)
+    with toy_fabric(tmp_path, config(hook), clock=fabric.collector.clock):
+        assert [event for event, _ in told(hook, 3)] == ["firing", "silenced", "resolved"]
+
+
+def test_a_new_receiver_is_told_what_is_already_firing_and_the_old_one_is_not(tmp_path, hook):
+    with toy_fabric(tmp_path, config(hook)) as fabric:
+        play(fabric, "gpu01", BAD)
+        eventually(lambda: hook.received and not fabric.collector.service.fabric_side.ledger.live.notices)
+    with Webhook() as added, Collector(tmp_path, config(hook, added), clock=fabric.collector.clock) as collector:
+        assert told(added, 1) == [("firing", "gpu01")]
+        eventually(lambda: not collector.service.fabric_side.ledger.live.notices)
+    assert len(hook.received) == 1 and added.received[0]["alert"].keys() == hook.received[0]["alert"].keys()
 
 
 def test_a_stuck_webhook_shows_in_readyz_and_holds_up_no_other(tmp_path, hook, monkeypatch):
@@ -109,7 +129,7 @@ def test_the_end_of_an_alert_is_repeated_to_alertmanager_for_five_minutes(tmp_pa
         play(fabric, "gpu01", {})
         eventually(
             lambda: (
-                fabric.collector.service.fabric_side.ledger.live.cursors
+                any(fabric.collector.service.fabric_side.ledger.live.cursors.values())
                 and not fabric.collector.service.fabric_side.ledger.live.notices
             )
         )
