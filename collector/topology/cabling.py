@@ -30,6 +30,8 @@ class _Node:
     forwards: bool = False
     on_a_tier: bool = True
     cables: dict[str, int] = field(default_factory=dict)  # by port key
+    aliases: dict[str, None] = field(default_factory=dict)
+    port_aliases: dict[str, tuple[str, str]] = field(default_factory=dict)  # by port key: the port's name and key
 
 
 class Cabling:
@@ -55,12 +57,23 @@ class Cabling:
         node.forwards |= forwards
         node.on_a_tier &= on_a_tier
 
+    def add_alias(self, name: str, alias: str) -> None:
+        self._node(name).aliases[alias] = None
+
+    def add_port_alias(self, end: Endpoint, alias: str) -> None:
+        """A port's number beside its cage label. Whichever a file used first stays its name."""
+        node, name, other = self._node(end.device), self._port(end.port), self._port(alias)
+        if name[1] not in node.port_aliases:
+            if other[1] in node.cables:
+                name, other = other, name
+            node.port_aliases[other[1]] = name
+
     def is_cabled(self, end: Endpoint) -> bool:
-        return self._port(end.port)[1] in self._node(end.device).cables
+        return self._port_of(end)[1] in self._node(end.device).cables
 
     def fits(self, a: Endpoint, b: Endpoint) -> bool:
         """Whether this cable is known already, or both of its ports are free."""
-        one, other = (self._node(end.device).cables.get(self._port(end.port)[1]) for end in (a, b))
+        one, other = (self._node(end.device).cables.get(self._port_of(end)[1]) for end in (a, b))
         return one == other
 
     def add_cable(
@@ -72,7 +85,7 @@ class Cabling:
         length_m: float | None = None,
     ) -> None:
         node_a, node_b = self._node(a.device), self._node(b.device)
-        (port_a, key_a), (port_b, key_b) = self._port(a.port), self._port(b.port)
+        (port_a, key_a), (port_b, key_b) = self._port_of(a), self._port_of(b)
         if node_a is node_b and key_a == key_b:
             raise InputError(f"{a} is cabled to itself")
         at_a, at_b = node_a.cables.get(key_a), node_b.cables.get(key_b)
@@ -114,7 +127,10 @@ class Cabling:
         known = {name: role for name, node in nodes.items() if (role := _role(node, ports[name]))}
         roles = infer_roles(neighbors, known, {name for name, node in nodes.items() if node.forwards})
         rails = infer_rails(self._links, roles)
-        devices = {name: Device(name, roles.get(name), node.rack, rails.get(name)) for name, node in nodes.items()}
+        devices = {
+            name: Device(name, roles.get(name), node.rack, rails.get(name), tuple(node.aliases))
+            for name, node in nodes.items()
+        }
         return Topology(devices, self._links)
 
     def _node(self, spelling: str) -> _Node:
@@ -130,6 +146,10 @@ class Cabling:
         node = self._by_spelling[spelling] = (matches or namesakes)[-1]
         node.full_name = max(node.full_name, name, key=len)
         return node
+
+    def _port_of(self, end: Endpoint) -> tuple[str, str]:
+        port = self._port(end.port)
+        return self._node(end.device).port_aliases.get(port[1], port)
 
     def _port(self, spelling: str) -> tuple[str, str]:
         if spelling not in self._ports:

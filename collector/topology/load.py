@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from collector.model.errors import InputError
-from collector.parsing.tables import not_utf8
-from collector.parsing.terminal import without_escapes, without_prompts
+from collector.parsing.saved_text import read_text
 from collector.topology.cabling import Cabling
-from collector.topology.formats import cable_csv, containerlab, dot, ibnetdiscover, lldp
+from collector.topology.formats import cable_csv, containerlab, dot, ibdiagnet, iblinkinfo, ibnetdiscover, lldp
 from collector.topology.graph import Topology
-
-MAX_FILE_BYTES = 256 << 20
 
 
 def load_topology(paths: Sequence[Path]) -> Topology:
     """Raises InputError for a bad file, and OSError for one that cannot be read."""
     cabling = Cabling()
     sightings: list[lldp.Sighting] = []
-    for path in map(Path, paths):
+    for path in (file for given in paths for file in _files(Path(given))):
         cabling.source = str(path)
-        text = _read_text(path)
+        text = read_text(path)
         lines = text.split("\n")
-        if ibnetdiscover.recognises(text):
-            ibnetdiscover.read(lines, cabling)
+        if ibdiagnet.recognises(text):
+            ibdiagnet.Database(text, str(path)).subnet().add_to(cabling)
+        elif ibnetdiscover.recognises(text):
+            ibnetdiscover.parse(lines, str(path)).add_to(cabling)
+        elif iblinkinfo.recognises(text):
+            iblinkinfo.parse(lines, str(path)).add_to(cabling)
         elif dot.recognises(text):
             dot.read(text, cabling)
         elif containerlab.recognises(text):
@@ -34,17 +35,17 @@ def load_topology(paths: Sequence[Path]) -> Topology:
         else:
             raise InputError(
                 f"{path}: {'not a known kind of topology file' if text.strip() else 'empty'}; expected CSV with "
-                "device,port,peer_device,peer_port, ibnetdiscover output, PTM DOT, containerlab YAML or LLDP JSON"
+                "device,port,peer_device,peer_port, ibnetdiscover or iblinkinfo output, ibdiagnet2.db_csv, "
+                "PTM DOT, containerlab YAML or LLDP JSON"
             )
     # A neighbour is understood best beside what all the other hosts saw.
     lldp.add_cables(sightings, cabling)
     return cabling.topology()
 
 
-def _read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    try:
-        return without_prompts(without_escapes(path.read_text(encoding="utf-8-sig")))
-    except UnicodeDecodeError:
-        raise not_utf8(path) from None
+def _files(path: Path) -> list[Path]:
+    """A directory is one that ibdiagnet wrote."""
+    files = ibdiagnet.databases_in(path) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{path}: is a directory, and holds no ibdiagnet2.db_csv; name its files")
+    return files
