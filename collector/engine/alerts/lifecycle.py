@@ -3,13 +3,14 @@
 import hashlib
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.compose import describe, locate, new_alert
-from collector.engine.alerts.symptoms import Symptoms
+from collector.engine.alerts.compose import locate, new_alert
+from collector.engine.alerts.ended import EndedAlerts
+from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
@@ -22,37 +23,19 @@ from collector.model.samples import MAX_INTERVAL_S
 
 # A fault that returns within this long of its last sign is the same alert, even if that had resolved.
 SAME_FAULT_S = 600.0
-_DESCRIBE_EVERY_S, _REPUBLISH_S = 3.0, 60.0
+_DESCRIBE_EVERY_S = 3.0
 # Onsets are estimates, and a symptom's last sign can trail its cause's.
 _ONSET_SLACK_S, _TRAIL_S = 60.0, 45.0
 _STALE_LAG_S = 9.0  # so that the alert for the silence comes first
 
 
-@dataclass(slots=True, eq=False)
-class _Open:
-    alert: Alert
-    detector: Detector[Any]
-    place: int | None = None
-    places: set[int] = field(default_factory=set)
-    seen_at: float = -math.inf  # the fault's last sign
-    seen_before_restart: float = -math.inf  # at the latest
-    confidence: int = 0
-    described_at: float = -math.inf
-    critical_at: float = -math.inf
-    published_at: float = -math.inf
-    plotted_at: float = -math.inf
-    observed_at: float | None = None
-    quiet_s: float = 0.0
-    symptoms: Symptoms = field(default_factory=Symptoms)
-
-
 class Lifecycle:
     def __init__(self, detectors: dict[str, Detector[Any]], stage: FabricStage) -> None:
         self._detectors, self._stage = detectors, stage
-        self._open: dict[str, _Open] = {}
-        self._ended: dict[tuple[str, str, str | None], Alert] = {}
+        self._open: dict[str, OpenAlert] = {}
+        self._ended = EndedAlerts(SAME_FAULT_S)
         self._changed: dict[str, Alert] = {}
-        self._index: dict[tuple[str, int], list[_Open]] = {}
+        self._index: dict[tuple[str, int], list[OpenAlert]] = {}
         self._located_version = -1
         self.needs_advice = False  # an alert has begun or ended
 
@@ -70,23 +53,18 @@ class Lifecycle:
     def memory(self, alert_id: str) -> dict[str, Any] | None:
         """What `restore` needs of a firing alert beyond the alert itself, as JSON. None once it has ended."""
         entry = self._open.get(alert_id)
-        if entry is None or entry.published_at == -math.inf:
-            return None
-        symptoms = entry.symptoms.named(self._stage.fabric)
-        return {"published_at": entry.published_at, "confidence": entry.confidence, "symptoms": symptoms}
+        return entry.memory(self._stage.fabric) if entry else None
 
     def restore(self, alerts: list[Alert], memories: Mapping[str, dict[str, Any] | None] | None = None) -> None:
         """Firing alerts, and those that ended lately, as stored. They replace whatever is held."""
-        self._open, self._ended, self._changed, self._located_version = {}, {}, {}, -1
+        self._open, self._ended, self._changed, self._located_version = {}, EndedAlerts(SAME_FAULT_S), {}, -1
         for alert in sorted(alerts, key=lambda alert: alert.detected_at):
             if alert.resolved_at is not None:
-                self._ended[alert.kind, alert.device, alert.port] = alert
+                self._ended.add(alert)
             elif detector := self._detectors.get(alert.kind):
-                self._open[alert.id] = entry = _Open(alert, detector)
+                self._open[alert.id] = entry = OpenAlert(alert, detector)
                 if memory := (memories or {}).get(alert.id):
-                    entry.published_at, entry.confidence = memory["published_at"], memory["confidence"]
-                    entry.symptoms = Symptoms(memory["symptoms"])
-                    entry.seen_before_restart = entry.published_at + _REPUBLISH_S  # a later sign would be published
+                    entry.recall(memory)
 
     def amend(self, alert_id: str, **changes: Any) -> Alert | None:
         """None if no such alert is firing."""
@@ -103,8 +81,8 @@ class Lifecycle:
 
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
         self._build_index(scene)
-        asserted: set[_Open] = set()
-        waiting: dict[_Open, tuple[Detector[Any], Fault]] = {}
+        asserted: set[OpenAlert] = set()
+        waiting: dict[OpenAlert, tuple[Detector[Any], Fault]] = {}
         claimed: set[tuple[str, int]] = set()
         # The registry lists causes before their symptoms, and within a family the graver kinds first.
         for kind, faults in diagnosis.items():
@@ -130,10 +108,7 @@ class Lifecycle:
         for entry in list(self._open.values()):
             if entry.alert.id in self._open and entry.alert.kind in diagnosis:
                 self._follow(scene, entry, entry in asserted, asserted, waiting.get(entry))
-        if self._ended and scene.time - (next(iter(self._ended.values())).resolved_at or 0) > SAME_FAULT_S:
-            self._ended = {
-                key: each for key, each in self._ended.items() if scene.time - (each.resolved_at or 0) <= SAME_FAULT_S
-            }
+        self._ended.expire(scene.time)
 
     def _build_index(self, scene: Scene) -> None:
         self._index = {}
@@ -151,8 +126,8 @@ class Lifecycle:
         return any(entry.place == place for place in places for entry in self._index.get((detector.family, place), ()))
 
     def _cause_of(
-        self, scene: Scene, kind: str, fault: Fault, causes: list[_Open], asserted: set[_Open]
-    ) -> _Open | None:
+        self, scene: Scene, kind: str, fault: Fault, causes: list[OpenAlert], asserted: set[OpenAlert]
+    ) -> OpenAlert | None:
         for entry in causes:
             # By its onset, not its last sign: a symptom must not surface each time that its cause pauses for breath.
             trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
@@ -162,7 +137,7 @@ class Lifecycle:
                 return entry
         return None
 
-    def _assert(self, scene: Scene, detector: Detector[Any], fault: Fault, known: list[_Open]) -> _Open | None:
+    def _assert(self, scene: Scene, detector: Detector[Any], fault: Fault, known: list[OpenAlert]) -> OpenAlert | None:
         # A fault that has grown from one port to its whole device has a new place, and so a new alert.
         same = [each for each in known if each.detector is detector and (fault.place > NONE or each.alert.port is None)]
         entry = same[0] if same else self._begin(scene, detector, fault, known)
@@ -177,45 +152,33 @@ class Lifecycle:
             self._refresh(scene, entry, fault)
         return entry
 
-    def _begin(self, scene: Scene, detector: Detector[Any], fault: Fault, replaced: list[_Open]) -> _Open | None:
+    def _begin(
+        self, scene: Scene, detector: Detector[Any], fault: Fault, replaced: list[OpenAlert]
+    ) -> OpenAlert | None:
         if self._stage.progress.is_replay(fault.place, fault.seen_at):
             return None
         alert = new_alert(scene, detector.name, fault)
-        keys = [(alert.kind, alert.device, alert.port)]
-        if alert.peer_device and scene.peer(fault.place) in fault.also_at:
-            keys.append((alert.kind, alert.peer_device, alert.peer_port))
-        key = next((key for key in keys if key in self._ended), None)
-        ended = self._ended[key] if key else None
+        ended = self._ended.find(alert, by_either_end=scene.peer(fault.place) in fault.also_at)
         if ended and fault.seen_at <= (ended.resolved_at or 0):
             return None  # a replay of what has been dealt with
         returned = ended and fault.since - (ended.resolved_at or 0) <= SAME_FAULT_S - detector.settings.hold_s
-        if key and ended and returned and not (ended.superseded_by or replaced):
-            alert = replace(self._ended.pop(key), resolved_at=None)
+        if ended and returned and not (ended.superseded_by or replaced):
+            self._ended.remove(ended)
+            alert = replace(ended, resolved_at=None)
         else:
             identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}"
             alert_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
             alert = replace(alert, id=alert_id, incident_id=alert_id)
-        entry = _Open(alert, detector, locate(scene.fabric, alert, False)[0])
+        entry = OpenAlert(alert, detector, locate(scene.fabric, alert, False)[0])
         self._refresh(scene, entry, fault)
         self._open[alert.id], self.needs_advice = entry, True
         return entry
 
-    def _refresh(self, scene: Scene, entry: _Open, fault: Fault) -> None:
-        before, account = entry.alert, fault.account()
-        if fault.critical or (before.severity == "critical" and entry.critical_at == -math.inf):
-            entry.critical_at = fault.seen_at
-        critical = fault.seen_at - entry.critical_at <= entry.detector.settings.hold_s
-        alert = describe(scene, before, fault, account, reword=account.confidence >= entry.confidence)
-        entry.alert = replace(alert, severity="critical" if critical else "warning")
-        entry.confidence, entry.described_at = max(entry.confidence, account.confidence), fault.seen_at
-        symptoms_before = entry.symptoms.count()
-        entry.symptoms.add(fault.explains)
-        material = [(each.severity, each.cause, len(each.affected), each.faulty) for each in (before, entry.alert)]
-        has_changed = material[0] != material[1] or entry.symptoms.count() > symptoms_before
-        if has_changed or fault.seen_at - entry.published_at >= _REPUBLISH_S:
-            self._changed[alert.id], entry.published_at = entry.alert, max(entry.published_at, fault.seen_at)
+    def _refresh(self, scene: Scene, entry: OpenAlert, fault: Fault) -> None:
+        if entry.refresh(scene, fault):
+            self._changed[entry.alert.id] = entry.alert
 
-    def _absorb(self, entries: list[_Open], heir: _Open, time: float) -> None:
+    def _absorb(self, entries: list[OpenAlert], heir: OpenAlert, time: float) -> None:
         """The heir of a new alert carries on the incident, and its acknowledgement."""
         for entry in entries:
             old, is_new = (
@@ -234,9 +197,9 @@ class Lifecycle:
     def _follow(
         self,
         scene: Scene,
-        entry: _Open,
+        entry: OpenAlert,
         is_asserted: bool,
-        asserted: set[_Open],
+        asserted: set[OpenAlert],
         lesser: tuple[Detector[Any], Fault] | None,
     ) -> None:
         """Count the time for which the fault has been seen to be gone. Time in which nothing was seen is not quiet."""
@@ -266,7 +229,7 @@ class Lifecycle:
             if entry.quiet_s >= max(hold_s, 1e-9) and not (lesser and self._assert(scene, *lesser, [entry])):
                 self._end(entry, seen_at)
 
-    def _revisions(self, entry: _Open, asserted: set[_Open]) -> Iterator[_Open]:
+    def _revisions(self, entry: OpenAlert, asserted: set[OpenAlert]) -> Iterator[OpenAlert]:
         """Alerts that rose as this one lost its case, and that count its place among their victims."""
         if REVISES in entry.symptoms and entry.quiet_s <= _TRAIL_S:
             for other in asserted:
@@ -280,9 +243,9 @@ class Lifecycle:
                 ):
                     yield other
 
-    def _end(self, entry: _Open, time: float, heir: str | None = None) -> None:
+    def _end(self, entry: OpenAlert, time: float, heir: str | None = None) -> None:
         alert = replace(entry.alert, resolved_at=max(time, entry.alert.detected_at), superseded_by=heir, stale=False)
         del self._open[alert.id]
         self.needs_advice = True
-        self._ended.pop((alert.kind, alert.device, alert.port), None)
-        self._changed[alert.id] = self._ended[alert.kind, alert.device, alert.port] = alert
+        self._ended.add(alert)
+        self._changed[alert.id] = alert
