@@ -35,6 +35,7 @@ _LEAVES = {
     "link_transitions": (_INTERFACE, "state/counters/carrier-transitions"),
     "crc_errors": (_INTERFACE, "ethernet/state/counters/in-fcs-errors"),
     "symbol_errors": (_INTERFACE, "phy/state/symbol-errors"),
+    "effective_errors": (_INTERFACE, "phy/state/effective-errors"),
     "fec_received_bits": (_INTERFACE, "phy/state/received-bits"),
     "fec_corrected_bits": (_INTERFACE, "phy/fec/state/corrected-bits"),
     "fec_corrected_bits_lane#": (_INTERFACE, "phy/channels/channel[id=#]/state/raw-errors"),

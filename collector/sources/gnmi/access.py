@@ -1,5 +1,6 @@
 """The channel to a target and its login. Files are read for each connection, so a rotated secret needs no restart."""
 
+import base64
 import os
 import ssl
 from pathlib import Path
@@ -27,6 +28,7 @@ class Access:
             raise InputError(f"{error.filename}: {error.strerror}") from None
         if not all(text.isascii() and text.isprintable() for text in (target.username, self._password)):
             raise InputError("gRPC can carry only printable ASCII as username and password")
+        self._basic = base64.b64encode(f"{target.username}:{self._password}".encode()).decode()
 
     def channel(self) -> grpc.aio.Channel:
         address = f"dns:///{self._target.address}"
@@ -36,13 +38,15 @@ class Access:
         override = [("grpc.ssl_target_name_override", name)] if name else []
         return grpc.aio.secure_channel(address, self._credentials, [*_CHANNEL_OPTIONS, *override])
 
-    def metadata(self) -> tuple[tuple[str, str], ...]:
-        login = (("username", self._target.username), ("password", self._password))
+    def metadata(self, basic_auth: bool) -> tuple[tuple[str, str], ...]:
+        login = [("username", self._target.username), ("password", self._password)]
+        if basic_auth and self._password:
+            login.append(("authorization", f"Basic {self._basic}"))
         return tuple((key, value) for key, value in login if value)
 
     def redact(self, text: str) -> str:
         """A target may quote the login in its error."""
-        return text.replace(self._password, "***") if self._password else text
+        return text.replace(self._basic, "***").replace(self._password, "***") if self._password else text
 
 
 def _password(target: Target) -> str:

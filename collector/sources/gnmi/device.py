@@ -28,7 +28,9 @@ class Device:
         self._target = target
         self._file = profile.file
         self._stamps_are_reads = profile.file.timestamps == "read"
-        self._tree = LeafTree(profile.root, reorder_s=3 * target.interval_s)
+        # By path target; the first serves all that have no leaves of their own.
+        roots = {"": profile.root} | profile.roots_by_target
+        self._trees = {name: LeafTree(root, reorder_s=3 * target.interval_s) for name, root in roots.items()}
         self._layout: Layout | None = None
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report
@@ -40,14 +42,14 @@ class Device:
         self._reported_time = 0.0
         self._read_times: Floats | float = 0.0
 
-    def starts_next_sample(self, notification: Notification) -> bool:
+    def starts_next_sample(self, notification: Notification, path_target: str = "") -> bool:
         """Whether this notification would replace a sample that no report has carried yet."""
         stamp, spacing = notification.timestamp / 1e9, 0.75 * self._target.interval_s
         if not (self._stamps_are_reads and self._newest and stamp - self._reported_stamp >= 2 * spacing):
             return False
-        return bool(self._reported_stamp < self._tree.replaced_stamp(notification) <= stamp - spacing)
+        return bool(self._reported_stamp < self._tree(path_target).replaced_stamp(notification) <= stamp - spacing)
 
-    def absorb(self, notification: Notification, arrival: float) -> None:
+    def absorb(self, notification: Notification, arrival: float, path_target: str = "") -> None:
         nanoseconds = notification.timestamp
         if not self._stamps_are_reads:
             stamp = max(nanoseconds / 1e9, 1.0)  # the last change may date from before the clock was set
@@ -61,13 +63,13 @@ class Device:
             self._newest = stamp
         if arrival - stamp < self._least_lag:
             self._least_lag = arrival - stamp
-        self._tree.apply(notification, stamp)
+        self._tree(path_target).apply(notification, stamp)
 
     def report(self, now: float) -> Report | None:
         """All that is known of the target; None until it has sent a leaf that the profile knows."""
         self._estimate_offset()
         self._tidy()
-        if self._tree.reshaped:
+        if any(tree.reshaped for tree in self._trees.values()):
             self._rearrange()
         if not (self._layout and self._layout.ports and self.declaration):
             return None
@@ -87,6 +89,9 @@ class Device:
         self._newest, self._least_lag = 0.0, math.inf
         return Report(self.declaration, time, values, None if present.all() else present, _compact(times, time), offset)
 
+    def _tree(self, path_target: str) -> LeafTree:
+        return self._trees.get(path_target) or self._trees[""]
+
     def _estimate_offset(self) -> None:
         """The age of a last change says nothing of the clock, unless the change came since the last report."""
         if self._newest and (self._stamps_are_reads or 0 < self._reported_stamp < self._newest):
@@ -100,14 +105,19 @@ class Device:
 
     def _tidy(self) -> None:
         self._reports += 1
-        if self._reports % EXPIRY_INTERVALS == 0:
+        if self._reports % EXPIRY_INTERVALS:
+            return
+        for tree in self._trees.values():
             if self._stamps_are_reads:
-                self._tree.expire(self._newest - EXPIRY_INTERVALS * self._target.interval_s)
-            self._tree.prune()
+                tree.expire(self._newest - EXPIRY_INTERVALS * self._target.interval_s)
+            tree.prune()
 
     def _rearrange(self) -> None:
-        self._layout = layout = Layout(self._tree.root.leaves(), self._file.ignore_ports)
-        self._tree.reshaped, self._read_times, target = False, 0.0, self._target
+        leaves = (leaf for tree in self._trees.values() for leaf in tree.root.leaves())
+        self._layout = layout = Layout(leaves, self._file.ignore_ports)
+        for tree in self._trees.values():
+            tree.reshaped = False
+        self._read_times, target = 0.0, self._target
         domain = Domain.SCALE_UP if target.role is Role.NVSWITCH else None
         ports = tuple(port._replace(domain=domain) for port in layout.ports)
         declaration = Declaration(

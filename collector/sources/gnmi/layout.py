@@ -9,16 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Cells, Floats
-from collector.model.catalogue import CATALOGUE, Nature, bin_name, is_counter
+from collector.model.catalogue import CATALOGUE, LANES, Nature, bin_name, is_counter
 from collector.model.errors import InputError
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Endpoint, Port
 from collector.parsing.names import cleaned_label, is_label
+from collector.sources.gnmi.breakout import Subport, owned_lanes
 from collector.sources.gnmi.profile import OWNERS, Bindings
 from collector.sources.gnmi.rules import HISTOGRAM, Rule
 from collector.sources.gnmi.tree import Node
 from collector.topology.names import natural_order
 
 _MAC_ADDRESS = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}\.){2}[0-9a-f]{4}", re.IGNORECASE)
+_OPTICS = ("rx_power", "tx_power", "module_temp")
+_ROUND_TRIP = "rtt_us"  # measured for each traffic class
 _VALUE, _STAMP = attrgetter("value"), attrgetter("stamp")
 
 
@@ -53,7 +56,9 @@ class Layout:
             if name in named
         ]
         self._counters = _Gather([(cell, nodes) for cell, name, nodes in cells if is_counter(name)])
-        self._reals = _Gather([(cell, nodes) for cell, name, nodes in cells if not is_counter(name)])
+        reals = [(cell, name, nodes) for cell, name, nodes in cells if not is_counter(name)]
+        self._reals = _Gather([(cell, nodes) for cell, name, nodes in reals if name != _ROUND_TRIP])
+        self._round_trips = _Gather([(cell, nodes) for cell, name, nodes in reals if name == _ROUND_TRIP])
 
     def read(self) -> tuple[Cells, Floats]:
         """The values and their stamps. A cell that has no reading has the stamp 0."""
@@ -61,6 +66,7 @@ class Layout:
         values, stamps = np.zeros(shape, np.uint64), np.zeros(shape)
         self._counters.fill(values, stamps, np.add)
         self._reals.fill(values.view(np.float64), stamps, np.minimum)
+        self._round_trips.fill(values.view(np.float64), stamps, np.maximum)
         return values, stamps
 
 
@@ -96,7 +102,39 @@ def _by_port(nodes: Iterable[Node]) -> dict[str, list[_Leaf]]:
         lanes = _text(leaves, "module_lanes").split()
         module = owned["module"].get(_text(leaves, "module") or port, [])
         leaves += [leaf for leaf in module if not lanes or leaf.bound.get("lane", lanes[0]) in lanes]
+    cages = defaultdict(list)
+    for port in sorted(ports, key=natural_order):
+        cages[_text(ports[port], "cage")].append(ports[port])
+    for cage, members in cages.items():
+        is_one_cage = cage and len(members) <= len(LANES)
+        for sharing in [members] if is_one_cage else [[leaves] for leaves in members]:
+            _share_module(sharing)
     return ports
+
+
+def _share_module(ports: list[list[_Leaf]]) -> None:
+    """Leave each port of a cage its own lanes. The module may be listed under all of them, or only the first."""
+    subports = [
+        Subport(*(_whole_number(leaves, name) for name in ("lanes", "subport", "module_lane_count")))
+        for leaves in ports
+    ]
+    if len(ports) == 1 and not (subports[0].number or subports[0].module_lanes):
+        return
+    listed = [[leaf for leaf in leaves if leaf.rule.name.startswith(_OPTICS)] for leaves in ports]
+    module = max(listed, key=len)
+    numbers = {int(leaf.bound["lane"]) for leaf in module if "lane" in leaf.bound}
+    first = 0 if 0 in numbers else 1
+    shares = owned_lanes(subports, max(numbers, default=0) + 1 - first)
+    for leaves, optics, share in zip(ports, listed, shares, strict=True):
+        leaves[:] = [leaf for leaf in leaves if not leaf.rule.name.startswith(_OPTICS)]
+        leaves += [
+            leaf for leaf in optics or module if "lane" not in leaf.bound or int(leaf.bound["lane"]) - first in share
+        ]
+
+
+def _whole_number(leaves: list[_Leaf], name: str) -> int:
+    text = _text(leaves, name).removesuffix(".0")
+    return int(text) if text.isdecimal() and len(text) < 3 else 0
 
 
 def _sources(leaves: list[_Leaf]) -> dict[str, list[Node]]:
@@ -113,6 +151,8 @@ def _sources(leaves: list[_Leaf]) -> dict[str, list[Node]]:
     for name, found in candidates.items():
         best = min(found, key=attrgetter("rank"))
         named[name] = [leaf.node for leaf in found if leaf.rule.sum] if best.rule.sum else [best.node]
+        if name == _ROUND_TRIP:
+            named[name] = [leaf.node for leaf in found if leaf.rank == best.rank]
     for power in ("rx_power_dbm", "tx_power_dbm"):
         if lanes := [nodes[0] for name, nodes in named.items() if name.startswith(f"{power}_lane")]:
             named[power] = lanes
@@ -135,7 +175,9 @@ def _text(leaves: list[_Leaf], name: str) -> str:
 
 def _describe(port: str, leaves: list[_Leaf]) -> Port:
     serial = cleaned_label(_text(leaves, "module_serial"))
-    return Port(port, _neighbor(leaves), serial, _text(leaves, "description"))
+    alias = cleaned_label(_text(leaves, "alias"))
+    aliases = (alias,) if alias and alias != port else ()
+    return Port(port, _neighbor(leaves), serial, _text(leaves, "description"), aliases=aliases)
 
 
 def _neighbor(leaves: list[_Leaf]) -> Endpoint | None:

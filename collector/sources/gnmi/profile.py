@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from collector.model.errors import InputError
 from collector.parsing.documents import Section, explain, read_yaml
@@ -26,18 +26,23 @@ class PathGroup(Section):
     paths: tuple[str, ...] = Field(min_length=1)
     origin: str = ""
     target: str = ""
+    # By path, the one to ask for if that is refused.
+    older: dict[str, str] = Field(default_factory=dict)
 
-    @field_validator("paths")
-    @classmethod
-    def _are_paths(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
-        for path in paths:
+    @model_validator(mode="after")
+    def _are_paths(self) -> Self:
+        for path in (*self.paths, *self.older.values()):
             parse_path(path)
-        return paths
+        if strays := self.older.keys() - set(self.paths):
+            raise ValueError(f"older names {min(strays)}, which is not in paths")
+        return self
 
 
 class LeafGroup(Section):
     under: tuple[str, ...] = Field(min_length=1)
     map: dict[str, Rule | None]
+    # Only in the stream with this target. Two of SONiC's databases have a PORT_TABLE.
+    target: str = ""
 
     @field_validator("under", mode="before")
     @classmethod
@@ -49,6 +54,8 @@ class ProfileFile(Section):
     version: Literal[1] = 1
     extends: str = ""
     encoding: Literal["json_ietf", "json", "proto"] = "json_ietf"
+    path_target: str = ""
+    basic_auth: bool = False
     timestamps: Literal["read", "last_change"] = "read"
     suppress_repeats: bool = False
     ignore_ports: re.Pattern[str] | None = None
@@ -121,6 +128,7 @@ def _follow(branch: Branch, step: Step) -> Branch | None:
 class Profile(NamedTuple):
     file: ProfileFile  # merged with the files that it extends
     root: Branch
+    roots_by_target: dict[str, Branch]  # for the targets that have leaves of their own
 
 
 def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
@@ -134,7 +142,8 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
     for name, path in paths.items():
         try:
             merged = _merge(files, (name,))
-            profiles[name] = Profile(merged, Branch([Match(_compile(merged), {})]))
+            roots = {target: _compile(merged, target) for target in {"", *(group.target for group in merged.leaves)}}
+            profiles[name] = Profile(merged, roots.pop(""), roots)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return profiles
@@ -165,24 +174,32 @@ def _merge(files: dict[str, ProfileFile], chain: tuple[str, ...]) -> ProfileFile
     )
 
 
-def _compile(file: ProfileFile) -> Pattern:
+def _compile(file: ProfileFile, target: str) -> Branch:
     if not any(file.subscribe.values()) or not file.leaves:
         raise InputError("a profile needs `subscribe` and `leaves`, or `extends`")
     root = Pattern()
     rules = [
-        (f"{under.rstrip('/')}/{leaf.lstrip('/')}", rule)
+        (f"{under.rstrip('/')}/{leaf.lstrip('/')}", rule, group.target)
         for group in file.leaves
         for under in group.under
         for leaf, rule in group.map.items()
     ]
     # Backwards, so that a profile's word on a path replaces that of the profile it extends.
-    for rank, (path, rule) in reversed(list(enumerate(rules))):
-        _check_variables(path, rule)
+    for rank, (path, rule, only_in) in reversed(list(enumerate(rules))):
+        if only_in not in ("", target):
+            continue
         pattern = root
         for step in parse_path(path):
             pattern = pattern.grow(step)
-        pattern.rule, pattern.rank = rule, rank
-    return root
+        _attach(pattern, path, rule, rank)
+    return Branch([Match(root, {})])
+
+
+def _attach(pattern: Pattern, path: str, rule: Rule | None, rank: int) -> None:
+    _check_variables(path, rule)
+    pattern.rule, pattern.rank = rule, rank
+    for extra in rule.also if rule else ():
+        _attach(pattern.grow(extra.step), path, extra, rank)
 
 
 def _check_variables(path: str, rule: Rule | None) -> None:

@@ -27,8 +27,12 @@ def plan_streams(file: ProfileFile, target: Target) -> list[Wanted]:
     """As few streams as possible, since switches allow few."""
     streams = defaultdict[tuple[str, str], list[str]](list)
     for group in filter(None, file.subscribe.values()):
-        streams[group.target or target.path_target, group.origin] += group.paths
+        streams[group.target or target.path_target or file.path_target, group.origin] += group.paths
     return [Wanted(*scope, tuple(dict.fromkeys(paths))) for scope, paths in streams.items()]
+
+
+def older_paths(file: ProfileFile) -> dict[str, str]:
+    return {path: older for group in filter(None, file.subscribe.values()) for path, older in group.older.items()}
 
 
 def subscribe_request(wanted: Wanted, file: ProfileFile, interval_s: float) -> gnmi_pb2.SubscribeRequest:

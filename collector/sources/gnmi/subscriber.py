@@ -10,9 +10,10 @@ from collector.model.errors import InputError
 from collector.model.samples import Report
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
-from collector.sources.gnmi.connection import Connection, Progress, TargetError
+from collector.sources.gnmi.connection import Connection, Progress
 from collector.sources.gnmi.profile import Profile, load_profiles
 from collector.sources.gnmi.settings import GnmiSettings, Target
+from collector.sources.gnmi.streams import TargetError
 from collector.wire.client import backoff_delays
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ MAX_ERROR_LENGTH = 500
 # Switches lock an account after a few failed logins, and their CPUs are small.
 _LONGEST_BACKOFF_S = 30.0
 _STEADY_S = 60.0
+_NAMED_WHEN_DOWN = 3
 
 
 class TargetStatus(NamedTuple):
@@ -63,6 +65,14 @@ class Subscriptions:
     def status(self) -> list[TargetStatus]:
         """Safe from any thread."""
         return [subscriber.status() for subscriber in self._subscribers]
+
+    def problem(self) -> str | None:
+        """For /readyz. A target that is still making its first connection is not down."""
+        down = [each for each in self.status() if not each.up and each.last_error]
+        if not down:
+            return None
+        reasons = "; ".join(f"{each.name}: {each.last_error}" for each in down[:_NAMED_WHEN_DOWN])
+        return f"{len(down)} of {len(self._subscribers)} targets down: {reasons}"
 
 
 class _Subscriber:

@@ -144,6 +144,8 @@ class LeafTree:
             return
         if isinstance(value, dict) and len(value) == 1:  # some targets wrap a leaf in its own name
             (value,) = value.values()
+        for extra in node.rule.also:
+            self._store_under(node, extra.step, value, stamp)
         reading = node.rule.read(value)
         if reading is None:
             node.stamp = UNREAD

@@ -84,7 +84,7 @@ def test_sonic_joins_its_databases_by_name_or_alias(name):
         "TRANSCEIVER_DOM_SENSOR": {"Ethernet8": {"rx1power": "-1.5", "rx2power": "N/A", "temperature": "40.5"}},
     }
     report = Switch("sonic").send("/", tables).send("/", tables, T0 + 10).report()
-    assert report.declaration.ports == (Port("Ethernet8", Endpoint("spine1", "Ethernet0"), "SN2"),)
+    assert report.declaration.ports == (Port("Ethernet8", Endpoint("spine1", "Ethernet0"), "SN2", aliases=("etp2",)),)
     assert report.port_values(0) == {
         **{"oper_up": 0, "speed_gbps": 400, "link_transitions": 6, "fec_bin_12": 1, "pfc_rx_frames_p3": 4},
         **{"pfc_watchdog_events": 1, "ecn_marked_packets": 20},

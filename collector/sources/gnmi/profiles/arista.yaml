@@ -27,6 +27,7 @@ leaves:
       priorities/priority[index={priority}]/state/pfc-on-total-rx-time:
         name: pfc_rx_pause_us_p{priority}
         scale: 0.001  # nanoseconds
+      priorities/priority[index={priority}]/state/dropped-pkts: {name: lossless_discards, sum: true}
       watchdog/tx-queues/tx-queue[index={queue}][queue-type={type}]/state/stuck-count:
         name: pfc_watchdog_events
         sum: true

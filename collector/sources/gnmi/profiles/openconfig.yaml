@@ -49,15 +49,17 @@ leaves:
     map:
       negotiated-port-speed: &speed
         name: speed_gbps
-        values:
-          {SPEED_10MB: 0.01, SPEED_100MB: 0.1, SPEED_1GB: 1, SPEED_2500MB: 2.5, SPEED_5GB: 5, SPEED_10GB: 10,
-           SPEED_25GB: 25, SPEED_40GB: 40, SPEED_50GB: 50, SPEED_100GB: 100, SPEED_200GB: 200, SPEED_400GB: 400,
-           SPEED_600GB: 600, SPEED_800GB: 800, SPEED_1600GB: 1600}
+        values: {SPEED_10MB: 0.01, SPEED_100MB: 0.1, SPEED_2500MB: 2.5}
+        # Arista adds names such as SPEED_100GB_2LANE, and the lanes tell the FEC code.
+        extract: '(?i)SPEED_(\d+)GB(?:_\d+LANE)?'
+        also: [{name: lanes, extract: '(?i)SPEED_\d+GB_(\d+)LANE'}]
       port-speed: *speed
       fec-mode:
         name: fec
         values: {FEC_DISABLED: 0, FEC_RS528: 528, FEC_RS544: 544, FEC_RS544_2X_INTERLEAVE: 544, "*": null}
       counters/in-crc-errors: crc_errors
+      counters/in-mac-pause-frames: pause_rx_frames
+      counters/out-mac-pause-frames: pause_tx_frames
       counters/in-symbol-error: symbol_errors
       counters/fec-corrected-blocks: fec_corrected_codewords
       counters/fec-uncorrectable-blocks: fec_uncorrectable_codewords
@@ -71,6 +73,9 @@ leaves:
     map:
       state/temperature/instant: module_temp_c
       transceiver/state/serial-no: module_serial
+      transceiver/state/connector-type:
+        name: medium
+        values: {DAC_CONNECTOR: 1, AOC_CONNECTOR: 3, LC_CONNECTOR: 3, MPO_CONNECTOR: 3, SC_CONNECTOR: 3, "*": null}
       transceiver/physical-channels/channel[index={lane}]/state/input-power/instant: rx_power_dbm_lane{lane}
       transceiver/physical-channels/channel[index={lane}]/state/output-power/instant: tx_power_dbm_lane{lane}
       transceiver/state/input-power/instant: rx_power_dbm

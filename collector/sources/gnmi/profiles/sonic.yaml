@@ -21,6 +21,10 @@ subscribe:
       - /TRANSCEIVER_INFO
       - /TRANSCEIVER_DOM_SENSOR
       - /TRANSCEIVER_DOM_THRESHOLD
+  running:
+    target: STATE_DB
+    paths:
+      - /PORT_TABLE
 
 leaves:
   # Under the wildcard, ports may go by the vendor's alias.
@@ -47,7 +51,9 @@ leaves:
       SAI_PORT_STAT_PFC_{priority}_TX_PKTS: pfc_tx_frames_p{priority}
       SAI_PORT_STAT_PFC_{priority}_RX_PAUSE_DURATION_US: pfc_rx_pause_us_p{priority}
       SAI_PORT_STAT_PFC_{priority}_TX_PAUSE_DURATION_US: pfc_tx_pause_us_p{priority}
-      EST_PORT_STAT_PFC_{priority}_RX_PAUSE_DURATION_US: pfc_rx_pause_us_p{priority}
+      # EST_PORT_STAT_PFC_*_DURATION_US is left out: it counts a whole poll as paused if one frame came.
+      SAI_PORT_STAT_PAUSE_RX_PKTS: pause_rx_frames
+      SAI_PORT_STAT_PAUSE_TX_PKTS: pause_tx_frames
 
   - under: /COUNTERS/Ethernet*/Queues/{alias}:{queue}
     map:
@@ -57,12 +63,23 @@ leaves:
     map:
       PFC_WD_QUEUE_STATS_DEADLOCK_DETECTED: {name: pfc_watchdog_events, sum: true}
 
+  # What a port runs at. APPL_DB, below, has what it is set to.
+  - under: /PORT_TABLE/{port}
+    target: STATE_DB
+    map:
+      speed: {name: speed_gbps, scale: 0.001}
+      fec: {name: fec, values: {none: 0, "*": null}}
+      admin_status: null  # the kernel's copy
+
   - under: /PORT_TABLE/{port}
     map:
       admin_status: {name: admin_up, values: {up: 1, down: 0}}
       oper_status: {name: oper_up, values: {up: 1, down: 0}}
       speed: {name: speed_gbps, scale: 0.001}
-      fec: {name: fec, values: {none: 0, "*": null}}  # `rs` does not say which code; the speed does
+      fec: {name: fec, values: {none: 0, "*": null}}  # `rs` does not say which code; speed and lanes do
+      lanes: {name: lanes, count: true}
+      index: cage
+      subport: subport
       flap_count: link_transitions  # it rises at each change of state, up or down
       alias: alias
       description: description
@@ -76,6 +93,10 @@ leaves:
   - under: /TRANSCEIVER_INFO/{port}
     map:
       serial: module_serial
+      media_lane_count: module_lane_count
+      specification_compliance:  # an active cable may be copper or fibre
+        name: medium
+        values: {passive_copper_media_interface: 1, sm_media_interface: 3, nm_850_media_interface: 3, "*": null}
 
   - under: /TRANSCEIVER_DOM_SENSOR/{port}
     map:

@@ -15,11 +15,9 @@ subscribe:
   pfc:
     paths:
       - /qos/interfaces/interface[interface-id=*]/pfc/statistics
-  # No native leaf for ECN marks is known, so they need OpenConfig to be enabled on the switch.
   queues:
-    origin: openconfig
     paths:
-      - /qos/interfaces/interface[interface-id=*]/output/queues/queue[name=*]/state/ecn-marked-pkts
+      - /qos/interfaces/interface[interface-id=*]/output/queues/queue[queue-name=*]/queue-statistics/aggregate-statistics/ecn-marked-packets
   optics:
     paths:
       - /interface[name=*]/transceiver
@@ -44,6 +42,12 @@ leaves:
       ethernet/port-speed:
         name: speed_gbps
         values: {10M: 0.01, 100M: 0.1, 1G: 1, 10G: 10, 25G: 25, 40G: 40, 50G: 50, 100G: 100, 200G: 200, 400G: 400, 800G: 800}
+      ethernet/forward-error-correction/operational-host-if-fec:
+        name: fec
+        extract: '(?i)rs-?(272|528|544).*'
+        values: {disabled: 0}
+      ethernet/statistics/in-mac-pause-frames: pause_rx_frames
+      ethernet/statistics/out-mac-pause-frames: pause_tx_frames
 
   - under: /interface[name={port}]/ethernet/forward-error-correction/statistics/host-if-fec-router
     map:
@@ -70,6 +74,11 @@ leaves:
       pfc/statistics/pfc-priority[index={priority}]/pfc-pause-frames-received: pfc_rx_frames_p{priority}
       pfc/statistics/pfc-priority[index={priority}]/pfc-pause-frames-generated: pfc_tx_frames_p{priority}
       pfc/statistics/pfc-priority[index={priority}]/deadlock-recovery-occurrences: {name: pfc_watchdog_events, sum: true}
+      pfc/statistics/total-packet-pfc-discards: lossless_discards
+      output/queues/queue[queue-name={queue}]/queue-statistics/aggregate-statistics/ecn-marked-packets:
+        name: ecn_marked_packets
+        sum: true
+      # OpenConfig's leaf, for a profile that subscribes to it in place of `queues`.
       output/queues/queue[name={queue}]/state/ecn-marked-pkts: {name: ecn_marked_packets, sum: true}
 
   - under: /system/lldp/interface[name={port}]/neighbor[id={neighbor}]
