@@ -11,3 +11,6 @@ class Job:
     nodes: tuple[str, ...]
     started_at: float
     ended_at: float | None = None
+    # Set where this is only a second id of a job, such as `21+1`: its nodes, as a host list. `nodes` is then empty,
+    # so that lists and alerts name each job once.
+    alias_nodes: str = ""

@@ -1,5 +1,6 @@
 """Jobs and nodes: the scheduler's view of the network."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.times import parse_moment
 from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
-from collector.store.records import AlertQuery
+from collector.store.records import AlertQuery, RecordStore
 from collector.topology.hostlist import expand_hostlist
 
 router = APIRouter(tags=["jobs"])
@@ -70,10 +71,19 @@ class NodeCheck(BaseModel):
     alerts: list[AlertName] = Field(description="Those that are firing at the node or on its cables")
 
 
+def find_job(store: RecordStore, job_id: str) -> Job | None:
+    """By any of its ids. The plus of `21+1`, typed into a URL, arrives as a space."""
+    stored = store.record("job", job_id) or store.record("job", job_id.replace(" ", "+"))
+    if stored is None:
+        return None
+    job = job_from(stored)
+    return replace(job, nodes=expand_hostlist(job.alias_nodes)) if job.alias_nodes else job
+
+
 @router.get("/jobs", response_model=JobList)
 async def list_jobs(fabric_side: TheFabricSide) -> Response:
     """Those that are running."""
-    running = list(fabric_side.ledger.live.jobs.values())
+    running = [job for job in fabric_side.ledger.live.jobs.values() if not job.alias_nodes]
     return streamed_json(
         jobs=(
             {
@@ -120,10 +130,10 @@ async def get_impact(
     if bool(job) == bool(nodes) or (nodes and since is None):
         raise InputError("give either job, or nodes and since")
     if job:
-        stored = await run_in_threadpool(fabric_side.ledger.store.record, "job", job)
-        if stored is None:
+        found = await run_in_threadpool(find_job, fabric_side.ledger.store, job)
+        if found is None:
             raise HTTPException(404, "no such job has been listed; give its nodes and times instead")
-        subject = job_from(stored)
+        subject = found
     else:
         subject = Job("", "", "", await run_in_threadpool(expand_hostlist, nodes), now)
     start = subject.started_at if since is None else parse_moment(since, now)

@@ -1,6 +1,7 @@
 """The job list, as `squeue --json` and slurmrestd give it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -12,6 +13,7 @@ from collector.topology.hostlist import MOST_HOSTS, expand_hostlist
 
 MOST_JOBS = 100_000
 _MOST_PLACEMENTS = 500_000
+_NO_VALUE = 0xFFFF_FFFE  # how older releases write a number that is not set
 _ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "DEADLINE", "FAILED"),
     *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
@@ -26,16 +28,32 @@ def _unwrapped(number: Any) -> Any:
 
 
 _Seconds = Annotated[Annotated[int, Field(ge=0, lt=2**36)] | None, BeforeValidator(_unwrapped)]
+_Number = Annotated[int | None, BeforeValidator(_unwrapped)]
 
 
 class _Job(BaseModel):
     job_id: int
+    array_job_id: _Number = None
+    array_task_id: _Number = None
+    het_job_id: _Number = None
+    het_job_offset: _Number = None
     name: str | None = None
     user_name: str | None = None
     job_state: list[str] | str  # newer releases give a list: the state, then its flags
     nodes: str | None = None
     start_time: _Seconds = None
     end_time: _Seconds = None  # of a running job, its time limit
+
+    @property
+    def shown_id(self) -> str | None:
+        """As squeue shows an array's task, `20_3`, or a part of a heterogeneous job, `21+1`."""
+        for whole, mark, part in (
+            (self.array_job_id, "_", self.array_task_id),
+            (self.het_job_id, "+", self.het_job_offset),
+        ):
+            if whole and part is not None and max(whole, part) < _NO_VALUE:
+                return f"{whole}{mark}{part}"
+        return None
 
 
 class _Reply(BaseModel):
@@ -58,7 +76,7 @@ class NodeBudget:
 
 
 def parse_jobs(content: bytes, now: float) -> list[Job]:
-    """Those that have, or have had, nodes."""
+    """Those that have, or have had, nodes; and then their other ids."""
     try:
         # Slurm passes on whatever bytes a user named a job with.
         reply = _Reply.model_validate_json(content.decode(errors="replace"))
@@ -67,11 +85,27 @@ def parse_jobs(content: bytes, now: float) -> list[Job]:
     # With the controller down the list comes back empty, which must not end every job.
     if reply.errors and not reply.jobs:
         raise InputError(f"Slurm says: {str(reply.errors[0])[:300]}")
-    jobs, budget = [], NodeBudget()
+    jobs, aliases, budget = [], [], NodeBudget()
+    parts: dict[str, list[Job]] = {}  # of each heterogeneous job
     for job in reply.jobs:
         states = {job.job_state} if isinstance(job.job_state, str) else set(job.job_state)
         if job.nodes and job.start_time and "PENDING" not in states:
             ended_at = min(job.end_time or now, now) if states & _ENDED else None
             name, user = (job.name or "")[:256], (job.user_name or "")[:128]
             jobs.append(Job(str(job.job_id), name, user, budget.take(job.nodes), job.start_time, ended_at))
-    return jobs
+            if shown_id := job.shown_id:
+                aliases.append(replace(jobs[-1], id=shown_id, nodes=(), alias_nodes=job.nodes))
+            if job.het_job_id:
+                parts.setdefault(str(job.het_job_id), []).append(jobs[-1])
+    return [_whole(job, parts.pop(job.id)) if job.id in parts else job for job in jobs] + aliases
+
+
+def _whole(first: Job, parts: list[Job]) -> Job:
+    """To Slurm's commands, the id of a heterogeneous job's first part means all of its parts."""
+    ends = [part.ended_at for part in parts if part.ended_at is not None]
+    return replace(
+        first,
+        nodes=tuple(dict.fromkeys(node for part in (first, *parts) for node in part.nodes)),
+        started_at=min(part.started_at for part in parts),
+        ended_at=max(ends) if len(ends) == len(parts) else None,
+    )

@@ -109,3 +109,35 @@ def test_slurmrestd_gets_the_latest_token(tmp_path):
         server.status = 401
         assert poll(collector) == "slurmrestd answered HTTP 401"
         assert [each["X-SLURM-USER-TOKEN"] for each in server.headers] == ["first", "second"]
+
+
+@pytest.mark.parametrize("number", [wrapped, int])
+def test_array_tasks_and_parts_of_a_job_are_found_by_the_ids_that_squeue_shows(tmp_path, number):
+    def numbered(nodes, **numbers):
+        return job(nodes=nodes, job_id=numbers.pop("job_id"), **{key: number(each) for key, each in numbers.items()})
+
+    (saved := tmp_path / "squeue.json").write_bytes(
+        listing(
+            numbered("a[1-2]", job_id=41, array_job_id=40, array_task_id=0, het_job_id=0, het_job_offset=0),
+            numbered("c1", job_id=51, het_job_id=50, het_job_offset=1),
+            numbered("b1", job_id=50, het_job_id=50, het_job_offset=0),
+            numbered("d1", job_id=60, array_job_id=0, array_task_id=0xFFFF_FFFE),
+        )
+    )
+    expected = {"40_0": ["a1", "a2"], "41": ["a1", "a2"], "50": ["b1", "c1"], "50%2B0": ["b1"], "60": ["d1"]}
+    expected |= {"50%2B1": ["c1"], "50+1": ["c1"], "51": ["c1"]}
+    with Collector(tmp_path, {"slurm": {"command": ["cat", str(saved)]}}) as collector:
+        assert eventually(lambda: running(collector)) == ["41", "51", "50", "60"]
+        for stage in ("running", "ended"):
+            nodes = {each: collector.http.get(f"/api/v1/impact?job={each}").json()["unwatched"] for each in expected}
+            assert nodes == expected, stage
+            saved.write_bytes(listing())
+            poll(collector)
+        assert collector.http.get("/api/v1/impact?job=40_1").status_code == 404
+
+
+def test_a_heterogeneous_job_runs_until_its_last_part_ends():
+    first = job("COMPLETED", job_id=50, het_job_id=50, het_job_offset=0, end_time=200)
+    second = {"job_id": 51, "het_job_id": 50, "het_job_offset": 1, "end_time": 300}
+    assert parse_jobs(listing(first, job(**second)), 500)[0].ended_at is None
+    assert parse_jobs(listing(first, job("FAILED", **second)), 500)[0].ended_at == 300
