@@ -17,9 +17,9 @@ from collector.sources.gnmi.breakout import Subport, owned_lanes
 from collector.sources.gnmi.profile import OWNERS, Bindings
 from collector.sources.gnmi.rules import HISTOGRAM, Rule
 from collector.sources.gnmi.tree import Node
+from collector.topology.formats.sightings import MAC_ADDRESS
 from collector.topology.names import natural_order
 
-_MAC_ADDRESS = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}\.){2}[0-9a-f]{4}", re.IGNORECASE)
 _OPTICS = ("rx_power", "tx_power", "module_temp")
 _ROUND_TRIP = "rtt_us"  # measured for each traffic class
 _VALUE, _STAMP = attrgetter("value"), attrgetter("stamp")
@@ -188,6 +188,6 @@ def _neighbor(leaves: list[_Leaf]) -> Endpoint | None:
     latest = max(reversed(named), key=lambda leaf: leaf.node.stamp)
     own = [leaf for leaf in leaves if leaf.bound == latest.bound]
     port = _text(own, "neighbor_port")
-    if not port or _MAC_ADDRESS.fullmatch(port):  # lldpd on a host sends its MAC address, and the name as description
+    if not port or MAC_ADDRESS.fullmatch(port):  # lldpd on a host sends its MAC address, and the name as description
         port = _text(own, "neighbor_port_description") or port
     return Endpoint(cleaned_label(latest.node.value), cleaned_label(port)) if port else None

@@ -1,4 +1,4 @@
-"""Our own format: one row per cable."""
+"""One row per cable, under our own column names or NetBox's."""
 
 import csv
 import difflib
@@ -23,12 +23,14 @@ from collector.parsing.tables import (
     parse_number,
 )
 from collector.topology.cabling import Cabling
+from collector.topology.formats import netbox
 
 log = logging.getLogger(__name__)
 
 _REQUIRED = ("device", "port", "peer_device", "peer_port")
 _OPTIONAL = ("speed_gbps", "role", "peer_role", "rack", "peer_rack", "domain", "length_m")
 _NAMES = {column_key(name): name for name in _REQUIRED + _OPTIONAL}
+_ALL_NAMES = {*_NAMES.values(), *netbox.NAMES.values()}
 
 
 def header_of(lines: list[str]) -> Header | None:
@@ -37,7 +39,8 @@ def header_of(lines: list[str]) -> Header | None:
 
 
 def read(lines: list[str], header: Header, cabling: Cabling) -> None:
-    positions = _positions(header, cabling.source)
+    from_netbox = _is_netbox(header.names)
+    positions, left_out = _positions(header, cabling.source, from_netbox), []
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
     indexes = [positions.get(name, width) for name in _REQUIRED + _OPTIONAL]
@@ -55,20 +58,38 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
                 cells += [""] * (width + 1 - len(cells))
                 for index in amounts if header.decimal_comma else ():
                     cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
-                _add([cells[index] for index in indexes], cabling)
+                if not from_netbox:
+                    _add([cells[index] for index in indexes], cabling)
+                elif not _add_from_netbox({name: cells[positions.get(name, width)] for name in _ALL_NAMES}, cabling):
+                    left_out.append(number)
             number = header.line + rows.line_num + 1
     except (InputError, csv.Error) as error:
         raise InputError(f"{cabling.source}, row {number}: {error}") from None
+    if left_out:
+        reason = "that do not join one interface to another, such as power cables and the legs to a patch panel"
+        log.warning(
+            "%s: left out %d cables %s; the first is row %d", cabling.source, len(left_out), reason, left_out[0]
+        )
+
+
+def _is_netbox(names: list[str]) -> bool:
+    keys = set(map(column_key, names))
+    return len(keys & netbox.END_KEYS) > sum(column_key(name) in keys for name in _REQUIRED)
+
+
+def _known_names(from_netbox: bool) -> dict[str, str]:
+    return _NAMES | netbox.NAMES if from_netbox else _NAMES
 
 
 def _count_known(names: list[str]) -> int:
-    return sum(column_key(name) in _NAMES for name in names)
+    known = _known_names(_is_netbox(names))
+    return sum(column_key(name) in known for name in names)
 
 
-def _positions(header: Header, source: str) -> dict[str, int]:
+def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]:
     positions, unknown = {}, []
     for index, title in enumerate(header.names):
-        name = _NAMES.get(column_key(title))
+        name = _known_names(from_netbox).get(column_key(title))
         if name in positions:
             raise InputError(f"{source}, row {header.line}: two columns are named {name}")
         if name:
@@ -78,22 +99,34 @@ def _positions(header: Header, source: str) -> dict[str, int]:
     for name in _REQUIRED:
         if name not in positions:
             hint = "".join(f" (is it {title!r}?)" for title in difflib.get_close_matches(name, unknown, 1))
-            raise InputError(f"{source}, row {header.line}: no {name} column{hint}; needs {', '.join(_REQUIRED)}")
-    if unknown:
+            needed = "Device A, Termination A, Device B, Termination B" if from_netbox else ", ".join(_REQUIRED)
+            raise InputError(f"{source}, row {header.line}: no {name} column{hint}; needs {needed}")
+    if unknown and not from_netbox:  # which has many columns of no use here
         log.warning("%s: ignoring unknown columns: %s", source, ", ".join(map(repr, unknown)))
     return positions
 
 
-def _add(cells: list[str], cabling: Cabling) -> None:
+def _add_from_netbox(row: dict[str, str], cabling: Cabling) -> bool:
+    if not netbox.joins_two_interfaces(row):
+        return False
+    row["length_m"], metres_per_unit = netbox.length_and_metres_per_unit(row)
+    _add([row[name] for name in _REQUIRED + _OPTIONAL], cabling, metres_per_unit)
+    return True
+
+
+def _add(cells: list[str], cabling: Cabling, metres_per_unit: float = 1) -> None:
     device, port, peer_device, peer_port, speed, role, peer_role, rack, peer_rack, domain, length = cells
     if not (device and port and peer_device and peer_port):
         raise InputError(f"{_REQUIRED[cells.index('')]} is empty")
+    length_m = _cell("length_m", length)
+    if length_m and metres_per_unit != 1:
+        length_m = round(length_m * metres_per_unit, 3)
     cabling.add_cable(
         Endpoint(device, port),
         Endpoint(peer_device, peer_port),
         _cell("speed_gbps", speed) or None,
         _cell("domain", domain),
-        _cell("length_m", length),
+        length_m,
     )
     cabling.add_device(device, _cell("role", role), _cell("rack", rack))
     cabling.add_device(peer_device, _cell("role", peer_role), _cell("rack", peer_rack))

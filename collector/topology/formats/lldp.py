@@ -12,6 +12,8 @@ from typing import Any
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.topology.cabling import Cabling
+from collector.topology.formats.sightings import MAC_ADDRESS, PortId, with_real_names
+from collector.topology.formats.sightings import Sighting as Sighting
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,12 @@ _AFFIX = re.compile(
     r"^lldp(ctl|cli|d)?([-_.]neighbou?rs)?[-_.]|([-_.]lldp(ctl|cli|d)?([-_.]neighbou?rs)?)?(\.(json|txt|log|out))*$",
     re.IGNORECASE,
 )
+# As lldpd, EOS and NX-OS spell the kind of a port's id.
+_PORT_IDS = {
+    **dict.fromkeys(("ifname", "interfacename"), PortId.NAME),
+    **dict.fromkeys(("local", "locallyassigned", "ifalias", "interfacealias"), PortId.LOCAL),
+    **dict.fromkeys(("mac", "ip", "macaddress", "networkaddress"), PortId.ADDRESS),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +35,8 @@ class _Neighbor:
     local_port: str
     device: str
     port: str
-    port_is_named: bool = True  # false where the neighbour gave an address in place of a port name
-
-
-@dataclass(frozen=True, slots=True)
-class Sighting:
-    source: str
-    near: Endpoint
-    far: Endpoint
-    port_is_named: bool
+    port_id: PortId
+    description: str
 
 
 def recognises(text: str) -> bool:
@@ -56,7 +57,9 @@ def read(text: str, path: Path) -> list[Sighting]:
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     return [
-        Sighting(str(path), Endpoint(host, each.local_port), Endpoint(each.device, each.port), each.port_is_named)
+        Sighting(
+            str(path), Endpoint(host, each.local_port), Endpoint(each.device, each.port), each.port_id, each.description
+        )
         for each in neighbors
     ]
 
@@ -65,6 +68,10 @@ def add_cables(sightings: list[Sighting], cabling: Cabling) -> None:
     """LLDP frames also cross unmanaged switches and reach VLAN interfaces, so a port seen twice is no error."""
     sightings = _without_repeats(sightings)
     crowd = Counter((each.source, each.near) for each in sightings)
+    sightings, unclear = with_real_names(sightings)
+    if unclear:
+        examples = "; ".join(f"{each.near} sees {each.far}" for each in unclear[:5])
+        log.warning("left out %d LLDP neighbours that the far end lists under other names: %r", len(unclear), examples)
     skipped: list[Sighting] = []
     for each in sorted(sightings, key=lambda each: not each.port_is_named):
         cabling.source = each.source
@@ -94,10 +101,13 @@ def _neighbors(document: dict[str, Any]) -> Iterator[_Neighbor]:
     elif isinstance(table := document.get("lldpNeighbors"), list):  # Arista EOS
         for entry in _items(table):
             yield _neighbor(entry.get("port"), entry.get("neighborDevice"), entry.get("neighborPort"))
+    elif isinstance(table, dict):  # its `detail` form
+        for local_port, heard in table.items():
+            yield from (_from_eos(local_port, entry) for entry in _items(_first(heard).get("lldpNeighborInfo")))
     elif kind := next((each for each in ("nbor", "nbor_detail") if f"TABLE_{each}" in document), None):  # Cisco NX-OS
         for entry in _items(_first(document[f"TABLE_{kind}"]).get(f"ROW_{kind}")):
-            device = entry.get("sys_name") or entry.get("chassis_id")
-            yield _neighbor(entry.get("l_port_id"), device, entry.get("port_id"))
+            device, *port = (entry.get(key) for key in ("sys_name", "port_id", "port_type", "port_desc"))
+            yield _neighbor(entry.get("l_port_id"), _said(device) or entry.get("chassis_id"), *port)
     else:
         raise InputError("JSON, but not LLDP neighbours: expected the key lldp, lldpNeighbors or TABLE_nbor")
 
@@ -105,21 +115,35 @@ def _neighbors(document: dict[str, Any]) -> Iterator[_Neighbor]:
 def _from_lldpd(local_port: str, entry: dict[str, Any]) -> _Neighbor:
     name, chassis = next(_named(entry.get("chassis"), own_keys=("id",)), ("", {}))
     port = _first(entry.get("port"))
-    port_id, description = _text(port.get("id")), _text(port.get("descr"))
     kind = _first(port.get("id")).get("type")
+    return _neighbor(local_port, name or chassis.get("id"), port.get("id"), kind, port.get("descr"))
+
+
+def _from_eos(local_port: str, entry: dict[str, Any]) -> _Neighbor:
+    port = _first(entry.get("neighborInterfaceInfo"))
+    port_id = _text(port.get("interfaceId")).strip('"')  # a name comes in quotes of its own
+    device = entry.get("systemName") or entry.get("chassisId")
+    return _neighbor(local_port, device, port_id, port.get("interfaceIdType"), port.get("interfaceDescription"))
+
+
+def _neighbor(local_port: Any, device: Any, port: Any, kind: Any = None, description: Any = None) -> _Neighbor:
+    local_port, device, port, description = _text(local_port), _text(device), _text(port), _said(description)
+    port_id = _PORT_IDS.get(_text(kind).lower().replace(" ", ""), PortId.UNSTATED)
+    if MAC_ADDRESS.fullmatch(port):
+        port_id = PortId.ADDRESS
     # lldpd on a server sends its MAC address as the id, and the interface name as the description.
-    is_address = kind in ("mac", "ip")
-    if (is_address or (kind == "local" and port_id.isdigit())) and description and " " not in description:
-        port_id = description
-    return _neighbor(local_port, name or _text(chassis.get("id")), port_id, not is_address)
-
-
-def _neighbor(local_port: Any, device: Any, port: Any, port_is_named: bool = True) -> _Neighbor:
-    texts = _text(local_port), _text(device), _text(port)
-    for text, what in zip(texts, ("local interface", "chassis name or id", "port id"), strict=True):
+    is_number = port_id is PortId.ADDRESS or (port_id is PortId.LOCAL and port.isdigit())
+    if is_number and description and " " not in description:
+        port = description
+    for text, what in ((local_port, "local interface"), (device, "chassis name or id"), (port, "port id")):
         if not text:
-            raise InputError(f"the neighbour on {texts[0][:40] or 'an interface'} has no {what}")
-    return _Neighbor(*texts, port_is_named)
+            raise InputError(f"the neighbour on {local_port[:40] or 'an interface'} has no {what}")
+    return _Neighbor(local_port, device, port, port_id, description)
+
+
+def _said(value: Any) -> str:
+    """NX-OS writes a word for what a neighbour left out."""
+    return "" if _text(value).lower() in ("null", "not advertised") else _text(value)
 
 
 def _named(value: Any, own_keys: tuple[str, ...]) -> Iterator[tuple[str, dict[str, Any]]]:
