@@ -12,7 +12,7 @@ TRAINING_S = 60.0
 _LONG_AGO_S = 1e6
 _OF_TRAFFIC = (
     *("paused_timed", "pausing_timed", "paused_framed", "pausing_framed", "wait_rate", "watchdog_rate"),
-    *("discard_rate", "ecn_share", "retransmit_rate", *RETRANSMISSIONS),
+    *("discard_rate", "ecn_share", "retransmit_rate", "timeout_rate", *RETRANSMISSIONS),
 )
 
 

@@ -6,7 +6,8 @@ from collector.model.updates import SIGNALS
 # Lanes are left out: a port's light is that of its dimmest lane.
 _LEVELS = [name for name, entry in CATALOGUE.items() if entry.nature is not Nature.COUNTER and "_lane" not in name]
 
-RETRANSMISSIONS = ("ack_timeouts", "packet_seq_errors", "out_of_sequence", "retransmissions")
+# Not `out_of_sequence`: it is the receiver's count, and adaptive routing raises it with no loss.
+RETRANSMISSIONS = ("ack_timeouts", "packet_seq_errors", "retransmissions")
 
 # How much the catalogue's counter of this name rose since the sample before.
 RISES = (
@@ -21,6 +22,7 @@ RISES = (
     "cnp_handled",
     "cnp_ignored",
     *RETRANSMISSIONS,
+    "out_of_sequence",
     "probes_sent",
     "probes_lost",
 )
@@ -35,6 +37,7 @@ _DERIVED = (
     "discards_are_lossless",  # 1 where that part is the whole, and 0 where `discards` takes in a total
     "has_paused",  # 1 once the port has paused or been paused; 0 while its pause counters have never risen
     "replay_rate",  # NVLink replays per second
+    "timeout_rate",  # ack timeouts per second
     "wait_rate",  # InfiniBand's transmit wait ticks per second
     "bit_rate",  # bits per second on the wire, which a BER is a share of
     "counted_ber",  # the BER that the FEC counters give; it goes before a reported one

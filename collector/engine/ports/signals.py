@@ -33,6 +33,7 @@ _RATES = {
     "pfc_watchdog_events": "watchdog_rate",
     "cnp_ignored": "cnp_ignored_rate",
     "nvlink_replays": "replay_rate",
+    "ack_timeouts": "timeout_rate",
     "xmit_wait_ticks": "wait_rate",
 }
 POST_FEC_ERRORS = ("fec_uncorrectable_codewords", "crc_errors", "symbol_errors", "nvlink_recoveries")

@@ -38,7 +38,7 @@ def test_counters_of_a_link_that_is_down_are_not_believed():
     assert [port[name] for name in ("paused", "pausing", "discard_rate", "retransmit_rate", "has_paused")] == [0] * 5
 
 
-def test_one_loss_in_several_counters_is_one_retransmission():
-    rises = {"ack_timeouts": 10, "packet_seq_errors": 30, "out_of_sequence": 30, "probes_sent": 5, "probes_lost": 2}
+def test_one_loss_in_several_counters_is_one_retransmission_and_reordering_is_none():
+    rises = {"ack_timeouts": 10, "packet_seq_errors": 30, "out_of_sequence": 900, "probes_sent": 5, "probes_lost": 2}
     port = Probe(*rises).step(**rises)
-    assert (port["retransmit_rate"], port["probes_sent"], port["probes_lost"]) == (3, 5, 2)
+    assert (port["retransmit_rate"], port["timeout_rate"], port["probes_sent"], port["probes_lost"]) == (3, 1, 5, 2)
