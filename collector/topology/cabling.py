@@ -83,6 +83,7 @@ class Cabling:
         speed_gbps: float | None = None,
         domain: Domain | None = None,
         length_m: float | None = None,
+        discovered: bool = False,
     ) -> None:
         node_a, node_b = self._node(a.device), self._node(b.device)
         (port_a, key_a), (port_b, key_b) = self._port_of(a), self._port_of(b)
@@ -96,11 +97,12 @@ class Cabling:
                 f"{end} is on two cables: to {peer} here, and {link.a} to {link.b} in {self._sources[index]}"
             )
         if at_a is not None:
-            # A later file may measure what an earlier one planned, so the first figure stands.
+            # A planned speed outranks one that was discovered. Otherwise the first figure stands.
             link = self._links[at_a]
+            if speed_gbps and (not link.speed_gbps or (link.discovered and not discovered)):
+                link = replace(link, speed_gbps=speed_gbps, discovered=discovered)
             self._links[at_a] = replace(
                 link,
-                speed_gbps=link.speed_gbps or speed_gbps,
                 domain=link.domain or domain,
                 length_m=length_m if link.length_m is None else link.length_m,
             )
@@ -109,7 +111,7 @@ class Cabling:
             raise InputError(f"past the limit of {MAX_CABLES:,} cables")
         node_a.cables[key_a] = node_b.cables[key_b] = len(self._links)
         ends = Endpoint(node_a.name, port_a), Endpoint(node_b.name, port_b)
-        self._links.append(Link(*ends, speed_gbps, domain, length_m))
+        self._links.append(Link(*ends, speed_gbps, domain, length_m, discovered and bool(speed_gbps)))
         self._sources.append(self.source)
 
     def topology(self) -> Topology:

@@ -22,6 +22,7 @@ class Link:
     speed_gbps: float | None = None
     domain: Domain | None = None
     length_m: float | None = None
+    discovered: bool = False  # its speed was read from the running fabric, so it may be a fault
 
 
 @dataclass(frozen=True, slots=True)

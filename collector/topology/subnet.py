@@ -70,7 +70,8 @@ class NodeName(NamedTuple):
         """An adapter's ports are named as the host agent names them."""
         if not self.adapter:
             return Endpoint(self.device, label or str(number))
-        return Endpoint(self.device, f"{self.adapter}/{number}" if self.has_several_ports else self.adapter)
+        is_numbered = self.has_several_ports or number > 1
+        return Endpoint(self.device, f"{self.adapter}/{number}" if is_numbered else self.adapter)
 
 
 @dataclass(slots=True)
@@ -130,7 +131,7 @@ class Subnet:
                     cabling.add_port_alias(endpoints[end], str(end.number))
             for line, a, b, speed_gbps in self.cables:
                 where = f"{cabling.source}, line {line}"
-                cabling.add_cable(endpoints[a], endpoints[b], speed_gbps)
+                cabling.add_cable(endpoints[a], endpoints[b], speed_gbps, discovered=True)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
 

@@ -113,13 +113,14 @@ def _counted(row: ibdiagnet.Row, name: str) -> int | None:
 
 
 def _read_cables(run: Run, text: str, source: str) -> None:
-    by_port_guid = _by_port_guid(run.subnet)
+    by_port_guid, port_names = _by_port_guid(run.subnet), {}
     for block in blocks(text, r"Port=\d")[1:]:
         if not (found := _CABLE_BLOCK.match(block)):
             raise InputError(f"{source}: not a whole line of ibdiagnet output: {block.strip()[:60]!r}")
         end = End(guid_of(found[2]), int(found[1]))
-        if (end := by_port_guid.get(end, end)).guid not in run.subnet.nodes or not by_port_guid:
-            _name_from_port_name(run.subnet, end, found[3].strip())
+        if end not in by_port_guid:
+            port_names[end] = found[3].strip()
+        end = by_port_guid.get(end, end)
         fields, reading = labelled(block), run.readings[end]
         serial = cleaned_label(fields.get("sn", ""))
         run.subnet.port(end).module_serial = "" if serial in ("NA", "N/A") else serial
@@ -131,17 +132,18 @@ def _read_cables(run: Run, text: str, source: str) -> None:
         for way in filter(powers.__getitem__, powers):
             if limit := real(fields.get(f"{way}powerlowthresh", "")):
                 reading.values[f"{way}_power_low_dbm"] = limit - 2**16 if limit >= 2**15 else limit
-    run.subnet.guess_switches()
+    _name_by_port_names(run.subnet, port_names)
 
 
-def _name_from_port_name(subnet: Subnet, end: End, name: str) -> None:
-    """`leaf1/U1/P1/16/2` is a cage of leaf1, and `gpu01/mlx5_0/P1` an adapter. Others hold only a GUID."""
-    system, node, port = [*name.split("/", 2), "", ""][:3]
-    if re.fullmatch(r"U\d+|N[0-9a-f]{16}", node):
-        subnet.node(end.guid, port.count("/") > 0 and port[1:2].isdigit(), system if node[0] == "U" else None)
+def _name_by_port_names(subnet: Subnet, port_names: dict[End, str]) -> None:
+    """`leaf1/U1/P1/16/2` is a cage of leaf1, `gpu01/U3/B57D0F0/0/0/1` an adapter, and `S<GUID>/N<GUID>/P1` nameless."""
+    subnet.guess_switches()
+    for end, name in port_names.items():
+        system, chip, port = [*name.split("/", 2), "", ""][:3]
+        node = subnet.node(end.guid, is_switch=bool(re.match(r"P\d+/", port)))
+        if not re.fullmatch(r"N[0-9a-f]{16}", chip):
+            subnet.node(end.guid, description=system if node.is_switch else f"{system} {chip}")
         subnet.port(end).label = cleaned_label(port.removeprefix("P"))
-    else:
-        subnet.node(end.guid, False, f"{system} {node}")
 
 
 def _powers(fields: dict[str, str], way: str) -> list[float]:
