@@ -72,7 +72,7 @@ async def test_the_collector_reads_back_what_a_switch_published():
         targets.publish(sent)
         async with subscribed(*configured(targets)) as (_, reports):
             (got,) = await until(lambda: reports)
-    not_in_dialect = {"rtt_us", "pfc_watchdog_events"}
+    not_in_dialect = {"pfc_watchdog_events"}
     assert ports_of(got) == {
         port: {name: value for name, value in values.items() if name not in not_in_dialect}
         for port, values in ports_of(sent).items()

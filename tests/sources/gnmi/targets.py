@@ -55,8 +55,8 @@ class Switch:
     def send(self, prefix, updates=(), time=T0, arrival=None, **options):
         return self.receive(notification(prefix, updates, time, **options), arrival or time)
 
-    def receive(self, response, arrival=T0):
-        self.device.absorb(Notification.of(LeanResponse.FromString(response.SerializeToString())), arrival)
+    def receive(self, response, arrival=T0, path_target=""):
+        self.device.absorb(Notification.of(LeanResponse.FromString(response.SerializeToString())), arrival, path_target)
         return self
 
     def report(self, now=T0):
@@ -97,14 +97,14 @@ def sending(*responses):
 
 
 @asynccontextmanager
-async def subscribed(*targets, clock=lambda: T0, submit=None):
+async def subscribed(*targets, clock=lambda: T0, submit=None, **settings):
     """Gives the subscriptions and the list that their reports arrive in."""
     reports = []
 
     async def keep(report):
         reports.append(report)
 
-    subscriptions = Subscriptions(GnmiSettings(targets=targets), submit or keep, clock)
+    subscriptions = Subscriptions(GnmiSettings(targets=targets, **settings), submit or keep, clock)
     task = asyncio.create_task(subscriptions.run())
     try:
         yield subscriptions, reports
