@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from collector.model.errors import InputError
-from collector.parsing.tables import column_key
+from collector.parsing.tables import NOT_REPORTED, column_key
 
 _TITLES = {
     "device": ("side_a_device", "Device A", "Side A"),
@@ -43,6 +43,8 @@ def joins_two_interfaces(row: Mapping[str, str]) -> bool:
 def length_and_metres_per_unit(row: Mapping[str, str]) -> tuple[str, float]:
     """The export writes `3 Meters`, or bare metres; the import has a column for the unit."""
     length = row["length_m"].lower()[:64]
+    if length in NOT_REPORTED:
+        return "", 1
     number = _UNIT.sub("", length)
     unit = length[len(number) :] or row["length_unit"].lower() or "m"
     if unit not in _METRES:

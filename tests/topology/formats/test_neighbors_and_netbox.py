@@ -136,3 +136,8 @@ def test_a_netbox_file_that_cannot_be_used_says_why(tmp_path, text, message):
     (file := tmp_path / "cables.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         load_topology([file])
+
+
+def test_a_netbox_length_may_be_unknown(tmp_path):
+    (file := tmp_path / "cables.csv").write_text(NETBOX_IMPORT.replace(",250,", ",N/A,"))
+    assert [link.length_m for link in load_topology([file]).links] == [None]
