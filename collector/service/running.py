@@ -35,4 +35,5 @@ class Service:
         now = self.runtime.clock()
         failing = [name for name, (_, at) in self.detector_failures().items() if now - at < _RECENT_FAILURE_S]
         problem = f"failing: {', '.join(sorted(failing))}; see the log" if failing else None
-        return self.runtime.health.problems | {"detectors": problem}
+        gnmi = {"gnmi": self.port_side.gnmi.problem()} if self.port_side and self.runtime.config.gnmi.targets else {}
+        return self.runtime.health.problems | {"detectors": problem} | gnmi

@@ -17,7 +17,7 @@ from collector.service.worker import MOST_QUEUED_PORTS
 from collector.store.events import Event
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
-from tests.support import FABRICWATCH, eventually, fabricwatch, running
+from tests.support import FABRICWATCH, eventually, fabricwatch, free_port, running
 
 ANY_PORTS = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
 HEADER = "device,port,peer_device,peer_port\n"
@@ -203,3 +203,16 @@ def test_events_that_the_journal_refused_are_kept_for_the_next_try(tmp_path):
         journal.is_up = True
         collector.run(ledger.commit())
         assert ledger.store.record("repair", "key") == {"at": 1}
+
+
+def test_a_source_that_cannot_be_reached_shows_in_readyz_and_harms_no_other(tmp_path):
+    nowhere = f"127.0.0.1:{free_port()}"
+    target = {"name": "leaf99", "address": nowhere, "plaintext": True}
+    config = {"gnmi": {"targets": [target]}, "prometheus": f"http://{nowhere}", "ufm": f"http://{nowhere}"}
+    with Collector(tmp_path, config) as collector:
+        simulation = collector.simulate()
+        simulation.inject("dirty_connector")
+        collector.play(simulation, 60)
+        ready = collector.http.get("/readyz").json()
+        assert (ready["status"], sorted(ready["problems"])) == ("degraded", ["gnmi", "prometheus_1", "ufm_1"])
+        assert [alert["kind"] for alert in collector.alerts()] == ["bad_link"]
