@@ -1,4 +1,4 @@
-"""`fabricwatch analyze`: find the faults in recordings."""
+"""`fabricwatch analyze`: find the faults in recordings, or in a Prometheus's past."""
 
 import argparse
 import logging
@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from collector.cli import analyze_prometheus
 from collector.cli.coverage import print_coverage
 from collector.cli.options import Commands
 from collector.cli.output import print_json
+from collector.model.errors import InputError
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "analyze",
-        help="find the faults in recordings",
-        description="Run the collector's detectors over recorded port samples, and list every alert.",
+        help="find the faults in recordings, or in a Prometheus",
+        description="Run the collector's detectors over past port samples, and list every alert.",
     )
     parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="CSV, gzipped CSV, Parquet, or a directory of them"
+        "files", nargs="*", type=Path, metavar="FILE", help="CSV, gzipped CSV, Parquet, or a directory of them"
     )
     parser.add_argument(
         "--topology", type=Path, metavar="F", help="a topology file; may be repeated", action="append", default=[]
@@ -40,6 +42,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--config", type=Path, metavar="F", help="the daemon's config file, for its detector settings")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
+    analyze_prometheus.add_flags(parser)
     parser.set_defaults(run=_run)
 
 
@@ -52,10 +55,17 @@ def _run(arguments: argparse.Namespace) -> None:
     from collector.sources.recordings.replay import replay
     from collector.topology.load import load_topology
 
-    naming = Naming(arguments.map, arguments.value)
-    engine = Engine(load_config(arguments.config).detectors, load_topology(arguments.topology))
+    if bool(arguments.files) == bool(arguments.prometheus):
+        raise InputError("give either recordings, or --prometheus URL")
+    analyze_prometheus.check_flags(arguments)
+    naming, config = Naming(arguments.map, arguments.value), load_config(arguments.config)
+    engine = Engine(config.detectors, load_topology(arguments.topology))
     with _progress_bar() as progress:
-        alerts = replay(read_steps(arguments.files, naming, progress), engine)
+        if arguments.prometheus:
+            steps = analyze_prometheus.read_steps(arguments, config.prometheus, progress)
+        else:
+            steps = read_steps(arguments.files, naming, progress)
+        alerts = replay(steps, engine)
     coverage = engine.coverage().to_json()
     if arguments.json:
         print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage})

@@ -100,7 +100,7 @@ def test_a_terminal_gets_a_progress_bar_beside_clean_json(tmp_path):
         with suppress(OSError):  # how a terminal says that its other end has closed
             while chunk := os.read(ours, 4096):
                 shown += chunk
-        assert json.load(process.stdout) == {"alerts": []}
+        assert json.load(process.stdout)["alerts"] == []
     os.close(ours)
     assert b"Analysing" in shown
 

@@ -1,13 +1,42 @@
 """Reads a Prometheus once an interval."""
 
-from collector.model.errors import InputError
+import asyncio
+import math
+
 from collector.model.samples import Report
+from collector.sources.prometheus.reader import Reader, Window
 from collector.sources.prometheus.settings import PrometheusSettings
+
+_DISCOVER_EVERY_S = 300.0
+_CATCH_UP_S = 1800.0  # of a longer outage, the start is not read
 
 
 class PrometheusPoller:
     def __init__(self, settings: PrometheusSettings, source: str) -> None:
-        self.interval_s = settings.interval_s
+        self.interval_s, self._settings = settings.interval_s, settings
+        # Samples come in a bunch at each poll, and a device must not seem late in between.
+        self._reader = Reader(settings, source, heard_every_s=settings.interval_s)
+        self._earliest: float | None = None
+        self._discovered_at = -math.inf
+        self._reports: list[Report] = []  # kept if a poll fails halfway, as the reader gives none twice
 
     async def poll(self, now: float) -> list[Report]:
-        raise InputError("this source cannot be read yet")
+        reader, settings = self._reader, self._settings
+        if self._earliest is None or not reader.has_ports:
+            self._earliest, self._discovered_at = now - settings.look_back_s, -math.inf
+        earliest = max(self._earliest, now - max(_CATCH_UP_S, settings.look_back_s))
+        async with reader.api.open() as client:
+            if abs(now - self._discovered_at) >= _DISCOVER_EVERY_S:
+                await reader.discover(client, earliest, now)
+                self._discovered_at = now
+            starts = {family: time - settings.late_s for family, time in reader.unsettled_since().items()}
+            async for window in reader.read(client, max(earliest, min(starts.values(), default=now)), now, starts):
+                await asyncio.to_thread(self._collect, window)
+        if not reader.has_ports:
+            raise reader.nothing_found(earliest, now)
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _collect(self, window: Window) -> None:
+        for moment in window.moments:
+            self._reports += moment.reports

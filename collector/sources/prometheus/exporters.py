@@ -1,0 +1,174 @@
+"""What an exporter's metrics mean. Each exporter is a YAML file in mappings/, and users can add their own."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from collector.model.arrays import Floats
+from collector.model.catalogue import Domain
+from collector.model.errors import InputError
+from collector.parsing.documents import Section, explain, read_yaml
+from collector.sources.mapping import VARIABLE, Rule
+from collector.sources.prometheus.settings import LabelName
+
+PEER = "peer"
+_OUR_PREFIX = "fabricwatch_"
+_LABEL = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_METRIC = re.compile(r"[A-Za-z_:][A-Za-z0-9_:]*")
+_LEADING_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+# Texts in which {name} stands for a label's value. The first whose labels are all there counts.
+Templates = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+def fill(templates: Templates, labels: Mapping[str, str]) -> str:
+    for template in templates:
+        parts = _LABEL.split(template)
+        parts[1::2] = values = [labels.get(name, "").strip() for name in parts[1::2]]
+        if all(values):
+            return "".join(parts)
+    return ""
+
+
+class MetricRule(Rule):
+    label: LabelName | None = None  # holds the value, where the sample is only a 1
+    when: dict[LabelName, str] = Field(default_factory=dict)  # only series with these label values
+    over: LabelName | None = None  # tells the parts of a `sum` apart
+    bit: int | None = Field(None, ge=0, le=52)  # of a word of flags
+    blanks: tuple[float, ...] = ()  # samples that are no reading
+
+    texts: ClassVar[frozenset[str]] = Rule.texts | {PEER}
+
+    @model_validator(mode="after")
+    def _has_its_label(self) -> Self:
+        if self.nature is None and self.name != PEER and not self.label:
+            raise ValueError(f"{self.name} is text, so it needs a `label`")
+        return self
+
+    @property
+    def only_scales(self) -> bool:
+        return not self.values and not self.blanks and self.bit is None
+
+    def read_samples(self, samples: Floats) -> Floats:
+        samples = np.where(np.isin(samples, self.blanks), np.nan, samples)
+        return self.read_doubles(samples if self.bit is None else samples // 2**self.bit % 2)
+
+    def read_label(self, text: str) -> int | float | str | None:
+        """A number may be followed by its unit, as in `58C`."""
+        if self.nature is None and text.lower() in self.values:
+            return None
+        number = _LEADING_NUMBER.match(text) if self.nature and not self.values else None
+        return self.read(number[0] if number else text)
+
+
+class Node(Section):
+    """An InfiniBand switch or adapter, as the subnet knows it."""
+
+    guid: Templates
+    description: Templates = ()
+    kind: Templates = ()  # switch or SW, adapter or CA
+    port: Templates
+
+
+class Group(Section):
+    """Metrics that name their port in the same way."""
+
+    prefix: str = ""
+    any_prefix: bool = False  # the exporter may put more before it
+    device: Templates = ("{instance}",)
+    port: Templates = ()
+    adapter: Templates = ()  # a host's RDMA device; `port` is then its port's number
+    netdev: Templates = ()
+    node: Node | None = None  # in place of all four
+    peer: Node | None = None
+    domain: Domain | None = None
+    skip: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)
+    map: dict[str, Annotated[tuple[MetricRule, ...], BeforeValidator(_listed)]]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.port) == bool(self.node):
+            raise ValueError("give either `port` or `node`")
+        for metric, rules in self.map.items():
+            variables = VARIABLE.findall(metric)
+            if not _METRIC.fullmatch(VARIABLE.sub("0", self.prefix + metric)) or len(set(variables)) < len(variables):
+                raise ValueError(f"{self.prefix}{metric} is not a metric's name")
+            if not self.peer and any(rule.name == PEER for rule in rules):
+                raise ValueError(f"{metric} names a peer, so its group needs `peer`")
+        return self
+
+    @cached_property
+    def place_labels(self) -> tuple[str, ...]:
+        """Series that agree in these are of one port."""
+        templates = [*self.device, *self.port, *self.adapter, *self.netdev]
+        for node in filter(None, (self.node, self.peer)):
+            templates += [*node.guid, *node.description, *node.kind, *node.port]
+        return tuple({name for template in templates for name in _LABEL.findall(template)})
+
+
+class MappingFile(Section):
+    version: Literal[1] = 1
+    rank: int = Field(0, ge=0, le=100)  # where two exporters have one counter of a port, the lower gives it
+    groups: tuple[Group, ...]
+
+
+class Meaning(NamedTuple):
+    rule: MetricRule
+    rank: int
+    variables: dict[str, str]  # from the metric's name
+
+
+class Family:
+    """One group of one exporter. Its metrics are asked for together."""
+
+    def __init__(self, number: int, exporter: str, group: Group) -> None:
+        self.number, self.exporter, self.group = number, exporter, group
+        start = ("(?:.*_)?" if group.any_prefix else "") + group.prefix
+        self._patterns = [re.compile(start + VARIABLE.sub(r"(?P<\1>[0-9]{1,2})", metric)) for metric in group.map]
+        self.meanings: dict[str, list[Meaning]] = {}  # by the names that the server has
+
+    def recognise(self, names: Iterable[str]) -> None:
+        candidates = [name for name in names if self.group.prefix in name and _METRIC.fullmatch(name)]
+        sums: dict[str, int] = {}
+        for position, (pattern, rules) in enumerate(zip(self._patterns, self.group.map.values(), strict=True)):
+            rank = self.number * 100_000 + position
+            ranks = [sums.setdefault(rule.name, rank) if rule.sum else rank for rule in rules]
+            for found in filter(None, map(pattern.fullmatch, candidates)):
+                if not found.string.startswith(_OUR_PREFIX):
+                    meanings = [Meaning(*pair, found.groupdict()) for pair in zip(rules, ranks, strict=True)]
+                    self.meanings.setdefault(found.string, meanings)
+
+    @property
+    def example(self) -> str:
+        return "*" * self.group.any_prefix + self.group.prefix + next(iter(self.group.map), "")
+
+
+def load_families(own_files: Sequence[Path] = ()) -> list[Family]:
+    """Best first. A user's file replaces the shipped one of the same name."""
+    shipped = sorted(Path(__file__).with_name("mappings").glob("*.yaml"))
+    replaced = {path.stem for path in own_files}
+    files = [
+        (path.stem, _read(path)) for path in (*own_files, *(each for each in shipped if each.stem not in replaced))
+    ]
+    groups = [(name, group) for name, file in sorted(files, key=lambda pair: pair[1].rank) for group in file.groups]
+    return [Family(number, name, group) for number, (name, group) in enumerate(groups)]
+
+
+def _read(path: Path) -> MappingFile:
+    try:
+        return MappingFile.model_validate(read_yaml(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValidationError as error:
+        known = tuple(key for model in (MappingFile, Group, Node, MetricRule) for key in model.model_fields)
+        raise explain(error, str(path), known) from None

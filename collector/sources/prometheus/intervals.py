@@ -1,0 +1,72 @@
+"""How often each device is really sampled. The server's config need not say, as an exporter may give its own times."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from collector.model.arrays import Floats, Ints
+from collector.model.lateness import DEFAULT_SILENCE
+from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
+from collector.sources.prometheus.series import Samples
+
+_GAPS = 9  # a median of these passes over a few missed scrapes
+_TOLERANCE = 1.2  # a new interval is a new declaration, so jitter must not make one
+
+
+@dataclass(slots=True)
+class _Pace:
+    """Of one family at one device."""
+
+    sampled_at: float = -math.inf
+    interval_s: float = math.nan
+    gaps: list[float] = field(default_factory=list)
+
+    def note(self, times: Floats) -> None:
+        if not len(times := times[times > self.sampled_at]):
+            return
+        new = np.diff(times, prepend=self.sampled_at)
+        self.gaps += new[(new > 0) & np.isfinite(new)].tolist()
+        self.sampled_at = float(times[-1])
+        if self.gaps:
+            # Where the pace changed within these samples the slowest counts, or the device would seem silent.
+            ends = range(len(self.gaps), min(len(self.gaps), _GAPS) - 1, -_GAPS)
+            blocks = (sorted(self.gaps[max(end - _GAPS, 0) : end]) for end in ends)
+            slowest = max(block[(len(block) - 1) // 2] for block in blocks)
+            if len(last := self.gaps[-2:]) == 2 and max(last) <= min(last) * _TOLERANCE:
+                slowest = max(slowest, min(last))
+            found = min(max(round(slowest, 1), MIN_INTERVAL_S), MAX_INTERVAL_S)
+            if not self.interval_s / _TOLERANCE <= found <= self.interval_s * _TOLERANCE:
+                self.interval_s = found
+            del self.gaps[: 1 - _GAPS]
+
+
+class Intervals:
+    def __init__(self) -> None:
+        self._paces: dict[int, dict[int, _Pace]] = {}  # by device, then by family
+
+    def note(self, family: int, samples: Samples, device_of_cell: Ints) -> list[int]:
+        """Each device is judged by its series with the most samples. Returns the devices."""
+        lengths = np.diff(samples.starts, append=len(samples.times))
+        longest_first = np.argsort(-lengths, kind="stable")
+        devices, firsts = np.unique(device_of_cell[samples.cells[samples.starts[longest_first]]], return_index=True)
+        for device, run in zip(devices.tolist(), longest_first[firsts].tolist(), strict=True):
+            start = samples.starts[run]
+            pace = self._paces.setdefault(device, {}).setdefault(family, _Pace())
+            pace.note(samples.times[start : start + lengths[run]])
+        return list(devices.tolist())
+
+    def of_device(self, device: int) -> float:
+        """That of its fastest exporter that still runs. The longest of all until there are two samples."""
+        paces = [pace for pace in self._paces[device].values() if pace.interval_s > 0]
+        newest = max((pace.sampled_at for pace in paces), default=0.0)
+        for pace in sorted(paces, key=lambda each: each.interval_s):
+            if newest - pace.sampled_at <= DEFAULT_SILENCE.silent_after(pace.interval_s):
+                return pace.interval_s
+        return MAX_INTERVAL_S
+
+    def unsettled_since(self, family: int) -> float:
+        """Samples later than this may still land, as a scrape is stamped at its start and can last an interval."""
+        paces = [paces[family] for paces in self._paces.values() if family in paces]
+        newest = max((pace.sampled_at for pace in paces), default=-math.inf)
+        return newest - max((pace.interval_s for pace in paces if pace.interval_s > 0), default=MAX_INTERVAL_S)

@@ -1,0 +1,62 @@
+"""Asks for the raw samples of one family, in as many queries as the server's limits need."""
+
+from collections.abc import AsyncIterator, Container, Mapping
+
+import httpx
+
+from collector.sources.http import SourceError
+from collector.sources.prometheus.api import Api, Matrix, TooLarge, selector
+from collector.sources.prometheus.exporters import Family
+
+_MOST_NAMES = 128  # VictoriaMetrics takes 16 KiB of query
+_SHORTEST_SPAN_MS = 1000
+_REGROW_AFTER = 100  # queries; a server that was only busy should not slow us for ever
+
+
+class FamilyQueries:
+    """It remembers what size of query the server took."""
+
+    def __init__(self, api: Api, family: Family, labels: Mapping[str, str]) -> None:
+        self.family, self._api, self._labels = family, api, labels
+        self._most_names, self._longest_ms, self._successes = _MOST_NAMES, 1 << 40, 0
+
+    async def read(
+        self, client: httpx.AsyncClient, start: int, end: int, known: Container[int]
+    ) -> AsyncIterator[Matrix]:
+        waiting = [(list(self.family.meanings), start, end)]
+        while waiting:
+            names, start, end = waiting.pop()
+            if len(names) > self._most_names:
+                waiting += [(names[self._most_names :], start, end), (names[: self._most_names], start, end)]
+            elif end - start > self._longest_ms:
+                waiting += [(names, start + self._longest_ms, end), (names, start, start + self._longest_ms)]
+            elif (matrix := await self._try(client, names, start, end, known)) is not None:
+                yield matrix
+            else:
+                waiting.append((names, start, end))
+
+    async def _try(
+        self, client: httpx.AsyncClient, names: list[str], start: int, end: int, known: Container[int]
+    ) -> Matrix | None:
+        query = f"{selector(self._labels, names, self.family.group.skip)}[{end - start}ms]"
+        try:
+            matrix = await self._api.matrix(client, query, end, known, self.family.number)
+        except TooLarge as error:
+            self._successes = 0
+            # By name first: that also meets a limit on series, and no labels are sent twice.
+            if len(names) > 1:
+                self._most_names = (len(names) + 1) // 2
+            elif end - start > _SHORTEST_SPAN_MS:
+                self._longest_ms = (end - start + 1) // 2
+            else:
+                self._longest_ms = 1 << 40
+                advice = "read fewer series with `labels`, or raise the limit"
+                raise SourceError(f"even a second of {names[0]} is too much ({error}); {advice}") from None
+            return None
+        self._successes += 1
+        if self._successes % _REGROW_AFTER == 0:
+            self._most_names, self._longest_ms = (
+                min(2 * self._most_names, _MOST_NAMES),
+                min(2 * self._longest_ms, 1 << 40),
+            )
+        return matrix

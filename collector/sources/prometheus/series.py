@@ -1,0 +1,144 @@
+"""Works out once what each series feeds, and from then on turns its samples into ours by arrays."""
+
+import logging
+import math
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Bools, Floats, Ints
+from collector.model.catalogue import CATALOGUE
+from collector.model.errors import InputError
+from collector.model.samples import Endpoint
+from collector.parsing.names import cleaned_label
+from collector.sources.prometheus.api import Matrix
+from collector.sources.prometheus.cells import Cells
+from collector.sources.prometheus.exporters import PEER, Family, Meaning, MetricRule
+from collector.sources.prometheus.places import Labels, Places
+
+log = logging.getLogger(__name__)
+
+_SPARE_SERIES = 100_000
+
+
+class Samples(NamedTuple):
+    """In runs: each is the samples that one series gives one cell, oldest first."""
+
+    cells: Ints
+    values: Floats
+    times: Floats
+    starts: Ints  # of the runs
+
+
+class SeriesTable:
+    """Only a cache: all that must be remembered of a value is in its cell."""
+
+    def __init__(self, places: Places, cells: Cells) -> None:
+        self._places, self._cells = places, cells
+        self._rules: list[MetricRule] = []
+        self._rule_numbers: dict[int, int] = {}
+        self._warned: set[str] = set()
+        self._clear()
+
+    def _clear(self) -> None:
+        self.known: dict[int, int] = {}  # by the key of its labels, a series' number
+        self._bounds = array("q", [0])  # its feeds lie between two of these
+        self._cell, self._rule, self._constant = array("i"), array("i"), array("d")
+
+    def forget_churn(self, series_in_use: int) -> None:
+        """Labels that change, such as a pod's name or a temperature, leave dead series behind."""
+        if len(self.known) > 2 * series_in_use + _SPARE_SERIES:
+            self._clear()
+
+    def learn(self, matrices: list[tuple[Family, Matrix]]) -> None:
+        places = self._places
+        by_port: dict[tuple[object, ...], list[tuple[int, Family, Labels]]] = {}
+        for family, matrix in matrices:
+            for key, new in matrix.labels.items():
+                by_port.setdefault(places.key(family.group, new), []).append((key, family, new))
+        places.learn((members[0][1].group, members[0][2]) for members in by_port.values())
+        for members in by_port.values():
+            try:
+                place = places.place(members[0][1].group, members[0][2])
+                for key, family, labels in members:
+                    if key not in self.known:
+                        self._add(key, list(self._feeds(family, labels, place)) if place else [])
+            except InputError as error:  # one device past a limit must not cost the others
+                self._warn(f"{error}; the rest is left out")
+                for key, _, _ in members:
+                    if key not in self.known:
+                        self._add(key, [])
+
+    def samples(self, matrix: Matrix) -> Samples:
+        numbers = np.fromiter(map(self.known.__getitem__, matrix.keys), np.intp, len(matrix.keys))
+        counts, bounds = np.array(matrix.counts, np.intp), np.array(self._bounds)
+        feed_counts = (bounds[numbers + 1] - bounds[numbers]) * (counts > 0)
+        feeds = _ranges(bounds[numbers], feed_counts)
+        lengths = np.repeat(counts, feed_counts)
+        chosen = _ranges(np.repeat(counts.cumsum() - counts, feed_counts), lengths)
+        raw, times = np.asarray(matrix.values)[chosen], np.asarray(matrix.seconds)[chosen]
+
+        rules, constants = np.array(self._rule)[feeds], np.array(self._constant)[feeds]
+        is_constant = ~np.isnan(constants)
+        values = raw * np.repeat(np.array([rule.scale for rule in self._rules])[rules], lengths)
+        for number in np.unique(rules[~is_constant]).tolist():
+            if not self._rules[number].only_scales:
+                of_rule: Bools = np.repeat((rules == number) & ~is_constant, lengths)
+                values[of_rule] = self._rules[number].read_samples(raw[of_rule])
+        if is_constant.any():
+            # NaN marks a series that has gone stale.
+            values = np.where(np.repeat(is_constant, lengths) & ~np.isnan(raw), np.repeat(constants, lengths), values)
+        return Samples(np.repeat(np.array(self._cell)[feeds], lengths), values, times, lengths.cumsum() - lengths)
+
+    def _add(self, key: int, feeds: list[tuple[int, MetricRule, float]]) -> None:
+        self.known[key] = len(self._bounds) - 1
+        for cell, rule, constant in feeds:
+            if id(rule) not in self._rule_numbers:
+                self._rule_numbers[id(rule)] = len(self._rules)
+                self._rules.append(rule)
+            self._cell.append(cell)
+            self._rule.append(self._rule_numbers[id(rule)])
+            self._constant.append(constant)
+        self._bounds.append(len(self._cell))
+
+    def _feeds(self, family: Family, labels: Labels, place: Endpoint) -> Iterator[tuple[int, MetricRule, float]]:
+        """Each with its cell, and with its value if that is in the labels."""
+        for meaning in family.meanings.get(labels.get("__name__", ""), ()):
+            rule = meaning.rule
+            if any(labels.get(name, "") != value for name, value in rule.when.items()):
+                continue
+            value: object = rule.read_label(labels.get(rule.label, "")) if rule.label else math.nan
+            if rule.name == PEER:
+                value = self._places.peer(family.group, labels)
+            if isinstance(value, str) and rule.name != "description":
+                value = cleaned_label(value) or None
+            if isinstance(value, str | Endpoint):
+                cell, position = self._cells.text_cell(place, rule.name, value)
+                yield cell, rule, position
+            elif isinstance(value, int | float) and (number := self._number_cell(meaning, labels, place)) is not None:
+                yield number, rule, value
+
+    def _number_cell(self, meaning: Meaning, labels: Labels, place: Endpoint) -> int | None:
+        rule = meaning.rule
+        try:
+            column = rule.column(**{**labels, **meaning.variables}) if "{" in rule.name else rule.column()
+        except KeyError as error:
+            self._warn(f"{labels['__name__']} is left out where it lacks the label {error}")
+            return None
+        if column.name not in CATALOGUE:  # such as a ninth lane
+            return None
+        part = f"{labels['__name__']} {labels.get(rule.over or '', '')}" if rule.sum else ""
+        return self._cells.number_cell(place, column, meaning.rank, part)
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            log.warning("%s", warning)
+
+
+def _ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Each start and the numbers that follow it, one range after another."""
+    numbers: Ints = np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    return numbers

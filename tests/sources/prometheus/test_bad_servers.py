@@ -1,0 +1,147 @@
+"""A loopback server of our own, for what a real one cannot be made to do on cue."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
+
+import pytest
+
+from collector.cli.main import main
+from collector.model.errors import InputError
+from collector.sources.prometheus import api
+from collector.sources.prometheus.poller import PrometheusPoller
+from collector.sources.prometheus.settings import PrometheusSettings
+from tests.sources.prometheus.servers import T0, poll, ports_of, reports
+
+METRIC = "node_infiniband_symbol_error_total"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.headers = self.headers
+        self.reply(json.dumps({"status": "success", "data": [METRIC]}))
+
+    def do_POST(self):
+        form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        end = float(form["time"][0])
+        start = end - int(re.fullmatch(r"\{.*\}\[([0-9]+)ms\]", form["query"][0])[1]) / 1000
+        series = [
+            {"metric": {"__name__": METRIC, "instance": host, "device": "mlx5_0", "port": "1"}, "values": values}
+            for host, samples in self.server.samples.items()
+            if (values := [[time, str(value)] for time, value in samples if start <= time <= end])
+        ]
+        body = json.dumps({"status": "success", "data": {"resultType": "matrix", "result": series}})
+        (self.server.behaviours.pop(0) if self.server.behaviours else Handler.reply)(self, body)
+
+    def reply(self, body, status=200, length=None):
+        self.send_response(status)
+        self.send_header("Content-Length", str(length or len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.ended = f"http://127.0.0.1:{server.server_port}", threading.Event()
+        server.samples, server.behaviours = {"gpu01": [(T0 + 30 * turn, turn) for turn in range(40)]}, []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.ended.set()
+        server.shutdown()
+
+
+def poller_of(server, **settings):
+    return PrometheusPoller(PrometheusSettings(url=server.url, **settings), "prometheus_1")
+
+
+def counts(found, device="gpu01"):
+    return [ports_of(each)["mlx5_0"]["symbol_errors"] for each in found if each.declaration.device == device]
+
+
+FAILURES = {
+    "no whole reply within": lambda handler, body: handler.server.ended.wait(),
+    "cut short": lambda handler, body: handler.reply(body[: len(body) // 2], length=len(body)),
+    "cut short or damaged": lambda handler, body: handler.reply(body[: len(body) // 2]),
+    "damaged": lambda handler, body: handler.reply(body.replace('"20"', "null")),
+    "not that of a Prometheus API": lambda handler, body: handler.reply("<html>Sign in</html>"),
+    "give the URL": lambda handler, body: handler.reply('{"status": "success", "data": []}'),
+    "wants other credentials": lambda handler, body: handler.reply("", 401),
+    "HTTP 500: disk on fire$": lambda handler, body: handler.reply('{"error": "disk on \\u001bfire"}', 500),
+    "HTTP 502$": lambda handler, body: handler.reply("Authorization: Bearer secret", 502),
+}
+
+
+@pytest.mark.parametrize("message", FAILURES)
+def test_a_poll_that_fails_halfway_says_why_and_loses_nothing(server, message):
+    poller = poller_of(server, timeout_s=2 if "within" in message else 60, look_back_s=1200)
+    server.behaviours = [Handler.reply, FAILURES[message]]
+    with pytest.raises(InputError, match=message):
+        poll(poller, T0 + 1190)
+    assert counts(poll(poller, T0 + 1200)) == list(range(40))
+
+
+def test_a_reply_past_our_own_limit_is_asked_for_in_parts(server, monkeypatch):
+    monkeypatch.setattr(api, "MOST_REPLY_BYTES", 300)
+    assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
+
+
+def test_replies_that_are_always_too_large_end_in_a_message(server, monkeypatch):
+    monkeypatch.setattr(api, "MOST_REPLY_BYTES", 1000)
+    server.behaviours = [lambda handler, body: handler.reply(" " * 2000)] * 20
+    with pytest.raises(InputError, match=f"even a second of {METRIC} is too much .*over the limit"):
+        reports(server.url)
+
+
+def test_a_sample_that_lands_late_is_neither_lost_nor_doubled(server):
+    slow = [(T0 + 5 + 30 * turn, turn) for turn in range(8)]
+    poller, found = poller_of(server), []
+    for now in range(T0 + 100, T0 + 300, 30):
+        server.samples["gpu02"] = [sample for sample in slow if sample[0] < now - 50]
+        found += poll(poller, now)
+    assert (counts(found, "gpu01"), counts(found, "gpu02")) == (list(range(10)), list(range(8)))
+
+
+def test_a_stall_of_all_samples_is_made_up_for(server):
+    poller, samples = poller_of(server), server.samples["gpu01"]
+    server.samples["gpu01"] = samples[:5]
+    found = [each for now in range(T0 + 150, T0 + 1200, 150) for each in poll(poller, now)]
+    server.samples["gpu01"] = samples
+    assert counts(found + poll(poller, T0 + 1200)) == list(range(40))
+
+
+def test_the_mark_of_a_stale_series_is_no_sample(server):
+    server.samples["gpu01"] = [(T0, 1), (T0 + 30, 2), (T0 + 60, "NaN")]
+    assert counts(reports(server.url, until=T0 + 70)) == [1, 2]
+
+
+def test_flags_carry_the_token_and_the_tenant(server, tmp_path):
+    (tmp_path / "token").write_text("secret\n")
+    flags = ["--token-file", str(tmp_path / "token"), "--tenant", "east", "--since", str(T0), "--until", str(T0 + 99)]
+    assert main(["analyze", "--prometheus", server.url, *flags]) == 0
+    assert (server.headers["Authorization"], server.headers["X-Scope-OrgID"]) == ("Bearer secret", "east")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "either recordings, or --prometheus"),
+        ("a.csv --prometheus URL", "either recordings, or --prometheus"),
+        ("a.csv --since 1d", "--since is only for --prometheus"),
+        ("--prometheus URL --map a=b", "--map is only for recordings"),
+        ("--prometheus URL --since 1h --until 2h", "--since must be before --until"),
+        ("--prometheus URL --since yesterday", "is not a time"),
+        ("--prometheus URL --step 1h", "--step must be from 1 to 600 s"),
+        ("--prometheus URL --label east", "NAME=VALUE"),
+        ("--prometheus URL --label a}=b", "should match pattern"),
+        ("--prometheus 127.0.0.1", "url must be of the form"),
+    ],
+)
+def test_wrong_flags_get_a_message(server, capsys, words, message):
+    assert main(["analyze", *words.replace("URL", server.url).split()]) == 2
+    assert message in capsys.readouterr().err
