@@ -1,9 +1,7 @@
 """`fabricwatch inspect`."""
 
 import argparse
-import textwrap
 from pathlib import Path
-from typing import Any
 
 from collector.cli.options import Commands
 from collector.cli.output import print_json
@@ -16,39 +14,20 @@ def register(commands: Commands) -> None:
         "path",
         type=Path,
         metavar="PATH",
-        help="a sysfs root, or the output of ethtool (-S, -m, --show-fec), mlxlink, perfquery or nvidia-smi nvlink",
+        help="a sysfs root, or the output of ethtool, mlxlink, ibstat, ibstatus, perfquery, ibqueryerrors, "
+        "iblinkinfo, ibdiagnet, nvidia-smi nvlink or SONiC's show interfaces counters",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--json", action="store_true", help="print one JSON document, with every port")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from collector.model.catalogue import CATALOGUE
     from collector.sources.hosts.saved import read_path
-    from collector.sources.hosts.verdict import judge
+    from collector.sources.hosts.verdict.judge import judge
+    from collector.sources.hosts.verdict.wording import as_json, as_text
 
-    ports = []
-    for reading in read_path(arguments.path):
-        verdict, reasons = judge(reading)
-        ports.append(
-            {
-                "device": reading.device,
-                "port": reading.port,
-                "values": {name: reading.values[name] for name in CATALOGUE if name in reading.values},
-                "saturated": sorted(reading.saturated),
-                "verdict": verdict.name.lower(),
-                "reasons": reasons,
-            }
-        )
+    judgements = judge(read_path(arguments.path))
     if arguments.json:
-        print_json({"ports": ports})
+        print_json({"ports": [as_json(judgement) for judgement in judgements]})
     else:
-        print(printable("\n\n".join(map(_describe, ports))))
-
-
-def _describe(port: dict[str, Any]) -> str:
-    values = " ".join(f"{name}={value}" for name, value in port["values"].items())
-    lines = [f"{port['device']} port {port['port']}: {port['verdict']}"]
-    for reason in port["reasons"]:
-        lines += textwrap.wrap(reason, 100, initial_indent="  - ", subsequent_indent="    ")
-    return "\n".join(lines + textwrap.wrap(values, 100, initial_indent="  ", subsequent_indent="  "))
+        print(printable(as_text(judgements)))

@@ -23,17 +23,22 @@ _COUNTERS = (
     ("COUNT_XMIT_DISCARDS", "tx discards", "tx_discards", 1),
     ("COUNT_LINK_RECOVERY_EVENTS", "total link recovery events", "nvlink_recoveries", 1),
     ("COUNT_SYMBOL_ERRORS", "symbol errors", "symbol_errors", 1),
+    ("COUNT_EFFECTIVE_ERRORS", "effective errors", "effective_errors", 1),
+    ("COUNT_RAW_ERRORS_LANE0", "raw errors lane 0", "fec_corrected_bits_lane0", 1),
+    ("COUNT_RAW_ERRORS_LANE1", "raw errors lane 1", "fec_corrected_bits_lane1", 1),
+    ("PLR_XMIT_BLOCKS", "plr xmit blocks", "link_retry", 1),
     *((f"COUNT_FEC_HISTORY_{size}", f"fec errors - {size}", f"fec_bin_{size}", 1) for size in FEC_BINS),
 )
 _BY_LABEL = {label: (name, unit) for _, label, name, unit in _COUNTERS} | {"crc flit errors": ("crc_errors", 1)}
 _OTHER_ERRORS = (
     "crc data errors",
-    "effective errors",
     "link recovery failed events",
     "local link integrity errors",
     "malformed packet errors",
     "buffer overrun errors",
 )
+_BERS = {"raw ber total": "pre_fec_ber", "effective ber": "effective_ber", "symbol ber": "symbol_ber"}
+_OF_ANOTHER_LINK = "rx remote errors"
 _GPU = re.compile(r"gpu ([0-9]{1,3}(?=:)|[0-9a-f:.]{7,16})")
 _LINK = re.compile(r"link ([0-9]{1,3})[:,] *(.*)")
 # The member of a field's value union, by nvmlValueType_t. A double is no counter.
@@ -42,33 +47,51 @@ _ACTIVE_OR_ASLEEP = (1, 2, 3)
 
 
 def read_smi(text: str) -> list[Reading]:
-    readings: dict[tuple[str, str], Reading] = {}
+    """A label that comes again for a link starts a later reading of it."""
+    readings: list[Reading] = []
+    latest: dict[tuple[str, str], tuple[Reading, set[str]]] = {}
     gpu = ""
-    for line in (line.strip() for line in text.lower().splitlines()):
+    for line in (" ".join(line.split()) for line in text.lower().splitlines()):
         if found := _GPU.match(line):
             gpu = f"gpu{found[1]}"
         elif found := _LINK.match(line):
             port = f"nvlink{found[1]}"
-            _read_line(found[2], readings.setdefault((gpu, port), Reading(port, gpu, domain=Domain.SCALE_UP)))
+            label, _, value = (part.strip() for part in found[2].partition(":"))
+            if (gpu, port) not in latest or label in latest[gpu, port][1]:
+                readings.append(Reading(port, gpu, domain=Domain.SCALE_UP))
+                latest[gpu, port] = readings[-1], set()
+            reading, labels = latest[gpu, port]
+            labels.add(label)
+            _read_line(label, value, reading)
         elif gpu and "all links are inactive" in line:
-            readings[gpu, "nvlink"] = Reading("nvlink", gpu, {"oper_up": 0}, domain=Domain.SCALE_UP)
-    return [reading for reading in readings.values() if reading.values or reading.other_errors]
+            readings.append(Reading("nvlink", gpu, {"oper_up": 0}, domain=Domain.SCALE_UP))
+    return [reading for reading in readings if reading.values or reading.other_errors or reading.unread]
 
 
-def _read_line(text: str, reading: Reading) -> None:
-    label, _, value = (part.strip() for part in text.partition(":"))
-    count = parse_counter(value.partition(" ")[0])
+def _read_line(label: str, value: str, reading: Reading) -> None:
+    number = value.removesuffix(" kib")
     if "inactive" in label:
         reading.values["oper_up"] = 0
     elif label.endswith("gb/s") and (gigabytes := real(label)):
         reading.values |= {"oper_up": 1, "speed_gbps": round(8 * gigabytes, 1)}
-    elif label in _BY_LABEL and count is not None:
+    elif label in _BERS:
+        reading.set_ber(_BERS[label], value)
+    elif label in _BY_LABEL:
         name, unit = _BY_LABEL[label]
-        reading.count(name, count * unit)
-    elif label in _OTHER_ERRORS and count is not None:
-        reading.other_errors[label] = count
-    elif label == "raw ber total" and (ber := real(value)) is not None and 0 <= ber <= 1:
-        reading.values["pre_fec_ber"] = ber if ber > 1e-200 else 0.0  # 15e-255 stands for no errors
+        if (count := reading.parsed(label, number)) is not None:
+            _record(reading, name, count * unit)
+    elif label in _OTHER_ERRORS:
+        if (count := reading.parsed(label, number)) is not None:
+            reading.other_errors[label] = count
+    elif re.search("error|fail", label) and label != _OF_ANOTHER_LINK and (count := reading.parsed(label[:60], number)):
+        reading.unread.append(f"errors of an unknown kind: {label[:60]} {count:,}")
+
+
+def _record(reading: Reading, name: str, count: int) -> None:
+    if name == "link_retry":  # a link that has sent blocks with PLR uses it
+        reading.values[name] = int(count > 0)
+    else:
+        reading.count(name, count)
 
 
 class Nvml:
@@ -120,7 +143,7 @@ class Nvml:
         pairs = list(zip(fields, answers, strict=True))
         for (_, name, unit), answer in pairs:
             if (count := _number(answer)) is not None:
-                reading.count(name, count * unit)
+                _record(reading, name, count * unit)
         unsupported = library.NVML_ERROR_NOT_SUPPORTED
         self._answered[gpu, link] = [field for field, answer in pairs if answer.nvmlReturn != unsupported]
 

@@ -3,7 +3,6 @@
 import re
 
 from collector.model.catalogue import CATALOGUE
-from collector.parsing.counters import parse_counter
 from collector.sources.hosts.reading import Reading, blocks, labelled
 
 # Each with its present name and that of older infiniband-diags.
@@ -20,6 +19,7 @@ _TRAFFIC = {
     "tx_packets": ("portxmitpkts", "xmtpkts"),
     "rx_packets": ("portrcvpkts", "rcvpkts"),
 }
+# Not PortDLIDMappingErrors: any packet for a host that is rebooting counts there.
 _OTHER_ERRORS = (
     "LinkErrorRecoveryCounter",
     "LinkRecovers",
@@ -30,7 +30,6 @@ _OTHER_ERRORS = (
     "PortLocalPhysicalErrors",
     "PortMalformedPktErrors",
     "PortBufferOverrunErrors",
-    "PortDLIDMappingErrors",
     "PortVLMappingErrors",
     "PortLoopingErrors",
 )
@@ -43,22 +42,26 @@ def read_counters(text: str) -> list[Reading]:
     for headed in blocks(text, r"# ?Port"):
         header = _HEADER.search(headed.partition("\n")[0][:400])
         for block in blocks(headed, "PortSelect:"):
-            fields = {label: parse_counter(value.lstrip(". ")) for label, value in labelled(block).items()}
+            fields = {label: value.lstrip(". ") for label, value in labelled(block).items()}
             extended = "portunicastxmitpkts" in fields or bool(header and "extended" in headed[:40].lower())
             reading = _read(fields, extended)
-            if reading.values or reading.other_errors:
+            if reading.values or reading.other_errors or reading.unread:
+                selected = fields.get("portselect", "")
                 reading.device = header[1].lower() if header else ""
-                reading.port = str(fields.get("portselect") or (header[2] if header else ""))
+                reading.port = selected if selected.isdecimal() and len(selected) <= 3 else header[2] if header else ""
                 found.append((extended, reading))
     return [reading for _, reading in sorted(found, key=lambda pair: pair[0])]
 
 
-def _read(fields: dict[str, int | None], extended: bool) -> Reading:
-    reading = Reading()
-    for name, (label, older) in _ERRORS.items():
-        width = 64 if extended else CATALOGUE[name].infiniband_bits
-        reading.count(name, fields.get(label, fields.get(older)), width, saturates=True)
-    for name, (label, older) in _TRAFFIC.items():
-        reading.count_words(name, fields.get(label, fields.get(older)), 4 if name.endswith("bytes") else 1)
-    reading.other_errors = {label: count for label in _OTHER_ERRORS if (count := fields.get(label.lower())) is not None}
+def _read(fields: dict[str, str], extended: bool) -> Reading:
+    reading = Reading(form="extended" if extended else "")
+
+    def count(label: str, older: str = "") -> int | None:
+        return reading.parsed(label, fields.get(label.lower(), fields.get(older) if older else None))
+
+    for name, labels in _ERRORS.items():
+        reading.count(name, count(*labels), 64 if extended else CATALOGUE[name].infiniband_bits, saturates=True)
+    for name, labels in _TRAFFIC.items():
+        reading.count_words(name, count(*labels), 4 if name.endswith("bytes") else 1)
+    reading.other_errors = {label: errors for label in _OTHER_ERRORS if (errors := count(label)) is not None}
     return reading

@@ -1,14 +1,17 @@
 """What one source knows of one port, and the small parsing that the readers share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from collector.model.catalogue import CATALOGUE, LANES, Domain, bin_name
 from collector.model.samples import Column, Endpoint
-from collector.parsing.counters import COUNTER_TOP
+from collector.parsing.counters import COUNTER_TOP, parse_counter
 
 NO_LIGHT_DBM = -40.0  # the least that a module can express: 0.1 microwatt
+_NO_ERRORS_BER = 1e-200  # NVIDIA's tools print 15E-255
+_IN_THOUSANDS = re.compile(r"[0-9]{1,3}(?:,[0-9]{3}){1,6}")
+_NOT_REPORTED = ("n/a", "na", "not supported", "unsupported")
 
 
 @dataclass(slots=True)
@@ -27,9 +30,34 @@ class Reading:
     other_errors: dict[str, int] = field(default_factory=dict)  # error counters that the catalogue lacks
     alarms: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    seconds_since_clear: float | None = None
     errors_unreadable: bool = False
     rises: dict[str, int] = field(default_factory=dict)  # of each counter that was read twice; 0 if it stood still
+    seconds_between: float | None = None  # the two readings
+    old_totals: set[str] = field(default_factory=set)  # stood still for long enough to be of the past
+    unread: list[str] = field(default_factory=list)  # what the input says of the port, and was not understood
+    other_code: str = ""  # an FEC code that the catalogue lacks
+    form: str = ""  # where one tool has several sets of counters under the same names
+    adapter_model: str = ""
+    module_model: str = ""
+
+    def parsed(self, label: str, text: str | None) -> int | None:
+        """A counter as a tool prints it. One that is there but makes no sense must not pass for a clean one."""
+        if text is None or (text := text.strip()).lower().startswith(_NOT_REPORTED):
+            return None
+        count = parse_counter(text.replace(",", "") if _IN_THOUSANDS.fullmatch(text) else text)
+        if count is None:
+            self.unread.append(f"{label} is {text[:40]!r}, which is not a count")
+        return count
+
+    def set_ber(self, name: str, text: str | None) -> None:
+        """A link that is down has no BER, whatever its port says."""
+        if text is None or text.strip().lower().startswith(_NOT_REPORTED) or not self.values.get("oper_up", 1):
+            return
+        ber = real(text) if re.fullmatch(NUMBER, text.strip()) else None
+        if ber is None or not 0 <= ber <= 1:
+            self.unread.append(f"{name} is {text[:40]!r}, which is not a ratio")
+        else:
+            self.values[name] = ber if ber > _NO_ERRORS_BER else 0.0
 
     def count(self, name: str, value: int | None, width: int = 0, saturates: bool = False) -> None:
         """Record a counter, unless it was unreadable or the catalogue lacks it, as it does bin 16."""
@@ -72,8 +100,14 @@ class Reading:
         self.other_errors |= other.other_errors
         self.alarms += other.alarms
         self.warnings += other.warnings
+        self.unread += other.unread
+        self.other_code = other.other_code or self.other_code
+        self.adapter_model = other.adapter_model or self.adapter_model
+        self.module_model = other.module_model or self.module_model
+        self.rises |= other.rises
+        self.old_totals |= other.old_totals
+        self.seconds_between = other.seconds_between or self.seconds_between
         self.module_serial = other.module_serial or self.module_serial
-        self.seconds_since_clear = other.seconds_since_clear or self.seconds_since_clear
 
 
 NUMBER = r"[-+]?[0-9]{1,20}(?:\.[0-9]{1,20})?(?:[eE][-+]?[0-9]{1,3})?"
@@ -89,6 +123,17 @@ def labelled(text: str) -> dict[str, str]:
     """Lines of the form `label : value`. Labels are in lower case, with single spaces."""
     pairs = (line.partition(":") for line in text.splitlines())
     return {" ".join(label.lower().split()): value.strip() for label, colon, value in pairs if colon}
+
+
+def records(text: str, is_single: Callable[[str], bool]) -> list[dict[str, str]]:
+    """As `labelled`, where grep may have cut the headings: a label that a port has only once starts the next port."""
+    found: list[dict[str, str]] = [{}]
+    for line in text.splitlines():
+        for label, value in labelled(line).items():
+            if label in found[-1] and is_single(label):
+                found.append({})
+            found[-1][label] = value
+    return found
 
 
 def blocks(text: str, first_line: str) -> list[str]:

@@ -4,35 +4,51 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from collector.model.errors import InputError
-from collector.parsing.terminal import without_escapes
-from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, perfquery
+from collector.parsing.terminal import without_escapes, without_prompts
+from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, perfquery, rdma_state, sonic
+from collector.sources.hosts.changes import follow
 from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.sysfs import find_nics, read_nic
+from collector.sources.hosts.session import Run, runs
+from collector.sources.hosts.sysfs import adapter_model, find_nics, read_nic
+from collector.sources.infiniband.saved import read_saved
 from collector.topology.names import natural_order
 
 MAX_FILE_BYTES = 8 << 20
 MAX_LINES, MAX_LINE_LENGTH = 200_000, 1 << 16
-_COMMAND = re.compile(
-    r"(?m)^(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?(?:sudo )?(?:/[\w/]{1,60}/)?"
-    r"(?P<tool>ethtool|mlxlink|mstlink|perfquery|nvidia-smi)\b(?P<arguments>[^\n|>]{0,300})[^\n]*$"
+_FORMATS = (
+    "ethtool, mlxlink, ibstat, ibstatus, perfquery, ibqueryerrors, iblinkinfo, ibdiagnet, nvidia-smi nvlink "
+    "or SONiC's show interfaces counters"
 )
 _JSON_START = re.compile(r'(?m)^(?:\[\s{0,40})?\{\s{0,40}"')
 _TEXT_READERS = (
-    ethtool.read_statistics,
+    ethtool.read_saved_statistics,
     ethtool.read_fec,
+    ethtool.read_settings,
     modules.read_modules,
     mlxlink.read_text,
     perfquery.read_counters,
+    rdma_state.read_ibstat,
     nvlink.read_smi,
+    sonic.read_tables,
+    sonic.read_histograms,
 )
 
 
 def read_path(path: Path) -> list[Reading]:
-    if path.is_dir():
-        return _read_sysfs(path)
+    of_a_subnet = read_saved(path)
+    if of_a_subnet is None:
+        return _read_sysfs(path) if path.is_dir() else _read_file(path)
+    # A terminal's log may hold a host's tools beside the subnet's. Other files are past the limits, or hold none.
+    with suppress(InputError):
+        of_a_subnet += [] if path.is_dir() else _read_file(path)
+    return of_a_subnet
+
+
+def _read_file(path: Path) -> list[Reading]:
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -44,28 +60,80 @@ def read_path(path: Path) -> list[Reading]:
 
 
 def read_output(text: str, default_device: str) -> list[Reading]:
-    """Outputs for one port merge, the later counting. Ports that the text does not name are numbered."""
+    """Outputs for one port merge, and a second one of the same tool is set against the first.
+
+    Ports that the text does not name are numbered.
+    """
     lines = without_escapes(text).replace("\xa0", " ").replace("\0", "").splitlines()
     if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
         raise InputError(f"past the limit of {MAX_LINES:,} lines, or of {MAX_LINE_LENGTH:,} characters in a line")
-    merged: dict[tuple[str, str], Reading] = {}
-    unnamed = Counter[object]()
-    for host, port, output in _runs("\n".join(lines)):
-        for reader, readings in _read_run(output):
-            for reading in readings:
-                reading.device = reading.device or host or default_device
-                reading.port = reading.port or (port if len(readings) == 1 else "")
-                if not reading.port:
-                    unnamed[reader] += 1
-                    reading.port = str(unnamed[reader])
-                if (known := merged.setdefault((reading.device, reading.port), reading)) is not reading:
-                    known.absorb(reading)
-    if not merged:
-        raise InputError(
-            "found no port in it: expected UTF-8 output of ethtool (-S, -m, --show-fec), mlxlink, perfquery "
-            "or nvidia-smi nvlink"
-        )
-    return sorted(merged.values(), key=lambda reading: (natural_order(reading.device), natural_order(reading.port)))
+    session = list(runs("\n".join(lines)))
+    ports = _Ports(default_device, has_several_hosts=len({run.host for run in session if run.host}) > 1)
+    for run in session:
+        ports.add(run)
+    if not (readings := ports.merged()):
+        raise InputError(f"found no port in it: expected UTF-8 output of {_FORMATS}")
+    return sorted(readings, key=lambda reading: (natural_order(reading.device), natural_order(reading.port)))
+
+
+class _Ports:
+    def __init__(self, default_device: str, has_several_hosts: bool) -> None:
+        self._default_device, self._has_several_hosts = default_device, has_several_hosts
+        # By device, port, reader and form: the readings so far as one, and the time of the last.
+        self._latest: dict[tuple[str, str, object, str], tuple[Reading, float | None]] = {}
+        self._unnamed = Counter[object]()
+        self._hosts: dict[str, str] = {}  # by device
+        self._unread: list[Run] = []
+
+    def add(self, run: Run) -> None:
+        found = [(reader, readings) for reader, readings in _read_run(run.output) if readings]
+        if run.command and not found and without_prompts(run.output).strip():
+            self._unread.append(run)
+        for reader, readings in found:
+            for position, (reading, port) in enumerate(zip(readings, _names(run, len(readings)), strict=True)):
+                self._name(reading, run.host, port, reader)
+                self._keep(reading, reader, run.time, run.sleep_s if position and len(readings) > 1 else None)
+
+    def merged(self) -> list[Reading]:
+        merged: dict[tuple[str, str], Reading] = {}
+        for reading, _ in sorted(self._latest.values(), key=lambda pair: pair[0].form):
+            if (known := merged.setdefault((reading.device, reading.port), reading)) is not reading:
+                known.absorb(reading)
+        for run in self._unread[:100] if merged else ():
+            if port := run.ports[0]:
+                device = run.host or self._default_device
+                touched = [merged.setdefault((device, port), Reading(port, device))]
+            else:
+                touched = [each for each in merged.values() if self._hosts.get(each.device) == run.host]
+            for reading in touched:
+                reading.unread.append(f"the output of {run.command[:80]!r}")
+        return list(merged.values())
+
+    def _name(self, reading: Reading, host: str, port: str, reader: object) -> None:
+        if reading.device and host and self._has_several_hosts:  # each host has a gpu0 and a mlx5_0
+            reading.device = f"{host} {reading.device}"
+        reading.device = reading.device or host or self._default_device
+        self._hosts[reading.device] = host
+        reading.port = reading.port or port
+        if not reading.port:
+            self._unnamed[reader] += 1
+            reading.port = str(self._unnamed[reader])
+
+    def _keep(self, reading: Reading, reader: object, time: float | None, slept_s: float | None) -> None:
+        key = (reading.device, reading.port, reader, reading.form)
+        if key in self._latest:
+            earlier, then = self._latest[key]
+            follow(earlier, reading, slept_s or (time - then if time and then and time != then else None))
+            reading = earlier
+        self._latest[key] = reading, time
+
+
+def _names(run: Run, outputs: int) -> list[str]:
+    """The port of each of one tool's outputs, where the command line leaves no doubt."""
+    if len(run.ports) == outputs:
+        return list(run.ports)
+    is_of_one_port = len(set(run.ports)) == 1 and outputs < len(run.ports)
+    return [run.ports[0] if is_of_one_port else ""] * outputs
 
 
 def _read_sysfs(root: Path) -> list[Reading]:
@@ -75,27 +143,11 @@ def _read_sysfs(root: Path) -> list[Reading]:
     for nic in find_nics(root) or find_nics(inner.get(folder.name, root)):
         reading = read_nic(nic, with_other_errors=True)
         reading.device, reading.port = (nic.rdma_device, nic.rdma_port.name) if nic.rdma_port else (nic.name, "1")
+        reading.adapter_model = adapter_model(nic)
         readings.append(reading)
     if not readings:
         raise InputError(f"{root}: not a sysfs root with ports: nothing under class/infiniband or class/net")
     return readings
-
-
-def _runs(text: str) -> Iterator[tuple[str, str, str]]:
-    """The host and port of each command line, with its output."""
-    host, port, start = "", "", 0
-    for command in _COMMAND.finditer(text):
-        yield host, port, text[start : command.start()]
-        named = re.search(r"@([\w.-]+)", command["prompt"] or "")
-        host, port, start = named[1] if named else "", _port_of(command["tool"], command["arguments"]), command.end()
-    yield host, port, text[start:]
-
-
-def _port_of(tool: str, arguments: str) -> str:
-    if tool == "ethtool":
-        return next((word for word in arguments.split() if word[0].isalpha()), "")
-    device, port = (re.search(rf" {flag}[ =]+(\S+)", arguments) for flag in ("(?:-d|--device)", "(?:-p|--port)"))
-    return "/".join(found[1].removeprefix("/dev/mst/") for found in (device, port) if found and "link" in tool)
 
 
 def _read_run(output: str) -> Iterator[tuple[object, list[Reading]]]:

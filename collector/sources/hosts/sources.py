@@ -123,6 +123,8 @@ def _ethtool_sources(tools: Tools, program: str, nic: Nic) -> list[Source]:
     return [
         Source(f"ethtool -S {netdev}", partial(read, ethtool.read_statistics, "-S"), _ETHTOOL),
         Source(f"ethtool --show-fec {netdev}", partial(read, ethtool.read_fec, "-I", "--show-fec"), _FEC),
+        # For the lanes, which tell the FEC code of a 100G link.
+        Source(f"ethtool {netdev}", partial(read, ethtool.read_settings), _MODULE, SLOW_PERIOD_S),
         Source(f"ethtool -m {netdev}", partial(read, modules.read_modules, "-m"), _MODULE, SLOW_PERIOD_S),
     ]
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from collector.model.catalogue import CATALOGUE
 from collector.parsing.counters import parse_counter
-from collector.sources.hosts.reading import Reading, real
+from collector.sources.hosts.rdma_state import set_state
+from collector.sources.hosts.reading import Reading
 from collector.topology.names import canonical_guid, natural_order
 
 _ERRORS = {
@@ -24,14 +25,24 @@ _TRAFFIC = {
     "tx_packets": ("port_xmit_packets", 1),
 }
 _OTHER_ERRORS = ("link_error_recovery", "local_link_integrity_errors", "excessive_buffer_overrun_errors")
-# mlx5's name first, then those of bnxt_re. Marks that a NIC receives are not ecn_marked_packets, which an egress sets.
+# mlx5's name first, then those of bnxt_re and EFA.
+# Marks that a NIC receives are not ecn_marked_packets, which an egress sets.
 _TRANSPORT = {
     "cnp_sent": ("np_cnp_sent", "tx_cnp_pkts", "np_cnp_pkts"),
     "cnp_handled": ("rp_cnp_handled", "rx_cnp_pkts"),
     "cnp_ignored": ("rp_cnp_ignored",),
     "out_of_sequence": ("out_of_sequence", "oos_drop_count"),
     "packet_seq_errors": ("packet_seq_err", "seq_err_naks_rcvd"),
-    "ack_timeouts": ("local_ack_timeout_err", "to_retransmits"),
+    "ack_timeouts": ("local_ack_timeout_err", "to_retransmits", "retrans_timeout_events"),
+    "retransmissions": ("roce_adp_retrans", "retrans_pkts"),
+}
+# EFA has no folder named counters. It counts bytes, not words.
+_TRAFFIC_OF_EFA = {
+    "rx_bytes": "rx_bytes",
+    "tx_bytes": "tx_bytes",
+    "rx_packets": "rx_pkts",
+    "tx_packets": "tx_pkts",
+    "rx_discards": "rx_drops",
 }
 _IFF_UP = 1
 
@@ -73,7 +84,9 @@ def find_nics(root: Path) -> list[Nic]:
 def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
     reading = Reading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
     if nic.rdma_port:
-        _read_rdma_state(nic.rdma_port, reading)
+        set_state(
+            reading, *(_text(f"{nic.rdma_port}/{file}") for file in ("state", "phys_state", "rate", "link_layer"))
+        )
         _read_rdma_counters(nic.rdma_port, reading)
     if nic.rdma_port and with_other_errors:
         counts = {name: parse_counter(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
@@ -82,20 +95,6 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
         reading.absorb(_read_netdev(nic.netdev, with_traffic=not nic.rdma_port))
     reading.errors_unreadable = not reading.values.keys() & {"symbol_errors", "crc_errors", "link_downs"}
     return reading
-
-
-def _read_rdma_state(port: Path, reading: Reading) -> None:
-    state, physical = _text(port / "state").upper(), _text(port / "phys_state").upper()
-    if state:
-        reading.values["oper_up"] = int("ACT" in state)
-    # RoCE drivers say Disabled for any link that is down.
-    if physical and (_text(port / "link_layer") != "Ethernet" or "ACT" in state):
-        reading.values["admin_up"] = int("DISABLED" not in physical)
-    if "LINKUP" in physical and ("INIT" in state or "ARMED" in state):
-        reading.warnings.append("the link has trained, but no subnet manager has made it active")
-    # A port that is down shows a rate all the same.
-    if "DOWN" not in state and (rate := real(_text(port / "rate"))):
-        reading.values["speed_gbps"] = rate
 
 
 def _read_rdma_counters(port: Path, reading: Reading) -> None:
@@ -112,6 +111,8 @@ def _read_rdma_counters(port: Path, reading: Reading) -> None:
     for name, files in _TRANSPORT.items():
         texts = (_text(f"{port}/hw_counters/{file}") for file in files)
         reading.count(name, parse_counter(next(filter(None, texts), "")))
+    for name, file in () if (port / "counters").is_dir() else _TRAFFIC_OF_EFA.items():
+        reading.count(name, parse_counter(_text(f"{port}/hw_counters/{file}")))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
@@ -128,6 +129,14 @@ def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
     for name in _TRAFFIC if with_traffic else ():
         reading.count(name, parse_counter(_text(netdev / "statistics" / name)))
     return reading
+
+
+def adapter_model(nic: Nic) -> str:
+    if nic.rdma_port:
+        files = [nic.rdma_port.parent.parent / name for name in ("hca_type", "board_id")]
+    else:
+        files = [nic.netdev / "device" / name for name in ("vendor", "device") if nic.netdev]
+    return " ".join(map(_text, files)).strip()
 
 
 def _node_guid(device: Path) -> str:

@@ -1,7 +1,7 @@
 """Small sysfs trees and stand-ins for a host's programs."""
 
 from collector.sources.hosts.saved import read_output
-from collector.sources.hosts.verdict import judge
+from collector.sources.hosts.verdict.judge import judge
 
 INFINIBAND_PORT = {
     "link_layer": "InfiniBand",
@@ -48,5 +48,8 @@ def only(text):
 
 
 def verdict_of(reading):
-    verdict, reasons = judge(reading)
-    return verdict.name.lower(), " | ".join(reasons)
+    return verdicts_of([reading])[0]
+
+
+def verdicts_of(readings):
+    return [(each.verdict.name.lower(), " | ".join(each.reasons)) for each in judge(readings)]

@@ -27,6 +27,7 @@ ETHTOOL = """here=$(dirname "$0"); echo "$*" >> "$here/calls"
 case "$1" in
   -S) [ -e "$here/broken" ] && exit 1; echo "rx_bytes_phy: 5000"; echo "rx_prio3_pause: 6";;
   -m) printf 'Identifier : 0x11\\nVendor SN : SN\\0011\\nModule temperature : 40.00 degrees C\\n';;
+  eth0) printf 'Settings for eth0:\\n\\tSpeed: 400000Mb/s\\n\\tLanes: 4\\n';;
   *) echo "Operation not supported" >&2; exit 1;;
 esac"""
 NEIGHBORS = {"lldp": {"interface": {"eth0": {"chassis": {"leaf1": {}}, "port": {"id": {"value": "swp3"}}}}}}
@@ -62,7 +63,7 @@ def test_all_sources_of_a_nic_make_one_port(host):
     assert port[:3] == ("mlx5_0", Endpoint("leaf1", "swp3"), "SN1")
     assert report.port_values(0) == {
         **{"admin_up": 1, "oper_up": 1, "speed_gbps": 400, "crc_errors": 0, "symbol_errors": 0, "link_downs": 1},
-        **{"rx_bytes": 5000, "pfc_rx_frames_p3": 6, "module_temp_c": 40},
+        **{"rx_bytes": 5000, "pfc_rx_frames_p3": 6, "module_temp_c": 40, "lanes": 4},
         **{"fec_corrected_bits": 9, "fec_corrected_bits_lane0": 8, "fec_corrected_bits_lane1": 1},
     }
 

@@ -11,7 +11,7 @@ LINKS = 12
 
 
 @pytest.fixture
-def asked(monkeypatch):
+def asked(monkeypatch, request):
     """A GPU with NVLink 3: link 1 is down, and link 2 has replays."""
     fields = []
     known = {
@@ -19,6 +19,8 @@ def asked(monkeypatch):
         pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY: lambda link: 2**63 + 5 if link == 2 else 0,
         pynvml.NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX: lambda link: 3,
     }
+
+    known |= getattr(request, "param", {})
 
     def link_state(handle, link, state):
         state._obj.value = link != 1
@@ -65,6 +67,14 @@ def test_unsupported_fields_are_asked_for_once(asked):
     first = nvml.read(0)
     asked.clear()
     assert nvml.read(0) == first and len(asked) == 3 * (LINKS - 1)
+
+
+@pytest.mark.parametrize(
+    "asked", [{289: lambda link: 700, 290: lambda link: 20, 219: lambda link: 4, 294: lambda link: 9}], indirect=True
+)
+def test_nvlink_5_gives_raw_errors_by_lane_and_says_that_it_sends_again(asked):
+    expected = {"fec_corrected_bits_lane0": 700, "fec_corrected_bits_lane1": 20, "effective_errors": 4, "link_retry": 1}
+    assert expected.items() <= Nvml(pynvml).read(0)[0].values.items()
 
 
 def test_a_lost_gpu_is_an_error_and_not_a_gpu_without_links(asked):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from collector.model.errors import InputError
 from collector.sources.hosts.saved import MAX_FILE_BYTES, read_output
+from tests.sources.hosts import outputs
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of
 from tests.support import fabricwatch
 
@@ -88,6 +89,7 @@ Bin 0                           : [0]        900000000000
 Bin 1                           : [1:2]      800
 Bin 2                           : [16:31]    0
 """
+ETHERNET = MLXLINK.replace("IB-HDR", "100G")
 PERFQUERY = """# Port counters: Lid 7 port 3 (CapMask: 0x5A00)
 PortSelect:......................3
 SymbolErrorCounter:..............65535
@@ -110,6 +112,7 @@ NVLINK = """GPU 1: NVIDIA GB200 (UUID: GPU-0)
 \t Link 0: Data Tx: 3 KiB
 """
 SAMPLES = [MLX5, BNXT, FEC, FEC_JSON, QSFP, CMIS, MLXLINK, PERFQUERY, PERFQUERY_EXTENDED, NVLINK]
+SAMPLES += outputs.SAMPLES
 
 
 def test_the_wires_counters_win_and_the_bad_lane_is_named_without_calling_a_total_a_fault():
@@ -151,9 +154,11 @@ def test_a_qsfp_gives_its_weakest_lane_and_its_own_limits():
         (QSFP + "Transmitter technology : 0xa0 (Copper cable unequalized)", "ok", "nothing"),
         (MLXLINK, "ok", "averages 2e-08 over 2.0 h"),
         (MLXLINK.replace("2E-8", "1E-6"), "ok", "1e-06"),
-        (MLXLINK.replace("2E-8", "1E-5"), "suspect", "1e-05"),
-        (MLXLINK.replace("2E-8", "3E-5"), "bad", "3e-05"),
-        (MLXLINK.replace("2E-8", "1E-5").replace("544,514", "528,514"), "bad", "limit of 5e-05"),
+        (MLXLINK.replace("2E-8", "5E-6"), "suspect", "5e-06"),
+        (MLXLINK.replace("2E-8", "1E-5"), "bad", "1e-05"),
+        (ETHERNET.replace("2E-8", "1E-5"), "suspect", "1e-05"),
+        (ETHERNET.replace("2E-8", "3E-5"), "bad", "3e-05"),
+        (ETHERNET.replace("2E-8", "1E-5").replace("544,514", "528,514"), "bad", "limit of 5e-05"),
         (MLXLINK + "Bin 3 : [14] 2", "suspect", "little FEC margin"),
         (MLXLINK.replace("Active", "Polling"), "suspect", "link is down"),
     ],
@@ -168,6 +173,7 @@ def test_mlxlink_reads_alike_as_text_and_as_json():
         "Operational Info": {"State": "Active", "Speed": "IB-HDR", "Width": "2x", "FEC": "Standard_RS-FEC - (544,514)"},
         "Physical Counters and BER Info": {
             **{"Symbol Errors": "0", "Raw Physical BER": "2E-8"},
+            **{"Time Since Last Clear [Min]": "120.0", "Effective Physical Errors": "0"},
             "Raw Physical Errors Per Lane": {"values": ["700", "300"]},
         },
         "Histogram of FEC Errors": {
@@ -190,7 +196,7 @@ def test_plain_perfquery_saturates_and_extended_counters_replace_it():
 def test_nvlink_status_and_the_counters_of_nvlink_5():
     assert {(each.device, each.port): each.values for each in read_output(NVLINK, "saved")} == {
         ("gpu1", "nvlink0"): {"oper_up": 1, "speed_gbps": 400, "crc_errors": 0, "nvlink_recoveries": 4}
-        | {"fec_bin_1": 17, "tx_bytes": 3072},
+        | {"fec_bin_1": 17, "tx_bytes": 3072, "effective_ber": 0},
         ("gpu1", "nvlink1"): {"oper_up": 0},
     }
 

@@ -12,7 +12,8 @@ def read(root):
 def test_words_become_exact_bytes_and_an_unreadable_counter_is_absent(tmp_path):
     add_infiniband(tmp_path, port_rcv_data=2**60 + 1, symbol_error="N/A (no PMA)")
     assert read(tmp_path)["mlx5_0"].values == {
-        **{"admin_up": 1, "oper_up": 1, "speed_gbps": 400, "rx_bytes": 2**62 + 4, "crc_errors": 0, "link_downs": 0}
+        **{"admin_up": 1, "oper_up": 1, "speed_gbps": 400, "rx_bytes": 2**62 + 4, "crc_errors": 0, "link_downs": 0},
+        **{"infiniband": 1, "lanes": 4, "subnet_active": 1},
     }
 
 
@@ -63,3 +64,29 @@ def test_a_down_link_has_no_speed_and_only_an_operator_makes_it_admin_down(tmp_p
     states = [(each.values["admin_up"], each.values["oper_up"], "speed_gbps" in each.values) for each in ports.values()]
     assert states == [(1, 0, False), (0, 0, False)]
     assert [verdict_of(each)[0] for each in ports.values()] == ["suspect", "unknown"]
+
+
+@pytest.mark.parametrize("state", ["2: INIT", "3: ARMED"])
+def test_a_port_without_a_subnet_manager_has_a_good_link(tmp_path, state):
+    write(add_infiniband(tmp_path), {"state": state})
+    reading = read(tmp_path)["mlx5_0"]
+    assert (reading.values["oper_up"], reading.values["subnet_active"]) == (1, 0)
+    verdict, reasons = verdict_of(reading)
+    assert verdict == "suspect" and "no subnet manager" in reasons and "is down" not in reasons
+
+
+@pytest.mark.parametrize(("rate", "lanes"), [("100 Gb/sec (2X HDR)", 2), ("100 Gb/sec (4X EDR)", None)])
+def test_roce_gives_its_lanes_only_where_they_cannot_be_made_up(tmp_path, rate, lanes):
+    write(add_roce(tmp_path), {"rate": rate})
+    assert read(tmp_path)["mlx5_0"].values.get("lanes") == lanes
+
+
+def test_efa_gives_traffic_in_bytes_and_retransmissions_but_cannot_vouch_for_its_link(tmp_path):
+    counters = {"rx_bytes": 1200, "tx_pkts": 3, "rx_drops": 4, "retrans_pkts": 50, "retrans_timeout_events": 6}
+    files = {"state": "4: ACTIVE", "link_layer": "Unknown"} | {f"hw_counters/{name}": n for name, n in counters.items()}
+    write(tmp_path / "class/infiniband/efa_0/ports/1", files)
+    reading = read(tmp_path)["efa_0"]
+    assert reading.values == {
+        **{"oper_up": 1, "rx_bytes": 1200, "tx_packets": 3, "rx_discards": 4, "retransmissions": 50, "ack_timeouts": 6}
+    }
+    assert verdict_of(reading)[0] == "unknown"
