@@ -8,9 +8,9 @@ RUN python -m venv /opt/fabricwatch \
     && /opt/fabricwatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster,nvlink]'
 
 FROM python:3.11-slim-bookworm
-# The host agent reads FEC, pause and module counters through ethtool.
+# The host agent reads FEC, pause and module counters through ethtool, and on InfiniBand through mstflint's mstlink.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ethtool \
+    && apt-get install --yes --no-install-recommends ethtool mstflint \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin fabricwatch \
     && install --directory --owner fabricwatch --group fabricwatch /var/lib/fabricwatch

@@ -98,6 +98,22 @@ def test_a_unit_is_valid_and_hardened(name, tmp_path):
     output("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
 
 
+@pytest.mark.needs("systemd-analyze")
+def test_the_drop_in_for_ber_on_infiniband_adds_one_capability(tmp_path):
+    text = (DEPLOY / "systemd/fabricwatch-agent.service").read_text()
+    (unit := tmp_path / "agent.service").write_text(text.replace("/opt/fabricwatch/bin/fabricwatch", sys.executable))
+
+    def exposures():
+        checks = json.loads(output("systemd-analyze", "security", "--offline=true", "--json=short", unit))
+        return {check["name"] for check in checks if check["set"] is False}
+
+    before = exposures()
+    (tmp_path / "agent.service.d").mkdir()
+    (tmp_path / "agent.service.d/ber.conf").write_text((DEPLOY / "systemd/infiniband-ber.conf").read_text())
+    assert "ber.conf" not in subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True).stderr
+    assert exposures() - before == {"User=/DynamicUser=", "CapabilityBoundingSet=~CAP_SYS_ADMIN", "PrivateTmp="}
+
+
 def rendered(tmp_path, values):
     (file := tmp_path / "values.yaml").write_text(values)
     output("helm", "lint", "--strict", CHART, "-f", file)
@@ -175,3 +191,15 @@ def test_the_charts_options_add_to_the_config_without_undoing_its_credentials(tm
         ["NET_ADMIN"],
     )
     assert flags.interval == 5
+
+
+@pytest.mark.needs("helm")
+@pytest.mark.parametrize("insecure", [True, False])
+def test_the_chart_gives_mstlink_what_it_needs_and_no_privileged_pod(tmp_path, insecure):
+    values = {"insecure": insecure, "agent": {"tlsSecret": "c", "readInfiniBandBer": True}}
+    values["collector"] = {} if insecure else {"tlsSecret": "a", "tokenSecret": "b"}
+    pod, container, _, mounts = pod_of(rendered(tmp_path, json.dumps(values))[0]["DaemonSet"])
+    context = container["securityContext"]
+    assert (pod["securityContext"]["runAsUser"], context["capabilities"]["add"]) == (0, ["SYS_ADMIN"])
+    assert "privileged" not in context and context["readOnlyRootFilesystem"]
+    assert {Path("/sys/devices"), Path("/tmp/mstflint_lockfiles")} <= mounts

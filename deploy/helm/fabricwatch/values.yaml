@@ -38,8 +38,12 @@ agent:
   tlsSecret: ""
   # Run as root with NET_ADMIN, which `ethtool -m` needs for optical power and temperature.
   readModules: false
+  # Run as root with SYS_ADMIN, without AppArmor and with /sys/devices writable, which mstlink needs for BER and optics
+  # on InfiniBand. That is enough to take over the node.
+  readInfiniBandBer: false
   # The NVIDIA runtime's class, which gives the agent NVML and so NVLink counters. It takes no GPU from jobs.
   runtimeClassName: ""
+  # Such as ["--exclude=eno*"].
   extraArgs: []
   resources:
     requests: {cpu: 20m, memory: 128Mi}

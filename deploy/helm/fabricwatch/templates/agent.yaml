@@ -1,4 +1,7 @@
 {{- $agent := .Values.agent }}
+{{- $ber := $agent.readInfiniBandBer }}
+{{- $root := or $agent.readModules $ber }}
+{{- $capabilities := compact (list (ternary "NET_ADMIN" "" $agent.readModules) (ternary "SYS_ADMIN" "" $ber)) }}
 {{- if $agent.enabled }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -13,6 +16,10 @@ spec:
   template:
     metadata:
       labels: {{- include "fabricwatch.labels" (list . "agent") | nindent 8 }}
+      {{- if $ber }}
+      # Before Kubernetes 1.30 this stands for appArmorProfile.
+      annotations: {container.apparmor.security.beta.kubernetes.io/agent: unconfined}
+      {{- end }}
     spec:
       {{- include "fabricwatch.pod" . | nindent 6 }}
       nodeSelector: {{ toJson $agent.nodeSelector }}
@@ -24,8 +31,8 @@ spec:
       runtimeClassName: {{ quote . }}
       {{- end }}
       securityContext:
-        runAsNonRoot: {{ not $agent.readModules }}
-        runAsUser: {{ ternary 0 10001 $agent.readModules }}
+        runAsNonRoot: {{ not $root }}
+        runAsUser: {{ ternary 0 10001 $root }}
         runAsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       containers:
@@ -52,15 +59,31 @@ spec:
             {{- end }}
           resources: {{ toJson $agent.resources }}
           securityContext:
-            allowPrivilegeEscalation: false
+            allowPrivilegeEscalation: {{ $ber }}  # SYS_ADMIN implies it
+            {{- if $ber }}
+            appArmorProfile: {type: Unconfined}  # the runtimes' profile forbids writing to /sys
+            {{- end }}
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: {{ ternary "[NET_ADMIN]" "[]" $agent.readModules }}
-      {{- if not .Values.insecure }}
+              add: {{ toJson $capabilities }}
+      {{- if or $ber (not .Values.insecure) }}
           volumeMounts:
+            {{- if $ber }}
+            - {name: devices, mountPath: /sys/devices}
+            - {name: locks, mountPath: /tmp/mstflint_lockfiles}
+            {{- end }}
+            {{- if not .Values.insecure }}
             - {name: tls, mountPath: /etc/fabricwatch/tls, readOnly: true}
+            {{- end }}
       volumes:
+      {{- end }}
+      {{- if $ber }}
+        - {name: devices, hostPath: {path: /sys/devices, type: Directory}}
+        # Shared with the node's firmware tools.
+        - {name: locks, hostPath: {path: /tmp/mstflint_lockfiles, type: DirectoryOrCreate}}
+      {{- end }}
+      {{- if not .Values.insecure }}
         - name: tls
           {{- if $agent.tlsHostPath }}
           hostPath: {path: {{ quote $agent.tlsHostPath }}, type: Directory}
