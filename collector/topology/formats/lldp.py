@@ -72,6 +72,12 @@ def add_cables(sightings: list[Sighting], cabling: Cabling) -> None:
     if unclear:
         examples = "; ".join(f"{each.near} sees {each.far}" for each in unclear[:5])
         log.warning("left out %d LLDP neighbours that the far end lists under other names: %r", len(unclear), examples)
+    for each in sightings:
+        try:
+            if each.far_alias and not cabling.is_cabled(each.far):  # a plan may know the port by its alias
+                cabling.add_port_alias(each.far, each.far_alias)
+        except InputError as error:
+            raise InputError(f"{each.source}: {error}") from None
     skipped: list[Sighting] = []
     for each in sorted(sightings, key=lambda each: not each.port_is_named):
         cabling.source = each.source

@@ -28,6 +28,7 @@ class Sighting:
     far: Endpoint
     port_id: PortId
     far_description: str = ""
+    far_alias: str = ""  # what the far end called its port, once `far` has the real name
 
     @property
     def port_is_named(self) -> bool:
@@ -58,8 +59,10 @@ def with_real_names(sightings: list[Sighting]) -> tuple[list[Sighting], list[Sig
             unclear += their_rest if len(their_rest) <= len(our_rest) else our_rest
         for one, other in (*pairs, *(pair[::-1] for pair in pairs)):
             # A real name that the far end gives to another of its ports is a contradiction, not an alias.
-            if one.port_id is not PortId.NAME and (one.port_id is PortId.LOCAL or _key(one.far) not in own_ports):
-                renamed[one] = replace(one, far=Endpoint(one.far.device, other.near.port))
+            is_taken = _key(one.far) in own_ports
+            if one.port_id is not PortId.NAME and (one.port_id is PortId.LOCAL or not is_taken):
+                alias = one.far.port if one.port_is_named and not is_taken else ""
+                renamed[one] = replace(one, far=Endpoint(one.far.device, other.near.port), far_alias=alias)
     left_out = set(unclear)
     return [renamed.get(each, each) for each in sightings if each not in left_out], unclear
 

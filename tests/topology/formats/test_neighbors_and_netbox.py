@@ -81,6 +81,14 @@ def test_a_port_that_sends_its_alias_is_on_one_cable(tmp_path, caplog):
     assert not caplog.text
 
 
+def test_a_plan_that_uses_aliases_has_the_same_cable(tmp_path, caplog):
+    low, top = lldpd(("Ethernet64", "top", "local", "etp1")), lldpd(("Ethernet0", "low", "local", "etp17"))
+    in_any_order(tmp_path, low=low, top=top)
+    (tmp_path / "plan.csv").write_text("device,port,peer_device,peer_port\nlow,etp17,top,etp1\n")
+    assert cables(load_topology(sorted(tmp_path.iterdir()))) == ["low etp17 - top etp1"]
+    assert not caplog.text
+
+
 def test_crossed_parallel_cables_are_paired_by_the_order_of_their_aliases(tmp_path):
     low = lldpd(("Ethernet96", "top", "local", "etp10"), ("Ethernet104", "top", "local", "etp2"))
     top = lldpd(("Ethernet8", "low", "local", "etp14"), ("Ethernet72", "low", "local", "etp13"))
