@@ -49,6 +49,8 @@ class FaultyPlace(Place):
     peer_device: str | None
     peer_port: str | None
     ongoing: bool = Field(description="False once this place has recovered")
+    rack: str | None
+    peer_rack: str | None
 
 
 class JobName(BaseModel):
@@ -81,15 +83,20 @@ class Alert(BaseModel):
     started_at: datetime = Field(description="The estimated onset")
     detected_at: datetime = Field(description="The time of the sample that made it fire")
     resolved_at: datetime | None
+    resolution: str | None = Field(description="Why the alert ended")
     cause: str | None
     summary: str
     action: str
+    cost: str | None = Field(description="What following `action` does to running jobs")
+    undo: str | None = Field(description="How to take the remedy back")
     evidence: dict[str, Any]
     affected: list[Place]
     faulty: list[FaultyPlace] = Field(description="The places that have the fault. The rest of `affected` are victims")
     fabric: str | None
     rack: str | None
     module_serial: str | None
+    peer_rack: str | None
+    peer_module_serial: str | None
     hosts: list[str]
     jobs: list[JobName]
     drain: Drain | None

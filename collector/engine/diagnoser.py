@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.drain import DrainSettings, advise
+from collector.engine.alerts.drain import DrainSettings, advise, lies_outside
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
+from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, terms_of
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.registry import build_detectors, implications, silence_limit
@@ -38,7 +39,11 @@ class Diagnoser:
         self.identities = Identities()  # two shards may spell one device differently
 
     def set_topology(self, topology: Topology) -> None:
+        planned = [node for node in self.stage.fabric.nodes.values() if node.planned]
         self.stage.fabric.set_plan(topology)
+        for node in planned:
+            if not node.planned:  # if it is silent now, it has been taken away
+                self.stage.timeline.excuse(node.name)
 
     def set_jobs(self, jobs: Iterable[Job]) -> None:
         self._jobs, self._advised_at = RunningJobs(jobs), -math.inf
@@ -79,11 +84,17 @@ class Diagnoser:
             self.alerts.reconcile(scene, diagnosis)
         if self.alerts.needs_advice or now - self._advised_at >= _ADVISE_EVERY_S:
             self._advised_at, self.alerts.needs_advice = now, False
-            advice = advise(self.stage.scene(now), self.alerts.placed(), self._drain)
-            for alert in self.alerts.firing:
-                drain = advice.get(alert.id, alert.drain)
-                self.alerts.amend(alert.id, drain=drain, jobs=self._jobs.touching(alert.hosts, alert.jobs))
+            self._advise(self.stage.scene(now))
         return self.alerts.take_changes()
+
+    def _advise(self, scene: Scene) -> None:
+        advice = advise(scene, self.alerts.placed(), self._drain)
+        for alert in self.alerts.firing:
+            is_outside = lies_outside(scene, alert)
+            drain = None if is_outside else advice.get(alert.id, alert.drain)
+            cost, undo = OUTSIDE_THE_FABRIC if is_outside else terms_of(replace(alert, drain=drain))
+            jobs = self._jobs.touching(alert.hosts, alert.jobs)
+            self.alerts.amend(alert.id, drain=drain, cost=cost, undo=undo, jobs=jobs)
 
     def coverage(self, scene: Scene) -> Coverage:
         return Coverage(scene, self.detectors.values(), scene.reporting)

@@ -26,6 +26,8 @@ class FaultyPlace(NamedTuple):
     peer_device: str | None = None
     peer_port: str | None = None
     ongoing: bool = True  # False once this place has recovered
+    rack: str | None = None
+    peer_rack: str | None = None
 
     @property
     def ends(self) -> list[Endpoint]:
@@ -69,6 +71,12 @@ class Alert:
     series: dict[str, list[float | None]] = field(default_factory=dict)
     # The alert's own place comes first. Whatever else is in `affected` is a victim.
     faulty: tuple[FaultyPlace, ...] = ()
+    peer_rack: str | None = None
+    peer_module_serial: str | None = None
+    # What following `action` does to running jobs, and how to take it back.
+    cost: str | None = None
+    undo: str | None = None
+    resolution: str | None = None  # why it ended
 
     @property
     def state(self) -> State:

@@ -11,7 +11,7 @@ from typing import Any
 from collector.model.alert import unix_seconds
 from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
-from collector.store.upgrades import with_faulty_places
+from collector.store.upgrades import upgraded_alert
 from collector.topology.names import device_key, same_device
 
 Document = dict[str, Any]
@@ -33,7 +33,7 @@ _MIGRATIONS = [
     CREATE TABLE journal (stream TEXT PRIMARY KEY, position INTEGER NOT NULL)
     """,
     """
-    UPDATE alerts SET document = _with_faulty_places(document);
+    UPDATE alerts SET document = _upgraded_alert(document);
     DROP INDEX alerts_by_device;
     DROP INDEX alerts_by_peer;
     CREATE TABLE alert_devices (
@@ -81,7 +81,7 @@ class RecordStore:
         self.path = directory / "alerts.db"
         if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
             raise damaged(self.path, "it is empty, though this directory has been in use")
-        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _with_faulty_places))
+        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
         """`position` is the journal, and the sequence in it, that these events bring the store up to."""
@@ -177,5 +177,5 @@ def _devices(alert: Document) -> set[str]:
     return {name for place in alert["faulty"] for name in (place["device"], place["peer_device"]) if name}
 
 
-def _with_faulty_places(document: str) -> str:
-    return json.dumps(with_faulty_places(json.loads(document)))
+def _upgraded_alert(document: str) -> str:
+    return json.dumps(upgraded_alert(json.loads(document)))

@@ -6,6 +6,14 @@ Document = dict[str, Any]
 
 # In format 1, all of `affected` had the fault themselves in these kinds.
 _GROUPING_KINDS = ("link_down", "miswired", "device_down", "device_silent", "overheating", "counter_saturated")
+_FIELDS_OF_FORMAT_2 = ("peer_rack", "peer_module_serial", "cost", "undo", "resolution")
+
+
+def upgraded_alert(alert: Document) -> Document:
+    """What format 1 did not record is null."""
+    alert = with_faulty_places(alert)
+    faulty = [{"rack": None, "peer_rack": None} | place for place in alert["faulty"]]
+    return dict.fromkeys(_FIELDS_OF_FORMAT_2) | alert | {"faulty": faulty}
 
 
 def with_faulty_places(alert: Document) -> Document:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from collector.api import schemas
 from collector.model.errors import InputError
 from collector.store.database import Database
 from collector.store.events import Event
@@ -52,6 +53,12 @@ def test_an_alert_of_format_1_gains_its_faulty_places_and_is_found_by_each(forma
         assert [place["device"] for place in alert["faulty"]] == [alert["device"], "GPU2"]
         assert not collector.alerts(device="leaf77")
         assert [each["state"] for each in collector.alerts(device="LEAF01", state="firing")] == ["firing"]
+
+
+def test_an_alert_of_format_1_is_served_with_every_field_of_the_schema(format_1):
+    with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
+        alerts = [schemas.Alert.model_validate(each) for each in collector.http.get("/api/v1/alerts").json()["alerts"]]
+    assert [each.resolution for each in alerts] == [None, None]
 
 
 def test_an_unreadable_baseline_costs_only_its_own_device(format_1):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from collector.engine.alerts.drain import lies_outside
 from collector.engine.analysis.fault import plural
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
@@ -32,7 +33,7 @@ def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, s
         if alert.drain and node.name in alert.drain.get("hosts", ()):
             return "unhealthy", alert.summary, own
     for alert in own:
-        if implications(alert.kind).drains_host:
+        if implications(alert.kind).drains_host and not lies_outside(scene, alert):
             why = alert.drain["reason"] if alert.drain and alert.drain["capped"] else "Draining is not advised."
             return "unknown", f"{alert.summary} {why}", own
     witnesses = [node.index] if node.declaration else _neighbours(fabric, node)

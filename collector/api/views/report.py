@@ -127,7 +127,7 @@ class CableReport:
 
 
 def _is_of_a_cable(alert: Alert) -> bool:
-    return not alert.superseded_by and bool(alert.port) and implications(alert.kind).fails_cable
+    return not alert.superseded_by and bool(alert.port) and implications(alert.kind).given(alert.cause).fails_cable
 
 
 def _gravity(alert: Alert) -> int:

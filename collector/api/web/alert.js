@@ -54,7 +54,8 @@ export function alertView({ id }, site) {
       columns.hidden = false;
       spread.hidden = !drawn?.storms?.length;
       heading.show(alert);
-      remedy.show(alert.action, alert.cause, alert.state === "firing" && alert.drain, alert.runbook_url);
+      const { action, cause, cost, undo, runbook_url } = alert;
+      remedy.show({ action, cause, cost, undo, runbook_url }, alert.state === "firing" && alert.drain);
       details.show({ ...alert, summary: null, evidence: null, affected: null });
       evidence.show(alert.evidence);
       impact.show(alert.hosts, alert.jobs, alert.affected);
@@ -91,6 +92,7 @@ function drawHeading(alert, path) {
     ),
     h("p.summary", alert.summary),
     alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
+    alert.resolution && !alert.superseded_by && h("p.notice", "Why it ended: ", alert.resolution),
     alert.superseded_by &&
       h(
         "p.notice",
@@ -111,7 +113,7 @@ function acknowledge(path) {
   );
 }
 
-function drawRemedy(action, cause, drain, runbookUrl) {
+function drawRemedy({ action, cause, cost, undo, runbook_url: runbookUrl }, drain) {
   const [health, verdict] = DRAIN[drain?.advice] ?? DRAIN.unknown;
   return h(
     "section.panel.remedy",
@@ -120,6 +122,8 @@ function drawRemedy(action, cause, drain, runbookUrl) {
     facts([
       ["Likely cause", cause && words(cause)],
       ["Taking it out", drain && [badge(health, verdict), " ", drain.reason]],
+      ["Cost to jobs", cost],
+      ["To undo it", undo],
     ]),
   );
 }
@@ -151,10 +155,12 @@ function drawDetails(alert) {
     "Where and when",
     facts([
       ["At", place(alert.device, alert.port)],
-      ["Cabled to", place(alert.peer_device, alert.peer_port)],
       ["Rack", alert.rack],
-      ["Fabric", alert.fabric],
       ["Module", alert.module_serial],
+      ["Cabled to", place(alert.peer_device, alert.peer_port)],
+      ["Far rack", alert.peer_rack],
+      ["Far module", alert.peer_module_serial],
+      ["Fabric", alert.fabric],
       ["Began", moment(alert.started_at)],
       ["Detected", moment(alert.detected_at)],
       ["Resolved", moment(alert.resolved_at)],

@@ -22,7 +22,6 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
     node = fabric.node_of(fault.place) if port else fabric.nodes[device_place(fault.place)]
     ends = [fault.place, scene.peer(fault.place)] if port else []
     declarations = [node.declaration, *(fabric.node_of(end).declaration for end in ends if end != NONE)]
-    declared = fabric.declared_port(fault.place) if port else None
     alert = Alert(
         id="",
         incident_id="",
@@ -36,7 +35,7 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
         action="",
         fabric=next((each.fabric for each in declarations if each and each.fabric), None),
         rack=node.rack,
-        module_serial=(declared and declared.module_serial) or None,
+        module_serial=_serial(fabric, fault.place) if port else None,
     )
     return _with_peer(scene, alert, fault.place)
 
@@ -67,9 +66,15 @@ def locate(fabric: Fabric, alert: Alert, with_affected: bool) -> tuple[int | Non
     return own, {place for place in (own, *others) if place is not None}
 
 
+def faulty_rows(fabric: Fabric, alert: Alert) -> list[int]:
+    """The ports that still have the alert's fault, one end for each cable."""
+    found = (fabric.row(each.device, each.port) for each in alert.faulty if each.ongoing and each.port)
+    return [row for row in found if row is not None]
+
+
 def _faulty_places(scene: Scene, alert: Alert, places: list[int]) -> tuple[FaultyPlace, ...]:
     """A cable is listed once, by the end that came first. An alert at a whole device is not about cables."""
-    earlier = alert.faulty or (FaultyPlace(alert.device, alert.port),)
+    earlier = alert.faulty or (FaultyPlace(alert.device, alert.port, rack=alert.rack),)
     known = {place.ends[0]: place._replace(ongoing=False) for place in earlier}
     for place in places:
         near = _endpoint(scene.fabric, place)
@@ -77,7 +82,8 @@ def _faulty_places(scene: Scene, alert: Alert, places: list[int]) -> tuple[Fault
         far = scene.fabric.endpoint(scene.peer(place)) if on_cable else None
         if far and far in known:
             near, far = far, near
-        known[near] = FaultyPlace(near.device, near.port or None, *(far or ()))
+        faulty = FaultyPlace(near.device, near.port or None, *(far or ()))
+        known[near] = faulty._replace(rack=_rack(scene.fabric, near), peer_rack=_rack(scene.fabric, far))
     return tuple(known.values())[:MOST_AFFECTED]
 
 
@@ -90,8 +96,20 @@ def endpoints_of(fabric: Fabric, places: list[int]) -> list[Endpoint]:
 def _with_peer(scene: Scene, alert: Alert, place: int) -> Alert:
     if place < NONE or scene.peer(place) == NONE:
         return alert
-    peer = scene.fabric.endpoint(scene.peer(place))
-    return replace(alert, peer_device=peer.device, peer_port=peer.port)
+    fabric, peer = scene.fabric, scene.peer(place)
+    device, port = fabric.endpoint(peer)
+    rack, serial = fabric.node_of(peer).rack, _serial(fabric, peer)
+    return replace(alert, peer_device=device, peer_port=port, peer_rack=rack, peer_module_serial=serial)
+
+
+def _serial(fabric: Fabric, row: int) -> str | None:
+    declared = fabric.declared_port(row)
+    return (declared and declared.module_serial) or None
+
+
+def _rack(fabric: Fabric, end: Endpoint | None) -> str | None:
+    node = fabric.node(end.device) if end else None
+    return node.rack if node else None
 
 
 def _endpoint(fabric: Fabric, place: int) -> Endpoint:

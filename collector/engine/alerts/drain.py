@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from collector.engine.alerts.compose import faulty_rows
 from collector.engine.analysis.fault import grouped, plural
+from collector.engine.analysis.relevance import is_outside_fabric, shut_end
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
@@ -26,7 +28,7 @@ class DrainSettings(Section):
 def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSettings) -> dict[str, Advice]:
     """By alert id. Earlier advice stands, since someone may be acting on it; then the gravest come first."""
     ranked = sorted(
-        ((alert, place) for alert, place in alerts if _needs_advice(alert)),
+        ((alert, place) for alert, place in alerts if _needs_advice(alert) and not lies_outside(scene, alert)),
         key=lambda pair: (
             (pair[0].drain or {}).get("advice") not in ("take_out", "drain_host"),
             pair[0].severity != "critical",
@@ -39,6 +41,14 @@ def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSet
         return {}
     adviser = _Adviser(scene, settings)
     return {alert.id: advice for alert, place in ranked if (advice := adviser.advise(alert, place))}
+
+
+def lies_outside(scene: Scene, alert: Alert) -> bool:
+    """All that has the fault is outside the fabric."""
+    own = scene.fabric.row(alert.device, alert.port) if alert.port else None
+    if own is None or not is_outside_fabric(scene, own):
+        return False
+    return all(is_outside_fabric(scene, row) for row in faulty_rows(scene.fabric, alert))
 
 
 def _needs_advice(alert: Alert) -> bool:
@@ -63,11 +73,10 @@ class _Adviser:
     def advise(self, alert: Alert, place: int) -> Advice | None:
         """One alert can stand for several cables or hosts, and its repair takes out all of them."""
         fabric, places = self._fabric, [each for each in alert.faulty if each.ongoing]
-        if not implications(alert.kind).takes_out_cable:
+        if not implications(alert.kind).given(alert.cause).takes_out_cable:
             nodes = [fabric.node(each.device) for each in places]
             return self._for_hosts(alert, {node.index for node in nodes if node and fabric.role[node.index] == HOST})
-        found = (fabric.row(each.device, each.port or "") for each in places)
-        rows = np.array([row for row in found if row is not None] or [place])
+        rows = np.array(faulty_rows(fabric, alert) or [place])
         devices = fabric.owner[fabric.with_peers(rows)]
         if hosts := set(devices[fabric.role[devices] == HOST].tolist()):
             return self._for_hosts(alert, hosts)
@@ -95,7 +104,9 @@ class _Adviser:
         lower_ends = sorted(end for end in ends if tier[end] <= tier[self._scene.peer(end)])
         gone = [*ends, *self._links]
         left, remains = min(self._left(group[0], gone) for group in grouped(lower_ends, fabric.owner.__getitem__))
-        if implications(alert.kind).downs_links and all(0 in state[[end, fabric.peer[end]]] for end in lower_ends):
+        is_down = all(0 in state[[end, fabric.peer[end]]] for end in lower_ends)
+        is_shut = all(shut_end(self._scene, end) is not None for end in lower_ends)
+        if is_shut or (is_down and implications(alert.kind).downs_links):
             return _advice("already_out", True, f"It is down, which leaves {remains}.", left)
         if left < self._settings.min_capacity or not left:
             return _advice("keep", False, f"Counting links down or advised out, that would leave {remains}.", left)

@@ -38,10 +38,13 @@ class Mark(NamedTuple):
     peer: int | None = None
 
 
+def gives_values(signal: Callable[[str], Floats]) -> Bools:
+    return np.asarray(np.logical_or.reduce([~np.isnan(signal(name)) for name in _SIGNS_OF_LIFE]))
+
+
 def health_without_alerts(reporting: Bools, signal: Callable[[str], Floats]) -> Ints:
     """By port. One that is silent, down or has a stuck counter is not known to be well."""
-    speaks = np.logical_or.reduce([~np.isnan(signal(name)) for name in _SIGNS_OF_LIFE])
-    well = reporting & speaks & (signal("oper_up") != 0) & ~(signal("saturated") > 0)
+    well = reporting & gives_values(signal) & (signal("oper_up") != 0) & ~(signal("saturated") > 0)
     return np.where(well, np.int8(Health.OK), np.int8(Health.UNKNOWN))
 
 

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from collector.engine.alerts.compose import locate, new_alert
 from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.open_alert import OpenAlert
-from collector.engine.analysis.fault import Fault
+from collector.engine.alerts.remedy import terms_of
+from collector.engine.alerts.whereabouts import is_left_over
+from collector.engine.analysis.fault import Fault, duration
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import Diagnosis, FabricStage
 from collector.model.alert import Alert
@@ -27,13 +26,14 @@ _DESCRIBE_EVERY_S = 3.0
 # Onsets are estimates, and a symptom's last sign can trail its cause's.
 _ONSET_SLACK_S, _TRAIL_S = 60.0, 45.0
 _STALE_LAG_S = 9.0  # so that the alert for the silence comes first
+_Lesser = tuple[Detector[Any], Fault]  # a fault that waits behind an alert of a graver kind
 
 
 class Lifecycle:
     def __init__(self, detectors: dict[str, Detector[Any]], stage: FabricStage) -> None:
         self._detectors, self._stage = detectors, stage
         self._open: dict[str, OpenAlert] = {}
-        self._ended = EndedAlerts(SAME_FAULT_S)
+        self._ended = EndedAlerts()
         self._changed: dict[str, Alert] = {}
         self._index: dict[tuple[str, int], list[OpenAlert]] = {}
         self._located_version = -1
@@ -57,7 +57,7 @@ class Lifecycle:
 
     def restore(self, alerts: list[Alert], memories: Mapping[str, dict[str, Any] | None] | None = None) -> None:
         """Firing alerts, and those that ended lately, as stored. They replace whatever is held."""
-        self._open, self._ended, self._changed, self._located_version = {}, EndedAlerts(SAME_FAULT_S), {}, -1
+        self._open, self._ended, self._changed, self._located_version = {}, EndedAlerts(), {}, -1
         for alert in sorted(alerts, key=lambda alert: alert.detected_at):
             if alert.resolved_at is not None:
                 self._ended.add(alert)
@@ -65,6 +65,9 @@ class Lifecycle:
                 self._open[alert.id] = entry = OpenAlert(alert, detector)
                 if memory := (memories or {}).get(alert.id):
                     entry.recall(memory)
+        self._build_index()
+        self._share_places()
+        self._located_version = -1  # devices may yet be declared
 
     def amend(self, alert_id: str, **changes: Any) -> Alert | None:
         """None if no such alert is firing."""
@@ -76,13 +79,13 @@ class Lifecycle:
     def resolve_device(self, device: str, now: float) -> int:
         entries = [entry for entry in self._open.values() if entry.alert.device == device]
         for entry in entries:
-            self._end(entry, now)
+            self._end(entry, now, f"{device} was retired.")
         return len(entries)
 
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
-        self._build_index(scene)
+        self._build_index()
         asserted: set[OpenAlert] = set()
-        waiting: dict[OpenAlert, tuple[Detector[Any], Fault]] = {}
+        waiting: dict[OpenAlert, _Lesser] = {}
         claimed: set[tuple[str, int]] = set()
         # The registry lists causes before their symptoms, and within a family the graver kinds first.
         for kind, faults in diagnosis.items():
@@ -90,7 +93,7 @@ class Lifecycle:
             causes = [entry for entry in self._open.values() if kind in entry.symptoms] if faults else []
             for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
                 places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
-                if (detector.family, fault.place) in claimed:
+                if (detector.family, fault.place) in claimed or is_left_over(scene, fault):
                     continue
                 known = [each for place in places for each in self._index.get(place, ()) if each.alert.id in self._open]
                 known = sorted(set(known) - asserted, key=lambda entry: (entry.alert.detected_at, entry.alert.id))
@@ -109,16 +112,23 @@ class Lifecycle:
             if entry.alert.id in self._open and entry.alert.kind in diagnosis:
                 self._follow(scene, entry, entry in asserted, asserted, waiting.get(entry))
         self._ended.expire(scene.time)
+        self._share_places()
 
-    def _build_index(self, scene: Scene) -> None:
-        self._index = {}
+    def _build_index(self) -> None:
+        fabric, self._index = self._stage.fabric, {}
         for entry in self._open.values():
-            if self._located_version != scene.fabric.version:
-                entry.place, entry.places = locate(scene.fabric, entry.alert, entry.detector.groups)
-                entry.symptoms.locate(scene.fabric)
+            if self._located_version != fabric.version:
+                entry.place, entry.places = locate(fabric, entry.alert, entry.detector.groups)
+                entry.symptoms.locate(fabric)
             for place in entry.places:
                 self._index.setdefault((entry.detector.family, place), []).append(entry)
-        self._located_version = scene.fabric.version
+        self._located_version = fabric.version
+
+    def _share_places(self) -> None:
+        for detector in self._detectors.values():
+            detector.alerted = {}
+        for entry in self._open.values():
+            entry.detector.alerted |= dict.fromkeys(entry.places, entry.alert.id)
 
     def _holds_own_place(self, detector: Detector[Any], fault: Fault) -> bool:
         """When a group splits, the part that has the alert's own place keeps the alert."""
@@ -130,9 +140,10 @@ class Lifecycle:
     ) -> OpenAlert | None:
         for entry in causes:
             # By its onset, not its last sign: a symptom must not surface each time that its cause pauses for breath.
+            interval = max(scene.interval(place) for place in (fault.place, entry.place) if place is not None)
             trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
-            overlaps = entry in asserted or fault.since <= max(entry.seen_at, entry.seen_before_restart) + trail_s
-            began_later = fault.since >= entry.alert.started_at - _ONSET_SLACK_S
+            overlaps = entry in asserted or fault.since <= entry.last_sign + trail_s
+            began_later = fault.since >= entry.onset - max(_ONSET_SLACK_S, 2 * interval)
             if overlaps and began_later and entry.alert.id in self._open and entry.symptoms.include(kind, fault.place):
                 return entry
         return None
@@ -144,11 +155,10 @@ class Lifecycle:
         if entry is None:
             return None
         self._absorb([each for each in known if each is not entry], entry, fault.seen_at)
-        entry.seen_at = fault.seen_at
-        entry.places = {fault.place, *fault.also_at, *([] if entry.place is None else [entry.place])}
-        entry.quiet_s, entry.observed_at = 0.0, None
+        has_spread = not entry.places.issuperset(fault.also_at)
+        entry.note_sign(scene, fault)
         # Silences and groups are asserted with a later time at every diagnosis, not once a sample.
-        if fault.seen_at > entry.described_at + _DESCRIBE_EVERY_S:
+        if fault.seen_at > entry.described_at + _DESCRIBE_EVERY_S or (has_spread and same):
             self._refresh(scene, entry, fault)
         return entry
 
@@ -159,18 +169,22 @@ class Lifecycle:
             return None
         alert = new_alert(scene, detector.name, fault)
         ended = self._ended.find(alert, by_either_end=scene.peer(fault.place) in fault.also_at)
-        if ended and fault.seen_at <= (ended.resolved_at or 0):
+        if ended and fault.seen_at <= ended.at:
             return None  # a replay of what has been dealt with
-        returned = ended and fault.since - (ended.resolved_at or 0) <= SAME_FAULT_S - detector.settings.hold_s
-        if ended and returned and not (ended.superseded_by or replaced):
-            self._ended.remove(ended)
-            alert = replace(ended, resolved_at=None)
+        patience_s = max(SAME_FAULT_S - detector.settings.hold_s, scene.interval(fault.place))
+        if ended and fault.since - ended.at <= patience_s and not (ended.alert.superseded_by or replaced):
+            self._ended.remove(ended.alert)
+            alert, worst = replace(ended.alert, resolved_at=None, resolution=None), ended.worst
         else:
             identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}"
             alert_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
-            alert = replace(alert, id=alert_id, incident_id=alert_id)
-        entry = OpenAlert(alert, detector, locate(scene.fabric, alert, False)[0])
+            alert, worst = replace(alert, id=alert_id, incident_id=alert_id), None
+        entry = OpenAlert(alert, detector, locate(scene.fabric, alert, False)[0], worst=worst)
+        if alert.severity == "critical":
+            entry.alert = replace(alert, severity="warning")  # it had ended, so only a new loss counts
         self._refresh(scene, entry, fault)
+        # Advice refines these, unless the alert ends within the backlog that raised it.
+        entry.alert = self._changed[alert.id] = replace(entry.alert, **terms_of(entry.alert)._asdict())
         self._open[alert.id], self.needs_advice = entry, True
         return entry
 
@@ -192,7 +206,8 @@ class Lifecycle:
             if is_new and old.acknowledged_at is not None and heir.alert.acknowledged_at is None:
                 names = ("acknowledged_at", "acknowledged_by", "acknowledgement_note")
                 self.amend(heir.alert.id, **{name: getattr(old, name) for name in names})
-            self._end(entry, time, heir.alert.id)
+            place = f"{heir.alert.device} {heir.alert.port or ''}".rstrip()
+            self._end(entry, time, f"The {heir.alert.kind} alert at {place} took over.", heir.alert.id)
 
     def _follow(
         self,
@@ -200,52 +215,74 @@ class Lifecycle:
         entry: OpenAlert,
         is_asserted: bool,
         asserted: set[OpenAlert],
-        lesser: tuple[Detector[Any], Fault] | None,
+        lesser: _Lesser | None,
     ) -> None:
         """Count the time for which the fault has been seen to be gone. Time in which nothing was seen is not quiet."""
         place, detector = entry.place, entry.detector
         seen_at = None if place is None else detector.clear_at(scene, entry.alert, place)
+        gone = entry.whereabouts.why_gone(scene, entry.alert, place)
+        if gone:
+            seen_at = gone[1]
         if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
             entry.plotted_at = scene.sampled_at(place)
             entry.alert = replace(entry.alert, series=self._stage.recent.extended(entry.alert.series, place))
-        interval = MAX_INTERVAL_S if place is None else scene.interval(place)
+        node = scene.fabric.node(entry.alert.device)
+        interval = float(scene.fabric.interval[node.index]) if node else MAX_INTERVAL_S
         last_sign = max(seen_at or -math.inf, entry.seen_at)
         blind = (
             bool(scene.now - last_sign > scene.silence.silent_after(interval) + _STALE_LAG_S)
             and not scene.timeline.catching_up
         )
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
+        if entry.alert.severity == "critical" and entry.costs_jobs_nothing(scene):
+            self.amend(entry.alert.id, severity="warning")
+        elif lesser and lesser[1].critical:
+            self.amend(entry.alert.id, severity=entry.severity(scene, lesser[1].seen_at, True))
         if is_asserted:
             return
-        if heir := next(self._revisions(entry, asserted), None):
+        if heir := next(self._revisions(entry, asserted, max(_TRAIL_S, 2 * interval)), None):
             self._absorb([entry], heir, scene.time)
         elif seen_at is None or seen_at < entry.alert.detected_at:  # after a restart, older samples come again
             entry.observed_at = None
         else:
             entry.quiet_s += min(max(seen_at - (entry.observed_at or seen_at), 0), 3 * interval)
             entry.observed_at = max(seen_at, entry.observed_at or seen_at)
-            rows = place if place is not None and place > NONE else scene.fabric.nodes[device_place(place or 0)].rows
-            hold_s = np.max(detector.tuned("hold_s", scene, rows)) if np.size(rows) else detector.settings.hold_s
-            if entry.quiet_s >= max(hold_s, 1e-9) and not (lesser and self._assert(scene, *lesser, [entry])):
-                self._end(entry, seen_at)
+            self._wind_down(scene, entry, seen_at, lesser, gone[0] if gone else None)
 
-    def _revisions(self, entry: OpenAlert, asserted: set[OpenAlert]) -> Iterator[OpenAlert]:
+    def _wind_down(
+        self, scene: Scene, entry: OpenAlert, time: float, lesser: _Lesser | None, why_gone: str | None
+    ) -> None:
+        """The fault does not show at `time`. End its alert if that has been so for long enough."""
+        if not entry.returns_within_s and entry.quiet_s and entry.worst:
+            self.amend(entry.alert.id, **entry.worst.wording)
+        if entry.quiet_s < max(entry.hold_s(scene), 1e-9):
+            return
+        reason = why_gone or entry.whereabouts.left_plan(scene, entry.alert, entry.place)
+        if not reason and (shut := entry.shut_at(scene)) is not None:
+            reason = f"An operator shut {scene.name(shut)}. The fault may return when it is enabled."
+        may_return = not reason and time - entry.last_sign < entry.returns_within_s
+        if lesser and (lesser[0].implies.downs_links or not may_return) and self._assert(scene, *lesser, [entry]):
+            return
+        if may_return:
+            self.amend(entry.alert.id, severity=entry.severity(scene, time, False))
+        else:
+            quiet_s = max(entry.quiet_s, entry.returns_within_s)
+            self._end(entry, time, reason or f"Samples showed no fault for {duration(quiet_s)}.")
+
+    def _revisions(self, entry: OpenAlert, asserted: set[OpenAlert], trail_s: float) -> Iterator[OpenAlert]:
         """Alerts that rose as this one lost its case, and that count its place among their victims."""
-        if REVISES in entry.symptoms and entry.quiet_s <= _TRAIL_S:
+        if REVISES in entry.symptoms and entry.quiet_s <= trail_s and not entry.alert.evidence.get("root_is_host"):
             for other in asserted:
-                rose_then = abs(other.alert.detected_at - entry.seen_at) <= _TRAIL_S
-                unsure = not entry.alert.evidence.get("root_is_host")
-                if (
-                    rose_then
-                    and unsure
-                    and other.alert.id in self._open
-                    and other.symptoms.include(REVISES, entry.place)
-                ):
+                rose_then = abs(other.alert.detected_at - entry.seen_at) <= trail_s
+                if rose_then and other.alert.id in self._open and other.symptoms.include(REVISES, entry.place):
                     yield other
 
-    def _end(self, entry: OpenAlert, time: float, heir: str | None = None) -> None:
-        alert = replace(entry.alert, resolved_at=max(time, entry.alert.detected_at), superseded_by=heir, stale=False)
+    def _end(self, entry: OpenAlert, time: float, resolution: str, heir: str | None = None) -> None:
+        ended_at = max(time, entry.alert.detected_at)
+        alert = replace(
+            entry.at_its_worst(), resolved_at=ended_at, resolution=resolution, superseded_by=heir, stale=False
+        )
         del self._open[alert.id]
         self.needs_advice = True
-        self._ended.add(alert)
+        self._ended.add(alert, entry.worst)
         self._changed[alert.id] = alert

@@ -4,13 +4,20 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from collector.engine.alerts.compose import describe
+import numpy as np
+
+from collector.engine.alerts.compose import describe, faulty_rows
+from collector.engine.alerts.drain import lies_outside
 from collector.engine.alerts.symptoms import Symptoms
+from collector.engine.alerts.whereabouts import Whereabouts
+from collector.engine.alerts.worst import Worst
 from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.relevance import shut_end
 from collector.engine.detectors.base import Detector
-from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.scene import Scene
-from collector.model.alert import Alert
+from collector.model.alert import Alert, Severity
 
 _REPUBLISH_S = 60.0
 
@@ -31,6 +38,19 @@ class OpenAlert:
     observed_at: float | None = None
     quiet_s: float = 0.0
     symptoms: Symptoms = field(default_factory=Symptoms)
+    whereabouts: Whereabouts = field(default_factory=Whereabouts)
+    worst: Worst | None = None
+    returns_within_s: float = 0.0
+    returned_at: float | None = None  # when a fault that keeps returning last did so
+
+    @property
+    def last_sign(self) -> float:
+        return max(self.seen_at, self.seen_before_restart)
+
+    @property
+    def onset(self) -> float:
+        """What began before this cannot be its symptom."""
+        return self.alert.started_at if self.returned_at is None else self.returned_at
 
     def memory(self, fabric: Fabric) -> dict[str, Any] | None:
         if self.published_at == -math.inf:
@@ -39,22 +59,39 @@ class OpenAlert:
             "published_at": self.published_at,
             "confidence": self.confidence,
             "symptoms": self.symptoms.named(fabric),
+            "whereabouts": self.whereabouts.to_json(),
+            "worst": self.worst,
+            "returns": [self.returns_within_s, self.returned_at],
         }
 
     def recall(self, memory: dict[str, Any]) -> None:
         self.published_at, self.confidence = memory["published_at"], memory["confidence"]
         self.symptoms = Symptoms(memory["symptoms"])
         self.seen_before_restart = self.published_at + _REPUBLISH_S  # a later sign would be published
+        if "whereabouts" in memory:
+            self.whereabouts = Whereabouts.from_json(memory["whereabouts"])
+        self.worst = Worst(*memory["worst"]) if memory.get("worst") else None
+        self.returns_within_s, self.returned_at = memory.get("returns", (0.0, None))
+
+    def note_sign(self, scene: Scene, fault: Fault) -> None:
+        own = [] if self.place is None else [self.place]
+        self.places = {fault.place, *fault.also_at, *own, *(self.places if self.detector.intermittent else ())}
+        if fault.returns_within_s and (self.returned_at is None or self.observed_at is not None):
+            self.returned_at = fault.seen_at - scene.interval(fault.place)
+        self.seen_at, self.returns_within_s = fault.seen_at, fault.returns_within_s
+        self.quiet_s, self.observed_at = 0.0, None
 
     def refresh(self, scene: Scene, fault: Fault) -> bool:
         """Describe the fault anew. Returns whether the alert is to be published."""
         before, account = self.alert, fault.account()
-        if fault.critical or (before.severity == "critical" and self.critical_at == -math.inf):
-            self.critical_at = fault.seen_at
-        critical = fault.seen_at - self.critical_at <= self.detector.settings.hold_s
-        alert = describe(scene, before, fault, account, reword=account.confidence >= self.confidence)
-        self.alert = replace(alert, severity="critical" if critical else "warning")
+        reword = account.confidence >= self.confidence
+        self.alert = describe(scene, before, fault, account, reword)
         self.confidence, self.described_at = max(self.confidence, account.confidence), fault.seen_at
+        if reword:
+            present = Worst.of(scene, self.alert, fault, account, self.detector.watched_for(self.alert))
+            if self.worst is None or present.gravity >= self.worst.gravity:
+                self.worst = present
+        self.alert = replace(self.alert, severity=self.severity(scene, fault.seen_at, fault.critical))
         symptoms_before = self.symptoms.count()
         self.symptoms.add(fault.explains)
         material = [(each.severity, each.cause, len(each.affected), each.faulty) for each in (before, self.alert)]
@@ -63,3 +100,32 @@ class OpenAlert:
             return False
         self.published_at = max(self.published_at, fault.seen_at)
         return True
+
+    def severity(self, scene: Scene, time: float, loses_traffic: bool) -> Severity:
+        """Critical outlasts the last loss by the hold, so that it does not flicker."""
+        if loses_traffic or (self.alert.severity == "critical" and self.critical_at == -math.inf):
+            self.critical_at = max(self.critical_at, time)
+        interval = 0 if self.place is None else scene.interval(self.place)
+        if time - self.critical_at > max(self.detector.settings.hold_s, 1.5 * interval):
+            return "warning"
+        return "warning" if self.costs_jobs_nothing(scene) else "critical"
+
+    def costs_jobs_nothing(self, scene: Scene) -> bool:
+        return lies_outside(scene, self.alert) or self.shut_at(scene) is not None
+
+    def shut_at(self, scene: Scene) -> int | None:
+        """A port that an operator has shut, if that is so for every cable that has the fault."""
+        if self.place is None or self.place < NONE or (own := shut_end(scene, self.place)) is None:
+            return None
+        return own if all(shut_end(scene, row) is not None for row in faulty_rows(scene.fabric, self.alert)) else None
+
+    def hold_s(self, scene: Scene) -> float:
+        if self.place is None:
+            return float(self.detector.settings.hold_s)
+        rows = self.place if self.place > NONE else scene.fabric.nodes[device_place(self.place)].rows
+        return float(
+            np.max(self.detector.tuned("hold_s", scene, rows)) if np.size(rows) else self.detector.settings.hold_s
+        )
+
+    def at_its_worst(self) -> Alert:
+        return self.worst.told_in(self.alert) if self.worst else self.alert

@@ -38,6 +38,8 @@ class Fault:
     also_at: Sequence[int] = ()
     # By kind, the places where such a fault would be only a symptom of this one.
     explains: Mapping[str, Callable[[], Ints]] = field(default_factory=dict)
+    # For a fault that keeps returning: its alert stays open this long after each sign, whatever `hold_s` is.
+    returns_within_s: float = 0.0
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -41,10 +41,14 @@ class Detector(Generic[_Settings]):
     period_s: ClassVar[float] = 0.0
     # Its `affected` are fellow members of one fault, not victims.
     groups: ClassVar[bool] = False
+    # Its members show the fault at different moments, so one that is quiet still belongs to the alert.
+    intermittent: ClassVar[bool] = False
 
     def __init__(self, settings: _Settings) -> None:
         self.settings = settings
         self.episodes = Episodes()
+        # By place, the id of its open alert of this kind. With it, a group that recovers in stages stays one fault.
+        self.alerted: dict[int, str] = {}
 
     def watch(self, samples: Batch) -> Suspects | None:
         return None

@@ -1,6 +1,6 @@
 """What a kind of alert means for cables, hosts and jobs. Each detector states its own, and nothing else lists kinds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,12 @@ class Implications:
     far_end_is_victim: bool = False  # the device across the cable needs no work
     early_warning: bool = False  # it costs no traffic until it is critical
     blinds: bool = False  # telemetry is missing, and the fabric may be well
+    good_cable_causes: tuple[str, ...] = ()  # with one of these causes, the cable is up and needs no work
+
+    def given(self, cause: str | None) -> "Implications":
+        if cause not in self.good_cable_causes:
+            return self
+        return replace(self, fails_cable=False, takes_out_cable=False, downs_links=False)
 
 
 CABLE_FAULT = Implications(fails_cable=True, takes_out_cable=True, drains_host=True)

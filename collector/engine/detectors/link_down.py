@@ -74,6 +74,8 @@ class LinkDown(Detector[Settings]):
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
         over = [end for end in both if scene.value("oper_up", end) == 1 or scene.value("admin_up", end) == 0]
+        if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
+            over += [end for end in both if scene.value("was_up", end) == 0]
         return max(map(scene.sampled_at, over), default=None)
 
 

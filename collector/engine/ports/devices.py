@@ -13,7 +13,7 @@ from collector.engine.ports.layout import Layout
 from collector.engine.ports.merging import Merger
 from collector.engine.ports.state import KEPT, LEARNED, PortState
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
-from collector.model.arrays import Floats, Ints
+from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import Domain
 from collector.model.samples import Column, Declaration, Report
 from collector.topology.graph import Device, Topology
@@ -64,7 +64,7 @@ class DeviceTable:
         self.reporters: dict[str, Reporter] = {}
         self._state, self._tally = state, tally
         self._banks: dict[tuple[Column, ...], CounterBank] = {}
-        self._plan = NameIndex[_Planned]()
+        self._plan, self._has_plan = NameIndex[_Planned](), False
         self._identities = Identities()
         self.merger = Merger()
 
@@ -78,7 +78,7 @@ class DeviceTable:
         plan = NameIndex[_Planned]()
         for name, device in topology.devices.items():
             plan.add(name, _Planned(device, cables[name]), device.aliases)
-        self._plan = plan
+        self._plan, self._has_plan = plan, bool(topology.links)
         for reporter in self.reporters.values():
             self._classify(reporter)
 
@@ -139,6 +139,7 @@ class DeviceTable:
         self.merger.expect(declaration, checkpoint.time)
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
             self._state.column(name)[reporter.rows] = values
+        self._classify(reporter)  # the plan may have changed since
         return reporter
 
     def _hand_over(self, old: Reporter, new: Reporter) -> None:
@@ -195,6 +196,14 @@ class DeviceTable:
         column("length_m", np.float32)[reporter.rows] = [cable.length_m for cable in cables]
         domains = (port.domain or cable.domain for port, cable in zip(declaration.ports, cables, strict=True))
         column("domain", np.float32)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]
+        if self._has_plan:
+            self._note_plan(reporter.rows, np.array([cable is not _UNPLANNED for cable in cables], bool))
+
+    def _note_plan(self, rows: Ints, is_planned: Bools) -> None:
+        """A port that is taken out of the plan is like an empty cage, until it is up again."""
+        was_planned = self._state.column(KEPT + "planned")
+        self._state.column(KEPT + "was_up")[rows[(was_planned[rows] == 1) & ~is_planned]] = 0
+        was_planned[rows] = is_planned
 
 
 def _planned_cables(declaration: Declaration, entries: list[_Planned]) -> list[_Cable]:
