@@ -116,8 +116,8 @@ class _Ports:
         self._hosts[reading.device] = host
         reading.port = reading.port or port
         if not reading.port:
-            self._unnamed[reader] += 1
-            reading.port = str(self._unnamed[reader])
+            self._unnamed[reading.device, reader] += 1
+            reading.port = str(self._unnamed[reading.device, reader])
 
     def _keep(self, reading: Reading, reader: object, time: float | None, slept_s: float | None) -> None:
         key = (reading.device, reading.port, reader, reading.form)

@@ -10,6 +10,8 @@ _TOOL = rf"(?:sudo )?(?:/[\w/]{{1,60}}/)?(?P<tool>{_TOOLS})\b"
 _PROMPT = r"(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?"
 _COMMAND_LINE = re.compile(rf"(?m)^{_PROMPT}(?P<line>(?:(?:date|sleep)[^\n;&]{{0,40}}(?:;|&&) *)?{_TOOL}[^\n]*)$")
 _COMMAND = re.compile(rf"{_TOOL}(?P<arguments>[^|>;&]{{0,300}})")
+_MAIL_QUOTE = re.compile(r"(?m)^(?:> ?)++")
+_OF_A_HOST = re.compile(r"(?m)^(?=[a-z.-]{1,63}[0-9])([a-z0-9.-]{2,128}): (.*)")
 _SLEEP = re.compile(r"\bsleep ([0-9]{1,6})([smh]?)\b")
 _SLEEP_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _ISO_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:Z|[-+][0-9]{2}:?[0-9]{2})?"
@@ -31,6 +33,28 @@ class Run:
 
 
 def runs(text: str) -> Iterator[Run]:
+    for run in _runs_of_commands(_MAIL_QUOTE.sub("", text)):
+        yield from _runs_of_hosts(run)
+
+
+def _runs_of_hosts(run: Run) -> Iterator[Run]:
+    """pdsh and clush put a host's name before each line, and mix the lines of their hosts."""
+    hosts = {host for host, line in _OF_A_HOST.findall(run.output) if ":" in line}
+    if not hosts:
+        yield run
+        return
+    lines: dict[str, list[str]] = {"": []}
+    for line in run.output.splitlines():
+        found = _OF_A_HOST.match(line)
+        host, rest = (found[1], found[2]) if found and found[1] in hosts else ("", line)
+        lines.setdefault(host, []).append(rest)
+    yield replace(run, output="\n".join(lines.pop("")))
+    for host, own in lines.items():
+        # Such lines are of a later command, unless they are of the host whose prompt this one had.
+        yield replace(run if host == run.host else Run(host), output="\n".join(own))
+
+
+def _runs_of_commands(text: str) -> Iterator[Run]:
     run, start = Run(), 0
     for found in _COMMAND_LINE.finditer(text):
         output = text[start : found.start()]

@@ -10,14 +10,17 @@ from contextlib import contextmanager
 import grpc
 import pytest
 
+from collector.engine import Engine
 from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import Column, Declaration, Endpoint
+from collector.service.config import Config
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host
 from collector.sources.hosts.tools import ToolError, Tools
+from collector.topology.load import load_topology
 from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import Decoder
 from tests.sources.hosts.machines import add_infiniband, add_netdev, add_program, add_roce, write
@@ -146,6 +149,21 @@ def test_a_port_is_also_known_by_guid_netdev_and_node_description(host):
     assert declared.aliases == ("0xa088c203001234ab",)
     assert [port.aliases for port in declared.ports] == [("eth0",), ("0xa088c203001234ab/1", "ib0", "HCA-1")]
     assert "ib0" not in (host / "bin/calls").read_text()
+
+
+@pytest.mark.parametrize("description", ["gpu1 HCA-1", "MT4129 ConnectX7 Mellanox Technologies"])
+def test_a_cable_of_ibnetdiscover_ends_at_the_agents_port(tmp_path, description):
+    port = add_infiniband(tmp_path, "mlx5_4")
+    write(port.parent.parent, {"node_guid": "a088:c203:0012:34ab", "node_desc": description})
+    cabling = f'Switch 8 "S-0000000000000010" # "leaf1"\n[3] "H-a088c203001234ab"[1] # "{description}" 4xNDR\n'
+    engine = Engine(Config().detectors, load_topology([write(tmp_path, {"subnet.txt": cabling}) / "subnet.txt"]))
+    agent, alerts = Agent(tmp_path), []
+    for errors in range(0, 20_000, 1000):
+        write(port, {"counters/symbol_error": errors, "counters/port_rcv_errors": errors})
+        report = agent.sample()
+        alerts += engine.step([report], report.time)
+    cables = {(each.kind, each.device, each.port, each.peer_device, each.peer_port) for each in alerts}
+    assert {cable for cable in cables if cable[1] == "gpu1"} == {("bad_link", "gpu1", "mlx5_4", "leaf1", "3")}
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,17 @@ def test_sonics_counters_and_histogram():
 def test_a_row_that_is_cut_short_gives_no_values():
     reading = only(SONIC_COUNTERS[:-25])
     assert (reading.values, verdict_of(reading)[0]) == ({}, "unknown")
+
+
+def test_the_mixed_lines_of_a_parallel_shell_go_to_their_hosts():
+    outputs = zip(CLEAN.splitlines(), CLEAN.replace("0", "64").splitlines(), strict=True)
+    text = "".join(f"gpu01: {one}\ngpu02: {other}\n" for one, other in outputs)
+    readings = read_output(f"$ pdsh -w gpu[01-02] ethtool -S eth1\n{text}", "saved")
+    assert [(each.device, each.port, each.values) for each in readings] == [
+        ("gpu01", "1", {"crc_errors": 0}),
+        ("gpu02", "1", {"crc_errors": 64}),
+    ]
+
+
+def test_output_that_a_mail_quotes_reads_the_same():
+    assert only("".join(f"> > {line}" for line in NDR.splitlines(keepends=True))).values == only(NDR).values
