@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 # Set before NumPy loads: with a process per core, BLAS threads would only compete.
@@ -13,100 +13,97 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from rich.console import Console
 from rich.progress import track
 
-from benchmarks.fault_trials import ALERTING, Outcome, fault_scenarios, healthy_scenarios, run_trial
-from benchmarks.scoring import Raised, Verdict, judge, summarize, timeliness
-from collector.cli.output import print_table
+from benchmarks.accuracy_report import Judged, list_mistakes, report
+from benchmarks.fault_trials import ALERTING, fault_scenarios, healthy_scenarios
+from benchmarks.field_conditions import CONDITIONS, clash
+from benchmarks.field_trials import FIELD_FAULTS, field_fault_trials, field_healthy_trials
+from benchmarks.trial_run import run_trial
 from sim_agents.faults import FAULTS
-from sim_agents.simulation import DEFAULT_START
 
 _HEALTHY_SEED_OFFSET = 500
+_CLEAN_ROUNDS, _CLEAN_PORT_DAYS = 8, 2000
+_FIELD_ROUNDS, _FIELD_PORT_DAYS = 5, 10_000
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parse(argv)
-    faulty = fault_scenarios(arguments.seed, arguments.faults, arguments.kinds)
-    healthy = healthy_scenarios(arguments.seed + max(_HEALTHY_SEED_OFFSET, len(faulty)), arguments.port_days)
+    result: dict = {}
+    if arguments.setting != "field":
+        result |= _evaluate("clean", _clean_trials(arguments), arguments)
+    if arguments.setting != "clean":
+        result["field"] = _evaluate("field", _field_trials(arguments), arguments)
+    print(json.dumps(result | {"simulated": True, "first_seed": arguments.seed}))
+
+
+def _clean_trials(arguments: argparse.Namespace) -> list[tuple]:
+    names = [name for name in arguments.kinds or ALERTING if name in ALERTING]
+    count = _CLEAN_ROUNDS * len(names) if arguments.faults is None else arguments.faults
+    port_days = _CLEAN_PORT_DAYS if arguments.port_days is None else arguments.port_days
+    faulty = fault_scenarios(arguments.seed, count, names) if names else []
+    healthy = healthy_scenarios(arguments.seed + max(_HEALTHY_SEED_OFFSET, len(faulty)), port_days)
+    return [(scenario, None) for scenario in healthy + faulty]
+
+
+def _field_trials(arguments: argparse.Namespace) -> list[tuple]:
+    names, only = arguments.kinds or FIELD_FAULTS, arguments.conditions
+    count = _FIELD_ROUNDS * len(names) if arguments.faults is None else arguments.faults
+    port_days = _FIELD_PORT_DAYS if arguments.port_days is None else arguments.port_days
+    faulty = field_fault_trials(arguments.seed, count, names, only)
+    return field_healthy_trials(arguments.seed + max(_HEALTHY_SEED_OFFSET, len(faulty)), port_days, only) + faulty
+
+
+def _evaluate(setting: str, trials: list[tuple], arguments: argparse.Namespace) -> dict:
     with ProcessPoolExecutor(arguments.processes) as pool:
-        running, count = pool.map(run_trial, healthy + faulty), len(healthy) + len(faulty)
-        outcomes = list(track(running, "Trials", count, console=Console(stderr=True), disable=not sys.stderr.isatty()))
+        running = [pool.submit(run_trial, *trial) for trial in trials]
+        shown = track(running, f"Trials, {setting}", console=Console(stderr=True), disable=not sys.stderr.isatty())
+        outcomes = [each.result() for each in shown]
+    engine = [Judged.of(each, each.engine) for each in outcomes]
     if arguments.list:
-        for outcome in outcomes:
-            _list_mistakes(outcome)
-    rules = _report("Fixed per-port rules", outcomes, lambda outcome: outcome.rules, by_fault=False)
-    engine = _report("Fabricwatch", outcomes, lambda outcome: outcome.engine, by_fault=True)
-    print(json.dumps(engine | {"simulated": True, "first_seed": arguments.seed, "fixed_rules": rules}))
+        for trial in engine:
+            list_mistakes(trial)
+    rules = [Judged.of(each, each.rules) for each in outcomes]
+    baseline = report(f"Fixed per-port rules, {setting} setting", rules, in_detail=False)
+    figures = report(f"Fabricwatch, {setting} setting", engine, in_detail=True)
+    return figures | {"cpu_s": round(sum(each.cpu_s for each in outcomes)), "fixed_rules": baseline}
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evaluate", description=__doc__)
     add = parser.add_argument
+    add("--setting", choices=("clean", "field"), help="only this one (default: both)")
     add("--seed", type=int, default=20_000, help="the first seed; tune on seeds below 1000 only (default: 20000)")
-    add("--faults", type=int, default=8 * len(ALERTING), help="how many faults (default: eight of each)")
-    add("--kinds", type=_fault_names, default=ALERTING, help="only these faults or alert kinds, with commas between")
-    add("--port-days", type=float, default=2000, help="of healthy running (default: 2000)")
+    add("--faults", type=int, help="how many faults (default: eight of each when clean, five in the field)")
+    add("--kinds", type=_fault_names, help="only these faults or alert kinds, with commas between")
+    add("--conditions", type=_conditions, help=f"field trials under just these, or none: {', '.join(CONDITIONS)}")
+    add("--port-days", type=float, help="of healthy running (default: 2000 when clean, 10000 in the field)")
     add("--processes", type=int, default=2)
-    add("--list", action="store_true", help="list every miss, wrong cause and extra alert, with its trial's seed")
+    add("--list", action="store_true", help="list every miss, wrong cause and extra alert, under its trial's scenario")
     arguments = parser.parse_args(argv)
-    if min(arguments.seed, arguments.faults, arguments.port_days, arguments.processes - 1) < 0:
+    if min(arguments.seed, arguments.faults or 0, arguments.port_days or 0, arguments.processes - 1) < 0:
         parser.error("numbers must not be negative, and there must be a process")
+    if arguments.conditions is not None:
+        if arguments.setting == "clean":
+            parser.error("the clean setting has no conditions")
+        arguments.setting = "field"
     return arguments
 
 
 def _fault_names(text: str) -> list[str]:
     names = []
     for word in text.split(","):
-        if not (matches := [name for name in ALERTING if word.strip() in (name, *FAULTS[name].kinds)]):
+        if not (matches := [name for name in FIELD_FAULTS if word.strip() in (name, *FAULTS[name].kinds)]):
             raise argparse.ArgumentTypeError(f"{word!r} is neither a fault nor an alert kind")
         names += matches
     return list(dict.fromkeys(names))
 
 
-def _report(title: str, outcomes: list[Outcome], alerts_of: Callable[[Outcome], list[Raised]], by_fault: bool) -> dict:
-    judged = [judge(each.faults, alerts_of(each), each.scenario.interval_s) for each in outcomes if each.faults]
-    verdicts = [verdict for found, _ in judged for verdict in found]
-    total = summarize(verdicts, sum(len(unexplained) for _, unexplained in judged))
-    groupings: dict[str, Callable[[Verdict], str]] = {"fault": lambda each: each.fault.name} if by_fault else {}
-    groupings["kind"] = lambda each: each.fault.truth.kinds[0]
-    for heading, key in groupings.items():
-        groups = {name: [each for each in verdicts if key(each) == name] for name in sorted(map(key, verdicts))}
-        rows = {name: summarize(group) for name, group in groups.items()} | {"all": total}
-        print(f"\n{title}, by {heading} (simulated)")
-        headers = [heading, *(name.replace("_", " ") for name in total)]
-        print_table(headers, [[name, *map(_cell, row.values())] for name, row in rows.items()])
-    healthy = [each for each in outcomes if not each.faults]
-    rest = timeliness(verdicts) | {
-        "healthy_port_days": round(sum(each.port_days for each in healthy)),
-        "healthy_alerts": sum(len(alerts_of(each)) for each in healthy),
-    }
-    print("; ".join(f"{name.replace('_', ' ')}: {_cell(value)}" for name, value in rest.items()))
-    return total | rest
-
-
-def _cell(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 3):g}"
-
-
-def _list_mistakes(outcome: Outcome) -> None:
-    scenario = outcome.scenario
-    verdicts, unexplained = judge(outcome.faults, outcome.engine, scenario.interval_s)
-    lines = [f"unexplained: {_alert(alert)}" for alert in unexplained]
-    for verdict in verdicts:
-        truth = verdict.fault.truth
-        fault = f"{verdict.fault.name} at {verdict.fault.location} from {truth.onset - DEFAULT_START:g} s"
-        if not verdict.right:
-            lines.append(f"missed: {fault}")
-        elif truth.cause and not verdict.right_cause:
-            lines.append(f"cause {verdict.right[-1].cause}: {fault}")
-        extra = [alert for alert in verdict.alerts if alert not in verdict.right]
-        if extra:
-            lines.append(f"{len(extra)} extra for {fault}: {'; '.join(map(_alert, extra))}")
-    if lines:
-        # JSON is YAML, so this line is a scenario file that repeats the trial.
-        print(f"seed {scenario.seed}: {scenario.model_dump_json(exclude_defaults=True)}", *lines, sep="\n    ")
-
-
-def _alert(alert: Raised) -> str:
-    return f"{alert.kind} {alert.device} {alert.port or '-'} at {alert.at - DEFAULT_START:g} s"
+def _conditions(text: str) -> set[str]:
+    names = {word.strip() for word in text.split(",")} - {"none"}
+    if unknown := sorted(names - set(CONDITIONS)):
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no condition; choose from {', '.join(CONDITIONS)}")
+    if both := clash(names):
+        raise argparse.ArgumentTypeError(f"{' and '.join(both)} rule each other out")
+    return names
 
 
 if __name__ == "__main__":

@@ -1,12 +1,7 @@
-"""Seeded, randomised runs of the simulator, watched by the engine and by fixed rules side by side."""
-
-from dataclasses import dataclass, field
+"""The clean setting's trials: seeded, randomised faults on complete and exact telemetry."""
 
 import numpy as np
 
-from benchmarks.fixed_rules import FixedRules
-from benchmarks.scoring import Injected, Raised
-from collector.model.alert import Alert
 from sim_agents.faults import FAULTS, congestion
 from sim_agents.scenario import PlannedFault, Scenario
 from sim_agents.simulation import Simulation
@@ -19,40 +14,32 @@ REPAIRED_SHARE, REPAIRED_AFTER_S = 0.4, 420.0
 FABRICS = ("rail-512", "fat-tree-512", "three-tier-512", "two-site-512", "infiniband-512", "rail-512-2to1")
 # NVL72 racks do not come in 512s. Two of them have more ports than any fabric above.
 _NVL72 = "nvl72-144"
-_PRESENT_FROM_THE_START = {"born_bad", "saturated_counter"}
-_LEFT_TO_RUN = _PRESENT_FROM_THE_START | {"slow_decay", "rack_reboot"}
+PRESENT_FROM_THE_START = {"born_bad", "saturated_counter"}
+_LEFT_TO_RUN = PRESENT_FROM_THE_START | {"slow_decay", "rack_reboot"}
 _NEEDS_ETHERNET = {name for name, fault in FAULTS.items() if "Ethernet" in fault.where}
 _ON_TRAFFIC = {name for name, fault in FAULTS.items() if fault.__module__ == congestion.__name__}
 # These change traffic or telemetry over a wide area, so that one could hide the symptoms of another.
-_WIDE = _ON_TRAFFIC | {"dead_switch", "rack_reboot", "cooling_failure", "forwarded_crc"}
+WIDE = _ON_TRAFFIC | {"dead_switch", "rack_reboot", "cooling_failure", "forwarded_crc"}
+WIDE |= {"bad_batch", "silent_loss", "line_card", "rack_power", "late_agents", "sluggish_nic"}
 _ONE_FABRIC = {"bad_nvlink": _NVL72, "saturated_counter": "infiniband-512"}
-ALERTING = [name for name, fault in FAULTS.items() if fault.kinds]
-
-
-@dataclass(slots=True)
-class Outcome:
-    scenario: Scenario
-    port_days: float
-    faults: list[Injected]
-    engine: list[Raised] = field(default_factory=list)
-    rules: list[Raised] = field(default_factory=list)
+ALERTING = [name for name, fault in FAULTS.items() if fault.kinds and not fault.field_only]
 
 
 def fault_scenarios(first_seed: int, count: int, names: list[str]) -> list[Scenario]:
     """Every name comes up equally often. A trial has one wide fault at most, or two storms at once."""
     rng = np.random.default_rng(first_seed)
     waiting = [str(name) for name in rng.permutation(np.resize(names, count))]
-    waiting.sort(key=lambda name: name not in _WIDE)
+    waiting.sort(key=lambda name: name not in WIDE)
     scenarios: list[Scenario] = []
     while waiting:
         group = [waiting.pop(0)]
         if group == ["stuck_nic"] and "stuck_nic" in waiting and rng.random() < 0.3:
             group.append(waiting.pop(waiting.index("stuck_nic")))
         # Spread the narrow faults over the trials that the wide ones need anyway.
-        wide = sum(name in _WIDE for name in waiting)
+        wide = sum(name in WIDE for name in waiting)
         room = min(FAULTS_PER_TRIAL, len(group) + -(-(len(waiting) - wide) // (wide + 1)))
         for name in list(waiting):
-            if len(group) < room and name not in _WIDE and name not in group and _fabrics([*group, name]):
+            if len(group) < room and name not in WIDE and name not in group and _fabrics([*group, name]):
                 group.append(waiting.pop(waiting.index(name)))
         scenarios.append(_scenario(first_seed + len(scenarios), group))
     return scenarios
@@ -75,7 +62,7 @@ def _fabrics(names: list[str]) -> list[str]:
     required = {_ONE_FABRIC[name] for name in names if name in _ONE_FABRIC}
     ethernet = not _NEEDS_ETHERNET.isdisjoint(names)
     usable = [] if len(required) > 1 else list(required or FABRICS)
-    if _NVL72 in usable and not _WIDE.isdisjoint(names):
+    if _NVL72 in usable and not WIDE.isdisjoint(names):
         return []  # keep all else on 512 GPUs
     return [fabric for fabric in usable if not (ethernet and fabric.startswith("infiniband"))]
 
@@ -96,7 +83,7 @@ def _scenario(seed: int, names: list[str]) -> Scenario:
         PlannedFault(
             fault=name,
             severity=rng.random(),
-            at_s=0 if name in _PRESENT_FROM_THE_START else LEAD_IN_S + ONSET_SPREAD_S * rng.random(),
+            at_s=0 if name in PRESENT_FROM_THE_START else LEAD_IN_S + ONSET_SPREAD_S * rng.random(),
             for_s=REPAIRED_AFTER_S if rng.random() < REPAIRED_SHARE and name not in _LEFT_TO_RUN else None,
         )
         for name in names
@@ -104,42 +91,3 @@ def _scenario(seed: int, names: list[str]) -> Scenario:
     ends = [max(LEAD_IN_S, each.at_s) + (DECAY_WATCH_S if each.fault == "slow_decay" else WATCH_S) for each in faults]
     fabric = str(rng.choice(_fabrics(names)))
     return Scenario(fabric=fabric, seed=seed, duration_s=max(ends), faults=faults, **_settings(rng))
-
-
-def run_trial(scenario: Scenario) -> Outcome:
-    from collector.engine import Engine
-
-    simulation = scenario.simulation()
-    faults = list(simulation.faults)
-    engine, rules = Engine(topology=simulation.topology), FixedRules()
-    raised: dict[str, Raised] = {}
-    first_losses: dict[int, float] = {}
-
-    def note(changed: list[Alert]) -> None:
-        for alert in changed:
-            # Delay runs to the step that gave the alert out, whatever time the alert itself claims.
-            at = raised[alert.id].at if alert.id in raised else simulation.now
-            raised[alert.id] = Raised(alert.kind, alert.device, alert.port, at, alert.cause, alert.incident_id)
-
-    while simulation.now - simulation.start < (scenario.duration_s or 0):
-        reports = simulation.step()
-        note(engine.step(reports, simulation.now))
-        rules.step(reports, simulation.now)
-        lost = simulation.last.rises["fec_uncorrectable_codewords"]
-        for index, fault in enumerate(faults):
-            if fault.onset < simulation.now and lost[fault.port]:
-                first_losses.setdefault(index, simulation.now)
-    note(engine.finish())
-    injected = [
-        Injected(
-            fault.name,
-            fault.location,
-            fault.truth,
-            frozenset(fault.network.ends[port] for port in fault.network.peer[fault.ports()]),
-            fault.name in _WIDE,
-            first_losses.get(index),
-        )
-        for index, fault in enumerate(faults)
-    ]
-    port_days = 2 * len(simulation.topology.links) * (simulation.now - simulation.start) / 86400
-    return Outcome(scenario, port_days, injected, list(raised.values()), rules.raised)

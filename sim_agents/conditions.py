@@ -29,12 +29,15 @@ class Conditions:
         self.up = network.cabled.copy()
         self.enabled = np.ones(size, bool)
         self.speed_gbps = network.speed_gbps.copy()
+        self.lanes = np.full(size, LANES)
         self.flaps = np.zeros(size)  # over before the interval ends
 
         self.laser_loss_db = np.zeros(size)
         self.path_loss_db = np.zeros(size)
+        self.spare_db = np.zeros(size)  # how much less light than usual the receiver needs
         self.lane_noise = np.zeros((LANES, size))
         self.burst_growth = np.zeros(size)  # the chance that a burst takes one more symbol
+        self.lost_codewords = np.zeros(size)  # in a burst too long for the link to send them again
         self.heat_c = np.zeros(size)
         self.forwards_bad_frames = np.zeros(size, bool)
 
@@ -44,8 +47,10 @@ class Conditions:
         self.obeys_cnp = np.ones(size, bool)
         self.unhashed = np.zeros(size, bool)
         self.drop_ratio = np.zeros(size)
+        self.uncounted_loss = np.zeros(size)  # the share of received packets that vanish
         self.delay_us = np.zeros(size)
         self.flows: list[ExtraFlows] = []
+        self.idle = False
 
         self.events: dict[str, Floats] = defaultdict(lambda: np.zeros(size))  # added to the counter of that name
         self.cleared = np.zeros(size, bool)
@@ -57,8 +62,8 @@ class Conditions:
     def cut(self, ports: "int | Ints") -> None:
         self.up[self._network.both_ends(ports)] = False
 
-    def flap(self, ports: "int | Ints") -> None:
-        self.flaps[self._network.both_ends(ports)] += 1
+    def flap(self, ports: "int | Ints", times: int = 1) -> None:
+        self.flaps[self._network.both_ends(ports)] += times
 
     def shut(self, ports: "int | Ints") -> None:
         self.enabled[ports] = False

@@ -14,7 +14,9 @@ from collector.topology.graph import Device, Link, Topology
 DEFAULT_FABRIC = "rail-512"
 EXAMPLES = "small, rail-512, rail-512-8to1, fat-tree-512, three-tier-512, infiniband-512, two-site-512, nvl72-144"
 NVL_GPUS, NVL_SWITCHES, NVL_TRAY = 72, 18, 4
-_HOSTS_PER_RACK = 4
+_HOSTS_PER_RACK, _LEAVES_PER_POD = 4, 32
+_TWO_TIER_SIZES = (128, 256, 512, 1024, 2048)  # the most that switches of 64 ports can join without a third
+_SIZES = {"nvl72": (144, 288, 576), "two-site": _TWO_TIER_SIZES}
 _NAME = re.compile(r"(rail|fat-tree|three-tier|infiniband|two-site|nvl72)-([0-9]{1,6})(?:-([1248])to1)?")
 
 
@@ -38,7 +40,7 @@ def build_fabric(name: str) -> Fabric:
     if not (parts := _NAME.fullmatch(name)):
         raise InputError(f"there is no fabric called {name!r}; examples: {EXAMPLES}")
     family, gpus, ratio = parts[1], int(parts[2]), int(parts[3] or 1)
-    sizes = (144, 288, 576) if family == "nvl72" else (128, 256, 512, 1024, 2048)
+    sizes = _SIZES.get(family, (*_TWO_TIER_SIZES, 4096, 8192, 16384))
     if gpus not in sizes:
         raise InputError(f"a {family} fabric has {', '.join(map(str, sizes))} GPUs, not {gpus}")
     builder.fabric.infiniband = family == "infiniband"
@@ -46,6 +48,8 @@ def build_fabric(name: str) -> Fabric:
         builder.nvl72(gpus // NVL_GPUS, ratio)
     elif family == "two-site":
         builder.two_sites(gpus, ratio)
+    elif gpus not in _TWO_TIER_SIZES:
+        builder.large(gpus, ratio, on_rails=family in ("rail", "infiniband"))
     elif family == "three-tier":
         builder.three_tiers(gpus, ratio)
     elif family == "fat-tree":
@@ -106,10 +110,18 @@ class _Builder:
 
     def three_tiers(self, gpus: int, ratio: int) -> None:
         """Pods of two leaves, so that groups of GPUs meet at each of the three tiers."""
-        leaves, uplinks = self.leaves(self.hosts(gpus // RAILS), 16), 16 // ratio
-        pods = [self.spine_tier(leaves[first : first + 2], uplinks, 2) for first in range(0, len(leaves), 2)]
+        self._pods(self.leaves(self.hosts(gpus // RAILS), 16), 2, 16 // ratio, spines=2)
+
+    def large(self, gpus: int, ratio: int, on_rails: bool) -> None:
+        nics = self.hosts(gpus // RAILS)
+        leaves = self.rail_leaves(nics, RAILS, 32) if on_rails else self.leaves(nics, 32)
+        self._pods(leaves, _LEAVES_PER_POD, 32 // ratio, spines=32 // ratio)
+
+    def _pods(self, leaves: Sequence[str], size: int, uplinks: int, spines: int) -> None:
+        """The spines in the same position of each pod share their cores."""
+        pods = [self.spine_tier(leaves[first : first + size], uplinks, spines) for first in range(0, len(leaves), size)]
         for plane in zip(*pods, strict=True):
-            self.spine_tier(plane, uplinks, role=Role.CORE)
+            self.spine_tier(plane, size * uplinks // spines, role=Role.CORE)
 
     def two_sites(self, gpus: int, ratio: int) -> None:
         east, west = (self.spine_tier(self.rails(gpus // 2, ratio), 16, 2, Role.CORE) for _ in range(2))

@@ -13,7 +13,7 @@ _TIER = {Role.HOST: 0, Role.NVSWITCH: 1, Role.LEAF: 1, Role.SPINE: 2, Role.CORE:
 
 
 class Network:
-    def __init__(self, fabric: Fabric, empty_cages: int = 0) -> None:
+    def __init__(self, fabric: Fabric, empty_cages: int = 0, shared_modules: bool = False) -> None:
         self.fabric = fabric
         self.devices = list(fabric.topology.devices.values())
         cables = {end: link for link in fabric.topology.links for end in (link.a, link.b)}
@@ -50,6 +50,14 @@ class Network:
         self.faces_nic: Bools = self.is_nic[self.peer]
         self.trunk: Bools = self.cabled & self.on_switch & self.on_switch[self.peer]
         self.leaf_uplink: Bools = self.trunk & (self.tier == 1)
+        # The other port of the same module. A port with a module of its own is its own twin.
+        self.twin = np.arange(self.size)
+        if shared_modules:
+            for rows in self.rows:
+                ports = rows.start + np.flatnonzero((self.optical & self.on_switch)[rows])
+                first, second = ports[:-1:2], ports[1::2]
+                self.twin[first], self.twin[second] = second, first
+        self.module = np.minimum(np.arange(self.size), self.twin)
         self.nics = np.array([self.index[end] for end in fabric.nics])
         self.nvlinks = np.array([[self.index[end] for end in ends] for ends in fabric.nvlinks], int)
 
@@ -60,6 +68,10 @@ class Network:
     def in_rack_of(self, port: int) -> Bools:
         rack = self.devices[self.device[port]].rack
         return np.array([device.rack == rack for device in self.devices])[self.device]
+
+    def on_devices(self, which: str) -> Bools:
+        """The ports of `hosts`, of `switches`, or of `all`."""
+        return {"all": np.ones(self.size, bool), "hosts": ~self.on_switch, "switches": self.on_switch}[which]
 
     def both_ends(self, ports: "int | Ints") -> Ints:
         return np.union1d(ports, self.peer[ports])

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Floats
-from collector.model.catalogue import FEC_BINS, Fec
+from collector.model.catalogue import Medium
 from sim_agents import optics
-from sim_agents.conditions import Conditions
+from sim_agents.conditions import LANES, Conditions
 from sim_agents.network import Network
+from sim_agents.quirks import Quirks
 from sim_agents.traffic import Flow, Traffic
 from sim_agents.workloads import Workload
 
@@ -16,33 +17,56 @@ PACKET_BYTES = 4096
 _XMIT_WAIT_TICK_S = 4e-9
 _LONGEST_PAUSE_BITS = 65535 * 512
 _MARKS_PER_CNP = 8
+_RETRY_FAILS = 1e-5  # of the codewords that a link sends again, beside those that FEC loses a second time
+_PACKETS_LOST_IN_A_FLAP, _PACKETS_IN_FLIGHT = 200, 30
+_TAIL_LOSS_SHARE = 0.05  # no later packet reveals these gaps, so the sender times out
+_STRAY_TIMEOUT_EVERY_S = 3600.0  # per busy NIC
+_DISCARDING_SHARE, _DISCARD_EVERY_S = 0.3, (10.0, 120.0)  # of the switch ports
 
 
 class Interval(NamedTuple):
-    rises: dict[str, Floats]  # of counters
+    rises: dict[str, Floats]  # of counters, and of `line_bits` and `raw_errors`, which no device reports
     levels: dict[str, Floats]  # of states and gauges; NaN where there is no reading
     step_time_s: float
 
 
 class Physics:
-    def __init__(self, network: Network, workload: Workload, priority: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        network: Network,
+        workload: Workload,
+        priority: int,
+        rng: np.random.Generator,
+        quirks: Quirks,
+        quirk_rng: np.random.Generator,
+    ) -> None:
         self.network = network
-        self.optics = optics.Optics(network, rng)
+        self.optics = optics.Optics(network, rng, quirks, quirk_rng)
         self.traffic = Traffic(network, workload, int(rng.integers(1 << 62)))
         self.priority = priority
         self._workload, self._rng = workload, rng
         self._was_up = network.cabled
+        self.quirks, self._quirk_rng = quirks, quirk_rng
+        discarding = network.optical & network.on_switch & (quirk_rng.random(network.size) < _DISCARDING_SHARE)
+        self._control_discard_rate = discarding / quirk_rng.uniform(*_DISCARD_EVERY_S, network.size)
 
     def advance(self, now: Conditions, elapsed_s: float) -> Interval:
         if self._workload.writes_checkpoint(elapsed_s):
             now.flows.append(self.traffic.checkpoint)
         flow = self.traffic.flow(now)
+        self.optics.follow_load(
+            np.maximum(flow.sent_gbps, flow.sent_gbps[self.network.peer]) / now.speed_gbps, now.interval_s
+        )
         interval = Interval({}, {}, flow.step_time_s)
         self._link_state(interval, now)
         self._bit_errors(interval, now, elapsed_s)
         self._traffic(interval, now, flow)
         self._pauses(interval, now, flow)
         self._losses(interval, now, flow)
+        if self.quirks.retransmissions:
+            self._retransmissions(interval, now)
+        if self.quirks.control_discards:
+            now.events["rx_discards"] += self._quirk_rng.poisson(self._control_discard_rate * now.interval_s) * now.up
         for name, counts in now.events.items():
             interval.rises[name] = interval.rises.get(name, 0) + counts
         return interval
@@ -55,24 +79,44 @@ class Physics:
             admin_up=now.enabled * 1.0,
             oper_up=now.up * 1.0,
             speed_gbps=now.speed_gbps,
-            fec=np.full(len(downs), float(Fec.RS544)),
+            fec=np.full(len(downs), float(self.optics.code.fec)),
         )
+        if self.quirks.link_retry:
+            always = np.ones(len(downs))
+            interval.levels.update(
+                infiniband=always,
+                link_retry=always,
+                subnet_active=now.up * 1.0,
+                lanes=now.lanes * 1.0,
+                medium=always * Medium.OPTICAL,
+            )
         self._was_up = now.up
 
     def _bit_errors(self, interval: Interval, now: Conditions, elapsed_s: float) -> None:
         signal = self.optics.signal(now, elapsed_s)
         bits = now.speed_gbps * optics.LINE_BITS_PER_GBPS * now.interval_s * now.up
         ber = signal.lane_ber.mean(axis=0)
-        counts = self.optics.count_codewords(ber, np.floor(bits / (optics.SYMBOLS * optics.SYMBOL_BITS)), now)
-        symbols = (np.arange(len(FEC_BINS))[:, None] * counts[:-1]).sum(axis=0)
+        code = self.optics.code
+        counts = self.optics.count_codewords(ber, np.floor(bits / (code.symbols * optics.SYMBOL_BITS)), now)
+        symbols = (np.arange(code.correctable + 1)[:, None] * counts[:-1]).sum(axis=0)
+        lane_ber = signal.lane_ber * (np.arange(LANES)[:, None] < now.lanes)
         # Gray coding makes nearly every bad PAM4 symbol one bad bit.
-        lanes = np.rint(symbols * signal.lane_ber / signal.lane_ber.sum(axis=0))
-        interval.rises.update({f"fec_bin_{bad}": counts[bad] for bad in FEC_BINS})
+        lanes = np.rint(symbols * lane_ber / lane_ber.sum(axis=0))
+        interval.rises.update({f"fec_bin_{bad}": each for bad, each in enumerate(counts[:-1])})
         interval.rises.update({f"fec_corrected_bits_lane{lane}": each for lane, each in enumerate(lanes)})
+        stray = now.events.pop("fec_uncorrectable_codewords", 0)
+        lost, in_bursts = counts[-1] + stray, now.lost_codewords * now.up
+        unmended_bits = (lost + in_bursts) * (code.correctable + 1)
+        if self.quirks.link_retry:
+            lost_again = np.minimum(1, _RETRY_FAILS + counts[-1] / np.maximum(1, counts.sum(axis=0)))
+            lost = self._quirk_rng.binomial(lost.astype(int), lost_again) * 1.0
         interval.rises.update(
             fec_corrected_bits=lanes.sum(axis=0),
             fec_corrected_codewords=counts[1:-1].sum(axis=0),
-            fec_uncorrectable_codewords=counts[-1] + now.events.pop("fec_uncorrectable_codewords", 0),
+            fec_uncorrectable_codewords=lost + in_bursts,
+            effective_errors=unmended_bits,
+            raw_errors=symbols + unmended_bits,
+            line_bits=bits,
         )
         module = np.where(self.network.optical, 1.0, np.nan)
         interval.levels.update(
@@ -132,7 +176,10 @@ class Physics:
         rises, peer, per_port = interval.rises, self.network.peer, self.traffic.per_port
         lost = rises["fec_uncorrectable_codewords"]
         rises.update(symbol_errors=lost, nvlink_replays=lost)
-        if not (lost.any() or now.drop_ratio.any()):
+        vanished = now.uncounted_loss * rises["rx_packets"]
+        if self.quirks.retransmissions:
+            vanished = vanished + _PACKETS_LOST_IN_A_FLAP * now.flaps
+        if not (lost.any() or now.drop_ratio.any() or vanished.any()):
             return
         corrupt = self._rng.binomial(lost.astype(int), np.minimum(1, flow.sent_gbps / now.speed_gbps)[peer]) * 1.0
         dropped = self._rng.poisson(now.drop_ratio * rises["rx_packets"]) * 1.0
@@ -143,7 +190,7 @@ class Physics:
                 np.append(frames[peer] / np.maximum(flow.sent_gbps, 1e-9), 0)[flow.hops] * flow.piece_gbps
             )
 
-        gaps = by_hop((corrupt + dropped) * ~self.network.nvlink).sum(axis=0)
+        gaps = by_hop((corrupt + dropped + vanished) * ~self.network.nvlink).sum(axis=0)
         rises["out_of_sequence"] = self._rng.poisson(per_port(flow.receiver, gaps)) * 1.0
         rises["packet_seq_errors"] = self._rng.poisson(per_port(flow.hops[0], gaps)) * 1.0
         if now.forwards_bad_frames.any():
@@ -151,3 +198,12 @@ class Physics:
             upstream = by_hop(corrupt * now.forwards_bad_frames).cumsum(axis=0)
             corrupt += self._rng.poisson(per_port(flow.hops[1:], upstream[:-1]))[peer]
         rises.update({"crc_errors": corrupt, "rx_discards": dropped, f"rx_discards_p{self.priority}": dropped})
+
+    def _retransmissions(self, interval: Interval, now: Conditions) -> None:
+        """A sender goes back to the gap, and sends again all that it had in flight."""
+        rises, rng = interval.rises, self._quirk_rng
+        gaps = rises.get("packet_seq_errors", 0.0)
+        stray = (rises["tx_packets"] > 0) * now.interval_s / _STRAY_TIMEOUT_EVERY_S
+        timeouts = rng.poisson(_TAIL_LOSS_SHARE * gaps + stray) * 1.0
+        resent = np.minimum(rng.poisson(_PACKETS_IN_FLIGHT * gaps) + timeouts, rises["tx_packets"])
+        rises.update(ack_timeouts=timeouts, retransmissions=resent)

@@ -28,17 +28,26 @@ class Router:
         """`unused` egress ports are up, but the hash never picks them."""
         self._network, self._up, self._spray, self._seed = network, up, spray, seed
         trunks = np.flatnonzero(network.trunk & up)
-        here, there = network.device[trunks], network.device[network.peer[trunks]]
-        self._devices = count = len(network.devices)
+        # The tables have a row and a column for each switch, and one for all hosts, which forward nothing.
+        switches = np.unique(network.device[network.on_switch])
+        self._slots = count = len(switches) + 1
+        self._slot = np.zeros(len(network.devices), int)
+        self._slot[switches] = np.arange(1, count)
+        here, there = self._slot[network.device[trunks]], self._slot[network.device[network.peer[trunks]]]
         adjacent = np.zeros((count, count), np.float32)
         adjacent[here, there] = 1
         distance = np.where(np.eye(count, dtype=bool), 0, 2 * _MAX_HOPS)
         for hops in range(1, _MAX_HOPS - 1):
             distance = np.where((adjacent @ (distance < hops) > 0) & (distance > hops), hops, distance)
-        trunk, goal = np.nonzero((distance[there] == distance[here] - 1) & ~unused[trunks, None])
-        keys = here[trunk] * count + goal
-        self._choices = trunks[trunk[np.argsort(keys, kind="stable")]]
-        self._count = np.bincount(keys, minlength=count * count)
+        edges = np.unique(self._slot[network.device[network.cabled & network.on_switch & ~network.trunk]])
+        distance = distance[:, edges].astype(np.int8)
+        choices, counts = [], np.zeros((count, count), int)
+        for switch in range(count):
+            own = (here == switch) & ~unused[trunks]
+            closer = (distance[there[own]] == distance[switch] - 1).T
+            choices.append(trunks[own][np.nonzero(closer)[1]].astype(np.int32))
+            counts[switch, edges] = closer.sum(axis=1)
+        self._choices, self._count = np.concatenate(choices), counts.ravel()
         self._first = np.cumsum(self._count) - self._count
 
     def route(self, sources: Ints, targets: Ints) -> Routes:
@@ -69,7 +78,7 @@ class Router:
         hashes = np.random.default_rng(self._seed)
         while moving.any():
             hop = np.where(moving & (at == goal), last, network.size)
-            keys = at * self._devices + goal
+            keys = self._slot[at] * self._slots + self._slot[goal]
             moving &= at != goal
             arrives &= ~moving | (self._count[keys] > 0)
             moving &= arrives

@@ -8,6 +8,7 @@ import time
 
 from collector.cli.credentials import channel_credentials
 from collector.model.catalogue import Role
+from collector.model.errors import InputError
 from sim_agents.export import write_recording, write_topology
 from sim_agents.gnmi_target import SwitchTargets
 from sim_agents.live import LiveFabric
@@ -25,7 +26,9 @@ def run_scenario(arguments: argparse.Namespace) -> None:
     simulation = scenario.simulation(time.time() - scenario.interval_s) if live else scenario.simulation()
     _describe(simulation)
     if arguments.write_topology:
-        write_topology(simulation.topology, arguments.write_topology)
+        if simulation.plan is None:
+            raise InputError(f"--write-topology: a scenario with topology: {scenario.topology} has no plan to write")
+        write_topology(simulation.plan, arguments.write_topology)
     if arguments.record:
         last_fault_s = max((fault.at_s for fault in scenario.faults), default=0)
         write_recording(simulation, arguments.record, scenario.duration_s or last_fault_s + _RECORD_AFTER_LAST_FAULT_S)

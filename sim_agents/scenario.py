@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from collector.model.errors import InputError
 from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MIN_INTERVAL_S
 from collector.parsing.documents import Section, explain, read_yaml
 from sim_agents.fabrics import DEFAULT_FABRIC
 from sim_agents.faults import fault_named
+from sim_agents.quirks import Quirks, any_case
 from sim_agents.simulation import DEFAULT_START, Simulation
 from sim_agents.workloads import Workload
 
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.yaml"))}
 MAX_FAULTS, MAX_DURATION_S = 200, 30 * 86400
-_any_case = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_CounterGroup = Literal["pause_time", "histogram", "corrected_bits", "optics", "priority_discards"]
 
 
 class PlannedFault(Section):
@@ -28,18 +29,18 @@ class PlannedFault(Section):
     severity: float = Field(0.5, ge=0, le=1)
 
 
-class Scenario(Section):
+class Scenario(Quirks):
     version: Literal[1] = 1
     fabric: str = DEFAULT_FABRIC
-    workload: Annotated[str, _any_case, AfterValidator(lambda name: Workload(name).name)] = "allreduce"
-    routing: Annotated[Literal["ecmp", "spray"], _any_case] = "ecmp"
+    workload: Annotated[str, any_case, AfterValidator(lambda name: Workload(name).name)] = "allreduce"
+    routing: Annotated[Literal["ecmp", "spray"], any_case] = "ecmp"
     expert_gpus: int | None = Field(None, ge=2, le=576)
     seed: int = Field(0, ge=0)
     interval_s: float = Field(DEFAULT_INTERVAL_S, ge=MIN_INTERVAL_S, le=MAX_INTERVAL_S)
     duration_s: float | None = Field(None, gt=0, le=MAX_DURATION_S)
     priority: int = Field(3, ge=0, le=7)
     nuisances: bool = True
-    without: list[Annotated[Literal["pause_time", "histogram", "corrected_bits", "optics"], _any_case]] = Field([])
+    without: list[Annotated[_CounterGroup, any_case]] = Field([])
     faults: list[PlannedFault] = Field([], max_length=MAX_FAULTS)
 
     def simulation(self, start: float = DEFAULT_START) -> Simulation:
@@ -52,6 +53,7 @@ class Scenario(Section):
             nuisances=self.nuisances,
             without=self.without,
             priority=self.priority,
+            quirks=self,
         )
         for index, each in enumerate(self.faults):
             try:

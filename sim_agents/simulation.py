@@ -7,7 +7,7 @@ import numpy as np
 
 from collector.model.arrays import Bools
 from collector.model.errors import InputError
-from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MIN_INTERVAL_S, Report
+from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MIN_INTERVAL_S, Endpoint, Report
 from collector.topology.names import port_key, same_device
 from sim_agents.conditions import Conditions
 from sim_agents.fabrics import DEFAULT_FABRIC, build_fabric
@@ -15,6 +15,8 @@ from sim_agents.faults import Fault, fault_named
 from sim_agents.faults.harmless import LostCodeword, OperatorShutdown
 from sim_agents.network import Network
 from sim_agents.physics import Interval, Physics
+from sim_agents.plans import wrong_plan
+from sim_agents.quirks import Quirks
 from sim_agents.readout import Readout
 from sim_agents.workloads import Workload
 
@@ -35,8 +37,9 @@ class Simulation:
         nuisances: bool = True,
         without: Collection[str] = (),
         priority: int = 3,
+        quirks: Quirks | None = None,
     ) -> None:
-        """`without` names counters that devices lack: pause_time, histogram, corrected_bits, optics."""
+        """`without` names missing counters: pause_time, histogram, corrected_bits, optics, priority_discards."""
         if not MIN_INTERVAL_S <= interval_s <= MAX_INTERVAL_S:
             raise InputError(
                 f"the interval must be from {MIN_INTERVAL_S:g} to {MAX_INTERVAL_S:g} s, not {interval_s:g}"
@@ -45,14 +48,24 @@ class Simulation:
             raise InputError(f"the seed must not be negative, but is {seed}")
         self.interval_s, self.start = interval_s, start
         self._steps, self._nuisances = 0, nuisances
-        physics_rng, readout_rng, self._fault_rng, self._nuisance_rng = np.random.default_rng(seed).spawn(4)
-        self.network = Network(build_fabric(fabric), empty_cages=2 * nuisances)
-        self.topology = self.network.fabric.topology
+        self._quirks = quirks = quirks or Quirks()
+        # Quirks draw from a stream of their own, so that one that is off changes no counter.
+        physics_rng, readout_rng, self._fault_rng, self._nuisance_rng, quirk_rng = np.random.default_rng(seed).spawn(5)
+        self.network = Network(build_fabric(fabric), 2 * nuisances, quirks.shared_modules)
+        self._check_quirks()
+        self.topology = self.network.fabric.topology  # as it is cabled
+        self.plan = self.topology if quirks.topology == "exact" else None  # as the site has it on file
+        self.misplanned = frozenset[Endpoint]()
+        if quirks.topology == "wrong":
+            self.plan, self.misplanned = wrong_plan(self.network, quirk_rng)
         workload = Workload(workload) if isinstance(workload, str) else workload
-        self._physics = Physics(self.network, workload, priority, physics_rng)
-        self._readout = Readout(self.network, readout_rng, interval_s, priority, without, nuisances)
+        self._physics = Physics(self.network, workload, priority, physics_rng, quirks, quirk_rng)
+        self._readout = Readout(self.network, readout_rng, interval_s, priority, without, nuisances, quirks, quirk_rng)
+        self.reporting = self._readout.reporting  # by port
         self.column_names = self._readout.column_names
-        self.clock_skew_s = dict(zip(self.topology.devices, self._readout.clock_skew_s.tolist(), strict=True))
+        self.clock_skew_s: dict[str, float] = dict(
+            zip(self.topology.devices, self._readout.clocks.skew_s.tolist(), strict=True)
+        )
         self.faults: list[Fault] = []  # injected, and not yet over
         self._harmless: list[Fault] = []
         self._noisy = np.zeros(self.network.size, bool)
@@ -108,6 +121,15 @@ class Simulation:
         """Repair one fault, or all."""
         self.faults = [each for each in self.faults if fault not in (None, each)]
 
+    def _check_quirks(self) -> None:
+        quirks, fabric = self._quirks, self.network.fabric
+        if quirks.link_retry and not fabric.infiniband:
+            raise InputError(f"link_retry needs an infiniband fabric, not {fabric.name}")
+        if quirks.refresh_s and quirks.refresh_s < self.interval_s:
+            raise InputError(
+                f"refresh_s must be at least the interval of {self.interval_s:g} s, not {quirks.refresh_s:g}"
+            )
+
     def _sites(self, kind: type[Fault], device: str | None, port: str | None) -> Bools:
         ends, named = self.network.ends, np.ones(self.network.size, bool)
         if port is not None and device is None:
@@ -146,6 +168,8 @@ class Simulation:
     def _start_harmless_events(self) -> None:
         rng = self._nuisance_rng
         for kind, every_s in _HARMLESS_EVERY_S.items():
+            if kind is OperatorShutdown and self._quirks.topology == "none":
+                continue  # nothing could tell its far end from a cut cable
             if rng.random() < self.interval_s / every_s:
                 port = self._choose(kind.sites(self.network), rng)
                 self._harmless.append(kind(self._physics, rng, port, 0.5, self.now, self.now + kind.lasts_s))

@@ -4,7 +4,7 @@ The workload's pace is set once, by the slowest flows of the healthy fabric. A f
 meet it, as if the others belonged to other jobs; `step_time_s` says what it does to one job that spans them all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,10 +59,12 @@ class Traffic:
         healthy = Conditions(network, 1.0)
         self._pace_s = 1.0  # the gigabits of a step, from which the real pace follows, do not depend on it
         self._pace_s = _step_time(self._demand(healthy), network.speed_gbps)
-        self.healthy = self.flow(healthy)
+        self.healthy: Flow = self.flow(healthy)
 
     def flow(self, now: Conditions) -> Flow:
         """Conditions seldom change, so recent answers are kept."""
+        if now.idle:
+            return self._idle(now)
         routing = (now.up.tobytes(), now.unhashed.tobytes(), now.speed_gbps.tobytes(), *now.flows)
         queueing = (routing, *(each.tobytes() for each in (now.drain, now.jammed, now.marks_ecn, now.obeys_cnp)))
         if queueing not in self._flows:
@@ -74,6 +76,19 @@ class Traffic:
             if len(kept) > _KEPT_STATES:
                 del kept[next(iter(kept))]
         return flow
+
+    def _idle(self, now: Conditions) -> Flow:
+        nothing = np.zeros(self._network.size)
+        return replace(
+            self.healthy,
+            sent_gbps=nothing,
+            marked_gbps=nothing,
+            paused=(now.jammed * now.up)[self._network.peer],
+            queued=nothing,
+            marked_from_gbps=nothing,
+            marked_to_gbps=nothing,
+            piece_gbps=0 * self.healthy.piece_gbps,
+        )
 
     def per_port(self, hops: Ints, amounts: Floats) -> Floats:
         """Sum an amount per piece, or per hop of each piece, over the egress ports."""

@@ -19,6 +19,7 @@ class Truth:
     places: frozenset[tuple[str, str | None]]  # a port of None is the whole device
     cause: str | None
     onset: float
+    borderline: bool = False  # silence is right too
 
 
 class Fault:
@@ -31,6 +32,7 @@ class Fault:
     lasts_s: ClassVar[float] = np.inf  # unless it is told otherwise
     # It takes hours, is borderline, or needs a site's quirks. The demo and the clean evaluation leave it out.
     field_only: ClassVar[bool] = False
+    borderline: ClassVar[bool] = False
 
     def __init__(
         self, physics: Physics, rng: np.random.Generator, port: int, severity: float, onset: float, until: float
@@ -74,7 +76,7 @@ class Fault:
 
     @property
     def truth(self) -> Truth:
-        return Truth(self.kinds, frozenset(self.places()), self.cause, self.onset)
+        return Truth(self.kinds, frozenset(self.places()), self.cause, self.onset, self.borderline)
 
     def scaled(self, mildest: float, gravest: float) -> float:
         """The value for this fault's severity, on a logarithmic scale."""

@@ -56,13 +56,20 @@ class WatchdogStorm(_EthernetNicFault):
     _STORM_S = 60.0
 
     def apply(self, now: Conditions, age_s: float) -> None:
-        phase_s = age_s % (self._STORM_S + self.scaled(90, 30))
-        if phase_s < self._STORM_S:
+        period_s = self._STORM_S + self.scaled(90, 30)
+        phase_s = age_s % period_s
+        if now.interval_s > self._STORM_S:  # a sample holds whole rounds, so it shows their average
+            now.jammed[self.port] = self._STORM_S / period_s
+            self._break(now, (age_s + now.interval_s) // period_s - age_s // period_s)
+        elif phase_s < self._STORM_S:
             now.jammed[self.port] = 1.0
         elif phase_s < self._STORM_S + now.interval_s:
-            held_back = self.physics.traffic.healthy.sent_gbps[self.peer] * 1e9 / 8 / PACKET_BYTES
-            now.events["pfc_watchdog_events"][self.peer] += 1
-            now.events["tx_discards"][self.peer] += round(0.2 * held_back)  # for the 200 ms until it restores
+            self._break(now, 1)
+
+    def _break(self, now: Conditions, times: float) -> None:
+        held_back = self.physics.traffic.healthy.sent_gbps[self.peer] * 1e9 / 8 / PACKET_BYTES
+        now.events["pfc_watchdog_events"][self.peer] += times
+        now.events["tx_discards"][self.peer] += times * round(0.2 * held_back)  # for the 200 ms until it restores
 
 
 class SlowNic(_NicFault):

@@ -1,5 +1,7 @@
 """Faults of whole links, devices and racks."""
 
+import math
+
 import numpy as np
 
 from collector.model.arrays import Bools, Ints
@@ -30,7 +32,7 @@ class LinkFlapping(CableFault):
         if (age_s + now.interval_s / 2) % period_s < self.down_s and now.interval_s <= self.down_s:
             now.cut(self.port)
         elif -age_s % period_s < now.interval_s and now.interval_s > self.down_s:
-            now.flap(self.port)
+            now.flap(self.port, math.ceil((now.interval_s - -age_s % period_s) / period_s))
 
 
 class BriefFlaps(LinkFlapping):
@@ -136,6 +138,9 @@ class HotModule(Fault):
     name = "hot_module"
     kinds = ("overheating",)
     cause = "module"
+
+    def ports(self) -> Ints:
+        return np.union1d(self.port, self.network.twin[self.port])
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.heat_c[self.ports()] += self.scaled(35, 42) * -np.expm1(-(age_s + now.interval_s) / 40)

@@ -40,3 +40,15 @@ class CounterClear(Fault):
 
     def apply(self, now: Conditions, age_s: float) -> None:
         now.cleared[self.network.beside(self.port)] |= age_s == 0
+
+
+class IdleJob(Fault):
+    """The job stops for half an hour, and the whole fabric carries nothing."""
+
+    name = "idle_job"
+    where = "any port"
+    lasts_s = 1800.0
+    field_only = True
+
+    def apply(self, now: Conditions, age_s: float) -> None:
+        now.idle = True

@@ -26,6 +26,15 @@ def test_a_built_fabric_has_the_planned_size(name, plan):
     assert (roles[Role.LEAF], roles[Role.SPINE], len(topology.links)) == (planned.leaves, planned.spines, planned.links)
 
 
+@pytest.mark.parametrize(("design", "gpus"), [("fat-tree", 4096), ("rail", 16384)])
+def test_a_large_fabric_has_the_planned_three_tiers(design, gpus):
+    topology, planned = build_fabric(f"{design}-{gpus}").topology, plan_fabric(design, gpus)
+    roles = Counter(device.role for device in topology.devices.values())
+    assert (roles[Role.LEAF], roles[Role.SPINE], roles[Role.CORE]) == (planned.leaves, planned.spines, planned.cores)
+    cables = Counter(end.device for link in topology.links for end in (link.a, link.b))
+    assert set(cables.values()) == {8, 64}
+
+
 def test_an_nvl72_gpu_has_nine_times_the_bandwidth_inside_its_rack():
     gbps = Counter()
     for link in build_fabric("nvl72-144").topology.links:

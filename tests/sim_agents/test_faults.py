@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from sim_agents.faults import FAULTS
+from sim_agents.quirks import Quirks
 from sim_agents.simulation import Simulation
 
-OWN_FABRIC = {"bad_nvlink": "nvl72-144", "saturated_counter": "infiniband-128"}
+OWN_FABRIC = {"bad_nvlink": "nvl72-144", "rack_power": "fat-tree-128"}
+OWN_FABRIC |= dict.fromkeys(["saturated_counter", "narrow_link"], "infiniband-128")
 
 
 def suffering(name, *place, workload="moe", fabric="small", steps=1, **options):
@@ -30,7 +32,8 @@ def senders_of_pause(simulation):
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_every_fault_changes_what_is_reported_and_knows_its_place(name):
-    healthy, faulty = (Simulation(OWN_FABRIC.get(name, "small"), "moe", nuisances=False) for _ in range(2))
+    options = {"nuisances": False, "quirks": Quirks(shared_modules="twin" in name)}
+    healthy, faulty = (Simulation(OWN_FABRIC.get(name, "small"), "moe", **options) for _ in range(2))
     truth = faulty.inject(name, after_s=10).truth
     same = [
         [each.values.tobytes() for each in healthy.step()] == [each.values.tobytes() for each in faulty.step()]
@@ -44,7 +47,7 @@ def test_every_fault_changes_what_is_reported_and_knows_its_place(name):
 def test_every_alert_kind_and_cause_can_be_injected():
     kinds = """bad_link link_degrading link_flapping link_down speed_mismatch miswired device_down device_silent
         pause_storm pfc_deadlock congestion uplink_imbalance ecn_ineffective lossless_drops latency counter_saturated
-        overheating"""
+        overheating retransmissions"""
     causes = """dirty_connector damaged_fiber failing_transmitter module_or_seating shared_component stuck_receiver
         slow_receiver incast oversubscription module cooling"""
     assert {kind for fault in FAULTS.values() for kind in fault.kinds} == set(kinds.split())
