@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from collector.model.catalogue import CATALOGUE
+from collector.parsing.infiniband import Values
 from collector.sources.hosts.reading import Reading
 
 ERRORS = {
@@ -40,3 +41,9 @@ def error_counts(reading: Reading) -> dict[str, int]:
     return {
         name: int(reading.values[name]) for name in ERRORS.values() if name in reading.values
     } | reading.other_errors
+
+
+def stream_values(reading: Reading) -> Values:
+    """Traffic that has stuck at 32 bits is left out, as it would pass for an idle link."""
+    stuck = reading.saturated.intersection(TRAFFIC.values())
+    return {name: value for name, value in reading.values.items() if name not in stuck}

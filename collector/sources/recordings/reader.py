@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,10 +14,11 @@ import numpy as np
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
 from collector.model.samples import MIN_INTERVAL_S, Report
+from collector.sources.infiniband.history import History
 from collector.sources.recordings.assembly import Assembler
 from collector.sources.recordings.cells import parse_value
 from collector.sources.recordings.conversion import Converter
-from collector.sources.recordings.files import RecordingFile, expand, open_recording
+from collector.sources.recordings.files import RecordingFile, open_recording
 from collector.sources.recordings.naming import Naming
 from collector.sources.recordings.slicing import slices
 from collector.sources.recordings.spans import FileSpans, RecordedSpans, clock_offsets
@@ -47,8 +49,14 @@ def read_steps(
     """Every file is checked in full before the first step."""
     naming = naming or Naming()
     _check_values(naming)
-    files = [open_recording(path, naming) for path in expand(paths)]
+    history = History(paths, naming)
+    files = [open_recording(path, naming) for path in history.recordings]
     with ExitStack() as cleanup:
+        if history:
+            converted = Path(cleanup.enter_context(TemporaryDirectory(prefix="fabricwatch-"))) / "infiniband.parquet"
+            history.write(converted)
+            naming = naming if files else Naming()
+            files.append(open_recording(converted, Naming()))
         converter = Converter(files, naming)
         spill, register = cleanup.enter_context(closing(Spill(len(converter.column_names)))), converter.register
         spans = _convert_all(files, converter, spill, progress)

@@ -1,0 +1,72 @@
+"""Sweeps a subnet once an interval, and streams each of its devices to a collector."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from collector.model.errors import InputError
+from collector.model.samples import Report
+from collector.sources.infiniband.diags import Diags
+from collector.sources.infiniband.inventory import Inventory
+from collector.wire.client import StreamingClient
+
+log = logging.getLogger(__name__)
+
+
+class Sweeper:
+    def __init__(self, diags: Diags, inventory: Inventory, clock: Callable[[], float] = time.time) -> None:
+        self.inventory = inventory
+        self.problems: list[str] = []  # of the last sweep
+        self._diags, self._clock = diags, clock
+
+    async def sweep(self) -> list[Report]:
+        """A sweep that fails reports nothing, so that its devices turn silent."""
+        try:
+            sweep = await self._diags.sweep()
+        except (InputError, OSError) as error:
+            self.problems = [str(error)]
+            return []
+        self.problems = sweep.problems
+        return await asyncio.to_thread(self.inventory.reports_of, sweep.subnet, sweep.values, self._clock())
+
+
+async def run_sweeps(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:
+    """Until SIGTERM or SIGINT."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(_stream(sweeper, new_client))
+        await stop.wait()
+        task.cancel()
+
+
+async def _stream(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:
+    streams: dict[str, tuple[StreamingClient, asyncio.Task[None]]] = {}
+    interval_s, told = sweeper.inventory.interval_s, set[str]()
+    async with asyncio.TaskGroup() as group:
+        while True:
+            began = time.monotonic()
+            for report in await sweeper.sweep():
+                if (device := report.declaration.device) not in streams:
+                    client = new_client()
+                    streams[device] = client, group.create_task(client.run())
+                streams[device][0].submit(report)
+            for device in streams.keys() - {each.device for each in sweeper.inventory.declarations}:
+                streams.pop(device)[1].cancel()
+            problems = [*sweeper.problems, *_stream_problems([client for client, _ in streams.values()])]
+            if (left_s := began + interval_s - time.monotonic()) < 0:
+                problems.append(f"a sweep takes longer than the interval of {interval_s:g} s; raise --interval")
+            for problem in dict.fromkeys(each for each in problems if each not in told):
+                log.warning("%s", problem)
+            told = set(problems)
+            await asyncio.sleep(max(left_s, interval_s / 10))
+
+
+def _stream_problems(clients: list[StreamingClient]) -> list[str]:
+    """One line for all devices. A client keeps its last error after it has recovered, so it must be behind too."""
+    errors = Counter(each.last_error for each in clients if each.last_error and each.sequence - each.acknowledged > 1)
+    return [f"{errors.total():,} of {len(clients):,} devices cannot be streamed: {min(errors)}"] if errors else []
