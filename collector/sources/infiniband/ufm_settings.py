@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from collector.model.catalogue import CATALOGUE
 from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
@@ -31,6 +31,13 @@ _CODES = ("port_state", "physical_state", "width", "lane_speed", "fec_mode", "ca
 
 class UfmRule(Rule):
     texts: ClassVar[frozenset[str]] = frozenset({"timestamp", "port_type", *IDENTITY, *_CODES})
+
+    @field_validator("name")
+    @classmethod
+    def _has_only_our_variable(cls, name: str) -> str:
+        if "{" in name.replace("{n}", ""):
+            raise ValueError("the only variable in a name is {n}")
+        return name
 
 
 class UfmSettings(HttpSource):

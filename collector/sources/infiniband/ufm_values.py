@@ -65,7 +65,10 @@ class ValueReader:
         for field in fields:
             name, texts = field.rule.name, table[str(field.position)].combine_chunks()
             if field.rule.nature is Nature.COUNTER:
-                if self._counted_from.get(name, field) == field:
+                if field.rule.sum and name in counters and self._counted_from[name].rule.sum:
+                    (counts, is_read), (total, is_whole) = self._counts(field, texts), counters[name]
+                    counters[name] = total + counts, is_whole & is_read
+                elif self._counted_from.get(name, field) == field:
                     counts, is_read = self._counts(field, texts)
                     if is_read.any() or name in self._counted_from:
                         counters[name], self._counted_from[name] = (counts, is_read), field

@@ -105,6 +105,12 @@ def test_a_users_rule_names_a_column(ufm):
     assert read["gpu2", "mlx5_0"].items() >= {"tx_bytes": 2**62 + 4, "fec_corrected_bits_lane3": 7}.items()
 
 
+def test_columns_that_are_sums_add_up(ufm):
+    poller = ufm.poller(columns={title: {"name": "tx_packets", "sum": True} for title in ("unicast", "multicast")})
+    read = ports(ufm.poll(ufm_csv(everywhere={"unicast": 40, "multicast": 2}), poller=poller))
+    assert read["gpu2", "mlx5_0"]["tx_packets"] == 42
+
+
 @pytest.mark.parametrize(
     ("unit", "text", "dbm"), [(None, "1", None), (None, "-2", -2), ("mw", "10", 10), ("dbm", "1", 1)]
 )
