@@ -56,6 +56,8 @@ class Batch:
         self.time = time
         self.elapsed = elapsed  # since the device's previous report; its interval if there was none
         self.interval = interval
+        # How long a value that this sample lacks still describes the present; negative where the port is lost.
+        self.stands_for_s = np.maximum(2.5 * interval, 25)
         self._signals: dict[str, Floats] = {}
         self._unknown = np.full(len(rows), np.nan)
         self._unknown.flags.writeable = False
@@ -113,6 +115,12 @@ class Batch:
             self.remember(f"{name}.since", since)
             self.remember(f"{name}.seen_at", seen_at)
         return Streak(samples, since, seen_at)
+
+    def episode(self, name: str, hit: Bools, longest_break_s: Any) -> Streak:
+        """A streak that only a break of that length ends."""
+        if f"{name}.samples" in self.state:
+            self.streak(name, np.zeros_like(hit), self.time - self.recall(f"{name}.seen_at") > longest_break_s)
+        return self.streak(name, hit, np.zeros_like(hit))
 
     def event_times(self, name: str, events: Any, depth: int) -> Floats:
         """Record `events` more events per port. Returns the times of the last `depth`, newest first."""

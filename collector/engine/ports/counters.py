@@ -84,6 +84,9 @@ class CounterBank:
             self._stamps[slots] = other._stamps[old_slots]
         else:
             self._widen()
+        if other is self and self._doubts:
+            moved = zip(slots.tolist(), old_slots.tolist(), strict=True)
+            self._doubts |= {slot: self._doubts[old] for slot, old in moved if old in self._doubts}
         mine = np.ix_(slots, np.array([self.layout.counters[name] for name in shared], np.intp))
         theirs = np.ix_(old_slots, np.array([other.layout.counters[name] for name in shared], np.intp))
         self._values[mine] = other._values[theirs]
@@ -94,8 +97,19 @@ class CounterBank:
         if self._stamps.shape != self._values.shape:
             self._stamps = np.broadcast_to(self._stamps, self._values.shape).copy()
 
-    def advance(self, slots: Ints, values: Cells, present: Bools | None, times: Floats, speed_gbps: Floats) -> Rises:
-        """`times` has a row per port and broadcasts to `values`."""
+    def advance(
+        self,
+        slots: Ints,
+        values: Cells,
+        present: Bools | None,
+        times: Floats,
+        speed_gbps: Floats,
+        least_spans_s: Floats | None = None,
+    ) -> Rises:
+        """`times` has a row per port and broadcasts to `values`.
+
+        `least_spans_s` is NaN for a cell that repeats an old reading, and afterwards the time since that reading.
+        """
         layout, before, then = self.layout, self._values.take(slots, axis=0), self._stamps.take(slots, axis=0)
         if (then == then[:, :1]).all():
             then = then[:, :1]  # most ports are read whole, and all that follows from time is then one column wide
@@ -105,6 +119,8 @@ class CounterBank:
         first = (then == 0) | (seconds < -86_400)
         taken = first | (seconds > 0) if present is None else (first | (seconds > 0)) & present
         compared = taken & ~first
+        if least_spans_s is not None:
+            seconds = np.fmax(seconds, least_spans_s)
 
         amount = (values - before).view(np.int64).astype(np.float64)
         if layout.wrap_mask.any():
@@ -118,6 +134,8 @@ class CounterBank:
         if saturated.any():
             saturated &= taken & (layout.ceiling_is_certain | (compared & (amount == 0)))
             amount[saturated] = np.nan
+        if least_spans_s is not None:
+            compared = compared & ~np.isnan(least_spans_s)
         if not compared.all():
             odd &= compared
             amount = np.where(compared, amount, np.nan)

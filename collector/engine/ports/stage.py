@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from collector.engine.ports.absence import follow_absence
 from collector.engine.ports.baselines import learn_baselines
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.counters import CounterBank
@@ -15,6 +16,7 @@ from collector.engine.ports.devices import DeviceTable, Reporter
 from collector.engine.ports.link_state import follow_link_state
 from collector.engine.ports.margin import judge_margin
 from collector.engine.ports.pause import estimate_pauses
+from collector.engine.ports.repeats import Reading, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import summarize
@@ -44,6 +46,7 @@ class PortStage:
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self.devices = DeviceTable(self.state, self.tally)
+        self._repeats = Repeats(self.devices, self.tally)
         self.listening_since = -math.inf
         self._watchers, self._source = watchers, source
         self._now = -math.inf
@@ -84,17 +87,21 @@ class PortStage:
                 self.tally["repeated" if report.time == known.device_time else "out_of_order"] += 1
                 return None
             known.bank.forget(known.slots)  # the device's clock was set back
-        reporter = self.devices.declare(report.declaration)
+            self._repeats.forget(report.declaration.device)
+        reporter = self.devices.declare(self._repeats.paced(report.declaration))
         reporter.device_time, reporter.clock_offset, reporter.heard_at = report.time, report.clock_offset, self._now
         return reporter
 
     def _examine(self, due: _Due) -> Update:
-        due.sort(key=lambda pair: id(pair[0].bank))
-        reporters = [reporter for reporter, _ in due]
+        by_bank = self._new_readings(due)
+        if not by_bank:
+            return Update(self._source, self._now, self.listening_since)
+        readings = [reading for members in by_bank.values() for reading in members]
+        reporters = [reading.reporter for reading in readings]
         counts = [len(reporter.rows) for reporter in reporters]
         before = np.array([reporter.time for reporter in reporters])
         intervals = np.array([reporter.declaration.interval_s for reporter in reporters])
-        times = np.array([report.time + report.clock_offset for _, report in due])
+        times = np.array([each.report.time + each.report.clock_offset for each in readings])
         elapsed = np.where(np.isfinite(before) & (times > before), times - before, intervals)
         # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
         restarted = np.array([reporter.restarted for reporter in reporters]) | (
@@ -104,10 +111,13 @@ class PortStage:
             reporter.time, reporter.restarted = max(time, reporter.time), False
         rows = np.concatenate([reporter.rows for reporter in reporters])
         samples = Batch(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
+        samples.stands_for_s = np.maximum(
+            samples.stands_for_s, np.repeat([reading.stands_for_s for reading in readings], counts)
+        )
         self.tally["port_samples"] += len(rows)
 
         with np.errstate(all="ignore"):
-            self._read(samples, due)
+            self._read(samples, by_bank)
             follow_link_state(samples, np.repeat(restarted, counts))
             # What a checkpoint already covers is sent again after a crash, and must not count twice.
             samples["flaps"] = np.where(np.repeat(times <= before, counts), 0, samples["flaps"])
@@ -119,27 +129,35 @@ class PortStage:
         declarations = [reporter.declaration for reporter in reporters]
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings)
 
-    def _read(self, samples: Batch, due: _Due) -> None:
+    def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
         by_bank: dict[CounterBank, _Due] = {}
         for pair in due:
             by_bank.setdefault(pair[0].bank, []).append(pair)
-        blocks, start = [], 0
+        sifted = {bank: self._repeats.sift(members, bank.layout) for bank, members in by_bank.items()}
+        return {bank: readings for bank, readings in sifted.items() if readings}
+
+    def _read(self, samples: Batch, by_bank: dict[CounterBank, list[Reading]]) -> None:
+        blocks, start, absent = [], 0, np.zeros(len(samples.rows), bool)
         for bank, members in by_bank.items():
-            values = np.concatenate([report.values for _, report in members])
-            present, ports = _present([report for _, report in members]), slice(start, start + len(values))
+            values = np.concatenate([each.report.values for each in members])
+            present, ports = _present([each.report for each in members]), slice(start, start + len(values))
             read_levels(samples, ports, bank.layout, values, present)
+            if present is not None:
+                absent[ports] = ~present.any(axis=1)
             blocks.append((bank, members, values, present, ports))
             start = ports.stop
         hold_states(samples)
+        follow_absence(samples, absent)
         for bank, members, values, present, ports in blocks:
             if len(indexes := bank.layout.counter_indexes):
-                times = _read_times([report for _, report in members])
+                times = _read_times([each.report for each in members])
                 rises = bank.advance(
-                    np.concatenate([reporter.slots for reporter, _ in members]),
+                    np.concatenate([each.reporter.slots for each in members]),
                     values.take(indexes, axis=1),
                     None if present is None else present.take(indexes, axis=1),
                     times if times.shape[1] == 1 else times.take(indexes, axis=1),
                     samples["speed_gbps"][ports],
+                    least_spans(members, bank.layout),
                 )
                 RiseReader(samples, ports, bank.layout, rises).read()
 

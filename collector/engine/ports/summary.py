@@ -38,8 +38,9 @@ def summarize(samples: Batch) -> Floats:
     if len(ports):
         rows, ages = samples.rows[ports], samples.state.column("summary.age", np.float16, len(SIGNALS))
         age = np.where(carried[:, ports], np.fmax(ages[rows].T, 0) + np.minimum(samples.elapsed[ports], 1000), 0)
-        limit = np.tile(np.maximum(2.5 * samples.interval[ports], 25), (len(SIGNALS), 1))
-        limit[_MODULE] = _SLOWLY_POLLED_S
+        stands_for_s = samples.stands_for_s[ports]
+        limit = np.tile(stands_for_s, (len(SIGNALS), 1))
+        limit[_MODULE] = np.where(stands_for_s < 0, stands_for_s, np.maximum(stands_for_s, _SLOWLY_POLLED_S))
         summary[:, ports] = np.where(carried[:, ports] & (age <= limit), before[:, ports], summary[:, ports])
         ages[rows] = age.T
         samples.state.column("summary.aging", np.float16)[rows] = carried[:, ports].any(axis=0)
