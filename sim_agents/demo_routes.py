@@ -22,7 +22,7 @@ def fault_router(tour: Tour) -> APIRouter:
     available = [
         {"fault": name, "description": kind.__doc__, "alerts": kind.kinds}
         for name, kind in FAULTS.items()
-        if kind.sites(tour.simulation.network).any()
+        if not kind.field_only and kind.sites(tour.simulation.network).any()
     ]
 
     @router.get("", name=DEMO_ROUTE)

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.retransmits import KIND as RETRANSMISSIONS
+from collector.engine.analysis.retransmits import with_retransmissions
 from collector.engine.detectors.base import Detector
+from collector.engine.fabric.averages import Averages
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, Node, device_place
 from collector.engine.fabric.progress import Progress
@@ -36,6 +39,7 @@ class FabricStage:
         self.watched = WatchedTime(self.fabric, silence)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
+        self._averages = Averages(self.fabric)
         self._detectors, self._silence = detectors, silence
         self._findings: dict[str, dict[int, Finding]] = {}
         self._accused: dict[int, list[tuple[str, int]]] = {}
@@ -47,7 +51,7 @@ class FabricStage:
         self.fabric.refresh(thorough=tidy)
         if tidy and self.fabric.nodes:
             self._tidied_at = now
-        return Scene(self.fabric, self.timeline, self._findings, self._silence, self._time, now)
+        return Scene(self.fabric, self.timeline, self._averages, self._findings, self._silence, self._time, now)
 
     def advance(self, now: float, everything: bool = False) -> Iterator[tuple[Scene, Diagnosis]]:
         """One diagnosis per stretch of released samples, and one even if there are none."""
@@ -95,9 +99,11 @@ class FabricStage:
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
         for signal, values in zip(fabric.signals, update.summary, strict=True):
             signal[rows] = values  # twice as fast as one assignment in two dimensions
+        counts = [len(node.declared_rows) for node in nodes]
         self.watched.record(devices, update.times)
+        self._averages.record(devices, counts, rows, update.times, update.summary)
         fabric.time[devices] = update.times
-        self.recent.record(devices, [len(node.declared_rows) for node in nodes], rows, update.times, update.summary)
+        self.recent.record(devices, counts, rows, update.times, update.summary)
         self._time = max(self._time, min(float(update.times.max()), now))
         for node in nodes if self._accused else ():
             self._acquit(node)
@@ -122,6 +128,9 @@ class FabricStage:
                         found = detector.diagnose(scene) if detector.settings.ever_enabled else ()
                         faults = [fault for fault in found if self._enabled(detector, scene, fault)]
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
+                may_lose_packets = not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name))
+                if faults and may_lose_packets:
+                    faults = with_retransmissions(scene, faults, detector.implies.downs_links)
                 diagnosis[detector.name] = faults
             except Exception:
                 self.note_failure(detector.name, now)

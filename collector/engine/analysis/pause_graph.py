@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from collector.engine.analysis.unseen_switches import UnseenSwitches
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -17,6 +18,9 @@ from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
 NOTICEABLE = 0.02
 SPREADING = 0.05
 STALLED = 0.9
+FULL = 0.85  # of the line rate
+# A healthy burst can hold a link still for the whole of a short sample.
+STALLED_FOR_S = 6.0
 _NO_TRAFFIC = 0.01
 # How much harder than any of its egress ports is paused a switch must pause, to be doing so of its own accord.
 _OWN_SHARE = 0.08
@@ -28,16 +32,18 @@ class PauseGraph:
     def __init__(self, scene: Scene) -> None:
         self._scene, fabric = scene, scene.fabric
         involved = (scene.last("paused_bound") >= NOTICEABLE) | (scene.last("pausing_bound") >= NOTICEABLE)
+        involved[scene.where_average("paused_bound", SPREADING)] = True
+        involved[scene.where_average("pausing_bound", SPREADING)] = True
         peers = fabric.peer[involved]
         involved[peers[peers != NONE]] = True
         self.rows = rows = np.flatnonzero(involved)
         self.peers: Ints = fabric.peer[rows]
         self.devices: Ints = fabric.owner[rows]
+        self.forwards: Bools = fabric.role[self.devices] != HOST
         self.from_peer, self.pausing, self.pausing_bound = self._direction(
             "pausing", "paused", PAUSING_TIMED, PAUSED_TIMED
         )
         _, self.paused, self.paused_bound = self._direction("paused", "pausing", PAUSED_TIMED, PAUSING_TIMED)
-        self.forwards: Bools = fabric.role[self.devices] != HOST
 
     def _direction(self, own: str, mirror: str, own_bit: int, mirror_bit: int) -> tuple[Bools, Floats, Floats]:
         """Both ends count the same pauses. The peer's figure serves where ours is missing, older or less exact."""
@@ -46,6 +52,8 @@ class PauseGraph:
         timed = np.nan_to_num(scene.last("pause_timed")[rows]).astype(int) & own_bit > 0
         peer_timed = np.nan_to_num(scene.last("pause_timed")[peers]).astype(int) & mirror_bit > 0
         lagging = fabric.time[fabric.owner[peers]] > fabric.time[self.devices] + 1.2 * fabric.interval[self.devices]
+        # A host's ports need not be read at one instant, so a switch that is sampled far more often speaks for them.
+        lagging |= ~self.forwards & (2 * fabric.interval[fabric.owner[peers]] < fabric.interval[self.devices])
         from_peer = ~np.isnan(theirs) & (np.isnan(mine) | lagging | (peer_timed & ~timed))
         bound = np.where(from_peer, scene.read(f"{mirror}_bound", peers), scene.read(f"{own}_bound", rows))
         return from_peer, np.nan_to_num(np.where(from_peer, theirs, mine)), np.nan_to_num(bound)
@@ -53,6 +61,18 @@ class PauseGraph:
     def witness(self, index: int) -> int:
         """The port whose counters gave `pausing[index]`."""
         return int(self.peers[index] if self.from_peer[index] else self.rows[index])
+
+    @cached_property
+    def average_pausing(self) -> Floats:
+        return self._average("pausing", "paused")
+
+    def _average(self, own: str, mirror: str) -> Floats:
+        mine, theirs = self._scene.average(own, self.rows), self._scene.average(mirror, self.peers)
+        return np.nan_to_num(np.where(self.from_peer, theirs, mine))
+
+    @cached_property
+    def unseen(self) -> UnseenSwitches:
+        return UnseenSwitches(self._scene)
 
     @cached_property
     def received(self) -> Floats:
@@ -80,7 +100,7 @@ class PauseGraph:
     def strained(self) -> Bools:
         """By device: it has an egress that is full or marking though hardly paused, which is reason enough to pause."""
         scene = self._scene
-        rows = np.union1d(scene.where("tx_utilization", 0.85), scene.where("ecn_share", 0.05))
+        rows = np.union1d(scene.where("tx_utilization", FULL), scene.where("ecn_share", 0.05))
         return scene.device_sum(rows[~(scene.last("paused_bound")[rows] >= 0.1)]) > 0
 
     @cached_property
@@ -90,11 +110,17 @@ class PauseGraph:
         # It takes dozens of senders to one full egress to pause any so hard, and then it pauses them all.
         crowded = self.highest_other(self.pausing) >= self.pausing - _OWN_SHARE
         excused |= self.strained[self.devices] & crowded & (self.received > 0.001)
-        origins = self.stalled & ~(self.forwards & excused)
+        origins = self.convictable(self.stalled & ~(self.forwards & excused))
         # An estimate from throughput takes a lightly used port for a stalled one, so a stuck host further on wins.
         if (doubtful := origins & self.forwards & self.estimated).any():
             origins &= ~(doubtful & self.upstream(origins & ~self.forwards))
         return np.asarray(origins)
+
+    def convictable(self, suspects: Bools) -> Bools:
+        """Those of the `suspects` that nothing can be pausing unseen."""
+        if not (suspects & self.forwards & self.from_peer).any():
+            return suspects
+        return np.asarray(suspects & ~self.unseen.may_be_victims[self.devices])
 
     @cached_property
     def estimated(self) -> Bools:
@@ -107,12 +133,14 @@ class PauseGraph:
         """The pausing ports that `origins` account for, themselves included."""
         through = (self.spreading if through is None else through) & self.forwards
         reached = np.zeros(len(self._scene.fabric.time), bool)
-        found = origins.copy()
+        found, partly_seen = origins.copy(), (through & self.from_peer).any()
         while True:
             peers = self.peers[found]
             reached[self._scene.fabric.owner[peers[peers != NONE]]] = True
             if (peers == NONE).any():  # with no cable on record, it could be pausing any port that has none
                 reached[self.devices[(self.peers == NONE) & (self.paused >= SPREADING)]] = True
+            if partly_seen:
+                reached = self.unseen.widen(reached)
             wider = found | (through & reached[self.devices])
             if wider.sum() == found.sum():
                 return found
@@ -147,3 +175,6 @@ class PauseGraph:
     def pressure(self) -> Floats:
         """By device: the most that it may be pausing any one sender."""
         return self._scene.device_max(self.rows, self.pausing_bound)
+
+    def average_pressure(self) -> Floats:
+        return self._scene.device_max(self.rows, self._average("pausing_bound", "paused_bound"))

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from collector.engine.analysis.pause_graph import PauseGraph
-from collector.engine.fabric.graph import device_place
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
 
@@ -33,15 +34,34 @@ class Spread:
 
     @cached_property
     def _places(self) -> Ints:
-        ports = np.concatenate([self._graph.rows[self.pausing], self.victims])
-        return np.concatenate([ports, device_place(0) - np.unique(self._scene.fabric.owner[ports])])
+        return _with_devices(self._scene, np.concatenate([self._graph.rows[self.pausing], self.victims]))
 
     def explains(self) -> dict[str, Callable[[], Ints]]:
         nearby: dict[str, Callable[[], Ints]] = dict.fromkeys((*_SYMPTOMS, REVISES), lambda: self._places)
-        return nearby | {"latency": lambda: probed_places(self._scene)}
+        # A stall of any size can hold up a probe from anywhere.
+        return nearby | {"latency": lambda: _with_devices(self._scene, _probing(self._scene))}
 
 
-def probed_places(scene: Scene) -> Ints:
-    """Probes cross the whole fabric, so a queue anywhere may be what delays them."""
-    rows = np.flatnonzero(~np.isnan(scene.last("rtt_us")))
+def delayed_by(scene: Scene, queues: Ints) -> Ints:
+    """The places whose probes must pass one of these egress ports: its cable, and all that lies under a trunk."""
+    fabric = scene.fabric
+    cabled = np.flatnonzero(fabric.peer != NONE)
+    near, far = fabric.owner[cabled], fabric.owner[fabric.peer[cabled]]
+    ends = fabric.with_peers(queues)
+    upward = np.isin(cabled, ends) & (fabric.role[near] <= fabric.role[far]) & (fabric.role[near] != HOST)
+    downward = np.zeros(len(cabled), bool)
+    switches = near[upward]
+    while len(switches):
+        step = np.isin(near, switches) & (fabric.role[far] < fabric.role[near])
+        downward, switches = downward | step, far[step]
+    probing = _probing(scene)
+    anywhere = probing[fabric.peer[probing] == NONE]
+    return _with_devices(scene, np.concatenate([ends, fabric.with_peers(cabled[downward]), anywhere]))
+
+
+def _probing(scene: Scene) -> Ints:
+    return np.flatnonzero(~np.isnan(scene.last("rtt_us")))
+
+
+def _with_devices(scene: Scene, rows: Ints) -> Ints:
     return np.concatenate([rows, device_place(0) - np.unique(scene.fabric.owner[rows])])

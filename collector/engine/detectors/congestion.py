@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected, plural
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
-from collector.engine.analysis.spread import probed_places
+from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import LOAD, QUEUES, is_host
@@ -16,9 +17,11 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
-from collector.model.arrays import Ints
+from collector.model.arrays import Bools, Ints
 
 _BURSTY = 0.8
+_IN_USE = 0.05
+_SAMPLES = 3  # so that at long intervals a cause is named first
 _MANY_RECEIVERS = 8  # past this, it is the traffic pattern and not any one receiver
 
 
@@ -37,6 +40,10 @@ class Congestion(Detector[Settings]):
     watches = ("tx_utilization",)
     period_s = 5.0
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.episodes = Episodes(period_s=self.period_s)
+
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric = scene.fabric
         ongoing = {
@@ -44,10 +51,8 @@ class Congestion(Detector[Settings]):
             for row in self._hot(scene).tolist()
         }
         rows = np.array(list(ongoing), np.intp)
-        lasting = rows[
-            np.array([episode.seconds for episode in ongoing.values()]) >= self.tuned("lasting_s", scene, rows)
-        ]
-        ripe = set(lasting.tolist())
+        lasting_s = np.broadcast_to(self.tuned("lasting_s", scene, rows), len(rows))
+        ripe = {row for row, seconds in zip(ongoing, lasting_s, strict=True) if ongoing[row].lasts(_SAMPLES, seconds)}
         if not ripe:
             return
         receivers = {int(fabric.owner[scene.peer(row)]) for row in ongoing if _cause(scene, row) == "incast"}
@@ -64,22 +69,42 @@ class Congestion(Detector[Settings]):
         ):
             if group[0] in ripe:
                 seen_at, account = max(ongoing[row].seen_at for row in group), partial(_account, scene, group)
-                explains = {"latency": partial(probed_places, scene)}
+                explains = {"latency": partial(_delayed, scene, group)}
                 yield Fault(group[0], ongoing[group[0]].since, seen_at, False, account, group, explains)
 
     def _hot(self, scene: Scene) -> Ints:
         """A full link is only busy; marks, or pauses to its senders, show the queue."""
-        fabric, rows = scene.fabric, scene.where("tx_utilization", _BURSTY * self.settings.smallest("utilization"))
+        fabric, rows = (
+            scene.fabric,
+            scene.where_average("tx_utilization", _BURSTY * self.settings.smallest("utilization")),
+        )
         rows = rows[fabric.role[fabric.owner[rows]] != HOST]
         if not len(rows):
             return NO_ROWS
-        fill = scene.last("tx_utilization")[rows] / self.tuned("utilization", scene, rows)
-        marking, devices = scene.last("ecn_share")[rows] >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
-        pausing = scene.view(PauseGraph).pressure()[devices] >= SPREADING
+        fill = scene.average("tx_utilization", rows) / self.tuned("utilization", scene, rows)
+        marking, devices = scene.average("ecn_share", rows) >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
+        pausing = scene.view(PauseGraph).average_pressure()[devices] >= SPREADING
         marks_elsewhere = scene.device_sum(rows[marking & (fill >= 1)])[devices] > 0
         # A job that computes between bursts never fills a link on average, so there both signs are needed.
-        in_bursts = (fill >= _BURSTY) & marking & pausing & ~(scene.last("paused")[rows] >= 2 * SPREADING)
+        in_bursts = (fill >= _BURSTY) & marking & pausing & ~(scene.average("paused", rows) >= 2 * SPREADING)
+        if in_bursts.any():
+            in_bursts &= ~_like_the_other_hosts(scene, rows)
         return np.asarray(rows[((fill >= 1) & (marking | (pausing & ~marks_elsewhere))) | in_bursts])
+
+
+def _like_the_other_hosts(scene: Scene, rows: Ints) -> Bools:
+    """An all-to-all queues toward every host of a switch alike, and no one port is a hot spot."""
+    fabric = scene.fabric
+    loaded = scene.where_average("tx_utilization", _IN_USE)
+    loaded = loaded[(fabric.peer[loaded] != NONE) & (fabric.role[fabric.owner[fabric.peer[loaded]]] == HOST)]
+    used, devices = scene.average("tx_utilization", rows), fabric.owner[rows]
+    others = scene.device_sum(loaded)[devices] - 1
+    others_used = (scene.device_sum(loaded, scene.average("tx_utilization", loaded))[devices] - used) / others
+    return np.asarray(np.isin(rows, loaded) & (others >= 2) & (others_used >= _BURSTY * used))
+
+
+def _delayed(scene: Scene, group: list[int]) -> Ints:
+    return delayed_by(scene, np.concatenate([group, _victims(scene, group)]))
 
 
 def _cause(scene: Scene, row: int) -> str:
@@ -91,12 +116,16 @@ def _cause(scene: Scene, row: int) -> str:
 
 def _victims(scene: Scene, group: list[int]) -> Ints:
     graph = scene.view(PauseGraph)
-    return graph.victims(graph.upstream(graph.spreading & np.isin(graph.devices, scene.fabric.owner[group])))
+    return graph.victims(
+        graph.upstream(
+            (graph.spreading | (graph.average_pausing >= SPREADING)) & np.isin(graph.devices, scene.fabric.owner[group])
+        )
+    )
 
 
 def _account(scene: Scene, group: list[int]) -> Account:
     row, cause, victims = group[0], _cause(scene, group[0]), _victims(scene, group)
-    here, there, used = scene.name(row), scene.name(scene.peer(row)), scene.value("tx_utilization", row)
+    here, there, used = scene.name(row), scene.name(scene.peer(row)), float(scene.average("tx_utilization", row))
     summary = f"{here} is {used:.0%} full, with a lasting queue" + (
         f", as are {plural(len(group) - 1, 'more port')}." if len(group) > 1 else "."
     )
@@ -114,7 +143,7 @@ def _account(scene: Scene, group: list[int]) -> Account:
         action = f"Find what {here} leads to: a host means incast, a switch too little uplink capacity."
     evidence = {
         "tx_utilization": used,
-        "ecn_share": scene.value("ecn_share", row),
+        "ecn_share": float(scene.average("ecn_share", row)),
         "full_ports": len(group),
         "paused_ports": len(victims),
     }

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
-from collector.engine.analysis.pause_graph import NOTICEABLE, PauseGraph
+from collector.engine.analysis.pause_graph import FULL, NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import MARKS
@@ -19,7 +20,6 @@ from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.updates import Finding
 
-_FULL = 0.85
 _MARKS_REMEMBERED_S = 86_400.0
 
 
@@ -40,6 +40,7 @@ class EcnIneffective(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self.episodes = Episodes(period_s=self.period_s)
         self._role_marked_at: dict[int, float] = {}
 
     def watch(self, samples: Batch) -> Suspects | None:
@@ -77,7 +78,7 @@ class EcnIneffective(Detector[Settings]):
         for device in np.unique(graph.devices[pausing]).tolist():
             node, role = fabric.nodes[device], int(fabric.role[device])
             rows = node.declared_rows[shares[node.declared_rows] >= 0]
-            full = rows[scene.last("tx_utilization")[rows] >= _FULL]
+            full = rows[scene.last("tx_utilization")[rows] >= FULL]
             # Where no like switch marks, the fabric runs without ECN by design.
             by_design = scene.time - self._role_marked_at.get(role, -np.inf) > _MARKS_REMEMBERED_S
             if (
@@ -89,7 +90,7 @@ class EcnIneffective(Detector[Settings]):
                 continue
             place = int(full[0]) if marking[device] else device_place(device)
             episode = self.episodes.note(device, float(fabric.time[device]), float(fabric.interval[device]))
-            if episode.samples >= 3 and episode.seconds >= self.tuned("lasting_s", scene, rows[0]):
+            if episode.lasts(3, self.tuned("lasting_s", scene, rows[0])):
                 senders = pausing & (graph.devices == device)
                 account = partial(
                     _does_not_mark, scene, place, float(graph.pausing_bound[senders].max()), graph.victims(senders)

@@ -1,6 +1,6 @@
 """A probe's round trip, or its jitter, has risen well above the wire's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
+from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import ROUND_TRIP
@@ -68,23 +69,25 @@ class Latency(Detector[Settings]):
         findings = scene.findings(self.name)
         if not findings:
             return
-        # Queues delay probes. Where there is one, its own detector needs a little longer to name it.
-        queueing = (scene.view(PauseGraph).pausing_bound >= SPREADING).any() or len(scene.where("ecn_share", 0.05))
-        rows = [row for row, each in findings.items() if not queueing or each.seen_at - each.since >= _QUEUE_WAIT_S]
-        cables = [row for row, *_ in by_cable(scene, {row: findings[row] for row in rows})]
-        faults = [
-            Fault(
-                row,
-                findings[row].since,
-                findings[row].seen_at,
-                False,
-                partial(_account, scene, row, findings[row]),
-                ends(scene, [row]),
-            )
-            for row in cables
-        ]
-        # Probes share paths, so many that slow at once have one cause.
-        yield from fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
+        graph = scene.view(PauseGraph)
+        queues = np.union1d(graph.rows[graph.paused_bound >= SPREADING], scene.where_average("ecn_share", 0.05))
+        delayed = set(delayed_by(scene, queues).tolist()) if len(queues) else set()
+        # A queue's own detector needs a little longer to name it. Probes that pass none are a fault apart.
+        behind_a_queue = {row: each for row, each in findings.items() if row in delayed}
+        yield from _faults(scene, {row: each for row, each in findings.items() if row not in delayed})
+        yield from _faults(
+            scene, {row: each for row, each in behind_a_queue.items() if each.seen_at - each.since >= _QUEUE_WAIT_S}
+        )
+
+
+def _faults(scene: Scene, findings: dict[int, Finding]) -> Iterable[Fault]:
+    faults = []
+    for row, *_ in by_cable(scene, findings):
+        each = findings[row]
+        account = partial(_account, scene, row, each)
+        faults.append(Fault(row, each.since, each.seen_at, False, account, ends(scene, [row])))
+    # Probes share paths, so many that slow at once have one cause.
+    return fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
 
 
 def _jitter(samples: Batch, rtt: Floats) -> Floats:

@@ -1,7 +1,8 @@
-"""A port that runs PFC discards packets."""
+"""A port discards traffic that flow control should have kept."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -14,9 +15,16 @@ from collector.engine.detectors.needs import DISCARDS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
+from collector.model.arrays import Bools, Floats
 from collector.model.updates import Finding
 
 _EPISODE_BREAK_S = 300.0
+_STRAY_PACKETS = 10  # in that time
+_CONTROL_PACKETS_PER_S = 5.0  # more than LLDP, ARP and routing protocols send to one port
+_ABOVE_USUAL = 10.0
+_USUAL_OVER_S = 600.0
+_PRESSED = 0.01  # of the time paused; microbursts pause a healthy port for less
+_CAUSE_WAIT_S, _CAUSE_WAIT_SAMPLES = 35.0, 3.5
 
 
 class Settings(Tuning):
@@ -32,42 +40,81 @@ class LosslessDrops(Detector[Settings]):
     watches = ("discard_rate",)
 
     def watch(self, samples: Batch) -> Suspects | None:
-        runs_pfc = (samples["paused_timed"] >= 0) | (samples["paused_framed"] >= 0)
-        runs_pfc |= (samples["pausing_timed"] >= 0) | (samples["pausing_framed"] >= 0)
-        dropping = runs_pfc & (samples["discards"] > 0)
-        if not dropping.any() and "lossless_drops.packets" not in samples.state:
+        if "discards" not in samples:
             return None
-        over = samples.time - samples.recall("lossless_drops.seen_at") > _EPISODE_BREAK_S
-        so_far = np.where(over, 0, np.nan_to_num(samples.recall("lossless_drops.packets")))
-        packets = so_far + np.where(dropping, samples["discards"], 0)
-        samples.remember("lossless_drops.packets", packets)
-        samples.streak("lossless_drops", np.zeros_like(over), over)
-        episode, tuned = (
-            samples.streak("lossless_drops", dropping, np.zeros_like(over)),
-            partial(self.settings.value, traits=samples.traits),
-        )
-        enough = (episode.samples >= tuned("samples")) | (packets >= tuned("packets"))
-        # A storm, a dead link or a bad one discards too, and each takes a few samples to be named.
-        settled = samples.time - episode.since >= 3.5 * samples.interval
+        pressure = np.fmax(samples["pausing_bound"], samples["paused_bound"])
+        counted = samples["lossless_discards"] > 0
+        inferred = _comes_with_pauses(samples, pressure) & ~counted
+        dropping = counted | inferred
+        if "lossless_drops.packets" not in samples.state and not dropping.any():
+            return None
+        dropped = np.where(counted, samples["lossless_discards"], np.where(inferred, samples["discards"], 0))
+        episode = samples.episode(self.name, dropping, np.maximum(_EPISODE_BREAK_S, 2.5 * samples.interval))
+        packets = _add_up(samples, "packets", dropped, kept=episode.samples > dropping)
+        lately = _add_up(samples, "lately", dropped, kept=np.exp(-samples.elapsed / _EPISODE_BREAK_S))
+        # As of the last discard, or a single burst would have faded before the wait below is over.
+        lately = samples.latest("lossless_drops.at_last", np.where(dropping, lately, np.nan))
+        by_counter = _add_up(samples, "counted", counted, kept=episode.samples > dropping) > 0
+        pressed = _add_up(samples, "pressed", inferred & (pressure >= _PRESSED), kept=episode.samples > dropping) > 0
+
+        tuned = partial(self.settings.value, traits=samples.traits)
+        enough = (episode.samples >= tuned("samples")) & (lately >= _STRAY_PACKETS)
+        enough |= (lately >= tuned("packets")) & (by_counter | pressed) & (episode.samples > 0)
+        # A storm, a dead link or a bad one discards too, and each takes a while to be named.
+        wait_s = np.maximum(_CAUSE_WAIT_S, _CAUSE_WAIT_SAMPLES * samples.interval)
+        settled = samples.time - episode.since >= wait_s
         recent = samples.time - episode.seen_at <= np.maximum(60, 4 * samples.interval)
 
-        def evidence(port: int) -> dict[str, float]:
-            return {"discarded_packets": packets[port], "discards_per_s": samples["discard_rate"][port]}
+        def evidence(port: int) -> dict[str, Any]:
+            return {
+                "discarded_packets": packets[port],
+                "discards_per_s": samples["discard_rate"][port],
+                "counted_as_lossless": by_counter[port],
+                "pause_share": pressure[port],
+                "infiniband": bool(samples["wait_rate"][port] >= 0) or None,
+            }
 
-        return Suspects(enough & settled & recent, episode.since, episode.seen_at, True, evidence)
+        return Suspects(enough & settled & recent, episode.since, episode.seen_at, by_counter | pressed, evidence)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         faults = [
-            Fault(row, each.since, each.seen_at, True, partial(_account, scene, row, each))
+            Fault(row, each.since, each.seen_at, each.critical, partial(_account, scene, row, each))
             for row, each in scene.findings(self.name).items()
         ]
-        return device_wide(scene, faults, "{count} ports of {device} discard packets that PFC should keep lossless.")
+        return device_wide(scene, faults, "{count} ports of {device} discard packets that should be lossless.")
+
+
+def _comes_with_pauses(samples: Batch, pressure: Floats) -> Bools:
+    """Judges a total, which also counts control packets and ACL denies.
+
+    A lossless queue overflows only after it has begun to pause, so discards at other times are the port's background.
+    """
+    rate = np.where(samples["discards_are_lossless"] == 1, np.nan, samples["discard_rate"])
+    usual = samples.recall("lossless_drops.usual", np.float32)
+    unlearned = np.where(pressure >= _PRESSED, 0, np.inf)
+    limit = np.maximum(_CONTROL_PACKETS_PER_S, _ABOVE_USUAL * np.where(np.isnan(usual), unlearned, usual))
+    overflows = (pressure > 0) & (rate >= limit) & (samples["discards"] > 0)
+    samples.smooth("lossless_drops.usual", np.where(overflows, np.nan, rate), _USUAL_OVER_S)
+    return np.asarray(overflows)
+
+
+def _add_up(samples: Batch, name: str, more: Any, kept: Any) -> Floats:
+    return samples.latest(
+        f"lossless_drops.{name}", np.nan_to_num(samples.recall(f"lossless_drops.{name}")) * kept + more
+    )
 
 
 def _account(scene: Scene, row: int, finding: Finding) -> Account:
-    return Account(
-        f"{scene.name(row)} has discarded {finding.evidence['discarded_packets']:,.0f} packets, though it runs PFC.",
-        f"Check that the PFC headroom on {scene.fabric.node_of(row).name} suits the cable length and MTU, and that both"
-        " ends map RoCE to the same lossless priority.",
-        finding.evidence | {"length_m": scene.fabric.length_m[row]},
-    )
+    summary = f"{scene.name(row)} has discarded {finding.evidence['discarded_packets']:,.0f} packets"
+    if finding.evidence["counted_as_lossless"]:
+        summary += " of lossless traffic."
+    else:
+        summary += " while flow control was at work, far more than it usually does."
+    if finding.evidence.get("infiniband"):
+        action = f"Find what holds up {scene.name(scene.peer(row))}: packets for it outlive their head-of-queue limit."
+    else:
+        action = (
+            f"Check that the PFC headroom on {scene.fabric.node_of(row).name} suits the cable length and MTU, and that"
+            " both ends map RoCE to the same lossless priority."
+        )
+    return Account(summary, action, finding.evidence | {"length_m": scene.fabric.length_m[row]})

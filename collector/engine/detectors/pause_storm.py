@@ -8,7 +8,7 @@ from pydantic import Field
 
 from collector.engine.analysis.episodes import Episode, Episodes
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
-from collector.engine.analysis.pause_graph import SPREADING, STALLED, PauseGraph
+from collector.engine.analysis.pause_graph import FULL, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -22,6 +22,8 @@ from collector.model.arrays import Bools
 _STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog to step in
 _MOST_SLOW_SWITCH_PORTS = 16
 _BACKED_UP = 0.2
+_NEARLY = 0.7  # an average has climbed this far toward a new level by the time that a storm counts
+_HEAVY = 0.5  # congestion seldom pauses a sender for more of the time
 
 
 class Settings(Tuning):
@@ -48,7 +50,7 @@ class PauseStorm(Detector[Settings]):
         strong = graph.pausing >= self.tuned("share", scene, graph.rows)
         origins = graph.stuck_origins | (strong & ~graph.forwards)
         origins |= self._backing_up(scene, graph, origins)
-        origins |= self._slow_switch_ports(graph, strong, origins)
+        origins |= graph.convictable(self._slow_switch_ports(graph, strong, origins))
         indexes = sorted(np.flatnonzero(origins).tolist(), key=lambda index: scene.fabric.endpoint(graph.rows[index]))
         ongoing = {index: self._note(scene, graph, index) for index in indexes}
         lasting = sorted(
@@ -61,7 +63,10 @@ class PauseStorm(Detector[Settings]):
             stuck = any(ongoing[index].peak >= _STUCK for index in group)
             seen_at = max(ongoing[index].seen_at for index in group)
             account = partial(_account, scene, graph, group, stuck, spread)
-            yield Fault(rows[0], episode.since, seen_at, stuck or episode.peak >= 0.5, account, rows, spread.explains())
+            yield Fault(
+                rows[0], episode.since, seen_at, stuck or episode.peak >= _HEAVY, account, rows, spread.explains()
+            )
+        yield from self._behind_unseen_switches(scene, graph, origins)
         if not origins.any():
             yield from self._from_beyond(scene, graph)
 
@@ -79,10 +84,11 @@ class PauseStorm(Detector[Settings]):
             graph.forwards[index] and graph.from_peer[index] and scene.fabric.monitored[graph.devices[index]]
         )
         if episode.peak >= _STUCK:
-            return episode.samples >= 2 + hearsay
-        return bool(
-            episode.samples >= 3 + hearsay and episode.seconds >= self.tuned("lasting_s", scene, graph.rows[index])
-        )
+            return episode.lasts(2 + hearsay, STALLED_FOR_S)
+        # Short samples that each catch a burst add up over time, so the average must be high too.
+        row = graph.rows[index]
+        on_average = graph.estimated[index] or graph.average_pausing[index] >= _NEARLY * self.tuned("share", scene, row)
+        return bool(on_average) and episode.lasts(3 + hearsay, self.tuned("lasting_s", scene, row))
 
     @staticmethod
     def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:
@@ -124,10 +130,35 @@ class PauseStorm(Detector[Settings]):
             ]
         )
 
+    def _behind_unseen_switches(self, scene: Scene, graph: PauseGraph, origins: Bools) -> Iterator[Fault]:
+        """Heavy pauses from switches that give no counters. Those that are cabled together are one storm."""
+        heavy = (
+            graph.forwards & graph.from_peer & (np.minimum(graph.pausing, graph.average_pausing / _NEARLY) >= _HEAVY)
+        )
+        if not heavy.any():
+            return
+        fabric, regions = scene.fabric, graph.unseen.regions
+        heavy &= graph.unseen.devices[graph.devices] & ~graph.upstream(origins)
+        heavy &= graph.highest_other(graph.paused) < graph.pausing / 2
+        # A NIC that receives at full speed from these switches is an incast, which pauses but never stalls.
+        feeders = fabric.peer[scene.where("rx_utilization", FULL)]
+        heavy &= graph.stalled | ~np.isin(regions[graph.devices], regions[fabric.owner[feeders[feeders != NONE]]])
+        for group in grouped(np.flatnonzero(heavy).tolist(), lambda index: int(regions[graph.devices[index]])):
+            # Pauses weaken with each hop, so the root is nearest to the switch that sends the most.
+            sent = scene.device_sum(graph.rows[group], graph.pausing[group] ** 4)[graph.devices]
+            worst = max(group, key=lambda index: (sent[index], graph.pausing[index]))
+            region, victim = regions[graph.devices[worst]], int(graph.peers[worst])
+            episode = self.episodes.note(("unseen", region), scene.sampled_at(victim), scene.interval(victim))
+            if episode.lasts(3, self.tuned("lasting_s", scene, victim)):
+                spread, places = Spread(scene, graph, graph.at(group)), graph.rows[regions[graph.devices] == region]
+                account = partial(_at_unseen_switch, scene, graph, worst, spread)
+                row = int(graph.rows[worst])
+                yield Fault(row, episode.since, episode.seen_at, True, account, places.tolist(), spread.explains())
+
     def _from_beyond(self, scene: Scene, graph: PauseGraph) -> Iterator[Fault]:
         """Ports paused by something of which there is no record. They are one alert, at the worst of them."""
         unlinked = graph.peers == NONE
-        paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(0.5, self.tuned("share", scene, graph.rows))))
+        paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(_HEAVY, self.tuned("share", scene, graph.rows))))
         crowded = (unlinked & graph.spreading & graph.strained[graph.devices]).any()
         if not len(paused) or (crowded and graph.paused[paused].max() < STALLED):
             return
@@ -136,7 +167,8 @@ class PauseStorm(Detector[Settings]):
         )
         row, share = int(graph.rows[worst]), float(graph.paused[worst])
         episode = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
-        if episode.samples >= 3 and episode.seen_at - episode.since >= 3 * scene.interval(row) - 1:
+        lasts = episode.lasts(3, self.tuned("lasting_s", scene, row))
+        if lasts and scene.average("paused", row) >= _NEARLY * _HEAVY:
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)
             yield Fault(
@@ -186,6 +218,19 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
         confidence,
         spread.victims,
         graph.rows[group],
+    )
+
+
+def _at_unseen_switch(scene: Scene, graph: PauseGraph, index: int, spread: Spread) -> Account:
+    switch, share = scene.fabric.node_of(graph.rows[index]).name, float(graph.pausing[index])
+    return Account(
+        f"{switch} pauses {scene.name(int(graph.peers[index]))} {share:.0%} of the time, the worst of"
+        f" {plural(len(spread.victims), 'paused port')}. No NIC that reports is the cause. The root is at {switch} or"
+        " beyond it, and is not confirmed, since that switch gives no pause counters.",
+        f"Read the PFC counters of {switch}, and follow its most paused port. Leave the paused hosts in service.",
+        {"pausing_share": share, "paused_ports": len(spread.victims), "root_confirmed": False},
+        "unknown",
+        affected=spread.victims,
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, connected, plural
-from collector.engine.analysis.pause_graph import PauseGraph
+from collector.engine.analysis.pause_graph import STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -45,7 +45,7 @@ class PfcDeadlock(Detector[Settings]):
                 continue
             rows, witness = graph.rows[cycle].tolist(), graph.witness(cycle[0])
             episode = self.episodes.note(rows[0], scene.sampled_at(witness), scene.interval(witness))
-            if episode.samples >= 2:
+            if episode.lasts(2, STALLED_FOR_S):
                 spread, places = Spread(scene, graph, graph.at(cycle)), fabric.with_peers(graph.rows[knot]).tolist()
                 account = partial(_account, scene, rows, spread)
                 yield Fault(rows[0], episode.since, episode.seen_at, True, account, places, spread.explains())

@@ -20,6 +20,7 @@ from collector.engine.detectors.miswired import Miswired
 from collector.engine.detectors.overheating import Overheating
 from collector.engine.detectors.pause_storm import PauseStorm
 from collector.engine.detectors.pfc_deadlock import PfcDeadlock
+from collector.engine.detectors.retransmissions import Retransmissions
 from collector.engine.detectors.shard_lost import ShardLost
 from collector.engine.detectors.speed_mismatch import SpeedMismatch
 from collector.engine.detectors.uplink_imbalance import UplinkImbalance
@@ -43,6 +44,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     UplinkImbalance,
     Congestion,
     LosslessDrops,
+    Retransmissions,
     Latency,
     CounterSaturated,
 )

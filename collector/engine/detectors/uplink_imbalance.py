@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import CABLES, LOAD, is_host
@@ -15,6 +17,7 @@ from collector.engine.tuning import Hold, Tuning
 from collector.model.arrays import Ints
 
 _IDLE_SHARE, _BUSY = 0.05, 0.3
+_SAMPLES = 2  # one long sample may hold a link that was down for most of it
 
 
 class Settings(Tuning):
@@ -32,10 +35,14 @@ class UplinkImbalance(Detector[Settings]):
     watches = ("tx_utilization",)
     period_s = 5.0
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.episodes = Episodes(period_s=self.period_s)
+
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric, rows = scene.fabric, scene.fabric.uplinks
         rows = rows[~np.isnan(scene.read("tx_utilization", rows)) & (scene.last("oper_up")[rows] != 0)]
-        used, devices = scene.last("tx_utilization")[rows], fabric.owner[rows]
+        used, devices = scene.average("tx_utilization", rows), fabric.owner[rows]
         count = scene.device_sum(rows)[devices]
         others = (scene.device_sum(rows, used)[devices] - used) / (count - 1)
         hot = (used >= self.tuned("utilization", scene, rows)) & (used >= others * self.tuned("ratio", scene, rows))
@@ -43,22 +50,26 @@ class UplinkImbalance(Detector[Settings]):
         # With few flows, hashing leaves some links empty by chance. One idle link among evenly busy ones is no chance.
         idle &= scene.device_sum(rows[used < others / 2])[devices] == 1
         # A paused link carries little for another reason.
-        uneven = (hot | idle) & (count >= 2) & (scene.device_max(rows, scene.last("paused")[rows])[devices] < 0.1)
+        paused = scene.device_max(rows, scene.average("paused", rows))[devices]
+        uneven = (hot | idle) & (count >= 2) & (paused < 0.1)
         ripe = {}
         for index in sorted(
             np.flatnonzero(uneven).tolist(), key=lambda index: (-used[index], fabric.endpoint(rows[index]))
         ):
             row = int(rows[index])
             episode = self.episodes.note(row, scene.sampled_at(row), scene.interval(row))
-            if episode.seconds >= self.tuned("lasting_s", scene, row) and devices[index] not in ripe:
+            if episode.lasts(_SAMPLES, self.tuned("lasting_s", scene, row)) and devices[index] not in ripe:
                 uplinks = ripe[devices[index]] = rows[devices == devices[index]]
                 account = partial(_account, scene, row, uplinks, float(others[index]))
-                explains = dict.fromkeys(("congestion", "latency"), fabric.with_peers(uplinks).copy)
+                explains = {
+                    "congestion": partial(fabric.with_peers, uplinks),
+                    "latency": partial(delayed_by, scene, uplinks),
+                }
                 yield Fault(row, episode.since, episode.seen_at, False, account, uplinks.tolist(), explains)
 
 
 def _account(scene: Scene, row: int, uplinks: Ints, others: float) -> Account:
-    used, device = scene.value("tx_utilization", row), scene.fabric.node_of(row).name
+    used, device = float(scene.average("tx_utilization", row)), scene.fabric.node_of(row).name
     if used > others:
         action = (
             f"Check the ECMP hash of {device} (its seed, and that it covers the UDP source port), or turn on"

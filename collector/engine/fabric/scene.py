@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from collector.engine.fabric.averages import Averages
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.timeline import Timeline
@@ -23,6 +24,7 @@ class Scene:
         self,
         fabric: Fabric,
         timeline: Timeline,
+        averages: Averages,
         findings: dict[str, dict[int, Finding]],
         silence: SilenceLimit,
         time: float,
@@ -32,7 +34,7 @@ class Scene:
         self.timeline = timeline
         self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
         self.now = now
-        self._findings, self.silence = findings, silence
+        self._averages, self._findings, self.silence = averages, findings, silence
         self._views: dict[Any, Any] = {}
 
     def findings(self, detector: str) -> dict[int, Finding]:
@@ -73,6 +75,14 @@ class Scene:
     def read(self, signal: str, rows: Any) -> Floats:
         """NaN where the row is NONE or its device's last sample is stale."""
         return np.where((rows != NONE) & self.fresh[self.fabric.owner[rows]], self.last(signal)[rows], np.nan)
+
+    def average(self, signal: str, rows: Any) -> Floats:
+        """As `read`, but of a load over the last window of time."""
+        return np.where(np.isnan(self.read(signal, rows)), np.nan, self._averages.of(signal)[rows])
+
+    def where_average(self, signal: str, at_least: float) -> Ints:
+        rows = np.flatnonzero(self._averages.of(signal) >= at_least)
+        return rows[~np.isnan(self.read(signal, rows))]
 
     def value(self, signal: str, row: int) -> float:
         """One port's last value, however old; NaN for NONE."""

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rig import at, warm
+from tests.rig import Rig, at, warm
 
 
 @pytest.mark.parametrize("without", [(), ("ecn_marked_packets",)])
@@ -28,4 +28,24 @@ def test_a_full_link_with_no_queue_is_only_busy():
     rig = warm()
     rig.load("leaf0 swp2", 0.99)
     rig.load("gpu0 mlx5_0", 0.99)
+    assert rig.run(300).seen == []
+
+
+@pytest.mark.parametrize(("busy_samples", "alerts"), [(7, ["congestion leaf0 swp2"]), (4, [])])
+def test_short_samples_of_a_job_that_computes_between_bursts_are_judged_by_their_average(busy_samples, alerts):
+    rig = Rig(interval=2, detectors={"congestion": {"lasting_s": 30}})
+    for step in range(48):
+        busy = step % 8 < busy_samples
+        rig.load("leaf0 swp2", 0.98 * busy, marked=0.3)
+        rig.pause("leaf0 swp1", 0.3 * busy)
+        rig.run(2)
+    assert rig.seen == alerts
+
+
+def test_an_all_to_all_that_queues_toward_every_host_in_use_is_no_hot_spot():
+    rig = warm(interval=60)
+    for port in (1, 2, 3):
+        rig.pause(f"leaf0 swp{port}", 0.3)
+        rig.load(f"leaf0 swp{port}", 0.78, marked=0.1)
+    rig.load("leaf0 swp4", 0)
     assert rig.run(300).seen == []

@@ -40,3 +40,14 @@ def test_the_delay_of_a_storm_is_its_symptom_also_as_it_ends():
         rig.set(str(end), rtt_us=300)
     rig.run(400).heal()
     assert rig.run(400).seen == ["pause_storm gpu1 mlx5_0"]
+
+
+def test_congestion_explains_the_delay_behind_it_and_hides_none_elsewhere():
+    rig = warm(extra={"rtt_us": 5})
+    for port in range(11, 15):
+        rig.load(f"leaf0 swp{port}", 0.98, marked=0.3)
+    for host in range(4):
+        rig.set(f"gpu{host} mlx5_0", rtt_us=200)
+    rig.set("gpu2 mlx5_1", rtt_us=200)
+    assert rig.run(80).seen == ["latency gpu2 mlx5_1"]
+    assert rig.run(160).seen == ["latency gpu2 mlx5_1", "congestion leaf0 swp11"]

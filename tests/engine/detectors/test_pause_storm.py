@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.rig import PAUSE_TIME, at, warm
+from tests.rig import PAUSE_TIME, Rig, at, warm
 
 FRAMES = ("pfc_rx_frames_p3", "pfc_tx_frames_p3")
 COUNTERS = {
@@ -94,3 +96,59 @@ def test_an_unconfirmed_root_is_revised_within_the_incident_when_the_plan_arrive
     rig.engine.set_topology(rig.topology)
     assert rig.run(60).seen == ["pause_storm leaf0 swp2", "pause_storm gpu1 mlx5_0"]
     assert (rig.alerts[guess.id].superseded_by, rig.last.incident_id) == (rig.last.id, guess.id)
+
+
+def hosts_alone():
+    rig = Rig()
+    rig.silent = {device for device in rig.topology.devices if not device.startswith("gpu")}
+    return rig.run(50)
+
+
+@pytest.mark.parametrize("share", [1.0, 0.7])
+def test_with_hosts_alone_a_storm_in_the_switches_is_one_alert_at_the_leaf_that_pauses_most(share):
+    rig = hosts_alone()
+    for port in range(1, 5):
+        rig.pause(f"leaf1 swp{port}", share)
+        rig.pause(f"leaf0 swp{port}", share * (port > 2))
+    alert = rig.run(60).only
+    assert (alert.kind, alert.device, alert.cause) == ("pause_storm", "leaf1", "unknown")
+    assert {at("gpu0 mlx5_1"), at("gpu3 mlx5_0")} <= set(alert.affected)
+    for end in rig.peers:
+        rig.pause(str(end), 0)
+    assert rig.run(220).only.state == "resolved"
+
+
+def test_with_hosts_alone_a_stuck_nic_explains_the_pauses_on_other_leaves():
+    rig = hosts_alone()
+    rig.storm("gpu1 mlx5_0")
+    for port in range(1, 5):
+        rig.pause(f"leaf1 swp{port}", 1.0)
+    assert rig.run(60).seen == ["pause_storm gpu1 mlx5_0"]
+    assert at("gpu3 mlx5_1") in rig.only.affected
+
+
+@pytest.mark.parametrize(("received", "share"), [(0.98, 0.6), (0.6, 0.4)])
+def test_with_hosts_alone_incast_and_moderate_pauses_are_no_storm(received, share):
+    rig = hosts_alone()
+    for port in (1, 3, 4):
+        rig.pause(f"leaf0 swp{port}", share)
+    rig.load("leaf0 swp2", received)
+    assert rig.run(80).seen == []
+
+
+def test_short_samples_that_each_catch_a_burst_are_no_storm():
+    rig = Rig(interval=2).run(6)
+    for share in (1.0, 1.0, *[0.3] * 14):
+        rig.pause("gpu1 mlx5_0" if share < 1 else "gpu2 mlx5_0", share)
+        rig.run(2).heal()
+        rig.run(6)
+    assert rig.seen == []
+
+
+def test_a_host_that_is_seldom_sampled_is_judged_by_its_switch():
+    rig = warm()
+    (report,) = [each for each in rig.reports() if each.declaration.device == "gpu1"]
+    rig.engine.step([replace(report, declaration=replace(report.declaration, interval_s=600))], rig.now)
+    rig.silent = {"gpu1"}
+    rig.storm("gpu1 mlx5_0")
+    assert rig.run(30).seen == ["pause_storm gpu1 mlx5_0"]

@@ -1,0 +1,47 @@
+"""Switches that give no pause counters. Pauses go into them and come out, and the way between cannot be followed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.scene import Scene
+from collector.model.arrays import Bools, Ints
+
+
+class UnseenSwitches:
+    def __init__(self, scene: Scene) -> None:
+        self._scene, fabric = scene, scene.fabric
+        counts_pauses = ~np.isnan(scene.last("paused_bound")) | ~np.isnan(scene.last("pausing_bound"))
+        self._seen = scene.fresh & (scene.device_sum(np.flatnonzero(counts_pauses)) > 0)
+        self.devices: Bools = (fabric.role != HOST) & ~self._seen
+
+    @cached_property
+    def _dark_ports(self) -> Ints:
+        """Their ports whose far ends count no pauses either."""
+        fabric = self._scene.fabric
+        rows = np.flatnonzero((fabric.peer != NONE) & self.devices[fabric.owner])
+        return rows[~self._seen[fabric.owner[fabric.peer[rows]]]]
+
+    @cached_property
+    def may_be_victims(self) -> Bools:
+        """By device: something may be pausing it without a trace."""
+        return self._scene.device_sum(self._dark_ports) > 0
+
+    @cached_property
+    def regions(self) -> Ints:
+        """By device, a number that unseen switches share if they are cabled to each other."""
+        fabric = self._scene.fabric
+        near, far = fabric.owner[self._dark_ports], fabric.owner[fabric.peer[self._dark_ports]]
+        near, far = near[self.devices[far]], far[self.devices[far]]
+        regions = np.arange(len(self.devices))
+        while (regions[far] < regions[near]).any():
+            np.minimum.at(regions, near, regions[far])
+        return regions
+
+    def widen(self, reached: Bools) -> Bools:
+        """By device: those that are `reached`, and the unseen switches to which pauses can spread from them."""
+        if not (reached & self.devices).any():
+            return reached
+        return np.isin(self.regions, self.regions[reached])

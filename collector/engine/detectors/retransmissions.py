@@ -1,0 +1,109 @@
+"""NICs keep sending packets again, and no other fault says where they were lost."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.retransmits import KIND, retransmit_evidence
+from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import RETRANSMITS
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.tuning import Tuning
+from collector.model.arrays import Floats
+
+_LONGEST_BREAK_S = 60.0
+_SAMPLES = 5  # more than any cause needs to be named
+_USUAL_OVER_S = 3600.0
+_LOADED = 0.05
+_SAMPLES_TO_LEARN = 3
+
+
+class Settings(Tuning):
+    per_s: float = Field(1.0, gt=0)
+    factor: float = Field(10.0, gt=1)
+    lasting_s: float = Field(120, ge=0)
+
+
+class Retransmissions(Detector[Settings]):
+    name, settings_type = KIND, Settings
+    family, groups = "retransmissions", True
+    implies = Implications()
+    needs = (RETRANSMITS,)
+    watches = ("retransmit_rate",)
+
+    def watch(self, samples: Batch) -> Suspects | None:
+        """A port has a finding from its first sample on, so that a fault which is named sooner can cite it."""
+        if "retransmit_rate" not in samples:
+            return None
+        tuned = partial(self.settings.value, traits=samples.traits)
+        rate, timeouts = samples["retransmit_rate"], samples["timeout_rate"]
+        usual = _usual_rate(samples, rate, tuned("per_s"), tuned("factor"))
+        # Adaptive routing reorders packets all day, but only a lost one times out.
+        high = (timeouts >= tuned("per_s")) | (rate >= np.maximum(tuned("per_s"), tuned("factor") * usual))
+        episode = samples.episode(KIND, high, np.maximum(_LONGEST_BREAK_S, 2.5 * samples.interval))
+        latest = samples.latest(f"{KIND}.rate", np.where(high, rate, np.nan), np.float32)
+
+        def evidence(port: int) -> dict[str, float]:
+            return {
+                "retransmits_per_s": latest[port],
+                "timeouts_per_s": timeouts[port],
+                "usual_per_s": usual[port],
+                "samples": episode.samples[port],
+            }
+
+        return Suspects(episode.samples > 0, episode.since, episode.seen_at, False, evidence)
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        findings = scene.findings(self.name)
+        if not findings:
+            return
+        lasting_s = np.broadcast_to(self.tuned("lasting_s", scene, np.array(list(findings))), len(findings))
+        lasting = [
+            row
+            for (row, each), seconds in zip(findings.items(), lasting_s, strict=True)
+            if each.evidence["samples"] >= _SAMPLES and each.seen_at - each.since >= seconds
+        ]
+        if not lasting:
+            return
+        # A job's flows cross the whole fabric, so one lossy place shows on any number of NICs.
+        rows = sorted(lasting, key=lambda row: (-findings[row].evidence["retransmits_per_s"], row))
+        since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
+        yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), list(findings))
+
+
+def _usual_rate(samples: Batch, rate: Floats, floor: Floats, factor: Floats) -> Floats:
+    """What the port's past predicts at its present load; NaN until it has carried traffic for a few samples."""
+    load = np.fmax(samples["tx_utilization"], samples["rx_utilization"])
+    load = np.where(np.isnan(load), 1, load)
+    before = samples.recall(f"{KIND}.usual", np.float32)
+    count = np.nan_to_num(samples.recall(f"{KIND}.learned", np.float32))
+    usual = np.where(count >= _SAMPLES_TO_LEARN, before * np.maximum(load, _LOADED), np.nan)
+    learns = (load >= _LOADED) & (rate >= 0) & ~(rate >= np.maximum(floor, factor * usual))
+    weight = np.clip(samples.elapsed / _USUAL_OVER_S, 1 / (count + 1), 1)
+    moved = np.nan_to_num(before) + weight * (rate / load - np.nan_to_num(before))
+    samples.remember(f"{KIND}.usual", np.where(learns, moved, before), np.float32)
+    samples.remember(f"{KIND}.learned", count + learns, np.float32)
+    return np.asarray(usual)
+
+
+def _account(scene: Scene, rows: list[int]) -> Account:
+    fabric, worst = scene.fabric, scene.findings(KIND)[rows[0]].evidence
+    summary = f"{scene.name(rows[0])} sends {worst['retransmits_per_s']:,.0f} packets a second again"
+    summary += f", and {plural(len(rows) - 1, 'more NIC')} retransmit too." if len(rows) > 1 else "."
+    summary += " No other alert says where they are lost."
+    peers = fabric.peer[rows]
+    if len(set(fabric.owner[rows].tolist())) == 1:
+        where = f"the NICs, cables and switch ports of {fabric.node_of(rows[0]).name}"
+    elif (peers != NONE).all() and len(set(fabric.owner[peers].tolist())) == 1:
+        where = f"{fabric.node_of(peers[0]).name}, to which they are all cabled"
+    else:
+        where = "the switches and the peers that these NICs share"
+    action = f"Look for discards and errors on {where}. `fabricwatch coverage` lists what cannot be seen from here."
+    evidence = {name: value for name, value in worst.items() if name != "samples"} | retransmit_evidence(scene)
+    return Account(summary, action, evidence, confidence=len(rows), affected=rows, faulty=rows)

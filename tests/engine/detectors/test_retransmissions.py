@@ -1,0 +1,74 @@
+import pytest
+
+from tests.rig import Rig, at, warm
+
+COUNTERS = {"ack_timeouts": 0, "packet_seq_errors": 0}
+NICS = [f"gpu{host} mlx5_0" for host in range(4)]
+
+
+def lose(rig, nics=NICS):
+    for rank, nic in enumerate(nics):
+        rig.set(nic, packet_seq_errors=50 - rank)
+
+
+def test_an_unseen_cause_is_one_alert_that_names_what_the_nics_share():
+    rig = warm(extra=COUNTERS)
+    lose(rig)
+    assert rig.run(100).seen == []
+    assert rig.run(30).seen == ["retransmissions gpu0 mlx5_0"]
+    assert set(rig.only.affected) == set(map(at, NICS[1:])) and "leaf0" in rig.only.action
+    assert rig.only.evidence["retransmits_per_s"] == 194
+    rig.heal()
+    assert rig.run(400).only.state == "resolved"
+
+
+def cut(rig):
+    rig.both("leaf1 swp11", oper_up=0)
+
+
+CAUSES = {
+    "pause_storm": lambda rig: rig.storm("gpu1 mlx5_1"),
+    "lossless_drops": lambda rig: rig.set("spine0 swp1", lossless_discards=50),
+    "bad_link": lambda rig: rig.set("spine0 swp1", fec_uncorrectable_codewords=50),
+    "link_down": cut,
+}
+
+
+@pytest.mark.parametrize("kind", CAUSES)
+def test_a_fault_explains_them_and_cites_them(kind):
+    rig = warm(interval=30, extra=COUNTERS | {"lossless_discards": 0})
+    CAUSES[kind](rig)
+    lose(rig)
+    assert rig.run(300).only.kind == kind
+    assert rig.only.evidence["retransmitting_ports"] == 4
+
+
+def test_a_link_that_died_long_ago_explains_none():
+    rig = warm(interval=60, extra=COUNTERS)
+    cut(rig)
+    lose(rig.run(720))
+    assert [each.split()[0] for each in rig.run(360).seen] == ["link_down", "retransmissions"]
+
+
+def test_the_reordering_of_adaptive_routing_follows_the_load_and_is_no_fault():
+    rig = Rig(interval=60, extra=COUNTERS)
+    for load, errors in ((0, 0), (0.06, 30), (0.9, 900)):
+        rig.set(NICS[0], tx_bytes=load * 50e9, rx_bytes=load * 50e9, packet_seq_errors=errors)
+        rig.run(360)
+    assert rig.seen == []
+
+
+@pytest.mark.parametrize(("per_s", "alerts"), [(0.2, 0), (5, 1)])
+def test_many_timeouts_are_a_fault_even_from_the_start(per_s, alerts):
+    rig = Rig(interval=60, extra=COUNTERS)
+    rig.set(NICS[0], ack_timeouts=per_s)
+    assert len(rig.run(480).seen) == alerts
+
+
+@pytest.mark.parametrize(("quiet_s", "alerts"), [(30, 1), (90, 0)])
+def test_bursts_add_up_only_if_they_come_close_together(quiet_s, alerts):
+    rig = warm(interval=15, extra=COUNTERS)
+    for _ in range(5):
+        rig.bump(NICS[0], ack_timeouts=500)
+        rig.run(15 + quiet_s)
+    assert len(rig.seen) == alerts
