@@ -51,6 +51,7 @@ SIGNALS = (
     "subnet_active",
     "lanes",
     "infiniband",
+    "effective_ber",  # after FEC, and before the link sends again
 )
 SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
 PAUSED_TIMED, PAUSING_TIMED = 1, 2

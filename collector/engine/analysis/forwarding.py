@@ -1,5 +1,6 @@
 """A cut-through switch sends a frame on before its CRC is known, so one cable's errors show on others too."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.signals import POST_FEC_ERRORS, WATCHED_FOR_SATURATION
+from collector.engine.ports.error_ratios import LOSSES
+from collector.engine.ports.losses import STILL_LOSING_S
+from collector.engine.ports.signals import WATCHED_FOR_SATURATION
 from collector.model.arrays import Bools
 from collector.model.updates import Finding
 
@@ -19,30 +22,47 @@ _ALIKE = 3
 
 def may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
     """Bad frames from a switch, with nothing to show that this cable spoiled them."""
-    if finding.evidence["sign"] != "errors" or not _is_switch(scene, scene.peer(row)):
+    if finding.evidence["sign"] not in ("errors", "returning") or not _is_switch(scene, scene.peer(row)):
         return False
-    return not any(finding.evidence.get(name) for name in POST_FEC_ERRORS if name != "crc_errors")
+    return not any(finding.evidence.get(name) for name in LOSSES if name != "crc_errors")
+
+
+def last_loss(finding: Finding) -> float:
+    return float(finding.seen_at - finding.evidence.get("quiet_for_s", 0))
 
 
 def trace_forwarding(scene: Scene, findings: dict[int, Finding]) -> dict[int, int]:
     """For each port whose errors were made elsewhere, the port that first received them, or NONE if not yet known."""
     errors = {
-        row: max(each.evidence.get(name, 0) for name in POST_FEC_ERRORS)
+        row: max(each.evidence.get(name, 0) for name in LOSSES)
         for row, each in findings.items()
-        if each.critical
+        if each.critical or "bursts" in each.evidence
     }
     suspects = [row for row in errors if may_be_forwarded(scene, row, findings[row])]
     errors |= {row: np.inf for row in findings if row not in suspects and _crc_is_stuck(scene, row)}
-    fed = {row for row in suspects if _is_fed(scene, row, errors)}
+
+    lost_at = {row: last_loss(findings[row]) for row in errors}
+
+    def lately(row: int) -> Callable[[int], float]:
+        """A port's errors, unless they had ended before the last ones of `row`, and so did not cause those."""
+        since = lost_at[row] - STILL_LOSING_S - 2 * scene.interval(row)
+        return lambda each: errors[each] if lost_at.get(each, -np.inf) >= since else 0
+
+    def is_fed(row: int) -> bool:
+        # Between a port's bursts, what its switch receives says nothing of them.
+        return _is_fed(scene, row, lately(row), by_rate=findings[row].critical or scene.value("error_rate", row) > 0)
+
+    fed = set(filter(is_fed, suspects))
     sources = [row for row in errors if row not in fed and _is_switch(scene, row)]
     if not sources and (
-        ring := [row for row in fed if _is_switch(scene, row) and _is_fed(scene, row, errors, by_rate=False)]
+        ring := [row for row in fed if _is_switch(scene, row) and _is_fed(scene, row, lately(row), by_rate=False)]
     ):
         sources = [max(ring, key=errors.__getitem__)]  # errors that go round have still begun where there are most
     traced = {}
     for row in suspects:
         sender = scene.fabric.owner[scene.peer(row)]
-        able = [each for each in sources if each != row and errors[each] >= errors[row] / _ALIKE]
+        recent = lately(row)
+        able = [each for each in sources if each != row and recent(each) >= errors[row] / _ALIKE]
         source = max(able, key=lambda each: (scene.fabric.owner[each] == sender, errors[each]), default=NONE)
         vouched = 0 in (findings[row].evidence.get(name) for name in ("fec_uncorrectable_codewords", "symbol_errors"))
         untraceable = (
@@ -64,11 +84,11 @@ def _is_switch(scene: Scene, row: int) -> bool:
     return row != NONE and bool(scene.fabric.role[scene.fabric.owner[row]] != HOST)
 
 
-def _is_fed(scene: Scene, row: int, errors: dict[int, float], by_rate: bool = True) -> bool:
+def _is_fed(scene: Scene, row: int, errors: Callable[[int], float], by_rate: bool) -> bool:
     """The switch at the far end has received about as many bad frames as it sent here, over however many ports."""
     peer = scene.peer(row)
     others = scene.fabric.node_of(peer).declared_rows
     others = others[others != peer]
-    if sum(errors.get(each, 0) for each in others.tolist()) >= max(errors[row] / _ALIKE, 1):
+    if sum(map(errors, others.tolist())) >= max(errors(row) / _ALIKE, 1):
         return True
     return by_rate and bool(np.nansum(scene.last("error_rate")[others]) > scene.value("error_rate", row) / _ALIKE)

@@ -1,21 +1,21 @@
 """From findings on single ports to faults of cables, or of a part that several cables share."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, connected, grouped
-from collector.engine.analysis.optics import optical_cause, optical_evidence
+from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.modules import module_in, serial_of
+from collector.engine.analysis.optics import Verdict, faded_transmitter, optical_cause, optical_evidence
+from collector.engine.analysis.shared_parts import Cable, Group, SharedParts
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
-_TOGETHER_S = 45.0
-_NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 Wording = Callable[[str, Finding], str]
 
 
@@ -29,87 +29,86 @@ def ends(scene: Scene, rows: list[int]) -> list[int]:
     return [end for row in rows for end in (row, scene.peer(row)) if end != NONE]
 
 
-def quality_faults(scene: Scene, findings: dict[int, Finding], settings: Tuning, wording: Wording) -> Iterator[Fault]:
-    def low_db(row: int) -> float:
-        return float(settings.value("low_power_db", scene.traits(row)))
+def quality_faults(
+    scene: Scene,
+    findings: dict[int, Finding],
+    settings: Tuning,
+    wording: Wording,
+    parts: SharedParts,
+    lesser: Mapping[int, Finding] | None = None,
+) -> Iterator[Fault]:
+    """Cables with only a `lesser` finding make no fault, but join one whose part they share."""
 
-    cables = {both[0]: both for both in by_cable(scene, findings)}
-    for group in _sharing_a_part(scene, findings, list(cables), low_db):
-        members = [findings[end] for row in group for end in cables[row]]
-        yield Fault(
-            group[0],
-            findings[group[0]].since,
-            max(finding.seen_at for finding in members),
-            any(finding.critical for finding in members),
-            partial(_account, scene, findings[group[0]], group, cables[group[0]], low_db(group[0]), wording),
-            also_at=ends(scene, group),
-        )
+    def judge(both: list[int], of: Mapping[int, Finding]) -> Verdict:
+        low_db = float(settings.value("low_power_db", scene.traits(both[0])))
+        verdicts = [
+            faded_transmitter(scene, end)
+            if of[end].evidence.get("transmitter") == scene.name(end)
+            else optical_cause(scene, end, low_db)
+            for end in both
+        ]
+        return max(verdicts, key=lambda verdict: verdict.confidence)
+
+    def cables_of(of: dict[int, Finding]) -> list[Cable]:
+        return [Cable(both, of[both[0]], partial(judge, both, of)) for both in by_cable(scene, of)]
+
+    cables = cables_of(findings)
+    if lesser and cables:
+        taken = set(ends(scene, list(findings)))
+        cables += cables_of({row: finding for row, finding in lesser.items() if row not in taken})
+    for group in parts.group(scene, cables, settings.largest("hold_s")):
+        if members := [findings[end] for each in group.cables for end in each.ends if end in findings]:
+            first = group.cables[0]
+            yield Fault(
+                first.ends[0],
+                first.finding.since,
+                max(finding.seen_at for finding in members),
+                any(finding.critical for finding in members),
+                partial(_account, scene, group, wording),
+                also_at=ends(scene, group.ports or first.ends[:1]),
+            )
 
 
-def _account(
-    scene: Scene, finding: Finding, group: list[int], both: list[int], low_db: float, wording: Wording
-) -> Account:
-    row = group[0]
-    verdict = max((optical_cause(scene, end, low_db) for end in both), key=lambda verdict: verdict.confidence)
+def _account(scene: Scene, group: Group, wording: Wording) -> Account:
+    both, finding, verdict = group.cables[0].ends, group.cables[0].finding, group.cables[0].verdict
+    row, fabric = both[0], scene.fabric
     symptom = wording(scene.name(row), finding)
     if "bad_lane" in finding.evidence:
         symptom += f" Lane {finding.evidence['bad_lane']} makes nearly all of the errors."
     if len(both) > 1:
-        symptom += " The other direction has errors too."
-    evidence = finding.evidence | optical_evidence(scene, row)
-    if len(group) == 1:
+        symptom += " The other direction is poor too."
+    evidence = finding.evidence | optical_evidence(scene, row) | _whereabouts(scene, row) | {"part": verdict.part}
+    if not group.ports:
         return Account(
             f"{symptom} {verdict.finding}", verdict.action, evidence, verdict.cause, verdict.confidence, both[1:]
         )
-    near = len({scene.fabric.owner[each] for each in group}) == 1
-    ports = [each if near else scene.peer(each) for each in group]
-    device, names = scene.fabric.node_of(ports[0]).name, ", ".join(scene.fabric.port_names[each] for each in ports[:8])
-    return Account(
-        f"{symptom} {len(group)} links of {device} went bad together, with no loss of light.",
-        f"Replace what {names} of {device} share: the breakout cable or twin-port module, or else the board.",
-        evidence | {"links": len(group)},
-        "shared_component",
-        2,
-        affected=group[1:],
-        faulty=group,
-    )
+
+    rows, count = [each.ends[0] for each in group.cables], len(group.ports)
+    device, names = fabric.node_of(group.ports[0]).name, ", ".join(fabric.port_names[each] for each in group.ports[:8])
+    serials = {serial_of(fabric, port) for port in group.ports}
+    if not verdict.light_is_normal:
+        summary = f"{symptom} {verdict.finding} {names} of {device} share that fault."
+        cause, confidence, action, part = verdict.cause, verdict.confidence, verdict.action, verdict.part
+    else:
+        cause, confidence = "shared_component", 2
+        if len(serials) == 1 and None not in serials:
+            summary = f"{symptom} {count} links of {device} that share a module are bad, with no loss of light."
+            part = module_in(fabric, group.ports[0])
+            action = f"Reseat {part}, which serves {names}. If the errors go on, replace it."
+        else:
+            summary = f"{symptom} {count} links of {device} went bad together, with no loss of light."
+            part = f"what {names} of {device} share"
+            action = f"Replace {part}: the breakout cable or twin-port module, or else the board."
+    return Account(summary, action, evidence | {"links": count, "part": part}, cause, confidence, rows[1:], rows)
 
 
-def _sharing_a_part(
-    scene: Scene, findings: dict[int, Finding], rows: list[int], low_db: Callable[[int], float]
-) -> Iterator[list[int]]:
-    """Links of one device that fail together with normal light: three of them, or two in neighbouring cages."""
-    fabric, left = scene.fabric, dict.fromkeys(rows)
-    for end_of in (int, scene.peer):
-        owners = {row: int(fabric.owner[end_of(row)]) for row in left if end_of(row) != NONE}
-        for same_device in grouped(owners, owners.get):
-            if len(same_device) < 2:
-                continue
-            unexplained = [row for row in same_device if optical_cause(scene, row, low_db(row)).confidence <= 1]
-            for group in connected(unexplained, lambda row: _moments(findings[row].since)):
-                if len(group) > 2 or (
-                    len(group) == 2 and _adjacent(*(fabric.port_names[end_of(row)] for row in group))
-                ):
-                    # A neighbour that the part hurts less takes longer to count.
-                    names = [fabric.port_names[end_of(row)] for row in group]
-                    group += [
-                        row
-                        for row in unexplained
-                        if row not in group and any(_adjacent(name, fabric.port_names[end_of(row)]) for name in names)
-                    ]
-                    if group := [row for row in group if row in left]:
-                        yield group
-                    left = {row: None for row in left if row not in group}
-    yield from ([row] for row in left)
-
-
-def _moments(time: float) -> tuple[int, int]:
-    return int(time // _TOGETHER_S), int(time // _TOGETHER_S) + 1
-
-
-def _adjacent(one: str, other: str) -> bool:
-    first, second = _NUMBERED.fullmatch(one), _NUMBERED.fullmatch(other)
-    return bool(first and second and first[1] == second[1] and abs(int(first[2]) - int(second[2])) == 1)
+def _whereabouts(scene: Scene, row: int) -> dict[str, Any]:
+    known: dict[str, Any] = {}
+    for prefix, end in (("", row), ("peer_", scene.peer(row))):
+        if end != NONE:
+            known[f"{prefix}module_serial"] = serial_of(scene.fabric, end)
+            known[f"{prefix}rack"] = scene.fabric.node_of(end).rack
+    return known
 
 
 def link_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:

@@ -7,33 +7,39 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
-from collector.engine.analysis.forwarding import may_be_forwarded, trace_forwarding
+from collector.engine.analysis.fault import Account, Fault, duration, plural
+from collector.engine.analysis.forwarding import last_loss, may_be_forwarded, trace_forwarding
 from collector.engine.analysis.link_faults import quality_faults
+from collector.engine.analysis.shared_parts import SharedParts
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import ERRORS
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST, LEAF
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.error_ratios import LOSSES, limits_of
+from collector.engine.ports.latch import Sign, latch
+from collector.engine.ports.losses import follow_losses
 from collector.engine.ports.margin import fec_evidence, thin_margin
-from collector.engine.ports.signals import POST_FEC_ERRORS
-from collector.engine.ports.state import KEPT
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
-from collector.model.arrays import Bools, Floats
+from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
-_ERRORS_APART_S = 4.0  # closer together than this, they are one burst
-_STILL_LOSING_S = 120.0
-_SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr", "errors": "error_rate", "replays": "error_rate"}
+_SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
+    ("errors", "returning", "replays"), "error_rate"
+)
 
 
 class Settings(Tuning):
-    ber: float = Field(3e-5, gt=0, lt=1)
+    ber: float = Field(fec.BAD_BER, gt=0, lt=1)
     predicted_flr: float = Field(1e-12, gt=0, lt=1)
     error_samples: int = Field(3, ge=1, le=10)
     error_window_s: float = Field(600, gt=0)
+    returning_bursts: int = Field(3, ge=2)
+    returning_window_s: float = Field(86_400, gt=0)
     nvlink_replays_per_s: float = Field(10, gt=0)
     low_power_db: float = Field(3, gt=0)
 
@@ -46,82 +52,59 @@ class BadLink(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._forwarded_at: dict[int, float] = {}
+        self._parts = SharedParts()
+        self._forwarded: dict[int, float] = {}  # a port's count of CRC errors, when they were last traced elsewhere
 
     def watch(self, samples: Batch) -> Suspects:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
-        threshold = tuned("ber") * fec.ber_limit(samples["fec"]) / fec.RS544_BER_LIMIT
-        was_high = samples.recall("bad_link.high", np.float32) == 1
-        limit = np.where(was_high, threshold / 2, threshold)
-        high_ber = samples.streak("bad_link.ber", ber >= limit, ber < limit)
-        high = high_ber.lasts(3, 10)
-        samples.remember("bad_link.high", high, np.float32)
-
-        losing, first_loss, last_loss = self._losses(samples)
+        limits = limits_of(samples)
+        threshold = limits.raw.bad * (tuned("ber") / fec.BAD_BER)
+        over = samples.streak("bad_link.ber", ber >= threshold, ber < threshold)
+        high = latch(samples, "bad_link.ber", ber, threshold, over.lasts(3, 10), over.since)
+        losses = follow_losses(samples, tuned, self.settings.largest("error_samples"))
         replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
         replay = samples.streak("bad_link.replays", replays >= 0, replays < 0)
-        replaying = replay.lasts(3, 10)
-        tail = thin_margin(samples, "bad_link.tail", tuned("predicted_flr"))
-        thin = tail.samples > 0
+        # A link that retries loses no frame to its tail.
+        tail = thin_margin(samples, "bad_link.tail", np.where(limits.retries, np.inf, tuned("predicted_flr")))
+        signs = {
+            "ber": high,
+            "errors": losses.now,
+            "returning": losses.returning,
+            "tail": Sign(tail.samples > 0, tail.since, tail.seen_at),
+            "replays": Sign(replay.lasts(3, 10), replay.since, replay.seen_at),
+        }
 
         def evidence(port: int) -> dict[str, Any]:
-            sign = "ber" if high[port] else "errors" if losing[port] else "tail" if thin[port] else "replays"
-            totals = {
-                name: samples.state.column(f"bad_link.{name}")[samples.rows[port]]
-                for name in POST_FEC_ERRORS
-                if losing[port] and name in samples
-            }
             return {
-                "sign": sign,
+                "sign": next(name for name, sign in signs.items() if sign.ports[port]),
                 **fec_evidence(samples, port),
-                **totals,
+                **losses.evidence(port),
                 "nvlink_replays_per_s": samples["replay_rate"][port],
             }
 
-        signs = [
-            (high, high_ber.since, high_ber.seen_at),
-            (losing, first_loss, last_loss),
-            (replaying, replay.since, replay.seen_at),
-            (thin, tail.since, tail.seen_at),
-        ]
-        return Suspects.of(signs, losing, evidence)
-
-    def _losses(self, samples: Batch) -> tuple[Bools, Floats, Floats]:
-        """Errors past FEC in several separate samples. One lost codeword, or one burst, is no fault."""
-        tuned, latest = partial(self.settings.value, traits=samples.traits), KEPT + "errors_at"
-        erring = samples["error_rate"] > 0
-        if not erring.any() and f"{latest}.0" not in samples.state:
-            return erring, samples.time, samples.time
-        since_last = samples.time - samples.recall(f"{latest}.0")
-        times = samples.event_times(
-            latest, erring & ~(since_last < _ERRORS_APART_S), self.settings.largest("error_samples")
-        )
-        recent = samples.time - times <= tuned("error_window_s")
-        for name in POST_FEC_ERRORS if recent[0].any() else ():
-            if name in samples:
-                so_far = np.where(since_last <= tuned("error_window_s"), samples.recall(f"bad_link.{name}"), np.nan)
-                samples.remember(
-                    f"bad_link.{name}", np.where(np.isnan(samples[name]), so_far, np.nan_to_num(so_far) + samples[name])
-                )
-        losing = (recent.sum(axis=0) >= tuned("error_samples")) & (samples.time - times[0] <= _STILL_LOSING_S)
-        return losing, np.where(recent, times, np.inf).min(axis=0) - samples.interval, times[0]
+        return Suspects.of(list(signs.values()), losses.now.ports, evidence)
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         findings, made_by = dict(scene.findings(self.name)), dict[int, list[int]]()
         for row, source in trace_forwarding(scene, findings).items():
             made_by.setdefault(source, []).append(row)
-            self._forwarded_at[row] = findings[row].seen_at
-        self._forwarded_at = {row: time for row, time in self._forwarded_at.items() if row in findings}
+            self._forwarded[row] = findings[row].evidence.get("crc_errors", 0)
+        self._forwarded = {row: count for row, count in self._forwarded.items() if row in findings}
         for row, finding in scene.findings(self.name).items():
             if may_be_forwarded(scene, row, finding):
                 # Its finding can outlast that of the source, but its errors are the same ones.
-                excused = finding.seen_at <= self._forwarded_at.get(row, -np.inf)
-                if excused or not scene.has_answered(scene.peer(row), finding.since + 2 * scene.interval(row)):
+                excused = finding.evidence.get("crc_errors", 0) == self._forwarded.get(row)
+                due = finding.since + 2 * scene.interval(row)
+                due = max(due, last_loss(finding)) if finding.evidence["sign"] == "returning" else due
+                if excused or not scene.has_answered(scene.peer(row), due):
                     del findings[row]
-        for fault in quality_faults(scene, findings, self.settings, _wording):
-            if forwarded := [row for end in fault.also_at for row in made_by.get(end, ())]:
-                fault.account = partial(_with_forwarded, fault.account, forwarded)
+        degrading = {
+            row: each for row, each in scene.findings("link_degrading").items() if each.evidence["sign"] != "like_ports"
+        }
+        for fault in quality_faults(scene, findings, self.settings, _wording, self._parts, degrading):
+            forwarded = [row for end in fault.also_at for row in made_by.get(end, ())]
             places = np.array([*fault.also_at, *forwarded])
+            fault.account = partial(_with_effects, scene, fault.account, places, forwarded)
             fault.explains = dict.fromkeys(("lossless_drops", "latency", "counter_saturated"), places.copy)
             yield fault
 
@@ -129,24 +112,38 @@ class BadLink(Detector[Settings]):
         return (_SIGNAL_OF.get(alert.evidence.get("sign", ""), "pre_fec_ber"),)
 
 
-def _with_forwarded(account: Callable[[], Account], forwarded: list[int]) -> Account:
+def _with_effects(scene: Scene, account: Callable[[], Account], places: Ints, forwarded: list[int]) -> Account:
     told = account()
-    told.summary += f" Its bad frames were forwarded onto {plural(len(forwarded), 'clean cable')}."
-    told.affected = [*told.affected, *forwarded]
+    if forwarded:
+        told.summary += f" Its bad frames were forwarded onto {plural(len(forwarded), 'clean cable')}."
+        told.affected = [*told.affected, *forwarded]
+    nics = _nics_behind(scene, places)
+    rates = scene.read("retransmit_rate", nics)
+    if (resending := rates > 0).any() and any(told.evidence.get(name) for name in LOSSES):
+        hosts, rate = len(np.unique(scene.fabric.owner[nics[resending]])), float(rates[resending].sum())
+        told.summary += f" Retransmissions at {plural(hosts, 'host')} behind it run at {rate:,.1f} a second."
+        told.evidence |= {"retransmits_per_s": rate, "retransmitting_hosts": hosts}
     return told
+
+
+def _nics_behind(scene: Scene, places: Ints) -> Ints:
+    """Host ports on these cables; and, for a leaf's uplink, those below that leaf."""
+    fabric = scene.fabric
+    leaves = np.unique(fabric.owner[places[np.isin(places, fabric.uplinks)]])
+    below = [fabric.peer[fabric.nodes[leaf].rows] for leaf in leaves[fabric.role[leaves] == LEAF].tolist()]
+    rows = np.unique(np.concatenate([places, *below]))
+    rows = rows[rows != NONE]
+    return np.asarray(rows[fabric.role[fabric.owner[rows]] == HOST])
 
 
 def _wording(port: str, finding: Finding) -> str:
     evidence = finding.evidence
-    lost = " and ".join(
-        f"{evidence[name]:,.0f} {noun}"
-        for name, noun in zip(
-            POST_FEC_ERRORS,
-            ("uncorrectable codewords", "CRC errors", "symbol errors", "NVLink recoveries"),
-            strict=True,
+    lost = " and ".join(f"{evidence[name]:,.0f} {noun}" for name, noun in LOSSES.items() if evidence.get(name, 0) >= 1)
+    if evidence["sign"] == "returning":
+        return (
+            f"{port} loses frames in bursts that keep returning: {evidence['bursts']} in"
+            f" {duration(evidence['bursts_within_s'])}, with {lost}."
         )
-        if evidence.get(name)
-    )
     if evidence["sign"] == "errors":
         return f"{port} keeps losing frames: {lost or 'errors past FEC'}."
     if evidence["sign"] == "replays":

@@ -1,4 +1,4 @@
-"""Early warning: far worse than the port's own past or than like ports, or heading for the FEC limit."""
+"""Early warning: far worse than the port's own past or than like ports, or past a limit for its kind of link."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,28 +10,47 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Fault, duration
 from collector.engine.analysis.link_faults import quality_faults
+from collector.engine.analysis.shared_parts import SharedParts
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import BER
+from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Suspects
-from collector.engine.ports.margin import fec_evidence, thin_margin
+from collector.engine.ports.error_ratios import limits_of
+from collector.engine.ports.latch import Sign, latch
+from collector.engine.ports.losses import STILL_LOSING_S
+from collector.engine.ports.margin import MEAN_EFFECTIVE_BER, fec_evidence, thin_margin
 from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
+from collector.model.arrays import Floats
 from collector.model.updates import Finding
 
 _TREND_FACTOR = 8.0  # a smaller rise is enough where it is steady, or already near the limit
 _TREND_FIT = 0.8  # a single step scores 0.75 at best
 _LIKE_PORTS = 8
 _WARMING_C, _WARMING_WAIT_S = 5.0, 600.0
+# A sound module's BER may rise tenfold for so many degrees, over the range by which a job warms it.
+_C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
+_DIMMED_DB = 2.0
+_LIGHT_BAND_DB = 0.5  # light counts as low until it is this far over its limit
+_EFFECTIVE_MEMORY_S = 600.0
+_FRAME_BITS = 512
+_SIGNALS_OF = {
+    "tail": ("predicted_flr",),
+    "effective": ("effective_ber",),
+    "light": ("rx_power_dbm",),
+    "tx_light": ("tx_power_dbm", "oper_up"),
+}
 
 
 class Settings(Tuning):
     factor: float = Field(30, gt=1)
     min_ber: float = Field(1e-8, gt=0, lt=1)
     suspect_ber: float = Field(3e-6, gt=0, lt=1)
+    level_ber: float = Field(fec.SUSPECT_BER, gt=0, lt=1)
     horizon_s: float = Field(86_400, gt=0)
     predicted_flr: float = Field(1e-16, gt=0, lt=1)
     lasting_s: float = Field(60, ge=0)
@@ -47,37 +66,70 @@ class LinkDegrading(Detector[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._typical: dict[tuple[float, int], tuple[float, float]] = {}
+        self._parts = SharedParts()
 
     def watch(self, samples: Batch) -> Suspects:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
-        limit = fec.ber_limit(samples["fec"])
-        suspect = ber / (tuned("suspect_ber") * limit / fec.RS544_BER_LIMIT)
-        rise = np.where(ber >= tuned("min_ber"), ber / samples["baseline_ber"], ber * 0)
+        limits, lasting_s = limits_of(samples), tuned("lasting_s")
+        scale = limits.raw.suspect / fec.SUSPECT_BER
+        cool_ber = ber / _heat_factor(samples)
+        floor = np.minimum(tuned("suspect_ber"), fec.LOWEST_SUSPECT_BER)
+        suspect = cool_ber / np.maximum(tuned("suspect_ber") * scale, floor)
         slope, fit = fit_trend(samples, samples["log_ber"])
-        seconds_left = np.where((slope > 0) & (fit >= _TREND_FIT), np.log10(limit / ber) / slope, np.nan)
-        heading = seconds_left <= tuned("horizon_s")
-        worse = rise / np.where(heading | (suspect >= 1), np.minimum(_TREND_FACTOR, tuned("factor")), tuned("factor"))
+        decades_left = np.log10(fec.ber_limit(samples["fec"]) / ber)
+        seconds_left = np.where((slope > 0) & (fit >= _TREND_FIT), decades_left / slope, np.nan)
+
+        least, usual = (
+            np.maximum(samples["baseline_ber"] * factor, tuned("min_ber"))
+            for factor in (np.minimum(_TREND_FACTOR, tuned("factor")), tuned("factor"))
+        )
+        worse = cool_ber / np.where((seconds_left <= tuned("horizon_s")) | (suspect >= 1), least, usual)
         # Counters are noisy, so a streak ends only at half of what began it.
         changed = samples.streak("link_degrading.change", worse >= 1, worse < 0.5)
-        poor = samples.streak("link_degrading.level", suspect >= 1, suspect < 0.5)
-        is_changed, is_poor = changed.lasts(5, tuned("lasting_s")), poor.lasts(10, 2 * tuned("lasting_s"))
-        tail = thin_margin(samples, "link_degrading.tail", tuned("predicted_flr"))
-        bursty = tail.samples > 0
+        poor = samples.streak("link_degrading.poor", suspect >= 1, suspect < 0.5)
+        level = np.maximum(tuned("level_ber"), tuned("suspect_ber")) * scale
+        high = samples.streak("link_degrading.level", ber >= level, ber < level / 2)
+        # On a link that retries, the tail matters only as far as the effective BER that it predicts.
+        most_flr = np.where(limits.retries, limits.effective.bad * _FRAME_BITS, tuned("predicted_flr"))
+        tail = thin_margin(samples, "link_degrading.tail", most_flr)
+        has_changed = changed.lasts(5, lasting_s) & (worse >= 1)
+        is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
+        signs = {
+            "change": latch(samples, "link_degrading.change", cool_ber, least, has_changed, changed.since),
+            "tail": Sign(tail.samples > 0, tail.since, tail.seen_at),
+            "level": latch(samples, "link_degrading.level", ber, level, is_high, high.since),
+            **_effective_errors(samples, limits.effective, lasting_s),
+            **_low_light(samples, lasting_s),
+            "like_ports": Sign(poor.lasts(10, 2 * lasting_s), poor.since, poor.seen_at),
+        }
 
         def evidence(port: int) -> dict[str, Any]:
-            sign = "change" if is_changed[port] else "tail" if bursty[port] else "like_ports"
-            return {"sign": sign, **fec_evidence(samples, port), "seconds_to_fec_limit": max(seconds_left[port], 0.0)}
+            sign = next(name for name, sign in signs.items() if sign.ports[port])
+            particulars = {
+                "level": {"level_ber": level[port]},
+                "effective": {"effective_ber_limit": limits.effective.bad[port]},
+                "light": {"rx_power_low_dbm": samples["rx_power_low_dbm"][port]},
+                "tx_light": {"tx_power_low_dbm": samples["tx_power_low_dbm"][port]},
+            }
+            return {
+                "sign": sign,
+                **fec_evidence(samples, port),
+                **particulars.get(sign, {}),
+                "seconds_to_fec_limit": max(seconds_left[port], 0.0),
+            }
 
-        signs = [
-            (is_changed, changed.since, changed.seen_at),
-            (is_poor, poor.since, poor.seen_at),
-            (bursty, tail.since, tail.seen_at),
-        ]
-        return Suspects.of(signs, False, evidence)
+        return Suspects.of(list(signs.values()), False, evidence)
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
-        findings = {}
+        findings: dict[int, Finding] = {}
         for row, finding in scene.findings(self.name).items():
+            if finding.evidence["sign"] == "tx_light":
+                # Like every fault of a link's quality, it is placed at the end that receives it, if that reports.
+                peer = scene.peer(row)
+                receiver = peer if peer != NONE and scene.fabric.monitored[scene.fabric.owner[peer]] else row
+                evidence = {name: finding.evidence.get(name) for name in ("sign", "tx_power_low_dbm")}
+                findings.setdefault(receiver, finding._replace(evidence=evidence | {"transmitter": scene.name(row)}))
+                continue
             if finding.evidence["sign"] == "like_ports":
                 typical = self._typical_ber(scene, row)
                 if not finding.evidence.get("pre_fec_ber", 0) >= typical * self.tuned("factor", scene, row):
@@ -90,10 +142,10 @@ class LinkDegrading(Detector[Settings]):
             if not (
                 warming
                 and finding.seen_at - finding.since < _WARMING_WAIT_S
-                and not scene.value("rx_drop_db", row) >= 2
+                and not scene.value("rx_drop_db", row) >= _DIMMED_DB
             ):
                 findings[row] = finding
-        return quality_faults(scene, findings, self.settings, _wording)
+        return quality_faults(scene, findings, self.settings, _wording, self._parts)
 
     def _typical_ber(self, scene: Scene, row: int) -> float:
         """The median of the ports with the same speed and domain; NaN if there are too few."""
@@ -109,7 +161,7 @@ class LinkDegrading(Detector[Settings]):
         return typical
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return ("predicted_flr" if alert.evidence.get("sign") == "tail" else "pre_fec_ber",)
+        return _SIGNALS_OF.get(alert.evidence.get("sign", ""), ("pre_fec_ber",))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A collector that has taken the port over knows no better past, and would call the fault normal."""
@@ -122,6 +174,38 @@ class LinkDegrading(Detector[Settings]):
         return super().clear_at(scene, alert, place)
 
 
+def _heat_factor(samples: Batch) -> Floats | float:
+    """How much of a rise of the BER is owed to the module's warmth. None of it is, once the light has dimmed."""
+    if "warmer_c" not in samples:
+        return 1.0
+    warmer_c = np.where(samples["rx_drop_db"] >= _DIMMED_DB, 0, np.fmax(samples["warmer_c"], 0))
+    return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
+
+
+def _effective_errors(samples: Batch, limit: fec.Limit, lasting_s: Any) -> dict[str, Sign]:
+    """They come a codeword at a time, so many samples of a poor link have none."""
+    if "effective_ber" not in samples:
+        return {}
+    ber = samples["effective_ber"]
+    mean = samples.smooth(MEAN_EFFECTIVE_BER, ber, _EFFECTIVE_MEMORY_S)
+    over = samples.streak("link_degrading.effective", (ber >= limit.bad) & (mean >= limit.bad), mean < limit.suspect)
+    lately = samples.time - over.seen_at <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
+    return {"effective": Sign(over.lasts(5, 2 * lasting_s) & lately, over.since, over.seen_at)}
+
+
+def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
+    """Under the module's own limit, on a link that is up."""
+    signs = {}
+    for sign, way in (("light", "rx"), ("tx_light", "tx")):
+        if f"{way}_power_low_dbm" in samples:
+            margin, name = samples[f"{way}_margin_db"], f"link_degrading.{sign}"
+            margin = np.where(samples["oper_up"] == 0, np.nan, margin)
+            low = samples.streak(name, margin < 0, (margin >= 0) | (samples["oper_up"] == 0))
+            shortfall = 2 ** (-margin / _LIGHT_BAND_DB)  # 1 at the limit, and a half at the top of the band
+            signs[sign] = latch(samples, name, shortfall, 1.0, low.lasts(3, lasting_s) & (margin < 0), low.since)
+    return signs
+
+
 def _wording(port: str, finding: Finding) -> str:
     evidence = finding.evidence
     ber = evidence.get("pre_fec_ber")
@@ -130,8 +214,21 @@ def _wording(port: str, finding: Finding) -> str:
             f"{port} has burst errors that eat its FEC margin:"
             f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
         )
+    if evidence["sign"] == "light":
+        return f"The light at {port} is under its module's own limit of {evidence['rx_power_low_dbm']:.1f} dBm."
+    if evidence["sign"] == "tx_light":
+        return f"{evidence['transmitter']} sends less light than its module's own limit allows."
+    if evidence["sign"] == "effective":
+        return (
+            f"{port} has an effective BER of {evidence.get('effective_ber', 0):.0e}"
+            f" (limit {evidence['effective_ber_limit']:.0e}): FEC cannot mend all of its errors."
+        )
     if ber is None:
-        return f"{port} has a pre-FEC BER far over its own past."
+        return f"{port} has a pre-FEC BER that is too high."
+    if evidence["sign"] == "level":
+        return (
+            f"{port} has a pre-FEC BER of {ber:.1e}; a sound link of its kind stays under {evidence['level_ber']:.0e}."
+        )
     if evidence["sign"] == "like_ports":
         return f"{port} has a pre-FEC BER of {ber:.1e}, where like ports have {evidence['like_ports_ber']:.0e}."
     text = f"The pre-FEC BER of {port} has risen from {evidence.get('baseline_ber', 0):.0e} to {ber:.1e}."

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.modules import are_neighbours, module_in, serial_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import TEMPERATURE
-from collector.engine.fabric.graph import device_place
+from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -52,18 +53,20 @@ class Overheating(Detector[Settings]):
             nodes = [node for node in fabric.nodes.values() if node.rack == first.rack] if first.rack else [first]
             rows = np.concatenate([node.declared_rows for node in nodes])
             warmed = np.union1d(rows[scene.last("temp_rise_c")[rows] >= _WARMED_C], hot)
-            modules = int((~np.isnan(scene.last("module_temp_c")[rows])).sum())
-            if len(warmed) >= max(2, min(modules / 2, 4)):
+            sensed = rows[~np.isnan(scene.last("module_temp_c")[rows])]
+            # A module that serves two ports is one module, and one part to touch.
+            modules = _modules(scene, warmed.tolist())
+            if len(modules) >= max(2, min((len(sensed) - len(warmed) + len(modules)) / 2, 4)):
                 places = [*(device_place(node.index) for node in nodes), *warmed.tolist()]
-                account = partial(_cooling, scene, hot, warmed, findings)
+                account = partial(_cooling, scene, hot, modules, findings)
                 yield self._fault(
                     scene, device_place(first.index), [findings[row] for row in hot], warmed, account, places
                 )
-            else:
-                for row in hot:
-                    yield self._fault(
-                        scene, row, [findings[row]], np.array([row]), partial(_module, scene, row, findings[row]), []
-                    )
+                continue
+            for ports in modules:
+                if own := [row for row in hot if row in ports]:
+                    account = partial(_module, scene, own[0], ports, findings[own[0]])
+                    yield self._fault(scene, own[0], [findings[row] for row in own], np.array(ports), account, ports)
 
     @staticmethod
     def _fault(
@@ -76,26 +79,44 @@ class Overheating(Detector[Settings]):
         return Fault(place, since, seen_at, losing, account, places, dict.fromkeys(_HEAT_SYMPTOMS, links.copy))
 
 
-def _module(scene: Scene, row: int, finding: Finding) -> Account:
-    temp, limit = scene.value("module_temp_c", row), finding.evidence["limit_c"]
+def _modules(scene: Scene, rows: list[int]) -> list[list[int]]:
+    """The ports of each module. Without serials, two neighbours on a switch with the very same reading are one."""
+    modules: list[list[int]] = []
+    fabric = scene.fabric
+    for ports in grouped(
+        rows, lambda row: (fabric.owner[row], serial_of(fabric, row) or scene.value("module_temp_c", row))
+    ):
+        if serial_of(fabric, ports[0]) or (
+            len(ports) == 2 and are_neighbours(fabric, *ports) and fabric.role[fabric.owner[ports[0]]] != HOST
+        ):
+            modules.append(ports)
+        else:
+            modules += [[port] for port in ports]
+    return modules
+
+
+def _module(scene: Scene, row: int, ports: list[int], finding: Finding) -> Account:
+    temp, limit, part = scene.value("module_temp_c", row), finding.evidence["limit_c"], module_in(scene.fabric, row)
     summary = (
         f"The module in {scene.name(row)} is at {temp:.0f} °C (limit {limit:.0f}), while its neighbours are normal."
     )
-    action = (
-        f"Check that the module in {scene.name(row)} is fully seated and that nothing blocks its cage; else replace it."
-    )
-    return Account(summary, action, finding.evidence, "module", 1)
+    action = f"Check that {part} is fully seated and that nothing blocks its cage; else replace it."
+    return Account(summary, action, finding.evidence | {"part": part}, "module", 1, ports, ports)
 
 
-def _cooling(scene: Scene, hot: list[int], warmed: Ints, findings: dict[int, Finding]) -> Account:
+def _cooling(scene: Scene, hot: list[int], modules: list[list[int]], findings: dict[int, Finding]) -> Account:
+    warmed = sorted(port for ports in modules for port in ports)
     hottest = max(hot, key=lambda row: scene.value("module_temp_c", row))
     node = scene.fabric.node_of(hottest)
     where = f"rack {node.rack}" if node.rack else node.name
     summary = (
-        f"{plural(len(warmed), 'module')} in {where} have warmed together, up to"
+        f"{plural(len(modules), 'module')} in {where} have warmed together, up to"
         f" {scene.value('module_temp_c', hottest):.0f} °C."
     )
-    evidence = findings[hottest].evidence | {"modules_warmed": len(warmed), "modules_over_limit": len(hot)}
+    evidence = findings[hottest].evidence | {
+        "modules_warmed": len(modules),
+        "modules_over_limit": sum(not findings.keys().isdisjoint(ports) for ports in modules),
+    }
     return Account(
         summary,
         f"Check the fans, airflow and coolant of {where}. Replace no module.",

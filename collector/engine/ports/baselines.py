@@ -3,13 +3,14 @@
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.counts import first_known
+from collector.engine.ports.fec import SUSPECT_BER
 from collector.engine.ports.state import LEARNED
 from collector.model.arrays import Bools, Floats
 
 _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
 _WARM_UP_SAMPLES = 30
 _TRUSTED_SAMPLES = 3
-_NEVER_NORMAL_BER = 1e-5
 _NEVER_NORMAL_TEMP_C = 65.0
 
 
@@ -17,22 +18,30 @@ def learn_baselines(samples: Batch) -> None:
     ber = samples["pre_fec_ber"]
     # No error in B bits shows only that the BER is under about 1/B.
     samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
-    baseline = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, ber >= _NEVER_NORMAL_BER)
+    baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, ber >= SUSPECT_BER)
     samples["baseline_ber"] = 10**baseline
+    if "module_temp_c" in samples or "temp.last" in samples.state:
+        # Heat raises the BER, so a baseline means little without the temperature at which it was learned.
+        last = samples.latest("temp.last", samples["module_temp_c"], np.float32)
+        then = first_known(samples.recall(LEARNED + "log_ber.temp"), last)
+        samples.latest(LEARNED + "log_ber.temp", then + weight * (last - then))
+        samples["warmer_c"] = last - then
 
     for way in ("rx", "tx"):
         if f"{way}_power_dbm" in samples:
             power = samples[f"{way}_power_dbm"]
             dark = samples["oper_up"] == 0
-            samples[f"{way}_drop_db"] = -power - _learn(samples, f"{way}_loss", -power, 1.0, _WEEK_S, _HOUR_S, dark)
+            usual_loss, _ = _learn(samples, f"{way}_loss", -power, 1.0, _WEEK_S, _HOUR_S, dark)
+            samples[f"{way}_drop_db"] = -power - usual_loss
             samples[f"{way}_margin_db"] = power - samples[f"{way}_power_low_dbm"]
     if "module_temp_c" in samples:
         # Modules warm with every job, so this one follows: a rise is a recent rise.
         temp = samples["module_temp_c"]
-        usual = _learn(samples, "temp", temp, 4.0, _HOUR_S, _HOUR_S, temp > _NEVER_NORMAL_TEMP_C, follows=True)
+        usual, _ = _learn(samples, "temp", temp, 4.0, _HOUR_S, _HOUR_S, temp > _NEVER_NORMAL_TEMP_C, follows=True)
         samples["temp_rise_c"] = temp - usual
     if "rtt_us" in samples:
-        samples["baseline_rtt_us"] = 2 ** _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)
+        log_rtt, _ = _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)
+        samples["baseline_rtt_us"] = 2**log_rtt
 
 
 def _learn(
@@ -44,8 +53,8 @@ def _learn(
     improving_s: float,
     abnormal: Bools | bool = False,
     follows: bool = False,
-) -> Floats:
-    """Higher is worse. Returns the baseline as it stood before this sample, or NaN while it is too young."""
+) -> tuple[Floats, Floats]:
+    """Higher is worse. Returns the baseline before this sample (NaN while too young), and the sample's weight."""
     baseline = samples.recall(LEARNED + name)
     count = np.fmax(samples.recall(f"{LEARNED}{name}.samples"), 0)
     gap, trusted = value - baseline, count >= _TRUSTED_SAMPLES
@@ -55,4 +64,4 @@ def _learn(
     weight = np.where((count < _WARM_UP_SAMPLES) & ~far, 1 / (count + 1), slowly)
     samples.remember(LEARNED + name, np.where(learns, np.where(count > 0, baseline + weight * gap, value), baseline))
     samples.remember(f"{LEARNED}{name}.samples", np.minimum(count + learns, _WARM_UP_SAMPLES))
-    return np.where(trusted, baseline, np.nan)
+    return np.where(trusted, baseline, np.nan), weight * learns

@@ -15,7 +15,7 @@ _LOW_LATENCY_BER_LIMIT = 9.7e-5
 # Raw BERs of RS544; other codes scale with their own limit.
 BAD_BER, SUSPECT_BER = 3e-5, 1e-5
 # Every code has decades of margin here. A vendor's tighter limit tests a new cable, and shows no fault of one in use.
-_LOWEST_SUSPECT_BER = 2e-6
+LOWEST_SUSPECT_BER = 2e-6
 # With fewer codewords the slope of a tail is mostly chance; with plenty, lower bins would only add bias.
 _FEWEST_IN_TAIL, _PLENTY_IN_TAIL = 12, 200
 
@@ -55,7 +55,7 @@ def ber_limits(
 
     copper = (np.asarray(medium) == Medium.COPPER) | (np.asarray(medium) == Medium.ACTIVE_COPPER)
     held_tighter = (lane_gbps < 50) | (ndr & copper)  # NVIDIA allows these 1e-6 or less
-    nvidia = np.where(held_tighter, 2 * _LOWEST_SUSPECT_BER, 1e-5)
+    nvidia = np.where(held_tighter, 2 * LOWEST_SUSPECT_BER, 1e-5)
     scale = ber_limit(code) / RS544_BER_LIMIT
     raw = Limit(
         np.where(is_infiniband, nvidia / 2, SUSPECT_BER * scale), np.where(is_infiniband, nvidia, BAD_BER * scale)

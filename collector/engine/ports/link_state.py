@@ -3,8 +3,8 @@
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.error_ratios import settle_error_ratios
 from collector.engine.ports.signal_names import RETRANSMISSIONS
-from collector.engine.ports.signals import POST_FEC_ERRORS
 from collector.engine.ports.state import KEPT
 from collector.model.arrays import Bools
 
@@ -41,12 +41,10 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
 
     # Losing and regaining lock makes a burst of errors that says nothing of the link's quality.
     unsettled = (oper == 0) | (oper_before == 0) | (flaps > 0) | (samples["link_transitions"] > 0)
-    samples["pre_fec_ber"] = np.where(np.isnan(samples["counted_ber"]), samples["pre_fec_ber"], samples["counted_ber"])
-    for name in ("pre_fec_ber", "error_rate", "replay_rate", "discards", "lossless_discards", *POST_FEC_ERRORS):
+    settle_error_ratios(samples, unsettled)
+    for name in ("discards", "lossless_discards"):
         if name in samples:
             samples[name] = np.where(unsettled, np.nan, samples[name])
-    if "histogram" in samples:
-        samples["histogram"][unsettled] = np.nan
     _disbelieve_traffic(samples, (oper == 0) | (oper_before == 0))
 
 

@@ -10,6 +10,7 @@ from collector.model.catalogue import FEC_BINS
 
 WINDOW_S = 90.0
 _REPAIRED_FACTOR = 100
+MEAN_EFFECTIVE_BER = "effective_ber.mean"
 LAST_HISTOGRAM = "histogram.last"  # share of codewords in each bin, over the last whole window
 
 
@@ -60,6 +61,8 @@ def highest_bin(samples: Batch, port: int) -> int | None:
 def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
     evidence |= {"ber_limit": float(fec.ber_limit(samples["fec"][port])), "highest_bin": highest_bin(samples, port)}
+    if MEAN_EFFECTIVE_BER in samples.state:
+        evidence["effective_ber"] = samples.state.column(MEAN_EFFECTIVE_BER)[samples.rows[port]]
     if "lane_errors" in samples:
         evidence["bad_lane"] = fec.bad_lane(samples["lane_errors"][port])
     return evidence

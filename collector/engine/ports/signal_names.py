@@ -15,6 +15,7 @@ RISES = (
     "link_transitions",
     "crc_errors",
     "symbol_errors",
+    "effective_errors",
     "fec_corrected_codewords",
     "fec_uncorrectable_codewords",
     "ecn_marked_packets",
@@ -41,6 +42,9 @@ _DERIVED = (
     "wait_rate",  # InfiniBand's transmit wait ticks per second
     "bit_rate",  # bits per second on the wire, which a BER is a share of
     "counted_ber",  # the BER that the FEC counters give; it goes before a reported one
+    "counted_effective_ber",  # the same, after FEC
+    "lost_bits",  # bit errors that cost frames since the sample before, where no counter gives symbol errors
+    "warmer_c",  # than the module was while its baseline BER was learned
     "log_ber",  # log10 of the BER, or of the least that so many bits could show
     "lane_errors",  # corrected bits per second, a column for each lane
     "histogram",  # codewords since the sample before, a column for each count of bad symbols

@@ -8,6 +8,7 @@ from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counters import Rises
 from collector.engine.ports.counts import Counts, first_known, highest, total
+from collector.engine.ports.error_ratios import LOSSES, retries_of
 from collector.engine.ports.flow_control import read_flow_control
 from collector.engine.ports.layout import Layout
 from collector.engine.ports.signal_names import RETRANSMISSIONS, RISES
@@ -36,10 +37,10 @@ _RATES = {
     "ack_timeouts": "timeout_rate",
     "xmit_wait_ticks": "wait_rate",
 }
-POST_FEC_ERRORS = ("fec_uncorrectable_codewords", "crc_errors", "symbol_errors", "nvlink_recoveries")
 # Outside these, a value is a floor or a placeholder: -40 dBm is "no light", and -1 "no figure".
 _MEASURABLE = {"ratio": (0.0, 0.5), "dBm": (-39.9, 30.0), "celsius": (-60.0, 200.0), "microseconds": (1e-3, 1e9)}
 _MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0), "seconds": (0.0, 1e10)}
+_NO_ERRORS = 1e-30
 
 
 def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, present: Bools | None) -> None:
@@ -49,8 +50,11 @@ def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, pre
         low, high = _MEASURABLE[CATALOGUE[name].unit]
         value = reals[:, index]
         usable = (value >= low) & (value <= high)
+        # 15E-255 and its kin mean "no errors". Every live link has raw errors, so there they mean "no signal".
         if name == "pre_fec_ber":
-            usable &= (value == 0) | (value > 1e-30)  # 15E-255 and its kin
+            usable &= (value == 0) | (value > _NO_ERRORS)
+        elif name in ("effective_ber", "symbol_ber"):
+            value = np.where(value > _NO_ERRORS, value, 0)
         levels[name] = np.where(usable if present is None else usable & present[:, index], value, np.nan)
     for name in ("rx_power_dbm", "tx_power_dbm"):
         if lanes := [levels.pop(f"{name}_lane{lane}") for lane in LANES if f"{name}_lane{lane}" in levels]:
@@ -88,13 +92,20 @@ class RiseReader(Counts):
             self.put(name, self.amount(name))
         for name, signal in _RATES.items():
             self.put(signal, self.rate(name))
-        self.put("error_rate", highest(*map(self.rate, POST_FEC_ERRORS)))
+        self._read_losses()
         # One lost packet shows in several of these, so they are not added up.
         self.put("retransmit_rate", highest(*map(self.rate, RETRANSMISSIONS)))
         self._read_fec()
         self._read_traffic()
         read_flow_control(self)
         self._read_saturation()
+
+    def _read_losses(self) -> None:
+        rates = {name: self.rate(name) for name in LOSSES}
+        if (codewords := rates["fec_uncorrectable_codewords"]) is not None:
+            # A link that retries sends such a codeword again, and loses nothing by it.
+            rates["fec_uncorrectable_codewords"] = np.where(retries_of(self.samples)[self.ports], np.nan, codewords)
+        self.put("error_rate", highest(*rates.values()))
 
     def _read_fec(self) -> None:
         bit_rate = fec.line_rate(self.speed, self._code)
@@ -116,6 +127,8 @@ class RiseReader(Counts):
             # Best first. A platform that lacks a counter may report it as 0, so a zero yields to the next one.
             best = reduce(lambda better, worse: np.where(better > 0, better, np.fmax(better, worse)), estimates)
             self.put("counted_ber", best)
+        if (effective := self.rate("effective_errors")) is not None:
+            self.put("counted_effective_ber", effective / bit_rate)
         self.put("bit_rate", bit_rate)
 
     def _read_histogram(self, indexes: Ints) -> tuple[Floats, Floats]:

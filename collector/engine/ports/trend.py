@@ -5,7 +5,8 @@ import numpy as np
 from collector.engine.ports.batch import Batch
 from collector.model.arrays import Floats
 
-_MEMORY_S = 900.0
+# A line fits any two or three samples, so at a slow cadence the memory goes by their number.
+_MEMORY_S, _MEMORY_SAMPLES = 900.0, 30
 
 
 def fit_trend(samples: Batch, values: Floats) -> tuple[Floats, Floats]:
@@ -15,7 +16,7 @@ def fit_trend(samples: Batch, values: Floats) -> tuple[Floats, Floats]:
     # Time is kept as the mean age of the samples, which fits a float32 where a Unix time would not.
     weight, age, mean, time_spread, covariance, spread = np.ascontiguousarray(stored.take(samples.rows, axis=0).T)
     known = ~np.isnan(values)
-    weight = weight * np.exp(-samples.elapsed / _MEMORY_S) + known
+    weight = weight * np.exp(-samples.elapsed / np.maximum(_MEMORY_S, _MEMORY_SAMPLES * samples.interval)) + known
     share = np.where(known, 1 / weight, 0)
     ahead, above = age + samples.elapsed, np.where(known, values - mean, 0)
     time_spread = (1 - share) * (time_spread + share * ahead**2)

@@ -148,3 +148,43 @@ def test_the_histogram_s_window_does_not_outlast_a_repair():
     rig.run(300).heal()
     assert rig.run(60).seen == ["bad_link leaf0 swp1"]
     assert rig.only.state == "resolved"
+
+
+@pytest.mark.parametrize(("lanes", "seen"), [(2, []), (4, ["bad_link leaf0 swp1"])])
+def test_100g_is_judged_by_the_code_that_its_lanes_imply(lanes, seen):
+    rig = Rig(extra={"speed_gbps": 100, "lanes": lanes, "rx_bytes": 1e9, "tx_bytes": 1e9}, plan=False)
+    rig.ber("leaf0 swp1", 8e-6 / 4)
+    assert rig.run(50).seen == seen
+
+
+def test_with_link_retry_only_symbol_errors_cost_frames():
+    rig = warm(extra={"infiniband": 1, "link_retry": 1, "fec": 272, "symbol_errors": 0} | BINS | {"fec_bin_0": 156e6})
+    rig.set("leaf0 swp1", fec_uncorrectable_codewords=0.1, **{f"fec_bin_{bad}": 100 * 0.3**bad for bad in range(1, 8)})
+    assert rig.run(300).seen == []
+    rig.set("leaf0 swp1", symbol_errors=1)
+    assert rig.run(40).only.severity == "critical" and "codewords" not in rig.only.summary
+
+
+def test_sensors_that_have_always_been_off_do_not_make_a_dirty_connector():
+    rig = Rig()
+    rig.set("leaf0 swp1", rx_power_dbm=-1, tx_power_dbm=0)
+    rig.set("gpu0 mlx5_0", tx_power_dbm=4)
+    rig.run(60).ber("leaf0 swp1", 1e-4)
+    assert rig.run(40).only.cause == "module_or_seating"
+
+
+@pytest.mark.parametrize(("dbm", "cause"), [(-3, "module_or_seating"), (-5, "dirty_connector")])
+def test_a_link_born_bad_is_dim_only_by_more_than_its_sensors_may_be_off(dbm, cause):
+    rig = Rig()
+    rig.ber("leaf0 swp1", 1e-4, rx_power_dbm=dbm)
+    assert rig.run(60).only.cause == cause
+
+
+@pytest.mark.parametrize(("port", "hosts"), [("leaf0 swp1", 1), ("spine0 swp1", 2)])
+def test_retransmissions_behind_the_link_are_its_evidence(port, hosts):
+    rig = warm(extra={"packet_seq_errors": 0})
+    rig.set(port, fec_uncorrectable_codewords=50)
+    for nic in ("gpu0 mlx5_0", "gpu1 mlx5_0", "gpu2 mlx5_1"):
+        rig.set(nic, packet_seq_errors=20)
+    (alert,) = (each for each in rig.run(40).alerts.values() if each.kind == "bad_link")
+    assert (alert.evidence["retransmitting_hosts"], alert.evidence["retransmits_per_s"]) == (hosts, 20 * hosts)

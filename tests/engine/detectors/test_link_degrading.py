@@ -1,5 +1,7 @@
+import pytest
+
 from collector.engine import Engine
-from tests.rig import Rig, warm
+from tests.rig import Rig, at, warm
 
 
 def test_a_link_that_returns_from_a_flap_far_worse_is_held_against_its_old_baseline():
@@ -70,3 +72,61 @@ def test_a_collector_that_takes_over_without_the_baseline_does_not_call_the_link
     assert rig.run(700).only.state == "firing"
     rig.heal()
     assert rig.run(400).only.state == "resolved"
+
+
+def test_cables_that_are_poor_from_the_start_are_each_named_though_they_are_the_most():
+    rig = Rig()
+    poor = [str(link.b) for link in rig.topology.links[:10]]
+    for port in poor:
+        rig.ber(port, 2e-5)
+        rig.ber(str(rig.peers[at(port)]), 2e-5)
+    assert [(each.kind, each.evidence["sign"]) for each in rig.run(150).alerts.values()] == [
+        ("link_degrading", "level")
+    ] * 10
+
+
+@pytest.mark.parametrize("link", [{}, {"fec": 528}, {"infiniband": 1, "medium": 1, "link_retry": 0}])
+def test_a_fabric_that_spreads_over_four_decades_is_healthy(link):
+    rig = Rig(extra=link)
+    for index, port in enumerate(rig.peers):
+        rig.ber(str(port), 10 ** (-10 + 4 * (index / (len(rig.peers) - 1)) ** 2))
+    assert rig.run(200).seen == []
+
+
+@pytest.mark.parametrize(
+    ("port", "light", "cause"),
+    [("leaf0 swp1", "rx_power_dbm", "dirty_connector"), ("gpu0 mlx5_0", "tx_power_dbm", "failing_transmitter")],
+)
+def test_light_under_the_module_s_own_limit_is_a_fault_from_the_start_until_it_is_clear_of_it(port, light, cause):
+    rig = Rig(interval=30, extra={"rx_power_low_dbm": -8, "tx_power_low_dbm": -8})
+    rig.set(port, **{light: -8.3})
+    assert (rig.run(120).seen, rig.only.cause) == (["link_degrading leaf0 swp1"], cause)
+    rig.run(300).set(port, **{light: -7.8})
+    assert rig.run(600).only.state == "firing"
+    rig.heal()
+    assert rig.run(420).only.state == "resolved"
+
+
+def test_effective_errors_past_their_limit_are_a_warning_on_a_link_that_retries():
+    rig = warm(interval=30, extra={"infiniband": 1, "link_retry": 1, "effective_errors": 0, "symbol_errors": 0})
+    rig.set("leaf0 swp1", effective_errors=1e-10 * 425e9)
+    rig.set("leaf0 swp3", effective_errors=1e-12 * 425e9)
+    rig.bump("leaf1 swp1", effective_errors=1e6)
+    assert (rig.run(300).seen, rig.only.evidence["sign"]) == (["link_degrading leaf0 swp1"], "effective")
+    rig.heal()
+    assert rig.run(510).only.state == "resolved"
+
+
+@pytest.mark.parametrize(
+    ("busy", "ber", "alerts"),
+    [
+        ({"module_temp_c": 54}, 2e-7, 0),
+        ({"module_temp_c": 54}, 2e-6, 1),
+        ({"module_temp_c": 54, "rx_power_dbm": -1.5}, 2e-7, 1),
+        ({"module_temp_c": 69}, 6e-6, 1),
+    ],
+)
+def test_a_module_that_warms_with_its_job_may_err_more_but_not_without_end(busy, ber, alerts):
+    rig = warm(interval=120, extra={"module_temp_c": 40.0})
+    rig.ber("leaf0 swp1", ber, **busy)
+    assert len(rig.run(1440).seen) == alerts

@@ -1,0 +1,57 @@
+"""A link's errors at three stages: raw before FEC, effective after it, and symbol errors after link retry."""
+
+import numpy as np
+
+from collector.engine.ports import fec
+from collector.engine.ports.batch import Batch
+from collector.engine.ports.counts import first_known
+from collector.engine.ports.since_clear import errors_since, recent_ber
+from collector.model.arrays import Bools
+
+# Counts of errors that cost frames, with their words.
+LOSSES = {
+    "fec_uncorrectable_codewords": "uncorrectable codewords",
+    "crc_errors": "CRC errors",
+    "symbol_errors": "symbol errors",
+    "nvlink_recoveries": "NVLink recoveries",
+    "lost_bits": "bit errors past FEC",
+}
+
+
+def limits_of(samples: Batch) -> fec.BerLimits:
+    link = {name: samples[name] for name in ("lanes", "medium", "link_retry", "infiniband") if name in samples}
+    return fec.ber_limits(samples["fec"], samples["speed_gbps"], **link)
+
+
+def retries_of(samples: Batch) -> Bools:
+    if "link_retry" not in samples and "infiniband" not in samples:
+        return np.zeros(len(samples.rows), bool)
+    return fec.link_retries(samples["link_retry"], samples["infiniband"], samples["speed_gbps"], samples["lanes"])
+
+
+def settle_error_ratios(samples: Batch, unsettled: Bools) -> None:
+    """Counters go before gauges. Errors while a link is `unsettled` say nothing of its quality."""
+    if "bit_rate" not in samples or np.isnan(samples["bit_rate"]).any():
+        samples["bit_rate"] = first_known(samples["bit_rate"], fec.line_rate(samples["speed_gbps"], samples["fec"]))
+    if "symbol_ber" in samples or "effective_ber" in samples or "effective_errors" in samples:
+        _count_lost_bits(samples)
+    for name, counted in (("pre_fec_ber", "counted_ber"), ("effective_ber", "counted_effective_ber")):
+        if name in samples or counted in samples:
+            samples[name] = first_known(samples[counted], recent_ber(samples, name, unsettled))
+    for name in ("pre_fec_ber", "effective_ber", "error_rate", "replay_rate", *LOSSES):
+        if name in samples:
+            samples[name] = np.where(unsettled, np.nan, samples[name])
+    if "histogram" in samples:
+        samples["histogram"][unsettled] = np.nan
+
+
+def _count_lost_bits(samples: Batch) -> None:
+    """For ports with no count of symbol errors. Effective errors stand in only on a link that does not retry."""
+    lost = errors_since(samples, "symbol_ber") if "symbol_ber" in samples else samples["symbol_ber"]
+    effective = samples["effective_errors"]
+    if "effective_ber" in samples:
+        effective = first_known(effective, errors_since(samples, "effective_ber"))
+    may_retry = (samples["link_retry"] == 1) | (np.isnan(samples["link_retry"]) & (samples["infiniband"] == 1))
+    lost = np.where(np.isnan(samples["symbol_ber"]) & ~may_retry, effective, lost)
+    samples["lost_bits"] = np.where(np.isnan(samples["symbol_errors"]), lost, np.nan)
+    samples["error_rate"] = np.fmax(samples["error_rate"], samples["lost_bits"] / samples.elapsed)
