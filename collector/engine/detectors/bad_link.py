@@ -29,7 +29,7 @@ from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
 _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
-    ("errors", "returning", "replays"), "error_rate"
+    ("errors", "returning", "snapshot", "replays"), "error_rate"
 )
 
 
@@ -70,6 +70,7 @@ class BadLink(Detector[Settings]):
             "ber": high,
             "errors": losses.now,
             "returning": losses.returning,
+            "snapshot": losses.between_snapshots,
             "tail": Sign(tail.samples > 0, tail.since, tail.seen_at),
             "replays": Sign(replay.lasts(3, 10), replay.since, replay.seen_at),
         }
@@ -144,6 +145,8 @@ def _wording(port: str, finding: Finding) -> str:
             f"{port} loses frames in bursts that keep returning: {evidence['bursts']} in"
             f" {duration(evidence['bursts_within_s'])}, with {lost}."
         )
+    if evidence["sign"] == "snapshot":
+        return f"{port} has lost frames since its last reading: {lost}."
     if evidence["sign"] == "errors":
         return f"{port} keeps losing frames: {lost or 'errors past FEC'}."
     if evidence["sign"] == "replays":

@@ -10,6 +10,7 @@ from collector.engine.ports.error_ratios import LOSSES, retries_of
 from collector.engine.ports.latch import Sign
 from collector.engine.ports.state import KEPT, LEARNED
 from collector.model.arrays import Bools, Floats
+from collector.model.samples import MAX_INTERVAL_S
 
 _ERRORS_APART_S = 4.0  # closer together than this, they count as one sample
 STILL_LOSING_S = 120.0
@@ -18,6 +19,8 @@ _BURSTS_APART_S = 240.0  # an alert's hold bridges a shorter gap
 _FEWEST_RETURNING_ERRORS = 10
 # Gaps vary, so only a quiet that is several times the longest shows that the bursts have ended.
 _GAPS_TO_WAIT = 4.0
+# Snapshots, such as a daily run of ibdiagnet, cannot tell one burst from many. There, so many errors are enough.
+_SNAPSHOT_S, _SNAPSHOT_ERRORS = 1800.0, 100
 _ERRORS_AT = KEPT + "errors_at"
 _RUN, _BURSTS = KEPT + "error_run.", LEARNED + "error_bursts."
 
@@ -25,6 +28,7 @@ _RUN, _BURSTS = KEPT + "error_run.", LEARNED + "error_bursts."
 class Losses(NamedTuple):
     now: Sign
     returning: Sign
+    between_snapshots: Sign
     evidence: Callable[[int], dict[str, Any]]
 
 
@@ -37,7 +41,7 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     gap_s = time - samples.recall(f"{_ERRORS_AT}.0") if f"{_ERRORS_AT}.0" in samples.state else time * np.nan
     if not (erring | (gap_s <= np.maximum(window_s, tuned("returning_window_s")))).any():
         none = Sign(erring, time, time)
-        return Losses(none, none, lambda port: {})
+        return Losses(none, none, none, lambda port: {})
 
     erring &= ~(gap_s <= 0)  # what a checkpoint covers is sent again after a crash
     times = samples.event_times(_ERRORS_AT, erring & ~(gap_s < _ERRORS_APART_S), depth)
@@ -58,16 +62,20 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     watched_at = samples.latest("errors_watched_at", np.where(np.isnan(samples["error_rate"]), np.nan, time))
     watched_at = np.fmax(watched_at, times[0])
 
+    snapshot = erring & (samples.interval >= MAX_INTERVAL_S) & (samples.elapsed >= _SNAPSHOT_S)
+    snapshot &= _most(run_totals, time) >= _SNAPSHOT_ERRORS
+
     def evidence(port: int) -> dict[str, Any]:
         if not returning[port]:
-            return {name: total[port] for name, total in run_totals.items() if losing[port]}
+            return {name: total[port] for name, total in run_totals.items() if losing[port] or snapshot[port]}
         return {name: total[port] for name, total in totals.items()} | {
             "bursts": int(bursts[port]),
             "bursts_within_s": times[0, port] - since[port],
             "quiet_for_s": watched_at[port] - times[0, port],
         }
 
-    return Losses(Sign(losing, np.fmin(run_since, times[0]), times[0]), Sign(returning, since, watched_at), evidence)
+    now = Sign(losing, np.fmin(run_since, times[0]), times[0])
+    return Losses(now, Sign(returning, since, watched_at), Sign(snapshot, time - samples.elapsed, time), evidence)
 
 
 def _add_up(samples: Batch, stored: str, erring: Bools, lapsed: Bools) -> tuple[Floats, dict[str, Floats]]:

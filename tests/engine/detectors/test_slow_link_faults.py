@@ -137,3 +137,11 @@ def test_at_a_slow_cadence_a_step_is_not_taken_for_a_trend():
         rig.ber(PORT, ber)
         rig.run(600)
     assert rig.seen == []
+
+
+@pytest.mark.parametrize(("interval", "errors", "seen"), [(600, 5000, ["warning"]), (600, 50, []), (60, 5000, [])])
+def test_many_errors_between_two_snapshots_are_a_warning_but_not_those_of_a_gap_in_a_stream(interval, errors, seen):
+    rig = small(interval)
+    rig.now += 3000
+    rig.bump(PORT, crc_errors=errors)
+    assert [alert.severity for alert in rig.run(interval).alerts.values() if alert.kind == "bad_link"] == seen
