@@ -43,6 +43,7 @@ def _build_node(root: Path) -> None:
     files["bin/-S"] = "NIC statistics:\n" + "".join(f"     {name}: 123456789012\n" for name in names)
     files["bin/-I"] = "FEC parameters for eth0:\nActive FEC encoding: RS\nStatistics:\n  uncorrectable_blocks: 0\n"
     files["bin/-m"] = "Identifier : 0x19\nModule temperature : 50.00 degrees C\n"
+    files |= {f"bin/eth{nic}": f"Settings for eth{nic}:\n\tSpeed: 400000Mb/s\n\tLanes: 4\n" for nic in range(NICS)}
     files["bin/ethtool"] = f'#!/bin/sh\nexec cat "{root}/bin/$1"\n'
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
