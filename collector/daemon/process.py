@@ -21,6 +21,7 @@ def prepare_process(log_level: str) -> None:
     logging.getLogger("collector").setLevel(log_level.upper())
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     logging.getLogger("apscheduler.executors.default").addFilter(_is_not_a_cancelled_job)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_a_stream_cut_by_shutdown)
     with suppress(ValueError, OSError):  # each agent is a socket
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -29,6 +30,11 @@ def prepare_process(log_level: str) -> None:
 def _is_not_a_cancelled_job(record: logging.LogRecord) -> bool:
     """Shutdown cancels the jobs that are running, which is no error."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
+def _is_not_a_stream_cut_by_shutdown(record: logging.LogRecord) -> bool:
+    """Its agent connects again, and sends what was not acknowledged."""
+    return not record.getMessage().endswith("due to server stop.")
 
 
 async def serve_until_stopped(daemon: Daemon) -> None:
