@@ -1,6 +1,7 @@
 """What every source that is read over HTTP shares: TLS, credentials from files, a time limit and a size limit."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -56,7 +57,9 @@ class HttpSource(Section):
 
 def open_client(source: HttpSource, headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
     """It reads the credential files, so open one for each poll and a renewed token is picked up."""
-    trust = trusting(source.ca)
+    # Loading the system's authorities takes a while, and plain HTTP has no use for them.
+    is_plain = httpx.URL(source.url).scheme == "http" and not source.ca
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else trusting(source.ca)
     if source.cert:
         try:
             trust.load_cert_chain(source.cert, source.key)
