@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from collector.alerting.announcements import announcements
 from collector.alerting.live_state import Document, LiveState
+from collector.engine.alerts.ended import REOPENS_WITHIN_S
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
 from collector.model.alert import Alert
 from collector.model.component_health import ComponentHealth
@@ -109,8 +110,11 @@ class Ledger:
 
     def recent_alerts(self) -> list[Alert]:
         """What the lifecycle needs in order to carry on."""
-        found = self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S))
-        return [Alert.from_json(self.alert(each["id"]) or each) for each in found]
+        found = {each["id"]: each for each in self.alerts(AlertQuery(since=self._clock() - REOPENS_WITHIN_S))}
+        # Charts are large, and those of alerts that ended earlier are drawn anew if they reopen.
+        for each in self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S)):
+            found[each["id"]] = self.alert(each["id"]) or each
+        return [Alert.from_json(each) for each in found.values()]
 
     def records(self, kind: Kind) -> dict[str, Document | None]:
         """By key, with those that the disk has yet to take."""

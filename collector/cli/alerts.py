@@ -45,8 +45,13 @@ def _row(alert: dict[str, Any]) -> tuple[str, ...]:
     marks = {"acknowledged": alert["acknowledged_at"], "silenced": alert["silenced_by"], "stale": alert["stale"]}
     state = ", ".join([alert["severity"], alert["state"], *(mark for mark, holds in marks.items() if holds)])
     lines = [alert["summary"], alert["action"]]
-    if alert["drain"] and alert["state"] == "firing":
-        lines.append(alert["drain"]["reason"])
+    if alert["state"] == "firing":
+        lines += [
+            f"{title}: {alert[name]}" for title, name in (("Cost", "cost"), ("To undo", "undo")) if alert.get(name)
+        ]
+        lines += [alert["drain"]["reason"]] if alert["drain"] else []
+    elif alert.get("resolution"):
+        lines.append(alert["resolution"])
     if alert["jobs"]:
         lines.append(
             "Jobs: " + ", ".join(job["id"] for job in alert["jobs"][:10]) + ", ..." * (len(alert["jobs"]) > 10)

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.alert import Alert
 from collector.model.errors import InputError
-from collector.store.upgrades import with_faulty_places
+from collector.store.upgrades import upgraded_alert
 
 VERSION = 1
 Kind: TypeAlias = Literal[
@@ -40,7 +40,7 @@ class Event(NamedTuple):
         if document["version"] > VERSION:
             raise InputError(f"the journal has format {document['version']}, from a newer release; upgrade this one")
         if document["kind"] == "alert":
-            document["data"] = with_faulty_places(document["data"])
+            document["data"] = upgraded_alert(document["data"])
         return cls(*(document[name] for name in cls._fields))
 
 

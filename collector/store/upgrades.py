@@ -11,12 +11,12 @@ _FIELDS_OF_FORMAT_2 = ("peer_rack", "peer_module_serial", "cost", "undo", "resol
 
 def upgraded_alert(alert: Document) -> Document:
     """What format 1 did not record is null."""
-    alert = with_faulty_places(alert)
+    alert = _with_faulty_places(alert)
     faulty = [{"rack": None, "peer_rack": None} | place for place in alert["faulty"]]
     return dict.fromkeys(_FIELDS_OF_FORMAT_2) | alert | {"faulty": faulty}
 
 
-def with_faulty_places(alert: Document) -> Document:
+def _with_faulty_places(alert: Document) -> Document:
     """Format 1 did not tell the places that have a fault from its victims, except by their order in `affected`."""
     if "faulty" in alert:
         return alert

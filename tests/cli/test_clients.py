@@ -38,6 +38,8 @@ def test_the_table_of_alerts_gives_place_and_advice(run, url):
     _, out, _ = run("alerts", "--http", url + "/", "--kind", "BAD_LINK")
     assert "gpu01 eth0" in out
     assert "Drain gpu01" in out
+    assert "Cost: " in out
+    assert "To undo: " in out
     assert "link_down" not in out
 
 

@@ -13,7 +13,10 @@ REPEAT_END_S = 300.0
 _CLOCK_SKEW_S = 30.0
 # Labels are an alert's identity, so only what never changes under an id is one. A new severity is a new label set.
 _LABELS = ("kind", "severity", "device", "port", "fabric", "rack")
-_ANNOTATIONS = ("summary", "action", "cause", "incident_id", "peer_device", "peer_port", "module_serial", "runbook_url")
+_ANNOTATIONS = (
+    *("summary", "action", "cost", "undo", "resolution", "cause", "incident_id", "runbook_url"),
+    *("module_serial", "peer_device", "peer_port", "peer_rack", "peer_module_serial"),
+)
 _LISTED = 20
 Document = dict[str, Any]
 
@@ -31,7 +34,8 @@ def ended(alert: Document, at: float) -> Document:
 
 
 def _postable(alert: Document, now: float, ends_at: float) -> Document:
-    annotations = {name: alert[name] for name in _ANNOTATIONS} | {
+    # A notice that waited in the outbox through an upgrade lacks the newer fields.
+    annotations = {name: alert.get(name) for name in _ANNOTATIONS} | {
         "affected": _some([" ".join(filter(None, each.values())) for each in alert["affected"]]),
         "hosts": _some(alert["hosts"]),
         "jobs": _some([job["id"] for job in alert["jobs"]]),

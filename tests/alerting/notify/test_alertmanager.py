@@ -73,6 +73,7 @@ def test_a_storm_pages_once_and_then_resolves(tmp_path, pager):
         assert (paged["labels"]["device"], paged["labels"]["alert_id"]) == ("gpu003", alert["id"])
         assert paged["annotations"]["runbook_url"] == f"{collector.url}/runbooks/pause_storm"
         assert "gpu003" in paged["annotations"]["hosts"]
+        assert {"cost", "undo"} <= paged["annotations"].keys()
         simulation.clear(storm)
         collector.play(simulation, 120)
         eventually(lambda: len(pager.received) > 1)
