@@ -21,7 +21,9 @@ def print_alerts(alerts: list[Alert]) -> None:
     )
     for number, alert in enumerate(alerts, 1):
         print()
-        for lead, text in ((f"{number}.", alert.summary), ("", f"Action: {alert.action}")):
+        remarks = {"Action": alert.action, "Cost": alert.cost, "To undo": alert.undo, "Ended": alert.resolution}
+        lines = [("", f"{heading}: {text}") for heading, text in remarks.items() if text]
+        for lead, text in ((f"{number}.", alert.summary), *lines):
             print(textwrap.fill(printable(text), 100, initial_indent=f"{lead:<4}", subsequent_indent=" " * 4))
     firing = sum(alert.state == "firing" for alert in alerts)
     print(f"\n{len(alerts)} alert{'s' * (len(alerts) > 1)}, {firing} still firing at the end.")
