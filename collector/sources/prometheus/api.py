@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 MOST_REPLY_BYTES = 128 << 20
 _MOST_ERROR_BYTES = 1 << 20
 # Servers differ in the status with which they refuse a large query, so their words decide.
-_PAST_A_LIMIT = re.compile(r"too many|exceed|limit|more than|timed out|timeout", re.IGNORECASE)
+_PAST_A_LIMIT = re.compile(r"too many|too long|exceed|limit|more than|timed out|timeout", re.IGNORECASE)
 _NOT_THE_API = "the reply is not that of a Prometheus API; give the URL that comes before /api/v1"
 
 

@@ -66,7 +66,8 @@ class Cells:
         self._undisputed[cells[is_alone]] = values[is_alone]
         if not is_alone.all():
             # A value that is a label lingers in its old series for a while, beside the new one. The change counts.
-            order = np.lexsort((values != self._undisputed[cells], times, cells))
+            is_change = values != self._undisputed[cells]
+            order = np.lexsort((np.where(self._is_counter[cells], values, is_change), times, cells))
             last = order[np.append(np.diff(cells[order]) != 0, True)]
             cells, values, times = cells[last], values[last], times[last]
         if not (is_later := times > self.time[cells]).all():

@@ -55,6 +55,10 @@ class MetricRule(Rule):
             raise ValueError(f"{self.name} is text, so it needs a `label`")
         return self
 
+    @cached_property
+    def variables(self) -> list[str]:
+        return VARIABLE.findall(self.name)
+
     @property
     def only_scales(self) -> bool:
         return not self.values and not self.blanks and self.bit is None

@@ -1,6 +1,7 @@
 """How often each device is really sampled. The server's config need not say, as an exporter may give its own times."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,15 +59,23 @@ class Intervals:
 
     def of_device(self, device: int) -> float:
         """That of its fastest exporter that still runs. The longest of all until there are two samples."""
-        paces = [pace for pace in self._paces[device].values() if pace.interval_s > 0]
-        newest = max((pace.sampled_at for pace in paces), default=0.0)
-        for pace in sorted(paces, key=lambda each: each.interval_s):
-            if newest - pace.sampled_at <= DEFAULT_SILENCE.silent_after(pace.interval_s):
-                return pace.interval_s
-        return MAX_INTERVAL_S
+        return min(_running(self._paces[device].values()), default=MAX_INTERVAL_S)
 
-    def unsettled_since(self, family: int) -> float:
+    def of_family(self, family: int) -> set[float]:
+        return _running(self._of_family(family))
+
+    def unsettled_since(self, family: int, read_until: float) -> float:
         """Samples later than this may still land, as a scrape is stamped at its start and can last an interval."""
-        paces = [paces[family] for paces in self._paces.values() if family in paces]
-        newest = max((pace.sampled_at for pace in paces), default=-math.inf)
-        return newest - max((pace.interval_s for pace in paces if pace.interval_s > 0), default=MAX_INTERVAL_S)
+        newest = max((pace.sampled_at for pace in self._of_family(family)), default=read_until)
+        return newest - max(self.of_family(family), default=MAX_INTERVAL_S)
+
+    def _of_family(self, family: int) -> list[_Pace]:
+        return [paces[family] for paces in self._paces.values() if family in paces]
+
+
+def _running(paces: Iterable[_Pace]) -> set[float]:
+    """The intervals of those that have not stopped before the others."""
+    known = [pace for pace in paces if pace.interval_s > 0]
+    newest = max((pace.sampled_at for pace in known), default=0.0)
+    silent_after = {each: DEFAULT_SILENCE.silent_after(each) for each in {pace.interval_s for pace in known}}
+    return {pace.interval_s for pace in known if newest - pace.sampled_at <= silent_after[pace.interval_s]}

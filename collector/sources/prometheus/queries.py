@@ -1,4 +1,4 @@
-"""Asks for the raw samples of one family, in as many queries as the server's limits need."""
+"""Asks for the samples of one family, in as many queries as the server's limits need."""
 
 from collections.abc import AsyncIterator, Container, Mapping
 
@@ -10,6 +10,7 @@ from collector.sources.prometheus.exporters import Family
 
 _MOST_NAMES = 128  # VictoriaMetrics takes 16 KiB of query
 _SHORTEST_SPAN_MS = 1000
+_ANY_SPAN_MS = 1 << 40
 _REGROW_AFTER = 100  # queries; a server that was only busy should not slow us for ever
 
 
@@ -18,7 +19,8 @@ class FamilyQueries:
 
     def __init__(self, api: Api, family: Family, labels: Mapping[str, str]) -> None:
         self.family, self._api, self._labels = family, api, labels
-        self._most_names, self._longest_ms, self._successes = _MOST_NAMES, 1 << 40, 0
+        self.thin_to_ms = 0  # the server then gives only the last sample of each such step, at the step's time
+        self._most_names, self._longest_ms, self._successes = _MOST_NAMES, _ANY_SPAN_MS, 0
 
     async def read(
         self, client: httpx.AsyncClient, start: int, end: int, known: Container[int]
@@ -38,7 +40,14 @@ class FamilyQueries:
     async def _try(
         self, client: httpx.AsyncClient, names: list[str], start: int, end: int, known: Container[int]
     ) -> Matrix | None:
-        query = f"{selector(self._labels, names, self.family.group.skip)}[{end - start}ms]"
+        series = selector(self._labels, names, self.family.group.skip)
+        if step := self.thin_to_ms:
+            # VictoriaMetrics counts steps from the start of the range, and Prometheus from 1970.
+            start, end = start - start % step, max(end - end % step, step)
+            start = min(start, end - step)
+            query = f"last_over_time({series}[{step}ms])[{end - start}ms:{step}ms]"
+        else:
+            query = f"{series}[{end - start}ms]"
         try:
             matrix = await self._api.matrix(client, query, end, known, self.family.number)
         except TooLarge as error:
@@ -49,14 +58,12 @@ class FamilyQueries:
             elif end - start > _SHORTEST_SPAN_MS:
                 self._longest_ms = (end - start + 1) // 2
             else:
-                self._longest_ms = 1 << 40
+                self._longest_ms = _ANY_SPAN_MS
                 advice = "read fewer series with `labels`, or raise the limit"
                 raise SourceError(f"even a second of {names[0]} is too much ({error}); {advice}") from None
             return None
         self._successes += 1
         if self._successes % _REGROW_AFTER == 0:
-            self._most_names, self._longest_ms = (
-                min(2 * self._most_names, _MOST_NAMES),
-                min(2 * self._longest_ms, 1 << 40),
-            )
+            self._most_names = min(2 * self._most_names, _MOST_NAMES)
+            self._longest_ms = min(2 * self._longest_ms, _ANY_SPAN_MS)
         return matrix

@@ -1,6 +1,7 @@
 """From a range of time in a Prometheus to reports. History and live polling both read through this."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from collector.sources.prometheus.settings import PrometheusSettings
 # A window of time is read whole before it is cut into steps. These bound the memory that it takes.
 WINDOW_SAMPLES = 1_000_000
 _SHORTEST_WINDOW_MS, _FIRST_WINDOW_MS, _LONGEST_WINDOW_MS = 60_000, 600_000, 3_600_000
+_STEPS_PER_WINDOW = 120  # at most, where the server thins
+_SCRAPES_TO_THIN = 5  # in a step; one missed scrape then puts a rate out by a fifth at most
 _DUE_SHARE = 0.75  # of its interval; a device's other exporters wait for that, so that one report has them all
 
 
@@ -51,6 +54,7 @@ class Reader:
         self._series = SeriesTable(Places(self._assembler, settings), self._cells)
         self._interval, self._reported_at = np.zeros(0), np.zeros(0)  # by device
         self._window_ms, self._most_series = _FIRST_WINDOW_MS, 0
+        self._read_until = -math.inf
 
     @property
     def has_ports(self) -> bool:
@@ -74,7 +78,7 @@ class Reader:
     def unsettled_since(self) -> dict[int, float]:
         """By family, where to read again so that no sample that was still on its way is missed."""
         families = (queries.family for queries in self._queries if queries.family.meanings)
-        return {family.number: self._intervals.unsettled_since(family.number) for family in families}
+        return {family.number: self._intervals.unsettled_since(family.number, self._read_until) for family in families}
 
     async def read(
         self, client: httpx.AsyncClient, since: float, until: float, by_family: Mapping[int, float] | None = None
@@ -86,7 +90,15 @@ class Reader:
             end = min(start + self._window_ms, last)
             if (matrices := await self._fetch(client, start, end, starts)) is not None:
                 yield Window(end / 1000, self._moments(matrices, end / 1000))
-                start = end
+                start, self._read_until = end, end / 1000
+                self._let_the_server_thin()
+
+    def _let_the_server_thin(self) -> None:
+        """Samples then have their step's time, so rates stay right only if a step is a whole number of scrapes."""
+        for queries in self._queries if self._step_s else ():
+            scrapes = [self._step_s / each for each in self._intervals.of_family(queries.family.number)]
+            if scrapes and all(each >= _SCRAPES_TO_THIN and abs(each - round(each)) < 0.01 for each in scrapes):
+                queries.thin_to_ms = round(self._step_s * 1000)
 
     async def _fetch(
         self, client: httpx.AsyncClient, start: int, end: int, starts: Mapping[int, int]
@@ -108,7 +120,8 @@ class Reader:
         self._most_series = max(self._most_series, series)
         if end - start == self._window_ms:
             growth = min(max(WINDOW_SAMPLES, 8 * series) / max(samples, 1), 2)
-            self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), _LONGEST_WINDOW_MS)
+            longest = max(_LONGEST_WINDOW_MS, *(_STEPS_PER_WINDOW * each.thin_to_ms for each in self._queries))
+            self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), longest)
         return matrices
 
     def _moments(self, matrices: list[tuple[Family, Matrix]], end: float) -> Iterator[Moment]:
@@ -130,8 +143,8 @@ class Reader:
         while matrices:
             family, matrix = matrices.pop(0)
             samples = self._series.samples(matrix)
-            if not (samples.times <= end + 1).all():
-                raise SourceError("the reply has samples from after the time that was asked for")
+            if not ((samples.times >= 0) & (samples.times <= end + 1)).all():
+                raise SourceError("the reply has samples from outside the time that was asked for")
             devices.update(self._intervals.note(family.number, samples, self._cells.device))
             news = self._cells.is_news(samples.cells, samples.values, samples.times)
             parts.append((samples.cells[news], samples.values[news], samples.times[news]))

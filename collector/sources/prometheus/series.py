@@ -123,13 +123,13 @@ class SeriesTable:
     def _number_cell(self, meaning: Meaning, labels: Labels, place: Endpoint) -> int | None:
         rule = meaning.rule
         try:
-            column = rule.column(**{**labels, **meaning.variables}) if "{" in rule.name else rule.column()
+            column = rule.column(**{name: meaning.variables.get(name) or labels[name] for name in rule.variables})
         except KeyError as error:
             self._warn(f"{labels['__name__']} is left out where it lacks the label {error}")
             return None
         if column.name not in CATALOGUE:  # such as a ninth lane
             return None
-        part = f"{labels['__name__']} {labels.get(rule.over or '', '')}" if rule.sum else ""
+        part = f"{id(rule)} {meaning.variables} {labels.get(rule.over or '')}" if rule.sum else ""
         return self._cells.number_cell(place, column, meaning.rank, part)
 
     def _warn(self, warning: str) -> None:

@@ -73,7 +73,22 @@ def victoria_metrics(folder, targets):
         f"-promscrape.config={_scrape_config(folder, targets)}",
         f"-httpListenAddr={address}",
     ]
-    return _serving([*command, f"-storageDataPath={folder / 'victoria'}"], f"http://{address}", "/health")
+    storage = [f"-storageDataPath={folder / 'victoria'}", "-retentionPeriod=100y"]
+    return _serving([*command, *storage], f"http://{address}", "/health")
+
+
+def import_samples(url, folder):
+    """What a Backfill stored, into VictoriaMetrics."""
+    text = (folder / "samples.txt").read_bytes()
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        client.post("/api/v1/import/prometheus", content=text).raise_for_status()
+
+        def is_searchable():
+            client.get("/internal/force_flush")
+            exported = client.get("/api/v1/export", params={"match[]": '{__name__!=""}'}).text.splitlines()
+            return sum(len(json.loads(line)["values"]) for line in exported) == text.count(b"\n") - 1
+
+        eventually(is_searchable)
 
 
 def node_exporter(sysfs):

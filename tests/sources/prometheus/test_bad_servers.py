@@ -2,15 +2,17 @@
 
 import json
 import re
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
 import pytest
+import trustme
 
 from collector.cli.main import main
 from collector.model.errors import InputError
-from collector.sources.prometheus import api
+from collector.sources.prometheus import api, reader
 from collector.sources.prometheus.poller import PrometheusPoller
 from collector.sources.prometheus.settings import PrometheusSettings
 from tests.sources.prometheus.servers import T0, poll, ports_of, reports
@@ -27,6 +29,7 @@ class Handler(BaseHTTPRequestHandler):
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
         end = float(form["time"][0])
         start = end - int(re.fullmatch(r"\{.*\}\[([0-9]+)ms\]", form["query"][0])[1]) / 1000
+        self.server.spans.append(round(end - start))
         series = [
             {"metric": {"__name__": METRIC, "instance": host, "device": "mlx5_0", "port": "1"}, "values": values}
             for host, samples in self.server.samples.items()
@@ -50,6 +53,7 @@ def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.ended = f"http://127.0.0.1:{server.server_port}", threading.Event()
         server.samples, server.behaviours = {"gpu01": [(T0 + 30 * turn, turn) for turn in range(40)]}, []
+        server.spans = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.ended.set()
@@ -91,6 +95,13 @@ def test_a_reply_past_our_own_limit_is_asked_for_in_parts(server, monkeypatch):
     assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
 
 
+def test_windows_shrink_to_bound_memory_and_lose_nothing(server, monkeypatch):
+    monkeypatch.setattr(reader, "WINDOW_SAMPLES", 30)
+    server.samples["gpu01"] = [(T0 + turn, turn) for turn in range(900)]
+    assert counts(reports(server.url, until=T0 + 900)) == list(range(900))
+    assert server.spans[0] == 600 and max(server.spans[2:]) == 60
+
+
 def test_replies_that_are_always_too_large_end_in_a_message(server, monkeypatch):
     monkeypatch.setattr(api, "MOST_REPLY_BYTES", 1000)
     server.behaviours = [lambda handler, body: handler.reply(" " * 2000)] * 20
@@ -120,10 +131,16 @@ def test_the_mark_of_a_stale_series_is_no_sample(server):
     assert counts(reports(server.url, until=T0 + 70)) == [1, 2]
 
 
-def test_flags_carry_the_token_and_the_tenant(server, tmp_path):
+def test_flags_carry_the_authority_the_token_and_the_tenant(server, tmp_path, capsys):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server.socket, url = context.wrap_socket(server.socket, server_side=True), server.url.replace("http", "https")
     (tmp_path / "token").write_text("secret\n")
     flags = ["--token-file", str(tmp_path / "token"), "--tenant", "east", "--since", str(T0), "--until", str(T0 + 99)]
-    assert main(["analyze", "--prometheus", server.url, *flags]) == 0
+    assert main(["analyze", "--prometheus", url, *flags]) == 2
+    assert "certificate" in capsys.readouterr().err
+    assert main(["analyze", "--prometheus", url, *flags, "--tls-ca", str(tmp_path / "ca.pem")]) == 0
     assert (server.headers["Authorization"], server.headers["X-Scope-OrgID"]) == ("Bearer secret", "east")
 
 

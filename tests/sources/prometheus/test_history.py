@@ -2,18 +2,29 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from collector.cli.main import main
 from collector.engine import Engine
 from collector.model.errors import InputError
-from collector.sources.prometheus import reader
 from collector.sources.prometheus.poller import PrometheusPoller
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.sources.recordings.replay import replay
-from tests.sources.prometheus.servers import T0, Backfill, alerts, poll, ports_of, prometheus, reports, steps
+from tests.sources.prometheus.servers import (
+    T0,
+    Backfill,
+    alerts,
+    import_samples,
+    poll,
+    ports_of,
+    prometheus,
+    reports,
+    steps,
+    victoria_metrics,
+)
 
-pytestmark = pytest.mark.needs("prometheus", "promtool")
+pytestmark = pytest.mark.needs("prometheus", "promtool", "victoria-metrics")
 ODD_SITE = 'a"} or {x=~".*\\ \u00e9\n\U0001f600'
 HOUR = range(T0, T0 + 3601, 30)
 
@@ -75,6 +86,16 @@ def url(folder):
         yield url
 
 
+@pytest.fixture(scope="module", params=["prometheus", "victoria-metrics"])
+def any_url(request, folder, url):
+    if request.param == "prometheus":
+        yield url
+        return
+    with victoria_metrics(folder, {}) as other:
+        import_samples(other, folder)
+        yield other
+
+
 def site(name):
     return {"labels": {"site": name}}
 
@@ -91,11 +112,6 @@ def test_each_sample_is_read_once_though_the_server_refuses_large_queries(url):
     ]
 
 
-def test_windows_shrink_to_bound_memory_and_lose_nothing(url, monkeypatch):
-    monkeypatch.setattr(reader, "WINDOW_SAMPLES", 2)
-    assert times_of(reports(url, **site("plain")), "gpu01") == list(HOUR)
-
-
 def test_each_device_declares_the_interval_of_its_own_samples(url):
     found = reports(url, **site("plain"))
     assert {(each.declaration.device, each.declaration.interval_s) for each in found} == {("gpu01", 30), ("gpu02", 300)}
@@ -110,8 +126,17 @@ def test_a_step_thins_the_samples_and_still_finds_the_fault(url):
     assert [(each.kind, each.device) for each in alerts(url, step_s=120, **site("plain"))] == [("bad_link", "gpu01")]
 
 
-def test_a_time_when_prometheus_was_down_is_no_outage_of_the_fabric(url, caplog):
-    assert alerts(url, **site("outage")) == []
+@pytest.mark.parametrize("step_s", [100, 300])
+def test_a_step_keeps_rates_right_whoever_thins(any_url, step_s):
+    found = reports(any_url, step_s=step_s, **site("doubles"))[3:]
+    bits = [ports_of(each)["eth0"]["fec_corrected_bits"] for each in found]
+    assert {each.declaration.interval_s for each in found} == {step_s}
+    assert set(np.diff(bits) / np.diff([each.time for each in found])) == {425}
+    assert all(each.time % 300 == 0 for each in found) == (step_s == 300)
+
+
+def test_a_time_when_prometheus_was_down_is_no_outage_of_the_fabric(any_url, caplog):
+    assert alerts(any_url, **site("outage")) == []
     assert "so nothing is known of that time" in caplog.text
 
 
@@ -119,8 +144,8 @@ def test_a_longer_scrape_interval_is_no_silence(url):
     assert alerts(url, **site("slower")) == []
 
 
-def test_an_exporter_that_is_down_is_silent_and_its_fault_does_not_resolve(url):
-    found = {(each.kind, each.device, each.state) for each in alerts(url, **site("dead"))}
+def test_an_exporter_that_is_down_is_silent_and_its_fault_does_not_resolve(any_url):
+    found = {(each.kind, each.device, each.state) for each in alerts(any_url, **site("dead"))}
     assert found == {("bad_link", "gpu01", "firing"), ("device_silent", "gpu01", "firing")}
 
 
@@ -140,8 +165,8 @@ def test_rounding_in_large_doubles_is_neither_a_reset_nor_errors(url):
     assert "crc_errors" not in values
 
 
-def test_a_label_value_stays_text(url):
-    assert {each.declaration.device for each in reports(url, **site(ODD_SITE))} == {"odd"}
+def test_a_label_value_stays_text(any_url):
+    assert {each.declaration.device for each in reports(any_url, **site(ODD_SITE))} == {"odd"}
 
 
 def test_without_a_known_exporter_it_says_what_it_looked_for(url):

@@ -7,7 +7,7 @@ groups:
     port: "{device}"
     skip: &virtual
       # IP over InfiniBand, bonds, VLANs and virtual functions would repeat their port's faults.
-      device: 'lo|(veth|br|virbr|vmbr|vnet|docker|podman|cni|cali|cilium|lxc|flannel|kube|weave|tun|tap|vxlan|genev|gre|erspan|sit|ip6|ip_vti|ovs|wg|tailscale|dummy|nodelocal|ifb|bond|team|vlan|vrf|macvlan|ipvlan|usb|enx|idrac|bmc|tmfifo|ib|pf[0-9]+(vf|hpf|sf)|swid).*|mgmt|.*\.[0-9]+|e[nt].*[0-9]v[0-9]+'
+      device: 'lo|(veth|br|virbr|vmbr|vnet|docker|podman|cni|cali|cilium|eni|gke|azv|lx[cd]|q(vo|vb|br)|fw(br|pr|ln)|flannel|kube|weave|tun|tap|vxlan|genev|gre|erspan|sit|ip6|ip_vti|ovs|wg|tailscale|dummy|nodelocal|ifb|bond|team|vlan|vrf|macvlan|ipvlan|usb|enx|idrac|bmc|tmfifo|ib|pf[0-9]+(vf|hpf|sf)|swid).*|mgmt|[0-9a-f]{12,15}(_[ch])?|.*\.[0-9]+|e[nt].*[0-9]v[0-9]+'
     map:
       # mlx5
       received_bytes_phy: rx_bytes
