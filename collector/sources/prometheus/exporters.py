@@ -154,7 +154,8 @@ class Family:
 
     @property
     def example(self) -> str:
-        return "*" * self.group.any_prefix + self.group.prefix + next(iter(self.group.map), "")
+        start = "*" * self.group.any_prefix + self.group.prefix
+        return f"{start}*" if start else f"{next(iter(self.group.map), '')} and others"
 
 
 def load_families(own_files: Sequence[Path] = ()) -> list[Family]:

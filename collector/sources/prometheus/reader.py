@@ -71,8 +71,10 @@ class Reader:
         if found := sorted({family.exporter for family in families if family.meanings}):
             chosen = "".join(f" with {name}={value!r}" for name, value in self._labels.items())
             return SourceError(f"there are metrics of {', '.join(found)}, but none of a physical port{chosen} {when}")
-        examples = {family.exporter: family.example for family in reversed(families)}
-        listed = ", ".join(f"{exporter} ({example})" for exporter, example in sorted(examples.items()))
+        examples: dict[str, list[str]] = {}
+        for family in families:
+            examples.setdefault(family.exporter, []).append(family.example)
+        listed = ", ".join(f"{exporter} ({', '.join(names)})" for exporter, names in sorted(examples.items()))
         return SourceError(f"no known exporter has samples {when}. Looked for {listed}. A mapping file can add another")
 
     def unsettled_since(self) -> dict[int, float]:

@@ -8,9 +8,13 @@ import pytest
 from collector.cli.main import main
 from collector.engine import Engine
 from collector.model.errors import InputError
+from collector.model.samples import Declaration
+from collector.sources.hosts.ports import HostPorts
+from collector.sources.hosts.sysfs import find_nics, read_nic
 from collector.sources.prometheus.poller import PrometheusPoller
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.sources.recordings.replay import replay
+from tests.sources.hosts.machines import add_infiniband, write
 from tests.sources.prometheus.servers import (
     T0,
     Backfill,
@@ -156,6 +160,21 @@ def test_two_exporters_of_one_host_make_one_report_an_interval(url):
     assert all(ports_of(each)["mlx5_0"] and ports_of(each)["gpu0/nvlink"] for each in found[1:-1])
 
 
+def test_a_hosts_agent_and_its_exporter_are_one_port_with_one_alert(url, tmp_path):
+    adapter, host = add_infiniband(tmp_path), HostPorts(Declaration("gpu01.example.org", (), (), interval_s=30))
+    (nic,) = find_nics(tmp_path)
+
+    def with_the_agent():
+        for step in steps(url, until=T0 + 1300, **site("dead")):
+            write(adapter, {"counters/symbol_error": rising(step.now)})
+            yield step._replace(reports=[*step.reports, host.report([(0, read_nic(nic))], step.now)])
+
+    engine = Engine()
+    assert [(each.kind, each.port) for each in replay(with_the_agent(), engine)] == [("bad_link", "mlx5_0")]
+    (reporter,) = engine.ports.devices.reporters.values()
+    assert (reporter.declaration.source, len(reporter.declaration.ports)) == ("merged", 1)
+
+
 def test_rounding_in_large_doubles_is_neither_a_reset_nor_errors(url):
     engine = Engine()
     assert replay(steps(url, **site("doubles")), engine) == []
@@ -170,9 +189,7 @@ def test_a_label_value_stays_text(any_url):
 
 
 def test_without_a_known_exporter_it_says_what_it_looked_for(url):
-    with pytest.raises(
-        InputError, match=r"no known exporter .* Looked for .*dcgm \(DCGM_FI_DEV.*node_exporter \(node_"
-    ):
+    with pytest.raises(InputError, match=r"no known exporter .* Looked for .*dcgm \(DCGM_FI_DEV.*node_infiniband_\*"):
         reports(url, since=T0 + 10**6, until=T0 + 10**6 + 600)
     with pytest.raises(InputError, match="none of a physical port with site='elsewhere'"):
         reports(url, **site("elsewhere"))
