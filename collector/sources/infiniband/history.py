@@ -94,7 +94,7 @@ class History:
             reader.name = str(copy.path)
             try:
                 for sample in reader.samples(copy):
-                    yield from reader.reports(sample)
+                    yield from reader.reports(sample, only_new=False)[0]
             except InputError as error:
                 raise InputError(f"{copy.path}: {error}") from None
 

@@ -5,7 +5,7 @@ description for a while. What was known stays, so that a fault keeps its place a
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +31,7 @@ class Inventory:
         """`descriptions`, by GUID, replace the nodes' own."""
         self.interval_s = template.interval_s
         self.declarations: list[Declaration] = []
-        self.awaits_names = False  # some adapter is left out for now
+        self.update_due_at = np.inf  # even if the listing stays as it is
         self._template, self._descriptions = template, descriptions or {}
         self._known = Subnet()
         self._names: dict[str, NodeName] = {}
@@ -40,22 +40,25 @@ class Inventory:
         self._ever_listed: set[End] = set()
         self._rows: dict[End, int] = {}
         self._bounds = [0]
-        self._vanished: Ints = np.empty((0, 2), np.intp)  # the row of an adapter's port, and that of its peer
+        self._adapter_peers: Ints = np.empty(0, np.intp)  # by row: for an adapter's port, its peer's row
 
-    def update(self, subnet: Subnet, listed: Collection[End], now: float) -> Ints:
-        """Returns the row of each port that the source has `listed`. The subnet's others are only peers."""
+    def update(self, subnet: Subnet, listed: Collection[End], now: float) -> None:
+        """The subnet's ports that the source has not `listed` are only peers."""
         for guid, node in subnet.nodes.items():
             self._remember(guid, node, now)
         self._ever_listed.update(listed)
         self._name_newcomers(subnet)
         self._forget(now)
-        self._lay_out(set(listed))
-        return np.array([self._rows.get(end, NO_ROW) for end in listed], np.intp)
+        self._lay_out()
+
+    def rows_of(self, ends: Iterable[End]) -> Ints:
+        return np.array([self._rows.get(end, NO_ROW) for end in ends], np.intp)
 
     def reports_of(self, subnet: Subnet, values: Mapping[End, Values], time: float) -> list[Report]:
         """For a source that lists every port of the subnet, and has `values` for those that it could read."""
         ends = [end for end, _ in subnet.ports()]
-        rows, ports = self.update(subnet, ends, time), [values.get(end, {}) for end in ends]
+        self.update(subnet, ends, time)
+        rows, ports = self.rows_of(ends), [values.get(end, {}) for end in ends]
         names = {column.name for each in self.declarations[:1] for column in each.columns}.union(*ports)
         columns = tuple(Column(name) for name in CATALOGUE if name in names)
         table = Report.from_values(Declaration("", (Port(""),) * len(ends), columns), time, ports)
@@ -65,17 +68,18 @@ class Inventory:
     def reports(
         self, columns: tuple[Column, ...], rows: Ints, values: Cells, present: Bools, times: Floats
     ) -> list[Report]:
-        """One for each device that has a value."""
+        """One for each device that has a value. `rows` are those of all the ports that the source now lists."""
+        if not self.declarations:
+            return []
         shape, taken = (len(self._rows), len(columns)), (rows != NO_ROW) & present.any(axis=1)
         cells, is_read, read_at = np.zeros(shape, np.uint64), np.zeros(shape, bool), np.full(shape[0], -np.inf)
         cells[rows[taken]], is_read[rows[taken]], read_at[rows[taken]] = values[taken], present[taken], times[taken]
         if Column("oper_up") in columns:
             # A link is down at both ends, also where the adapter can no longer be asked.
-            state, peers = columns.index(Column("oper_up")), self._vanished[:, 1]
-            gone, peers = self._vanished[is_read[peers, state] & (cells[peers, state] == 0)].T
-            is_read[gone, state], read_at[gone] = True, read_at[peers]
-        if not self.declarations:
-            return []
+            state, gone = columns.index(Column("oper_up")), self._vanished(rows)
+            peers = self._adapter_peers[gone]
+            is_down = is_read[peers, state] & (cells[peers, state] == 0)
+            is_read[gone[is_down], state], read_at[gone[is_down]] = True, read_at[peers[is_down]]
         reports = []
         latest = np.maximum.reduceat(read_at, self._bounds[:-1])
         for number in np.flatnonzero(np.isfinite(latest)).tolist():
@@ -89,6 +93,13 @@ class Inventory:
             is_even = (own_times == time).all()
             reports.append(Report(declaration, time, cells[own], is_read[own], None if is_even else own_times))
         return reports
+
+    def _vanished(self, rows: Ints) -> Ints:
+        """Adapters' ports. A host that has lost all of its several links is left silent, as it is probably down."""
+        is_listed, sizes = np.zeros(len(self._rows), bool), np.diff(self._bounds)
+        is_listed[rows[rows != NO_ROW]] = True
+        may_be_up = np.logical_or.reduceat(is_listed, self._bounds[:-1]) | (sizes == 1)
+        return np.flatnonzero(~is_listed & np.repeat(may_be_up, sizes) & (self._adapter_peers != NO_ROW))
 
     def _remember(self, guid: str, node: Node, now: float) -> None:
         known, description = self._known.node(guid), self._descriptions.get(guid, node.description)
@@ -131,13 +142,13 @@ class Inventory:
             if is_gone and not any(port.peer for port in nodes[guid].ports.values()):
                 self._drop(guid)
         self._left_out_until = {guid: until for guid, until in self._left_out_until.items() if until > now}
-        self.awaits_names = bool(self._left_out_until)
+        self.update_due_at = min(self._left_out_until.values(), default=np.inf)
 
     def _drop(self, guid: str) -> None:
         self._ever_listed -= {End(guid, number) for number in self._known.nodes.pop(guid).ports}
         del self._names[guid], self._seen_at[guid]
 
-    def _lay_out(self, listed: set[End]) -> None:
+    def _lay_out(self) -> None:
         nodes = self._known.nodes
         endpoints = {
             end: self._names[end.guid].endpoint(end.number, self._known.label(end)) for end, _ in self._known.ports()
@@ -150,7 +161,6 @@ class Inventory:
                 devices[plain_name(endpoints[end].device)].setdefault(endpoints[end].port, end)
         roles, before = self._roles(endpoints), {each.device: each for each in self.declarations}
         self.declarations, self._rows, self._bounds = [], {}, [0]
-        vanished: list[End] = []
         for ports in devices.values():
             ends = sorted(ports.values(), key=lambda end: (self._names[end.guid].adapter.zfill(16), end.number))
             device = endpoints[ends[0]].device
@@ -164,11 +174,8 @@ class Inventory:
             self.declarations.append(earlier if declaration == earlier else declaration)
             self._rows |= {end: row for row, end in enumerate(ends, len(self._rows))}
             self._bounds.append(len(self._rows))
-            # A host that has lost all of its several links is left silent, as it is probably down itself.
-            if len(ends) == 1 or not listed.isdisjoint(ends):
-                vanished += (end for end in ends if end not in listed and not nodes[end.guid].is_switch)
-        pairs = [(end, peer) for end in vanished if (peer := self._known.port(end).peer) and peer in self._rows]
-        self._vanished = np.array([[self._rows[end] for end in pair] for pair in pairs], np.intp).reshape(-1, 2)
+        peers = (None if nodes[guid].is_switch else nodes[guid].ports[number].peer for guid, number in self._rows)
+        self._adapter_peers = np.array([self._rows.get(peer, NO_ROW) if peer else NO_ROW for peer in peers], np.intp)
 
     def _port(self, end: End, endpoints: Mapping[End, Endpoint]) -> Port:
         node, name = self._known.nodes[end.guid], endpoints[end].port

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -63,9 +64,9 @@ class UfmPoller:
         reports, file = [], UfmFile(path, self._rules)
         try:
             for sample in self._reader.samples(file):
-                if (gaps := self._reader.gaps(sample)).any():
-                    self._follow_period(gaps)
-                    reports += self._reader.reports(sample, gaps)
+                new, gaps = self._reader.reports(sample, only_new=True)
+                reports += new
+                self._follow_period(gaps)
         except InputError as error:
             raise SourceError(f"the reply: {error}" + "; ask for a /csv/ path" * bool(file.missing)) from None
         if not reports:
@@ -80,6 +81,8 @@ class UfmPoller:
         self._renewed_at, offset = now, self._offset.note(newest, now)
         for report in reports:
             report.clock_offset = offset
+            if report.declaration.interval_s != self._inventory.interval_s:
+                report.declaration = replace(report.declaration, interval_s=self._inventory.interval_s)
         return reports
 
     def _follow_period(self, gaps: Floats) -> None:

@@ -13,7 +13,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Report
 from collector.parsing.names import cleaned_label
 from collector.parsing.tables import NOT_REPORTED
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.infiniband.inventory import NO_ROW, Inventory
 from collector.sources.infiniband.ufm_settings import IDENTITY, PowerUnit
 from collector.sources.infiniband.ufm_table import UfmFile
 from collector.sources.infiniband.ufm_values import ValueReader
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
     file: UfmFile
     table: pa.Table
-    identity: pa.Table
+    identity: pa.Table  # the columns of IDENTITY, and one that has a key for each port
     times: Floats
 
 
@@ -39,10 +39,11 @@ class UfmReader:
     def __init__(self, inventory: Inventory, power_unit: PowerUnit | None, name: str) -> None:
         self.inventory, self.name = inventory, name
         self._values, self._warned = ValueReader(power_unit, self._warn), set[str]()
-        self._identity: pa.Table | None = None
+        # Each of these has an entry for every port that has been listed.
+        self._identity = pa.table({name: pa.nulls(0, pa.string()) for name in (*IDENTITY, "key")})
         self._ends: list[End] = []
         self._rows: Ints = np.empty(0, np.intp)
-        self._times: Floats = np.empty(0)  # of each port's latest sample
+        self._times: Floats = np.empty(0)  # of its latest sample
 
     def samples(self, file: UfmFile) -> Iterator[Sample]:
         """Oldest first. A reply holds one, and a file of appended replies many."""
@@ -53,7 +54,10 @@ class UfmReader:
         for name in ("node_guid", "port_guid", "peer_guid"):
             texts[name] = _matching(pc.ascii_lower(texts[name]), _GUID)
         for name, pattern in (("port_number", _NUMBER), ("peer_port_number", _NUMBER), ("timestamp", _TIME)):
-            texts[name] = _matching(texts[name], pattern)
+            texts[name] = _matching(pc.replace_substring_regex(texts[name], r"\.0$", ""), pattern)
+        texts["peer_port_number"] = pc.if_else(texts["peer_guid"].is_valid(), texts["peer_port_number"], None)
+        if pc.all(pc.string_is_ascii(texts["node_description"])).as_py() is False:
+            self._warn("descriptions that are not ASCII are read as Latin-1")
         times = seconds(texts["timestamp"].cast(pa.float64()).to_numpy(zero_copy_only=False))
         keys = pc.binary_join_element_wise(texts["node_guid"], texts["port_number"], "/").dictionary_encode()
         ports = pc.fill_null(keys.indices, -1).to_numpy()
@@ -64,30 +68,40 @@ class UfmReader:
         if (is_wanted & ~is_usable).any():
             self._warn("rows without a GUID, a port number or a Unix timestamp are left out")
         is_wanted &= ~pc.fill_null(pc.equal(texts["port_number"], "0"), False).to_numpy(zero_copy_only=False)
-        identity = pa.table({name: texts[name] for name in IDENTITY})
+        identity = pa.table({name: texts[name] for name in IDENTITY} | {"key": keys.dictionary_decode()})
         for rows in _cut(np.flatnonzero(is_usable & is_wanted), ports, times):
             is_whole = len(rows) == len(table)
             yield Sample(file, table if is_whole else table.take(rows), identity.take(rows), times[rows])
 
-    def gaps(self, sample: Sample) -> Floats:
-        """For each row, the seconds since its port's last sample: 0 for a repeat, and infinite for a first."""
-        if self._identity is None or self.inventory.awaits_names or not sample.identity.equals(self._identity):
-            subnet, ends = _subnet(sample.identity)
-            times = dict(zip(self._ends, self._times.tolist(), strict=True))
-            self._rows = self.inventory.update(subnet, ends, float(sample.times.max()))
-            self._identity, self._ends = sample.identity, ends
-            self._times = np.array([times.get(end, -np.inf) for end in ends])
-        gaps = sample.times - self._times
+    def reports(self, sample: Sample, only_new: bool) -> tuple[list[Report], Floats]:
+        """Also, for each row, the seconds since its port's last sample: 0 for a repeat, and infinite for a first."""
+        entries = self._entries(sample)
+        gaps = sample.times - self._times[entries]
         gaps = np.where(gaps < -_CLOCK_SET_BACK_S, np.inf, np.maximum(gaps, 0))
-        self._times = np.where(gaps > 0, sample.times, self._times)
-        return gaps
-
-    def reports(self, sample: Sample, gaps: Floats | None = None) -> list[Report]:
-        """Given the sample's `gaps`, only its new rows are reported."""
-        if gaps is None:
-            gaps = self.gaps(sample) + 1
+        if only_new and not gaps.any():
+            return [], gaps
         columns, values, present = self._values.read(sample.table, sample.file.fields)
-        return self.inventory.reports(columns, self._rows, values, present & (gaps > 0)[:, None], sample.times)
+        self._times[entries[gaps > 0]] = sample.times[gaps > 0]
+        if only_new:
+            present &= (gaps > 0)[:, None]
+        return self.inventory.reports(columns, self._rows[entries], values, present, sample.times), gaps
+
+    def _entries(self, sample: Sample) -> Ints:
+        """The inventory works port by port, so it is told only of news. A port that forgets or vanishes is none."""
+        found = pc.index_in(sample.identity["key"], self._identity["key"].combine_chunks())
+        known, now = self._identity.take(found), float(sample.times.max())
+        merged = pa.table({name: pc.coalesce(sample.identity[name], known[name]) for name in known.column_names})
+        entries: Ints = pc.fill_null(found, -1).to_numpy()
+        if merged.equals(known) and now < self.inventory.update_due_at:
+            return entries
+        subnet, ends = _subnet(sample.identity)
+        self.inventory.update(subnet, ends, now)
+        unlisted = np.setdiff1d(np.flatnonzero(self.inventory.rows_of(self._ends) != NO_ROW), entries)
+        self._identity = pa.concat_tables([merged, self._identity.take(unlisted)])
+        self._times = np.append(self._times, -np.inf)[np.concatenate([entries, unlisted])]
+        self._ends = ends + [self._ends[entry] for entry in unlisted.tolist()]
+        self._rows = self.inventory.rows_of(self._ends)
+        return np.arange(len(ends))
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:

@@ -77,7 +77,7 @@ class ValueReader:
                 found = {name: self._numbers(field, texts, pa.float64()).to_numpy(zero_copy_only=False)}
                 found[name] = found[name] * (1 if field.rule.values else field.rule.scale)
             else:
-                found = _decoded(texts, _DECODERS[name]) if name in _DECODERS else {}
+                found = self._decoded(field, texts) if name in _DECODERS else {}
             for each, reals in found.items():
                 levels[each] = np.where(np.isnan(levels[each]), reals, levels[each]) if each in levels else reals
         if (
@@ -122,6 +122,18 @@ class ValueReader:
             if not self._power_unit and np.isfinite(levels.pop(name)).any():
                 self._warn("optical power is left out, as it could be in mW or in dBm; set ufm[].power_unit")
 
+    def _decoded(self, field: Field, texts: pa.Array) -> dict[str, Floats]:
+        def decode(text: str) -> infiniband.Values:
+            values = _DECODERS[field.rule.name](text.strip().lower())
+            if not (values or _is_blank(text) or text.strip() == "0" or field.rule.name == "cable_type"):
+                self._warn(f"{field.title} has codes that are not known; they are left out")
+            return values
+
+        parsed, codes = each_distinct(texts, decode)
+        meanings = [each or {} for each in parsed]
+        names = set[str]().union(*meanings)
+        return {name: np.array([each.get(name, np.nan) for each in meanings], float)[codes] for name in names}
+
     def _counts(self, field: Field, texts: pa.Array) -> tuple[Cells, Bools]:
         numbers = self._numbers(field, texts, pa.uint64())
         counts = pc.fill_null(numbers, pa.scalar(0, pa.uint64())).to_numpy()
@@ -160,11 +172,3 @@ class ValueReader:
 
 def _is_blank(text: str) -> bool:
     return text.strip().lower() in NOT_REPORTED
-
-
-def _decoded(texts: pa.Array, decode: Callable[[str], infiniband.Values]) -> dict[str, Floats]:
-    parsed, codes = each_distinct(texts, lambda text: decode(text.strip().lower()))
-    meanings = [each or {} for each in parsed]
-    return {
-        name: np.array([each.get(name, np.nan) for each in meanings], float)[codes] for name in set().union(*meanings)
-    }

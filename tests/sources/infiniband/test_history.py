@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -62,6 +63,7 @@ def test_saved_copies_of_ufm_give_the_same_apart_appended_or_repeated(tmp_path):
     "resave",
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: re.sub(r",(\d{1,3}),(?=\D|1/)", r",\1.0,", text),
         lambda text: "Hall 2\n\n" + text.replace(",", "\t") + "\n\n",
         lambda text: text.replace(",x\n", ",x,\n").replace(",", ", "),
     ],

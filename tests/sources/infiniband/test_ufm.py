@@ -97,6 +97,11 @@ def test_a_cell_that_is_no_reading_is_absent_and_costs_nothing_else(ufm, title, 
     assert read == clean
 
 
+def test_a_state_that_is_not_known_is_neither_up_nor_down(ufm, caplog):
+    read = ports(ufm.poll(ufm_csv(cells={(GPU2, 1): {"logical_state": "Resting"}})))
+    assert ("oper_up" in read["gpu2", "mlx5_0"], "logical_state has codes" in caplog.text) == (False, True)
+
+
 def test_a_users_rule_names_a_column(ufm):
     poller = ufm.poller(
         columns={"words_out": {"name": "tx_bytes", "scale": 4}, "lane{n}": "fec_corrected_bits_lane{n}"}
@@ -133,6 +138,15 @@ def test_a_repeated_sample_is_not_a_new_one(ufm):
     assert (report.declaration.device, report.time, report.declaration.interval_s) == ("gpu2", T0 + 60, 60)
     with pytest.raises(InputError, match="no new sample"):
         ufm.poll(renewed, T0 + 300, poller)
+
+
+def test_a_link_that_flaps_keeps_its_declarations_and_a_new_name_is_noticed(ufm):
+    poller, bodies = ufm.poller(), [ufm_csv(T0 + 30 * at, unplugged=(LEAF, 2) if at == 3 else None) for at in range(6)]
+    bodies[5] = bodies[5].replace("leaf1", "leaf2")
+    *_, before, down, up, renamed = (ufm.poll(body, T0 + 30 * at, poller) for at, body in enumerate(bodies))
+    assert before[0].declaration is down[0].declaration is up[0].declaration
+    assert [ports(each)["gpu1", "HCA-2"]["oper_up"] for each in (before, down, up)] == [1, 0, 1]
+    assert ports(renamed)["leaf2", "1/1/2"] == ports(up)["leaf1", "1/1/2"]
 
 
 def test_an_old_sample_is_believed_only_once_it_moves_on(ufm):
