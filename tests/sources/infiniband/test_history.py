@@ -18,7 +18,7 @@ def cables_with_alerts(paths):
     return [(each.kind, {f"{each.device} {each.port}", f"{each.peer_device} {each.peer_port}"}) for each in alerts]
 
 
-@pytest.mark.parametrize("gap_s", [60, 240])
+@pytest.mark.parametrize("gap_s", [60, 600, 86_400])
 def test_runs_of_ibdiagnet_in_any_order_show_what_changed(tmp_path, gap_s):
     for run in range(6):
         counters = {(GPU2, 1): {"SymbolErrorCounter": 5000 * run}, (LEAF, 1): {"LinkDownedCounter": 40}}
@@ -31,9 +31,11 @@ def test_runs_of_ibdiagnet_in_any_order_show_what_changed(tmp_path, gap_s):
     ]
 
 
-def test_one_run_is_said_not_to_be_enough(tmp_path, caplog):
+def test_two_runs_are_enough_and_one_is_said_not_to_be(tmp_path, caplog):
     for run in range(2):
-        (tmp_path / str(run)).write_text(db_csv(T0 + 600 * run, {(GPU2, 1): {"PortRcvErrors": 5000 * run}}))
+        (tmp_path / str(run)).write_text(db_csv(T0 + 3600 * run, {(GPU2, 1): {"PortRcvErrors": 5000 * run}}))
+    assert cables_with_alerts([tmp_path / "0", tmp_path / "1"]) == [("bad_link", {"gpu2 mlx5_0", "leaf1 1/2/1"})]
+    assert not caplog.text
     assert cables_with_alerts([tmp_path / "1"]) == []
     assert "give several" in caplog.text
 

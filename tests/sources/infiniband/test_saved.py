@@ -1,4 +1,5 @@
 import gzip
+import json
 from collections import Counter
 
 import pytest
@@ -7,7 +8,7 @@ from collector.model.errors import InputError
 from collector.sources.infiniband.saved import read_saved
 from collector.topology.load import load_topology
 from tests.sources.infiniband.fabrics import GPU1A, GPU2, LEAF, OTHER_SPINE, SPINE, T0, db_csv, ibnetdiscover
-from tests.support import SHARED
+from tests.support import SHARED, fabricwatch
 from tests.topology.formats.support import cables, load
 
 STAMP = "# Running timestamp : 2026-09-21 14:13:20 UTC +0000\n"  # T0
@@ -202,3 +203,11 @@ def test_public_captures_give_their_counted_answers():
     assert (len(modules), len({port.module_serial for port in modules}), hottest) == (510, 387, 69)
     errors = read_saved(folder / "ibqueryerrors-saturated.txt")
     assert (len(errors), [port.port for port in errors if "symbol_errors" in port.saturated]) == (14, ["5", "7"])
+
+
+@pytest.mark.shared
+def test_the_public_fabric_has_a_short_list_of_suspects():
+    ports = json.loads(fabricwatch("inspect", SHARED / "data/infiniband", "--json").stdout)["ports"]
+    suspects = [port for port in ports if port["verdict"] != "ok"]
+    assert (len(ports), sum(port["values"]["symbol_errors"] > 0 for port in suspects)) == (542, 14)
+    assert len(suspects) < 30
