@@ -1,12 +1,13 @@
 """A device's telemetry has stopped, though nothing says that the device has."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected, duration
 from collector.engine.analysis.outages import Outages, heard_again_at
+from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbourhood
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
@@ -14,8 +15,6 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
-
-_TOGETHER_S = 30.0
 
 
 class Settings(Tuning):
@@ -36,23 +35,29 @@ class DeviceSilent(Detector[Settings]):
             silent = {device: times for device, times in silent.items() if times[1] <= scene.time}
         if not silent:
             return
-        dead = scene.view(Outages).dead
+        outages = scene.view(Outages)
         # Devices fall silent one by one as their intervals run out, so count those that are about to as well.
-        quiet = scene.quiet_devices(SilenceLimit(1.5, self.settings.at_least_s / 2))
-        devices = sorted(
-            (each for each in quiet | silent if each not in dead), key=lambda each: scene.fabric.nodes[each].name
-        )
-        heard = {each: (silent.get(each) or quiet[each])[0] for each in devices}
-        for together in connected(devices, lambda each: (heard[each] // _TOGETHER_S, heard[each] // _TOGETHER_S + 1)):
-            overdue = [each for each in together if each in silent]
-            for group in (
-                [overdue] if overdue and len(together) >= self.settings.together else [[each] for each in overdue]
-            ):
-                since, found_at = silent[group[0]]
-                places = [device_place(each) for each in group]
-                yield Fault(
-                    places[0], since, found_at, False, partial(_account, scene, group, found_at - since), places
-                )
+        quiet = scene.quiet_devices(SilenceLimit(1.5, self.settings.at_least_s / 2)) | silent
+        heard = {each: quiet[each][0] for each in quiet.keys() - outages.dead.keys() - outages.undecided}
+        ties = self._ties(scene, heard)
+        overdue = sorted(silent.keys() & heard.keys(), key=lambda each: scene.fabric.nodes[each].name)
+        for group in connected(overdue, ties.__getitem__):
+            since, found_at = silent[group[0]]
+            places = [device_place(each) for each in group]
+            yield Fault(places[0], since, found_at, False, partial(_account, scene, group, found_at - since), places)
+
+    def _ties(self, scene: Scene, heard: dict[int, float]) -> dict[int, list[Hashable]]:
+        """Devices that stopped together are one fault if they are many, or several that stand near each other."""
+        ties: dict[int, list[Hashable]] = {each: [self.alerted.get(device_place(each), each)] for each in heard}
+        within_s = CLOCKS_APART_S + float(scene.fabric.interval[list(heard)].max(initial=0))
+        for together in coinciding(heard, heard.__getitem__, within_s):
+            groups = [together]
+            if len(together) < self.settings.together:
+                groups = [near for near in connected(together, partial(neighbourhood, scene)) if len(near) >= SEVERAL]
+            for group in groups:
+                for each in group:
+                    ties[each].append(("with", group[0]))
+        return ties
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         return heard_again_at(scene, place)
@@ -66,6 +71,6 @@ def _account(scene: Scene, group: list[int], silent_s: float) -> Account:
             f"{name} has sent nothing for {duration(silent_s)}. Faults on it cannot be seen.", action, evidence
         )
     summary = f"{name} and {len(group) - 1:,} other devices stopped reporting together, {duration(silent_s)} ago."
-    action = "Check what they share: the management network, a certificate that expired, or a change to the agents."
+    action = "Check what they share: power, the management network, an expired certificate, or a change to the agents."
     places = [device_place(each) for each in group]
     return Account(summary, action, evidence, affected=places, faulty=places)

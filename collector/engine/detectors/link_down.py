@@ -7,18 +7,22 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.analysis.link_faults import ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages
+from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import LINK_STATE
 from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.catalogue import Domain
+
+_NO_MANAGER = "no_subnet_manager"
 
 
 class Settings(Tuning):
@@ -31,71 +35,154 @@ class Settings(Tuning):
 
 class LinkDown(Detector[Settings]):
     name, settings_type = "link_down", Settings
-    family, rank = "link", 4
-    implies = replace(CABLE_FAULT, downs_links=True)
+    family, rank, groups = "link", 4, True
+    implies = replace(CABLE_FAULT, downs_links=True, good_cable_causes=(_NO_MANAGER,))
     needs = (LINK_STATE,)
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._unmanaged_since: dict[int, float] = {}
+
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        outages, fabric = scene.view(Outages), scene.fabric
-        rows = outages.rows
+        yield from self._lost_links(scene, scene.view(Outages))
+        yield from self._unmanaged_links(scene)
+
+    def _lost_links(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
+        fabric, rows = scene.fabric, outages.rows
         if not len(rows):
             return
         peers, training_s = fabric.peer[rows], self.tuned("training_s", scene, rows)
-        due = scene.last("down_for_s")[rows] >= np.maximum(self.tuned("lasting_s", scene, rows), 1e-3)
-        due &= scene.last("enabled_for_s")[rows] >= training_s
-        due &= ~((peers != NONE) & (scene.last("enabled_for_s")[peers] < training_s))
-        # Only the far end can say whether an operator shut the link, or its whole device died.
-        settled = [row for row in rows[due].tolist() if self._far_end_is_known(scene, row, outages.since(row))]
-        cables = grouped(settled, lambda row: row if scene.peer(row) == NONE else min(row, scene.peer(row)))
+        trained = scene.last("enabled_for_s")[rows] >= training_s
+        trained &= ~((peers != NONE) & (scene.last("enabled_for_s")[peers] < training_s))
+        lasting = scene.last("down_for_s")[rows] >= np.maximum(self.tuned("lasting_s", scene, rows), 1e-3)
+        due = set(rows[trained & lasting].tolist())
+        cables = grouped(rows[trained].tolist(), lambda row: min(ends(scene, [row])))
         first_ends = [min(both, key=lambda row: (outages.since(row), fabric.endpoint(row))) for both in cables]
-        for group in grouped(first_ends, lambda row: outages.cut_off_device(row) or row):
-            device = outages.cut_off_device(group[0])
-            group = sorted(
-                next((end for end in ends(scene, [row]) if fabric.node_of(end) is device), row) for row in group
-            )
-            places = ends(scene, group)
-            yield Fault(
-                group[0],
-                min(outages.since(end) for end in places),
-                max(scene.sampled_at(end) for end in places),
-                critical=any(scene.value("was_up", end) == 1 for end in places),
-                account=partial(_account, scene, group),
-                also_at=places,
-                explains=link_symptoms(scene, places),
-            )
+        of_lost_devices = self._of_lost_devices(scene, outages, first_ends)
+        # A link that never came up has not failed together with one that did.
+        moments = {
+            row: (outages.since(row) if _was_up(scene, [row]) else 0.0,)
+            for row in first_ends
+            if row not in of_lost_devices
+        }
+        groups = by_cause(scene, moments, self.alerted)
+        # These are stated only so that the alert of their device takes over any that they have.
+        groups += [Cables([row], fabric.node_of(row), 1) for row in of_lost_devices if row in self.alerted]
+        for group in groups:
+            places = ends(scene, group.rows)
+            if any(self._is_settled(scene, outages, group, row) for row in places if row in due):
+                yield Fault(
+                    group.rows[0],
+                    min(outages.since(end) for end in places),
+                    max(scene.sampled_at(end) for end in places),
+                    critical=_was_up(scene, group.rows),
+                    account=partial(_account, scene, group),
+                    also_at=places,
+                    explains=link_symptoms(scene, places),
+                )
 
     @staticmethod
-    def _far_end_is_known(scene: Scene, row: int, since: float) -> bool:
-        peer = scene.peer(row)
-        if peer == NONE or not scene.fabric.monitored[scene.fabric.owner[peer]]:
+    def _of_lost_devices(scene: Scene, outages: Outages, rows: list[int]) -> set[int]:
+        lost = outages.dead.keys() | outages.undecided
+        loose = {row for ports in outages.loose_ends.values() for row in ports}
+        return {
+            row for row in rows if row in loose or not lost.isdisjoint(scene.fabric.owner[ends(scene, [row])].tolist())
+        }
+
+    def _is_settled(self, scene: Scene, outages: Outages, group: Cables, row: int) -> bool:
+        """Only the far end can say whether an operator shut the link, or its whole device died."""
+        fabric, peer, since = scene.fabric, scene.peer(row), outages.since(row)
+        host = group.device
+        # A host that is shutting down goes on reporting for a while after it has stopped its adapters.
+        may_be_stopping = outages.awaits(host.index) and fabric.time[host.index] < since + 2 * self.settings.lasting_s
+        is_new_on_a_host = fabric.role[host.index] == HOST and row not in self.alerted
+        if may_be_stopping and is_new_on_a_host and group.on_device >= max(2, links_of(scene, host)):
+            return False
+        if peer == NONE:
             return True
-        return scene.sampled_at(peer) > since + scene.interval(row) or scene.fabric.owner[peer] in scene.silent
+        far = fabric.node_of(peer)
+        if outages.awaits(far.index):
+            return scene.sampled_at(peer) > since + min(scene.interval(row), self.settings.lasting_s)
+        return row in self.alerted or all(scene.has_answered(end, since) for end in fabric.peer[far.rows].tolist())
+
+    def _unmanaged_links(self, scene: Scene) -> Iterator[Fault]:
+        """InfiniBand links that have trained, and that no subnet manager has made active. One manager serves all."""
+        rows = np.flatnonzero(scene.last("subnet_active") == 0)
+        rows = rows[scene.read("oper_up", rows) == 1].tolist()
+        since = self._unmanaged_since = {row: self._unmanaged_since.get(row, scene.sampled_at(row)) for row in rows}
+        waiting = [
+            row for row in rows if row in self.alerted or scene.sampled_at(row) - since[row] >= self.settings.training_s
+        ]
+        if waiting:
+            waiting.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
+            cables = [row for row, *_ in grouped(waiting, lambda row: min(ends(scene, [row])))]
+            places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
+            account = partial(_unmanaged_account, scene, cables)
+            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, link_symptoms(scene, places))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
-        over = [end for end in both if scene.value("oper_up", end) == 1 or scene.value("admin_up", end) == 0]
+        over = [end for end in both if scene.value("oper_up", end) == 1 and scene.value("subnet_active", end) != 0]
+        over += [end for end in both if scene.value("admin_up", end) == 0]
         if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
             over += [end for end in both if scene.value("was_up", end) == 0]
         return max(map(scene.sampled_at, over), default=None)
 
 
-def _account(scene: Scene, group: list[int]) -> Account:
-    row = group[0]
-    here, there = scene.name(row), scene.name(scene.peer(row))
-    was_up = any(scene.value("was_up", end) == 1 for end in ends(scene, [row]))
+def _was_up(scene: Scene, rows: list[int]) -> bool:
+    return any(scene.value("was_up", end) == 1 for end in ends(scene, rows))
+
+
+def _account(scene: Scene, group: Cables) -> Account:
+    row, was_up = group.rows[0], _was_up(scene, group.rows)
     evidence = {"was_up": was_up, **optical_evidence(scene, row)}
-    if len(group) > 1:
-        device = scene.fabric.node_of(row).name
-        action = f"Check the adapters, driver and power of {device}: so many cables do not fail at once."
-        return Account(
-            f"All {len(group)} links of {device} are down, though it still reports.",
-            action,
-            evidence,
-            affected=group,
-            faulty=group,
+    if len(group.rows) == 1 or group.is_one_cable_seen_twice:
+        here, there = scene.name(row), scene.name(scene.peer(row))
+        summary = f"The link from {here} to {there} " + (
+            "is down." if was_up else "is in the plan, but has not come up."
         )
-    summary = f"The link from {here} to {there} " + ("is down." if was_up else "is in the plan, but has not come up.")
-    action = (
-        f"Check that the cable is plugged in at {here} and at {there}, and reseat it. If it stays down, replace it."
+        if len(group.rows) > 1:
+            there = scene.name(group.rows[1])
+            summary = f"{here} and {there} went down together, so they are most likely the ends of one cable."
+        action = (
+            f"Check that the cable is plugged in at {here} and at {there}, and reseat it. If it stays down, replace it."
+        )
+        return Account(summary, action, evidence, affected=group.rows, faulty=group.rows)
+    summary, action = _of_several(scene, group, was_up)
+    affected = [*group.rows, *ends(scene, [each for each in group.rows if not is_loose(scene, each)])]
+    return Account(summary, action, evidence | {"links": len(group.rows)}, affected=affected, faulty=group.rows)
+
+
+def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
+    device, count, ports = group.device.name, group.on_device, group.port_names(scene)
+    others = len(group.rows) - count
+    elsewhere = f" The same goes for {plural(others, 'port')} elsewhere." if others else ""
+    if not was_up:
+        return (
+            f"{plural(count, 'planned link')} of {device} never came up: {ports}.{elsewhere}",
+            "Check that they are cabled, and that both ends have power. If they are not to be, correct the plan.",
+        )
+    if count > 1 and count >= links_of(scene, group.device):
+        reports = ", though it still reports" if scene.reporting[group.device.index] else ""
+        return (
+            f"All {count} links of {device} are down{reports}.{elsewhere}",
+            f"Check the adapters, driver and power of {device}: so many cables do not fail at once.",
+        )
+    return (
+        f"{plural(count, 'link')} of {device} went down together: {ports}.{elsewhere}",
+        f"Check what these ports of {device} share: a line card, a module, a bundle of cables, or power at the far"
+        " ends. So many cables do not fail at once.",
     )
-    return Account(summary, action, evidence)
+
+
+def _unmanaged_account(scene: Scene, cables: list[int]) -> Account:
+    more = f" The same goes for {plural(len(cables) - 1, 'other link')}." if len(cables) > 1 else ""
+    return Account(
+        f"{scene.name(cables[0])} has a good cable, but no subnet manager has made it active.{more}",
+        "Run `sminfo` to see whether a subnet manager answers. Start one (OpenSM, UFM, or a switch's own),"
+        " or read in its log why it leaves the port out. The cable needs no work.",
+        {"links": len(cables)},
+        _NO_MANAGER,
+        affected=cables,
+        faulty=cables,
+    )

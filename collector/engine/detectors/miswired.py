@@ -69,6 +69,7 @@ def _tangles(scene: Scene) -> list[list[int]]:
     renamed = (
         (fabric.owner[seen] == fabric.owner[meant]) & (fabric.position[meant] == NONE) & (fabric.position[seen] != NONE)
     )
+    renamed &= fabric.scheme[seen] != fabric.scheme[meant]
     wrong = sorted(
         rows[~(renamed & (fabric.planned[seen] == NONE))].tolist(),
         key=lambda row: (fabric.role[fabric.owner[row]] != HOST, fabric.endpoint(row)),

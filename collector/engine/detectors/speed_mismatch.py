@@ -1,12 +1,15 @@
-"""A link trained slower than its plan, its far end or its own past."""
+"""A link trained slower than its plan, its far end, its own past or the links that are like it."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.like_ports import SLOWER, speed_of_like_links
 from collector.engine.analysis.link_faults import ends, link_symptoms
+from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import SPEED
@@ -17,7 +20,7 @@ from collector.engine.ports.state import LEARNED
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 
-_SLOWER = 0.9  # signalling and data rates of one speed differ by a few percent
+_GIVEN_UP = LEARNED + "given_up_gbps"  # the best speed from before an operator changed the port
 
 
 class Settings(Tuning):
@@ -34,19 +37,35 @@ class SpeedMismatch(Detector[Settings]):
     def watch(self, samples: Batch) -> Suspects:
         speed = np.where(samples["oper_up"] == 0, np.nan, samples["trained_gbps"])
         # An operator who shuts a port and brings it back slower means it.
-        best = np.fmax(np.where(samples["operator_changed"], np.nan, samples.recall(LEARNED + "best_gbps")), speed)
+        before = samples.recall(LEARNED + "best_gbps")
+        best = np.fmax(np.where(samples["operator_changed"], np.nan, before), speed)
         samples.remember(LEARNED + "best_gbps", best)
-        return Suspects(
-            speed < best * _SLOWER, samples.time, samples.time, False, lambda port: {"best_gbps": best[port]}
-        )
+        given_up = np.where(samples["operator_changed"], before, np.nan)
+        is_chosen = np.zeros(len(speed), bool)
+        if _GIVEN_UP in samples.state or not np.isnan(given_up).all():
+            given_up = samples.latest(_GIVEN_UP, np.fmax(given_up, samples.recall(_GIVEN_UP)))
+            is_chosen = best < given_up * SLOWER
+
+        def evidence(port: int) -> dict[str, Any]:
+            return {"best_gbps": best[port], "is_chosen": is_chosen[port]}
+
+        return Suspects((speed < best * SLOWER) | is_chosen, samples.time, samples.time, False, evidence)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric, speed = scene.fabric, np.where(scene.last("oper_up") == 0, np.nan, scene.last("speed_gbps"))
         expected = np.fmax(fabric.planned_gbps, np.where(fabric.peer == NONE, np.nan, speed[fabric.peer]))
+        # A written plan has the last word. A discovered one may have caught the fault.
+        is_open = np.isnan(fabric.planned_gbps) | fabric.discovered
+        usual = speed_of_like_links(scene, speed) if is_open.any() else expected
+        chosen = {row for row, finding in scene.findings(self.name).items() if finding.evidence.get("is_chosen")}
+        for odd in np.flatnonzero(is_open & ~np.isnan(usual)).tolist():
+            both = ends(scene, [odd])
+            if chosen.isdisjoint(both) and not is_outside_fabric(scene, odd):
+                expected[both] = np.fmax(expected[both], usual[odd])
         for row, finding in scene.findings(self.name).items():
-            if np.isnan(fabric.planned_gbps[row]):
+            if is_open[row]:
                 expected[row] = np.fmax(expected[row], finding.evidence["best_gbps"])
-        slow = np.flatnonzero(speed < expected * _SLOWER).tolist()
+        slow = np.flatnonzero(speed < expected * SLOWER).tolist()
         ongoing = {row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
         lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
@@ -61,9 +80,10 @@ class SpeedMismatch(Detector[Settings]):
 
 def _account(scene: Scene, row: int, speed: float, expected: float) -> Account:
     here, there = scene.name(row), scene.name(scene.peer(row))
+    lanes = scene.value("lanes", row)
     return Account(
-        f"{here} runs at {speed:g} Gb/s, not {expected:g}.",
+        f"{here} runs at {speed:g} Gb/s, not {expected:g}." + (" It uses one lane." if lanes == 1 else ""),
         f"Compare the configured speed at {here} and at {there}. If both are right a lane is dead:"
         " reseat the cable, then replace it.",
-        {"speed_gbps": speed, "expected_gbps": expected},
+        {"speed_gbps": speed, "expected_gbps": expected, "lanes": lanes},
     )

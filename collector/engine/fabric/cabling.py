@@ -1,14 +1,20 @@
 """Which port is cabled to which, when the plan and the neighbour reports may disagree."""
 
+import re
 from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from collector.model.arrays import Bools, Ints
+from collector.topology.names import natural_order, port_key
 
 NONE = -1
 _Rows = NDArray[np.int32]
+_natural_order = lru_cache(maxsize=8192)(natural_order)
 
 
 class Claim(IntEnum):
@@ -17,13 +23,35 @@ class Claim(IntEnum):
     PRESENT = 2
 
 
-def resolve_peers(planned: Ints, seen: Ints, claim: Ints, owner: Ints, declared: Bools) -> tuple[_Rows, _Rows]:
+class Ports(NamedTuple):
+    """By row, what is known of each port's name and cable."""
+
+    planned: Ints
+    seen: Ints
+    claim: Ints
+    owner: Ints
+    declared: Bools
+    scheme: Ints
+    names: list[str]
+
+
+@lru_cache(maxsize=8192)
+def naming_scheme(port: str) -> int:
+    """Equal for names that differ only in their numbers or breakout, so that neither can be an alias of the other."""
+    shape = re.sub(r"\d+", "#", port_key(port))
+    return crc32(re.sub(r"(?<=#/#)(/#)+$|(?<=#)(s|:)#$", "", shape).encode())
+
+
+def resolve_peers(ports: Ports) -> tuple[_Rows, _Rows]:
     """Each port's peer by present neighbour reports, and by all that is known: what is seen outranks the plan."""
+    planned, claim, owner, declared = ports.planned, ports.claim, ports.owner, ports.declared
     rows = np.flatnonzero(claim)
-    far, meant = seen[rows], planned[rows]
+    far, meant = ports.seen[rows], planned[rows]
     # LLDP may call the planned peer port by a name that nothing else uses, such as its netdev or its address.
     alias = ~declared[far] & (planned[far] == NONE) & (meant != NONE) & (owner[meant] == owner[far])
+    alias &= ports.scheme[far] != ports.scheme[meant]
     rows, far = rows[~alias & (far != rows)], far[~alias & (far != rows)]
+    far = _through_aliases(ports, rows, far)
     present = claim[rows] == Claim.PRESENT
     weak, strong = present & ~declared[far], present & declared[far]
 
@@ -36,3 +64,36 @@ def resolve_peers(planned: Ints, seen: Ints, claim: Ints, owner: Ints, declared:
 
     nothing = np.full(len(planned), NONE, np.int32)
     return connect(nothing, weak, strong), connect(planned.astype(np.int32), ~present, weak, strong)
+
+
+def _through_aliases(ports: Ports, rows: Ints, far: Ints) -> Ints:
+    """Two devices may each know the other's ports only by names that it does not use itself, as SONiC's do.
+
+    Aliases run in the order of the ports, so parallel cables can be told apart too, if both devices agree.
+    """
+    owner, is_reported = ports.owner, np.isin(ports.owner[far], ports.owner[rows])
+    claims: dict[tuple[int, int], dict[int, int]] = {}
+    unknown = is_reported & ~ports.declared[far]
+    for row, alias in zip(rows[unknown].tolist(), far[unknown].tolist(), strict=True):
+        claims.setdefault((int(owner[row]), int(owner[alias])), {})[row] = alias
+
+    def order(row: int) -> list[tuple[str, int]]:
+        return _natural_order(ports.names[row])
+
+    def match(near: dict[int, int], back: dict[int, int]) -> dict[int, int]:
+        return dict(zip(sorted(near, key=lambda row: order(near[row])), sorted(back, key=order), strict=True))
+
+    found: dict[int, int] = {}
+    for (device, other), near in claims.items():
+        back = claims.get((other, device), {})
+        if device < other and len(back) == len(near):
+            forth, returned = match(near, back), match(back, near)
+            if all(
+                returned[peer] == row and ports.scheme[peer] != ports.scheme[near[row]] for row, peer in forth.items()
+            ):
+                found |= forth | returned
+    return (
+        np.array([found.get(row, peer) for row, peer in zip(rows.tolist(), far.tolist(), strict=True)])
+        if found
+        else far
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from collector.engine.fabric.cabling import NONE, Claim, resolve_peers
+from collector.engine.fabric.cabling import NONE, Claim, Ports, resolve_peers
 from collector.engine.fabric.placing import Placer
 from collector.engine.fabric.table import Node, PortTable
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
@@ -126,7 +126,9 @@ class Fabric(PortTable):
         if thorough or self._placer.renamed:
             self._placer.follow_again()
             self.sweep()
-        self.observed, self.peer = resolve_peers(self.planned, self.seen, self.claim, self.owner, self.position != NONE)
+        declared = self.position != NONE
+        ports = Ports(self.planned, self.seen, self.claim, self.owner, declared, self.scheme, self.port_names)
+        self.observed, self.peer = resolve_peers(ports)
         if thorough:
             self._infer_roles()
         rows = np.flatnonzero(self.peer != NONE)

@@ -44,6 +44,8 @@ class Placer:
             entry.rows = np.array(rows[name], np.intp)
         table.planned[ends] = ends.reshape(-1, 2)[:, ::-1].ravel()
         table.planned_gbps[ends] = np.repeat([link.speed_gbps or np.nan for link in links], 2)
+        table.discovered[:] = False
+        table.discovered[ends] = np.repeat([link.discovered for link in links], 2)
         table.length_m[ends] = np.repeat([link.length_m or np.nan for link in links], 2)
         domains = np.repeat([DOMAIN_CODES[link.domain] for link in links], 2)
         table.domain[ends] = np.where(domains > 0, domains, table.domain[ends])
@@ -148,6 +150,7 @@ class Placer:
         old, device = entry.rows, entry.device.name
         far, speeds, lengths = table.planned[old], table.planned_gbps[old], table.length_m[old]
         table.planned[old], table.planned_gbps[old], table.length_m[old] = NONE, np.nan, np.nan
+        discovered, table.discovered[old] = table.discovered[old], False
         moved: dict[int, int] = {}
         # Where the plan has one port under two names, its own name gets it, and the alias stays a port apart.
         by_name_first = sorted(
@@ -161,5 +164,5 @@ class Placer:
         new = entry.rows = np.array([moved[row] for row in old.tolist()], np.intp)
         far = np.array([moved.get(row, row) for row in far.tolist()], np.int32)  # a cable may return to its device
         table.planned[new], table.planned[far] = far, new
-        table.planned_gbps[new], table.length_m[new] = speeds, lengths
+        table.planned_gbps[new], table.length_m[new], table.discovered[new] = speeds, lengths, discovered
         table.domain[new] = np.where(table.domain[new] > 0, table.domain[new], table.domain[old])

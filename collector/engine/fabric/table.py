@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.cabling import NONE, naming_scheme
 from collector.model.arrays import Ints
 from collector.model.samples import DEFAULT_INTERVAL_S, Declaration, Endpoint
 from collector.model.slots import Slots, grown
@@ -67,6 +67,7 @@ class PortTable:
         self.interval = np.zeros(0)
         self.time = np.zeros(0)  # of the device's latest examined sample
         self.port_names: list[str] = []
+        self.scheme = np.zeros(0, np.uint32)  # of the port's name
         self.owner = np.zeros(0, np.int32)
         self.position = np.zeros(0, np.int32)  # in the device's declaration
         self.planned = np.zeros(0, np.int32)
@@ -76,6 +77,7 @@ class PortTable:
         self.observed = np.zeros(0, np.int32)  # the peer by present neighbour reports alone
         self.domain = np.zeros(0, np.int8)
         self.planned_gbps = np.zeros(0, np.float32)
+        self.discovered = np.zeros(0, bool)  # its planned speed is only what it once ran at
         self.length_m = np.zeros(0, np.float32)
         self.signals = np.zeros((len(SIGNALS), 0), np.float32)
 
@@ -111,6 +113,7 @@ class PortTable:
             if row >= len(self.owner):
                 self._grow(self._port_slots.capacity)
             self.owner[row], self.port_names[row] = node.index, name
+            self.scheme[row] = naming_scheme(name)
         return row
 
     def _grow(self, size: int) -> None:
@@ -118,6 +121,7 @@ class PortTable:
             setattr(self, name, grown(getattr(self, name), size, NONE))
         self.claim, self.domain = grown(self.claim, size, 0), grown(self.domain, size, 0)
         self.planned_gbps, self.length_m = grown(self.planned_gbps, size, np.nan), grown(self.length_m, size, np.nan)
+        self.scheme, self.discovered = grown(self.scheme, size, 0), grown(self.discovered, size, False)
         self.signals = grown(self.signals, size, np.nan, axis=1)
         self.seen_as += [None] * (size - len(self.seen_as))
         self.port_names += [""] * (size - len(self.port_names))

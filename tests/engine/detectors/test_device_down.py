@@ -1,4 +1,9 @@
-from tests.rig import two_tiers, warm
+import pytest
+
+from collector.topology.graph import Topology
+from tests.rig import Rig, two_tiers, warm
+
+HOSTS = ("gpu0", "gpu1", "gpu2", "gpu3")
 
 
 def kill(rig, *devices):
@@ -45,3 +50,74 @@ def test_silence_that_turns_out_to_be_death_is_one_incident():
     kill(rig, "leaf0")
     assert rig.run(60).seen == ["device_silent leaf0", "device_down leaf0"]
     assert rig.last.incident_id == silent.id
+
+
+def one_rail(rack):
+    topology = two_tiers(rack)
+    return Topology(topology.devices, [link for link in topology.links if link.a.port != "mlx5_1"])
+
+
+@pytest.mark.parametrize("interval", [2, 10, 600])
+@pytest.mark.parametrize("rack", [None, "r1"])
+def test_a_leaf_and_the_hosts_behind_it_that_lose_power_are_one_alert_until_all_are_back(rack, interval):
+    rig, step_s = warm(topology=one_rail(rack), interval=interval), max(100, 5 * interval)
+    rig.silent = set(HOSTS)
+    kill(rig.run(interval), "leaf0", *HOSTS)
+    assert (rig.run(step_s).seen, len(rig.only.faulty)) == (["device_down leaf0"], 5)
+    rig.heal()
+    kill(rig, *HOSTS)
+    rig.run(step_s).heal()
+    assert (rig.run(step_s).seen, rig.only.state) == (["device_down leaf0"], "resolved")
+
+
+def test_a_host_that_fell_silent_long_before_its_leaf_died_keeps_its_own_alert():
+    rig = warm(topology=one_rail(None))
+    rig.silent = {"gpu0"}
+    kill(rig.run(120), "leaf0")
+    assert [each.state for each in rig.run(60).alerts.values()] == ["firing", "firing"]
+
+
+def test_hosts_whose_links_return_before_their_agents_keep_their_alert_as_a_warning():
+    rig = warm(topology=two_tiers(rack="r1"))
+    kill(rig, *HOSTS)
+    rig.run(100).heal()
+    rig.silent = set(HOSTS)
+    assert (rig.run(400).seen, rig.only.severity) == (["device_down gpu0"], "warning")
+    rig.heal()
+    assert (rig.run(110).seen, rig.only.state) == (["device_down gpu0"], "resolved")
+
+
+def test_an_agent_that_never_returns_becomes_a_silence():
+    rig = warm(interval=30)
+    kill(rig, "gpu0")
+    rig.run(150).heal()
+    rig.silent = {"gpu0"}
+    assert rig.run(1080).seen == ["device_down gpu0", "device_silent gpu0"]
+
+
+def test_hosts_that_fall_silent_a_second_apart_raise_no_link_down():
+    rig = warm(topology=two_tiers(rack="r1"), interval=1)
+    for host in HOSTS:
+        kill(rig.run(1), host)
+    assert rig.run(45).seen == ["device_down gpu0"]
+
+
+def test_a_host_that_stops_its_adapters_before_its_agent_raises_no_link_down():
+    rig = warm()
+    for nic in (0, 1):
+        rig.both(f"gpu1 mlx5_{nic}", oper_up=0)
+    kill(rig.run(40), "gpu1")
+    assert rig.run(60).seen == ["device_down gpu1"]
+
+
+def test_with_no_topology_a_silent_switch_explains_the_ports_that_went_down_with_it():
+    rig = warm(plan=False)
+    kill(rig, "leaf0")
+    assert (rig.run(100).seen, len(rig.only.affected)) == (["device_down leaf0"], 8)
+
+
+def test_hosts_with_no_agent_that_reboot_together_are_one_alert():
+    rig = Rig()
+    rig.silent = set(HOSTS)
+    kill(rig.run(100), *HOSTS)
+    assert rig.run(100).seen == ["device_down gpu0"]

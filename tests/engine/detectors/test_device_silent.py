@@ -35,3 +35,11 @@ def test_time_in_which_the_collector_was_not_looking_is_nobody_s_silence():
     rig.now += 3600
     rig.silent = {"gpu1"}
     assert rig.run(20).seen == []
+
+
+@pytest.mark.parametrize(("hosts", "alerts"), [(2, 2), (3, 1)])
+def test_several_hosts_of_one_switch_that_stop_together_are_one_alert_while_they_return(hosts, alerts):
+    rig = warm()
+    rig.silent = {f"gpu{host}" for host in range(hosts)}
+    rig.run(60).silent.remove("gpu0")
+    assert len(rig.run(100).seen) == alerts

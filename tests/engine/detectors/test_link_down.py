@@ -1,4 +1,12 @@
-from tests.rig import Rig, warm
+import pytest
+
+from tests.rig import Rig, at, warm
+
+
+def cut(rig, *ports):
+    for port in ports:
+        rig.both(port, oper_up=0)
+    return rig
 
 
 def test_a_dead_link_is_one_alert_that_resolves_once_the_link_holds():
@@ -49,3 +57,68 @@ def test_a_live_device_that_loses_all_its_links_is_one_alert():
         rig.both(f"spine0 swp{port}", oper_up=0)
     assert rig.run(100).seen == ["link_down spine0 swp1"]
     assert "All 4 links" in rig.only.summary
+
+
+LINE_CARD = ("spine0 swp1", "spine0 swp2", "spine0 swp3")
+
+
+@pytest.mark.parametrize("interval", [1, 10, 600])
+@pytest.mark.parametrize("plan", [False, True])
+def test_a_line_card_is_one_alert_until_its_last_link_is_back(plan, interval):
+    rig, step_s = warm(plan=plan, interval=interval), max(70, 3 * interval)
+    assert cut(rig, *LINE_CARD).run(step_s).seen == ["link_down spine0 swp1"]
+    assert "line card" in rig.only.action
+    rig.both(LINE_CARD[0], oper_up=1)
+    assert rig.run(step_s).only.state == "firing"
+    rig.heal()
+    assert rig.run(step_s).only.state == "resolved"
+    assert rig.only.summary.startswith("3 links of spine0 went down together: swp1, swp2, swp3.")
+
+
+@pytest.mark.parametrize(("apart_s", "alerts"), [(40, 1), (50, 3)])
+def test_links_of_one_switch_that_fail_apart_are_separate_faults(apart_s, alerts):
+    rig = warm()
+    for port in LINE_CARD:
+        cut(rig, port).run(apart_s)
+    assert [each.state for each in rig.alerts.values()].count("firing") == alerts
+
+
+@pytest.mark.parametrize(("serials", "alerts"), [("AB", 2), ("AA", 1)])
+def test_two_links_are_one_fault_only_if_they_share_a_module(serials, alerts):
+    rig, ports = Rig(), ("leaf0 swp1", "leaf0 swp3")
+    for port, serial in zip(ports, serials, strict=True):
+        rig.redeclare(port, module_serial=serial)
+    assert len(cut(rig.run(100), *ports).run(60).seen) == alerts
+
+
+def test_both_ends_of_a_cable_are_one_alert_with_no_topology():
+    rig = cut(warm(plan=False), "leaf0 swp2").run(60)
+    assert (rig.seen, rig.only.affected) == (["link_down gpu1 mlx5_0"], (at("leaf0 swp2"),))
+
+
+def test_ports_of_two_hosts_are_not_one_cable():
+    rig = warm(plan=False)
+    for host in ("gpu0", "gpu1"):
+        rig.set(f"{host} mlx5_0", oper_up=0)
+    assert len(rig.run(60).seen) == 2
+
+
+def test_neighbours_that_know_each_other_by_aliases_have_one_cable_each():
+    rig = Rig(plan=False)
+    for end, far in rig.peers.items():
+        rig.redeclare(str(end), neighbor=far._replace(port=far.port.replace("swp", "etp")))
+    rig.run(100).redeclare("leaf0 swp12", neighbor=None)
+    alert = cut(rig, "leaf0 swp12").run(60).only
+    assert (alert.device, alert.port, alert.peer_device, alert.peer_port) == ("leaf0", "swp12", "spine0", "swp2")
+
+
+def test_links_that_no_subnet_manager_makes_active_are_one_alert_that_blames_no_cable():
+    rig = warm(extra={"subnet_active": 1})
+    for port in ("gpu0 mlx5_0", "gpu2 mlx5_1", "leaf0 swp11"):
+        rig.both(port, subnet_active=0)
+    assert rig.run(60).seen == []
+    alert = rig.run(100).only
+    assert (alert.state, alert.cause, len(alert.faulty)) == ("firing", "no_subnet_manager", 3)
+    assert "subnet manager" in alert.action and "reseat" not in alert.action and "service" in alert.undo
+    rig.heal()
+    assert rig.run(80).only.state == "resolved"

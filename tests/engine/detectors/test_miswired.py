@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from collector.model.samples import Endpoint
 from tests.rig import Rig, at, two_tiers
 
@@ -36,3 +38,11 @@ def test_without_a_plan_nothing_is_miswired():
     plug(rig, "gpu0 mlx5_0", "leaf1 swp1")
     plug(rig, "gpu0 mlx5_1", "leaf0 swp1")
     assert rig.run(60).seen == []
+
+
+@pytest.mark.parametrize("seen", ["swp9", "swp2s1"])
+def test_another_port_of_the_planned_switch_is_miswiring_though_the_switch_does_not_report(seen):
+    rig = Rig(neighbors=True)
+    rig.silent = {"leaf0", "leaf1", "spine0", "spine1"}
+    rig.redeclare("gpu1 mlx5_0", neighbor=Endpoint("leaf0", seen))
+    assert rig.run(60).seen == ["miswired gpu1 mlx5_0"]
