@@ -123,7 +123,7 @@ def _with_effects(scene: Scene, account: Callable[[], Account], places: Ints, fo
     if (resending := rates > 0).any() and any(told.evidence.get(name) for name in LOSSES):
         hosts, rate = len(np.unique(scene.fabric.owner[nics[resending]])), float(rates[resending].sum())
         told.summary += f" Retransmissions at {plural(hosts, 'host')} behind it run at {rate:,.1f} a second."
-        told.evidence |= {"retransmits_per_s": rate, "retransmitting_hosts": hosts}
+        told.evidence |= {"retransmits_behind_per_s": rate, "retransmitting_hosts_behind": hosts}
     return told
 
 

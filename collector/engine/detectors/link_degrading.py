@@ -96,7 +96,8 @@ class LinkDegrading(Detector[Settings]):
         is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
         signs = {
             "change": latch(samples, "link_degrading.change", cool_ber, least, has_changed, changed.since),
-            "tail": Sign(tail.samples > 0, tail.since, tail.seen_at),
+            # A link that is bad outright has a tail too. That is for `bad_link` to say, a sample later.
+            "tail": Sign((tail.samples > 0) & ~(ber >= limits.raw.bad), tail.since, tail.seen_at),
             "level": latch(samples, "link_degrading.level", ber, level, is_high, high.since),
             **_effective_errors(samples, limits.effective, lasting_s),
             **_low_light(samples, lasting_s),
@@ -174,10 +175,8 @@ class LinkDegrading(Detector[Settings]):
         return super().clear_at(scene, alert, place)
 
 
-def _heat_factor(samples: Batch) -> Floats | float:
+def _heat_factor(samples: Batch) -> Floats:
     """How much of a rise of the BER is owed to the module's warmth. None of it is, once the light has dimmed."""
-    if "warmer_c" not in samples:
-        return 1.0
     warmer_c = np.where(samples["rx_drop_db"] >= _DIMMED_DB, 0, np.fmax(samples["warmer_c"], 0))
     return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
 

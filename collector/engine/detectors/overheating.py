@@ -18,6 +18,7 @@ from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
 _WARMED_C = 5.0
+_SPREAD_C = 15.0  # between sound modules in the same air
 _HEAT_SYMPTOMS = ("bad_link", "link_degrading")
 
 
@@ -56,7 +57,8 @@ class Overheating(Detector[Settings]):
             sensed = rows[~np.isnan(scene.last("module_temp_c")[rows])]
             # A module that serves two ports is one module, and one part to touch.
             modules = _modules(scene, warmed.tolist())
-            if len(modules) >= max(2, min((len(sensed) - len(warmed) + len(modules)) / 2, 4)):
+            alike = _modules(scene, _as_warm(scene, warmed, hot))
+            if len(alike) >= max(2, min((len(sensed) - len(warmed) + len(modules)) / 2, 4)):
                 places = [*(device_place(node.index) for node in nodes), *warmed.tolist()]
                 account = partial(_cooling, scene, hot, modules, findings)
                 yield self._fault(
@@ -77,6 +79,13 @@ class Overheating(Detector[Settings]):
         losing = any(errors[row].critical for row in links.tolist() if row in errors)
         since, seen_at = min(each.since for each in hot), max(each.seen_at for each in hot)
         return Fault(place, since, seen_at, losing, account, places, dict.fromkeys(_HEAT_SYMPTOMS, links.copy))
+
+
+def _as_warm(scene: Scene, warmed: Ints, hot: list[int]) -> list[int]:
+    """A job warms every module too. Bad cooling warms the others about as much as it does the hot ones."""
+    temp, rise = scene.last("module_temp_c"), scene.last("temp_rise_c")
+    lags = (rise[warmed] < np.fmin.reduce(rise[hot]) / 2) | (temp[warmed] < temp[hot].min() - _SPREAD_C)
+    return list(warmed[~lags].tolist())
 
 
 def _modules(scene: Scene, rows: list[int]) -> list[list[int]]:

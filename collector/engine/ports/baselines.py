@@ -12,6 +12,7 @@ _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
 _WARM_UP_SAMPLES = 30
 _TRUSTED_SAMPLES = 3
 _NEVER_NORMAL_TEMP_C = 65.0
+_BUSY_UTILIZATION, _BUSY_WARMS_C, _COOLING_S = 0.25, 15.0, 900.0
 
 
 def learn_baselines(samples: Batch) -> None:
@@ -20,12 +21,7 @@ def learn_baselines(samples: Batch) -> None:
     samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
     baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, ber >= SUSPECT_BER)
     samples["baseline_ber"] = 10**baseline
-    if "module_temp_c" in samples or "temp.last" in samples.state:
-        # Heat raises the BER, so a baseline means little without the temperature at which it was learned.
-        last = samples.latest("temp.last", samples["module_temp_c"], np.float32)
-        then = first_known(samples.recall(LEARNED + "log_ber.temp"), last)
-        samples.latest(LEARNED + "log_ber.temp", then + weight * (last - then))
-        samples["warmer_c"] = last - then
+    samples["warmer_c"] = _warmer_than_baseline(samples, weight)
 
     for way in ("rx", "tx"):
         if f"{way}_power_dbm" in samples:
@@ -42,6 +38,25 @@ def learn_baselines(samples: Batch) -> None:
     if "rtt_us" in samples:
         log_rtt, _ = _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)
         samples["baseline_rtt_us"] = 2**log_rtt
+
+
+def _warmer_than_baseline(samples: Batch, weight: Floats) -> Floats:
+    """Heat raises the BER, so its baseline means little without the temperature at which it was learned."""
+
+    def rise(name: str, now: Floats) -> Floats:
+        then = first_known(samples.recall(f"{LEARNED}log_ber.{name}"), now)
+        samples.latest(f"{LEARNED}log_ber.{name}", then + weight * (now - then))
+        return now - then
+
+    warmer_c = samples["module_temp_c"]
+    if "module_temp_c" in samples or "temp.last" in samples.state:
+        warmer_c = rise("temp", samples.latest("temp.last", warmer_c, np.float32))
+    if (np.isnan(warmer_c) & ~np.isnan(samples["pre_fec_ber"])).any():
+        # With no sensor, load stands in. A port warms as soon as it is busy, and takes a while to cool.
+        busy = np.minimum(np.fmax(samples["rx_utilization"], samples["tx_utilization"]) / _BUSY_UTILIZATION, 1)
+        busy = np.fmax(busy, samples.smooth("busy", busy, _COOLING_S))
+        warmer_c = first_known(warmer_c, _BUSY_WARMS_C * rise("busy", busy))
+    return warmer_c
 
 
 def _learn(

@@ -15,7 +15,8 @@ from collector.model.samples import MAX_INTERVAL_S
 _ERRORS_APART_S = 4.0  # closer together than this, they count as one sample
 STILL_LOSING_S = 120.0
 _BURSTS_APART_S = 240.0  # an alert's hold bridges a shorter gap
-# A sound link may lose a codeword every few hours, and stay within IEEE 802.3's limits.
+# A sound link may lose a codeword every few hours, and stay within IEEE 802.3's limits. Such strays are no bursts.
+_MOST_STRAYS, _STRAYS_APART_S = 4, 1800.0
 _FEWEST_RETURNING_ERRORS = 10
 # Gaps vary, so only a quiet that is several times the longest shows that the bursts have ended.
 _GAPS_TO_WAIT = 4.0
@@ -32,6 +33,14 @@ class Losses(NamedTuple):
     evidence: Callable[[int], dict[str, Any]]
 
 
+class _Bursts(NamedTuple):
+    number: Floats
+    since: Floats
+    last_at: Floats
+    longest_gap_s: Floats
+    totals: dict[str, Floats]
+
+
 def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Losses:
     """`tuned` gives the settings of `bad_link`, and `depth` is the largest `error_samples`."""
     time, erring = samples.time, samples["error_rate"] > 0
@@ -45,20 +54,14 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
 
     erring &= ~(gap_s <= 0)  # what a checkpoint covers is sent again after a crash
     times = samples.event_times(_ERRORS_AT, erring & ~(gap_s < _ERRORS_APART_S), depth)
-    quiet_s = time - times[0]
     run_since, run_totals = _add_up(samples, _RUN, erring, ~(gap_s <= window_s))
     losing = (time - times <= window_s).sum(axis=0) >= tuned("error_samples")
-    losing &= quiet_s <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
+    losing &= time - times[0] <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
 
-    since, totals = _add_up(samples, _BURSTS, erring, ~(gap_s <= tuned("returning_window_s")))
-    returned = erring & (gap_s >= np.maximum(_BURSTS_APART_S, 1.5 * samples.interval))
-    bursts, longest_gap_s = samples.recall(_BURSTS + "count"), samples.recall(_BURSTS + "longest_gap_s")
-    longest_gap_s = np.where(returned & (bursts > 0), np.fmax(longest_gap_s, gap_s), longest_gap_s)
-    bursts = np.where(erring & np.isnan(bursts), 1, bursts + returned)
-    samples.remember(_BURSTS + "count", bursts)
-    samples.remember(_BURSTS + "longest_gap_s", longest_gap_s)
-    returning = (bursts >= tuned("returning_bursts")) & (_most(totals, time) >= _FEWEST_RETURNING_ERRORS)
-    returning &= quiet_s <= np.minimum(_GAPS_TO_WAIT * longest_gap_s, tuned("returning_window_s"))
+    stray = (samples["error_rate"] * samples.elapsed < _MOST_STRAYS + 0.5) & ~(gap_s <= _STRAYS_APART_S)
+    bursts = _follow_bursts(samples, erring & ~stray, tuned("returning_window_s"))
+    returning = (bursts.number >= tuned("returning_bursts")) & (_most(bursts.totals, time) >= _FEWEST_RETURNING_ERRORS)
+    returning &= time - bursts.last_at <= np.minimum(_GAPS_TO_WAIT * bursts.longest_gap_s, tuned("returning_window_s"))
     watched_at = samples.latest("errors_watched_at", np.where(np.isnan(samples["error_rate"]), np.nan, time))
     watched_at = np.fmax(watched_at, times[0])
 
@@ -68,14 +71,27 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     def evidence(port: int) -> dict[str, Any]:
         if not returning[port]:
             return {name: total[port] for name, total in run_totals.items() if losing[port] or snapshot[port]}
-        return {name: total[port] for name, total in totals.items()} | {
-            "bursts": int(bursts[port]),
-            "bursts_within_s": times[0, port] - since[port],
-            "quiet_for_s": watched_at[port] - times[0, port],
+        return {name: total[port] for name, total in bursts.totals.items()} | {
+            "bursts": int(bursts.number[port]),
+            "bursts_within_s": bursts.last_at[port] - bursts.since[port],
+            "quiet_for_s": watched_at[port] - bursts.last_at[port],
         }
 
     now = Sign(losing, np.fmin(run_since, times[0]), times[0])
-    return Losses(now, Sign(returning, since, watched_at), Sign(snapshot, time - samples.elapsed, time), evidence)
+    between_snapshots = Sign(snapshot, time - samples.elapsed, time)
+    return Losses(now, Sign(returning, bursts.since, watched_at), between_snapshots, evidence)
+
+
+def _follow_bursts(samples: Batch, erring: Bools, window_s: Any) -> _Bursts:
+    gap_s = samples.time - samples.recall(_BURSTS + "last_at")
+    since, totals = _add_up(samples, _BURSTS, erring, ~(gap_s <= window_s))
+    last_at = samples.latest(_BURSTS + "last_at", np.where(erring, samples.time, np.nan))
+    returned = erring & (gap_s >= np.maximum(_BURSTS_APART_S, 1.5 * samples.interval)) & (gap_s <= window_s)
+    longest_gap_s = np.fmax(samples.recall(_BURSTS + "longest_gap_s"), np.where(returned, gap_s, np.nan))
+    number = np.fmax(samples.recall(_BURSTS + "number"), erring) + returned
+    samples.remember(_BURSTS + "longest_gap_s", longest_gap_s)
+    samples.remember(_BURSTS + "number", number)
+    return _Bursts(number, since, last_at, longest_gap_s, totals)
 
 
 def _add_up(samples: Batch, stored: str, erring: Bools, lapsed: Bools) -> tuple[Floats, dict[str, Floats]]:

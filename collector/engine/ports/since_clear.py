@@ -18,6 +18,7 @@ _FINE_STEPS = 4  # a change of so many units of the last digit says enough by it
 _WINDOW_STEP_S = 60.0  # windows may come in whole minutes
 # A fall to under this share of the average is lost in the error of the times.
 _DEEPEST_FALL = 0.01
+_REFUTED_FACTOR = 1.5
 
 
 class _Past(NamedTuple):
@@ -30,11 +31,13 @@ class _Past(NamedTuple):
     earlier: Floats  # the value before it
     earlier_at: Floats  # when that was last read
     digits: Floats  # the most that any reading has had
-    excess: Floats  # the present BER less the average
+    lowest: Floats  # of the values since the start
+    estimate: Floats
+    most: Floats  # the highest present BER that the readings allow
 
 
 def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
-    """The gauge `name` as of now. Where its digits show no change, that is the average itself."""
+    """The gauge `name` as of now. An estimate stands until the readings rule it out; the first is the average."""
     value, window, time = samples[name], samples["ber_window_s"], samples.time
     averaged = (window > 1.5 * samples.elapsed) & ~np.isnan(value)
     if not averaged.any():
@@ -45,7 +48,10 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
     starts = averaged & ~replayed & (~(window >= past.window_s) | unsettled)
     fresh = averaged & ~replayed & ~starts & (window > past.window_s)
     digits = np.fmax(past.digits, _digits(value))
-    excess = _excess(value, window, time, past, digits)
+    least, most = _bounds(value, window, time, past, digits)
+    lowest = np.where(starts, value, np.fmin(past.lowest, value))
+    # When errors stop, the average stays high for days. The link is then taken to be as it was before them.
+    estimate = np.maximum(np.where(past.estimate > _REFUTED_FACTOR * most, lowest, past.estimate), least)
 
     changed = fresh & (value != past.value)
     present = _Past(
@@ -56,19 +62,21 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
         np.where(starts, np.nan, np.where(changed, past.value, past.earlier)),
         np.where(changed, past.read_at, past.earlier_at),
         digits,
-        np.where(starts, np.nan, excess),
+        lowest,
+        np.where(starts, value, np.where(changed, np.minimum(estimate, most), estimate)),
+        np.where(starts, np.nan, most),
     )
     now = _Past._make(np.where(starts | fresh, new, old) for new, old in zip(present, past, strict=True))
     for field, values in zip(_Past._fields, now, strict=True):
         samples.remember(f"{KEPT}{name}.{field}", values)
     # A source that is read faster than it refreshes repeats its window, and the last estimate stands.
     stands = ~replayed & (time - now.read_at <= MAX_INTERVAL_S)
-    estimate = np.maximum(now.value + now.excess, now.value * _DEEPEST_FALL)
+    estimate = np.maximum(np.minimum(now.estimate, now.most), np.minimum(now.value * _DEEPEST_FALL, now.lowest))
     return np.where(averaged, np.where(stands, estimate, np.nan), value)
 
 
-def _excess(value: Floats, window: Floats, time: Floats, past: _Past, digits: Floats) -> Floats:
-    """An average over W seconds that moves by d in t seconds has met a BER that is d W / t away from it."""
+def _bounds(value: Floats, window: Floats, time: Floats, past: _Past, digits: Floats) -> tuple[Floats, Floats]:
+    """Of the present BER. An average over W seconds that moves by d in t seconds has met one that is d W / t away."""
     change, step = value - past.value, _step(value, digits)
     # Neither clock is exact. Take the one that gives the lower BER, so that their error invents no fault.
     by_window, by_clock = window - past.window_s, time - past.read_at
@@ -79,10 +87,9 @@ def _excess(value: Floats, window: Floats, time: Floats, past: _Past, digits: Fl
     over_two = _surely_moved(past.earlier, value, digits) * np.maximum(window - span, 0) / span
     use_two = (np.abs(change) < _FINE_STEPS * step) & (change * (past.value - past.earlier) > 0)
     moved = np.where(use_two & (np.abs(over_two) > np.abs(since_last)), over_two, since_last)
-    # The last estimate stands as far as the readings allow. The longer one rests, the less they do.
-    most = (np.abs(change) + step) * window / np.where(change == 0, time - past.changed_at, seconds)
-    standing = np.clip(np.nan_to_num(past.excess), -most, most)
-    return np.where((change * standing >= 0) & (np.abs(standing) > np.abs(moved)), standing, moved)
+    # The longer a reading rests, the nearer to it the present BER must be.
+    far = (np.abs(change) + step) * window / np.where(change == 0, time - past.changed_at, seconds)
+    return value + np.where(change > 0, moved, -far), value + np.where(change < 0, moved, far)
 
 
 def _surely_moved(before: Floats, after: Floats, digits: Floats) -> Floats:

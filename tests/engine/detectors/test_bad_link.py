@@ -187,4 +187,5 @@ def test_retransmissions_behind_the_link_are_its_evidence(port, hosts):
     for nic in ("gpu0 mlx5_0", "gpu1 mlx5_0", "gpu2 mlx5_1"):
         rig.set(nic, packet_seq_errors=20)
     (alert,) = (each for each in rig.run(40).alerts.values() if each.kind == "bad_link")
-    assert (alert.evidence["retransmitting_hosts"], alert.evidence["retransmits_per_s"]) == (hosts, 20 * hosts)
+    assert alert.evidence["retransmitting_hosts_behind"] == hosts
+    assert alert.evidence["retransmits_behind_per_s"] == 20 * hosts

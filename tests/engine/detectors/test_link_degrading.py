@@ -130,3 +130,18 @@ def test_a_module_that_warms_with_its_job_may_err_more_but_not_without_end(busy,
     rig = warm(interval=120, extra={"module_temp_c": 40.0})
     rig.ber("leaf0 swp1", ber, **busy)
     assert len(rig.run(1440).seen) == alerts
+
+
+def test_without_a_sensor_a_port_that_has_become_busy_is_taken_to_be_warmer_until_it_has_cooled():
+    rig = warm(interval=30, without=["module_temp_c"], extra={"rx_bytes": 0, "tx_bytes": 0})
+    rig.load("gpu0 mlx5_0", 0.3)
+    rig.ber("leaf0 swp1", 1e-7)
+    rig.ber("leaf0 swp3", 1e-7)
+    rig.run(600).load("gpu0 mlx5_0", 0)
+    assert rig.run(240).seen == ["link_degrading leaf0 swp3"]
+
+
+def test_a_link_that_is_bad_outright_gets_no_early_warning_first():
+    rig = warm(interval=300, extra={f"fec_bin_{bad}": 0 for bad in range(16)} | {"fec_bin_0": 78e6})
+    rig.ber("leaf0 swp1", 1e-4, **{f"fec_bin_{bad}": 3e7 * 0.13 ** (bad - 1) for bad in range(1, 16)})
+    assert rig.run(1200).seen == ["bad_link leaf0 swp1"]

@@ -1,4 +1,6 @@
-from tests.rig import two_tiers, warm
+import pytest
+
+from tests.rig import Rig, two_tiers, warm
 
 
 def test_one_hot_module_is_named_and_its_errors_are_its_symptom():
@@ -27,3 +29,14 @@ def test_modules_of_a_rack_that_warm_together_are_one_cooling_alert():
     assert (rig.only.cause, len(rig.only.affected)) == ("cooling", 8)
     rig.heal()
     assert rig.run(400).only.state == "resolved"
+
+
+@pytest.mark.parametrize(("idle_c", "busy_c"), [(45, 75), (64, 78)])
+def test_a_module_that_runs_hot_when_a_job_warms_them_all_is_no_fault_of_the_cooling(idle_c, busy_c):
+    rig = Rig()
+    rig.set("leaf0 swp1", module_temp_c=idle_c)
+    rig.run(60)
+    for port in (2, 3, 4, 11, 12):
+        rig.set(f"leaf0 swp{port}", module_temp_c=62)
+    rig.set("leaf0 swp1", module_temp_c=busy_c)
+    assert (rig.run(40).seen, rig.only.cause) == (["overheating leaf0 swp1"], "module")

@@ -52,9 +52,15 @@ def test_a_new_module_ends_them_at_once():
     assert rig.run(900).only.state == "resolved"
 
 
-def test_a_stray_error_every_few_hours_and_bursts_further_apart_than_the_window_are_no_fault():
-    assert bursts(small(600), [10_800] * 4, errors=1).seen == []
+def test_stray_errors_and_bursts_further_apart_than_the_window_are_no_fault():
+    assert bursts(small(600), [2400] * 4, errors=4).seen == []
     assert bursts(small(600, detectors={"bad_link": {"returning_window_s": 3600}}), [4800] * 4).seen == []
+
+
+def test_single_errors_that_keep_returning_add_up_to_a_fault():
+    rig = bursts(small(120), [480] * 8, errors=1)
+    assert rig.seen == []
+    assert bursts(rig, [480] * 4, errors=1).only.evidence["sign"] == "returning"
 
 
 def test_one_spell_of_sparse_errors_resolves_like_any_other_fault():

@@ -58,10 +58,11 @@ def test_a_mantissa_of_up_to_15_is_one_digit():
     assert port.step(pre_fec_ber=2e-8, ber_window_s=40 * DAY + 60)["pre_fec_ber"] == 2e-8
 
 
-def test_a_coarse_average_that_comes_to_rest_ends_the_fault():
-    link = Averaging(3e-8, digits=2)
-    link.run(8e-5, 10)
-    assert link.run(3e-8, 10)[-1] < 1e-5
+@pytest.mark.parametrize("digits", [1, 2])
+def test_a_coarse_average_that_comes_to_rest_ends_the_fault_though_it_stays_high(digits):
+    link = Averaging(1e-9, window_s=10 * DAY, digits=digits)
+    assert link.run(8e-5, 60)[-1] > 3e-5
+    assert link.run(1e-9, 40)[-1] == 1e-9
 
 
 def test_a_repaired_link_with_a_bad_past_is_clean_but_never_zero():
