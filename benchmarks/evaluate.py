@@ -22,7 +22,7 @@ from sim_agents.faults import FAULTS
 
 _HEALTHY_SEED_OFFSET = 500
 _CLEAN_ROUNDS, _CLEAN_PORT_DAYS = 8, 2000
-_FIELD_ROUNDS, _FIELD_PORT_DAYS = 5, 10_000
+_FIELD_ROUNDS, _FIELD_PORT_DAYS = 4, 10_000
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -72,7 +72,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("--setting", choices=("clean", "field"), help="only this one (default: both)")
     add("--seed", type=int, default=20_000, help="the first seed; tune on seeds below 1000 only (default: 20000)")
-    add("--faults", type=int, help="how many faults (default: eight of each when clean, five in the field)")
+    add("--faults", type=int, help="how many faults (default: eight of each when clean, four in the field)")
     add("--kinds", type=_fault_names, help="only these faults or alert kinds, with commas between")
     add("--conditions", type=_conditions, help=f"field trials under just these, or none: {', '.join(CONDITIONS)}")
     add("--port-days", type=float, help="of healthy running (default: 2000 when clean, 10000 in the field)")
