@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException
 from collector.api.routes.web import DEMO_ROUTE
 from collector.api.schemas import Body, Name
 from sim_agents.faults import FAULTS, Fault
+from sim_agents.simulation import Simulation
 from sim_agents.tour import Tour
 
 
@@ -16,13 +17,16 @@ class Injection(Body):
     port: Name | None = None
 
 
+def offered_faults(simulation: Simulation) -> dict[str, type[Fault]]:
+    return {name: kind for name, kind in FAULTS.items() if not kind.field_only and kind.sites(simulation.network).any()}
+
+
 def fault_router(tour: Tour) -> APIRouter:
     """The routes are coroutines because the simulation belongs to the event loop."""
     router = APIRouter(prefix="/demo/faults", tags=["demo"])
     available = [
         {"fault": name, "description": kind.__doc__, "alerts": kind.kinds}
-        for name, kind in FAULTS.items()
-        if not kind.field_only and kind.sites(tour.simulation.network).any()
+        for name, kind in offered_faults(tour.simulation).items()
     ]
 
     @router.get("", name=DEMO_ROUTE)

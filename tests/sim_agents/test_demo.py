@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from collector.engine import Engine
-from sim_agents.demo_routes import fault_router
+from sim_agents.demo_routes import fault_router, offered_faults
 from sim_agents.demo_run import HEAD_START_S, demo_config, demo_simulation
 from sim_agents.simulation import DEFAULT_START, Simulation
 from sim_agents.tour import LATER_FROM_S, MOST_FAULTS, Tour
@@ -102,3 +102,43 @@ def test_a_wrong_fault_or_too_many_are_refused_with_the_reason(faults):
     assert "did you mean stuck_nic" in faults.post("/demo/faults", json={"fault": "stuck_nik"}).json()["detail"]
     replies = [faults.post("/demo/faults", json={"fault": "bad_module"}) for _ in range(MOST_FAULTS)]
     assert (replies[0].status_code, replies[-1].status_code) == (201, 400)
+
+
+# Faults that cannot explain each other share a run, each with the seconds that it is given.
+TOGETHER = [
+    (
+        200,
+        "dirty_connector damaged_fiber failing_transmitter bad_module bad_lane shared_component burst_errors"
+        " forwarded_crc worse_after_flap born_bad slow_decay hot_module cooling_failure lost_codeword counter_clear",
+    ),
+    (200, "link_down link_flapping brief_flaps slow_link swapped_cables silent_agent rack_reboot operator_shutdown"),
+    (180, "incast polarized_hash ecn_off cnp_ignored lossless_drops"),
+    (180, "oversubscription"),
+    (80, "latency dead_switch"),
+    (50, "stuck_nic watchdog_storm slow_nic"),
+    (30, "stuck_switch_port"),
+    (30, "deadlock"),
+]
+
+
+def test_every_fault_that_the_demo_offers_is_tried_below():
+    offered = offered_faults(demo_simulation(DEFAULT_START))
+    assert sorted(offered) == sorted(name for _, names in TOGETHER for name in names.split())
+
+
+@pytest.mark.parametrize(("seconds", "names"), TOGETHER, ids=[names.split()[0] for _, names in TOGETHER])
+def test_each_fault_of_the_demo_is_one_alert_at_the_demo_s_own_settings(tmp_path, seconds, names):
+    simulation, alerts = demo_simulation(DEFAULT_START), {}
+    engine = Engine(demo_config(tmp_path, "127.0.0.1:0").detectors, simulation.topology)
+    faults = [simulation.inject(name, after_s=HEAD_START_S) for name in names.split()]
+    while simulation.now < DEFAULT_START + seconds:
+        alerts |= {alert.id: alert for alert in engine.step(simulation.step(), simulation.now)}
+    # A fault that grows graver is a new alert within the same incident.
+    incidents = {alert.incident_id: alert for alert in alerts.values() if not alert.superseded_by}
+
+    def name_of(alert):
+        placed = (each for each in faults if (alert.device, alert.port) in each.truth.places)
+        return next((each.name for each in placed if alert.kind in each.kinds), f"{alert.kind}: {alert.summary}")
+
+    assert sorted(map(name_of, incidents.values())) == sorted(each.name for each in faults if each.kinds)
+    assert {alert.incident_id for alert in alerts.values()} == set(incidents)
