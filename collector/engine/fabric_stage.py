@@ -41,6 +41,8 @@ class FabricStage:
         self.failed_at: dict[str, float] = {}
         self._averages = Averages(self.fabric)
         self._detectors, self._silence = detectors, silence
+        for detector in detectors:
+            detector.episodes.period_s = detector.period_s  # `_diagnose` runs it no more often
         self._findings: dict[str, dict[int, Finding]] = {}
         self._accused: dict[int, list[tuple[str, int]]] = {}
         self._time = self._tidied_at = -math.inf

@@ -2,6 +2,7 @@ import re
 import signal
 import socket
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
 
 import httpx
@@ -107,13 +108,17 @@ def test_a_wrong_fault_or_too_many_are_refused_with_the_reason(faults):
 # Faults that cannot explain each other share a run, each with the seconds that it is given.
 TOGETHER = [
     (
-        200,
+        140,
         "dirty_connector damaged_fiber failing_transmitter bad_module bad_lane shared_component burst_errors"
-        " forwarded_crc worse_after_flap born_bad slow_decay hot_module cooling_failure lost_codeword counter_clear",
+        " forwarded_crc worse_after_flap born_bad hot_module lost_codeword counter_clear",
     ),
-    (200, "link_down link_flapping brief_flaps slow_link swapped_cables silent_agent rack_reboot operator_shutdown"),
+    (
+        420,
+        "link_down link_flapping brief_flaps slow_link swapped_cables silent_agent rack_reboot operator_shutdown"
+        " slow_decay",
+    ),
     (180, "incast polarized_hash ecn_off cnp_ignored lossless_drops"),
-    (180, "oversubscription"),
+    (180, "oversubscription cooling_failure"),
     (80, "latency dead_switch"),
     (50, "stuck_nic watchdog_storm slow_nic"),
     (30, "stuck_switch_port"),
@@ -140,5 +145,6 @@ def test_each_fault_of_the_demo_is_one_alert_at_the_demo_s_own_settings(tmp_path
         placed = (each for each in faults if (alert.device, alert.port) in each.truth.places)
         return next((each.name for each in placed if alert.kind in each.kinds), f"{alert.kind}: {alert.summary}")
 
-    assert sorted(map(name_of, incidents.values())) == sorted(each.name for each in faults if each.kinds)
+    found, due = Counter(map(name_of, incidents.values())), Counter(each.name for each in faults if each.kinds)
+    assert found == due
     assert {alert.incident_id for alert in alerts.values()} == set(incidents)

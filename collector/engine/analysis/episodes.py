@@ -25,14 +25,15 @@ class Episodes:
     A detector that looks only every `period_s` misses the samples in between, and those are no break.
     """
 
-    def __init__(self, longest_break_s: float = 0.0, period_s: float = 0.0) -> None:
-        self._longest_break_s, self._period_s = longest_break_s, period_s
+    def __init__(self, longest_break_s: float = 0.0) -> None:
+        self.period_s = 0.0
+        self._longest_break_s = longest_break_s
         self._ongoing: dict[Hashable, Episode] = {}
         self._swept_at = 0.0
 
     def note(self, key: Hashable, sampled_at: float, interval_s: float, level: float = 0.0) -> Episode:
         episode = self._ongoing.get(key)
-        step_s = interval_s + (self._period_s if interval_s < self._period_s else 0)
+        step_s = interval_s + (self.period_s if interval_s < self.period_s else 0)
         if episode is None or sampled_at > episode.ends_at:
             episode = self._ongoing[key] = Episode(sampled_at - interval_s, sampled_at, seconds=interval_s)
         elif sampled_at > episode.seen_at + interval_s / 4:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected, plural
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.analysis.spread import delayed_by
@@ -39,10 +38,6 @@ class Congestion(Detector[Settings]):
     needs = (LOAD.unless(is_host), QUEUES.unless(is_host))
     watches = ("tx_utilization",)
     period_s = 5.0
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.episodes = Episodes(period_s=self.period_s)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric = scene.fabric

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.analysis.pause_graph import FULL, NOTICEABLE, PauseGraph
@@ -40,7 +39,6 @@ class EcnIneffective(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.episodes = Episodes(period_s=self.period_s)
         self._role_marked_at: dict[int, float] = {}
 
     def watch(self, samples: Batch) -> Suspects | None:

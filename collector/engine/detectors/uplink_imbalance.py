@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
@@ -34,10 +33,6 @@ class UplinkImbalance(Detector[Settings]):
     needs = (LOAD.unless(is_host), CABLES.unless(is_host))
     watches = ("tx_utilization",)
     period_s = 5.0
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.episodes = Episodes(period_s=self.period_s)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         fabric, rows = scene.fabric, scene.fabric.uplinks
