@@ -113,7 +113,7 @@ TOGETHER = [
         " forwarded_crc worse_after_flap born_bad hot_module lost_codeword counter_clear",
     ),
     (
-        420,
+        540,
         "link_down link_flapping brief_flaps slow_link swapped_cables silent_agent rack_reboot operator_shutdown"
         " slow_decay",
     ),
