@@ -32,6 +32,9 @@ def register(commands: Commands) -> None:
             metavar="PATTERN",
             help=f"{effect} the ports with such a name or netdev, as in 'mlx5_[0-7],eth*'; may be repeated",
         )
+    parser.add_argument(
+        "--probe", action="store_true", help="measure round trip and loss with UDP probes to a few other agents"
+    )
     parser.set_defaults(run=run)
 
 
@@ -68,4 +71,4 @@ def run(arguments: argparse.Namespace) -> None:
     identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
     client = StreamingClient(arguments.collector, channel_credentials(arguments))
     host = host_at(arguments.sysfs, PortChoice(tuple(arguments.include), tuple(arguments.exclude)))
-    asyncio.run(run_agent(identity, host, client))
+    asyncio.run(run_agent(identity, host, client, arguments.probe))

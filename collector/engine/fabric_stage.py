@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.probe_paths import with_probe_loss
 from collector.engine.analysis.retransmits import KIND as RETRANSMISSIONS
 from collector.engine.analysis.retransmits import with_retransmissions
 from collector.engine.detectors.base import Detector
@@ -133,6 +134,7 @@ class FabricStage:
                 may_lose_packets = not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name))
                 if faults and may_lose_packets:
                     faults = with_retransmissions(scene, faults, detector.implies.downs_links)
+                    faults = with_probe_loss(scene, faults, detector.name, detector.implies.downs_links)
                 diagnosis[detector.name] = faults
             except Exception:
                 self.note_failure(detector.name, now)

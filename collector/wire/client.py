@@ -14,6 +14,7 @@ import grpc
 from collector.model.samples import Declaration, Report
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import STREAM_METHOD, encode_declaration, encode_report
+from collector.wire.probing import Offer, Plan, decode_plan, encode_offer
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,8 @@ class StreamingClient:
         self._agent_id = uuid.uuid4().hex
         self._backlog: deque[_Held] = deque()
         self._more = asyncio.Event()
+        self._offer: Offer | None = None  # yet to be sent
+        self._follow_plan: Callable[[Plan], None] | None = None
         self.sequence = 0
         self.acknowledged = 0
         self.dropped = 0
@@ -76,9 +79,15 @@ class StreamingClient:
             self.dropped += self._backlog.popleft().sequence > self.acknowledged
         self._more.set()
 
+    def offer_probes(self, offer: Offer, follow_plan: Callable[[Plan], None]) -> None:
+        """Only the latest offer is sent, after the backlog. A collector that knows of probes replies with a plan."""
+        self._offer, self._follow_plan = offer, follow_plan
+        self._more.set()
+
     async def run(self) -> None:
         """Keep a stream open until cancelled."""
-        if not self._backlog:
+        while not self._backlog:
+            self._more.clear()
             await self._more.wait()
         delays = backoff_delays()
         while True:
@@ -108,6 +117,8 @@ class StreamingClient:
             try:
                 async for response in call:
                     self._acknowledge(response.acknowledged_sequence)
+                    if self._follow_plan and response.HasField("probe_plan"):
+                        self._follow_plan(decode_plan(response.probe_plan))
             except grpc.aio.AioRpcError as error:
                 # Sending a malformed report again would hold up all that follow it.
                 while error.code() is grpc.StatusCode.INVALID_ARGUMENT and len(self._backlog) > 1:
@@ -128,8 +139,11 @@ class StreamingClient:
         await call.wait_for_connection()
         sent, declared = 0, None
         while True:
-            if sent == self.sequence:
+            while sent == self.sequence:
                 self._more.clear()
+                if self._offer is not None:
+                    request, self._offer = pb.StreamRequest(probe_offer=encode_offer(self._offer)), None
+                    await call.write(self._stamp() + request.SerializeToString())
                 await self._more.wait()
             held = self._backlog[max(0, sent + 1 - self._backlog[0].sequence)]
             if held.declaration is not declared and held.declaration != declared:

@@ -7,20 +7,24 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StreamRequest(_message.Message):
-    __slots__ = ("send_time_ns", "declaration", "report")
+    __slots__ = ("send_time_ns", "declaration", "report", "probe_offer")
     SEND_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     DECLARATION_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    PROBE_OFFER_FIELD_NUMBER: _ClassVar[int]
     send_time_ns: int
     declaration: Declaration
     report: Report
-    def __init__(self, send_time_ns: _Optional[int] = ..., declaration: _Optional[_Union[Declaration, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
+    probe_offer: ProbeOffer
+    def __init__(self, send_time_ns: _Optional[int] = ..., declaration: _Optional[_Union[Declaration, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., probe_offer: _Optional[_Union[ProbeOffer, _Mapping]] = ...) -> None: ...
 
 class StreamResponse(_message.Message):
-    __slots__ = ("acknowledged_sequence",)
+    __slots__ = ("acknowledged_sequence", "probe_plan")
     ACKNOWLEDGED_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    PROBE_PLAN_FIELD_NUMBER: _ClassVar[int]
     acknowledged_sequence: int
-    def __init__(self, acknowledged_sequence: _Optional[int] = ...) -> None: ...
+    probe_plan: ProbePlan
+    def __init__(self, acknowledged_sequence: _Optional[int] = ..., probe_plan: _Optional[_Union[ProbePlan, _Mapping]] = ...) -> None: ...
 
 class Declaration(_message.Message):
     __slots__ = ("device", "fabric", "interval_seconds", "ports", "columns", "boot_id", "agent_id", "role", "rack", "aliases", "source")
@@ -87,3 +91,35 @@ class Report(_message.Message):
     values: _containers.RepeatedScalarFieldContainer[int]
     absent: bytes
     def __init__(self, sequence: _Optional[int] = ..., sample_time_ns: _Optional[int] = ..., values: _Optional[_Iterable[int]] = ..., absent: _Optional[bytes] = ...) -> None: ...
+
+class ProbeOffer(_message.Message):
+    __slots__ = ("ports",)
+    PORTS_FIELD_NUMBER: _ClassVar[int]
+    ports: _containers.RepeatedCompositeFieldContainer[ProbingPort]
+    def __init__(self, ports: _Optional[_Iterable[_Union[ProbingPort, _Mapping]]] = ...) -> None: ...
+
+class ProbingPort(_message.Message):
+    __slots__ = ("name", "address")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    address: str
+    def __init__(self, name: _Optional[str] = ..., address: _Optional[str] = ...) -> None: ...
+
+class ProbePlan(_message.Message):
+    __slots__ = ("peers",)
+    PEERS_FIELD_NUMBER: _ClassVar[int]
+    peers: _containers.RepeatedCompositeFieldContainer[ProbePeer]
+    def __init__(self, peers: _Optional[_Iterable[_Union[ProbePeer, _Mapping]]] = ...) -> None: ...
+
+class ProbePeer(_message.Message):
+    __slots__ = ("port", "address", "membership", "offered_ago_seconds")
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    MEMBERSHIP_FIELD_NUMBER: _ClassVar[int]
+    OFFERED_AGO_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    port: str
+    address: str
+    membership: int
+    offered_ago_seconds: float
+    def __init__(self, port: _Optional[str] = ..., address: _Optional[str] = ..., membership: _Optional[int] = ..., offered_ago_seconds: _Optional[float] = ...) -> None: ...

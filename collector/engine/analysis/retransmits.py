@@ -21,12 +21,16 @@ def with_retransmissions(scene: Scene, faults: list[Fault], downs_links: bool) -
         return faults
     senders, joined = np.array(list(findings)), []
     for fault in faults:
-        began_lately = scene.time - fault.since <= max(_ONSET_S, _ONSET_SAMPLES * scene.interval(fault.place))
-        if began_lately or (fault.critical and not downs_links):
+        if can_lose_packets(scene, fault, downs_links):
             account = partial(_account, scene, fault.account)
             fault = replace(fault, account=account, explains={**fault.explains, KIND: senders.copy})
         joined.append(fault)
     return joined
+
+
+def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:
+    began_lately = scene.time - fault.since <= max(_ONSET_S, _ONSET_SAMPLES * scene.interval(fault.place))
+    return began_lately or (fault.critical and not downs_links)
 
 
 def retransmit_evidence(scene: Scene) -> dict[str, float]:

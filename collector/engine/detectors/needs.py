@@ -74,6 +74,7 @@ QUEUES = Need("ECN, pause or transmit-wait counters", _gives("ecn_share", "pause
 MARKS = Need("ECN or CNP counters", _gives("ecn_share", "cnp_ignored_rate")).unless(has_no_pfc)
 DISCARDS = Need("discard counters", _gives("discard_rate")).unless(is_nvswitch)
 ROUND_TRIP = Need("a round-trip time", _gives("rtt_us")).unless(is_switch)
+PROBES = Need("probes, from agent --probe", _declares("probes_lost")).unless(is_switch)
 RETRANSMITS = Need("retransmission counters", _gives("retransmit_rate")).unless(is_switch)
 CABLES = Need("a topology or neighbours", lambda scene: _on_some_port(scene, scene.fabric.peer != NONE))
 PLAN = Need("a topology", lambda scene: _on_some_port(scene, scene.fabric.planned != NONE))

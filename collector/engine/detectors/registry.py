@@ -20,6 +20,7 @@ from collector.engine.detectors.miswired import Miswired
 from collector.engine.detectors.overheating import Overheating
 from collector.engine.detectors.pause_storm import PauseStorm
 from collector.engine.detectors.pfc_deadlock import PfcDeadlock
+from collector.engine.detectors.probe_loss import ProbeLoss
 from collector.engine.detectors.retransmissions import Retransmissions
 from collector.engine.detectors.shard_lost import ShardLost
 from collector.engine.detectors.speed_mismatch import SpeedMismatch
@@ -44,6 +45,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     UplinkImbalance,
     Congestion,
     LosslessDrops,
+    ProbeLoss,
     Retransmissions,
     Latency,
     CounterSaturated,

@@ -18,8 +18,10 @@ from collector.model.samples import MAX_NAME_LENGTH, Report
 from collector.sources.agents.admission import Admission, Refusal, Seat
 from collector.sources.agents.settings import GrpcSettings
 from collector.sources.clock_offset import ClockOffset
+from collector.sources.probes.rings import Rings
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, Decoder, decode_time
+from collector.wire.probing import Plan, decode_offer, encode_plan
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ class GrpcServer:
         self._settings, self._admission, self._submit = settings, admission, submit
         self._is_overloaded, self._clock = is_overloaded, clock
         self._logged_at: dict[str, float] = {}
+        self._rings = Rings()
 
     async def start(self) -> None:
         self._server = server = grpc.aio.server(options=_OPTIONS)
@@ -87,7 +90,7 @@ class GrpcServer:
         await self._server.stop(grace=None)
 
     async def _stream(self, _requests: Any, context: Any) -> None:
-        stream = _Stream(self._admission, self._certified(context), self.dropped)
+        stream = _Stream(self._admission, self._rings, self._certified(context), self.dropped)
         self.streams += 1
         try:
             async with asyncio.timeout(_DECLARE_WITHIN_S):
@@ -98,6 +101,8 @@ class GrpcServer:
                     report = None  # or each of thousands of idle streams holds its last matrix
                 if sequence := stream.advance():
                     await context.write(pb.StreamResponse(acknowledged_sequence=sequence).SerializeToString())
+                if response := stream.reply_to_offer():
+                    await context.write(response)
                 encoded = None
                 encoded = await context.read()
         except (InputError, DecodeError) as error:
@@ -142,14 +147,18 @@ class _Stream:
         "_decoder",
         "_dropped",
         "_offset",
+        "_plan",
+        "_rings",
         "_seat",
         "_taken",
         "_taken_at",
         "device",
     )
 
-    def __init__(self, admission: Admission, certified: list[str] | None, dropped: Counter[str]) -> None:
+    def __init__(self, admission: Admission, rings: Rings, certified: list[str] | None, dropped: Counter[str]) -> None:
         self._admission, self._certified, self._dropped = admission, certified, dropped
+        self._rings = rings
+        self._plan: Plan | None = None
         self.device = ""
         self._decoder: Decoder | None = None
         self._seat: Seat | None = None
@@ -169,6 +178,11 @@ class _Stream:
         if not (seat and self._decoder):
             raise InputError("a stream must begin with a declaration")
         seat.charge(1, now)
+        if request.HasField("probe_offer"):
+            offer, fabric = decode_offer(request.probe_offer), self._decoder.declaration.fabric
+            # By its sending: an offer that was kept waiting does not show that its agent is there now.
+            self._plan = self._rings.exchange(self, fabric, self.device, offer, min(sent_at + offset, now), now)
+            return None
         if not request.HasField("report"):
             return None  # a kind of message from a later release
         report, sequence = self._decoder.decode(request.report), request.report.sequence
@@ -201,7 +215,12 @@ class _Stream:
         self._acknowledged = seat.checkpointed
         return self._acknowledged
 
+    def reply_to_offer(self) -> bytes | None:
+        plan, self._plan = self._plan, None
+        return None if plan is None else pb.StreamResponse(probe_plan=encode_plan(plan)).SerializeToString()
+
     def close(self) -> None:
+        self._rings.leave(self)
         if self._seat and self._seat.holder is self:
             self._seat.holder = None
 

@@ -14,6 +14,7 @@ from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host
 from collector.sources.hosts.tools import Tools
+from collector.sources.probes.prober import Prober
 from collector.wire.client import StreamingClient
 from collector.wire.schedule import next_sample_at
 
@@ -32,17 +33,19 @@ def host_at(sysfs: Path, choice: PortChoice) -> Host:
     return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None, choice)
 
 
-async def run_agent(identity: Declaration, host: Host, client: StreamingClient) -> None:
+async def run_agent(identity: Declaration, host: Host, client: StreamingClient, probes: bool = False) -> None:
     """Until SIGTERM or SIGINT."""
-    stop = asyncio.Event()
+    stop, prober = asyncio.Event(), Prober(host, client, identity.interval_s)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(client.run()),
-                group.create_task(_sample(Sampler(host, identity.interval_s), identity, client)),
+                group.create_task(_sample(Sampler(host, identity.interval_s), prober, identity, client)),
             ]
+            if probes:
+                tasks.append(group.create_task(prober.run()))
             await stop.wait()
             for task in tasks:
                 task.cancel()
@@ -50,11 +53,12 @@ async def run_agent(identity: Declaration, host: Host, client: StreamingClient) 
         host.stop()
 
 
-async def _sample(sampler: Sampler, identity: Declaration, client: StreamingClient) -> None:
+async def _sample(sampler: Sampler, prober: Prober, identity: Declaration, client: StreamingClient) -> None:
     ports, interval = HostPorts(identity), identity.interval_s
     while True:
         began = time.time()
         readings = await asyncio.to_thread(sampler.sample, time.monotonic())
+        readings += [(0, reading) for reading in prober.readings()]
         client.submit(ports.report(readings, began))
         due = next_sample_at(identity.device, interval, began + interval / 2)
         await asyncio.sleep(max(0.0, min(interval * 1.5, due - time.time())))

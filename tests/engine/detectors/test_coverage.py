@@ -16,6 +16,7 @@ def test_a_fabric_with_every_counter_lacks_only_what_it_does_not_send():
     hosts = ["gpu0", "gpu1", "gpu2", "gpu3"]
     assert blind(warm(neighbors=True)) == {
         "latency": ("a round-trip time", hosts),
+        "probe_loss": ("probes, from agent --probe", hosts),
         "retransmissions": ("retransmission counters", hosts),
         "ecn_ineffective": ("ECN or CNP counters", hosts),
     }

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from tests.rig import warm
+
+PEERS = ("gpu0 mlx5_0", "gpu1 mlx5_0", "gpu3 mlx5_0")
+BAD = "gpu2 mlx5_0"
+
+
+def probing(**options):
+    return warm(extra={"probes_sent": 3, "probes_lost": 0, "rtt_us": 20}, **options)
+
+
+def drop(rig, share, port=BAD):
+    """Each pair of which `port` is one loses that share, as seen from both ends."""
+    for each in (BAD, *PEERS):
+        rig.set(each, probes_lost=share * (3 if each == port else 1))
+
+
+@pytest.mark.parametrize("interval", [1, 10, 300])
+@pytest.mark.parametrize(("share", "severity"), [(1, "critical"), (0.1, "warning")])
+def test_a_silent_drop_is_one_alert_at_the_port_and_not_at_its_peers(interval, share, severity):
+    rig = probing(interval=interval)
+    drop(rig, share)
+    assert rig.run(max(100, 8 * interval)).seen == [f"probe_loss {BAD}"]
+    assert rig.only.severity == severity
+    assert sorted(map(str, rig.only.affected)) == list(PEERS)
+    assert rig.only.evidence["lost_share"] == pytest.approx(share, rel=0.2)
+    assert "leaf0 swp3" in rig.only.action
+
+
+def test_a_trickle_and_a_short_burst_are_no_fault():
+    rig = probing()
+    drop(rig, 1)
+    rig.run(30).heal()
+    rig.run(200)
+    drop(rig, 0.005)
+    assert rig.run(900).seen == []
+
+
+def test_it_resolves_and_leaves_no_blame_on_a_peer_that_goes_on_losing_a_few():
+    rig = probing()
+    drop(rig, 1)
+    rig.run(300).heal()
+    rig.set(PEERS[0], probes_lost=0.015)
+    assert rig.run(600).seen == [f"probe_loss {BAD}"]
+    assert rig.only.resolved_at
+
+
+def test_its_peers_are_not_blamed_when_the_bad_ports_agent_stops():
+    rig = probing()
+    drop(rig, 1)
+    rig.run(300).heal()
+    rig.silent.add("gpu2")
+    assert rig.run(600).seen == [f"probe_loss {BAD}", "device_silent gpu2"]
+    assert not any(alert.resolved_at for alert in rig.alerts.values())
+
+
+def test_a_worse_port_does_not_resolve_the_alert_of_one_that_still_loses():
+    rig = probing()
+    drop(rig, 0.1)
+    rig.run(200).set("gpu1 mlx5_1", probes_lost=3)
+    assert rig.run(900).seen == [f"probe_loss {BAD}", "probe_loss gpu1 mlx5_1"]
+    assert not any(alert.resolved_at for alert in rig.alerts.values())
+
+
+def test_ports_that_lose_alike_are_one_alert_that_names_their_switch():
+    rig = probing()
+    for port in (BAD, *PEERS):
+        rig.set(port, probes_lost=0.5)
+    assert "leaf0, to which they are all cabled" in rig.run(200).only.action
+    assert "3 more ports" in rig.only.summary
+
+
+def test_random_loss_on_a_shared_path_stays_one_alert():
+    rig, random = probing(), np.random.default_rng(1)
+    for _ in range(120):
+        for port in (BAD, *PEERS):
+            rig.bump(port, probes_lost=random.binomial(30, 0.04))
+        rig.run(10)
+    assert (rig.only.kind, rig.only.resolved_at) == ("probe_loss", None)
+
+
+def test_it_explains_the_delay_at_its_port():
+    rig = probing()
+    drop(rig, 0.5)
+    rig.set(BAD, rtt_us=900)
+    assert rig.run(300).seen == [f"probe_loss {BAD}"]
+
+
+@pytest.mark.parametrize("port", [BAD, "leaf0 swp3", "leaf0 swp11"])
+def test_a_bad_link_on_its_cable_or_between_switches_explains_it(port):
+    rig = probing()
+    drop(rig, 0.2)
+    rig.ber(port, 3e-4, crc_errors=50, fec_uncorrectable_codewords=50)
+    assert rig.run(1200).seen == [f"bad_link {port}"]
+
+
+def test_a_storm_explains_it():
+    rig = probing()
+    drop(rig, 0.5)
+    rig.storm("gpu1 mlx5_1")
+    assert rig.run(300).seen == ["pause_storm gpu1 mlx5_1"]
+
+
+def test_a_dead_switch_explains_it():
+    rig = probing()
+    drop(rig, 0.5)
+    rig.silent.add("spine0")
+    for port in ("leaf0 swp11", "leaf0 swp12", "leaf1 swp11", "leaf1 swp12"):
+        rig.set(port, oper_up=0)
+    assert rig.run(300).seen == ["device_down spine0"]
+
+
+def test_a_bad_link_at_another_host_does_not_hide_it():
+    rig = probing()
+    drop(rig, 0.2)
+    rig.ber("gpu0 mlx5_1", 3e-4, crc_errors=50, fec_uncorrectable_codewords=50)
+    assert rig.run(300).seen == ["bad_link gpu0 mlx5_1", f"probe_loss {BAD}"]
