@@ -9,7 +9,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.error_ratios import LOSSES
-from collector.engine.ports.losses import STILL_LOSING_S
+from collector.engine.ports.losses import MOST_STRAYS, STILL_LOSING_S
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
 from collector.model.arrays import Bools
 from collector.model.updates import Finding
@@ -18,13 +18,16 @@ from collector.model.updates import Finding
 _TRICKLE = 100
 # Ports are sampled at different moments, so counts that should be equal are only alike.
 _ALIKE = 3
+# The most that one lost codeword spoils: 64-byte frames, with four codewords interleaved.
+_FRAMES_PER_CODEWORD = 33
 
 
 def may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
-    """Bad frames from a switch, with nothing to show that this cable spoiled them."""
+    """Bad frames from a switch, with nothing but a stray codeword to show that this cable spoiled them."""
     if finding.evidence["sign"] not in ("errors", "returning") or not _is_switch(scene, scene.peer(row)):
         return False
-    return not any(finding.evidence.get(name) for name in LOSSES if name != "crc_errors")
+    own = max(finding.evidence.get(name, 0) for name in LOSSES if name != "crc_errors")
+    return bool(own <= MOST_STRAYS and own * _FRAMES_PER_CODEWORD <= finding.evidence.get("crc_errors", 0))
 
 
 def last_loss(finding: Finding) -> float:

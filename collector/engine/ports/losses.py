@@ -16,7 +16,7 @@ _ERRORS_APART_S = 4.0  # closer together than this, they count as one sample
 STILL_LOSING_S = 120.0
 _BURSTS_APART_S = 240.0  # an alert's hold bridges a shorter gap
 # A sound link may lose a codeword every few hours, and stay within IEEE 802.3's limits. Such strays are no bursts.
-_MOST_STRAYS, _STRAYS_APART_S = 4, 1800.0
+MOST_STRAYS, _STRAYS_APART_S = 4, 1800.0
 _FEWEST_RETURNING_ERRORS = 10
 # Gaps vary, so only a quiet that is several times the longest shows that the bursts have ended.
 _GAPS_TO_WAIT = 4.0
@@ -58,7 +58,7 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     losing = (time - times <= window_s).sum(axis=0) >= tuned("error_samples")
     losing &= time - times[0] <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
 
-    stray = (samples["error_rate"] * samples.elapsed < _MOST_STRAYS + 0.5) & ~(gap_s <= _STRAYS_APART_S)
+    stray = (samples["error_rate"] * samples.elapsed < MOST_STRAYS + 0.5) & ~(gap_s <= _STRAYS_APART_S)
     bursts = _follow_bursts(samples, erring & ~stray, tuned("returning_window_s"))
     returning = (bursts.number >= tuned("returning_bursts")) & (_most(bursts.totals, time) >= _FEWEST_RETURNING_ERRORS)
     returning &= time - bursts.last_at <= np.minimum(_GAPS_TO_WAIT * bursts.longest_gap_s, tuned("returning_window_s"))

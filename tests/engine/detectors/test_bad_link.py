@@ -189,3 +189,12 @@ def test_retransmissions_behind_the_link_are_its_evidence(port, hosts):
     (alert,) = (each for each in rig.run(40).alerts.values() if each.kind == "bad_link")
     assert alert.evidence["retransmitting_hosts_behind"] == hosts
     assert alert.evidence["retransmits_behind_per_s"] == 20 * hosts
+
+
+@pytest.mark.parametrize(("codewords", "crc_per_s", "alerts"), [(1, 20, 1), (10, 20, 2), (4, 1, 2)])
+def test_a_stray_codeword_does_not_make_forwarded_errors_a_cable_s_own(codewords, crc_per_s, alerts):
+    rig = warm()
+    rig.set("leaf0 swp1", fec_uncorrectable_codewords=50, crc_errors=40)
+    rig.set("gpu2 mlx5_0", crc_errors=crc_per_s)
+    rig.bump("gpu2 mlx5_0", fec_uncorrectable_codewords=codewords)
+    assert len(rig.run(60).seen) == alerts

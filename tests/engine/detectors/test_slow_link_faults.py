@@ -151,3 +151,20 @@ def test_many_errors_between_two_snapshots_are_a_warning_but_not_those_of_a_gap_
     rig.now += 3000
     rig.bump(PORT, crc_errors=errors)
     assert [alert.severity for alert in rig.run(interval).alerts.values() if alert.kind == "bad_link"] == seen
+
+
+@pytest.mark.parametrize("interval", [1, 600])
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        ("bad_link", {"fec_corrected_bits": 4e7}),
+        ("link_degrading", {"fec_corrected_bits": 4e5}),
+        ("overheating", {"module_temp_c": 80}),
+    ],
+)
+def test_a_level_is_one_alert_that_ends_at_either_end_of_the_cadences(interval, kind, fault):
+    rig = small(interval, detectors={kind: {"hold_s": 5}, "link_degrading": {"hold_s": 5, "lasting_s": 5}})
+    rig.set(PORT, **fault)
+    assert rig.run(12 * interval).only.state == "firing"
+    rig.heal()
+    assert (rig.run(8 * interval).seen, rig.only.state) == ([f"{kind} {PORT}"], "resolved")
