@@ -193,7 +193,7 @@ def _effective_errors(samples: Batch, limit: fec.Limit, lasting_s: Any) -> dict[
 
 
 def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
-    """Under the module's own limit, on a link that is up."""
+    """Under the module's own limit, on a link that is up. It waits longer than `bad_link`, so that comes first."""
     signs = {}
     for sign, way in (("light", "rx"), ("tx_light", "tx")):
         if f"{way}_power_low_dbm" in samples:
@@ -201,7 +201,7 @@ def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
             margin = np.where(samples["oper_up"] == 0, np.nan, margin)
             low = samples.streak(name, margin < 0, (margin >= 0) | (samples["oper_up"] == 0))
             shortfall = 2 ** (-margin / _LIGHT_BAND_DB)  # 1 at the limit, and a half at the top of the band
-            signs[sign] = latch(samples, name, shortfall, 1.0, low.lasts(3, lasting_s) & (margin < 0), low.since)
+            signs[sign] = latch(samples, name, shortfall, 1.0, low.lasts(5, lasting_s) & (margin < 0), low.since)
     return signs
 
 

@@ -100,7 +100,7 @@ def test_a_fabric_that_spreads_over_four_decades_is_healthy(link):
 def test_light_under_the_module_s_own_limit_is_a_fault_from_the_start_until_it_is_clear_of_it(port, light, cause):
     rig = Rig(interval=30, extra={"rx_power_low_dbm": -8, "tx_power_low_dbm": -8})
     rig.set(port, **{light: -8.3})
-    assert (rig.run(120).seen, rig.only.cause) == (["link_degrading leaf0 swp1"], cause)
+    assert (rig.run(150).seen, rig.only.cause) == (["link_degrading leaf0 swp1"], cause)
     rig.run(300).set(port, **{light: -7.8})
     assert rig.run(600).only.state == "firing"
     rig.heal()
@@ -145,3 +145,10 @@ def test_a_link_that_is_bad_outright_gets_no_early_warning_first():
     rig = warm(interval=300, extra={f"fec_bin_{bad}": 0 for bad in range(16)} | {"fec_bin_0": 78e6})
     rig.ber("leaf0 swp1", 1e-4, **{f"fec_bin_{bad}": 3e7 * 0.13 ** (bad - 1) for bad in range(1, 16)})
     assert rig.run(1200).seen == ["bad_link leaf0 swp1"]
+
+
+def test_light_that_falls_a_sample_before_the_errors_show_gets_no_early_warning_first():
+    rig = warm(interval=30, extra={"rx_power_low_dbm": -8})
+    rig.set("leaf0 swp1", rx_power_dbm=-9)
+    rig.run(30).ber("leaf0 swp1", 1e-4)
+    assert rig.run(180).seen == ["bad_link leaf0 swp1"]

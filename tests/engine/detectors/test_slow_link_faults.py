@@ -163,7 +163,7 @@ def test_many_errors_between_two_snapshots_are_a_warning_but_not_those_of_a_gap_
     ],
 )
 def test_a_level_is_one_alert_that_ends_at_either_end_of_the_cadences(interval, kind, fault):
-    rig = small(interval, detectors={kind: {"hold_s": 5}, "link_degrading": {"hold_s": 5, "lasting_s": 5}})
+    rig = small(interval, detectors={kind: {"hold_s": 5}, "link_degrading": {"hold_s": 5, "lasting_s": 10}})
     rig.set(PORT, **fault)
     assert rig.run(12 * interval).only.state == "firing"
     rig.heal()
