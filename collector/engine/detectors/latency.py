@@ -50,10 +50,12 @@ class Latency(Detector[Settings]):
         wire = samples.recall("length_m", np.float32) * _ROUND_TRIP_US_PER_M
         baseline = np.fmin(samples["baseline_rtt_us"], np.where(wire >= 50, 1.5 * wire, np.nan))
         allowed_jitter = np.maximum(tuned("rise_us"), baseline * tuned("jitter_share"))
-        jitter = _jitter(samples, rtt)
+        jitter, last_change = _jitter(samples, rtt)
         rise = (rtt - baseline) / np.maximum(tuned("rise_us"), baseline * tuned("rise_share"))
         excess = np.where(np.isnan(rtt), np.nan, np.fmax(rise, jitter / allowed_jitter))
         slow = samples.streak("latency", excess >= 1, excess < 0.7)
+        # The median remembers a few samples, which at long intervals is longer than a cause's alert stays open.
+        has_settled = (rise < 0.7) & (last_change < allowed_jitter / 4)
 
         def evidence(port: int) -> dict[str, float]:
             return {
@@ -63,7 +65,7 @@ class Latency(Detector[Settings]):
                 "wire_us": wire[port],
             }
 
-        return Suspects(slow.lasts(5, tuned("lasting_s")), slow.since, slow.seen_at, False, evidence)
+        return Suspects(slow.lasts(5, tuned("lasting_s")) & ~has_settled, slow.since, slow.seen_at, False, evidence)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(self.name)
@@ -90,14 +92,15 @@ def _faults(scene: Scene, findings: dict[int, Finding]) -> Iterable[Fault]:
     return fabric_wide(scene, faults, "Probes from {count} ports of {device} have become slow or unsteady.")
 
 
-def _jitter(samples: Batch, rtt: Floats) -> Floats:
-    """The median change between the last few probes, which one slow probe or a lasting step does not move."""
+def _jitter(samples: Batch, rtt: Floats) -> tuple[Floats, Floats]:
+    """The median change between the last few probes, which no one probe or step moves, and the latest change."""
     column = samples.state.column("latency.probes", np.float32, _PROBES)
     probes = column[samples.rows]
     probed = ~np.isnan(rtt)
     probes[probed] = np.column_stack([probes[probed, 1:], rtt[probed]])
     column[samples.rows] = probes
-    return np.sort(np.nan_to_num(np.abs(np.diff(probes))), axis=1)[:, (_PROBES - 1) // 2]
+    changes = np.nan_to_num(np.abs(np.diff(probes)))
+    return np.sort(changes, axis=1)[:, (_PROBES - 1) // 2], changes[:, -1]
 
 
 def _account(scene: Scene, row: int, finding: Finding) -> Account:

@@ -51,3 +51,13 @@ def test_congestion_explains_the_delay_behind_it_and_hides_none_elsewhere():
     rig.set("gpu2 mlx5_1", rtt_us=200)
     assert rig.run(80).seen == ["latency gpu2 mlx5_1"]
     assert rig.run(160).seen == ["latency gpu2 mlx5_1", "congestion leaf0 swp11"]
+
+
+def test_at_long_intervals_the_jitter_of_a_storm_does_not_outlive_its_alert():
+    rig = warm(interval=300, extra={"rtt_us": 5})
+    rig.storm("gpu1 mlx5_0")
+    for step in range(8):
+        rig.set("leaf0 swp11", rtt_us=100 + 200 * (step % 2))
+        rig.run(300)
+    rig.heal()
+    assert rig.run(1800).seen == ["pause_storm gpu1 mlx5_0"]
