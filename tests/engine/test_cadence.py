@@ -50,3 +50,24 @@ def test_faults_of_traffic(interval, faults, alerts):
     for fault in faults:
         fault(rig)
     assert sorted(rig.run(max(65, 8 * interval)).seen) == alerts
+
+
+def timeouts(rig):
+    rig.set("gpu3 mlx5_1", ack_timeouts=5)
+
+
+@pytest.mark.parametrize(
+    ("fault", "interval", "samples"),
+    [(polarized_hash, 600, 2), (incast, 600, 3), (timeouts, 600, 5), (drops, 600, 4), (drops, 5, 7)],
+)
+def test_what_may_be_a_symptom_waits_for_its_cause_in_samples_and_in_seconds(fault, interval, samples):
+    rig = Rig(interval=interval, extra={"lossless_discards": 0, "ack_timeouts": 0}).run(3 * interval)
+    fault(rig)
+    assert rig.run((samples - 1) * interval).seen == []
+    assert len(rig.run(interval).seen) == 1
+
+
+def test_the_average_does_not_delay_a_receiver_that_is_barely_slow():
+    rig = Rig().run(30)
+    rig.pause("gpu1 mlx5_0", 0.155)
+    assert rig.run(30).seen == ["pause_storm gpu1 mlx5_0"]
