@@ -6,6 +6,7 @@ import numpy as np
 
 from collector.engine.alerts.impact import touched_hosts
 from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.modules import serial_of
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
 from collector.engine.fabric.scene import Scene
@@ -35,7 +36,7 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
         action="",
         fabric=next((each.fabric for each in declarations if each and each.fabric), None),
         rack=node.rack,
-        module_serial=_serial(fabric, fault.place) if port else None,
+        module_serial=serial_of(fabric, fault.place) if port else None,
     )
     return _with_peer(scene, alert, fault.place)
 
@@ -98,13 +99,8 @@ def _with_peer(scene: Scene, alert: Alert, place: int) -> Alert:
         return alert
     fabric, peer = scene.fabric, scene.peer(place)
     device, port = fabric.endpoint(peer)
-    rack, serial = fabric.node_of(peer).rack, _serial(fabric, peer)
+    rack, serial = fabric.node_of(peer).rack, serial_of(fabric, peer)
     return replace(alert, peer_device=device, peer_port=port, peer_rack=rack, peer_module_serial=serial)
-
-
-def _serial(fabric: Fabric, row: int) -> str | None:
-    declared = fabric.declared_port(row)
-    return (declared and declared.module_serial) or None
 
 
 def _rack(fabric: Fabric, end: Endpoint | None) -> str | None:

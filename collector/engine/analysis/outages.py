@@ -1,14 +1,16 @@
 """Links that are down though nobody shut them, and the devices that this points to."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from collector.engine.analysis.link_faults import link_symptoms
 from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbours
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
-from collector.model.arrays import Floats
+from collector.model.arrays import Floats, Ints
 
 _MOST = 0.75
 # The devices of a rack, and the agent and the links of one device, can stop this far apart.
@@ -113,6 +115,12 @@ class Outages:
                     found[device] = since
                     frontier.append(device)
         return found
+
+
+def outage_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:
+    """The links that take over the load of lost ones queue it, which slows their probes too."""
+    symptoms = link_symptoms(scene, places)
+    return symptoms | {"latency": symptoms["congestion"]}
 
 
 def heard_again_at(scene: Scene, place: int) -> float | None:

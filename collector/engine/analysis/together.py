@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.engine.analysis.fault import connected, grouped
 from collector.engine.analysis.link_faults import ends
+from collector.engine.analysis.modules import same_module
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, Node
 from collector.engine.fabric.scene import Scene
@@ -98,17 +99,12 @@ def _sharing_something(scene: Scene, moments: Mapping[int, tuple[float, ...]]) -
     for ports in grouped(cable_of, lambda end: int(fabric.owner[end])):
         for group in at_once(ports) if len(ports) > 1 else ():
             is_all = len(group) >= links_of(scene, fabric.node_of(group[0]))
-            if len(group) >= SEVERAL or is_all or _share_a_module(scene, *group):
+            if len(group) >= SEVERAL or is_all or same_module(fabric, *group) is not False:
                 yield [cable_of[end] for end in group]
     if loose := [row for row in moments if is_loose(scene, row)]:
         for group in at_once(loose):
             if len(group) >= SEVERAL or _may_be_one_cable(scene, *group):
                 yield group
-
-
-def _share_a_module(scene: Scene, one: int, other: int) -> bool:
-    first, second = map(scene.fabric.declared_port, (one, other))
-    return bool(first and second and first.module_serial and first.module_serial == second.module_serial)
 
 
 def _may_be_one_cable(scene: Scene, one: int, other: int) -> bool:

@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected, plural
-from collector.engine.analysis.link_faults import link_symptoms
-from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at
+from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at, outage_symptoms
 from collector.engine.analysis.together import coinciding, neighbourhood, neighbours
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -43,7 +42,7 @@ class DeviceDown(Detector[Settings]):
             rows = np.concatenate([nodes[each].rows for each in group])
             loose = np.array([row for each in group for row in outages.loose_ends.get(each, ())], np.intp)
             cut, devices = np.union1d(scene.fabric.with_peers(rows), loose), [device_place(each) for each in group]
-            explains = link_symptoms(scene, cut.tolist()) | dict.fromkeys(("link_down", "link_flapping"), cut.copy)
+            explains = outage_symptoms(scene, cut.tolist()) | dict.fromkeys(("link_down", "link_flapping"), cut.copy)
             seen_at = max(scene.time, *(scene.silent.get(each, (0, 0))[1] for each in group))
             is_dead = any(each in outages.dead for each in group)
             far_ends = np.intersect1d(np.setdiff1d(cut, rows), outages.rows)

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
-from collector.engine.analysis.link_faults import ends, link_symptoms
+from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.optics import optical_evidence
-from collector.engine.analysis.outages import Outages
+from collector.engine.analysis.outages import Outages, outage_symptoms
 from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -78,7 +78,7 @@ class LinkDown(Detector[Settings]):
                     critical=_was_up(scene, group.rows),
                     account=partial(_account, scene, group),
                     also_at=places,
-                    explains=link_symptoms(scene, places),
+                    explains=outage_symptoms(scene, places),
                 )
 
     @staticmethod
@@ -118,7 +118,7 @@ class LinkDown(Detector[Settings]):
             cables = [row for row, *_ in grouped(waiting, lambda row: min(ends(scene, [row])))]
             places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
             account = partial(_unmanaged_account, scene, cables)
-            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, link_symptoms(scene, places))
+            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, outage_symptoms(scene, places))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])

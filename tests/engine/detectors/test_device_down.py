@@ -24,9 +24,10 @@ def test_a_dead_switch_is_one_alert_with_its_neighbours_affected():
 
 
 def test_the_load_that_a_dead_spine_pushes_onto_the_other_is_its_symptom():
-    rig = warm()
+    rig = warm(extra={"rtt_us": 2.0})
     kill(rig, "spine0")
     for port in (13, 14):
+        rig.set(f"leaf0 swp{port}", rtt_us=200.0)
         rig.load(f"leaf0 swp{port}", 0.99, marked=0.3)
     assert rig.run(400).seen == ["device_down spine0"]
 

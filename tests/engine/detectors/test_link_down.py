@@ -83,7 +83,7 @@ def test_links_of_one_switch_that_fail_apart_are_separate_faults(apart_s, alerts
     assert [each.state for each in rig.alerts.values()].count("firing") == alerts
 
 
-@pytest.mark.parametrize(("serials", "alerts"), [("AB", 2), ("AA", 1)])
+@pytest.mark.parametrize(("serials", "alerts"), [(["X1", "X2"], 2), (["X1", "X1"], 1), (["N/A", "N/A"], 2)])
 def test_two_links_are_one_fault_only_if_they_share_a_module(serials, alerts):
     rig, ports = Rig(), ("leaf0 swp1", "leaf0 swp3")
     for port, serial in zip(ports, serials, strict=True):

@@ -57,3 +57,10 @@ def test_one_infiniband_lane_among_four_needs_no_topology(lanes, speed, alerts):
     rig = Rig(plan=False, extra={"infiniband": 1} | ({"lanes": 4} if lanes else {}))
     rig.set("leaf0 swp1", **SLOW | {"speed_gbps": speed, "lanes": lanes})
     assert len(rig.run(60).seen) == alerts
+
+
+@pytest.mark.parametrize("interval", [1, 600])
+def test_a_slow_link_is_found_at_any_cadence(interval):
+    rig = Rig(interval=interval)
+    rig.both("leaf0 swp11", **SLOW)
+    assert rig.run(max(15, 3 * interval)).seen == ["speed_mismatch leaf0 swp11"]
