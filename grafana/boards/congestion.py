@@ -10,7 +10,16 @@ from grafana.panels import LINE_TO_PAUSES, ROW_TO_LINK, Column, alert_table, gra
 from grafana.queries import ALERT, alerts, by_port, by_role, of_kinds, series, worst_devices
 
 _STORMS = ("pause_storm", "pfc_deadlock")
-_KINDS = of_kinds(*_STORMS, "congestion", "ecn_ineffective", "lossless_drops", "uplink_imbalance", "latency")
+_KINDS = of_kinds(
+    *_STORMS,
+    "congestion",
+    "ecn_ineffective",
+    "lossless_drops",
+    "uplink_imbalance",
+    "retransmissions",
+    "probe_loss",
+    "latency",
+)
 
 
 def build() -> Dashboard:
