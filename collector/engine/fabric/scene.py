@@ -51,7 +51,8 @@ class Scene:
     @cached_property
     def fresh(self) -> Bools:
         """By device: its last sample still describes the present."""
-        return np.asarray(self.time - self.fabric.time <= overdue_after(self.fabric.interval))
+        with np.errstate(invalid="ignore"):  # before the first sample, both times are -inf
+            return np.asarray(self.time - self.fabric.time <= overdue_after(self.fabric.interval))
 
     @cached_property
     def reporting(self) -> Bools:
