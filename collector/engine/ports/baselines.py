@@ -7,6 +7,7 @@ from collector.engine.ports.counts import first_known
 from collector.engine.ports.fec import SUSPECT_BER
 from collector.engine.ports.state import LEARNED
 from collector.model.arrays import Bools, Floats
+from collector.model.samples import MAX_INTERVAL_S
 
 _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
 _WARM_UP_SAMPLES = 30
@@ -19,7 +20,10 @@ def learn_baselines(samples: Batch) -> None:
     ber = samples["pre_fec_ber"]
     # No error in B bits shows only that the BER is under about 1/B.
     samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
-    baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, ber >= SUSPECT_BER)
+    # A counter that stands still may only be waiting for its exporter, until it has done so for the longest refresh.
+    still = samples.streak("no_errors", samples["counted_ber"] == 0, samples["counted_ber"] > 0)
+    abnormal = (ber >= SUSPECT_BER) | ((ber == 0) & (still.seen_at - still.since <= MAX_INTERVAL_S))
+    baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, abnormal)
     samples["baseline_ber"] = 10**baseline
     samples["warmer_c"] = _warmer_than_baseline(samples, weight)
 

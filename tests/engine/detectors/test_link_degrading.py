@@ -152,3 +152,11 @@ def test_light_that_falls_a_sample_before_the_errors_show_gets_no_early_warning_
     rig.set("leaf0 swp1", rx_power_dbm=-9)
     rig.run(30).ber("leaf0 swp1", 1e-4)
     assert rig.run(180).seen == ["bad_link leaf0 swp1"]
+
+
+@pytest.mark.parametrize(("still_s", "seen"), [(180, []), (900, ["link_degrading leaf0 swp1"])])
+def test_a_counter_that_stands_still_is_a_clean_past_only_once_no_exporter_could_be_that_slow(still_s, seen):
+    rig = Rig(interval=60)
+    rig.ber("leaf0 swp1", 0)
+    rig.run(60 + still_s).ber("leaf0 swp1", 2e-8)
+    assert rig.run(480).seen == seen
