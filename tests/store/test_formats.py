@@ -19,12 +19,25 @@ WRITTEN_AT = 1_767_226_100.0
 LEAF_PORT = {"device": "leaf77", "port": "swp1"}
 
 
+def restored(folder, data_dir):
+    for script in (Path(__file__).parent / folder).glob("*.sql"):
+        with closing(sqlite3.connect(data_dir / f"{script.stem}.db")) as db:
+            db.executescript(script.read_text())
+    return data_dir
+
+
 @pytest.fixture
 def format_1(tmp_path):
-    for script in (Path(__file__).parent / "format-1").glob("*.sql"):
-        with closing(sqlite3.connect(tmp_path / f"{script.stem}.db")) as db:
-            db.executescript(script.read_text())
-    return tmp_path
+    return restored("format-1", tmp_path)
+
+
+def test_a_store_of_format_2_opens_with_its_alert_and_what_is_remembered_of_it(tmp_path):
+    with Collector(restored("format-2", tmp_path), clock=Clock(WRITTEN_AT)) as collector:
+        for now in range(int(WRITTEN_AT) + 10, int(WRITTEN_AT) + 600, 10):
+            collector.feed([plain_report(plain_device("leaf01"), now, 1e-9)], now)
+        [alert] = collector.alerts(device="leaf01")
+    assert (alert["id"], alert["state"]) == ("84ef3cd8ae9e0c9f", "resolved")
+    assert alert["evidence"]["pre_fec_ber"] == 2e-4
 
 
 def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format_1):
