@@ -12,6 +12,7 @@ const LEADING = {
   uplink_imbalance: ["tx_utilization"],
   overheating: ["module_temp_c"],
   latency: ["rtt_us"],
+  probe_loss: ["rtt_us", "tx_utilization"],
   retransmissions: ["tx_utilization"],
 };
 const OPTICAL = ["pre_fec_ber", "rx_power_dbm", "error_rate"];
