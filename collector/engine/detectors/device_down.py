@@ -64,7 +64,9 @@ class DeviceDown(Detector[Settings]):
         if not since:
             return []
         fabric, ties = scene.fabric, dict[int, list[Hashable]]()
-        within_s = SHUTTING_DOWN_S + float(fabric.interval[list(since)].max())
+        # It is the neighbours that see the links go, each at its own next sample.
+        witnesses = [each for device in since for each in (device, *neighbours(scene, device))]
+        within_s = SHUTTING_DOWN_S + float(fabric.interval[witnesses].max())
         for moment, together in enumerate(coinciding(since, since.__getitem__, within_s)):
             for device in together:
                 near = [*neighbourhood(scene, device), *(each for each in neighbours(scene, device) if each in since)]

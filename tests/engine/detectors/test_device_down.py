@@ -122,3 +122,11 @@ def test_hosts_with_no_agent_that_reboot_together_are_one_alert():
     rig.silent = set(HOSTS)
     kill(rig.run(100), *HOSTS)
     assert rig.run(100).seen == ["device_down gpu0"]
+
+
+def test_hosts_with_no_agent_are_one_alert_though_slow_switches_see_them_go_a_sample_apart():
+    rig = Rig(topology=two_tiers(rack="r1"), interval=300)
+    rig.silent = set(HOSTS)
+    kill(rig.run(3000), "gpu0", "gpu1")
+    kill(rig.run(300), "gpu2", "gpu3")
+    assert (rig.run(1500).seen, len(rig.only.faulty)) == (["device_down gpu0"], 4)
