@@ -164,10 +164,11 @@ def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
         )
     if count > 1 and count >= links_of(scene, group.device):
         reports = ", though it still reports" if scene.reporting[group.device.index] else ""
-        return (
-            f"All {count} links of {device} are down{reports}.{elsewhere}",
-            f"Check the adapters, driver and power of {device}: so many cables do not fail at once.",
-        )
+        action = f"Check the adapters, driver and power of {device}: so many cables do not fail at once."
+        peers = scene.fabric.peer[group.rows]
+        if (peers != NONE).all() and len(set(scene.fabric.owner[peers].tolist())) == 1:
+            action += f" They all lead to {scene.fabric.node_of(peers[0]).name}, so check its line card too."
+        return f"All {count} links of {device} are down{reports}.{elsewhere}", action
     return (
         f"{plural(count, 'link')} of {device} went down together: {ports}.{elsewhere}",
         f"Check what these ports of {device} share: a line card, a module, a bundle of cables, or power at the far"

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.rig import Rig, at, warm
+from collector.topology.graph import Link, Topology
+from tests.rig import Rig, at, two_tiers, warm
 
 
 def cut(rig, *ports):
@@ -57,6 +58,17 @@ def test_a_live_device_that_loses_all_its_links_is_one_alert():
         rig.both(f"spine0 swp{port}", oper_up=0)
     assert rig.run(100).seen == ["link_down spine0 swp1"]
     assert "All 4 links" in rig.only.summary
+    assert "line card" not in rig.only.action
+
+
+def test_a_host_whose_links_all_lead_to_one_switch_may_be_the_victim_of_a_line_card():
+    links = [
+        Link(at(f"gpu{host} mlx5_{nic}"), at(f"leaf0 swp{2 * host + nic}"), 400) for host in (0, 1) for nic in (0, 1)
+    ]
+    devices = {name: device for name, device in two_tiers().devices.items() if name in ("gpu0", "gpu1", "leaf0")}
+    rig = cut(warm(topology=Topology(devices, links)), "gpu0 mlx5_0", "gpu0 mlx5_1")
+    assert rig.run(100).seen == ["link_down gpu0 mlx5_0"]
+    assert "They all lead to leaf0, so check its line card too." in rig.only.action
 
 
 LINE_CARD = ("spine0 swp1", "spine0 swp2", "spine0 swp3")
