@@ -14,15 +14,15 @@ class UnseenSwitches:
     def __init__(self, scene: Scene) -> None:
         self._scene, fabric = scene, scene.fabric
         counts_pauses = ~np.isnan(scene.last("paused_bound")) | ~np.isnan(scene.last("pausing_bound"))
-        self._seen = scene.fresh & (scene.device_sum(np.flatnonzero(counts_pauses)) > 0)
-        self.devices: Bools = (fabric.role != HOST) & ~self._seen
+        seen = scene.fresh & (scene.device_sum(np.flatnonzero(counts_pauses)) > 0)
+        self.devices: Bools = (fabric.role != HOST) & ~seen
 
     @cached_property
     def _dark_ports(self) -> Ints:
-        """Their ports whose far ends count no pauses either."""
+        """Their ports whose far ends do not count the pauses that they send, as no InfiniBand port does."""
         fabric = self._scene.fabric
         rows = np.flatnonzero((fabric.peer != NONE) & self.devices[fabric.owner])
-        return rows[~self._seen[fabric.owner[fabric.peer[rows]]]]
+        return rows[np.isnan(self._scene.read("pausing_bound", fabric.peer[rows]))]
 
     @cached_property
     def may_be_victims(self) -> Bools:
@@ -42,6 +42,9 @@ class UnseenSwitches:
 
     def widen(self, reached: Bools) -> Bools:
         """By device: those that are `reached`, and the unseen switches to which pauses can spread from them."""
-        if not (reached & self.devices).any():
+        if not self.devices.any():
             return reached
-        return np.isin(self.regions, self.regions[reached])
+        fabric = self._scene.fabric
+        far = fabric.owner[fabric.peer[self._dark_ports]]
+        beside = self._scene.device_sum(self._dark_ports[reached[far] & (fabric.role[far] != HOST)]) > 0
+        return np.isin(self.regions, self.regions[reached | beside])

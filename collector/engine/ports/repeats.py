@@ -126,8 +126,15 @@ class _Exporter:
         whole, time, asked_before = self._whole, report.time, self._asked_at
         self._asked_at, span_s = time, 0.0
         if totals[_EVERYTHING] != whole.total:
+            # Totals that stood still from the first reading on may be of any age.
+            of_unknown_age = whole.stood and not whole.changes and self._families[_TRAFFIC].total > 0
+            was_idle = whole.believed
             passed_repeats = whole.change(totals[_EVERYTHING], time, 0) and not self.interval_s
             span_s = time - self.read_at if passed_repeats else 0.0
+            if of_unknown_age:
+                span_s = _UNREAD
+            elif was_idle and whole.period_s(interval_s):
+                span_s = whole.gaps[-1].seconds  # the job that starts now was cached like the trickle before it
             period_s = self._learn(interval_s) if whole.gaps or self.interval_s else None
             # The refresh came between the last two requests, and most likely one period after the one before.
             earliest = asked_before + interval_s / 20
@@ -145,6 +152,7 @@ class _Exporter:
         spans_s, stands_for_s = self._take_families(report, totals, self.interval_s or interval_s)
         if span_s:
             spans_s = np.maximum(spans_s or [0.0] * (_STATES + 1), span_s).tolist()
+            spans_s[-1] = max(0.0, span_s)  # errors and flaps count, whenever they came
         if self.read_at < time and report.read_times is None:
             report = replace(report, read_times=np.full((len(report.values), 1), self.read_at))
         return Reading(reporter, report, spans_s, stands_for_s)

@@ -152,3 +152,12 @@ def test_a_host_that_is_seldom_sampled_is_judged_by_its_switch():
     rig.silent = {"gpu1"}
     rig.storm("gpu1 mlx5_0")
     assert rig.run(30).seen == ["pause_storm gpu1 mlx5_0"]
+
+
+def test_on_infiniband_a_silent_leaf_in_a_storm_s_path_is_no_second_root():
+    rig = warm(**COUNTERS["wait ticks"])
+    rig.silent = {"leaf1"}
+    rig.run(40).storm("gpu1 mlx5_0")
+    for port in range(1, 5):
+        rig.pause(f"leaf1 swp{port}", 1.0)
+    assert rig.run(80).seen == ["device_silent leaf1", "pause_storm gpu1 mlx5_0"]

@@ -131,3 +131,15 @@ def test_a_bad_read_that_is_repeated_is_still_one_bad_read():
 def test_devices_that_only_repeat_themselves_are_silent():
     rig = cache(warm(detectors={"device_silent": {"together": 2}}), 10**6)
     assert [each.split()[0] for each in rig.run(70).seen] == ["device_silent"]
+
+
+def test_the_first_refresh_gives_no_rate_since_the_age_of_the_first_reading_is_unknown():
+    scraper = Scraper(*PER_S).cached(9, 30)
+    assert not any(load > 0.51 for load in scraper.signal("tx_utilization", 9))
+
+
+def test_a_job_that_starts_on_an_idle_device_is_spread_over_the_time_between_refreshes():
+    scraper = Scraper("tx_bytes")
+    for step in range(16):
+        scraper.read(tx_bytes=step // 3 * 200 + (step == 15) * 3e11)
+    assert scraper.signal("tx_utilization") == pytest.approx([0.2])
