@@ -73,7 +73,9 @@ class _Rhythm:
     def change(self, total: int, time: float, brisk_per_s: float) -> float:
         """Returns the time since the last change if all readings since were repeats, else 0."""
         seconds, repeated = time - self.changed_at, self.stood and not self.believed
-        if total > self.total:  # a clear or a bad read says nothing of the pace
+        if total < self.total:  # a clear or a bad read hides the pace, which may well be brisk
+            self.brisk_changes = max(self.brisk_changes, 1)
+        else:
             self.brisk_changes = self.brisk_changes + 1 if total - self.total >= brisk_per_s * seconds else 0
         if self.changes and (self.stood or self.gaps):
             gaps = [*self.gaps[1 - _GAPS_KEPT :], _Gap(seconds, self.stood)]

@@ -143,3 +143,10 @@ def test_a_job_that_starts_on_an_idle_device_is_spread_over_the_time_between_ref
     for step in range(16):
         scraper.read(tx_bytes=step // 3 * 200 + (step == 15) * 3e11)
     assert scraper.signal("tx_utilization") == pytest.approx([0.2])
+
+
+def test_a_repeat_is_known_for_one_also_after_an_idle_device_was_cleared():
+    scraper = Scraper("tx_bytes")
+    for total in (9e12, 9e12, 0, 0, 0, 1e11, 1e11, 6e11):
+        scraper.read(tx_bytes=total)
+    assert scraper.signal("tx_utilization") == pytest.approx([0.5])
