@@ -11,8 +11,9 @@ from collector.model.samples import MAX_NAME_LENGTH
 MOST_HOSTS = 100_000
 # Narrower than NodeSet, whose @groups run shell commands and whose operators Slurm does not know.
 _RANGE = r"[0-9]{1,9}(?:-[0-9]{1,9})?"
-_TERM = re.compile(rf"(?:[A-Za-z0-9_.:-]|\[{_RANGE}(?:,{_RANGE})*+\])++")
-_TERMS = re.compile(r"(?:[^,\s\[]|\[[^\]]*+\]?)++")
+# Atomic groups, since Python before 3.11.5 matches a possessive repeat of a group wrongly.
+_TERM = re.compile(rf"(?>(?:[A-Za-z0-9_.:-]++|\[{_RANGE}(?>(?:,{_RANGE})*)\])+)")
+_TERMS = re.compile(r"(?>(?:[^,\s\[]++|\[[^\]]*+\]?)+)")
 _MOST_BRACKETS = 4
 
 

@@ -10,7 +10,7 @@ _TOOL = rf"(?:sudo )?(?:/[\w/]{{1,60}}/)?(?P<tool>{_TOOLS})\b"
 _PROMPT = r"(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?"
 _COMMAND_LINE = re.compile(rf"(?m)^{_PROMPT}(?P<line>(?:(?:date|sleep)[^\n;&]{{0,40}}(?:;|&&) *)?{_TOOL}[^\n]*)$")
 _COMMAND = re.compile(rf"{_TOOL}(?P<arguments>[^|>;&]{{0,300}})")
-_MAIL_QUOTE = re.compile(r"(?m)^(?:> ?)++")
+_MAIL_QUOTE = re.compile(r"(?m)^(?:> ?)+")
 _OF_A_HOST = re.compile(r"(?m)^(?=[a-z.-]{1,63}[0-9])([a-z0-9.-]{2,128}): (.*)")
 _SLEEP = re.compile(r"\bsleep ([0-9]{1,6})([smh]?)\b")
 _SLEEP_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}

@@ -20,11 +20,12 @@ _START = re.compile(
     r'^[ \t]*(?:/\*.{0,200}?\*/[ \t]*)?(?:strict\s+)?(?:di)?graph\b\s*+(?:"[^"\n]*+"|[\w.-]*+)\s*+\{',
     re.MULTILINE | re.IGNORECASE,
 )
+# Atomic groups, since Python before 3.11.5 matches a possessive repeat of a group wrongly.
 _TOKEN = re.compile(
-    r"""(?:\s++|//.*+|\#.*+|/\*(?s:.*?)\*/)*+
-    (?: (?P<quoted>"(?:[^"\\]++|\\(?s:.))*+"|<(?:[^<>]++|<[^<>]*+>)*+>)
+    r"""(?>(?:\s++|//.*+|\#.*+|/\*(?s:.*?)\*/)*)
+    (?: (?P<quoted>"(?>(?:[^"\\]++|\\(?s:.))*)"|<(?>(?:[^<>]++|<[^<>]*+>)*)>)
       | (?P<edge>--|->)
-      | (?P<word>(?:[\w.]|-(?![->])|/(?![/*]))++)
+      | (?P<word>(?>(?:[\w.]++|-(?![->])|/(?![/*]))+))
       | (?P<mark>.|\Z) )""",
     re.VERBOSE,
 )
