@@ -168,7 +168,8 @@ class Lifecycle:
         if self._stage.progress.is_replay(fault.place, fault.seen_at):
             return None
         alert = new_alert(scene, detector.name, fault)
-        ended = self._ended.find(alert, by_either_end=scene.peer(fault.place) in fault.also_at)
+        is_of_a_cable = fault.place > NONE and scene.peer(fault.place) in fault.also_at
+        ended = self._ended.find(alert, by_either_end=is_of_a_cable)
         if ended and fault.seen_at <= ended.at:
             return None  # a replay of what has been dealt with
         patience_s = max(SAME_FAULT_S - detector.settings.hold_s, scene.interval(fault.place))
