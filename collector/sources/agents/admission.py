@@ -99,7 +99,7 @@ class Admission:
         if declaration.source not in ("", SWEEP):
             raise InputError(f"source must be empty or {SWEEP}")
         if certified is None:
-            return self._names.resolve(declaration)
+            return self._resolve(declaration)
         self._authorize(declaration.device, certified)
         # A GUID is in no certificate. Any other alias is a name, and needs the same right as one.
         aliases = tuple(each for each in declaration.aliases if canonical_guid(each) or self._may(each, certified))
@@ -107,7 +107,7 @@ class Admission:
             declaration = replace(declaration, aliases=aliases)
         if not self._is_granted(declaration.device, certified):
             declaration = named(declaration, declaration.device, self._certified_name(declaration.device, certified))
-        declaration = self._names.resolve(declaration)
+        declaration = self._resolve(declaration)
         self._authorize(full_name(declaration), certified)  # a short name may have led to another's seat
         return declaration
 
@@ -165,6 +165,14 @@ class Admission:
         """The devices that have lost their seats, for the engine and the store to forget."""
         evicted, self._evicted = self._evicted, []
         return [device for device in dict.fromkeys(evicted) if device not in self.seats]
+
+    def _resolve(self, declaration: Declaration) -> Declaration:
+        """A passer-by that has left does not leave its spelling to the device that comes after it."""
+        name = self._names.resolve(declaration).device
+        seat = self._newcomers.get(name)
+        if seat and name != declaration.device and seat.holder is None and seat.reports < REPORTS_TO_BE_MISSED:
+            self._evict(name)
+        return self._names.resolve(declaration)
 
     def _authorize(self, device: str, certified: list[str]) -> None:
         if not self._may(device, certified):
