@@ -1,5 +1,7 @@
 import pytest
 
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
 from tests.rig import Rig, at, warm
 
 
@@ -12,6 +14,9 @@ def test_incast_is_placed_at_the_full_egress_and_the_receiver_is_innocent(withou
     assert rig.run(100).seen == []
     assert rig.run(100).seen == ["congestion leaf0 swp2"]
     assert rig.only.cause == "incast" and "not at fault" in rig.only.summary and at("gpu0 mlx5_0") in rig.only.affected
+    rig.heal()
+    assert rig.run(200).only.state == "firing"
+    assert rig.run(100).only.state == "resolved"
 
 
 def test_full_uplinks_on_several_leaves_are_one_oversubscribed_spine():
@@ -42,10 +47,28 @@ def test_short_samples_of_a_job_that_computes_between_bursts_are_judged_by_their
     assert rig.seen == alerts
 
 
-def test_an_all_to_all_that_queues_toward_every_host_in_use_is_no_hot_spot():
+@pytest.mark.parametrize(("fourth_load", "hot_spots"), [(0, 0), (0.03, 0), (0.1, 3)])
+def test_an_all_to_all_that_queues_toward_every_host_in_use_is_no_hot_spot(fourth_load, hot_spots):
     rig = warm(interval=60)
     for port in (1, 2, 3):
         rig.pause(f"leaf0 swp{port}", 0.3)
         rig.load(f"leaf0 swp{port}", 0.78, marked=0.1)
-    rig.load("leaf0 swp4", 0)
-    assert rig.run(300).seen == []
+    rig.load("leaf0 swp4", fourth_load)
+    assert len(rig.run(300).seen) == hot_spots
+
+
+@pytest.mark.parametrize(("marked", "alerts"), [(0.03, []), (0.08, ["congestion leaf0 swp2"])])
+def test_a_few_marks_on_a_full_link_are_no_queue(marked, alerts):
+    rig = Rig(interval=60).run(120)
+    rig.load("leaf0 swp2", 0.98, marked=marked)
+    assert rig.run(240).seen == alerts
+
+
+@pytest.mark.parametrize(("receivers", "alerts"), [(6, 6), (12, 1)])
+def test_incast_at_many_receivers_at_once_is_one_traffic_pattern(receivers, alerts):
+    links = [Link(at(f"gpu{host} mlx5_0"), at(f"leaf0 swp{host}"), 400) for host in range(receivers)]
+    devices = {link.a.device: Device(link.a.device, Role.HOST) for link in links}
+    rig = Rig(interval=60, topology=Topology(devices | {"leaf0": Device("leaf0", Role.LEAF)}, links)).run(120)
+    for link in links:
+        rig.load(str(link.b), 0.98, marked=0.4)
+    assert len(rig.run(240).seen) == alerts

@@ -61,3 +61,28 @@ def test_at_long_intervals_the_jitter_of_a_storm_does_not_outlive_its_alert():
         rig.run(300)
     rig.heal()
     assert rig.run(1800).seen == ["pause_storm gpu1 mlx5_0"]
+
+
+@pytest.mark.parametrize(("usual_us", "rtt_us", "alerts"), [(5, 15, 0), (5, 25, 1), (100, 170, 0), (100, 230, 1)])
+def test_a_rise_must_be_large_both_in_microseconds_and_beside_the_usual_round_trip(usual_us, rtt_us, alerts):
+    rig = warm(interval=30, extra={"rtt_us": usual_us})
+    rig.set("leaf0 swp11", rtt_us=rtt_us)
+    assert len(rig.run(180).seen) == alerts
+
+
+@pytest.mark.parametrize(("swing_us", "alerts"), [(30, 0), (70, 1)])
+def test_a_longer_round_trip_is_allowed_more_jitter(swing_us, alerts):
+    rig = warm(interval=30, extra={"rtt_us": 100})
+    for step in range(12):
+        rig.set("leaf0 swp11", rtt_us=100 + swing_us * (step % 2))
+        rig.run(30)
+    assert len(rig.seen) == alerts
+
+
+@pytest.mark.parametrize(("marked", "quiet_s"), [(0, 50), (0.3, 160)])
+def test_a_rise_must_last_a_minute_and_longer_behind_a_queue_that_may_yet_be_named(marked, quiet_s):
+    rig = warm(extra={"rtt_us": 5})
+    rig.load("leaf0 swp2", 0.5, marked=marked)
+    rig.set("gpu1 mlx5_0", rtt_us=200)
+    assert rig.run(quiet_s).seen == []
+    assert rig.run(30).seen == ["latency gpu1 mlx5_0"]

@@ -25,7 +25,9 @@ def test_discards_all_over_a_switch_are_one_alert():
     assert rig.run(60).seen == ["lossless_drops leaf0"]
 
 
-@pytest.mark.parametrize(("pausing", "severities"), [(0, []), (0.001, ["warning"]), (0.03, ["critical"])])
+@pytest.mark.parametrize(
+    ("pausing", "severities"), [(0, []), (0.001, ["warning"]), (0.003, ["warning"]), (0.015, ["critical"])]
+)
 def test_a_leap_in_a_total_counts_as_far_as_pauses_come_with_it(pausing, severities):
     rig = warm()
     rig.pause("leaf0 swp1", pausing)
@@ -59,10 +61,11 @@ def test_a_stray_discard_every_two_minutes_never_adds_up():
     assert rig.seen == []
 
 
-def test_one_large_burst_is_enough():
+@pytest.mark.parametrize(("packets", "alerts"), [(50, []), (105, ["lossless_drops leaf0 swp1"])])
+def test_one_burst_is_enough_if_it_is_large(packets, alerts):
     rig = warm(**COUNTED)
-    rig.bump("leaf0 swp1", lossless_discards=105)
-    assert rig.run(60).seen == ["lossless_drops leaf0 swp1"]
+    rig.bump("leaf0 swp1", lossless_discards=packets)
+    assert rig.run(60).seen == alerts
 
 
 def test_on_infiniband_the_remedy_is_not_about_pfc():
@@ -70,3 +73,29 @@ def test_on_infiniband_the_remedy_is_not_about_pfc():
     rig.set("leaf0 swp11", xmit_wait_ticks=1e6, tx_discards=50)
     assert "spine0 swp1" in rig.run(60).only.action
     assert "PFC" not in rig.only.action
+
+
+@pytest.mark.parametrize(("packets", "apart_s", "alerts"), [(8, 200, 1), (8, 400, 0), (3, 40, 0)])
+def test_two_small_bursts_add_up_if_they_are_close_together_and_more_than_strays(packets, apart_s, alerts):
+    rig = Rig(interval=40, **COUNTED).run(80)
+    rig.bump("leaf0 swp1", lossless_discards=packets)
+    rig.run(apart_s).bump("leaf0 swp1", lossless_discards=packets)
+    assert len(rig.run(160).seen) == alerts
+
+
+@pytest.mark.parametrize(("usual_per_s", "per_s", "alerts"), [(0, 3, 0), (0, 8, 1), (20, 120, 0), (20, 300, 1)])
+def test_a_total_must_leap_above_both_control_traffic_and_its_usual_rate(usual_per_s, per_s, alerts):
+    rig = Rig(interval=30)
+    rig.set("leaf0 swp1", rx_discards=usual_per_s)
+    rig.run(90).pause("leaf0 swp1", 0.02)
+    rig.set("leaf0 swp1", rx_discards=per_s)
+    assert len(rig.run(150).seen) == alerts
+
+
+@pytest.mark.parametrize(("denying_s", "alerts"), [(120, 1), (480, 0)])
+def test_the_denies_of_a_new_acl_take_minutes_to_become_usual(denying_s, alerts):
+    rig = Rig(interval=60).run(180)
+    rig.set("leaf0 swp1", rx_discards=100)
+    rig.run(denying_s).pause("leaf0 swp1", 0.02)
+    rig.set("leaf0 swp1", rx_discards=300)
+    assert len(rig.run(300).seen) == alerts

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
 from tests.rig import PAUSE_TIME, Rig, at, warm
 
 FRAMES = ("pfc_rx_frames_p3", "pfc_tx_frames_p3")
@@ -21,7 +23,8 @@ def test_a_storm_is_one_alert_at_its_root_with_its_victims(counters, share, caus
     assert rig.run(within_s).seen == ["pause_storm gpu1 mlx5_0"]
     assert {at("leaf0 swp2"), at("gpu0 mlx5_0"), at("spine0 swp1"), at("leaf1 swp11")} <= set(rig.only.affected)
     rig.run(200).heal()
-    assert (rig.run(300).only.cause, rig.only.state) == (cause, "resolved")
+    assert rig.run(150).only.state == "firing"
+    assert (rig.run(100).only.cause, rig.only.state) == (cause, "resolved")
 
 
 def test_a_root_with_no_agent_is_named_from_its_switch_s_counters():
@@ -65,11 +68,14 @@ def test_many_frames_with_traffic_flowing_are_no_storm(counters):
     assert rig.run(300).seen == []
 
 
-def test_many_frames_that_make_the_switch_pause_in_turn_are_a_storm():
+@pytest.mark.parametrize(
+    ("in_turn", "alerts"), [(0.05, []), (0.15, ["pause_storm gpu1 mlx5_0"]), (0.4, ["pause_storm gpu1 mlx5_0"])]
+)
+def test_many_frames_that_make_the_switch_pause_in_turn_are_a_storm(in_turn, alerts):
     rig = warm(**COUNTERS["frames only"])
     rig.pause("gpu1 mlx5_0", 0.6, load=0.35)
-    rig.pause("leaf0 swp1", 0.4, load=0.35)
-    assert rig.run(100).seen == ["pause_storm gpu1 mlx5_0"]
+    rig.pause("leaf0 swp1", in_turn, load=0.35)
+    assert rig.run(100).seen == alerts
 
 
 def test_one_sample_of_pauses_is_no_storm():
@@ -161,3 +167,66 @@ def test_on_infiniband_a_silent_leaf_in_a_storm_s_path_is_no_second_root():
     for port in range(1, 5):
         rig.pause(f"leaf1 swp{port}", 1.0)
     assert rig.run(80).seen == ["device_silent leaf1", "pause_storm gpu1 mlx5_0"]
+
+
+@pytest.mark.parametrize(("share", "severities"), [(0.1, []), (0.3, ["warning"]), (0.6, ["critical"])])
+def test_a_slow_receiver_is_graded_by_how_much_it_pauses(share, severities):
+    rig = Rig(interval=30).run(60)
+    rig.pause("gpu1 mlx5_0", share)
+    assert [each.severity for each in rig.run(120).alerts.values()] == severities
+
+
+@pytest.mark.parametrize(("share", "quiet_s"), [(1.0, 4), (0.6, 22)])
+def test_a_stall_is_named_within_seconds_and_a_slow_receiver_within_half_a_minute(share, quiet_s):
+    rig = Rig(interval=2).run(6)
+    rig.pause("gpu1 mlx5_0", share)
+    assert rig.run(quiet_s).seen == []
+    assert rig.run(6).seen == ["pause_storm gpu1 mlx5_0"]
+
+
+@pytest.mark.parametrize(
+    ("share", "load", "cause"),
+    [(0.95, 0.005, "stuck_receiver"), (0.95, 0.03, "slow_receiver"), (0.8, 0.005, "slow_receiver")],
+)
+def test_a_receiver_is_stuck_if_it_nearly_always_pauses_and_next_to_nothing_arrives(share, load, cause):
+    rig = Rig(interval=30).run(60)
+    rig.pause("gpu1 mlx5_0", share, load=load)
+    assert rig.run(120).only.cause == cause
+
+
+@pytest.mark.parametrize(("share", "is_victim"), [(0.03, False), (0.08, True)])
+def test_a_sender_that_is_barely_paused_is_no_victim(share, is_victim):
+    rig = Rig(interval=30).run(60)
+    rig.pause("gpu1 mlx5_0", 0.6)
+    rig.pause("leaf0 swp1", share)
+    assert (at("gpu0 mlx5_0") in rig.run(120).only.affected) == is_victim
+
+
+@pytest.mark.parametrize(
+    ("egress_load", "alerts"), [(0.7, ["pause_storm leaf0 swp1"]), (0.95, ["congestion leaf0 swp2"])]
+)
+def test_only_a_full_egress_excuses_a_switch_port_that_pauses(egress_load, alerts):
+    rig = Rig(interval=60).run(120)
+    rig.load("leaf0 swp2", egress_load)
+    rig.pause("leaf0 swp1", 0.4)
+    assert rig.run(240).seen == alerts
+
+
+@pytest.mark.parametrize(("egress_paused", "own_storms"), [(0.96, []), (0.8, ["pause_storm leaf0 swp1"])])
+def test_a_stalled_switch_port_is_a_root_too_unless_an_egress_is_paused_about_as_hard(egress_paused, own_storms):
+    rig = Rig(interval=30).run(60)
+    rig.pause("gpu1 mlx5_0", egress_paused)
+    rig.pause("leaf0 swp1", 1.0)
+    assert sorted(rig.run(120).seen) == ["pause_storm gpu1 mlx5_0", *own_storms]
+
+
+def test_of_very_many_slow_switch_ports_the_worst_are_named():
+    links = [Link(at(f"gpu{number} mlx5_0"), at(f"leaf{number} swp1"), 400) for number in range(24)]
+    devices = {link.a.device: Device(link.a.device, Role.HOST) for link in links}
+    devices |= {link.b.device: Device(link.b.device, Role.LEAF) for link in links}
+    rig = Rig(interval=30, topology=Topology(devices, links)).run(60)
+    for number, link in enumerate(links):
+        rig.pause(str(link.b), 0.7 - 0.02 * number)
+    seen = rig.run(120).seen
+    assert {f"pause_storm {link.b}" for link in links[:12]} <= set(seen)
+    assert "pause_storm leaf23 swp1" not in seen

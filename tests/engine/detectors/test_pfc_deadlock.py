@@ -12,7 +12,8 @@ def test_a_ring_of_stalled_links_is_one_alert_that_gives_the_cycle():
     assert rig.run(30).seen == ["pfc_deadlock leaf0 swp13"]
     assert [f"{each['device']} {each['port']}" for each in rig.only.evidence["cycle"]] == CYCLE
     rig.heal()
-    assert rig.run(300).only.state == "resolved"
+    assert rig.run(150).only.state == "firing"
+    assert rig.run(100).only.state == "resolved"
 
 
 def test_a_stall_that_leads_on_to_a_stuck_host_is_a_storm_whatever_loops_it_has():

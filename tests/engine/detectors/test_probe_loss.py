@@ -117,3 +117,52 @@ def test_a_bad_link_at_another_host_does_not_hide_it():
     drop(rig, 0.2)
     rig.ber("gpu0 mlx5_1", 3e-4, crc_errors=50, fec_uncorrectable_codewords=50)
     assert rig.run(300).seen == ["bad_link gpu0 mlx5_1", f"probe_loss {BAD}"]
+
+
+@pytest.mark.parametrize(("interval", "samples"), [(10, 6), (60, 5)])
+def test_loss_must_last_both_a_minute_and_several_samples(interval, samples):
+    rig = probing(interval=interval)
+    drop(rig, 1)
+    assert rig.run((samples - 1) * interval).seen == []
+    assert rig.run(interval).seen == [f"probe_loss {BAD}"]
+
+
+@pytest.mark.parametrize(
+    ("share", "severities"), [(0.01, []), (0.04, ["warning"]), (0.3, ["warning"]), (0.7, ["critical"])]
+)
+def test_loss_is_graded_by_its_share_of_the_probes(share, severities):
+    rig = probing(interval=60)
+    rig.set(BAD, probes_sent=30, probes_lost=30 * share)
+    assert [each.severity for each in rig.run(360).alerts.values()] == severities
+
+
+@pytest.mark.parametrize(("lost_per_s", "alerts"), [(0.05, 0), (0.1, 1)])
+def test_a_high_share_of_few_probes_needs_enough_losses_within_a_few_minutes(lost_per_s, alerts):
+    rig = probing()
+    rig.set(BAD, probes_sent=1, probes_lost=lost_per_s)
+    assert len(rig.run(320).seen) == alerts
+
+
+@pytest.mark.parametrize(("apart_s", "alerts"), [(90, 1), (180, 0)])
+def test_bursts_add_up_only_if_they_come_close_together(apart_s, alerts):
+    rig = probing(interval=30)
+    for _ in range(5):
+        rig.bump(BAD, probes_lost=60)
+        rig.run(apart_s)
+    assert len(rig.seen) == alerts
+
+
+@pytest.mark.parametrize(("lost_per_s", "is_named"), [(0.5, False), (0.8, True)])
+def test_a_second_port_shares_the_blame_only_if_it_loses_nearly_as_many(lost_per_s, is_named):
+    rig = probing(interval=60)
+    rig.set(BAD, probes_lost=1)
+    rig.set(PEERS[0], probes_lost=lost_per_s)
+    assert ("1 more port about as many" in rig.run(360).only.summary) == is_named
+
+
+@pytest.mark.parametrize(("times_worse", "alerts"), [(2, 1), (5, 2)])
+def test_an_alert_stays_put_until_another_port_is_far_worse(times_worse, alerts):
+    rig = probing(interval=60)
+    rig.set(BAD, probes_lost=0.5)
+    rig.run(360).set("gpu1 mlx5_1", probes_lost=0.5 * times_worse)
+    assert len(rig.run(600).seen) == alerts

@@ -58,7 +58,7 @@ def test_the_reordering_of_adaptive_routing_follows_the_load_and_is_no_fault():
     assert rig.seen == []
 
 
-@pytest.mark.parametrize(("per_s", "alerts"), [(0.2, 0), (5, 1)])
+@pytest.mark.parametrize(("per_s", "alerts"), [(0.5, 0), (2, 1)])
 def test_many_timeouts_are_a_fault_even_from_the_start(per_s, alerts):
     rig = Rig(interval=60, extra=COUNTERS)
     rig.set(NICS[0], ack_timeouts=per_s)
@@ -72,3 +72,44 @@ def test_bursts_add_up_only_if_they_come_close_together(quiet_s, alerts):
         rig.bump(NICS[0], ack_timeouts=500)
         rig.run(15 + quiet_s)
     assert len(rig.seen) == alerts
+
+
+@pytest.mark.parametrize(
+    ("interval", "later_s", "kinds"),
+    [
+        (30, 300, ["link_down"]),
+        (30, 720, ["link_down", "retransmissions"]),
+        (600, 0, ["link_down"]),
+        (600, 3600, ["link_down", "retransmissions"]),
+    ],
+)
+def test_a_dead_link_explains_those_that_begin_within_minutes_or_a_few_samples(interval, later_s, kinds):
+    rig = Rig(interval=interval, extra=COUNTERS).run(4 * interval)
+    cut(rig)
+    lose(rig.run(later_s))
+    assert [each.split()[0] for each in rig.run(6 * interval).seen] == kinds
+
+
+@pytest.mark.parametrize(("per_s", "alerts"), [(50, 0), (200, 1)])
+def test_reordering_must_leap_far_above_its_usual_rate(per_s, alerts):
+    rig = Rig(interval=60, extra=COUNTERS)
+    rig.set(NICS[0], packet_seq_errors=10)
+    rig.run(300).set(NICS[0], packet_seq_errors=per_s)
+    assert len(rig.run(360).seen) == alerts
+
+
+@pytest.mark.parametrize(("load", "samples", "alerts"), [(0.1, 5, 1), (0.1, 2, 0), (0.02, 5, 0)])
+def test_the_usual_rate_is_known_only_after_a_few_samples_with_traffic(load, samples, alerts):
+    rig = Rig(interval=60, extra=COUNTERS)
+    rig.set(NICS[0], tx_bytes=load * 50e9, rx_bytes=load * 50e9)
+    lose(rig.run(samples * 60), NICS[:1])
+    assert len(rig.run(360).seen) == alerts
+
+
+@pytest.mark.parametrize(("quiet_hours", "alerts"), [(1, 0), (3, 1)])
+def test_reordering_that_was_usual_is_forgotten_over_hours(quiet_hours, alerts):
+    rig = Rig(interval=600, extra=COUNTERS)
+    lose(rig, NICS[:1])
+    rig.run(3600).heal()
+    lose(rig.run(quiet_hours * 3600), NICS[:1])
+    assert len(rig.run(3600).seen) == alerts
