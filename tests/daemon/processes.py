@@ -1,9 +1,11 @@
 """The daemon as a process of its own that can be killed, and real agents for it, all on one clock that a test moves."""
 
 import asyncio
+import io
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -173,6 +175,8 @@ def _serve(settings, now, checkpoint_s):
                 await asyncio.sleep(checkpoint_s)
                 await self.service.port_side.checkpoint()
 
+    # Our log is pytest's file, which a test's full disk stops too. A line left in a buffer would fail the exit.
+    sys.stderr = io.TextIOWrapper(io.FileIO(2, "w", closefd=False), write_through=True)
     prepare_process("warning")
     controls = _controls(lambda: daemon.role.service)
     daemon = Daemon(Config.model_validate(settings), lambda: now.value, [controls], Hurried)
