@@ -191,10 +191,58 @@ def test_retransmissions_behind_the_link_are_its_evidence(port, hosts):
     assert alert.evidence["retransmits_behind_per_s"] == 20 * hosts
 
 
-@pytest.mark.parametrize(("codewords", "crc_per_s", "alerts"), [(1, 20, 1), (10, 20, 2), (4, 1, 2)])
+@pytest.mark.parametrize(
+    ("codewords", "crc_per_s", "alerts"), [(1, 20, 1), (2, 3, 1), (10, 20, 2), (4, 1, 2), (4, 2, 2)]
+)
 def test_a_stray_codeword_does_not_make_forwarded_errors_a_cable_s_own(codewords, crc_per_s, alerts):
     rig = warm()
     rig.set("leaf0 swp1", fec_uncorrectable_codewords=50, crc_errors=40)
     rig.set("gpu2 mlx5_0", crc_errors=crc_per_s)
     rig.bump("gpu2 mlx5_0", fec_uncorrectable_codewords=codewords)
+    assert len(rig.run(60).seen) == alerts
+
+
+@pytest.mark.parametrize(("replays_per_s", "signs"), [(5, []), (20, ["replays"])])
+def test_an_nvlink_may_replay_a_few_packets_a_second(replays_per_s, signs):
+    rig = Rig(extra={"nvlink_replays": 0})
+    rig.set("gpu0 mlx5_0", nvlink_replays=replays_per_s)
+    assert [alert.evidence["sign"] for alert in rig.run(60).alerts.values()] == signs
+
+
+@pytest.mark.parametrize(("lost_db", "cause"), [(2, "module_or_seating"), (4, "dirty_connector")])
+def test_a_connector_is_blamed_only_once_half_the_light_is_lost(lost_db, cause):
+    rig = Rig().run(60)
+    rig.ber("leaf0 swp1", 1e-4, rx_power_dbm=1 - lost_db)
+    assert rig.run(40).only.cause == cause
+
+
+@pytest.mark.parametrize(("lost_db", "cause"), [(0.5, "module_or_seating"), (2, "failing_transmitter")])
+def test_a_transmitter_that_is_fading_is_blamed_before_its_light_is_low(lost_db, cause):
+    rig = Rig().run(60)
+    rig.set("gpu0 mlx5_0", tx_power_dbm=2 - lost_db)
+    rig.ber("leaf0 swp1", 1e-4, rx_power_dbm=1 - lost_db)
+    assert rig.run(40).only.cause == cause
+
+
+@pytest.mark.parametrize(("earlier_ber", "cause"), [(8e-6, "dirty_connector"), (2.5e-6, "module_or_seating")])
+def test_light_that_was_always_dim_is_not_the_cause_if_the_link_ran_far_better_in_it(earlier_ber, cause):
+    rig = Rig()
+    rig.ber("leaf0 swp1", earlier_ber, rx_power_dbm=-5)
+    rig.run(60).ber("leaf0 swp1", 4e-5)
+    assert rig.run(40).only.cause == cause
+
+
+@pytest.mark.parametrize(("crc_per_s", "alerts"), [(80, 1), (240, 2)])
+def test_errors_out_of_a_switch_need_only_be_about_as_many_as_those_into_it(crc_per_s, alerts):
+    rig = Rig().run(60)
+    rig.set("leaf0 swp1", fec_uncorrectable_codewords=40, crc_errors=40)
+    rig.set("gpu2 mlx5_0", crc_errors=crc_per_s)
+    assert len(rig.run(60).seen) == alerts
+
+
+@pytest.mark.parametrize(("crc_per_s", "alerts"), [(1, 1), (4, 2)])
+def test_only_a_trickle_of_errors_is_put_down_to_a_distant_cable_without_a_trail(crc_per_s, alerts):
+    rig = Rig().run(60)
+    rig.set("leaf0 swp1", fec_uncorrectable_codewords=50, crc_errors=40)
+    rig.set("gpu2 mlx5_1", crc_errors=crc_per_s)
     assert len(rig.run(60).seen) == alerts

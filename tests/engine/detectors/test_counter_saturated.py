@@ -1,6 +1,8 @@
 import pytest
 
-from tests.rig import Rig
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
+from tests.rig import Rig, at
 
 
 @pytest.mark.parametrize(("width", "alerts"), [((8, True), 1), ((), 1), ((64, False), 0)])
@@ -30,3 +32,27 @@ def test_saturated_counters_all_over_the_fabric_are_one_chore():
         rig.bump(f"gpu{host} mlx5_0", link_downs=255)
     assert rig.run(100).seen == ["counter_saturated gpu0 mlx5_0"]
     assert len(rig.only.affected) == 3
+
+
+def test_a_few_saturated_counters_on_different_devices_are_each_named():
+    rig = Rig()
+    for host in range(3):
+        rig.bump(f"gpu{host} mlx5_0", link_downs=255)
+    assert len(rig.run(100).seen) == 3
+
+
+@pytest.mark.parametrize(("stuck", "alerts"), [(7, 7), (8, 1)])
+def test_many_saturated_counters_of_a_large_switch_are_one_chore_though_they_are_not_the_most(stuck, alerts):
+    links = [Link(at(f"leaf0 swp{port}"), at(f"spine0 swp{port}"), 400) for port in range(20)]
+    rig = Rig(topology=Topology({"leaf0": Device("leaf0", Role.LEAF), "spine0": Device("spine0", Role.SPINE)}, links))
+    for port in range(stuck):
+        rig.bump(f"leaf0 swp{port}", link_downs=255)
+    assert len(rig.run(60).seen) == alerts
+
+
+def test_the_alert_resolves_a_minute_after_the_counter_is_cleared():
+    rig = Rig()
+    rig.bump("gpu0 mlx5_0", link_downs=255)
+    rig.run(60).totals["gpu0", "mlx5_0"]["link_downs"] = 0
+    assert rig.run(50).only.state == "firing"
+    assert rig.run(40).only.state == "resolved"

@@ -20,7 +20,8 @@ def test_a_dead_switch_is_one_alert_with_its_neighbours_affected():
     assert rig.run(200).seen == ["device_down leaf0"]
     assert len(rig.only.affected) == 8 and rig.only.hosts == ("gpu0", "gpu1", "gpu2", "gpu3")
     rig.heal()
-    assert rig.run(200).only.state == "resolved"
+    assert rig.run(60).only.state == "firing"
+    assert rig.run(60).only.state == "resolved"
 
 
 def test_the_load_that_a_dead_spine_pushes_onto_the_other_is_its_symptom():
@@ -130,3 +131,21 @@ def test_hosts_with_no_agent_are_one_alert_though_slow_switches_see_them_go_a_sa
     kill(rig.run(3000), "gpu0", "gpu1")
     kill(rig.run(300), "gpu2", "gpu3")
     assert (rig.run(1500).seen, len(rig.only.faulty)) == (["device_down gpu0"], 4)
+
+
+@pytest.mark.parametrize(("links_down", "is_dead"), [(4, False), (7, True)])
+def test_a_silent_switch_is_dead_only_if_most_of_its_eight_links_are_down(links_down, is_dead):
+    rig = warm()
+    rig.silent = {"leaf0"}
+    far_ends = [far for end, far in rig.peers.items() if end.device == "leaf0"]
+    for far in far_ends[:links_down]:
+        rig.set(str(far), oper_up=0)
+    assert ("device_down leaf0" in rig.run(100).seen) == is_dead
+
+
+@pytest.mark.parametrize(("apart_s", "alerts"), [(90, 1), (240, 2)])
+def test_hosts_of_a_rack_that_go_down_minutes_apart_are_separate_faults(apart_s, alerts):
+    rig = Rig(topology=two_tiers(rack="r1"), interval=30).run(120)
+    kill(rig, "gpu0")
+    kill(rig.run(apart_s), "gpu1")
+    assert [each.state for each in rig.run(180).alerts.values()].count("firing") == alerts

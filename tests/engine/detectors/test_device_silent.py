@@ -1,6 +1,8 @@
 import pytest
 
-from tests.rig import warm
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
+from tests.rig import Rig, at, warm
 
 
 @pytest.mark.parametrize(("interval", "limit"), [(1, 30), (10, 30), (30, 90)])
@@ -10,7 +12,8 @@ def test_silence_takes_three_intervals_or_30_s(interval, limit):
     assert rig.run(limit).seen == []
     assert rig.run(interval).seen == ["device_silent gpu1"]
     rig.heal()
-    assert rig.run(90).only.state == "resolved"
+    assert rig.run(20).only.state == "firing"
+    assert rig.run(60).only.state == "resolved"
 
 
 def test_the_alerts_of_a_silent_device_stay_open_as_stale():
@@ -43,3 +46,12 @@ def test_several_hosts_of_one_switch_that_stop_together_are_one_alert_while_they
     rig.silent = {f"gpu{host}" for host in range(hosts)}
     rig.run(60).silent.remove("gpu0")
     assert len(rig.run(100).seen) == alerts
+
+
+@pytest.mark.parametrize(("hosts", "alerts"), [(9, 9), (10, 1)])
+def test_hosts_of_different_racks_that_stop_together_are_one_alert_only_if_they_are_many(hosts, alerts):
+    devices = {f"gpu{host}": Device(f"gpu{host}", Role.HOST, f"r{host}") for host in range(hosts)}
+    links = [Link(at(f"{name} eth0"), at(f"leaf0 swp{port}"), 400) for port, name in enumerate(devices)]
+    rig = Rig(topology=Topology(devices | {"leaf0": Device("leaf0", Role.LEAF)}, links)).run(40)
+    rig.silent = set(devices)
+    assert len(rig.run(60).seen) == alerts

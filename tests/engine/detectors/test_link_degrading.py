@@ -1,7 +1,8 @@
 import pytest
 
 from collector.engine import Engine
-from tests.rig import Rig, at, warm
+from collector.topology.graph import Topology
+from tests.rig import Rig, at, two_tiers, warm
 
 
 def test_a_link_that_returns_from_a_flap_far_worse_is_held_against_its_old_baseline():
@@ -103,7 +104,7 @@ def test_light_under_the_module_s_own_limit_is_a_fault_from_the_start_until_it_i
     assert (rig.run(150).seen, rig.only.cause) == (["link_degrading leaf0 swp1"], cause)
     rig.run(300).set(port, **{light: -7.8})
     assert rig.run(600).only.state == "firing"
-    rig.heal()
+    rig.set(port, **{light: -7})
     assert rig.run(420).only.state == "resolved"
 
 
@@ -122,6 +123,7 @@ def test_effective_errors_past_their_limit_are_a_warning_on_a_link_that_retries(
     [
         ({"module_temp_c": 54}, 2e-7, 0),
         ({"module_temp_c": 54}, 2e-6, 1),
+        ({"module_temp_c": 54, "rx_power_dbm": 0}, 2e-7, 0),
         ({"module_temp_c": 54, "rx_power_dbm": -1.5}, 2e-7, 1),
         ({"module_temp_c": 69}, 6e-6, 1),
     ],
@@ -160,3 +162,40 @@ def test_a_counter_that_stands_still_is_a_clean_past_only_once_no_exporter_could
     rig.ber("leaf0 swp1", 0)
     rig.run(60 + still_s).ber("leaf0 swp1", 2e-8)
     assert rig.run(480).seen == seen
+
+
+def test_a_rise_is_a_fault_once_it_has_lasted_a_minute():
+    rig = Rig().run(60)
+    rig.ber("leaf0 swp1", 5e-7)
+    assert rig.run(50).seen == []
+    assert rig.run(20).seen == ["link_degrading leaf0 swp1"]
+
+
+@pytest.mark.parametrize(("cables", "alerts"), [(3, 0), (4, 1)])
+def test_a_link_stands_out_only_among_enough_like_ports(cables, alerts):
+    whole = two_tiers()
+    rig = Rig(topology=Topology(whole.devices, whole.links[:cables]), interval=30)
+    rig.ber("leaf0 swp1", 8e-6)
+    assert len(rig.run(390).seen) == alerts
+
+
+@pytest.mark.parametrize(("warmer_c", "early_alerts"), [(3, 1), (10, 0)])
+def test_the_warning_for_a_module_that_is_warming_waits_ten_minutes_for_it_to_overheat(warmer_c, early_alerts):
+    rig = Rig(interval=60).run(360)
+    rig.ber("leaf0 swp1", 2e-6, module_temp_c=50 + warmer_c)
+    assert len(rig.run(480).seen) == early_alerts
+    assert rig.run(240).seen == ["link_degrading leaf0 swp1"]
+
+
+@pytest.mark.parametrize(("lost_db", "cause"), [(2, "module_or_seating"), (4, "dirty_connector")])
+def test_a_connector_is_blamed_only_once_half_the_light_is_lost(lost_db, cause):
+    rig = Rig(interval=30).run(180)
+    rig.ber("leaf0 swp1", 5e-7, rx_power_dbm=1 - lost_db)
+    assert rig.run(180).only.cause == cause
+
+
+def test_effective_errors_at_twice_their_limit_are_averaged_over_minutes_before_they_count():
+    rig = Rig(interval=60, extra={"infiniband": 1, "link_retry": 1, "effective_errors": 0, "symbol_errors": 0})
+    rig.run(720).set("leaf0 swp1", effective_errors=2e-11 * 425e9)
+    assert rig.run(480).seen == []
+    assert rig.run(300).only.evidence["sign"] == "effective"

@@ -13,7 +13,8 @@ def cut(rig, *ports):
 def test_a_dead_link_is_one_alert_that_resolves_once_the_link_holds():
     rig = warm()
     rig.both("leaf0 swp11", oper_up=0)
-    assert rig.run(40).seen == ["link_down leaf0 swp11"]
+    assert rig.run(20).seen == []
+    assert rig.run(20).seen == ["link_down leaf0 swp11"]
     rig.heal()
     assert rig.run(30).only.state == "firing"
     assert rig.run(60).only.state == "resolved"
@@ -134,3 +135,11 @@ def test_links_that_no_subnet_manager_makes_active_are_one_alert_that_blames_no_
     assert "subnet manager" in alert.action and "reseat" not in alert.action and "service" in alert.undo
     rig.heal()
     assert rig.run(80).only.state == "resolved"
+
+
+@pytest.mark.parametrize(("others_gbps", "severity"), [(50, "critical"), (100, "warning")])
+def test_a_slow_port_of_a_host_is_outside_the_fabric_only_beside_far_faster_ones(others_gbps, severity):
+    rig = Rig(plan=False, extra={"speed_gbps": others_gbps, "rx_bytes": 1e9, "tx_bytes": 1e9})
+    rig.set("gpu1 mlx5_0", speed_gbps=25)
+    rig.run(100).set("gpu1 mlx5_0", oper_up=0)
+    assert rig.run(60).only.severity == severity

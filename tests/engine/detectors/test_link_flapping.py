@@ -135,3 +135,12 @@ def test_ports_of_one_switch_that_flap_together_are_one_alert():
             rig.bump(f"spine0 swp{port}", both=True, link_downs=1)
         rig.run(60)
     assert (rig.seen, len(rig.only.faulty)) == (["link_flapping spine0 swp1"], 3)
+
+
+@pytest.mark.parametrize(("flaps", "apart_h", "alerts"), [(2, 10, 0), (3, 10, 1), (3, 14, 0)])
+def test_lone_flaps_are_a_fault_once_three_come_within_a_day(flaps, apart_h, alerts):
+    rig = Rig(interval=600).run(1200)
+    for _ in range(flaps):
+        rig.now += apart_h * 3600
+        flap(rig.run(600), 1, 1200)
+    assert len(rig.seen) == alerts

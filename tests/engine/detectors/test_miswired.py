@@ -22,7 +22,8 @@ def test_two_swapped_cables_are_one_alert_that_says_what_to_swap_and_ends_with_t
     assert "wrong rail" in rig.only.summary
     plug(rig, "gpu0 mlx5_0", "leaf0 swp1")
     plug(rig, "gpu0 mlx5_1", "leaf1 swp1")
-    assert rig.run(100).only.state == "resolved"
+    assert rig.run(40).only.state == "firing"
+    assert rig.run(60).only.state == "resolved"
 
 
 def test_other_spellings_of_the_planned_peer_are_not_miswiring():
@@ -46,3 +47,14 @@ def test_another_port_of_the_planned_switch_is_miswiring_though_the_switch_does_
     rig.silent = {"leaf0", "leaf1", "spine0", "spine1"}
     rig.redeclare("gpu1 mlx5_0", neighbor=Endpoint("leaf0", seen))
     assert rig.run(60).seen == ["miswired gpu1 mlx5_0"]
+
+
+@pytest.mark.parametrize(("cables", "names_every_move"), [(4, True), (8, False)])
+def test_the_remedy_spells_out_the_moves_of_a_small_tangle_but_not_all_of_a_large_one(cables, names_every_move):
+    rig = Rig(neighbors=True)
+    links = rig.topology.links[:cables]
+    for link, following in zip(links, [*links[1:], links[0]], strict=True):
+        plug(rig, str(link.a), str(following.b))
+    action = rig.run(60).only.action
+    assert action.startswith("Move the cable from ")
+    assert all(f" to {link.b}" in action for link in links) == names_every_move

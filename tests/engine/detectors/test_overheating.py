@@ -40,3 +40,28 @@ def test_a_module_that_runs_hot_when_a_job_warms_them_all_is_no_fault_of_the_coo
         rig.set(f"leaf0 swp{port}", module_temp_c=62)
     rig.set("leaf0 swp1", module_temp_c=busy_c)
     assert (rig.run(40).seen, rig.only.cause) == (["overheating leaf0 swp1"], "module")
+
+
+@pytest.mark.parametrize(("temp_c", "alerts"), [(69, 0), (71, 1)])
+def test_a_module_that_states_no_limit_is_held_to_the_commercial_range(temp_c, alerts):
+    rig = Rig()
+    rig.set("leaf0 swp1", module_temp_c=temp_c)
+    assert len(rig.run(40).seen) == alerts
+
+
+@pytest.mark.parametrize(
+    ("before_c", "after_c", "cause"),
+    [
+        pytest.param(54, 62, "cooling", id="warmed and nearly as hot"),
+        pytest.param(58, 62, "module", id="hardly warmed"),
+        pytest.param(42, 50, "module", id="far cooler"),
+    ],
+)
+def test_the_cooling_is_blamed_only_if_the_other_modules_have_warmed_and_are_nearly_as_hot(before_c, after_c, cause):
+    rig = Rig(extra={"module_temp_c": before_c})
+    rig.set("leaf0 swp1", module_temp_c=64)
+    rig.run(320)
+    for port in (2, 3, 4, 11, 12):
+        rig.set(f"leaf0 swp{port}", module_temp_c=after_c)
+    rig.set("leaf0 swp1", module_temp_c=71)
+    assert rig.run(40).only.cause == cause

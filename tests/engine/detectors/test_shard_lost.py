@@ -8,7 +8,8 @@ def test_a_shard_that_stops_publishing_is_one_alert_until_it_returns():
     stage.timeline.shards_heard_at["east"] = rig.now
     assert rig.run(20).seen == []
     assert rig.run(20).seen == ["shard_lost east"]
+    states = []
     for _ in range(4):
         stage.timeline.shards_heard_at["east"] = rig.now + 10
-        rig.run(10)
-    assert rig.only.state == "resolved"
+        states.append(rig.run(10).only.state)
+    assert states == ["firing", "firing", "resolved", "resolved"]

@@ -74,7 +74,7 @@ def test_a_twin_that_is_only_degrading_joins_the_alert():
 
 @pytest.mark.parametrize(
     ("serials", "second_dbm", "alerts"),
-    [(["MT22", "MT22"], -6, 1), ([], -3, 1), ([], -6, 2), (["MT22", "MT23"], -3, 2)],
+    [(["MT22", "MT22"], -6, 1), ([], -3, 1), ([], -3.5, 1), ([], -6, 2), (["MT22", "MT23"], -3, 2)],
 )
 def test_a_laser_that_feeds_two_hosts_is_one_fault(serials, second_dbm, alerts):
     rig = leaf(BY_LANE, serials)
@@ -126,3 +126,11 @@ def test_a_cable_with_one_serial_at_both_ends_has_no_connector_to_clean():
     rig.redeclare("gpu0 eth0", module_serial="AOC7")
     rig.run(40).ber("leaf0 Ethernet0", 1e-4, rx_power_dbm=-4)
     assert rig.run(40).only.action.startswith("Replace the cable between leaf0 Ethernet0 and gpu0 eth0 (serial AOC7)")
+
+
+@pytest.mark.parametrize(("apart_s", "alerts"), [(40, 1), (120, 2)])
+def test_neighbours_that_go_bad_minutes_apart_share_no_part(apart_s, alerts):
+    rig = leaf(BY_LANE)
+    rig.ber("leaf0 Ethernet0", 1e-4)
+    rig.run(apart_s).ber("leaf0 Ethernet8", 1e-4)
+    assert len(rig.run(60).seen) == alerts

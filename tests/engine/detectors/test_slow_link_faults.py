@@ -168,3 +168,75 @@ def test_a_level_is_one_alert_that_ends_at_either_end_of_the_cadences(interval, 
     assert rig.run(12 * interval).only.state == "firing"
     rig.heal()
     assert (rig.run(8 * interval).seen, rig.only.state) == ([f"{kind} {PORT}"], "resolved")
+
+
+@pytest.mark.parametrize(("errors", "gap_s", "alerts"), [(2, 240, 0), (3, 240, 1), (3, 360, 0)])
+def test_single_errors_are_a_fault_once_three_come_within_ten_minutes(errors, gap_s, alerts):
+    assert len(bursts(small(60), [gap_s] * errors, errors=1).seen) == alerts
+
+
+@pytest.mark.parametrize(("gap_h", "seen"), [(20, [f"bad_link {PORT}"]), (30, [])])
+def test_bursts_count_as_returning_if_each_comes_within_a_day_of_the_last(gap_h, seen):
+    rig = small(600)
+    for _ in range(3):
+        rig.now += gap_h * 3600
+        bursts(rig.run(600), [1200], errors=50)
+    assert rig.seen == seen
+
+
+@pytest.mark.parametrize(("decades_a_day", "seen"), [(2.4, []), (8, [f"link_degrading {PORT}"])])
+def test_a_modest_steady_rise_is_a_fault_only_if_it_would_reach_the_fec_limit_within_a_day(decades_a_day, seen):
+    rig, decades_a_sample = Rig(topology=one_host(), interval=600), decades_a_day / 144
+    # The baseline settles at the level of about the 15th sample, and the rise ends at 25 times that.
+    for step in range(-15, round(math.log10(25) / decades_a_sample)):
+        rig.ber(PORT, 2e-9 * 10 ** (step * decades_a_sample))
+        rig.run(600)
+    assert rig.seen == seen
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "alerts"),
+    [
+        pytest.param(1e-9, 1.5e-8, 0, id="15-fold"),
+        pytest.param(1e-9, 6e-8, 1, id="60-fold"),
+        pytest.param(1e-6, 5e-6, 0, id="5-fold near the limit"),
+        pytest.param(4e-7, 6e-6, 1, id="15-fold near the limit"),
+        pytest.param(1e-11, 5e-9, 0, id="500-fold and still tiny"),
+        pytest.param(1e-11, 2e-8, 1, id="2000-fold"),
+    ],
+)
+def test_the_step_that_makes_a_fault_is_smaller_the_nearer_it_ends_to_the_limit(before, after, alerts):
+    rig = Rig(topology=one_host(), interval=60)
+    rig.ber(PORT, before)
+    rig.run(1920).ber(PORT, after)
+    assert rig.run(420).seen == [f"link_degrading {PORT}"] * alerts
+
+
+def burst_tail(codewords_per_s, ratio):
+    """So many codewords have one bad symbol, and each further bin holds `ratio` of the one before."""
+    return {"fec_bin_0": 78e6} | {f"fec_bin_{bad}": codewords_per_s * ratio ** (bad - 1) for bad in range(1, 16)}
+
+
+@pytest.mark.parametrize(
+    ("codewords_per_s", "kinds"),
+    [
+        pytest.param(0.6, [], id="predicts 2e-17"),
+        pytest.param(15, ["link_degrading"], id="predicts 5e-16"),
+        pytest.param(6000, ["link_degrading"], id="predicts 2e-13"),
+        pytest.param(150_000, ["bad_link"], id="predicts 5e-12"),
+    ],
+)
+def test_a_tail_is_judged_by_the_frame_loss_that_it_predicts(codewords_per_s, kinds):
+    rig = small(600, extra=burst_tail(0, 0))
+    rig.set(PORT, **burst_tail(codewords_per_s, 0.25))
+    assert [alert.kind for alert in rig.run(2400).alerts.values()] == kinds
+
+
+@pytest.mark.parametrize(
+    ("codewords_per_s", "kinds"),
+    [pytest.param(4500, [], id="predicts 2.5e-9"), pytest.param(18_000, ["link_degrading"], id="predicts 1e-8")],
+)
+def test_on_a_link_that_retries_a_tail_matters_once_it_predicts_too_high_an_effective_ber(codewords_per_s, kinds):
+    rig = small(600, extra=burst_tail(0, 0) | {"infiniband": 1, "link_retry": 1})
+    rig.set(PORT, **burst_tail(codewords_per_s, 0.5))
+    assert [alert.kind for alert in rig.run(2400).alerts.values()] == kinds

@@ -7,11 +7,14 @@ from tests.rig import LINE_BYTES, Rig, at, two_tiers, warm, with_links
 SLOW = {"speed_gbps": 200, "rx_bytes": LINE_BYTES / 10, "tx_bytes": LINE_BYTES / 10}
 
 
-def test_a_link_slower_than_its_plan_is_one_alert():
+def test_a_link_slower_than_its_plan_is_one_alert_until_it_has_held_its_speed():
     rig = Rig()
     rig.both("leaf0 swp11", **SLOW)
     assert rig.run(60).seen == ["speed_mismatch leaf0 swp11"]
     assert rig.only.evidence == {"speed_gbps": 200, "expected_gbps": 400}
+    rig.heal()
+    assert rig.run(40).only.state == "firing"
+    assert rig.run(60).only.state == "resolved"
 
 
 @pytest.mark.parametrize(("reconfigured", "alerts"), [(False, 1), (True, 0)])
