@@ -9,7 +9,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.analysis.link_faults import by_cable, ends
-from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
+from collector.engine.analysis.pause_graph import FULL, SPREADING, PauseGraph
 from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -17,7 +17,7 @@ from collector.engine.detectors.needs import ROUND_TRIP
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
-from collector.model.arrays import Floats
+from collector.model.arrays import Floats, Ints
 from collector.model.catalogue import Domain
 from collector.model.updates import Finding
 
@@ -71,8 +71,7 @@ class Latency(Detector[Settings]):
         findings = scene.findings(self.name)
         if not findings:
             return
-        graph = scene.view(PauseGraph)
-        queues = np.union1d(graph.rows[graph.paused_bound >= SPREADING], scene.where_average("ecn_share", 0.05))
+        queues = _queues(scene)
         delayed = set(delayed_by(scene, queues).tolist()) if len(queues) else set()
         # A queue's own detector needs a little longer to name it. Probes that pass none are a fault apart.
         behind_a_queue = {row: each for row, each in findings.items() if row in delayed}
@@ -80,6 +79,15 @@ class Latency(Detector[Settings]):
         yield from _faults(
             scene, {row: each for row, each in behind_a_queue.items() if each.seen_at - each.since >= _QUEUE_WAIT_S}
         )
+
+
+def _queues(scene: Scene) -> Ints:
+    """Egress ports that are paused or mark. InfiniBand marks nothing: there a full port makes its switch pause."""
+    graph = scene.view(PauseGraph)
+    full = scene.where_average("tx_utilization", FULL)
+    full = full[graph.average_pressure()[scene.fabric.owner[full]] >= SPREADING]
+    paused, marking = graph.rows[graph.paused_bound >= SPREADING], scene.where_average("ecn_share", 0.05)
+    return np.unique(np.concatenate([paused, marking, full]))
 
 
 def _faults(scene: Scene, findings: dict[int, Finding]) -> Iterable[Fault]:
