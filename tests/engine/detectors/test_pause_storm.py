@@ -230,3 +230,13 @@ def test_of_very_many_slow_switch_ports_the_worst_are_named():
     seen = rig.run(120).seen
     assert {f"pause_storm {link.b}" for link in links[:12]} <= set(seen)
     assert "pause_storm leaf23 swp1" not in seen
+
+
+@pytest.mark.parametrize(("quiet_s", "alerts"), [(5, ["pause_storm gpu1 mlx5_0"]), (20, [])])
+def test_bursts_of_pauses_add_up_only_if_their_average_is_nearly_a_storm_s(quiet_s, alerts):
+    rig = Rig(interval=5).run(10)
+    for _ in range(7):
+        rig.pause("gpu1 mlx5_0", 0.25)
+        rig.run(5).pause("gpu1 mlx5_0", 0.01)  # a counter that stood still would look like one that is seldom refreshed
+        rig.run(quiet_s)
+    assert rig.seen == alerts

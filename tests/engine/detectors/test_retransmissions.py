@@ -79,7 +79,7 @@ def test_bursts_add_up_only_if_they_come_close_together(quiet_s, alerts):
     [
         (30, 300, ["link_down"]),
         (30, 720, ["link_down", "retransmissions"]),
-        (600, 0, ["link_down"]),
+        (600, 1800, ["link_down"]),
         (600, 3600, ["link_down", "retransmissions"]),
     ],
 )
