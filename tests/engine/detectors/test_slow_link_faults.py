@@ -223,7 +223,7 @@ def burst_tail(codewords_per_s, ratio):
         pytest.param(0.6, [], id="predicts 2e-17"),
         pytest.param(15, ["link_degrading"], id="predicts 5e-16"),
         pytest.param(6000, ["link_degrading"], id="predicts 2e-13"),
-        pytest.param(150_000, ["bad_link"], id="predicts 5e-12"),
+        pytest.param(150_000, ["bad_link"], id="predicts 4e-12"),
     ],
 )
 def test_a_tail_is_judged_by_the_frame_loss_that_it_predicts(codewords_per_s, kinds):
