@@ -1,4 +1,4 @@
-"""Durations and moments as people type them, in a flag or a query."""
+"""Durations and moments as people type them in a flag or a query, and durations as they read them."""
 
 import re
 from datetime import UTC, datetime
@@ -33,3 +33,9 @@ def parse_moment(text: str, now: float) -> float:
     if not 0 <= seconds <= _LATEST:
         raise InputError(f"{text!r} is not a time: give RFC 3339, Unix seconds, or how long ago, as in 2h")
     return seconds
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"

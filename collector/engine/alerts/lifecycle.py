@@ -11,7 +11,7 @@ from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.remedy import terms_of
 from collector.engine.alerts.whereabouts import is_left_over
-from collector.engine.analysis.fault import Fault, duration
+from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
@@ -19,6 +19,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import Diagnosis, FabricStage
 from collector.model.alert import Alert
 from collector.model.samples import MAX_INTERVAL_S
+from collector.parsing.times import duration
 
 # A fault that returns within this long of its last sign is the same alert, even if that had resolved.
 SAME_FAULT_S = 600.0

@@ -43,6 +43,13 @@ def neighbours(scene: Scene, device: int) -> list[int]:
     return list(set(scene.fabric.owner[peers[peers != NONE]].tolist()))
 
 
+def common_neighbour(scene: Scene, rows: list[int]) -> str | None:
+    """The device to which all of these ports are cabled."""
+    peers = scene.fabric.peer[rows]
+    is_one = (peers != NONE).all() and len(set(scene.fabric.owner[peers].tolist())) == 1
+    return scene.fabric.node_of(peers[0]).name if is_one else None
+
+
 def is_loose(scene: Scene, row: int) -> bool:
     """Its far end may be any port that reports: none is known, or only a name that its device does not use."""
     fabric, peer = scene.fabric, scene.peer(row)

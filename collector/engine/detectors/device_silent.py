@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, connected, duration
+from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbourhood
 from collector.engine.detectors.base import Detector
@@ -15,6 +15,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
+from collector.parsing.times import duration
 
 
 class Settings(Tuning):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Fault, duration
+from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.shared_parts import SharedParts
 from collector.engine.detectors.base import Detector
@@ -27,6 +27,7 @@ from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Floats
 from collector.model.updates import Finding
+from collector.parsing.times import duration
 
 _TREND_FACTOR = 8.0  # a smaller rise is enough where it is steady, or already near the limit
 _TREND_FIT = 0.8  # a single step scores 0.75 at best

@@ -11,7 +11,7 @@ from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages, outage_symptoms
-from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
+from collector.engine.analysis.together import Cables, by_cause, common_neighbour, is_loose, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import LINK_STATE
@@ -165,9 +165,8 @@ def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
     if count > 1 and count >= links_of(scene, group.device):
         reports = ", though it still reports" if scene.reporting[group.device.index] else ""
         action = f"Check the adapters, driver and power of {device}: so many cables do not fail at once."
-        peers = scene.fabric.peer[group.rows]
-        if (peers != NONE).all() and len(set(scene.fabric.owner[peers].tolist())) == 1:
-            action += f" They all lead to {scene.fabric.node_of(peers[0]).name}, so check its line card too."
+        if switch := common_neighbour(scene, group.rows):
+            action += f" They all lead to {switch}, so check its line card too."
         return f"All {count} links of {device} are down{reports}.{elsewhere}", action
     return (
         f"{plural(count, 'link')} of {device} went down together: {ports}.{elsewhere}",

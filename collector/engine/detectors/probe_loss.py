@@ -9,10 +9,10 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, plural
 from collector.engine.analysis.probe_paths import KIND
+from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import PROBES
-from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -104,14 +104,14 @@ def _lost_share(finding: Finding) -> float:
 
 
 def _account(scene: Scene, as_bad: list[int], others: list[int]) -> Account:
-    fabric, row = scene.fabric, as_bad[0]
-    worst, peers = scene.findings(KIND)[row], fabric.peer[as_bad]
+    row = as_bad[0]
+    worst = scene.findings(KIND)[row]
     summary = f"{scene.name(row)} loses {_lost_share(worst):.0%} of its probes"
     summary += f", and {plural(len(as_bad) - 1, 'more port')} about as many." if len(as_bad) > 1 else "."
     if len(as_bad) == 1:
         where = f"{scene.name(row)} and {scene.name(scene.peer(row))}"
-    elif (peers != NONE).all() and len(set(fabric.owner[peers].tolist())) == 1:
-        where = f"{fabric.node_of(peers[0]).name}, to which they are all cabled"
+    elif switch := common_neighbour(scene, as_bad):
+        where = f"{switch}, to which they are all cabled"
     else:
         where = "the switches between these ports"
     action = f"No other alert explains it. Check the ACLs, queues, routes and forwarding tables of {where}."

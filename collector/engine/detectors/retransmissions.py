@@ -8,10 +8,10 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, plural
 from collector.engine.analysis.retransmits import KIND, retransmit_evidence
+from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import RETRANSMITS
-from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
@@ -97,11 +97,10 @@ def _account(scene: Scene, rows: list[int]) -> Account:
     summary = f"{scene.name(rows[0])} sends {worst['retransmits_per_s']:,.0f} packets a second again"
     summary += f", and {plural(len(rows) - 1, 'more NIC')} retransmit too." if len(rows) > 1 else "."
     summary += " No other alert says where they are lost."
-    peers = fabric.peer[rows]
     if len(set(fabric.owner[rows].tolist())) == 1:
         where = f"the NICs, cables and switch ports of {fabric.node_of(rows[0]).name}"
-    elif (peers != NONE).all() and len(set(fabric.owner[peers].tolist())) == 1:
-        where = f"{fabric.node_of(peers[0]).name}, to which they are all cabled"
+    elif switch := common_neighbour(scene, rows):
+        where = f"{switch}, to which they are all cabled"
     else:
         where = "the switches and the peers that these NICs share"
     action = f"Look for discards and errors on {where}. `fabricwatch coverage` lists what cannot be seen from here."

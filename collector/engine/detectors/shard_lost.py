@@ -5,13 +5,14 @@ from functools import partial
 
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, duration, plural
+from collector.engine.analysis.fault import Account, Fault, plural
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
+from collector.parsing.times import duration
 
 
 class Settings(Tuning):

@@ -152,7 +152,7 @@ def test_a_qsfp_gives_its_weakest_lane_and_its_own_limits():
         (CMIS.replace("55.00", "75.00"), "bad", "75 C"),
         (QSFP.replace("-6.00", "-11.00"), "bad", "under the module's own limit"),
         (QSFP + "Transmitter technology : 0xa0 (Copper cable unequalized)", "ok", "nothing"),
-        (MLXLINK, "ok", "averages 2e-08 over 2.0 h"),
+        (MLXLINK, "ok", "averages 2e-08 over 2 h"),
         (MLXLINK.replace("2E-8", "1E-6"), "ok", "1e-06"),
         (MLXLINK.replace("2E-8", "5E-6"), "suspect", "5e-06"),
         (MLXLINK.replace("2E-8", "1E-5"), "bad", "1e-05"),

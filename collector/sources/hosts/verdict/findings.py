@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import TypeAlias
 
 from collector.model.catalogue import LANES
+from collector.parsing.times import duration
 from collector.sources.hosts.reading import Reading
 
 LIFETIME = "a lifetime total cannot prove a present fault: read it again later, and see whether it rises"
@@ -26,11 +27,5 @@ def by_lane(reading: Reading, name: str) -> dict[int, float]:
     return {lane: reading.values[key] for lane in LANES if (key := f"{name}_lane{lane}") in reading.values}
 
 
-def span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 3600 else f"{seconds / 3600:.1f} h"
-
-
 def between_readings(reading: Reading) -> str:
-    return "between two readings" + (f" {span(reading.seconds_between)} apart" if reading.seconds_between else "")
+    return "between two readings" + (f" {duration(reading.seconds_between)} apart" if reading.seconds_between else "")

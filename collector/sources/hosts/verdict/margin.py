@@ -7,8 +7,9 @@ import numpy as np
 
 from collector.engine.ports import fec
 from collector.model.catalogue import CATALOGUE, FEC_BINS, Fec
+from collector.parsing.times import duration
 from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.verdict.findings import LIFETIME, Findings, Verdict, between_readings, span
+from collector.sources.hosts.verdict.findings import LIFETIME, Findings, Verdict, between_readings
 
 _SUSPECT_FRAME_LOSS = 6.2e-11  # IEEE 802.3's budget for a whole link
 _AVERAGES_HIDE = "a lifetime average can hide a new fault or keep an old one"
@@ -82,7 +83,7 @@ def _raw_ber(reading: Reading, code: Fec) -> Findings:
     if ber is None and values.get("fec_received_bits") and "fec_corrected_bits" in values:
         ber = values["fec_corrected_bits"] / values["fec_received_bits"]
     if ber is not None:
-        since = f"over {span(window)}" if window else "since the last clear"
+        since = f"over {duration(window)}" if window else "since the last clear"
         yield _grade(ber, limit), f"pre-FEC BER averages {ber:.2g} {since}, {against}; {_AVERAGES_HIDE}"
 
 
