@@ -53,6 +53,15 @@ def test_congestion_explains_the_delay_behind_it_and_hides_none_elsewhere():
     assert rig.run(160).seen == ["latency gpu2 mlx5_1", "congestion leaf0 swp11"]
 
 
+def test_without_marks_a_full_uplink_on_a_pausing_switch_is_a_queue():
+    rig = warm(interval=20, extra={"rtt_us": 5})
+    rig.pause("leaf0 swp1", 0.3)
+    for port in range(11, 15):
+        rig.load(f"leaf0 swp{port}", 0.98, marked=0)
+    rig.set("leaf0 swp11", rtt_us=200)
+    assert rig.run(240).seen == ["congestion leaf0 swp11"]
+
+
 def test_at_long_intervals_the_jitter_of_a_storm_does_not_outlive_its_alert():
     rig = warm(interval=300, extra={"rtt_us": 5})
     rig.storm("gpu1 mlx5_0")
