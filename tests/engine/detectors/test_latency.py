@@ -54,7 +54,7 @@ def test_congestion_explains_the_delay_behind_it_and_hides_none_elsewhere():
 
 
 def test_without_marks_a_full_uplink_on_a_pausing_switch_is_a_queue():
-    rig = warm(interval=20, extra={"rtt_us": 5})
+    rig = warm(interval=20, extra={"rtt_us": 5}, detectors={"ecn_ineffective": {"enabled": False}})
     rig.pause("leaf0 swp1", 0.3)
     for port in range(11, 15):
         rig.load(f"leaf0 swp{port}", 0.98, marked=0)
