@@ -96,6 +96,8 @@ def _account(scene: Scene, rows: list[int]) -> Account:
     else:
         moves = {min(each, int(fabric.observed[each])): each for each in reversed(rows)}.values()
         steps = [f"from {name(int(fabric.observed[each]))} to {name(int(fabric.planned[each]))}" for each in moves]
-        action = f"Move the cable {'; '.join(steps[:_MOST_SPELLED_OUT])}. If the cabling is right, correct the plan."
+        if (left_out := len(steps) - _MOST_SPELLED_OUT) > 0:
+            steps[_MOST_SPELLED_OUT:] = [f"and {left_out:,} more, which are among the affected"]
+        action = f"Move the cable {'; '.join(steps)}. If the cabling is right, correct the plan."
     evidence = {"seen": name(seen), "planned": name(meant), "wrong_rail": bool(wrong_rail)}
     return Account(summary, action, evidence, affected=rows[1:], faulty=rows)

@@ -58,3 +58,4 @@ def test_the_remedy_spells_out_the_moves_of_a_small_tangle_but_not_all_of_a_larg
     action = rig.run(60).only.action
     assert action.startswith("Move the cable from ")
     assert all(f" to {link.b}" in action for link in links) == names_every_move
+    assert ("more, which are among the affected" not in action) == names_every_move
