@@ -21,6 +21,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.catalogue import Domain
+from collector.model.samples import MAX_INTERVAL_S
 
 _NO_MANAGER = "no_subnet_manager"
 
@@ -53,7 +54,9 @@ class LinkDown(Detector[Settings]):
             return
         peers, training_s = fabric.peer[rows], self.tuned("training_s", scene, rows)
         trained = scene.last("enabled_for_s")[rows] >= training_s
-        trained &= ~((peers != NONE) & (scene.last("enabled_for_s")[peers] < training_s))
+        # Where the far end was enabled and is up again, this end may be an exporter's old reading.
+        far_wait_s = np.where(scene.read("oper_up", peers) == 1, training_s + MAX_INTERVAL_S, training_s)
+        trained &= ~((peers != NONE) & (scene.last("enabled_for_s")[peers] < far_wait_s))
         lasting = scene.last("down_for_s")[rows] >= np.maximum(self.tuned("lasting_s", scene, rows), 1e-3)
         due = set(rows[trained & lasting].tolist())
         cables = grouped(rows[trained].tolist(), lambda row: min(ends(scene, [row])))

@@ -143,3 +143,11 @@ def test_a_slow_port_of_a_host_is_outside_the_fabric_only_beside_far_faster_ones
     rig.set("gpu1 mlx5_0", speed_gbps=25)
     rig.run(100).set("gpu1 mlx5_0", oper_up=0)
     assert rig.run(60).only.severity == severity
+
+
+def test_an_end_that_still_reads_down_after_the_other_was_enabled_and_came_up_gets_time_to_catch_up():
+    rig = cut(warm(interval=60), "leaf0 swp11")
+    rig.set("spine0 swp1", admin_up=0)
+    rig.run(300).set("spine0 swp1", admin_up=1, oper_up=1)
+    assert rig.run(600).seen == []
+    assert rig.run(180).seen == ["link_down leaf0 swp11"]
