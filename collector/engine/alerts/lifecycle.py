@@ -144,7 +144,8 @@ class Lifecycle:
             interval = max(scene.interval(place) for place in (fault.place, entry.place) if place is not None)
             trail_s = max(_TRAIL_S, 5 * scene.interval(fault.place))
             overlaps = entry in asserted or fault.since <= entry.last_sign + trail_s
-            began_later = fault.since >= entry.onset - max(_ONSET_SLACK_S, 2 * interval)
+            # A cause may need a whole sample to show, and its device may sample an interval after the symptom's.
+            began_later = fault.since >= entry.onset - max(_ONSET_SLACK_S, 3 * interval)
             if overlaps and began_later and entry.alert.id in self._open and entry.symptoms.include(kind, fault.place):
                 return entry
         return None

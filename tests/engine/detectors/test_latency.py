@@ -95,3 +95,10 @@ def test_a_rise_must_last_a_minute_and_longer_behind_a_queue_that_may_yet_be_nam
     rig.set("gpu1 mlx5_0", rtt_us=200)
     assert rig.run(quiet_s).seen == []
     assert rig.run(30).seen == ["latency gpu1 mlx5_0"]
+
+
+def test_at_long_intervals_a_storm_explains_delay_that_showed_three_samples_before_it():
+    rig = warm(interval=120, extra={"rtt_us": 5})
+    rig.set("gpu3 mlx5_1", rtt_us=200)
+    rig.run(360).storm("gpu1 mlx5_0")
+    assert rig.run(1200).seen == ["pause_storm gpu1 mlx5_0"]
