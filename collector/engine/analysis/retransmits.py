@@ -30,7 +30,7 @@ def with_retransmissions(scene: Scene, faults: list[Fault], downs_links: bool) -
 
 def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:
     began_lately = scene.time - fault.since <= max(_ONSET_S, _ONSET_SAMPLES * scene.interval(fault.place))
-    return began_lately or (fault.critical and not downs_links)
+    return began_lately or fault.returns_within_s > 0 or (fault.critical and not downs_links)
 
 
 def retransmit_evidence(scene: Scene) -> dict[str, float]:

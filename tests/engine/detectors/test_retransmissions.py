@@ -113,3 +113,11 @@ def test_reordering_that_was_usual_is_forgotten_over_hours(quiet_hours, alerts):
     rig.run(3600).heal()
     lose(rig.run(quiet_hours * 3600), NICS[:1])
     assert len(rig.run(3600).seen) == alerts
+
+
+def test_each_return_of_a_link_that_flaps_slowly_explains_them():
+    rig = warm(interval=120, extra=COUNTERS)
+    for _ in range(5):
+        rig.run(480).bump("leaf0 swp1", both=True, link_downs=1)
+    lose(rig, NICS[:1])
+    assert rig.run(720).seen == ["link_flapping gpu0 mlx5_0"]
