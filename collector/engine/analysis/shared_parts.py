@@ -55,7 +55,10 @@ class SharedParts:
         parts = [list(dict.fromkeys(port for tie in part for port in tie)) for part in connected(ties, list)]
         parts.sort(key=len, reverse=True)
         left = {id(cable): cable for cable in cables}
-        for ports in parts:
+        for part in parts:
+            ports = [port for port in part if port not in by_port or id(by_port[port]) in left]
+            if len(ports) < 2:
+                continue  # a larger group has taken its other cables
             members = {id(by_port[port]) for port in ports if port in by_port}
             if present := [left.pop(key) for key in list(left) if key in members]:
                 self._remember(tuple(fabric.endpoint(port) for port in ports), scene.time)

@@ -134,3 +134,11 @@ def test_neighbours_that_go_bad_minutes_apart_share_no_part(apart_s, alerts):
     rig.ber("leaf0 Ethernet0", 1e-4)
     rig.run(apart_s).ber("leaf0 Ethernet8", 1e-4)
     assert len(rig.run(60).seen) == alerts
+
+
+def test_a_cable_that_could_belong_to_a_group_at_either_end_joins_only_the_larger():
+    rig = Rig()
+    for port in ("leaf0 swp1", "leaf0 swp2", "leaf0 swp3", "leaf1 swp1"):
+        rig.ber(port, 1e-4)
+    assert rig.run(200).seen == ["bad_link leaf0 swp1", "bad_link leaf1 swp1"]
+    assert [alert.cause for alert in rig.alerts.values()] == ["shared_component", "module_or_seating"]
