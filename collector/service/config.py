@@ -24,6 +24,7 @@ from collector.engine.tuning import Tuning
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
 from collector.parsing.documents import Address, Section, ServerTls, explain, read_yaml
+from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import GrpcSettings, Limits
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.infiniband.ufm_settings import UfmSettings
@@ -107,6 +108,7 @@ class Config(Section):
     notify: NotifySettings = NotifySettings()
     slurm: SlurmSettings = SlurmSettings()
     drain: DrainSettings = DrainSettings()
+    repairs: RepairSettings = RepairSettings()
     cluster: ClusterSettings | None = None
     detectors: dict[str, Any] = Field(default_factory=dict)
 

@@ -17,6 +17,7 @@ from collector.model.alert import Alert
 from collector.model.jobs import Job
 from collector.model.samples import Declaration
 from collector.model.updates import Update
+from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.jobs.poller import poll_slurm
 from collector.store.events import Event, alert_event
@@ -40,6 +41,7 @@ class FabricSide:
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
+        self.repairs = Repairs(runtime, self.ledger, diagnoser)
 
     def set_topology(self, topology: Topology) -> None:
         self.diagnoser.set_topology(topology)

@@ -13,6 +13,8 @@ Kind: TypeAlias = Literal[
     "silence",
     "job",
     "repair",
+    "modules",
+    "pulled",
     "notice",
     "announced",
     "muted",
