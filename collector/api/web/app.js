@@ -1,4 +1,5 @@
-// Routing, and the refresh loop. A view is {element, title, refresh(firing), close?}; it throws if it cannot refresh.
+// Routing, and the refresh loop. A page is a function (parameters, site) that returns a view.
+// A view is {element, title, refresh(firing), close?}; it throws if it cannot refresh.
 
 import { alertView } from "./alert.js";
 import { alertsView } from "./alerts.js";
@@ -13,6 +14,7 @@ import { silencesView } from "./silences.js";
 const REFRESH_MS = 2500;
 const STALE_MS = 12000;
 const MOST_FIRING = 500;
+const LOADED_ON_DEMAND = ["port", "job", "report", "repairs"];
 const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) =>
   document.getElementById(id),
 );
@@ -30,11 +32,36 @@ function route() {
     ["ports", portsView],
     ["silences", silencesView],
   ]);
+  if (LOADED_ON_DEMAND.includes(page)) views.set(page, onDemand(page));
   view?.close?.();
-  view = (views.get(page) ?? overview)({ ...parameters, id }, site);
+  view = (views.get(page) ?? overview)({ ...parameters, ...(id && { id }) }, site);
   fill(main, view.element);
   window.scrollTo(0, 0);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === page ? "page" : null;
+}
+
+/** The page that is the default export of the module of this name. */
+function onDemand(name) {
+  return (...given) => {
+    const element = h("div");
+    let loaded, closed;
+    return {
+      element,
+      get title() {
+        return loaded?.title ?? "Loading";
+      },
+      async refresh(firing) {
+        const module = await import(`./${name}.js`);
+        if (closed) return;
+        if (!loaded) fill(element, (loaded = module.default(...given)).element);
+        await loaded.refresh(firing);
+      },
+      close() {
+        closed = true;
+        loaded?.close?.();
+      },
+    };
+  };
 }
 
 async function refresh() {
