@@ -1,6 +1,9 @@
 """A scheduler's job, as far as the network cares."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+JobSource = Literal["api", "slurm", "kubernetes"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +17,4 @@ class Job:
     # Set where this is only a second id of a job, such as `21+1`: its nodes, as a host list. `nodes` is then empty,
     # so that lists and alerts name each job once.
     alias_nodes: str = ""
+    source: JobSource | None = None  # None in jobs that were stored when a collector had only one source

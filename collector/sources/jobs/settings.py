@@ -17,6 +17,10 @@ class SlurmSettings(Section):
     ca: Path | None = None
     interval_s: float = Field(60, ge=1)
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.command or self.url)
+
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         if self.command and self.url:

@@ -1,5 +1,6 @@
 """The job list, as `squeue --json` and slurmrestd give it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from collector.parsing.documents import explain
 from collector.topology.hostlist import MOST_HOSTS, expand_hostlist
 
 MOST_JOBS = 100_000
+SLURM_ID = re.compile(r"[0-9]{1,10}([_+][0-9]{1,10})?")
 _MOST_PLACEMENTS = 500_000
 _NO_VALUE = 0xFFFF_FFFE  # how older releases write a number that is not set
 _ENDED = {
