@@ -17,9 +17,9 @@ from collector.model.alert import Alert
 from collector.model.jobs import Job
 from collector.model.samples import Declaration
 from collector.model.updates import Update
+from collector.service.jobs import Jobs
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
-from collector.sources.jobs.poller import poll_slurm
 from collector.store.events import Event, alert_event
 from collector.store.records import RecordStore
 from collector.topology.graph import Topology
@@ -41,6 +41,8 @@ class FabricSide:
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
+        self.jobs = Jobs(runtime, self.ledger, diagnoser)
+        self.set_jobs = self.jobs.put
         self.repairs = Repairs(runtime, self.ledger, diagnoser)
 
     def set_topology(self, topology: Topology) -> None:
@@ -56,8 +58,7 @@ class FabricSide:
         notifier = Dispatcher(config.notify, self.ledger, runtime.health, self.clock, runtime.url, runtime.runbook_url)
         runtime.background(notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
-        if config.slurm.command or config.slurm.url:
-            runtime.every(config.slurm.interval_s, self.poll_jobs, at_once=True)
+        self.jobs.start()
 
     def expect(self, declaration: Declaration, last_sample_at: float) -> None:
         self.diagnoser.expect(declaration, last_sample_at, source="")
@@ -79,10 +80,6 @@ class FabricSide:
         ended_before = self.clock() - self._runtime.config.retention_days * 86_400
         with suppress(sqlite3.Error):  # the store's health says why
             await asyncio.to_thread(self.ledger.store.expire, ended_before)
-
-    async def poll_jobs(self) -> None:
-        if self.ledger.writable:
-            await poll_slurm(self._runtime.config.slurm, self.set_jobs, self._runtime.health, self.clock)
 
     async def resume(self) -> None:
         """Carry on from the stored state, on taking over from another diagnoser."""
@@ -133,17 +130,6 @@ class FabricSide:
     async def end_silence(self, silence: Silence) -> None:
         ended = replace(silence, ends_at=min(silence.ends_at, self.clock()))
         await self.ledger.commit([Event("silence", ended.id, asdict(ended), ended.ends_at)])
-
-    async def set_jobs(self, jobs: list[Job]) -> None:
-        """`jobs` is the whole list: a running job that is missing from it has ended."""
-        running, listed = self.ledger.live.jobs, {job.id for job in jobs}
-        ended = [replace(job, ended_at=self.clock()) for job in running.values() if job.id not in listed]
-        changed = [job for job in jobs if running.get(job.id) != job] + ended
-        try:
-            await self.ledger.commit(Event("job", job.id, asdict(job), job.ended_at) for job in changed)
-        finally:
-            if self.ledger.writable:  # on a full disk too, alerts should name the jobs that they hurt
-                await self._worker.call(lambda: self.diagnoser.set_jobs(jobs))
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
         if not self.ledger.writable:

@@ -72,7 +72,7 @@ def test_any_input_gives_jobs_or_a_message(content):
 
 
 def poll(collector):
-    collector.run(collector.service.fabric_side.poll_jobs())
+    collector.run(collector.service.fabric_side.jobs.poll_slurm())
     return collector.http.get("/readyz").json()["problems"].get("slurm")
 
 
