@@ -142,6 +142,10 @@ class RecordStore:
             for key, document, ended in self._rows(sql, [kind, ended_after])
         ]
 
+    def records_starting(self, kind: Kind, prefix: str) -> list[Document]:
+        sql = "SELECT document FROM records WHERE kind = ? AND key >= ? AND key < ? ORDER BY key"
+        return [json.loads(document) for (document,) in self._rows(sql, [kind, prefix, f"{prefix}\U0010ffff"])]
+
     def record(self, kind: Kind, key: str) -> Document | None:
         rows = self._rows("SELECT document FROM records WHERE kind = ? AND key = ?", [kind, key])
         return next((json.loads(document) for (document,) in rows), None)
