@@ -17,12 +17,17 @@ class TopologyWatch:
     def __init__(self, paths: tuple[Path, ...], health: ComponentHealth) -> None:
         self._paths, self._health = paths, health
         self._stamps, self._reloading = self._read_stamps(), asyncio.Lock()
+        self._cables = 0  # of the plan in force
 
     def load(self) -> Topology:
         topology = load_topology(self._paths)
         if self._paths:
-            log.info("topology: %d devices, %d links", len(topology.devices), len(topology.links))
-            self._health.report("topology", None)
+            before, cables = self._cables, len(topology.links)
+            if before and not cables:
+                raise InputError(f"the new files have no cables, where there were {before:,}")
+            log.info("topology: %d devices, %d links", len(topology.devices), cables)
+            self._health.report("topology", _doubt(before, cables))
+            self._cables = cables
         return topology
 
     async def reload(self, apply: Callable[[Topology], Awaitable[None]], always: bool = False) -> None:
@@ -38,6 +43,15 @@ class TopologyWatch:
 
     def _read_stamps(self) -> list[tuple[int, ...] | None]:
         return [_stamp(path) for path in self._paths]
+
+
+def _doubt(before: int, cables: int) -> str | None:
+    """A file that was cut short still reads well, and nobody would miss the cables that it lost."""
+    if not cables:
+        return "the files have no cables"
+    if 2 * cables < before:
+        return f"the plan went from {before:,} cables to {cables:,}; if that is right, send SIGHUP to clear this"
+    return None
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
