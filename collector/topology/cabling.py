@@ -1,5 +1,6 @@
 """Merges what several files say into one topology, with each device and cable once."""
 
+import logging
 import re
 import sys
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from collector.topology.names import device_key, port_key, same_device
 from collector.topology.rails import infer_rails
 from collector.topology.roles import infer_roles, role_from_names
 
+log = logging.getLogger(__name__)
+
 MAX_CABLES = 2_000_000
 # Names that only switch operating systems give to ports.
 _SWITCH_PORT = re.compile(r"swp\d|ethernet-?\d|(e|et|eth)\d+[/-]\d|(et|xe|ge)-\d|.*(gige|gigabitethernet|\dge)\d")
@@ -27,6 +30,8 @@ class _Node:
     role: Role | None = None
     likely_role: Role | None = None
     rack: str | None = None
+    height: float | None = None
+    labels: dict[str, str] = field(default_factory=dict)  # by port key
     forwards: bool = False
     on_a_tier: bool = True
     cables: dict[str, int] = field(default_factory=dict)  # by port key
@@ -44,11 +49,22 @@ class Cabling:
         self._ports: dict[str, tuple[str, str]] = {}
         self._links: list[Link] = []
         self._sources: list[str] = []
+        self._at_two_heights: dict[str, None] = {}
 
-    def add_device(self, name: str, role: Role | None = None, rack: str | None = None) -> None:
+    def add_device(
+        self, name: str, role: Role | None = None, rack: str | None = None, height: float | None = None
+    ) -> None:
         node = self._node(name)
         node.role = _agreed(node.role, role, "role", node.name)
         node.rack = _agreed(node.rack, rack, "rack", node.name)
+        if height is not None and height != node.height:
+            if node.height is not None:  # a sheet may give each line card of a chassis its own
+                self._at_two_heights[node.name] = None
+            node.height = height if node.height is None else min(node.height, height)
+
+    def add_label(self, end: Endpoint, label: str) -> None:
+        """The first one stands."""
+        self._node(end.device).labels.setdefault(self._port_of(end)[1], label)
 
     def hint(self, name: str, role: Role | None = None, forwards: bool = False, on_a_tier: bool = True) -> None:
         """What a format implies about a device. A role that a file states wins over it."""
@@ -128,12 +144,26 @@ class Cabling:
             node.forwards |= not switch_ports.isdisjoint(ports[name])
         known = {name: role for name, node in nodes.items() if (role := _role(node, ports[name]))}
         roles = infer_roles(neighbors, known, {name for name, node in nodes.items() if node.forwards})
-        rails = infer_rails(self._links, roles)
+        rails, labels = infer_rails(self._links, roles), self._labels(nodes)
         devices = {
-            name: Device(name, roles.get(name), node.rack, rails.get(name), tuple(node.aliases))
+            name: Device(
+                name, roles.get(name), node.rack, rails.get(name), tuple(node.aliases), node.height, labels[name]
+            )
             for name, node in nodes.items()
         }
+        if odd := list(self._at_two_heights):
+            log.warning("devices at more than one height: %d, such as %s; taking the lowest", len(odd), odd[0])
         return Topology(devices, self._links)
+
+    def _labels(self, nodes: dict[str, _Node]) -> dict[str, dict[str, str]]:
+        """By device and port. A label that only one end has is the cable's, and so is on both."""
+        labels: dict[str, dict[str, str]] = {name: {} for name in nodes}
+        for link in self._links if any(node.labels for node in nodes.values()) else ():
+            at_a, at_b = (nodes[end.device].labels.get(self._port(end.port)[1], "") for end in (link.a, link.b))
+            if at_a or at_b:
+                labels[link.a.device][link.a.port] = at_a or at_b
+                labels[link.b.device][link.b.port] = at_b or at_a
+        return labels
 
     def _node(self, spelling: str) -> _Node:
         if node := self._by_spelling.get(spelling):

@@ -13,6 +13,8 @@ class Device:
     rack: str | None = None
     rail: int | None = None  # of a leaf: the NIC position that its hosts plug into it
     aliases: tuple[str, ...] = ()  # what a source or a neighbour may call it, such as its node GUID
+    height: float | None = None  # its lowest unit in the rack
+    cable_labels: dict[str, str] = field(default_factory=dict, hash=False)  # by port: what is printed on that end
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +33,6 @@ class Topology:
 
     devices: dict[str, Device] = field(default_factory=dict)
     links: list[Link] = field(default_factory=list)
+
+    def label(self, end: Endpoint) -> str | None:
+        return self.devices[end.device].cable_labels.get(end.port)

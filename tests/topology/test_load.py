@@ -123,7 +123,14 @@ def test_a_leaf_that_takes_whole_hosts_has_no_rail(tmp_path):
 def test_show_prints_json_or_tables(tmp_path):
     (path := tmp_path / "links.csv").write_text(CLEAN)
     document = json.loads(fabricwatch("topology", "show", path, path, "--json").stdout)
-    assert document["devices"][0] == {"name": "n1", "role": "host", "rack": "r1", "rail": None, "aliases": []}
+    assert document["devices"][0] == {
+        "name": "n1",
+        "role": "host",
+        "rack": "r1",
+        "height": None,
+        "rail": None,
+        "aliases": [],
+    }
     assert [(link["device"], link["peer_port"]) for link in document["links"]] == [
         ("n1", "Ethernet1/47"),
         ("s1", "swp1"),

@@ -1,4 +1,4 @@
-"""One row per cable, under our own column names or NetBox's."""
+"""One row per cable, under our own column names, a cabling sheet's or NetBox's."""
 
 import csv
 import difflib
@@ -11,7 +11,7 @@ from typing import Any
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
-from collector.parsing.names import checked_name
+from collector.parsing.names import checked_name, cleaned_label
 from collector.parsing.tables import (
     NOT_REPORTED,
     THOUSANDS_POINT,
@@ -24,12 +24,17 @@ from collector.parsing.tables import (
 )
 from collector.topology.cabling import Cabling
 from collector.topology.formats import netbox
+from collector.topology.formats.headings import OTHER_NAMES
 
 log = logging.getLogger(__name__)
 
 _REQUIRED = ("device", "port", "peer_device", "peer_port")
 _OPTIONAL = ("speed_gbps", "role", "peer_role", "rack", "peer_rack", "domain", "length_m")
-_NAMES = {column_key(name): name for name in _REQUIRED + _OPTIONAL}
+_FOR_TECHNICIANS = ("height", "peer_height", "label", "peer_label")
+_COLUMNS = _REQUIRED + _OPTIONAL + _FOR_TECHNICIANS
+_NAMES = {column_key(name): name for name in _COLUMNS}
+_UNIT = r"(?:r?u ?)?(\d{1,2}(?:[.,]\d{1,2})?)(?: ?r?u)?"
+_HEIGHT = re.compile(rf"{_UNIT}(?: ?[-\N{{EN DASH}}] ?{_UNIT})?", re.IGNORECASE | re.ASCII)
 _ALL_NAMES = {*_NAMES.values(), *netbox.NAMES.values()}
 
 
@@ -43,7 +48,9 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
     positions, left_out = _positions(header, cabling.source, from_netbox), []
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
-    indexes = [positions.get(name, width) for name in _REQUIRED + _OPTIONAL]
+    indexes = [positions.get(name, width) for name in _COLUMNS]
+    heights = [positions[name] for name in ("height", "peer_height") if name in positions]
+    unread_heights: list[tuple[int, str]] = []
     amounts = [positions[name] for name in ("speed_gbps", "length_m") if name in positions]
     body = ("" if is_filler(line) else line + "\n" for line in lines[header.line :])
     rows, number = csv.reader(body, delimiter=header.separator, skipinitialspace=True), header.line + 1
@@ -58,6 +65,7 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
                 cells += [""] * (width + 1 - len(cells))
                 for index in amounts if header.decimal_comma else ():
                     cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
+                unread_heights += [(number, cells[index]) for index in heights if _is_no_height(cells[index])]
                 if not from_netbox:
                     _add([cells[index] for index in indexes], cabling)
                 elif not _add_from_netbox({name: cells[positions.get(name, width)] for name in _ALL_NAMES}, cabling):
@@ -70,10 +78,19 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
         log.warning(
             "%s: left out %d cables %s; the first is row %d", cabling.source, len(left_out), reason, left_out[0]
         )
+    if unread_heights:  # no reason to go without the cables
+        message = "%s: ignoring %d heights that are no rack unit such as 12 or U12; the first is in row %d: %.40r"
+        log.warning(message, cabling.source, len(unread_heights), *unread_heights[0])
+    if all(map(is_filler, lines[header.line :])):
+        log.warning("%s: has a header and no cables; was it cut short?", cabling.source)
+    if positions.get("label") == 0 and any(line.lstrip(' "').startswith("#") for line in lines[header.line :]):
+        log.warning("%s: rows that start with # are comments; put such labels in a later column", cabling.source)
 
 
 def _is_netbox(names: list[str]) -> bool:
     keys = set(map(column_key, names))
+    if {OTHER_NAMES.get(key) for key in keys} >= set(_REQUIRED):
+        return False
     return len(keys & netbox.END_KEYS) > sum(column_key(name) in keys for name in _REQUIRED)
 
 
@@ -83,11 +100,11 @@ def _known_names(from_netbox: bool) -> dict[str, str]:
 
 def _count_known(names: list[str]) -> int:
     known = _known_names(_is_netbox(names))
-    return sum(column_key(name) in known for name in names)
+    return sum(column_key(name) in known or column_key(name) in OTHER_NAMES for name in names)
 
 
 def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]:
-    positions, unknown = {}, []
+    positions, others, unknown = {}, [], []
     for index, title in enumerate(header.names):
         name = _known_names(from_netbox).get(column_key(title))
         if name in positions:
@@ -95,6 +112,12 @@ def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]
         if name:
             positions[name] = index
         elif title:
+            others.append((index, title))
+    for index, title in others:
+        name = OTHER_NAMES.get(column_key(title))
+        if name and name not in positions:
+            positions[name] = index
+        else:
             unknown.append(title)
     for name in _REQUIRED:
         if name not in positions:
@@ -110,26 +133,41 @@ def _add_from_netbox(row: dict[str, str], cabling: Cabling) -> bool:
     if not netbox.joins_two_interfaces(row):
         return False
     row["length_m"], metres_per_unit = netbox.length_and_metres_per_unit(row)
-    _add([row[name] for name in _REQUIRED + _OPTIONAL], cabling, metres_per_unit)
+    _add([row[name] for name in _COLUMNS], cabling, metres_per_unit)
     return True
 
 
 def _add(cells: list[str], cabling: Cabling, metres_per_unit: float = 1) -> None:
-    device, port, peer_device, peer_port, speed, role, peer_role, rack, peer_rack, domain, length = cells
+    device, port, peer_device, peer_port, speed, role, peer_role, rack, peer_rack, domain, length, *rest = cells
+    height, peer_height, label, peer_label = rest
     if not (device and port and peer_device and peer_port):
         raise InputError(f"{_REQUIRED[cells.index('')]} is empty")
     length_m = _cell("length_m", length)
     if length_m and metres_per_unit != 1:
         length_m = round(length_m * metres_per_unit, 3)
+    near, far = Endpoint(device, port), Endpoint(peer_device, peer_port)
     cabling.add_cable(
-        Endpoint(device, port),
-        Endpoint(peer_device, peer_port),
+        near,
+        far,
         _cell("speed_gbps", speed) or None,
         _cell("domain", domain),
         length_m,
     )
-    cabling.add_device(device, _cell("role", role), _cell("rack", rack))
-    cabling.add_device(peer_device, _cell("role", peer_role), _cell("rack", peer_rack))
+    cabling.add_device(device, _cell("role", role), _cell("rack", rack), _cell("height", height))
+    cabling.add_device(peer_device, _cell("role", peer_role), _cell("rack", peer_rack), _cell("height", peer_height))
+    for end, text in ((near, label), (far, peer_label)):
+        if text.lower() not in NOT_REPORTED:
+            cabling.add_label(end, cleaned_label(" ".join(text.split())))  # a printed label may have several lines
+
+
+def _height(text: str) -> float | None:
+    """Of a range such as U12-U15, the lowest unit."""
+    found = _HEIGHT.fullmatch(" ".join(text.split()))
+    return min(float(unit.replace(",", ".")) for unit in found.groups() if unit) if found else None
+
+
+def _is_no_height(text: str) -> bool:
+    return _cell("height", text) is None and text.lower() not in NOT_REPORTED
 
 
 def _amount(text: str, name: str, units: tuple[str, ...]) -> float | None:
@@ -149,6 +187,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "role": lambda text: parse_choice(Role, text, "role"),
     "domain": lambda text: parse_choice(Domain, text, "domain"),
     "rack": lambda text: checked_name(text, "rack"),
+    "height": _height,
 }
 
 
