@@ -47,6 +47,12 @@ _MIGRATIONS = [
     """,
 ]
 _AT_DEVICE = "id IN (SELECT id FROM alert_devices WHERE short_name = device_key(?) AND same_device(device, ?))"
+_NEAR = """(
+    id IN (SELECT id FROM alert_devices WHERE short_name IN (SELECT value FROM json_each(?)))
+    OR EXISTS (
+        SELECT 1 FROM json_each(document, '$.hosts') WHERE device_key(value) IN (SELECT value FROM json_each(?))
+    )
+)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +67,7 @@ class AlertQuery:
     until: float | None = None
     before: tuple[float, str] | None = None  # the `order` of the last alert of the previous page
     limit: int | None = None
+    near: frozenset[str] | None = None  # short names (`device_key`), one of which is at a faulty place or in `hosts`
 
     def matches(self, alert: Document) -> bool:
         return (
@@ -69,6 +76,7 @@ class AlertQuery:
             and (self.since is None or not alert["resolved_at"] or unix_seconds(alert["resolved_at"]) >= self.since)
             and (self.until is None or unix_seconds(alert["started_at"]) <= self.until)
             and (self.before is None or order(alert) < self.before)
+            and (self.near is None or not self.near.isdisjoint(map(device_key, (*_devices(alert), *alert["hosts"]))))
         )
 
 
@@ -121,6 +129,7 @@ class RecordStore:
             (_AT_DEVICE, None if query.device is None else (query.device, query.device)),
             ("(detected_at, id) < (?, ?)", query.before),
             ("resolved_at IS NULL" if query.state == "firing" else "resolved_at IS NOT NULL", query.state and ()),
+            (_NEAR, None if query.near is None else (json.dumps(sorted(query.near)),) * 2),
         ]
         given = [
             (test, value if isinstance(value, tuple) else (value,)) for test, value in filters if value is not None
