@@ -1,16 +1,12 @@
 """Silences and maintenance windows. They hold back notifications; detection goes on."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from collector.model.errors import InputError
-from collector.topology.hostlist import expand_hostlist
-from collector.topology.names import device_key, plain_name, port_key, same_device
-
-_MOST_LISTED = 4096
+from collector.alerting.aliases import Aliases
+from collector.engine.fabric.graph import Fabric
+from collector.topology.patterns import device_pattern, port_pattern, rack_pattern
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +31,16 @@ class Silence:
         return frozenset(at for at, ends in enumerate(subject.places) if any(map(self._matches, ends)))
 
     def _matches(self, end: "_End") -> bool:
-        return (
-            _fits(end.device, self.device, _is_device)
-            and _fits(end.port, self.port, _is_port)
-            and _fits(end.rack, self.rack, _is_rack)
-        )
+        """Leniently, since an earlier release stored patterns without checking them."""
+        if self.device is not None and not (end.names and device_pattern(self.device, True).matches(*end.names)):
+            return False
+        if self.port is not None and not (end.port and port_pattern(self.port, True).matches(end.port)):
+            return False
+        return self.rack is None or bool(end.rack and rack_pattern(self.rack, True).matches(end.rack))
 
 
 class _End(NamedTuple):
-    device: str | None
+    names: tuple[str, ...]  # of its device; none where the far end is not known
     port: str | None
     rack: str | None
 
@@ -56,13 +53,16 @@ class Subject(NamedTuple):
     places: tuple[tuple[_End, _End], ...]
 
     @classmethod
-    def of(cls, alert: dict[str, Any]) -> "Subject":
+    def of(cls, alert: dict[str, Any], aliases: Aliases) -> "Subject":
+        def names(device: str | None) -> tuple[str, ...]:
+            return aliases.names_of(device) if device else ()
+
         faulty = alert.get("faulty") or [alert]  # a notice of an earlier release has none
         ongoing = [place for place in faulty if place.get("ongoing")] or faulty
         places = tuple(
             (
-                _End(place["device"], place["port"], _rack_of(place, alert)),
-                _End(place["peer_device"], place["peer_port"], place.get("peer_rack")),
+                _End(names(place["device"]), place["port"], _rack_of(place, alert)),
+                _End(names(place["peer_device"]), place["peer_port"], place.get("peer_rack")),
             )
             for place in ongoing
         )
@@ -88,6 +88,13 @@ class Silences:
         self.by_id: dict[str, Silence] = {}
         self._log: list[Silence] = []  # in order of arrival, with some that have since gone
         self._matches: dict[str, _Matches] = {}
+        self.aliases = Aliases(Fabric())
+        self._fabric_version: int | None = None
+
+    def follow(self, fabric: Fabric) -> None:
+        """In the engine's thread."""
+        if fabric.version != self._fabric_version:
+            self.aliases, self._fabric_version = Aliases(fabric), fabric.version
 
     def put(self, silence_id: str, silence: Silence | None) -> None:
         if silence is None:
@@ -106,7 +113,7 @@ class Silences:
         """The ids of the silences on an alert; none unless, between them, they cover every place that has the fault."""
         if not self.by_id:
             return []
-        subject = Subject.of(alert)
+        subject = Subject.of(alert, self.aliases)
         in_force = [
             (silence.id, places)
             for silence, places in self._hits(alert["id"], subject)
@@ -123,57 +130,3 @@ class Silences:
         hits = known.hits + tuple((each, places) for each in untried if (places := each.covered(subject)))
         self._matches[alert_id] = _Matches(subject, log, known.length + len(untried), hits)
         return hits
-
-
-def _fits(name: str | None, pattern: str | None, matches: Callable[[str, str], bool]) -> bool:
-    if pattern is None or name is None:
-        return pattern is None
-    return matches(name.lower(), pattern.strip().lower())
-
-
-def _is_device(name: str, pattern: str) -> bool:
-    if _has_wildcard(pattern):
-        return _matches_any({name, plain_name(name), device_key(name)}, pattern)
-    return any(same_device(name, listed) for listed in _listed_devices(pattern).get(device_key(name), ()))
-
-
-def _is_port(name: str, pattern: str) -> bool:
-    if _has_wildcard(pattern):
-        return _matches_any({name, port_key(name)}, pattern)
-    return port_key(name) in _listed_ports(pattern)
-
-
-def _is_rack(name: str, pattern: str) -> bool:
-    return _matches_any({name}, pattern) if _has_wildcard(pattern) else name in _listed(pattern)
-
-
-def _has_wildcard(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern
-
-
-def _matches_any(spellings: set[str], pattern: str) -> bool:
-    return pattern in spellings or any(fnmatchcase(each, pattern) for each in spellings)
-
-
-@lru_cache(maxsize=4096)
-def _listed_devices(pattern: str) -> dict[str, list[str]]:
-    by_key: dict[str, list[str]] = {}
-    for name in _listed(pattern):
-        by_key.setdefault(device_key(name), []).append(name)
-    return by_key
-
-
-@lru_cache(maxsize=4096)
-def _listed_ports(pattern: str) -> frozenset[str]:
-    return frozenset(map(port_key, _listed(pattern)))
-
-
-@lru_cache(maxsize=4096)
-def _listed(pattern: str) -> frozenset[str]:
-    """Operators write gpu[001-016] for sixteen hosts, where a shell would see one character."""
-    try:
-        return frozenset(
-            (pattern, *(expand_hostlist(pattern, _MOST_LISTED) if "[" in pattern or "," in pattern else ()))
-        )
-    except InputError:
-        return frozenset([pattern])

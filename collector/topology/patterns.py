@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.topology.hostlist import expand_hostlist
-from collector.topology.names import device_key, plain_name, port_key, same_device
+from collector.topology.names import canonical_guid, device_key, plain_name, port_key, same_device
 
 MOST_LISTED = 4096
 _BRACKET = re.compile(r"\[([^\[\]]*)\]")
@@ -49,16 +49,18 @@ class Pattern:
         for name in dict.fromkeys((text, *names)):  # a name may itself hold a comma or a bracket
             self._listed.setdefault(spelling.key(name), []).append(name)
 
-    def matches(self, *names: str) -> bool:
-        """Whether it fits any of these, which are one thing's name and its aliases."""
-        spelling = self._spelling
-        for name in map(str.lower, names):
-            listed = self._listed.get(spelling.key(name))
-            if listed and any(spelling.same(name, each) for each in listed):
-                return True
-            if self._glob and any(map(self._glob.match, spelling.forms(name))):
-                return True
-        return False
+    def matches(self, name: str, *aliases: str) -> bool:
+        """A wildcard is not tried on an alias that is a GUID, or *01 would fit one host in 256 by chance."""
+        if self._lists(name) or self._fits_glob(name):
+            return True
+        return any(self._lists(alias) or (self._fits_glob(alias) and not canonical_guid(alias)) for alias in aliases)
+
+    def _lists(self, name: str) -> bool:
+        listed = self._listed.get(self._spelling.key(name.lower()))
+        return listed is not None and any(self._spelling.same(name, each) for each in listed)
+
+    def _fits_glob(self, name: str) -> bool:
+        return self._glob is not None and any(map(self._glob.match, self._spelling.forms(name.lower())))
 
 
 @lru_cache(maxsize=2048)

@@ -29,6 +29,8 @@ def test_lists_and_wildcards_work_alone_and_together(text, matched):
 
 def test_any_of_a_devices_names_fits():
     assert device_pattern("0002:C903:00A1:B2C3").matches("leaf1", "0x0002c90300a1b2c3")
+    assert device_pattern("sw-*").matches("leaf1", "sw-r07")
+    assert not device_pattern("*3").matches("leaf1", "0x0002c90300a1b2c3")
 
 
 def test_ports_are_listed_in_any_spelling():

@@ -30,6 +30,12 @@ async def page(request: Request) -> Response:
     return await static_file(request, "index.html")
 
 
+@router.get("/docs")
+async def api_reference(request: Request) -> Response:
+    """Without the policy, which would forbid Swagger UI's inline styles."""
+    return await _FILES.get_response("docs.html", request.scope)
+
+
 @router.get("/web/site.json")
 async def site(request: Request, service: TheService) -> dict[str, Any]:
     """What the page must know before it asks for anything else."""
@@ -41,6 +47,7 @@ async def site(request: Request, service: TheService) -> dict[str, Any]:
         "time": rfc3339(service.runtime.clock()),
         "demo": demo,
         "shard": service.fabric_side is None,
+        "has_own_runbooks": bool(service.runtime.config.notify.runbook_url),
         "kinds": KINDS,
         "storm_kinds": [kind for kind in KINDS if implications(kind).spreads_pauses],
     }
