@@ -113,6 +113,7 @@ def _entries() -> list[Entry]:
         *(Entry(f"{way}_power_dbm_lane{lane}", Nature.GAUGE, "dBm") for way in ("rx", "tx") for lane in LANES),
         Entry("module_temp_c", Nature.GAUGE, "celsius"),
         Entry("rtt_us", Nature.GAUGE, "microseconds"),
+        Entry("adapter_missing", Nature.GAUGE, "flag"),  # 1: the host's agent saw this port's adapter, and it has gone
     ]
 
 
