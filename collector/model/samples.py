@@ -39,6 +39,22 @@ def merged_columns(columns: set[Column]) -> tuple[Column, ...]:
     return tuple(declared[name] for name in CATALOGUE if name in declared)
 
 
+class Make(NamedTuple):
+    """What a module says of itself, beside its serial. What is not known is empty."""
+
+    vendor: str = ""
+    part_number: str = ""
+    firmware: str = ""
+
+    def filled_from(self, other: "Make") -> "Make":
+        """For two readings of one module."""
+        return Make(*(own or theirs for own, theirs in zip(self, other, strict=True)))
+
+
+# The fields of a Port that hold its module's Make. Mappings, profiles and recordings use the same names.
+MAKE_FIELDS = ("module_vendor", "module_part_number", "module_firmware")
+
+
 class Port(NamedTuple):
     name: str
     neighbor: Endpoint | None = None
@@ -46,6 +62,24 @@ class Port(NamedTuple):
     description: str = ""
     domain: Domain | None = None
     aliases: tuple[str, ...] = ()  # what a plan or a neighbour may call it: its netdev, LLDP name or number
+    module_vendor: str = ""
+    module_part_number: str = ""
+    module_firmware: str = ""
+
+    @property
+    def make(self) -> Make:
+        return Make(self.module_vendor, self.module_part_number, self.module_firmware)
+
+    def with_make(self, make: Make) -> "Port":
+        return self._replace(
+            module_vendor=make.vendor, module_part_number=make.part_number, module_firmware=make.firmware
+        )
+
+    def with_module(self, serial: str, make: Make) -> "Port":
+        """What was known of the make stays, unless this is another module."""
+        if serial == self.module_serial:
+            return self.with_make(make.filled_from(self.make))
+        return self._replace(module_serial=serial).with_make(make)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from collector.model.arrays import Cells, Floats, Ints
 from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_PORT_AFTER_S
-from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Port, Report, merged_columns
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Make, Port, Report, merged_columns
 from collector.model.slots import grown
 from collector.topology.names import natural_order
 
@@ -66,6 +66,11 @@ class Assembler:
         before = self._port(known, port)
         if (after := before._replace(**fields)) != before:
             known.ports[port], known.cells = after, None
+
+    def describe_module(self, device: str, port: str, serial: str, make: Make) -> None:
+        """Of two sources that read one module, each may know a part of its make."""
+        module = self._port(self._device(device), port).with_module(serial, make)
+        self.describe_port(device, port, **module._asdict())
 
     def series(self, device: str, port: str, column: Column, rank: int = 0, part: str = "") -> int:
         """The number under which to put values. Of several series for one name, the lowest rank is reported.

@@ -48,6 +48,9 @@ def encode_declaration(declaration: Declaration, agent_id: str) -> pb.Declaratio
                 description=port.description,
                 domain=port.domain,
                 aliases=port.aliases,
+                module_vendor=port.module_vendor,
+                module_part_number=port.module_part_number,
+                module_firmware=port.module_firmware,
             )
             for port in declaration.ports
         ],
@@ -160,6 +163,9 @@ def _decode_port(port: pb.Port) -> Port:
         description=port.description[:MAX_DESCRIPTION_LENGTH],
         domain=_choice(Domain, port.domain),
         aliases=_aliases(port.aliases, MAX_PORT_ALIASES, "port"),
+        module_vendor=_text(port.module_vendor, "module_vendor"),
+        module_part_number=_text(port.module_part_number, "module_part_number"),
+        module_firmware=_text(port.module_firmware, "module_firmware"),
     )
 
 

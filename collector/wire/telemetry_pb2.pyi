@@ -53,7 +53,7 @@ class Declaration(_message.Message):
     def __init__(self, device: _Optional[str] = ..., fabric: _Optional[str] = ..., interval_seconds: _Optional[float] = ..., ports: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., boot_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., role: _Optional[str] = ..., rack: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Port(_message.Message):
-    __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain", "aliases")
+    __slots__ = ("name", "neighbor_device", "neighbor_port", "module_serial", "description", "domain", "aliases", "module_vendor", "module_part_number", "module_firmware")
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOR_DEVICE_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOR_PORT_FIELD_NUMBER: _ClassVar[int]
@@ -61,6 +61,9 @@ class Port(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
     ALIASES_FIELD_NUMBER: _ClassVar[int]
+    MODULE_VENDOR_FIELD_NUMBER: _ClassVar[int]
+    MODULE_PART_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    MODULE_FIRMWARE_FIELD_NUMBER: _ClassVar[int]
     name: str
     neighbor_device: str
     neighbor_port: str
@@ -68,7 +71,10 @@ class Port(_message.Message):
     description: str
     domain: str
     aliases: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., neighbor_device: _Optional[str] = ..., neighbor_port: _Optional[str] = ..., module_serial: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ...) -> None: ...
+    module_vendor: str
+    module_part_number: str
+    module_firmware: str
+    def __init__(self, name: _Optional[str] = ..., neighbor_device: _Optional[str] = ..., neighbor_port: _Optional[str] = ..., module_serial: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., module_vendor: _Optional[str] = ..., module_part_number: _Optional[str] = ..., module_firmware: _Optional[str] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "width", "saturates")

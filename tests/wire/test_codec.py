@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from collector.engine import Engine
 from collector.model.catalogue import CATALOGUE, Domain, Role, is_counter
 from collector.model.errors import InputError
-from collector.model.samples import Column, Declaration, Endpoint, Port, Report
+from collector.model.samples import Column, Declaration, Endpoint, Make, Port, Report
 from collector.store.events import Event, alert_event
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration, encode_report
@@ -26,6 +26,7 @@ ports = st.builds(
     st.text(max_size=8),
     st.none() | st.sampled_from(Domain),
     st.lists(places, max_size=2).map(tuple),
+    *[names | st.just("")] * len(Make._fields),
 )
 column_names = st.sampled_from(sorted(CATALOGUE)) | st.sampled_from(
     ["oper_up", "admin_up", "speed_gbps", "fec", "pre_fec_ber", "module_temp_c", "rx_power_dbm", "crc_errors", "rtt_us"]

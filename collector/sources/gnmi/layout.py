@@ -11,7 +11,8 @@ import numpy as np
 from collector.model.arrays import Cells, Floats
 from collector.model.catalogue import CATALOGUE, LANES, Nature, bin_name, is_counter
 from collector.model.errors import InputError
-from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Endpoint, Port
+from collector.model.samples import MAKE_FIELDS, MAX_PORTS_PER_DEVICE, Column, Endpoint, Port
+from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label, is_label
 from collector.sources.gnmi.breakout import Subport, owned_lanes
 from collector.sources.gnmi.profile import OWNERS, Bindings
@@ -177,7 +178,8 @@ def _describe(port: str, leaves: list[_Leaf]) -> Port:
     serial = cleaned_label(_text(leaves, "module_serial"))
     alias = cleaned_label(_text(leaves, "alias"))
     aliases = (alias,) if alias and alias != port else ()
-    return Port(port, _neighbor(leaves), serial, _text(leaves, "description"), aliases=aliases)
+    make = read_make(*(_text(leaves, name) for name in MAKE_FIELDS))
+    return Port(port, _neighbor(leaves), serial, _text(leaves, "description"), aliases=aliases).with_make(make)
 
 
 def _neighbor(leaves: list[_Leaf]) -> Endpoint | None:

@@ -41,6 +41,8 @@ def _read(fields: dict[str, str]) -> list[Reading]:
     serial = fields.get("vendor serial number")
     reading = Reading(module_serial="" if serial == "N/A" else serial)
     reading.module_model = fields.get("vendor part number", "")
+    reading.module_vendor = fields.get("vendor name", "")
+    reading.module_firmware = fields.get("fw version", "")  # "Firmware Version" is the adapter's
     _read_link(fields, reading)
     _read_code(fields.get("fec", "N/A"), reading)
     _read_counters(fields, reading)

@@ -32,6 +32,8 @@ def read_modules(text: str) -> list[Reading]:
     readings = []
     for fields in (each for block in blocks(text, r"Identifier[ \t]*:") for each in records(block, _is_level)):
         reading = Reading(module_serial=fields.get("vendor sn", ""), module_model=fields.get("vendor pn", ""))
+        reading.module_vendor = fields.get("vendor name", "")
+        reading.module_firmware = fields.get("active firmware version", "")  # only CMIS modules have one
         _read_levels(fields, reading)
         _read_flags(fields, reading)
         if reading.values or reading.alarms or reading.warnings or fields.get("identifier", "").startswith("0x"):

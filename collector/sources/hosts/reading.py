@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from collector.model.catalogue import CATALOGUE, LANES, Domain, bin_name
-from collector.model.samples import Column, Endpoint
+from collector.model.samples import Column, Endpoint, Make
 from collector.parsing.counters import COUNTER_TOP, parse_counter
+from collector.parsing.modules import read_make
 
 NO_LIGHT_DBM = -40.0  # the least that a module can express: 0.1 microwatt
 _NO_ERRORS_BER = 1e-200  # NVIDIA's tools print 15E-255
@@ -22,6 +23,9 @@ class Reading:
     columns: dict[str, Column] = field(default_factory=dict)  # for the counters whose width is known
     saturated: set[str] = field(default_factory=set)
     module_serial: str | None = None  # None: this source does not say
+    module_vendor: str = ""
+    module_model: str = ""  # the part number
+    module_firmware: str = ""
     neighbor: Endpoint | None = None
     domain: Domain | None = None
     aliases: tuple[str, ...] = ()  # the port's other names
@@ -38,7 +42,10 @@ class Reading:
     other_code: str = ""  # an FEC code that the catalogue lacks
     form: str = ""  # where one tool has several sets of counters under the same names
     adapter_model: str = ""
-    module_model: str = ""
+
+    @property
+    def module_make(self) -> Make:
+        return read_make(self.module_vendor, self.module_model, self.module_firmware)
 
     def parsed(self, label: str, text: str | None) -> int | None:
         """A counter as a tool prints it. One that is there but makes no sense must not pass for a clean one."""
@@ -104,6 +111,8 @@ class Reading:
         self.other_code = other.other_code or self.other_code
         self.adapter_model = other.adapter_model or self.adapter_model
         self.module_model = other.module_model or self.module_model
+        self.module_vendor = other.module_vendor or self.module_vendor
+        self.module_firmware = other.module_firmware or self.module_firmware
         self.rises |= other.rises
         self.old_totals |= other.old_totals
         self.seconds_between = other.seconds_between or self.seconds_between

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from collector.model.alert import rfc3339
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import Domain, Role
-from collector.model.samples import MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
+from collector.model.samples import MAKE_FIELDS, MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
 from collector.sources.recordings.labels import DEVICE_LABELS, parse_aliases, parse_widths
 from collector.sources.recordings.series import Register
 from collector.sources.recordings.spill import Rows, unpack
@@ -158,6 +158,7 @@ def _relabelled_port(port: Port, labels: dict[str, str]) -> Port:
         labels.get("description", port.description),
         Domain(domain) if domain else None,
         parse_aliases(labels["port_aliases"]) if "port_aliases" in labels else port.aliases,
+        *(labels.get(name, getattr(port, name)) for name in MAKE_FIELDS),
     )
 
 

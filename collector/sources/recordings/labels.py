@@ -7,12 +7,15 @@ from functools import lru_cache
 
 from collector.model.catalogue import CATALOGUE, Domain, Role
 from collector.model.errors import InputError
-from collector.model.samples import MAX_DEVICE_ALIASES, MAX_PORT_ALIASES, Column, Declaration, Port
+from collector.model.samples import MAKE_FIELDS, MAX_DEVICE_ALIASES, MAX_PORT_ALIASES, Column, Declaration, Port
 from collector.parsing.names import MAX_DESCRIPTION_LENGTH, checked_name
 from collector.parsing.tables import NOT_REPORTED, parse_choice
 
 VERSION_KEY, VERSION = b"fabricwatch.recording.version", b"1"
-PORT_LABELS = ("module_serial", "neighbor_device", "neighbor_port", "description", "domain", "port_aliases")
+PORT_LABELS = (
+    *("module_serial", "neighbor_device", "neighbor_port", "description", "domain", "port_aliases"),
+    *MAKE_FIELDS,
+)
 DEVICE_LABELS = ("boot_id", "fabric", "role", "rack", "counter_widths", "device_aliases")
 # Two sources of one device have different totals, so their rows are kept apart.
 SOURCE = "read_by"
@@ -30,6 +33,7 @@ def port_labels(port: Port) -> tuple[str, ...]:
         port.description,
         port.domain or "",
         shlex.join(port.aliases),
+        *port.make,
     )
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from collector.model.catalogue import CATALOGUE, Domain, Fec, Medium, Role
 from collector.model.errors import InputError
-from collector.model.samples import Column, Declaration, Endpoint, Port, Report
+from collector.model.samples import Column, Declaration, Endpoint, Make, Port, Report
 from collector.sources.recordings import writer
 from collector.sources.recordings.reader import read_steps
 from collector.sources.recordings.rolling import RollingRecorder
@@ -25,7 +25,8 @@ LEAF = Declaration(
     role=Role.LEAF,
     rack="r1",
 )
-REPAIRED = replace(LEAF, ports=(Port("swp1", module_serial="SN2"), Port("swp2")), boot_id="b2")
+FITTED = Port("swp1", module_serial="SN2").with_make(Make("ACME CORP.", "0042", "1.10"))
+REPAIRED = replace(LEAF, ports=(FITTED, Port("swp2")), boot_id="b2")
 HOST = Declaration("NA", (Port("mlx5_0"),), (Column("cnp_sent"),))
 
 
