@@ -51,7 +51,7 @@ def index_page() -> str:
 def _defaults(kind: str, settings: type[Tuning]) -> str:
     rows = []
     for name, field in settings.model_fields.items():
-        if name not in ("enabled", "overrides"):
+        if name not in ("enabled", "severity", "overrides"):
             special = [
                 f"; {override[name]:g} where "
                 + " and ".join(f"`{key}` is `{override[key]}`" for key in Scope.model_fields if key in override)
@@ -62,5 +62,5 @@ def _defaults(kind: str, settings: type[Tuning]) -> str:
     return (
         f"## Defaults\n\n| Setting | Default |\n|---|---|\n{''.join(rows)}\n"
         f"Change them under `detectors.{kind}` in the config file. There, `enabled: false` switches the detector off,"
-        " and `overrides` lists other values for a `role`, `domain` or `speed_gbps`.\n"
+        " `severity` fixes its alerts' severity, and `overrides` lists other values for some devices or ports.\n"
     )
