@@ -22,7 +22,8 @@ from collector.service.running import Service
 
 def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's own /docs loads its scripts from a CDN, which many clusters cannot reach.
-    app = FastAPIOffline(title="Fabricwatch", version=version("fabricwatch"), redoc_url=None, redirect_slashes=False)
+    # This serves the scripts, and routes/web.py the page.
+    app = FastAPIOffline(None, None, title="Fabricwatch", version=version("fabricwatch"), redirect_slashes=False)
     tokens = Tokens(service.runtime.config.http)
     app.state.service, app.state.tokens, app.state.exposition = service, tokens, Exposition(service)
     app.add_middleware(Guard, settings=service.runtime.config.http, tokens=tokens)

@@ -68,6 +68,12 @@ class Drain(BaseModel):
     hosts: list[str] = Field(description="The hosts to drain")
 
 
+class Acknowledged(BaseModel):
+    at: datetime
+    by: str
+    note: str
+
+
 class Alert(BaseModel):
     id: str
     incident_id: str
@@ -76,6 +82,7 @@ class Alert(BaseModel):
     severity: Severity
     state: State
     stale: bool = Field(description="The fault can be neither seen nor ruled out, since its telemetry stopped")
+    clearing: bool = Field(False, description="The fault no longer shows, and the alert waits out its hold time")
     device: str
     port: str | None
     peer_device: str | None
@@ -103,5 +110,6 @@ class Alert(BaseModel):
     acknowledged_at: datetime | None
     acknowledged_by: str | None
     acknowledgement_note: str | None
+    acknowledgements: list[Acknowledged] = Field([], description="All of them; the fields above repeat the last")
     silenced_by: list[str]
     runbook_url: str

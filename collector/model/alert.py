@@ -77,6 +77,8 @@ class Alert:
     cost: str | None = None
     undo: str | None = None
     resolution: str | None = None  # why it ended
+    clearing: bool = False  # the fault no longer shows, and the alert waits out its hold time
+    acknowledgements: tuple[dict[str, Any], ...] = ()  # each with `at`, `by` and `note`; the latest last
 
     @property
     def state(self) -> State:
@@ -100,6 +102,7 @@ class Alert:
             ],
             "hosts": list(self.hosts),
             "jobs": list(self.jobs),
+            "acknowledgements": list(self.acknowledgements),
         }
 
     @classmethod
@@ -109,7 +112,14 @@ class Alert:
         known["affected"] = tuple(Endpoint(each["device"], each["port"] or "") for each in known.get("affected", ()))
         known["faulty"] = tuple(FaultyPlace(**each) for each in known.get("faulty", ()))
         known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
+        known["acknowledgements"] = tuple(acknowledgements_of(document))
         return cls(**known)
+
+
+def acknowledgements_of(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """An earlier release kept only the latest."""
+    at, by, note = map(document.get, ("acknowledged_at", "acknowledged_by", "acknowledgement_note"))
+    return document.get("acknowledgements") or ([{"at": at, "by": by or "", "note": note or ""}] if at else [])
 
 
 _TIMES = ("started_at", "detected_at", "resolved_at", "acknowledged_at")

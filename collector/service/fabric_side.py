@@ -98,8 +98,7 @@ class FabricSide:
 
     async def acknowledge(self, alert_id: str, by: str, note: str) -> bool:
         """False if no such alert is firing."""
-        fields = {"acknowledged_at": self.clock(), "acknowledged_by": by, "acknowledgement_note": note}
-        return await self._change(lambda: self.diagnoser.alerts.amend(alert_id, **fields) is not None)
+        return await self._change(lambda: self.diagnoser.alerts.acknowledge(alert_id, self.clock(), by, note))
 
     async def retire(self, device: str) -> str | None:
         """Returns the name under which the device was known, or None if it was not."""
@@ -122,8 +121,9 @@ class FabricSide:
 
         await self._change(retire_all)
 
-    async def add_silence(self, **fields: Any) -> Silence:
-        silence = Silence(id=uuid.uuid4().hex[:16], **fields)
+    async def add_silence(self, silence_id: str | None = None, **fields: Any) -> Silence:
+        """It replaces any that has this id."""
+        silence = Silence(id=silence_id or uuid.uuid4().hex[:16], **fields)
         await self.ledger.commit([Event("silence", silence.id, asdict(silence), silence.ends_at)])
         return silence
 
@@ -151,6 +151,7 @@ class FabricSide:
     def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
         self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
         self.diagnoser.set_jobs(jobs)
+        self.ledger.live.silences.follow(self.stage.fabric)
 
     def _progress(self) -> Event:
         return Event("progress", _PROGRESS_KEY, self.stage.progress.to_json())
@@ -161,6 +162,7 @@ class FabricSide:
 
     def _publish(self, changes: list[Alert], now: float) -> None:
         """In the engine's thread."""
+        self.ledger.live.silences.follow(self.stage.fabric)
         events = [alert_event(alert) for alert in changes]
         events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
         if changes:

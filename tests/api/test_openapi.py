@@ -52,4 +52,4 @@ def test_the_docs_page_needs_no_other_host(fabric):
     http = fabric.collector.http
     links = re.findall(r'(?:src|href)="([^"]+)"', http.get("/docs").text)
     assert links
-    assert all(link.startswith("/") and http.get(link).status_code == 200 for link in links)
+    assert all("//" not in link and http.get(link).status_code == 200 for link in links)

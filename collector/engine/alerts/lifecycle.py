@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from collector.engine.alerts.acknowledging import acknowledged, merged
 from collector.engine.alerts.compose import locate, new_alert
 from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.open_alert import OpenAlert
@@ -76,6 +77,11 @@ class Lifecycle:
         if entry and any(getattr(entry.alert, name) != value for name, value in changes.items()):
             entry.alert = self._changed[alert_id] = replace(entry.alert, **changes)
         return entry.alert if entry else None
+
+    def acknowledge(self, alert_id: str, at: float, by: str, note: str) -> bool:
+        """False if no such alert is firing."""
+        entry = self._open.get(alert_id)
+        return bool(entry and self.amend(alert_id, **acknowledged(entry.alert.acknowledgements, at, by, note)))
 
     def resolve_device(self, device: str, now: float) -> int:
         entries = [entry for entry in self._open.values() if entry.alert.device == device]
@@ -206,9 +212,8 @@ class Lifecycle:
                 self.amend(
                     heir.alert.id, incident_id=old.incident_id, started_at=min(old.started_at, heir.alert.started_at)
                 )
-            if is_new and old.acknowledged_at is not None and heir.alert.acknowledged_at is None:
-                names = ("acknowledged_at", "acknowledged_by", "acknowledgement_note")
-                self.amend(heir.alert.id, **{name: getattr(old, name) for name in names})
+            if is_new and old.acknowledgements:
+                self.amend(heir.alert.id, **merged(old.acknowledgements, heir.alert.acknowledgements))
             place = f"{heir.alert.device} {heir.alert.port or ''}".rstrip()
             self._end(entry, time, f"The {heir.alert.kind} alert at {place} took over.", heir.alert.id)
 
@@ -237,6 +242,7 @@ class Lifecycle:
             and not scene.timeline.catching_up
         )
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
+        self.amend(entry.alert.id, clearing=entry.quiet_s > 0 and not (is_asserted or blind))
         if entry.alert.severity == "critical" and entry.costs_jobs_nothing(scene):
             self.amend(entry.alert.id, severity="warning")
         elif lesser and lesser[1].critical:
@@ -282,9 +288,8 @@ class Lifecycle:
 
     def _end(self, entry: OpenAlert, time: float, resolution: str, heir: str | None = None) -> None:
         ended_at = max(time, entry.alert.detected_at)
-        alert = replace(
-            entry.at_its_worst(), resolved_at=ended_at, resolution=resolution, superseded_by=heir, stale=False
-        )
+        alert = replace(entry.at_its_worst(), stale=False, clearing=False)
+        alert = replace(alert, resolved_at=ended_at, resolution=resolution, superseded_by=heir)
         del self._open[alert.id]
         self.needs_advice = True
         self._ended.add(alert, entry.worst)

@@ -26,7 +26,7 @@ def test_a_graver_kind_keeps_the_incident_and_the_acknowledgement():
     rig = warm()
     rig.ber("leaf0 swp1", 1e-6)
     first = rig.run(100).only
-    rig.engine.diagnoser.alerts.amend(first.id, acknowledged_at=rig.now, acknowledgement_note="ticket open")
+    rig.engine.diagnoser.alerts.acknowledge(first.id, rig.now, "noc", "ticket open")
     rig.ber("leaf0 swp1", 1e-4)
     rig.run(40)
     assert (rig.last.kind, rig.last.incident_id, rig.last.acknowledgement_note) == ("bad_link", first.id, "ticket open")
