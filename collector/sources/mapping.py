@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 
 from collector.model.arrays import Floats
 from collector.model.catalogue import CATALOGUE, Nature
-from collector.model.samples import Column
+from collector.model.samples import MAKE_FIELDS, Column
 from collector.parsing.counters import COUNTER_TOP, parse_counter
 from collector.parsing.documents import Section
 from collector.parsing.names import MAX_DESCRIPTION_LENGTH, cleaned_label
@@ -34,7 +34,9 @@ class Rule(Section):
     saturates: bool = False
 
     # Names beside the catalogue's, whose values are text that describes a port.
-    texts: ClassVar[frozenset[str]] = frozenset({"description", "module_serial", "neighbor_device", "neighbor_port"})
+    texts: ClassVar[frozenset[str]] = frozenset(
+        {"description", "module_serial", *MAKE_FIELDS, "neighbor_device", "neighbor_port"}
+    )
 
     @model_validator(mode="before")
     @classmethod

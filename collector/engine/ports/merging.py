@@ -187,11 +187,14 @@ def _join_ports(ports: list[Port], more: tuple[Port, ...]) -> Ints:
 
 def _joined(better: Port, other: Port) -> Port:
     names = (name for name in (*better.aliases, other.name, *other.aliases) if name != better.name)
+    serial = better.module_serial or other.module_serial
+    make = better.make.filled_from(other.make) if other.module_serial == serial else better.make
     return Port(
         better.name,
         better.neighbor or other.neighbor,
-        better.module_serial or other.module_serial,
+        serial,
         better.description or other.description,
         better.domain or other.domain,
         tuple(dict.fromkeys(names))[:MAX_PORT_ALIASES],
+        *make,
     )

@@ -36,6 +36,9 @@ groups:
         - link_downs
         - peer
         - {name: module_serial, label: Cable_SN, values: {NA: null}}
+        - {name: module_vendor, label: cable_vendor, values: {NA: null}}
+        - {name: module_part_number, label: Cable_PN, values: {NA: null}}
+        - {name: module_firmware, label: cable_fw_version, values: {NA: null}}
         - {name: module_temp_c, label: Module_Temperature}
         - {name: oper_up, label: logical_state, values: {DWN: 0, Down: 0, INI: 1, ARM: 1, ACT: 1, Active: 1, 1: 0, 4: 1}}
       Link_Down: *flaps
