@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.model.arrays import Bools, Floats
+from collector.model.arrays import Bools, Floats, Ints
 from collector.model.samples import Declaration
 
 # The summary of a port. NaN is "not known". Rates are per second; shares and utilisations run from 0 to 1.
@@ -52,9 +52,40 @@ SIGNALS = (
     "lanes",
     "infiniband",
     "effective_ber",  # after FEC, and before the link sends again
+    "fec",
+    "medium",
+    "link_retry",
+    "wait_rate",  # InfiniBand's transmit wait ticks
 )
 SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
 PAUSED_TIMED, PAUSING_TIMED = 1, 2
+
+# What history counts exactly, with the rate in the summary that goes with each.
+COUNTED = {
+    "flap": "flap_rate",
+    "errors": "error_rate",
+    "discards": "discard_rate",
+    "retransmissions": "retransmit_rate",
+}
+
+
+class Tally(NamedTuple):
+    """What rose since each device's previous sample. Healthy ports have no entry."""
+
+    spans_s: Floats  # by device, the time since that sample; 0 where there is none to compare with
+    kinds: Ints  # positions in COUNTED
+    ports: Ints  # columns of the summary
+    counts: Floats
+
+    @classmethod
+    def of(cls, spans_s: Floats, rises: Floats) -> "Tally":
+        """`rises` is COUNTED x ports."""
+        kinds, ports = np.nonzero(rises > 0)
+        return cls(spans_s, kinds, ports, rises[kinds, ports])
+
+    def only(self, devices: Bools, ports: Bools) -> "Tally":
+        kept = ports[self.ports]
+        return Tally(self.spans_s[devices], self.kinds[kept], ports.cumsum()[self.ports[kept]] - 1, self.counts[kept])
 
 
 class Finding(NamedTuple):
@@ -81,6 +112,7 @@ class Update:
     # SIGNALS x every port of each declared device, in order.
     summary: Floats = field(default_factory=lambda: np.empty((len(SIGNALS), 0), np.float32))
     findings: list[Finding] = field(default_factory=list)
+    tally: Tally | None = None  # None from a shard of a release that sent only rates
 
     def only(self, devices: Bools) -> "Update":
         declarations = [each for each, kept in zip(self.declarations, devices.tolist(), strict=True) if kept]
@@ -92,4 +124,5 @@ class Update:
             times=self.times[devices],
             summary=self.summary[:, ports],
             findings=[finding for finding in self.findings if finding.device in names],
+            tally=self.tally.only(devices, ports) if self.tally else None,
         )

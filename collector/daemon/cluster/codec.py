@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
-from collector.model.updates import SIGNAL, SIGNALS, Finding, Update
+from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Finding, Tally, Update
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration
 
@@ -43,6 +43,13 @@ class Entry(NamedTuple):
     declaration_bytes: NonNegativeInt  # 0: it went along with an earlier message
 
 
+class Rises(BaseModel):
+    """Of one kind."""
+
+    ports: list[Annotated[int, Field(ge=0, lt=MOST_PORTS)]]
+    counts: list[Annotated[FiniteFloat, Field(gt=0)]]
+
+
 class Header(BaseModel):
     origin: Origin
     now: FiniteFloat
@@ -51,6 +58,9 @@ class Header(BaseModel):
     signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
     devices: list[Entry]
     findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
+    # The first release neither sends nor reads these two.
+    spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] | None = None
+    rises: dict[str, Rises] = {}
 
 
 class Message(NamedTuple):
@@ -58,6 +68,7 @@ class Message(NamedTuple):
     declarations: dict[str, bytes]
     summary: Floats
     findings: list[Finding]
+    tally: Tally | None
 
 
 def serialized(declaration: Declaration) -> bytes:
@@ -84,6 +95,8 @@ def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]]
     ]
     header = {"origin": origin, "now": update.now, "listening_since": update.listening_since, "purpose": purpose}
     header |= {"signals": signals, "devices": devices, "findings": update.findings}
+    if update.tally and signals:
+        header |= {"spans_s": update.tally.spans_s.tolist(), "rises": _rises(update.tally)}
     text = json.dumps(header, separators=(",", ":")).encode()
     # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.
     planes = np.ascontiguousarray(update.summary[: len(signals)], "<f4").reshape(-1, 1).view(np.uint8).T
@@ -119,9 +132,31 @@ def _parse(body: bytes) -> Message:
     planes = np.frombuffer(body, np.uint8, offset=at).reshape(4, len(header.signals) * ports)
     values = np.stack(list(planes), axis=1).view("<f4").reshape(len(header.signals), ports)
     if tuple(header.signals) == SIGNALS:
-        return Message(header, declarations, values, findings)
+        return Message(header, declarations, values, findings, _tally(header, ports))
     summary = np.full((len(SIGNALS), ports), np.nan, np.float32)
     for name, row in zip(header.signals, values, strict=True):
         if name in SIGNAL:
             summary[SIGNAL[name]] = row
-    return Message(header, declarations, summary, findings)
+    return Message(header, declarations, summary, findings, _tally(header, ports))
+
+
+def _rises(tally: Tally) -> dict[str, Any]:
+    return {
+        name: {"ports": tally.ports[found].tolist(), "counts": tally.counts[found].tolist()}
+        for kind, name in enumerate(COUNTED)
+        if (found := tally.kinds == kind).any()
+    }
+
+
+def _tally(header: Header, ports: int) -> Tally | None:
+    if header.spans_s is None:
+        return None
+    if len(header.spans_s) != len(header.devices):
+        raise ValueError("its spans do not match its devices")
+    rises = np.zeros((len(COUNTED), ports))
+    for kind, name in enumerate(COUNTED):
+        if found := header.rises.get(name):
+            if len(found.ports) != len(found.counts) or max(found.ports, default=-1) >= ports:
+                raise ValueError("it has a rise at no port")
+            rises[kind, found.ports] = found.counts
+    return Tally.of(np.array(header.spans_s), rises)

@@ -63,15 +63,16 @@ class Unpacker:
             sender.whole_since = header.now
         found = {each.device: declaration for each in wanted if (declaration := self._declaration(each))}
         kept = np.array([each.device in found for each in header.devices], bool)
-        ports = slice(None) if kept.all() else np.repeat(kept, [each.ports for each in header.devices])
+        ports = np.repeat(kept, np.array([each.ports for each in header.devices], np.intp))
         update = Update(
             shard,
             header.now,
             max(header.listening_since, sender.whole_since),
             list(found.values()),
             np.array([each.time for each in header.devices])[kept],
-            message.summary[:, ports],
+            message.summary if kept.all() else message.summary[:, ports],
             [finding for finding in message.findings if finding.device in found],
+            message.tally.only(kept, ports) if message.tally else None,
         )
         for device in found:
             if header.purpose == "dismissed":

@@ -17,7 +17,7 @@ class WatchedTime:
     """Held in memory only, so it starts anew with the process."""
 
     def __init__(self, fabric: Fabric, silence: SilenceLimit) -> None:
-        self._fabric, self._silence = fabric, silence
+        self._fabric, self.silence = fabric, silence
         self._since = np.zeros(0)
         self._gaps: dict[int, deque[tuple[float, float]]] = {}
 
@@ -46,4 +46,4 @@ class WatchedTime:
         return np.asarray(np.maximum(seconds, 0))
 
     def _patience(self, devices: Any) -> Floats:
-        return np.asarray(self._silence.silent_after(self._fabric.interval[devices]))
+        return np.asarray(self.silence.silent_after(self._fabric.interval[devices]))

@@ -1,10 +1,14 @@
-"""The latest known signals of every port, and running totals for the metrics."""
+"""The latest known signals of every port, running totals for the metrics, and exact rises for history."""
+
+from functools import reduce
 
 import numpy as np
 
 from collector.engine.ports.batch import Batch
-from collector.model.arrays import Floats
-from collector.model.updates import SIGNAL, SIGNALS
+from collector.engine.ports.error_ratios import LOSSES, retries_of
+from collector.engine.ports.signal_names import RETRANSMISSIONS
+from collector.model.arrays import Bools, Floats
+from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Tally
 
 LATEST = "summary.latest"
 TOTALS = (
@@ -50,3 +54,25 @@ def summarize(samples: Batch) -> Floats:
         if name in samples:
             samples.latest(f"total.{name}", np.fmax(samples.recall(f"total.{name}"), 0) + samples[name])
     return summary
+
+
+def tally_rises(samples: Batch, counts: list[int], is_new: Bools) -> Tally:
+    """By device: `counts` are its ports, and `is_new` is False where a checkpoint already covers the sample."""
+    # A checkpoint has a device's time but not its counters, so the first sample after a restart is only a base.
+    spans_s = np.zeros(len(counts))
+    has_ports, starts = np.array(counts) > 0, np.cumsum([0, *counts[:-1]])
+    by_port = np.fmax(samples.time - samples.recall("summary.read_at"), 0)
+    spans_s[has_ports] = np.maximum.reduceat(by_port, starts[has_ports])
+    samples.remember("summary.read_at", samples.time)
+
+    losses = {name: samples[name] for name in LOSSES}
+    # A link that retries sends such a codeword again, and loses nothing by it.
+    losses["fec_uncorrectable_codewords"] = np.where(retries_of(samples), 0, losses["fec_uncorrectable_codewords"])
+    rises = {
+        "flap": samples["flaps"],
+        # One lost frame shows in several counters, so they are not added up.
+        "errors": reduce(np.fmax, losses.values()),
+        "discards": samples["discards"],
+        "retransmissions": reduce(np.fmax, (samples[name] for name in RETRANSMISSIONS)),
+    }
+    return Tally.of(spans_s * is_new, np.stack([rises[kind] for kind in COUNTED]))

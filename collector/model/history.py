@@ -1,0 +1,59 @@
+"""The records of the ports' history. Their fields and the order of the kinds are a stored format: only append."""
+
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from collector.model.samples import MAX_NAME_LENGTH
+
+DAY_S = 86_400
+ROLL_UP_S = 900
+WHOLE_DEVICE = -1  # in place of a port
+
+# The kinds of event that queries give.
+KINDS = ("flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched")
+
+
+class Kind(IntEnum):
+    FLAP = 0
+    ERRORS = 1
+    DISCARDS = 2
+    RETRANSMISSIONS = 3
+    PAUSED = 4  # by the peer
+    PAUSING = 5  # the peer
+    ABSENT = 6  # its device reported, with no value for this port
+    # Stored in place of the gaps, so that whatever is lost, expired or never written reads as unwatched.
+    WATCHED = 7
+
+
+# A record tells of the time between two samples. `port` is a position among the names that its device has ever had.
+_PLACE_AND_TIME = [("device", "<i4"), ("port", "<i4"), ("time", "<f8"), ("until", "<f8")]
+SHARES = ("watched", "up", "errors_watched")  # of the roll-up's time
+LEVELS = ("ber", "effective_ber", "rx_power_dbm", "tx_power_dbm", "module_temp_c", "load", "peak_load")
+
+EVENT = np.dtype([*_PLACE_AND_TIME, ("kind", "u1"), ("count", "<f8")])
+ROLL_UP = np.dtype([*_PLACE_AND_TIME, *((name, "<f4") for name in (*SHARES, *LEVELS))])
+MODULE = np.dtype([*_PLACE_AND_TIME, ("removed", f"<U{MAX_NAME_LENGTH}"), ("fitted", f"<U{MAX_NAME_LENGTH}")])
+TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE}
+
+Records: TypeAlias = NDArray[Any]
+
+
+def records(dtype: np.dtype[Any], **fields: Any) -> Records:
+    """As many as `device` has."""
+    made = np.empty(len(fields["device"]), dtype)
+    for name in dtype.names or ():
+        made[name] = fields[name]
+    return made
+
+
+def joined(dtype: np.dtype[Any], parts: list[Records]) -> Records:
+    # As bytes, since NumPy takes a slow path through each array that has fields.
+    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), dtype)
+
+
+def day_of(time: Any) -> Any:
+    """Days since 1970, in UTC. A record belongs to the day on which it ends."""
+    return time // DAY_S

@@ -1,0 +1,97 @@
+"""Feed history from the diagnosis, save it, and seal and expire its days. None of its failures stops an alert."""
+
+import asyncio
+import logging
+import sqlite3
+import sys
+import time
+
+from collector.engine.detectors.registry import silence_limit
+from collector.engine.diagnoser import Diagnoser
+from collector.model.history import DAY_S
+from collector.model.updates import Update
+from collector.service.runtime import TIDY_EVERY_S, Runtime
+from collector.store.history.days import SealedDay
+from collector.store.history.history import History
+
+log = logging.getLogger(__name__)
+
+_SAVE_EVERY_S = 12.0  # a little over the time between checkpoints, each of which saves too
+_LOOK_EVERY_S = 1.0
+
+
+class HistoryKeeper:
+    def __init__(self, runtime: Runtime, diagnoser: Diagnoser) -> None:
+        self._runtime, self._silence = runtime, silence_limit(runtime.config.detectors)
+        self.history = History(runtime.config.data_dir / "history", runtime.clock)
+        runtime.on_stop.callback(self.history.close)
+        self._saved_at = time.monotonic()
+        self._unrecorded = self._untidy = ""
+        if runtime.config.history.max_mb:
+            diagnoser.on_update = self._record
+        self._report()
+
+    def start(self) -> None:
+        if self._runtime.config.history.max_mb:
+            self._runtime.background(self._keep_saving(), "history")
+            self._runtime.background(self._keep_tidy(), "history")
+
+    async def save(self) -> None:
+        self._saved_at = time.monotonic()
+        await asyncio.to_thread(self.history.save)
+        self._report()
+
+    async def tidy(self) -> None:
+        shelf, config, now = self.history.shelf, self._runtime.config, self._runtime.clock()
+        limits = (now - config.retention_days * DAY_S, config.history.max_mb << 20)
+        try:
+            await asyncio.to_thread(shelf.trim, *limits)  # first, as sealing needs room
+            while day := await asyncio.to_thread(shelf.due_for_sealing, now):
+                await self._seal(day)
+            await asyncio.to_thread(shelf.trim, *limits)
+            await asyncio.to_thread(self.history.forget_departed)
+            self._untidy = ""
+        except (OSError, sqlite3.Error) as error:
+            self._untidy = f"old days are not being sealed or deleted: {error}"
+        self._report()
+
+    def _record(self, update: Update) -> None:
+        """In the engine's thread."""
+        try:
+            self.history.record(update, self._silence)
+        except Exception as error:
+            if not self._unrecorded:
+                log.exception("history failed to record an update; alerts carry on")
+            self._unrecorded = f"some samples were not recorded: {type(error).__name__}"
+
+    async def _keep_saving(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            if self.history.has_news or time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
+                await self.save()
+            self._report()
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await self.tidy()
+            await asyncio.sleep(TIDY_EVERY_S)
+
+    async def _seal(self, day: SealedDay) -> None:
+        arguments = ("-m", "collector.store.history.sealing", day.path.parent, str(day.day), str(day.serial))
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(sys.executable, "-P", *arguments, stdout=pipe, stderr=pipe)
+        try:
+            damaged, errors = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.kill()
+                await process.wait()
+        if process.returncode:
+            lines = errors.decode(errors="replace").splitlines()
+            raise OSError(lines[-1] if lines else f"sealing ended with status {process.returncode}")
+        if int(damaged):
+            self.history.shelf.note_damage(day.path, f"the journal had lost records of {int(damaged)} devices")
+
+    def _report(self) -> None:
+        problems = (self.history.shelf.problem(), self._untidy, self._unrecorded)
+        self._runtime.health.report("history", "; ".join(filter(None, problems)) or None)

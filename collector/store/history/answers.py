@@ -1,0 +1,93 @@
+"""What the queries of history work out from its records."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from collector.model.history import KINDS, LEVELS, SHARES
+from collector.store.history.frames import WATCHED
+from collector.store.history.reader import Reader
+
+_PLACE = ["device", "port"]
+_EVENT = [*_PLACE, "kind", "time", "until", "count", "detail"]
+_SECONDS = [f"{share}_s" for share in SHARES]
+_SUMS = dict.fromkeys([*_SECONDS, "load_s", "load_known_s"], "sum")
+_COMBINED = _SUMS | dict.fromkeys(("ber", "effective_ber", "peak_load"), "max")
+
+
+def events(reader: Reader) -> pd.DataFrame:
+    stored = _whole(reader.frames("events"))
+    is_watching = stored["kind"] == WATCHED
+    gaps = gaps_between(stored[is_watching], _devices(reader, stored), reader.since, _end(reader))
+    gaps = gaps.assign(port="", kind="unwatched", count=gaps["until"] - gaps["time"], detail="")
+    return _whole([stored[~is_watching], gaps])[_EVENT].sort_values(["time", *_PLACE, "kind"], ignore_index=True)
+
+
+def levels(reader: Reader) -> pd.DataFrame:
+    frame = _whole(reader.frames("roll_ups")).sort_values([*_PLACE, "time"], ignore_index=True)
+    return frame[[*_PLACE, "time", "until", *LEVELS, *SHARES]]
+
+
+def watched_s(reader: Reader) -> "pd.Series[float]":
+    stored = _whole(reader.frames("events"))
+    devices, end = _devices(reader, stored), _end(reader)
+    gaps = gaps_between(stored[stored["kind"] == WATCHED], devices, reader.since, end)
+    missed = (gaps["until"] - gaps["time"]).groupby(gaps["device"]).sum().reindex(devices, fill_value=0.0)
+    return (max(end - reader.since, 0) - missed).rename("watched_s").rename_axis("device")
+
+
+def totals(reader: Reader) -> pd.DataFrame:
+    combined: list[pd.DataFrame] = []
+    for roll_ups in reader.frames("roll_ups"):
+        combined.append(_combined(_in_seconds(roll_ups, reader)))
+        if sum(map(len, combined[1:])) > 1_000_000:
+            combined = [_combined(_whole(combined))]
+    ports = _combined(_whole(combined)).set_index(_PLACE)
+    ports["mean_load"] = ports.pop("load_s") / ports.pop("load_known_s")
+    ports = ports.rename(columns={"ber": "worst_ber", "effective_ber": "worst_effective_ber"})
+
+    stored = _whole(reader.frames("events"))
+    counts = stored[stored["port"] != ""].groupby([*_PLACE, "kind"])["count"].sum().unstack("kind")
+    ports = ports.join(counts.reindex(columns=list(KINDS)), how="outer")
+    ports = ports.fillna(dict.fromkeys([*KINDS, *_SECONDS], 0.0))
+    ports["unwatched"] = (_end(reader) - reader.since - ports["watched_s"]).clip(lower=0)
+    return ports.rename_axis(columns=None).reset_index()
+
+
+def gaps_between(watched: pd.DataFrame, devices: list[str], since: float, until: float) -> pd.DataFrame:
+    """The stretches of that time which no row of `watched` covers, for each device."""
+    ends = pd.DataFrame({"device": pd.Series(devices, dtype=str), "time": float(until), "until": float(until)})
+    spans = _whole([watched[["device", "time", "until"]], ends]).sort_values(["device", "time"])
+    reached = spans.groupby("device")["until"].cummax().groupby(spans["device"]).shift().fillna(since).clip(lower=since)
+    gaps = pd.DataFrame({"device": spans["device"], "time": reached, "until": spans["time"].clip(upper=until)})
+    return gaps[gaps["until"] > gaps["time"]]
+
+
+def _end(reader: Reader) -> float:
+    return min(reader.until, reader.view.now)
+
+
+def _devices(reader: Reader, stored: pd.DataFrame) -> list[str]:
+    if reader.devices is not None:
+        return reader.devices
+    return sorted({*stored["device"].unique(), *(each.name for each in reader.view.listings)})
+
+
+def _in_seconds(roll_ups: pd.DataFrame, reader: Reader) -> pd.DataFrame:
+    """A roll-up that lies partly outside the period counts for the part within it."""
+    within_s = roll_ups["until"].clip(upper=reader.until) - roll_ups["time"].clip(lower=reader.since)
+    seconds = {f"{share}_s": roll_ups[share] * within_s for share in SHARES}
+    load_known_s = seconds["watched_s"].where(roll_ups["load"].notna(), 0)
+    return roll_ups.assign(**seconds, load_known_s=load_known_s, load_s=roll_ups["load"] * load_known_s)
+
+
+def _combined(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.groupby(_PLACE, observed=True, sort=False).agg(_COMBINED).astype(np.float64).reset_index()
+
+
+def _whole(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One frame, with names as plain text."""
+    texts = ("device", "port", "kind", "detail")
+    plain = [frame.astype({name: str for name in texts if name in frame}) for frame in frames]
+    return pd.concat([frame for frame in plain if len(frame)] or plain[:1], ignore_index=True)

@@ -1,0 +1,54 @@
+"""The folders of the sealed days."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from datetime import date, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+_EPOCH = date(1970, 1, 1)
+_NAME = re.compile(r"(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))\.(\d+)")
+UNFINISHED = "sealing"  # a folder that gets its day's name once it is whole
+
+
+class SealedDay(NamedTuple):
+    """It has the day's records up to the journal's save `serial`. Any that come later get another folder."""
+
+    day: int
+    serial: int
+    path: Path
+
+    @classmethod
+    def at(cls, directory: Path, day: int, serial: int) -> "SealedDay":
+        return cls(day, serial, directory / f"{_EPOCH + timedelta(day)}.{serial}")
+
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.path.iterdir())
+
+
+def sealed_days(directory: Path) -> list[SealedDay]:
+    """Oldest first."""
+    names = [(_NAME.fullmatch(path.name), path) for path in directory.iterdir()]
+    return sorted(
+        SealedDay((date.fromisoformat(name[1]) - _EPOCH).days, int(name[2]), path) for name, path in names if name
+    )
+
+
+def sealed_serials(days: Iterable[SealedDay]) -> dict[int, int]:
+    """By day, the last save that is sealed. The journal may still have those records, and they must count once."""
+    return {each.day: each.serial for each in sorted(days)}
+
+
+def part_of(device: str, parts: int) -> int:
+    """A large fabric's day is several files, so that neither sealing nor a query has to hold it whole."""
+    return zlib.crc32(device.encode()) % parts
+
+
+def part_name(table: str, part: int, parts: int) -> str:
+    return f"{table}-{part + 1}-of-{parts}.parquet"
+
+
+def count_parts(day: SealedDay) -> int:
+    names = (re.fullmatch(r".+-of-([1-9]\d*)\.parquet", file.name) for file in day.path.iterdir())
+    return next((int(name[1]) for name in names if name), 1)

@@ -1,0 +1,92 @@
+"""The journal's records as DataFrames, with names in place of numbers."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from collector.model.history import LEVELS, SHARES, TABLES, Kind, Records, joined
+from collector.store.history.directory import Listing
+from collector.store.history.journal import unpacked
+
+WATCHED = "watched"
+# The journal's tables from which each kind of frame is made.
+SOURCES = {"events": ("events", "modules"), "roll_ups": ("roll_ups",)}
+_WORDS = {
+    Kind.PAUSED: ("pause", "paused by its peer"),
+    Kind.PAUSING: ("pause", "pausing its peer"),
+    Kind.ABSENT: ("unwatched", "its device gave no value for it"),
+}
+_KINDS, _DETAILS = np.array([_WORDS.get(kind, (kind.name.lower(), "")) for kind in Kind], object).T
+
+
+class Names:
+    def __init__(self, listings: Iterable[Listing]) -> None:
+        known = list(listings)
+        self._position = np.zeros(max((each.number for each in known), default=0) + 1, np.intp)
+        self._position[[each.number for each in known]] = np.arange(len(known))
+        self._devices = pd.Index([each.name for each in known], dtype=str)
+        # Each device's ports follow an empty name, which stands for the whole device.
+        self._first_port = np.cumsum([1, *(len(each.ports) + 1 for each in known)])
+        ports = pd.Categorical(["", *chain.from_iterable((*each.ports, "") for each in known)])
+        self._port_codes, self._ports = ports.codes, ports.categories
+
+    def frame(self, table: str, records: dict[str, Records]) -> pd.DataFrame:
+        if table == "roll_ups":
+            return self._placed(records[table], **{name: records[table][name] for name in (*SHARES, *LEVELS)})
+        events, modules = records["events"], records["modules"]
+        kinds = events["kind"]
+        frame = self._placed(events, kind=_KINDS[kinds], count=events["count"], detail=_DETAILS[kinds])
+        if not len(modules):
+            return frame
+        serials = [f"{removed} -> {fitted}" for removed, fitted in modules[["removed", "fitted"]].tolist()]
+        return pd.concat([frame, self._placed(modules, kind="module", count=1.0, detail=serials)], ignore_index=True)
+
+    def _placed(self, records: Records, **columns: object) -> pd.DataFrame:
+        devices = self._position[records["device"]]
+        ports = self._port_codes[self._first_port[devices] + records["port"]]
+        return pd.DataFrame(
+            {
+                "device": pd.Categorical.from_codes(devices, self._devices),
+                "port": pd.Categorical.from_codes(ports, self._ports),
+                "time": records["time"],
+                "until": records["until"],
+                **columns,
+            }
+        )
+
+
+class Stretch(NamedTuple):
+    """Which of a day's rows in the journal are wanted."""
+
+    day: int
+    after_serial: int
+    up_to_serial: int = 2**62
+    since: float = -np.inf
+    until: float = np.inf
+
+
+def read_journal(
+    db: sqlite3.Connection, table: str, stretch: Stretch, devices: Sequence[int], on_damage: Callable[[int], None]
+) -> Records:
+    """`on_damage` is told of each device that has an unreadable row."""
+    sql = (
+        "SELECT device, records FROM ended WHERE day = ? AND serial > ? AND serial <= ? AND until >= ? AND time <= ?"
+        " AND tabled = ? AND device IN (SELECT value FROM json_each(?))"
+    )
+    parts = []
+    for device, blob in db.execute(sql, (*stretch, table, str(list(devices)))):
+        try:
+            parts.append(unpacked(table, blob))
+        except (zlib.error, ValueError, TypeError):
+            on_damage(device)
+    return joined(TABLES[table], parts)
+
+
+def without_watching(events: Records, devices: Iterable[int]) -> Records:
+    """A device that has lost events must not seem to have been watched, and quiet."""
+    return events.compress((events["kind"] != Kind.WATCHED) | ~np.isin(events["device"], list(devices)))

@@ -1,0 +1,132 @@
+"""History as the rest of the collector sees it. A full disk or a damaged file raises nothing: the shelf reports it."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from collector.model.history import DAY_S, TABLES, joined
+from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
+from collector.model.updates import Update
+from collector.store.history.journal import Save
+from collector.store.history.recorder import Recorder
+from collector.store.history.shelf import NotKept, Shelf
+from collector.store.history.view import View, in_memory
+
+# Roll-ups are the bulk of a save, so a large fabric's are saved less often. A crash loses the time since.
+_OPEN_ROLL_UPS_PER_S, _LONGEST_WAIT_S = 500, 120.0
+Devices = Iterable[str] | None
+Frame = Any  # a pandas DataFrame; see the package's docstring for why pandas is not imported here
+
+
+class History:
+    """Any thread may call any method. Queries block, and include what is not yet saved.
+
+    Times are Unix seconds. `devices` is None for all, or names as the fabric spells them.
+    """
+
+    def __init__(self, directory: Path, clock: Callable[[], float]) -> None:
+        self.shelf, self._clock = Shelf(directory), clock
+        self._recorder = Recorder(self.shelf.open(), clock())
+        self._recording, self._saving = Lock(), Lock()  # take the second first; the engine waits only for the first
+        self._roll_ups_saved_at = -float("inf")
+
+    @property
+    def has_news(self) -> bool:
+        return self._recorder.has_news
+
+    def record(self, update: Update, silence: SilenceLimit = DEFAULT_SILENCE) -> None:
+        if update.declarations:
+            with self._recording:
+                self._recorder.record(update, silence)
+
+    def save(self, everything: bool = False) -> None:
+        with self._saving:
+            with self._recording:
+                save = self._take_unsaved(everything)
+            try:
+                self.shelf.save(save)
+            except NotKept:
+                with self._recording:
+                    self._put_back(save)
+
+    def forget_departed(self) -> None:
+        """Free the numbers of the devices of which only sealed days still tell."""
+        with self._saving:
+            if (day := self.shelf.first_unsealed_day(self._clock())) is not None:
+                with self._recording:
+                    self._recorder.forget_idle((day - 1) * DAY_S)
+
+    def close(self) -> None:
+        self.save(everything=True)
+        self.shelf.close()
+
+    def events(self, since: float, until: float, devices: Devices = None, ports: Devices = None) -> Frame:
+        """device, port ("" for a whole device), kind, time, until, count and detail, oldest first.
+
+        An event happened between `time`, the sample before, and `until`, the last sample that showed it. One that
+        overlaps the period is given whole. The count of `pause` and `unwatched` is seconds.
+        """
+        return self._ask("events", since, until, devices, None if ports is None else ["", *ports])
+
+    def levels(self, since: float, until: float, devices: Devices = None, ports: Devices = None) -> Frame:
+        """The roll-ups that overlap the period: device, port, time, until, and LEVELS and SHARES.
+
+        `load` is the mean of the busier direction. The other levels are the worst that a sample showed.
+        """
+        return self._ask("levels", since, until, devices, ports)
+
+    def totals(self, since: float, until: float, devices: Devices = None) -> Frame:
+        """One row for each port that has any history in the period.
+
+        device, port, watched_s, up_s, errors_watched_s, worst_ber, worst_effective_ber, mean_load, peak_load, and the
+        count of each kind of event. Levels are those of the roll-ups that overlap the period.
+        """
+        return self._ask("totals", since, until, devices, None)
+
+    def watched_s(self, since: float, until: float, devices: Devices = None) -> Any:
+        """A Series by device. One that was asked for and never seen has 0."""
+        return self._ask("watched_s", since, until, devices, None)
+
+    def _ask(self, question: str, since: float, until: float, devices: Devices, ports: Devices) -> Any:
+        answers = import_module("collector.store.history.answers")
+        names, port_names = (None if each is None else list(dict.fromkeys(each)) for each in (devices, ports))
+        with self._view(names) as view:
+            reader = answers.Reader(view, since, until, names, port_names, self.shelf.note_damage)
+            return getattr(answers, question)(reader)
+
+    @contextmanager
+    def _view(self, devices: list[str] | None) -> Iterator[View]:
+        with ExitStack() as stack:
+            with self._saving:
+                now = self._clock()
+                with self._recording:
+                    listings, unsaved = in_memory(self._recorder, devices, now)
+                journal: sqlite3.Connection | None = stack.enter_context(self.shelf.reading())
+            # After the journal's transaction has begun, so that a day sealed meanwhile is in at least one of them.
+            yield View(now, self.shelf.directory, listings, unsaved, journal, self.shelf.sealed())
+
+    def _take_unsaved(self, everything: bool) -> Save:
+        recorder, now = self._recorder, self._clock()
+        recorder.settle(now)
+        still_open = {"events": recorder.open_events()}
+        tables = ["events", "modules"]
+        # The ended and the open go together, or after a crash one could be both.
+        due_s = min(len(recorder.directory.device) / _OPEN_ROLL_UPS_PER_S, _LONGEST_WAIT_S)
+        if everything or abs(now - self._roll_ups_saved_at) >= due_s:
+            still_open["roll_ups"], self._roll_ups_saved_at = recorder.roll_ups.open(), now
+            tables.append("roll_ups")
+        ended = {table: joined(TABLES[table], recorder.ended[table]) for table in tables}
+        recorder.ended |= {table: [] for table in tables}
+        listings, recorder.directory.unsaved, recorder.has_news = recorder.directory.unsaved, {}, False
+        return Save(listings, ended, still_open)
+
+    def _put_back(self, save: Save) -> None:
+        recorder = self._recorder
+        recorder.directory.unsaved = save.listings | recorder.directory.unsaved
+        for table, ended in save.ended.items():
+            recorder.ended[table].insert(0, ended)
+        recorder.shed()

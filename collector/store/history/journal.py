@@ -1,0 +1,121 @@
+"""history/journal.db: the records of the days that are not yet sealed, and those that are still open."""
+
+import json
+import sqlite3
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.model.history import TABLES, Records, day_of
+from collector.store.database import Database
+from collector.store.history.directory import Listing
+from collector.store.history.recorder import Stored
+
+NAME = "journal.db"
+# A row of `ended` has records of one table, device and day, as `_packed` makes them. Each save has a higher `serial`.
+_MIGRATIONS = [
+    """
+    CREATE TABLE devices (number INTEGER PRIMARY KEY, name TEXT NOT NULL, ports TEXT NOT NULL, serials TEXT NOT NULL);
+    CREATE TABLE ended (
+        tabled TEXT NOT NULL, day INTEGER NOT NULL, device INTEGER NOT NULL, serial INTEGER NOT NULL,
+        time REAL NOT NULL, until REAL NOT NULL, records BLOB NOT NULL
+    );
+    CREATE INDEX ended_by_device ON ended (day, tabled, device);
+    CREATE TABLE open (tabled TEXT PRIMARY KEY, serial INTEGER NOT NULL, records BLOB NOT NULL)
+    """
+]
+VERSION = len(_MIGRATIONS)
+UNREADABLE = (sqlite3.Error, zlib.error, ValueError, TypeError)
+
+
+class Save(NamedTuple):
+    listings: dict[int, Listing | None]
+    ended: dict[str, Records]
+    open: dict[str, Records]
+
+
+class Journal:
+    def __init__(self, directory: Path, least_serial: int) -> None:
+        self.database = Database(directory / NAME, _MIGRATIONS)
+        with self.database.reading() as db:
+            self.serial = max(least_serial, db.execute("SELECT max(serial) FROM open").fetchone()[0] or 0)
+
+    def load(self) -> Stored:
+        with self.database.reading() as db:
+            blobs = dict(db.execute("SELECT tabled, records FROM open"))
+            events, roll_ups = (
+                unpacked(table, blobs[table]) if table in blobs else np.empty(0, TABLES[table])
+                for table in ("events", "roll_ups")
+            )
+            return Stored(listings(db), events, roll_ups)
+
+    def save(self, save: Save) -> None:
+        serial = self.serial + 1
+        with self.database.writing() as db:
+            for number, listing in save.listings.items():
+                db.execute("DELETE FROM devices WHERE number = ?", (number,))
+                if listing:
+                    names = (json.dumps(listing.ports), json.dumps(listing.serials))
+                    db.execute("INSERT INTO devices VALUES (?, ?, ?, ?)", (number, listing.name, *names))
+            for table, ended in save.ended.items():
+                db.executemany("INSERT INTO ended VALUES (?, ?, ?, ?, ?, ?, ?)", _rows(table, serial, ended))
+            for table, still_open in save.open.items():
+                db.execute("INSERT OR REPLACE INTO open VALUES (?, ?, ?)", (table, serial, _packed(still_open)))
+        self.serial = serial
+
+    def days(self) -> list[int]:
+        with self.database.reading() as db:
+            return days(db)
+
+    def drop(self, day: int, up_to_serial: int) -> None:
+        with self.database.writing() as db:
+            db.execute("DELETE FROM ended WHERE day = ? AND serial <= ?", (day, up_to_serial))
+
+    def used_bytes(self) -> int:
+        """Less than the file has: the pages that a sealed day leaves are used again."""
+        with self.database.reading() as db:
+            pages, free, size = (
+                db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            )
+        return int((pages - free) * size)
+
+
+def listings(db: sqlite3.Connection) -> list[Listing]:
+    rows = db.execute("SELECT number, name, ports, serials FROM devices")
+    return [
+        Listing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)))
+        for number, name, ports, serials in rows
+    ]
+
+
+def days(db: sqlite3.Connection) -> list[int]:
+    found = [-sys.maxsize]
+    while (day := db.execute("SELECT min(day) FROM ended WHERE day > ?", found[-1:]).fetchone()[0]) is not None:
+        found.append(day)
+    return found[1:]
+
+
+def unpacked(table: str, blob: bytes) -> Records:
+    planes = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(TABLES[table].itemsize, -1)
+    return np.ascontiguousarray(planes.T).reshape(-1).view(TABLES[table])
+
+
+def _packed(records: Records) -> bytes:
+    """All first bytes, then all second bytes and so on: alike bytes side by side compress far better."""
+    planes = np.ascontiguousarray(records).view(np.uint8).reshape(len(records), records.itemsize).T
+    return zlib.compress(planes.tobytes(), 1)
+
+
+def _rows(table: str, serial: int, ended: Records) -> Iterator[tuple[object, ...]]:
+    if not len(ended):
+        return
+    ended = ended.take(np.lexsort((day_of(ended["until"]), ended["device"])))
+    day, device = day_of(ended["until"]).astype(int), ended["device"]
+    starts = np.flatnonzero(np.r_[True, (np.diff(day) != 0) | (np.diff(device) != 0)])
+    times, untils = np.minimum.reduceat(ended["time"], starts), np.maximum.reduceat(ended["until"], starts)
+    for start, part, time, until in zip(starts, np.split(ended, starts[1:]), times, untils, strict=True):
+        yield table, int(day[start]), int(device[start]), serial, float(time), float(until), _packed(part)

@@ -1,0 +1,133 @@
+"""Updates in, records out. It does no I/O, and one thread at a time may use it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.model.arrays import Floats, Ints
+from collector.model.history import EVENT, MODULE, TABLES, Kind, Records, joined, records
+from collector.model.lateness import SilenceLimit
+from collector.model.updates import COUNTED, SIGNAL, Tally, Update
+from collector.store.history.directory import Directory, Entry, Listing
+from collector.store.history.roll_ups import RollUps, has_values
+from collector.store.history.runs import RUN_S, into_days, into_runs
+from collector.store.history.watching import Steps, Watching
+
+HEAVY_PAUSE = 0.1  # of a sample's time
+IDLE_AFTER_S = 2400.0  # longer than the slowest device may stay silent
+_COUNTED_KINDS = np.array([Kind[name.upper()] for name in COUNTED])
+_PAUSES = {Kind.PAUSED: SIGNAL["paused"], Kind.PAUSING: SIGNAL["pausing"]}
+_TICK_S = 2.0**-10  # finer times would only be noise on the disk
+_MOST_UNSAVED_BYTES = 64 << 20  # of each table, while the disk takes nothing
+
+
+class Stored(NamedTuple):
+    """What an earlier process left open."""
+
+    listings: list[Listing]
+    events: Records
+    roll_ups: Records
+
+
+class Recorder:
+    def __init__(self, stored: Stored, now: float) -> None:
+        self.directory = Directory(stored.listings)
+        is_watching = stored.events["kind"] == Kind.WATCHED
+        self.watching = Watching(stored.events[is_watching], self.directory.size, now)
+        self.roll_ups = RollUps(self.directory)
+        self.ended: dict[str, list[Records]] = {"events": [], "roll_ups": [stored.roll_ups], "modules": []}
+        self.has_news = False  # a drop or a new module, which should not wait to be saved
+        self._events = [stored.events[~is_watching]]  # whose runs may go on
+
+    def record(self, update: Update, silence: SilenceLimit) -> None:
+        known, add = self.directory.entries, self.directory.add
+        entries = [known.get(each.device) or add(each.device) for each in update.declarations]
+        self.watching.grow(self.directory.size)
+        devices = np.array([entry.listing.number for entry in entries])
+        intervals = np.array([each.interval_s for each in update.declarations])
+        times = np.floor(update.times / _TICK_S) * _TICK_S
+        tally = update.tally or _from_rates(update, times - self.watching.until[devices], intervals, silence)
+        steps = self.watching.steps(devices, times, tally.spans_s, intervals, silence)
+        for at, (entry, declaration) in enumerate(zip(entries, update.declarations, strict=True)):
+            if entry.declaration is not declaration and steps.is_new[at]:
+                steps.is_new[at] = self._declare(entry, update, at, times[at])
+        if not steps.is_new.all():
+            if steps.is_new.any():
+                self.record(update.only(steps.is_new), silence)
+            return
+        self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
+        self._record_ports(entries, times, steps, update.summary, tally)
+
+    def open_events(self) -> Records:
+        self._events = [into_runs(joined(EVENT, self._events))]
+        return joined(EVENT, [*self._events, self.watching.open()])
+
+    def settle(self, now: float) -> None:
+        """End whatever no later sample will add to."""
+        runs = into_runs(joined(EVENT, self._events))
+        is_over = runs["until"] // RUN_S < (now - 60) // RUN_S
+        self._events = [runs[~is_over]]
+        self._end("events", runs[is_over])
+        self._end("events", self.watching.end(np.flatnonzero(self.watching.until < now - IDLE_AFTER_S)))
+        self._end("roll_ups", self.roll_ups.end(self.roll_ups.idle_since(now - IDLE_AFTER_S)))
+
+    def shed(self) -> None:
+        """Bound what waits for a disk that takes nothing. Levels go; events lose their times, but no count."""
+        for table, parts in self.ended.items():
+            if sum(part.nbytes for part in parts) > _MOST_UNSAVED_BYTES:
+                waiting = joined(TABLES[table], parts)
+                parts[:] = [into_days(waiting) if table == "events" else waiting[len(waiting) // 2 :].copy()]
+
+    def forget_idle(self, since: float) -> None:
+        """Call it only for a time before which no record still needs the directory."""
+        for entry in list(self.directory.entries.values()):
+            if self.watching.until[entry.listing.number] < since:
+                self.watching.forget(entry.listing.number)
+                self.directory.forget(entry)
+
+    def _declare(self, entry: Entry, update: Update, at: int, time: float) -> bool:
+        swaps = self.directory.declare(entry, update.declarations[at])
+        if swaps:
+            device = entry.listing.number
+            before = self.watching.until[device]
+            since = before if np.isfinite(before) else time
+            self._end("modules", np.array([(device, port, since, time, *serials) for port, *serials in swaps], MODULE))
+            self._end("roll_ups", self.roll_ups.end(entry.rows[[swap.port for swap in swaps]]))
+            self.has_news = True
+        return swaps is not None
+
+    def _record_ports(self, entries: list[Entry], times: Floats, steps: Steps, summary: Floats, tally: Tally) -> None:
+        rows = np.concatenate([entry.declared_rows for entry in entries], dtype=np.intp)
+        owner = np.repeat(np.arange(len(entries)), [len(entry.declared_rows) for entry in entries])
+        start, end, watched = steps.watched_since[owner], times[owner], has_values(summary)
+        dropped = np.zeros(len(rows), bool)
+        if len(tally.ports):
+            since = steps.rose_since[owner[tally.ports]]
+            kept = ~np.isnan(since)
+            ports, kinds = tally.ports[kept], _COUNTED_KINDS[tally.kinds[kept]]
+            self._note(kinds, rows[ports], since[kept], end[ports], tally.counts[kept])
+            dropped[ports[kinds == Kind.FLAP]] = True
+            self.has_news |= bool(dropped.any())
+        shares = {kind: summary[signal] for kind, signal in _PAUSES.items()} | {Kind.ABSENT: ~watched}
+        for kind, share in shares.items():
+            if len(ports := np.flatnonzero((share >= HEAVY_PAUSE) & (end > start))):
+                self._note(kind, rows[ports], start[ports], end[ports], share[ports] * (end[ports] - start[ports]))
+        self._end("roll_ups", self.roll_ups.add(rows, start, end, summary, watched, dropped))
+
+    def _note(self, kind: Kind | Ints, rows: Ints, since: Floats, until: Floats, count: Floats) -> None:
+        device, port = self.directory.device[rows], self.directory.port[rows]
+        self._events.append(records(EVENT, device=device, port=port, time=since, until=until, kind=kind, count=count))
+
+    def _end(self, table: str, ended: Records) -> None:
+        if len(ended):
+            self.ended[table].append(ended)
+
+
+def _from_rates(update: Update, elapsed: Floats, intervals: Floats, silence: SilenceLimit) -> Tally:
+    """For a shard that sends no tally. Its rates are over the time since the device's previous sample."""
+    spans_s = np.where(np.isfinite(elapsed) & (elapsed > 0), elapsed, 0)
+    # After a gap of ours, that sample is one that we never saw.
+    spans_s = np.where(spans_s > silence.silent_after(intervals), intervals, spans_s)
+    by_port = np.repeat(spans_s, [len(each.ports) for each in update.declarations])
+    rises = update.summary[[SIGNAL[rate] for rate in COUNTED.values()]] * by_port
+    return Tally.of(spans_s, np.where(rises > 0, np.maximum(np.rint(rises), 1), 0))
