@@ -1,7 +1,7 @@
 """The second half of the engine: updates in, alert changes out. In a cluster it runs apart from the first."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
 from operator import is_
@@ -37,6 +37,7 @@ class Diagnoser:
         self._drain, self._jobs = drain or DrainSettings(), RunningJobs()
         self._advised_at = -math.inf
         self.identities = Identities()  # two shards may spell one device differently
+        self.on_update: Callable[[Update], None] | None = None  # sees each update, under the devices' settled names
 
     def set_topology(self, topology: Topology) -> None:
         planned = [node for node in self.stage.fabric.nodes.values() if node.planned]
@@ -78,6 +79,8 @@ class Diagnoser:
         if not all(map(is_, settled, update.declarations)):
             update = _renamed(update, settled)
         self.stage.timeline.push(update, now)
+        if self.on_update:
+            self.on_update(update)
 
     def step(self, now: float, everything: bool = False) -> list[Alert]:
         for scene, diagnosis in self.stage.advance(now, everything):

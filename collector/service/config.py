@@ -61,6 +61,10 @@ class RecordingSettings(Section):
     max_mb: int = Field(0, ge=0)
 
 
+class HistorySettings(Section):
+    max_mb: int = Field(20_480, ge=0)
+
+
 class BrokerTls(Section):
     ca: Path | None = None
     cert: Path | None = None
@@ -105,6 +109,7 @@ class Config(Section):
     limits: Limits = Limits()
     metrics: MetricsSettings = MetricsSettings()
     recording: RecordingSettings = RecordingSettings()
+    history: HistorySettings = HistorySettings()
     notify: NotifySettings = NotifySettings()
     slurm: SlurmSettings = SlurmSettings()
     drain: DrainSettings = DrainSettings()

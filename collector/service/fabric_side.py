@@ -17,6 +17,7 @@ from collector.model.alert import Alert
 from collector.model.jobs import Job
 from collector.model.samples import Declaration
 from collector.model.updates import Update
+from collector.service.history_keeper import HistoryKeeper
 from collector.service.jobs import Jobs
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
@@ -44,6 +45,8 @@ class FabricSide:
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
         self.set_jobs = self.jobs.put
         self.repairs = Repairs(runtime, self.ledger, diagnoser)
+        self._history_keeper = HistoryKeeper(runtime, diagnoser)
+        self.history = self._history_keeper.history
 
     def set_topology(self, topology: Topology) -> None:
         self.diagnoser.set_topology(topology)
@@ -58,6 +61,7 @@ class FabricSide:
         notifier = Dispatcher(config.notify, self.ledger, runtime.health, self.clock, runtime.url, runtime.runbook_url)
         runtime.background(notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
+        self._history_keeper.start()
         self.jobs.start()
 
     def expect(self, declaration: Declaration, last_sample_at: float) -> None:
@@ -74,6 +78,7 @@ class FabricSide:
 
     async def make_durable(self) -> None:
         await self._worker.call(self._publish_progress)
+        await self._history_keeper.save()
         await self.ledger.commit()
 
     async def expire(self) -> None:

@@ -19,7 +19,7 @@ from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import Reading, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
-from collector.engine.ports.summary import summarize
+from collector.engine.ports.summary import summarize, tally_rises
 from collector.model.arrays import Bools, Floats
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
@@ -124,10 +124,10 @@ class PortStage:
             learn_baselines(samples)
             judge_margin(samples)
             estimate_pauses(samples)
-            summary = summarize(samples)
+            summary, tally = summarize(samples), tally_rises(samples, counts, times > before)
             findings = self._watch(samples, reporters, np.cumsum([0, *counts]))
         declarations = [reporter.declaration for reporter in reporters]
-        return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings)
+        return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
 
     def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
         by_bank: dict[CounterBank, _Due] = {}
