@@ -134,10 +134,12 @@ class CounterBank:
         if saturated.any():
             saturated &= taken & (layout.ceiling_is_certain | (compared & (amount == 0)))
             amount[saturated] = np.nan
-        if least_spans_s is not None:
-            compared = compared & ~np.isnan(least_spans_s)
         if not compared.all():
             odd &= compared
+        if least_spans_s is not None:
+            compared = compared & ~np.isnan(least_spans_s)
+            odd &= compared | (amount < 0)  # a fall may be a bad read, even where a rise would be set aside
+        if not compared.all():
             amount = np.where(compared, amount, np.nan)
 
         if self._doubts or odd.any():

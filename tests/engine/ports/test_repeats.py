@@ -150,3 +150,10 @@ def test_a_repeat_is_known_for_one_also_after_an_idle_device_was_cleared():
     for total in (9e12, 9e12, 0, 0, 0, 1e11, 1e11, 6e11):
         scraper.read(tx_bytes=total)
     assert scraper.signal("tx_utilization") == pytest.approx([0.5])
+
+
+def test_a_stray_zero_on_a_port_that_has_always_been_idle_invents_no_pause():
+    scraper = Scraper("tx_bytes", "pfc_rx_pause_us_p3")
+    for total in (4e6, 4e6, 4e6, 0, 4e6, 4e6):
+        scraper.read(tx_bytes=total * 1e6, pfc_rx_pause_us_p3=total)
+    assert not any(share > 0 for share in scraper.signal("paused", last=6))
