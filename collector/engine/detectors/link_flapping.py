@@ -38,6 +38,11 @@ class LinkFlapping(Detector[Settings]):
     needs = (FLAPS,)
     watches = peer_watches = ("flap_rate",)
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        # By port, the flap that made its finding. A link may flap in every sample, and must not be waited for anew.
+        self._found_at: dict[int, float] = {}
+
     def watch(self, samples: Batch) -> Suspects | None:
         limits = Limits(*(self.settings.value(key, samples.traits) for key in Limits._fields))
         flaps = follow_flaps(samples, limits, self.settings.largest("flaps"), self.settings.largest("returns"))
@@ -57,6 +62,7 @@ class LinkFlapping(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(self.name)
+        self._found_at = {row: self._found_at.get(row, each.seen_at) for row, each in findings.items()}
         cables = {
             both[0]: [findings[end] for end in both]
             for both in by_cable(scene, findings)
@@ -71,7 +77,8 @@ class LinkFlapping(Detector[Settings]):
         for group in by_cause(scene, moments, self.alerted):
             members = [cables.get(row) or cables[scene.peer(row)] for row in group.rows]
             found, places = [each for both in members for each in both], ends(scene, group.rows)
-            if not _all_have_answered(scene, group.rows[0], min(each.seen_at for each in found)):
+            found_at = min(self._found_at[end] for end in places if end in findings)
+            if not _all_have_answered(scene, group.rows[0], found_at):
                 continue
             # An end may also have counted restarts of the other, so the end with the shorter record is believed.
             witnesses = [max(both, key=lambda each: each.since) for both in members]

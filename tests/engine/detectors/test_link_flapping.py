@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.engine.test_restart import Site
@@ -144,3 +146,16 @@ def test_lone_flaps_are_a_fault_once_three_come_within_a_day(flaps, apart_h, ale
         rig.now += apart_h * 3600
         flap(rig.run(600), 1, 1200)
     assert len(rig.seen) == alerts
+
+
+def test_a_link_that_flaps_in_every_sample_is_named_though_its_neighbours_always_report_earlier():
+    rig = Rig(interval=600)
+    rig.silent = {device for device in rig.topology.devices if not device.startswith("gpu")}
+    alerts = []
+    for _ in range(8):
+        rig.bump("gpu0 mlx5_0", link_downs=1)
+        reports = [
+            each if each.declaration.device == "gpu0" else replace(each, time=each.time - 100) for each in rig.reports()
+        ]
+        alerts += rig.engine.step(reports, rig.now)
+    assert {(alert.kind, alert.device) for alert in alerts} == {("link_flapping", "gpu0")}
