@@ -11,6 +11,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Floats, Ints
+from collector.model.samples import MAX_INTERVAL_S
 
 _MOST = 0.75
 # The devices of a rack, and the agent and the links of one device, can stop this far apart.
@@ -28,7 +29,10 @@ class Outages:
         shut = scene.last("admin_up")[peers] == 0
         # The last word of a device that has gone silent counts for less than what its neighbour sees now.
         outdated = ~scene.fresh[fabric.owner[rows]] & (scene.read("oper_up", peers) == 1)
-        self.rows = rows[(peers == NONE) | ~(shut | outdated)]
+        # A far end that says "up" and gives no rates may be repeating an old reading, from before it was shut.
+        unconfirmed = (scene.read("oper_up", peers) == 1) & np.isnan(scene.last("rx_utilization")[peers])
+        unconfirmed &= scene.last("down_for_s")[rows] < MAX_INTERVAL_S
+        self.rows = rows[(peers == NONE) | ~(shut | outdated | unconfirmed)]
 
     def since(self, row: int) -> float:
         """When the port was first seen down; infinity if it has not been."""
