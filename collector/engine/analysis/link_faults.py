@@ -11,6 +11,7 @@ from collector.engine.analysis.modules import module_in, serial_of
 from collector.engine.analysis.optics import Verdict, faded_transmitter, optical_cause, optical_evidence
 from collector.engine.analysis.shared_parts import Cable, Group, SharedParts
 from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
@@ -114,10 +115,17 @@ def _whereabouts(scene: Scene, row: int) -> dict[str, Any]:
 def link_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:
     """A link that is lost or slow drops what was queued for it, and pushes its load onto the switches' other links."""
 
-    def nearby() -> Ints:
-        devices = np.unique(scene.fabric.owner[places])
-        uplinks = scene.fabric.uplinks[np.isin(scene.fabric.owner[scene.fabric.uplinks], devices)]
-        return np.union1d(scene.fabric.with_peers(uplinks), places)
+    fabric = scene.fabric
 
-    own = np.array(places).copy
-    return {"congestion": nearby, "uplink_imbalance": nearby, "lossless_drops": own, "latency": own}
+    def with_uplinks_beside(rows: Ints) -> Ints:
+        uplinks = fabric.uplinks[np.isin(fabric.owner[fabric.uplinks], fabric.owner[rows])]
+        return np.union1d(fabric.with_peers(uplinks), places)
+
+    own = np.array(places)
+    # Traffic has no other way to a host, so the loss of its link fills no uplink. It can still unbalance them.
+    trunks = own[~np.isin(own, fabric.with_peers(own[fabric.role[fabric.owner[own]] == HOST]))]
+    return {
+        "congestion": partial(with_uplinks_beside, trunks),
+        "uplink_imbalance": partial(with_uplinks_beside, own),
+        **dict.fromkeys(("lossless_drops", "latency"), own.copy),
+    }
