@@ -29,6 +29,7 @@ from collector.model.arrays import Ints
 from collector.model.updates import Finding
 from collector.parsing.times import duration
 
+_WORTH_CITING_PER_S = 0.1
 _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
     ("errors", "returning", "snapshot", "replays"), "error_rate"
 )
@@ -121,7 +122,7 @@ def _with_effects(scene: Scene, account: Callable[[], Account], places: Ints, fo
         told.affected = [*told.affected, *forwarded]
     nics = _nics_behind(scene, places)
     rates = scene.read("retransmit_rate", nics)
-    if (resending := rates > 0).any() and any(told.evidence.get(name) for name in LOSSES):
+    if (resending := rates >= _WORTH_CITING_PER_S).any() and any(told.evidence.get(name) for name in LOSSES):
         hosts, rate = len(np.unique(scene.fabric.owner[nics[resending]])), float(rates[resending].sum())
         told.summary += f" Retransmissions at {plural(hosts, 'host')} behind it run at {rate:,.1f} a second."
         told.evidence |= {"retransmits_behind_per_s": rate, "retransmitting_hosts_behind": hosts}

@@ -56,6 +56,9 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     times = samples.event_times(_ERRORS_AT, erring & ~(gap_s < _ERRORS_APART_S), depth)
     run_since, run_totals = _add_up(samples, _RUN, erring, ~(gap_s <= window_s))
     losing = (time - times <= window_s).sum(axis=0) >= tuned("error_samples")
+    # Slow samples stretch the window, which must not make fewer errors an hour enough.
+    few = _most(run_totals, time) < tuned("error_samples") * window_s / tuned("error_window_s")
+    losing &= ~(few & (window_s > tuned("error_window_s")))
     losing &= time - times[0] <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
 
     stray = (samples["error_rate"] * samples.elapsed < MOST_STRAYS + 0.5) & ~(gap_s <= _STRAYS_APART_S)

@@ -246,3 +246,12 @@ def test_only_a_trickle_of_errors_is_put_down_to_a_distant_cable_without_a_trail
     rig.set("leaf0 swp1", fec_uncorrectable_codewords=50, crc_errors=40)
     rig.set("gpu2 mlx5_1", crc_errors=crc_per_s)
     assert len(rig.run(60).seen) == alerts
+
+
+@pytest.mark.parametrize(("codewords", "alerts"), [(1, 0), (4, 1)])
+def test_slow_samples_do_not_make_fewer_errors_an_hour_a_fault(codewords, alerts):
+    rig = warm(interval=600)
+    for _ in range(3):
+        rig.bump("leaf0 swp1", fec_uncorrectable_codewords=codewords)
+        rig.run(600)
+    assert len(rig.seen) == alerts
