@@ -39,6 +39,8 @@ class Lifecycle:
         self._changed: dict[str, Alert] = {}
         self._index: dict[tuple[str, int], list[OpenAlert]] = {}
         self._located_version = -1
+        # By kind and place, the last sign of each fault that is only a symptom. Its finding can outlast its cause.
+        self._hidden: dict[tuple[str, int], float] = {}
         self.needs_advice = False  # an alert has begun or ended
 
     @property
@@ -94,6 +96,7 @@ class Lifecycle:
         asserted: set[OpenAlert] = set()
         waiting: dict[OpenAlert, _Lesser] = {}
         claimed: set[tuple[str, int]] = set()
+        hidden, self._hidden = self._hidden, {}
         # The registry lists causes before their symptoms, and within a family the graver kinds first.
         for kind, faults in diagnosis.items():
             detector = self._detectors[kind]
@@ -107,6 +110,9 @@ class Lifecycle:
                 try:
                     if cause := self._cause_of(scene, kind, fault, causes, asserted):
                         self._absorb([each for each in known if each.detector is detector], cause, scene.time)
+                        self._hidden[kind, fault.place] = fault.seen_at
+                    elif not known and fault.seen_at <= hidden.get((kind, fault.place), -math.inf):
+                        self._hidden[kind, fault.place] = fault.seen_at
                     elif graver := [each for each in known if each.detector.rank > detector.rank]:
                         waiting.setdefault(graver[0], (detector, fault))
                     elif entry := self._assert(scene, detector, fault, known):

@@ -92,3 +92,13 @@ def test_an_alert_has_the_signals_from_before_it_and_they_stay_bounded():
     series = rig.run(3000).only.series
     assert series["pre_fec_ber"][0] < 2e-9 and series["pre_fec_ber"][-1] == 1e-4
     assert len(series["time"]) == len(series["pre_fec_ber"]) <= 120 and series["time"][-1] > rig.now - 60
+
+
+def test_a_symptom_whose_finding_outlasts_its_cause_does_not_surface():
+    rig = warm(interval=300, extra={"lossless_discards": 0})
+    rig.storm("gpu1 mlx5_0")
+    rig.set("leaf0 swp2", lossless_discards=500)
+    rig.run(1500).heal()
+    for _ in range(6):
+        rig.run(300)  # each run ends with a second diagnosis of the same samples, as a daemon makes
+    assert rig.seen == ["pause_storm gpu1 mlx5_0"]
