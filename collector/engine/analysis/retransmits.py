@@ -15,17 +15,28 @@ _ONSET_S, _ONSET_SAMPLES = 600.0, 5
 
 
 def with_retransmissions(scene: Scene, faults: list[Fault], downs_links: bool) -> list[Fault]:
-    """Counters do not say which path lost a packet, so a fault that can lose any explains every NIC's."""
+    """Counters do not say which path lost a packet, so a fault that goes on losing any explains every NIC's.
+
+    What is lost while routes converge after a link has dropped is left out by the detector itself.
+    """
     findings = scene.findings(KIND)
     if not findings:
         return faults
     senders, joined = np.array(list(findings)), []
     for fault in faults:
         if can_lose_packets(scene, fault, downs_links):
+            explained = {} if downs_links or _has_lost_nothing(scene, fault) else {KIND: senders.copy}
             account = partial(_account, scene, fault.account)
-            fault = replace(fault, account=account, explains={**fault.explains, KIND: senders.copy})
+            fault = replace(fault, account=account, explains={**fault.explains, **explained})
         joined.append(fault)
     return joined
+
+
+def _has_lost_nothing(scene: Scene, fault: Fault) -> bool:
+    """A warning at a port that counts no loss, and that holds no traffic up."""
+    if fault.critical or fault.returns_within_s or fault.place < 0 or "latency" in fault.explains:
+        return False
+    return scene.value("error_rate", fault.place) == 0 and not scene.value("discard_rate", fault.place) > 0
 
 
 def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.link_drops import LinkDrops
 from collector.engine.analysis.retransmits import KIND, retransmit_evidence
 from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
@@ -16,6 +17,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Floats
+from collector.model.updates import Finding
 
 _LONGEST_BREAK_S = 60.0
 _SAMPLES = 5  # more than any cause needs to be named
@@ -36,6 +38,10 @@ class Retransmissions(Detector[Settings]):
     implies = Implications()
     needs = (RETRANSMITS,)
     watches = ("retransmit_rate",)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._drops = LinkDrops()
 
     def watch(self, samples: Batch) -> Suspects | None:
         """A port has a finding from its first sample on, so that a fault which is named sooner can cite it."""
@@ -61,13 +67,14 @@ class Retransmissions(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(self.name)
+        self._drops.note(scene)
         if not findings:
             return
         lasting_s = np.broadcast_to(self.tuned("lasting_s", scene, np.array(list(findings))), len(findings))
         lasting = [
             row
             for (row, each), seconds in zip(findings.items(), lasting_s, strict=True)
-            if each.evidence["samples"] >= _SAMPLES and each.seen_at - each.since >= seconds
+            if self._lasts(each, scene.interval(row), seconds)
         ]
         if not lasting:
             return
@@ -75,6 +82,13 @@ class Retransmissions(Detector[Settings]):
         rows = sorted(lasting, key=lambda row: (-findings[row].evidence["retransmits_per_s"], row))
         since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
         yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), list(findings))
+
+    def _lasts(self, finding: Finding, interval_s: float, lasting_s: float) -> bool:
+        if finding.evidence["samples"] < _SAMPLES:
+            return False
+        excused_s = self._drops.disturbed_s(finding.since, finding.seen_at, interval_s)
+        has_samples = finding.evidence["samples"] - excused_s / interval_s >= _SAMPLES
+        return bool(has_samples and finding.seen_at - finding.since - excused_s >= lasting_s)
 
 
 def _usual_rate(samples: Batch, rate: Floats, floor: Floats, factor: Floats) -> Floats:

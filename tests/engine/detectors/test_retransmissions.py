@@ -39,7 +39,7 @@ def test_a_fault_explains_them_and_cites_them(kind):
     rig = warm(interval=30, extra=COUNTERS | {"lossless_discards": 0})
     CAUSES[kind](rig)
     lose(rig)
-    assert rig.run(300).only.kind == kind
+    assert rig.run(270).only.kind == kind
     assert rig.only.evidence["retransmitting_ports"] == 4
 
 
@@ -75,19 +75,30 @@ def test_bursts_add_up_only_if_they_come_close_together(quiet_s, alerts):
 
 
 @pytest.mark.parametrize(
-    ("interval", "later_s", "kinds"),
-    [
-        (30, 300, ["link_down"]),
-        (30, 720, ["link_down", "retransmissions"]),
-        (600, 1800, ["link_down"]),
-        (600, 3600, ["link_down", "retransmissions"]),
-    ],
+    ("interval", "lasting_s", "alerts"), [(30, 270, 1), (30, 420, 2), (600, 3600, 1), (600, 4800, 2)]
 )
-def test_a_dead_link_explains_those_that_begin_within_minutes_or_a_few_samples(interval, later_s, kinds):
+def test_a_dead_link_excuses_them_only_while_routes_converge(interval, lasting_s, alerts):
     rig = Rig(interval=interval, extra=COUNTERS).run(4 * interval)
     cut(rig)
-    lose(rig.run(later_s))
-    assert [each.split()[0] for each in rig.run(6 * interval).seen] == kinds
+    lose(rig)
+    assert [each.split()[0] for each in rig.run(lasting_s).seen] == ["link_down", "retransmissions"][:alerts]
+
+
+def test_flaps_that_are_too_few_for_an_alert_excuse_the_samples_around_them():
+    rig = warm(interval=600, extra=COUNTERS)
+    for _ in range(2):
+        rig.bump("spine0 swp1", both=True, link_downs=1)
+        for _ in range(3):
+            rig.bump(NICS[0], ack_timeouts=5000)
+            rig.run(600)
+    assert rig.seen == []
+
+
+def test_a_warning_at_a_link_that_loses_nothing_explains_none():
+    rig = warm(interval=30, extra=COUNTERS)
+    rig.ber("spine0 swp1", 1e-5)
+    lose(rig)
+    assert sorted(each.split()[0] for each in rig.run(600).seen) == ["link_degrading", "retransmissions"]
 
 
 @pytest.mark.parametrize(("per_s", "alerts"), [(50, 0), (200, 1)])
