@@ -172,6 +172,13 @@ class PauseGraph:
             :most
         ]
 
+    def may_pause_unseen(self, rows: Ints) -> Bools:
+        """No InfiniBand port counts the pauses that it sends. With no cables on record, it could be behind any wait."""
+        scene = self._scene
+        is_anyone_waiting = ((self.peers == NONE) & ((self.paused >= SPREADING) | (self.paused_bound >= 0.5))).any()
+        is_mute = (scene.fabric.peer[rows] == NONE) & np.isnan(scene.last("pausing_bound")[rows])
+        return np.asarray(is_anyone_waiting & is_mute & (scene.last("paused_bound")[rows] < 0.1))
+
     def pressure(self) -> Floats:
         """By device: the most that it may be pausing any one sender."""
         return self._scene.device_max(self.rows, self.pausing_bound)

@@ -78,7 +78,8 @@ class Congestion(Detector[Settings]):
             return NO_ROWS
         fill = scene.average("tx_utilization", rows) / self.tuned("utilization", scene, rows)
         marking, devices = scene.average("ecn_share", rows) >= self.tuned("ecn_share", scene, rows), fabric.owner[rows]
-        pausing = scene.view(PauseGraph).average_pressure()[devices] >= SPREADING
+        graph = scene.view(PauseGraph)
+        pausing = (graph.average_pressure()[devices] >= SPREADING) | graph.may_pause_unseen(rows)
         marks_elsewhere = scene.device_sum(rows[marking & (fill >= 1)])[devices] > 0
         # A job that computes between bursts never fills a link on average, so there both signs are needed.
         in_bursts = (fill >= _BURSTY) & marking & pausing & ~(scene.average("paused", rows) >= 2 * SPREADING)

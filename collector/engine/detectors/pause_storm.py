@@ -23,6 +23,7 @@ _STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog t
 _MOST_SLOW_SWITCH_PORTS = 16
 _BACKED_UP = 0.2
 _NEARLY = 0.7  # an average has climbed this far toward a new level by the time that a storm counts
+_CLEARLY_SLOW = 0.3
 _HEAVY = 0.5  # congestion seldom pauses a sender for more of the time
 
 
@@ -158,8 +159,11 @@ class PauseStorm(Detector[Settings]):
     def _from_beyond(self, scene: Scene, graph: PauseGraph) -> Iterator[Fault]:
         """Ports paused by something of which there is no record. They are one alert, at the worst of them."""
         unlinked = graph.peers == NONE
-        paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(_HEAVY, self.tuned("share", scene, graph.rows))))
+        # A host cannot see the queues that pause it. Switches can, and with none full, lesser pauses have no excuse.
+        heavy = np.where(graph.forwards & ~graph.strained.any(), _CLEARLY_SLOW, _HEAVY)
+        paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(heavy, self.tuned("share", scene, graph.rows))))
         crowded = (unlinked & graph.spreading & graph.strained[graph.devices]).any()
+        crowded |= graph.may_pause_unseen(scene.where("tx_utilization", FULL)).any()
         if not len(paused) or (crowded and graph.paused[paused].max() < STALLED):
             return
         worst = min(
@@ -168,12 +172,11 @@ class PauseStorm(Detector[Settings]):
         row, share = int(graph.rows[worst]), float(graph.paused[worst])
         episode = self._on_and_off.note("beyond", scene.sampled_at(row), scene.interval(row), share)
         lasts = episode.lasts(3, self.tuned("lasting_s", scene, row))
-        if lasts and scene.average("paused", row) >= _NEARLY * _HEAVY:
+        if lasts and scene.average("paused", row) >= _NEARLY * heavy[worst]:
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)
-            yield Fault(
-                row, episode.since, episode.seen_at, True, account, graph.rows[paused].tolist(), spread.explains()
-            )
+            places, is_heavy = graph.rows[paused].tolist(), episode.peak >= _HEAVY
+            yield Fault(row, episode.since, episode.seen_at, is_heavy, account, places, spread.explains())
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("pausing",) if "pausing_share" in alert.evidence else ("paused",)

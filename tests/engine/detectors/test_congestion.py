@@ -2,7 +2,7 @@ import pytest
 
 from collector.model.catalogue import Role
 from collector.topology.graph import Device, Link, Topology
-from tests.rig import Rig, at, warm
+from tests.rig import HEALTHY, Rig, at, warm
 
 
 @pytest.mark.parametrize("without", [(), ("ecn_marked_packets",)])
@@ -72,3 +72,24 @@ def test_incast_at_many_receivers_at_once_is_one_traffic_pattern(receivers, aler
     for link in links:
         rig.load(str(link.b), 0.98, marked=0.4)
     assert len(rig.run(240).seen) == alerts
+
+
+def test_a_fault_of_a_host_link_does_not_hide_full_uplinks():
+    rig = warm()
+    rig.both("leaf0 swp1", oper_up=0)
+    for port in range(11, 15):
+        rig.load(f"leaf0 swp{port}", 0.97, marked=0.2)
+    assert [each.split()[0] for each in rig.run(200).seen] == ["link_down", "congestion"]
+
+
+def infiniband_without_cables():
+    counters = ("ecn_marked_packets", *(name for name in HEALTHY if name.startswith("pfc_")))
+    return warm(plan=False, without=counters, extra={"xmit_wait_ticks": 0})
+
+
+@pytest.mark.parametrize(("waiting", "seen"), [(0.6, ["congestion leaf0 swp2"]), (0, [])])
+def test_with_no_cables_on_record_a_full_infiniband_port_is_what_others_wait_for(waiting, seen):
+    rig = infiniband_without_cables()
+    rig.load("leaf0 swp2", 0.98)
+    rig.pause("leaf0 swp11", waiting)
+    assert rig.run(200).seen == seen

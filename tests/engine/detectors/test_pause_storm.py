@@ -240,3 +240,14 @@ def test_bursts_of_pauses_add_up_only_if_their_average_is_nearly_a_storm_s(quiet
         rig.run(5).pause("gpu1 mlx5_0", 0.01)  # a counter that stood still would look like one that is seldom refreshed
         rig.run(quiet_s)
     assert rig.seen == alerts
+
+
+@pytest.mark.parametrize(
+    ("share", "load_elsewhere", "severities"), [(0.4, 0.4, ["warning"]), (0.25, 0.4, []), (0.4, 0.9, [])]
+)
+def test_a_switch_port_that_an_unknown_peer_slows_is_a_storm_unless_one_is_full(share, load_elsewhere, severities):
+    rig = Rig(plan=False)
+    rig.silent = {"gpu1"}
+    rig.run(120).pause("gpu1 mlx5_0", share)
+    rig.load("leaf1 swp11", load_elsewhere)
+    assert [alert.severity for alert in rig.run(100).alerts.values()] == severities
