@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from collector.model.catalogue import Role
 from collector.model.errors import InputError
-from collector.model.samples import Endpoint
+from collector.model.samples import Endpoint, Make
 from collector.parsing.infiniband import Values
 from collector.parsing.names import cleaned_label
 from collector.topology.cabling import Cabling
@@ -37,6 +37,7 @@ class NodePort:
     lid: int = 0
     peer: End | None = None
     module_serial: str = ""
+    module_make: Make = field(default_factory=Make)
     state: Values = field(default_factory=dict)
     could_be: str = ""  # the width or speed that both ends support, if the link has less
 
