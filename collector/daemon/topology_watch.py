@@ -42,7 +42,7 @@ class TopologyWatch:
                 self._health.report("topology", f"keeping the old graph: {error}")
 
     def _read_stamps(self) -> list[tuple[int, ...] | None]:
-        return [_stamp(path) for path in self._paths]
+        return [stamp(path) for path in self._paths]
 
 
 def _doubt(before: int, cables: int) -> str | None:
@@ -54,7 +54,7 @@ def _doubt(before: int, cables: int) -> str | None:
     return None
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def stamp(path: Path) -> tuple[int, ...] | None:
     """The inode and its change time also show a file that was replaced by one of the same size and date."""
     try:
         stat = path.stat()
