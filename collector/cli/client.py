@@ -43,6 +43,7 @@ class Client:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._trust = trusting(arguments.tls_ca) if self._url.scheme == "https" else None
         self._timeout_s = timeout_s
+        self.reply_headers: dict[str, str] = {}  # of the last reply, by their names in lower case
 
     def json(self, route: str, **query: Any) -> Any:
         return json.loads(self.get(route, "application/json", query))
@@ -61,6 +62,7 @@ class Client:
             connection.request("GET", f"{self._url.path.rstrip('/')}/api/v1/{route}?{given}", headers=self._headers)
             with connection.getresponse() as reply:
                 status, body, is_json = reply.status, reply.read(), reply.headers.get_content_subtype() == "json"
+                self.reply_headers = {name.lower(): value for name, value in reply.getheaders()}
                 if status == 200 and reply.headers.get_content_type() == media_type:
                     return body
             connection.close()
