@@ -43,8 +43,9 @@ def gives_values(signal: Callable[[str], Floats]) -> Bools:
 
 
 def health_without_alerts(reporting: Bools, signal: Callable[[str], Floats]) -> Ints:
-    """By port. One that is silent, down or has a stuck counter is not known to be well."""
-    well = reporting & gives_values(signal) & (signal("oper_up") != 0) & ~(signal("saturated") > 0)
+    """By port. One that is silent, down, disabled or has a stuck counter is not known to be well."""
+    in_service = (signal("oper_up") != 0) & (signal("admin_up") != 0)
+    well = reporting & gives_values(signal) & in_service & ~(signal("saturated") > 0)
     return np.where(well, np.int8(Health.OK), np.int8(Health.UNKNOWN))
 
 
@@ -56,6 +57,7 @@ class FabricHealth:
         self.ports = health_without_alerts(scene.reporting[fabric.owner], scene.last)
         self.devices: Ints = np.where(scene.reporting, np.int8(Health.OK), np.int8(Health.UNKNOWN))
         self.marks: list[Mark] = []
+        self.port_marks: list[tuple[Alert, list[int]]] = []  # the rows that each alert colours
         for alert in firing:
             for place in alert.faulty:
                 if place.ongoing:
@@ -77,3 +79,4 @@ class FabricHealth:
             self.marks.append(Mark(alert.id, health, node.index, far.index if far else None))
             rows = [row for end in place.ends if (row := fabric.row(*end)) not in (None, NONE)]
         self.ports[rows] = np.maximum(self.ports[rows], health)
+        self.port_marks.append((alert, rows))

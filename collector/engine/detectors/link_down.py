@@ -1,4 +1,4 @@
-"""A link that should be up is down."""
+"""A link that should be up is down, or the adapter at its end is missing."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,21 +9,24 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
 from collector.engine.analysis.link_faults import ends
+from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages, outage_symptoms
-from collector.engine.analysis.together import Cables, by_cause, common_neighbour, is_loose, links_of
+from collector.engine.analysis.together import SEVERAL, Cables, by_cause, common_neighbour, is_loose, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import LINK_STATE
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.catalogue import Domain
 from collector.model.samples import MAX_INTERVAL_S
 
-_NO_MANAGER = "no_subnet_manager"
+_NO_MANAGER, _NO_ADAPTER = "no_subnet_manager", "missing_adapter"
+_IN_USE = 0.001  # of a link's speed; LLDP and the like send far less
 
 
 class Settings(Tuning):
@@ -43,9 +46,18 @@ class LinkDown(Detector[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._unmanaged_since: dict[int, float] = {}
+        self._missing_since: dict[int, float] = {}
+
+    def watch(self, samples: Batch) -> Suspects | None:
+        """The agent calls such a port down too. The finding only tells why."""
+        if "adapter_missing" not in samples:
+            return None
+        return Suspects(samples["adapter_missing"] == 1, samples.time, samples.time, False, lambda port: {})
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        yield from self._lost_links(scene, scene.view(Outages))
+        outages = scene.view(Outages)
+        yield from self._lost_links(scene, outages)
+        yield from self._unreported_ports(scene, outages)
         yield from self._unmanaged_links(scene)
 
     def _lost_links(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
@@ -108,6 +120,39 @@ class LinkDown(Detector[Settings]):
             return scene.sampled_at(peer) > since + min(scene.interval(row), self.settings.lasting_s)
         return row in self.alerted or all(scene.has_answered(end, since) for end in fabric.peer[far.rows].tolist())
 
+    def _unreported_ports(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
+        """An adapter that falls off the bus can keep its link up, and then the switch sees nothing wrong."""
+        rows = missing_ports(scene)
+        peers = scene.fabric.peer[rows]
+        rows = rows[~np.isin(peers, outages.rows) & (scene.last("admin_up")[peers] != 0)]
+        missing = [row for row in rows.tolist() if not may_be_renamed(scene, row)]
+        since = {row: self._missing_since.get(row, scene.sampled_at(row)) for row in missing}
+        self._missing_since = since
+        due = [
+            row
+            for row in since
+            if row in self.alerted or scene.sampled_at(row) - since[row] >= self.tuned("training_s", scene, row)
+        ]
+        due.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
+        # Where many hosts never had a port of one name, the plan or the agents' flags are wrong: one mistake.
+        never_up = [row for row in due if scene.value("was_up", row) != 1]
+        common = [group for group in grouped(never_up, scene.fabric.port_names.__getitem__) if len(group) >= SEVERAL]
+        shared = {row for group in common for row in group}
+        for group in grouped(due, lambda row: NONE if row in shared else scene.fabric.owner[row]):
+            is_lost = (scene.last("was_up")[group] == 1) & ~(
+                scene.read("rx_utilization", scene.fabric.peer[group]) > _IN_USE
+            )
+            places = ends(scene, group)
+            yield Fault(
+                group[0],
+                min(since[row] for row in group),
+                max(map(scene.sampled_at, group)),
+                critical=bool(is_lost.any()),
+                account=partial(_unreported_account, scene, group),
+                also_at=places,
+                explains=outage_symptoms(scene, places),
+            )
+
     def _unmanaged_links(self, scene: Scene) -> Iterator[Fault]:
         """InfiniBand links that have trained, and that no subnet manager has made active. One manager serves all."""
         rows = np.flatnonzero(scene.last("subnet_active") == 0)
@@ -126,6 +171,9 @@ class LinkDown(Detector[Settings]):
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
         over = [end for end in both if scene.value("oper_up", end) == 1 and scene.value("subnet_active", end) != 0]
+        if alert.cause == _NO_ADAPTER and scene.fabric.planned[place] != NONE:
+            # Only the host can say that it has its adapter again.
+            over = [end for end in over if scene.fabric.role[scene.fabric.owner[end]] == HOST]
         over += [end for end in both if scene.value("admin_up", end) == 0]
         if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
             over += [end for end in both if scene.value("was_up", end) == 0]
@@ -138,6 +186,8 @@ def _was_up(scene: Scene, rows: list[int]) -> bool:
 
 def _account(scene: Scene, group: Cables) -> Account:
     row, was_up = group.rows[0], _was_up(scene, group.rows)
+    if vanished := [end for end in ends(scene, group.rows) if end in scene.findings(LinkDown.name)]:
+        return _vanished_account(scene, group, vanished)
     evidence = {"was_up": was_up, **optical_evidence(scene, row)}
     if len(group.rows) == 1 or group.is_one_cable_seen_twice:
         here, there = scene.name(row), scene.name(scene.peer(row))
@@ -150,6 +200,10 @@ def _account(scene: Scene, group: Cables) -> Account:
         action = (
             f"Check that the cable is plugged in at {here} and at {there}, and reseat it. If it stays down, replace it."
         )
+        if len(missing := missing_ports(scene, np.array(ends(scene, [row])))):
+            host, port = scene.fabric.endpoint(missing[0])
+            summary += f" {host} does not report {port} at all."
+            action = f"First see whether {host} has the adapter (`lspci`, `dmesg`). If it has: {action}"
         return Account(summary, action, evidence, affected=group.rows, faulty=group.rows)
     summary, action = _of_several(scene, group, was_up)
     affected = [*group.rows, *ends(scene, [each for each in group.rows if not is_loose(scene, each)])]
@@ -176,6 +230,43 @@ def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
         f"Check what these ports of {device} share: a line card, a module, a bundle of cables, or power at the far"
         " ends. So many cables do not fail at once.",
     )
+
+
+def _vanished_account(scene: Scene, group: Cables, vanished: list[int]) -> Account:
+    host, ports, others = _of_first_host(scene, vanished)
+    return Account(
+        f"The adapter of {ports} has vanished from {host}.{others}",
+        f"Read `dmesg` and `lspci` on {host}: the adapter fell off the PCIe bus, or its driver let go of it."
+        " Reload the driver or power-cycle the host. If it vanishes again, reseat or replace the adapter."
+        " If it was taken out on purpose, restart the agent and correct the plan.",
+        {"was_up": _was_up(scene, group.rows), "links": len(group.rows)},
+        _NO_ADAPTER,
+        confidence=1,
+        affected=[*group.rows, *vanished],
+        faulty=group.rows,
+    )
+
+
+def _unreported_account(scene: Scene, rows: list[int]) -> Account:
+    host, ports, others = _of_first_host(scene, rows)
+    return Account(
+        f"{host} does not report {ports}, which the plan expects.{others}",
+        f"See whether {host} has the adapter (`lspci`, `dmesg`). If not, power-cycle the host, then reseat or replace"
+        " the adapter. If it has, look at its driver, the port's name in the plan, and the agent's --include and"
+        " --exclude.",
+        {"was_up": _was_up(scene, rows), "links": len(rows)},
+        _NO_ADAPTER,
+        affected=rows,
+        faulty=rows,
+    )
+
+
+def _of_first_host(scene: Scene, rows: list[int]) -> tuple[str, str, str]:
+    """Its name, its ports among these, and a sentence on the other hosts."""
+    own, *others = grouped(rows, scene.fabric.owner.__getitem__)
+    host = scene.fabric.node_of(own[0])
+    more = f" The same goes for {plural(len(others), 'other host')}." if others else ""
+    return host.name, Cables(own, host, len(own)).port_names(scene), more
 
 
 def _unmanaged_account(scene: Scene, cables: list[int]) -> Account:

@@ -15,6 +15,8 @@ def follow_absence(samples: Batch, absent: Bools) -> None:
 
     A port that a slower source reads is absent from most reports, so its own last gap sets its limit.
     """
+    if "adapter_missing" in samples:  # the device says so itself, and there is nothing to wait for
+        samples.stands_for_s = np.where(samples["adapter_missing"] == 1, -1, samples.stands_for_s)
     if _SINCE not in samples.state and not absent.any():
         return
     since = samples.recall(_SINCE)
@@ -23,6 +25,7 @@ def follow_absence(samples: Batch, absent: Bools) -> None:
     samples.remember(_SINCE, since)
     samples.remember(_GAP, gap, np.float32)
     lost = samples.time - since > DEFAULT_SILENCE.silent_after(np.fmax(gap, samples.interval))
-    samples.stands_for_s = np.where(lost, -1, np.fmax(samples.stands_for_s, overdue_after(gap)))
+    has_expired = lost | (samples.stands_for_s < 0)
+    samples.stands_for_s = np.where(has_expired, -1, np.fmax(samples.stands_for_s, overdue_after(gap)))
     for name in ("admin_up", "oper_up") if lost.any() else ():
         samples[name] = np.where(lost, np.nan, samples[name])

@@ -61,6 +61,12 @@ class Nic:
     def rdma_device(self) -> str:
         return self.rdma_port.parent.parent.name if self.rdma_port else ""
 
+    @property
+    def has_vanished(self) -> bool:
+        """The adapter fell off the bus, or its driver let go of it."""
+        folder = self.rdma_port or self.netdev
+        return folder is not None and not folder.exists()
+
 
 def find_nics(root: Path) -> list[Nic]:
     """Virtual functions repeat their parent's port, and count only where there is nothing else, as in a guest."""
@@ -83,6 +89,9 @@ def find_nics(root: Path) -> list[Nic]:
 
 def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
     reading = Reading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
+    if nic.has_vanished:
+        reading.values |= {"oper_up": 0, "adapter_missing": 1}
+        return reading
     if nic.rdma_port:
         set_state(
             reading, *(_text(f"{nic.rdma_port}/{file}") for file in ("state", "phys_state", "rate", "link_layer"))
@@ -91,8 +100,12 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
     if nic.rdma_port and with_other_errors:
         counts = {name: parse_counter(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
         reading.other_errors = {name: count for name, count in counts.items() if count is not None}
+    rdma_is_down = reading.values.get("oper_up") == 0
     if nic.netdev:
         reading.absorb(_read_netdev(nic.netdev, with_traffic=not nic.rdma_port))
+    # The files of one port can disagree, and jobs need all of it.
+    if rdma_is_down or reading.values.get("admin_up") == 0:
+        reading.values["oper_up"] = 0
     reading.errors_unreadable = not reading.values.keys() & {"symbol_errors", "crc_errors", "link_downs"}
     return reading
 

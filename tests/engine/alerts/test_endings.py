@@ -46,11 +46,22 @@ def test_an_alert_ends_when_its_port_is_renamed_or_broken_out(plan, names):
     )
 
 
-@pytest.mark.parametrize(("plan", "resolution"), [(False, "gpu1 no longer has a port mlx5_0."), (True, None)])
+@pytest.mark.parametrize(("plan", "resolution"), [(False, "leaf0 no longer has a port swp2."), (True, None)])
 def test_a_port_that_vanishes_is_gone_unless_the_plan_expects_it(plan, resolution):
-    rig = noisy(plan=plan)
-    rename(rig, NIC)
+    rig = warm(plan=plan)
+    rig.ber("leaf0 swp2", 1e-4)
+    rename(rig.run(60), at("leaf0 swp2"))
     assert (rig.run(400).only.resolution, rig.only.stale) == (resolution, plan)
+
+
+def test_the_alert_of_a_planned_nic_that_vanishes_gives_way_to_one_for_its_adapter():
+    rig = noisy()
+    rename(rig, NIC)
+    assert rig.run(400).seen == ["bad_link gpu1 mlx5_0", "link_down gpu1 mlx5_0"]
+    assert [(each.state, each.superseded_by) for each in rig.alerts.values()] == [
+        ("resolved", rig.last.id),
+        ("firing", None),
+    ]
 
 
 def test_a_port_that_stops_giving_values_is_stale_even_after_its_source_drops_it():

@@ -1,0 +1,69 @@
+"""Ports that the plan gives a host, and of which the host says nothing though it reports."""
+
+import re
+
+import numpy as np
+
+from collector.engine.analysis.fault import NO_ROWS
+from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.fabric.cabling import NONE, naming_scheme
+from collector.engine.fabric.graph import HOST, Node
+from collector.engine.fabric.scene import Scene
+from collector.model.arrays import Bools, Ints
+
+
+def missing_ports(scene: Scene, rows: Ints | None = None) -> Ints:
+    """Of these rows, or of all.
+
+    Silence proves nothing if the plan has other names for the host's ports, or if no source reads ports of that
+    sort. So the host must report a planned port whose name is of the same pattern, or else no port at all.
+    """
+    fabric = scene.fabric
+    if rows is None:
+        rows = np.flatnonzero(np.isnan(scene.last("oper_up")) & (fabric.planned != NONE))
+    hosts = fabric.owner[rows]
+    rows = rows[(fabric.role[hosts] == HOST) & scene.fresh[hosts] & (fabric.planned[rows] != NONE)]
+    # A cable that is seen to end at another port is miswired, and nothing is missing.
+    rows = rows[_is_unheard(scene, rows) & (fabric.peer[rows] == fabric.planned[rows])]
+    if not len(rows):
+        return NO_ROWS
+    fellows = np.concatenate([fabric.nodes[host].declared_rows for host in np.unique(fabric.owner[rows]).tolist()])
+    heard = fellows[~_is_unheard(scene, fellows)]
+    planned = heard[fabric.planned[heard] != NONE]
+    missing = np.isin(_patterns(scene, rows), _patterns(scene, planned))
+    missing |= ~np.isin(fabric.owner[rows], fabric.owner[heard])
+    by_alias: dict[Node, set[int]] = {}
+    for at in np.flatnonzero(~missing & np.isin(fabric.owner[rows], fabric.owner[planned])).tolist():
+        if (host := fabric.node_of(rows[at])) not in by_alias:
+            by_alias[host] = _patterns_of_aliases(scene, host)
+        missing[at] = int(fabric.scheme[rows[at]]) in by_alias[host]
+    return np.asarray(rows[missing])
+
+
+def may_be_renamed(scene: Scene, row: int) -> bool:
+    """Its host has a live port with no cable, which is named as a breakout of it, or unlike any planned port."""
+    fabric, node = scene.fabric, scene.fabric.node_of(row)
+    patterns = set(fabric.scheme[node.rows[fabric.planned[node.rows] != NONE]].tolist())
+    breakout = re.compile(rf"{re.escape(fabric.port_names[row])}\D")
+    return any(
+        (fabric.scheme[other] not in patterns or breakout.match(fabric.port_names[other]))
+        and not is_outside_fabric(scene, other)
+        for other in node.declared_rows.tolist()
+        if scene.value("oper_up", other) == 1 and scene.peer(other) == NONE
+    )
+
+
+def _is_unheard(scene: Scene, rows: Ints) -> Bools:
+    """Never declared, or no longer giving the state that it gave."""
+    has_lapsed = np.isnan(scene.last("oper_up")[rows]) & (scene.last("was_up")[rows] == 1)
+    return np.asarray((scene.fabric.position[rows] == NONE) | has_lapsed)
+
+
+def _patterns(scene: Scene, rows: Ints) -> Ints:
+    """Equal for ports of one device whose names differ only in their numbers."""
+    return np.asarray(scene.fabric.owner[rows].astype(np.int64) << 32 | scene.fabric.scheme[rows])
+
+
+def _patterns_of_aliases(scene: Scene, host: Node) -> set[int]:
+    """The plan may say `ib0` where the agent says `mlx5_0`."""
+    return {naming_scheme(alias) for alias, row in host.port_aliases.items() if scene.fabric.planned[row] != NONE}
