@@ -22,6 +22,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("node", metavar="NODE")
     add_client_flags(parser)
     parser.add_argument("--timeout", type=float, default=3, metavar="S", help="then it is unknown (default 3)")
+    parser.add_argument(
+        "--verified",
+        action="store_true",
+        help="exit 3, not 0, until its cables have soaked since their last repair or alert; for resuming a node",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     parser.set_defaults(run=run)
 
@@ -30,25 +35,30 @@ def run(arguments: argparse.Namespace) -> int:
     if not 0 < arguments.timeout <= 3600:
         raise InputError("--timeout must be above 0, and at most 3600 seconds")
     answer = _ask(Client(arguments, arguments.timeout), arguments.node, arguments.timeout)
+    must_wait = arguments.verified and answer["status"] == "healthy" and not answer["verified"]
     if arguments.json:
         print_json(answer)
+    elif must_wait:
+        print(printable(f"{arguments.node} healthy, but not verified: {answer['why_unverified']}"))
     else:
         print(printable(f"{arguments.node} {answer['status']}: {answer['reason']}"))
-    return _EXIT_CODES[answer["status"]]
+    return _EXIT_CODES["unknown" if must_wait else answer["status"]]
 
 
 def _ask(client: Client, node: str, timeout_s: float) -> dict[str, Any]:
     unknown = {"node": node, "status": "unknown", "reason": f"no answer within {timeout_s:g} s", "alerts": []}
-    answers = [unknown]
+    unverified = {"verified": False, "why_unverified": "the collector does not say"}
+    answers = [unknown | unverified]
 
     def ask() -> None:
         try:
             reply = client.json("check", node=node)
             if reply["status"] in _EXIT_CODES:
-                answers.append({name: reply[name] for name in unknown})
+                proof = {name: reply.get(name, default) for name, default in unverified.items()}
+                answers.append({name: reply[name] for name in unknown} | proof)
         except Exception as error:  # a crash would exit 1, and drain every node
             reason = str(error) if isinstance(error, InputError) else "the reply is not a collector's"
-            answers.append(unknown | {"reason": reason})
+            answers.append(unknown | unverified | {"reason": reason})
 
     # A socket's timeout bounds neither a name lookup nor a reply that trickles in.
     thread = threading.Thread(target=ask, daemon=True)

@@ -1,6 +1,5 @@
 """Jobs and nodes: the scheduler's view of the network."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -9,19 +8,19 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.alerting.live_state import job_from
 from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Body, JobName, Name, Problem, Time
 from collector.api.streaming import streamed_json
-from collector.api.views.nodes import Blame, Fitness, blame, check_node, unwatched_nodes
+from collector.api.views.nodes import Blame, Fitness, blame, judge_node, unwatched_nodes
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.times import parse_moment
+from collector.service.jobs import ReservedId
 from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
-from collector.store.records import AlertQuery, RecordStore
+from collector.store.records import AlertQuery
 from collector.topology.hostlist import expand_hostlist
 
 router = APIRouter(tags=["jobs"])
@@ -69,21 +68,14 @@ class NodeCheck(BaseModel):
     status: Fitness
     reason: str
     alerts: list[AlertName] = Field(description="Those that are firing at the node or on its cables")
-
-
-def find_job(store: RecordStore, job_id: str) -> Job | None:
-    """By any of its ids. The plus of `21+1`, typed into a URL, arrives as a space."""
-    stored = store.record("job", job_id) or store.record("job", job_id.replace(" ", "+"))
-    if stored is None:
-        return None
-    job = job_from(stored)
-    return replace(job, nodes=expand_hostlist(job.alias_nodes)) if job.alias_nodes else job
+    verified: bool = Field(description="It is healthy, and its cables have soaked since their last repair or alert")
+    why_unverified: str | None
 
 
 @router.get("/jobs", response_model=JobList)
 async def list_jobs(fabric_side: TheFabricSide) -> Response:
     """Those that are running."""
-    running = [job for job in fabric_side.ledger.live.jobs.values() if not job.alias_nodes]
+    running = fabric_side.jobs.running()
     return streamed_json(
         jobs=(
             {
@@ -98,11 +90,9 @@ async def list_jobs(fabric_side: TheFabricSide) -> Response:
     )
 
 
-@router.put("/jobs", status_code=204, responses={409: {"model": Problem, "description": "Slurm is the source"}})
-async def set_jobs(service: TheService, fabric_side: TheFabricSide, body: NewJobs) -> None:
-    """The whole list of running jobs: one that is left out has ended."""
-    if service.runtime.config.slurm.command or service.runtime.config.slurm.url:
-        raise HTTPException(409, "this collector reads its jobs from Slurm, and each list would end the other's jobs")
+@router.put("/jobs", status_code=204, responses={409: {"model": Problem, "description": "An id is a scheduler's"}})
+async def set_jobs(fabric_side: TheFabricSide, body: NewJobs) -> None:
+    """The whole list of running jobs: one that is left out has ended. A scheduler's own jobs stand beside these."""
     known, now, budget = dict(fabric_side.ledger.live.jobs), fabric_side.clock(), NodeBudget()
 
     def convert(given: NewJob) -> Job:
@@ -113,7 +103,10 @@ async def set_jobs(service: TheService, fabric_side: TheFabricSide, body: NewJob
     jobs = await run_in_threadpool(lambda: list(map(convert, body.jobs)))
     if len({job.id for job in jobs}) < len(jobs):
         raise InputError("two jobs have the same id")
-    await fabric_side.set_jobs(jobs)
+    try:
+        await fabric_side.jobs.put(jobs)
+    except ReservedId as error:
+        raise HTTPException(409, str(error)) from None
 
 
 @router.get("/impact", response_model=Impact)
@@ -130,7 +123,7 @@ async def get_impact(
     if bool(job) == bool(nodes) or (nodes and since is None):
         raise InputError("give either job, or nodes and since")
     if job:
-        found = await run_in_threadpool(find_job, fabric_side.ledger.store, job)
+        found = await fabric_side.jobs.find(job)
         if found is None:
             raise HTTPException(404, "no such job has been listed; give its nodes and times instead")
         subject = found
@@ -163,12 +156,14 @@ async def get_impact(
 
 
 @router.get("/check")
-async def check(fabric_side: TheFabricSide, node: Name) -> NodeCheck:
+async def check(service: TheService, fabric_side: TheFabricSide, node: Name) -> NodeCheck:
     """Is this node's network fit for new jobs?"""
-    status, reason, alerts = await fabric_side.look(
-        lambda scene: check_node(scene, fabric_side.diagnoser.alerts.firing, node)
+    verdict = await judge_node(fabric_side, node, service.runtime.config.repairs.soak_s)
+    return NodeCheck(
+        node=node,
+        status=verdict.status,
+        reason=verdict.reason,
+        alerts=[AlertName(id=alert.id, kind=alert.kind, summary=alert.summary) for alert in verdict.alerts],
+        verified=verdict.verified,
+        why_unverified=verdict.why_unverified,
     )
-    if not fabric_side.ledger.writable:
-        status, reason, alerts = "unknown", "This diagnoser is on standby.", []
-    names = [AlertName(id=alert.id, kind=alert.kind, summary=alert.summary) for alert in alerts]
-    return NodeCheck(node=node, status=status, reason=reason, alerts=names)

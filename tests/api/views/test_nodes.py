@@ -1,8 +1,12 @@
 import pytest
 
+from collector.cli.main import main
 from collector.model.alert import rfc3339
+from collector.model.repairs import Repair
+from collector.service.repairs.records import repair_event
 from tests.harness import Collector
-from tests.toy_fabric import BAD, ToyFabric, toy_fabric
+from tests.toy_fabric import BAD, HEALTHY, ToyFabric, toy_fabric
+from tests.webhook import Webhook
 
 
 def put_jobs(fabric, **nodes_by_id):
@@ -99,3 +103,66 @@ def test_a_bad_job_list_is_refused_and_the_last_one_stands(tmp_path, nodes):
         put_jobs(fabric, good="gpu01")
         assert put_jobs(fabric, other="gpu02", bad=nodes).status_code == 400
         assert [job["id"] for job in fabric.get("jobs")["jobs"]] == ["good"]
+
+
+@pytest.mark.parametrize(
+    ("end", "values", "reason"),
+    [
+        (("gpu01", "eth0"), {"oper_up": 0}, "gpu01 eth0 is down."),
+        (("leaf1", "swp1"), {"oper_up": 0}, "leaf1 swp1 is down."),
+        (("leaf1", "swp1"), {"admin_up": 0}, "leaf1 swp1 is disabled."),
+    ],
+)
+def test_a_node_is_not_healthy_from_the_first_sample_of_a_link_that_is_out(tmp_path, end, values, reason):
+    with toy_fabric(tmp_path) as fabric:
+        fabric.set(*end, values)
+        fabric.play(10)
+        answer = fabric.get("check", node="gpu01")
+        assert (answer["status"], answer["reason"], answer["verified"]) == ("unknown", reason, False)
+
+
+def test_a_node_whose_agent_gives_no_value_is_not_healthy(tmp_path):
+    with Collector(tmp_path) as collector:
+        fabric = ToyFabric(collector)
+        fabric.silent = {"leaf1"}
+        fabric.set("gpu01", "eth0", dict.fromkeys(HEALTHY))
+        fabric.play(20)
+        assert (status(fabric, "gpu01"), status(fabric, "gpu02")) == ("unknown", "healthy")
+
+
+def verified(fabric, node):
+    """The exit code of `check --verified`."""
+    return main(["check", node, "--verified", "--http", fabric.collector.url, "--timeout", "30"])
+
+
+def test_a_node_is_verified_only_a_soak_after_the_last_alert_on_its_cables(tmp_path, capsys):
+    with toy_fabric(tmp_path, {"repairs": {"soak_s": 100}}) as fabric:
+        fabric.set("leaf1", "swp1", {"oper_up": 0})
+        fabric.play(50)
+        assert (verified(fabric, "gpu01"), verified(fabric, "gpu02"), verified(fabric, "nobody")) == (1, 0, 3)
+        fabric.set("leaf1", "swp1", {})
+        fabric.play(90)
+        assert (status(fabric, "gpu01"), verified(fabric, "GPU01.cluster.example")) == ("healthy", 3)
+        assert "healthy, but not verified: The link_down alert" in capsys.readouterr().out
+        fabric.play(100)
+        assert verified(fabric, "gpu01") == 0
+
+
+@pytest.mark.parametrize(
+    ("statuses", "code"),
+    [(["soaking"], 3), (["reopened"], 3), (["verified", "soaking"], 3), (["reopened", "verified"], 0)],
+)
+def test_a_node_is_verified_by_the_last_repair_of_each_cable_at_either_end(tmp_path, statuses, code):
+    with toy_fabric(tmp_path) as fabric:
+        now, ledger = fabric.collector.clock.now, fabric.collector.service.fabric_side.ledger
+        repairs = [
+            Repair(str(turn), "leaf1", "swp1", "cleaned", now - 10 + turn, "gpu01", "eth0", status=status)
+            for turn, status in enumerate(statuses)
+        ]
+        fabric.collector.run(ledger.commit(map(repair_event, repairs)))
+        assert (status(fabric, "gpu01"), verified(fabric, "gpu01"), verified(fabric, "gpu02")) == ("healthy", code, 0)
+
+
+def test_a_collector_that_knows_nothing_of_soaks_verifies_no_node():
+    with Webhook(200, b'{"node": "gpu01", "status": "healthy", "reason": "", "alerts": []}') as old:
+        assert [main(["check", "gpu01", "--http", old.url, *flag]) for flag in ([], ["--verified"])] == [0, 3]

@@ -84,7 +84,7 @@ def test_a_command_feeds_the_jobs_and_its_failure_keeps_them(tmp_path):
     (saved := tmp_path / "squeue.json").write_bytes(listing(job()))
     with Collector(tmp_path, {"slurm": {"command": ["cat", str(saved)]}}) as collector:
         assert eventually(lambda: running(collector)) == ["7"]
-        assert collector.http.put("/api/v1/jobs", json={"jobs": []}).status_code == 409
+        assert collector.http.put("/api/v1/jobs", json={"jobs": [{"id": 7, "nodes": "a"}]}).status_code == 409
         saved.unlink()
         assert "exited with 1" in poll(collector)
         assert running(collector) == ["7"]
