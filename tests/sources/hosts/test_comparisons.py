@@ -14,7 +14,7 @@ FULL, HALF, QUARTER = "400 Gb/sec (4X NDR)", "200 Gb/sec (2X NDR)", "100 Gb/sec 
 
 
 def suspects(readings):
-    return [position for position, (verdict, _) in enumerate(verdicts_of(readings)) if verdict != "ok"]
+    return [position for position, (verdict, _) in enumerate(verdicts_of(readings)) if verdict in ("suspect", "bad")]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_ibstat_gives_each_port_of_each_adapter():
     ]
     assert [(each.device, each.port) for each in readings] == [("mlx5_2", "1"), ("mlx5_2", "2"), ("mlx5_3", "1")]
     assert states == [(0, None, None), (1, 0, 400), (1, 1, 400)]
-    assert [verdict for verdict, _ in verdicts_of(readings)] == ["suspect", "suspect", "ok"]
+    assert [verdict for verdict, _ in verdicts_of(readings)] == ["suspect", "suspect", "unknown"]
 
 
 @pytest.mark.parametrize(

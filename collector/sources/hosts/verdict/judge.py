@@ -74,9 +74,6 @@ def _blind_spots(reading: Reading) -> Findings:
     elif reading.other_errors or any(name.startswith(_EVIDENCE + _OPTICS) for name in reading.values):
         return
     elif reading.values.get("oper_up"):
-        yield (
-            Verdict.OK,
-            "the link is up; this holds no error counter or optical reading, so it shows no more than that",
-        )
+        yield Verdict.UNKNOWN, "the link is up, but this holds no error counter or optical reading to judge it by"
     elif "oper_up" not in reading.values:
         yield Verdict.UNKNOWN, "this holds no link state, error counter or optical reading"
