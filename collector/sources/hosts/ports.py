@@ -29,7 +29,7 @@ def put_reading(assembler: Assembler, reading: Reading, time: float, rank: int =
     device, port = reading.device, reading.port
     assembler.describe_port(device, port, **({"domain": reading.domain} if reading.domain else {}))
     if reading.module_serial:  # a pulled module keeps its serial, so that putting it back is no replacement
-        assembler.describe_port(device, port, module_serial=cleaned_label(reading.module_serial))
+        assembler.describe_module(device, port, cleaned_label(reading.module_serial), reading.module_make)
     if reading.aliases:
         assembler.describe_port(device, port, aliases=reading.aliases)
     if reading.neighbor:
