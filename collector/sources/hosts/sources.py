@@ -40,6 +40,7 @@ class Host:
         self, sysfs: Path, tools: Tools | None = None, nvml: Nvml | None = None, choice: PortChoice = _ALL_PORTS
     ) -> None:
         self._sysfs, self._tools, self._nvml, self._choice = sysfs, tools, nvml, choice
+        self._known: dict[str, Nic] = {}
         self._said: set[str] = set()
         self._saying = threading.Lock()
 
@@ -53,7 +54,10 @@ class Host:
 
     def nic_sources(self) -> list[Source]:
         nics = self.nics()
-        sources = [Source(f"sysfs {nic.name}", partial(_read_sysfs, nic), _SYSFS) for nic in nics]
+        # One that has vanished is read on, so that the collector keeps hearing that it is missing.
+        vanished = [nic for nic in self._known.values() if nic.has_vanished]
+        self._known = {nic.name: nic for nic in (*vanished, *nics)}
+        sources = [Source(f"sysfs {name}", partial(_read_sysfs, nic), _SYSFS) for name, nic in self._known.items()]
         if not (tools := self._tools):
             return sources
         if program := tools.find("ethtool"):
