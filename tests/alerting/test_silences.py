@@ -87,3 +87,11 @@ def test_an_alert_is_matched_against_a_silence_once_until_either_changes(monkeyp
     book.put("a", Silence("a", 100, 200, device="gpu013"))
     assert book.holding_back(ALERT, 152) == []
     assert book.holding_back(ALERT | {"device": "gpu013"}, 153) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "covered"),
+    [("gpu[001-016", False), ("gpu012 gpu013", False), ("gpu[001-008]*", False), ("gpu0[01][!3]*", True), ("*", True)],
+)
+def test_what_an_earlier_release_stored_unchecked_still_works(stored, covered):
+    assert bool(holding_back(ALERT, 150, Silence("id", 100, 200, device=stored))) == covered

@@ -16,14 +16,24 @@ from collector.api.views.inventory import Inventory
 from collector.api.views.link_history import link_history
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
+from collector.model.alert import Severity
 from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
 
 router = APIRouter(tags=["fabric"])
 
 
+class PortAlert(BaseModel):
+    id: str
+    kind: str
+    severity: Severity
+    summary: str
+
+
 class Port(Ends):
     health: Health
+    alerts: list[PortAlert] = Field(description="The firing alerts that set its health")
+    rack: str | None
     module_serial: str | None
     description: str | None
     signals: dict[str, float] = Field(description="Those that are known now; none while the device is silent")

@@ -1,18 +1,23 @@
 """/api/v1/silences."""
 
+import hashlib
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, Header, HTTPException
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
 from collector.api.dependencies import TheFabricSide
 from collector.api.schemas import Body, Name, Time
+from collector.api.views.inventory import Inventory
+from collector.api.views.scope import PATTERNS, Scope, is_doubtful
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.parsing.times import parse_duration, parse_moment
+from collector.service.fabric_side import FabricSide
 
 router = APIRouter(tags=["silences"])
 MOST_SILENCES = 1000
@@ -24,7 +29,7 @@ class Matchers(BaseModel):
     incident_id: Name | None = Field(None, description="One alert, and those that supersede it")
     kind: Name | None = None
     device: Name | None = Field(
-        None, description="At either end of the cable; a name, a pattern with * or ?, or gpu[01-16]"
+        None, description="At either end of the cable; names, * and ?, and ranges such as gpu[01-16], joined by commas"
     )
     port: Name | None = None
     rack: Name | None = None
@@ -50,6 +55,12 @@ class SilenceList(BaseModel):
     silences: list[SavedSilence]
 
 
+class Matches(BaseModel):
+    devices: int = Field(description="How many known devices fit all that was given")
+    names: list[str] = Field(description="The first few of them")
+    ports: int | None = Field(description="How many of their ports fit, if `port` was given")
+
+
 @router.get("/silences", response_model=SilenceList)
 async def list_silences(fabric_side: TheFabricSide) -> dict[str, Any]:
     """Those in force or still to come."""
@@ -62,33 +73,92 @@ async def list_silences(fabric_side: TheFabricSide) -> dict[str, Any]:
     }
 
 
+@router.get("/matches", response_model=Matches)
+async def count_matches(
+    fabric_side: TheFabricSide, device: Name | None = None, port: Name | None = None, rack: Name | None = None
+) -> dict[str, Any]:
+    """What a silence with these patterns would cover. A malformed one is refused, as it is on saving."""
+    scope, patterns = await _scope(fabric_side), {"device": device, "port": port, "rack": rack}
+    await run_in_threadpool(scope.check, patterns)
+    return await run_in_threadpool(scope.count, device, port, rack)
+
+
 @router.post("/silences", response_model=SavedSilence, status_code=201)
-async def add_silence(fabric_side: TheFabricSide, body: NewSilence) -> dict[str, Any]:
-    now = fabric_side.clock()
-    if not any(getattr(body, name) for name in _MATCHERS):
-        raise InputError(f"give at least one of {', '.join(_MATCHERS)}; a device of * matches everything")
-    if body.kind and body.kind not in KINDS:
-        raise InputError(f"no such kind; there are {', '.join(KINDS)}")
-    if (body.ends_at is None) == (body.duration is None):
-        raise InputError("give either ends_at or duration")
-    starts_at = now if body.starts_at is None else parse_moment(body.starts_at, now)
-    ends_at = (
-        parse_moment(body.ends_at, now) if body.ends_at is not None else starts_at + parse_duration(body.duration or "")
-    )
-    if not max(starts_at, now) < ends_at <= now + LONGEST_S:
-        raise InputError(f"a silence must end after it starts, in the future, and within {LONGEST_S // 86_400} days")
-    if len(fabric_side.ledger.live.silences.by_id) >= MOST_SILENCES:
+async def add_silence(
+    fabric_side: TheFabricSide,
+    body: NewSilence,
+    idempotency_key: Annotated[
+        str, Header(max_length=128, description="Requests with the same key make one silence, which the last one sets")
+    ] = "",
+) -> dict[str, Any]:
+    silence_id = hashlib.sha256(idempotency_key.encode()).hexdigest()[:16] if idempotency_key else None
+    await _check(fabric_side, body)
+    known = fabric_side.ledger.live.silences.by_id
+    if len(known) >= MOST_SILENCES and silence_id not in known:
         raise InputError(f"there are {MOST_SILENCES:,} silences already, which is the limit")
-    matchers = body.model_dump(include=set(Matchers.model_fields))
-    return _shown(await fabric_side.add_silence(starts_at=starts_at, ends_at=ends_at, **matchers))
+    return await _save(fabric_side, silence_id, body, *_period(body, fabric_side.clock()))
+
+
+@router.put("/silences/{silence_id}", response_model=SavedSilence)
+async def edit_silence(fabric_side: TheFabricSide, silence_id: str, body: NewSilence) -> dict[str, Any]:
+    """Replaces all its fields. Without `starts_at` it is in force from now on, and `duration` counts from now."""
+    await _check(fabric_side, body)
+    silence = _current(fabric_side, silence_id)
+    starts_at, ends_at = _period(body, fabric_side.clock())
+    if body.starts_at is None:
+        starts_at = min(starts_at, silence.starts_at)
+    return await _save(fabric_side, silence_id, body, starts_at, ends_at)
 
 
 @router.delete("/silences/{silence_id}", status_code=204)
 async def end_silence(fabric_side: TheFabricSide, silence_id: str) -> None:
+    await fabric_side.end_silence(_current(fabric_side, silence_id))
+
+
+def _current(fabric_side: FabricSide, silence_id: str) -> Silence:
     silence = fabric_side.ledger.live.silences.by_id.get(silence_id)
     if silence is None or silence.ends_at <= fabric_side.clock():
         raise HTTPException(404, "no such silence is in force")
-    await fabric_side.end_silence(silence)
+    return silence
+
+
+async def _scope(fabric_side: FabricSide) -> Scope:
+    inventory = await fabric_side.look(lambda scene: Inventory(scene, []))
+    return Scope(inventory, fabric_side.ledger.live.silences.aliases)
+
+
+async def _check(fabric_side: FabricSide, body: NewSilence) -> None:
+    if not any(getattr(body, name) for name in _MATCHERS):
+        raise InputError(f"give at least one of {', '.join(_MATCHERS)}; a device of * matches everything")
+    if body.kind and body.kind not in KINDS:
+        raise InputError(f"no such kind; there are {', '.join(KINDS)}")
+    patterns = body.model_dump(include=set(PATTERNS))
+    if await run_in_threadpool(is_doubtful, patterns):
+        await run_in_threadpool((await _scope(fabric_side)).check, patterns)
+
+
+def _period(body: NewSilence, now: float) -> tuple[float, float]:
+    if (body.ends_at is None) == (body.duration is None):
+        raise InputError("give either ends_at or duration")
+    starts_at = now if body.starts_at is None else parse_moment(body.starts_at, now)
+    if body.ends_at is None:
+        field, ends_at = "duration", starts_at + parse_duration(body.duration or "")
+    else:
+        field, ends_at = "ends_at", parse_moment(body.ends_at, now)
+    if ends_at <= now:
+        raise InputError(f"{field}: the silence would be over already")
+    if ends_at <= starts_at:
+        raise InputError(f"{field}: a silence must end after it starts")
+    if ends_at > now + LONGEST_S:
+        raise InputError(f"{field}: a silence must end within {LONGEST_S // 86_400} days")
+    return starts_at, ends_at
+
+
+async def _save(
+    fabric_side: FabricSide, silence_id: str | None, body: NewSilence, starts_at: float, ends_at: float
+) -> dict[str, Any]:
+    matchers = body.model_dump(include=set(Matchers.model_fields))
+    return _shown(await fabric_side.add_silence(silence_id, starts_at=starts_at, ends_at=ends_at, **matchers))
 
 
 def _shown(silence: Silence) -> dict[str, Any]:

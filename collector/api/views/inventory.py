@@ -25,6 +25,7 @@ _WORDS = {health.value: health.word for health in Health}
 _DOMAINS = list(DOMAIN_CODES)
 _UNDECLARED = Port("")
 _CHUNK = 2000
+_OF_AN_ALERT = ("id", "kind", "severity", "summary")
 _name_order = lru_cache(maxsize=65_536)(natural_order)
 
 
@@ -32,6 +33,10 @@ class Member(NamedTuple):
     name: str
     declaration: Declaration | None
     planned: Device | None
+
+    @property
+    def rack(self) -> str | None:
+        return (self.planned and self.planned.rack) or (self.declaration and self.declaration.rack) or None
 
 
 class Inventory:
@@ -80,10 +85,13 @@ class Inventory:
         return np.where(same & self.reporting[self.owner[rows]], fabric.signals[:, rows], np.nan)
 
     def ports(self, rows: Ints, signals: Floats) -> Iterator[Document]:
+        alerts = self._alerts_at(rows)
         for row, values in zip(rows.tolist(), signals.T.tolist(), strict=True):
             declared = self.declared(row)
             yield self.ends(row) | {
                 "health": _WORDS[self._health.ports[row]],
+                "alerts": [{name: getattr(alert, name) for name in _OF_AN_ALERT} for alert in alerts[row].values()],
+                "rack": self.members[self.owner[row]].rack,
                 "module_serial": declared.module_serial or None,
                 "description": declared.description or None,
                 "signals": {
@@ -94,11 +102,12 @@ class Inventory:
             }
 
     def devices(self) -> Iterator[Document]:
-        for index, (name, declaration, planned) in self.members.items():
+        for index, member in self.members.items():
+            name, declaration, planned = member
             yield {
                 "name": name,
                 "role": ROLES[self._role[index]],
-                "rack": (planned and planned.rack) or (declaration and declaration.rack) or None,
+                "rack": member.rack,
                 "rail": planned.rail if planned else None,
                 "fabric": (declaration and declaration.fabric) or None,
                 "planned": planned is not None,
@@ -157,6 +166,14 @@ class Inventory:
     def _by_owner(self) -> tuple[Ints, Ints]:
         rows = np.argsort(self.owner, kind="stable")
         return rows, np.searchsorted(self.owner[rows], np.arange(len(self._role) + 1))
+
+    def _alerts_at(self, rows: Ints) -> dict[int, dict[str, Alert]]:
+        """By row and id, those that set a port's health."""
+        found: dict[int, dict[str, Alert]] = {row: {} for row in rows.tolist()}
+        for alert, marked in self._health.port_marks:
+            for row in found.keys() & marked:
+                found[row][alert.id] = alert
+        return found
 
     def _matching(self, words: list[str], devices: list[int]) -> Iterator[int]:
         for index in devices:
