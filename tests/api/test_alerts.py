@@ -72,3 +72,23 @@ def test_a_silence_marks_its_alerts_until_it_is_ended_or_expires(fabric):
         {"kind": "storm", "duration": "1h"},
     ):
         assert http.post("/api/v1/silences", json=body).status_code == 400
+
+
+def test_every_acknowledgement_is_kept_a_retry_counts_once_and_the_old_fields_have_the_last(fabric):
+    def acknowledge(by, note):
+        return fabric.collector.http.post(f"/api/v1/alerts/{alert['id']}/acknowledge", json={"by": by, "note": note})
+
+    (alert,) = fabric.get("alerts", device="gpu07")["alerts"]
+    for by, note in (("day", "T-1"), ("night", "spare ordered"), ("night", "spare ordered")):
+        acknowledge(by, note)
+    for end in (("gpu07", "eth0"), ("leaf2", "swp7")):
+        fabric.set(*end, {"oper_up": 0})
+    fabric.play(60)
+    (alert,) = fabric.get("alerts", device="gpu07", kind="link_down")["alerts"]
+    assert [(each["by"], each["note"]) for each in alert["acknowledgements"]] == [
+        ("day", "T-1"),
+        ("night", "spare ordered"),
+    ]
+    assert (alert["acknowledged_by"], alert["acknowledged_at"]) == ("night", alert["acknowledgements"][1]["at"])
+    statuses = [acknowledge("script", str(number)).status_code for number in range(49)]
+    assert statuses == [200] * 48 + [400]

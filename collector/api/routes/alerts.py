@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.schemas import Alert, Body, Problem
 from collector.engine.detectors.registry import KINDS
-from collector.model.alert import Severity, State
+from collector.model.alert import Severity, State, acknowledgements_of
 from collector.model.errors import InputError
 from collector.parsing.times import parse_moment
 from collector.service.running import Service
@@ -41,7 +41,13 @@ def presented(service: Service, alert: Document) -> Document:
         if service.fabric_side and alert["state"] == "firing"
         else []
     )
-    return alert | {"silenced_by": silences, "runbook_url": service.runtime.runbook_url(alert["kind"])}
+    return alert | {
+        "silenced_by": silences,
+        "runbook_url": service.runtime.runbook_url(alert["kind"]),
+        # An earlier release stored neither of these.
+        "clearing": alert.get("clearing", False),
+        "acknowledgements": acknowledgements_of(alert),
+    }
 
 
 @router.get("/alerts", response_model=AlertPage)
@@ -82,7 +88,7 @@ async def get_alert(service: TheService, fabric_side: TheFabricSide, alert_id: s
 async def acknowledge(
     service: TheService, fabric_side: TheFabricSide, alert_id: str, body: Acknowledgement
 ) -> JSONResponse:
-    """Say that someone is on it. An alert that supersedes this one keeps the acknowledgement."""
+    """Say that someone is on it. Every acknowledgement is kept, also by an alert that supersedes this one."""
     done = await fabric_side.acknowledge(alert_id, body.by, body.note)
     reply = await get_alert(service, fabric_side, alert_id)
     if not done:
