@@ -16,7 +16,9 @@ from collector.model.alert import Alert
 from collector.model.arrays import Ints
 
 Document = dict[str, Any]
-MOST_STORMS = 4
+Reach = dict[int, tuple[int | None, int | None]]  # by victim: who pauses it, and its hops from the root, if known
+Origin = Literal["root", "cycle", "suspect"]  # what a storm's own device is known to be
+MOST_TRACED = 16  # each takes the engine a few milliseconds. Of any further storm, only the root is drawn.
 
 
 class Device(NamedTuple):
@@ -31,8 +33,9 @@ class Device(NamedTuple):
 class Storm:
     alert_id: str
     root: int
-    reach: dict[int, tuple[int | None, int | None]]  # by victim: who pauses it, and its hops from the root, if known
-    origin: Literal["root", "cycle", "suspect"] = "root"  # what the device `root` is known to be
+    reach: Reach
+    origin: Origin = "root"
+    is_traced: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +44,10 @@ class Snapshot:
     cables: Ints  # one row per cable: the devices at its two ends
     marks: Sequence[Mark] = ()
     storms: Sequence[Storm] = ()
+    focus: str | None = None  # the alert that the map is about, if it is about one
 
 
-def take_snapshot(scene: Scene, firing: Sequence[Alert], traced: Sequence[Document]) -> Snapshot:
+def take_snapshot(scene: Scene, firing: Sequence[Alert], traced: Sequence[Document], focus: str | None) -> Snapshot:
     fabric, ends = scene.fabric, scene.fabric.cables()
     judged = FabricHealth(scene, firing)
     roles, health = fabric.role.tolist(), judged.devices.tolist()
@@ -53,8 +57,13 @@ def take_snapshot(scene: Scene, firing: Sequence[Alert], traced: Sequence[Docume
         if not node.is_shard
     }
     cables = np.column_stack([fabric.owner[ends], fabric.owner[fabric.peer[ends]]])
-    storms = _placed(fabric, [alert for alert in traced if implications(alert["kind"]).spreads_pauses])[:MOST_STORMS]
-    return Snapshot(devices, cables, judged.marks, [_trace(fabric, alert, index) for alert, index in storms])
+    roots = _placed(fabric, [alert for alert in traced if implications(alert["kind"]).spreads_pauses])
+    storms = [
+        Storm(alert["id"], root, _reach(fabric, alert, root), _origin(alert)) for alert, root in roots[:MOST_TRACED]
+    ]
+    storms += [Storm(alert["id"], root, {}, _origin(alert), is_traced=False) for alert, root in roots[MOST_TRACED:]]
+    marks = sorted(judged.marks, key=lambda mark: mark.alert_id == focus)  # the last on a place is the one drawn
+    return Snapshot(devices, cables, marks, storms, focus)
 
 
 def _rail(node: Node) -> int | None:
@@ -67,7 +76,7 @@ def _placed(fabric: Fabric, alerts: Sequence[Document]) -> list[tuple[Document, 
     return [(alert, node.index) for alert in order if (node := fabric.node(alert["device"])) and not node.is_shard]
 
 
-def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
+def _reach(fabric: Fabric, alert: Document, root: int) -> Reach:
     """A victim port is paused by the far end of its cable. This goes by the alert, so it works after the storm too."""
     paused_by: dict[int, list[int]] = defaultdict(list)
     victims = set()
@@ -76,7 +85,7 @@ def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
             victims.add(victim := int(fabric.owner[row]))
             if fabric.peer[row] != NONE:
                 paused_by[int(fabric.owner[fabric.peer[row]])].append(victim)
-    reach: dict[int, tuple[int | None, int | None]] = {}
+    reach: Reach = {}
     queue = deque([(root, 0)])
     while queue:
         source, hops = queue.popleft()
@@ -84,7 +93,10 @@ def _trace(fabric: Fabric, alert: Document, root: int) -> Storm:
             if victim != root and victim not in reach:
                 reach[victim] = (source, hops + 1)
                 queue.append((victim, hops + 1))
-    reach |= dict.fromkeys(victims - reach.keys() - {root}, (None, None))
+    return reach | dict.fromkeys(victims - reach.keys() - {root}, (None, None))
+
+
+def _origin(alert: Document) -> Origin:
     if "cycle" in alert["evidence"]:
-        return Storm(alert["id"], root, reach, "cycle")
-    return Storm(alert["id"], root, reach, "root" if alert["evidence"].get("root_confirmed") else "suspect")
+        return "cycle"
+    return "root" if alert["evidence"].get("root_confirmed") else "suspect"

@@ -1,13 +1,14 @@
 // One alert: what is wrong, what to do, and why the collector thinks so.
 
 import { alertTags, stateBadge } from "./alerts.js";
-import { get, send } from "./api.js";
+import { Unreachable, get, orElse, send } from "./api.js";
 import { ask, facts, field, h, panel, region } from "./dom.js";
 import { alertUrl, badge, label, moment, place, placeName, plural, quantity, words } from "./format.js";
 import { ORIGINS, TIERS, fabricMap } from "./map.js";
+import { nameField, rememberName } from "./operator.js";
 import { evidencePlots } from "./plots.js";
 import { drawHistory, linkHistory } from "./ports.js";
-import { nameField, rememberName, silenceAlert } from "./silences.js";
+import { silenceAlert } from "./silence_form.js";
 
 const MOST_LISTED = 12;
 const DRAIN = {
@@ -38,24 +39,26 @@ export function alertView({ id }, site) {
   const view = {
     title: "Alert",
     element: h("div", heading, columns),
-    async refresh() {
-      const { series, ...alert } = await get(path).catch((error) =>
-        error.status === 404 ? {} : Promise.reject(error),
-      );
+    async refresh(firing) {
+      const { series = {}, ...alert } = await get(path).catch((error) => {
+        if (error.status === 404) return {};
+        const listed = error instanceof Unreachable && firing.alerts.find((each) => each.id === id);
+        return listed || Promise.reject(error);
+      });
       if (!alert.id) {
         columns.hidden = true;
         return heading.show(null);
       }
       const [drawn, past] = await Promise.all([
-        site.storm_kinds.includes(alert.kind) && get("api/v1/map", { alert: id }),
+        site.storm_kinds.includes(alert.kind) && get("api/v1/map", { alert: id }).catch(orElse(null)),
         alert.port && linkHistory(alert.device, alert.port),
       ]);
       view.title = `${words(alert.kind)} at ${placeName(alert.device, alert.port)}`;
       columns.hidden = false;
       spread.hidden = !drawn?.storms?.length;
       heading.show(alert);
-      const { action, cause, cost, undo, runbook_url } = alert;
-      remedy.show({ action, cause, cost, undo, runbook_url }, alert.state === "firing" && alert.drain);
+      const { action, cause, cost, undo } = alert;
+      remedy.show({ action, cause, cost, undo, runbook: runbookUrl(alert, site) }, alert.state === "firing" && alert.drain);
       details.show({ ...alert, summary: null, evidence: null, affected: null });
       evidence.show(alert.evidence);
       impact.show(alert.hosts, alert.jobs, alert.affected);
@@ -78,7 +81,9 @@ function drawHeading(alert, path) {
       h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts.")),
     ];
   const buttons = alert.state === "firing" && [
-    !alert.acknowledged_at && h("button.primary", { onclick: () => acknowledge(path) }, "Acknowledge"),
+    alert.acknowledged_at
+      ? h("button", { onclick: () => acknowledge(path, "Add a note") }, "Add a note")
+      : h("button.primary", { onclick: () => acknowledge(path, "Acknowledge") }, "Acknowledge"),
     alert.silenced_by.length
       ? h("a.button", { href: "#/silences" }, "See silences")
       : h("button", { onclick: () => silenceAlert(alert) }, "Silence"),
@@ -92,6 +97,8 @@ function drawHeading(alert, path) {
     ),
     h("p.summary", alert.summary),
     alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
+    alert.clearing &&
+      h("p.notice", "Clearing: the latest samples no longer show this fault. The alert ends if they stay that way."),
     alert.resolution && !alert.superseded_by && h("p.notice", "Why it ended: ", alert.resolution),
     alert.superseded_by &&
       h(
@@ -102,26 +109,33 @@ function drawHeading(alert, path) {
   ];
 }
 
-function acknowledge(path) {
+function acknowledge(path, verb) {
   const contents = [
     h("p.muted", "Tells others that you are on it. Notifications go on; a silence stops them."),
     field("Note", h("input", { name: "note", maxlength: 2000 })),
     nameField("by"),
   ];
-  ask("Acknowledge", contents, "Acknowledge", (body) =>
+  ask(verb, contents, verb, (body) =>
     send("POST", `${path}/acknowledge`, { ...body, by: rememberName(body.by) }),
   );
 }
 
-function drawRemedy({ action, cause, cost, undo, runbook_url: runbookUrl }, drain) {
+/** The collector does not know the address by which this browser reaches it. */
+function runbookUrl(alert, site) {
+  if (!site.has_own_runbooks) return `runbooks/${alert.kind}`;
+  return /^https?:/.test(alert.runbook_url) && alert.runbook_url;
+}
+
+function drawRemedy({ action, cause, cost, undo, runbook }, drain) {
   const [health, verdict] = DRAIN[drain?.advice] ?? DRAIN.unknown;
+  const reason = drain?.reason?.replace(`${verdict}: that`, "That");
   return h(
     "section.panel.remedy",
-    h("header", h("h2", "What to do"), /^https?:/.test(runbookUrl) && h("a", { href: runbookUrl }, "Runbook")),
+    h("header", h("h2", "What to do"), runbook && h("a", { href: runbook }, "Runbook")),
     h("p.summary", action),
     facts([
       ["Likely cause", cause && words(cause)],
-      ["Taking it out", drain && [badge(health, verdict), " ", drain.reason]],
+      ["Taking it out", drain && [badge(health, verdict), " ", reason]],
       ["Cost to jobs", cost],
       ["To undo it", undo],
     ]),
@@ -146,11 +160,9 @@ function drawSteps(device, port, { steps, origin }) {
 }
 
 function drawDetails(alert) {
-  const acknowledged = alert.acknowledged_at && [
-    moment(alert.acknowledged_at),
-    alert.acknowledged_by && h("div", `by ${alert.acknowledged_by}`),
-    alert.acknowledgement_note && h("div", h("q", alert.acknowledgement_note)),
-  ];
+  const acknowledged = alert.acknowledgements.map(({ at, by, note }) =>
+    h("div.acknowledgement", moment(at), by && h("div", `by ${by}`), note && h("div", h("q", note))),
+  );
   return panel(
     "Where and when",
     facts([
@@ -164,7 +176,7 @@ function drawDetails(alert) {
       ["Began", moment(alert.started_at)],
       ["Detected", moment(alert.detected_at)],
       ["Resolved", moment(alert.resolved_at)],
-      ["Acknowledged", acknowledged],
+      ["Acknowledged", acknowledged.length > 0 && acknowledged],
     ]),
   );
 }

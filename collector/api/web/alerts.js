@@ -1,6 +1,6 @@
 // The alert list. Its filters live in the address, so that a view can be shared.
 
-import { get, withQuery } from "./api.js";
+import { Unreachable, get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
 import { age, alertUrl, badge, duration, place, words } from "./format.js";
 
@@ -48,7 +48,13 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
   return {
     title: "Alerts",
     element: h("section.panel", h("header", h("h2", "Alerts"), form), list),
-    refresh: async () => list.show(await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor })),
+    async refresh(firing) {
+      const isPlain = state === "firing" && !(kind || severity || device || since || cursor);
+      const page = await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch((error) =>
+        isPlain && error instanceof Unreachable ? firing : Promise.reject(error),
+      );
+      list.show(page);
+    },
   };
 }
 
@@ -68,6 +74,7 @@ export function alertTable(alerts) {
         alert.resolved_at ? duration((Date.parse(alert.resolved_at) - Date.parse(alert.started_at)) / 1000) : "ongoing",
       ),
     ]),
+    "stacked",
   );
 }
 
@@ -76,6 +83,7 @@ export const stateBadge = (alert) => badge(alert.state === "firing" ? alert.seve
 export function alertTags(alert) {
   return [
     alert.stale && badge("unknown", "telemetry stopped"),
+    alert.clearing && h("span.tag", "Clearing"),
     alert.acknowledged_at && h("span.tag", "Acknowledged"),
     alert.silenced_by.length > 0 && h("span.tag", "Silenced"),
     alert.superseded_by && h("span.tag", "Superseded"),

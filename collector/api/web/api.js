@@ -2,8 +2,14 @@
 
 import { ask, field, h } from "./dom.js";
 
-const TIMEOUT_MS = 8000;
-const TOKEN = "fabricwatch.token";
+const READ_TIMEOUT_MS = 8000;
+const WRITE_TIMEOUT_MS = 30000;
+const MOST_REMEMBERED = 60;
+const TOKENS = { read: "fabricwatch.token", write: "fabricwatch.write_token" };
+const FROM_A_PROXY = [502, 503, 504]; // without JSON, which the collector's own refusals have
+
+const remembered = new Map(); // the last reply to each read, the oldest first
+let recalledFrom = null; // while the collector is lost: when the oldest reply that the page shows was fetched
 
 export class Unreachable extends Error {}
 
@@ -20,45 +26,120 @@ export function withQuery(path, parameters = {}) {
   return query ? `${path}?${query}` : path;
 }
 
-export const get = (path, parameters) => request("GET", withQuery(path, parameters));
+/** While the collector is lost, the answer is the last one that it gave. */
+export async function get(path, parameters) {
+  const address = withQuery(path, parameters);
+  if (recalledFrom !== null) {
+    if (!remembered.has(address)) throw new Unreachable("The collector cannot be reached.");
+    recalledFrom = Math.min(recalledFrom, remembered.get(address).at);
+    return remembered.get(address).reply;
+  }
+  const reply = await getNow(address);
+  remembered.delete(address);
+  remembered.set(address, { reply, at: Date.now() });
+  if (remembered.size > MOST_REMEMBERED) remembered.delete(remembered.keys().next().value);
+  return reply;
+}
+
+export const getNow = (path, parameters) => requestJson("GET", withQuery(path, parameters), token("read", "write"));
+
+/** A reply that may be long in coming, or a file: the response itself, with no time limit. */
+export const fetchSlow = (path, parameters, signal) =>
+  request("GET", withQuery(path, parameters), token("read", "write"), { signal });
+
+/** Makes `get` answer from memory, until `goOnline`. Resolves to the time of the oldest reply that `draw` used. */
+export async function drawOffline(liveAt, draw) {
+  recalledFrom = liveAt;
+  await draw();
+  return recalledFrom ?? liveAt;
+}
+
+export function goOnline() {
+  recalledFrom = null;
+}
+
+/** For `.catch`: a part that the page can do without, if it is not there or was never fetched. */
+export const orElse = (fallback) => (error) =>
+  error.status === 404 || (error instanceof Unreachable && recalledFrom !== null) ? fallback : Promise.reject(error);
 
 /** A change may need another token than reading does, so a refusal asks for one and tries again. */
-export async function send(method, path, body) {
-  for (;;) {
-    try {
-      const reply = await request(method, path, body);
-      window.dispatchEvent(new Event("refresh"));
-      return reply;
-    } catch (error) {
-      const wantsToken = error.status === 401 || (error.status === 403 && error.message.includes("token"));
-      if (!wantsToken || !(await askForToken("Changes need this collector's write token."))) throw error;
-    }
+export async function send(method, path, body, headers) {
+  const attempt = (given) => requestJson(method, path, given, { body, headers });
+  try {
+    return await attempt(token("write", "read")).catch((error) => {
+      if (!wantsToken(error)) throw error;
+      return withNewToken("write", "Changes need this collector's write token.", attempt, error);
+    });
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    throw new Unreachable("The collector did not answer, so this may or may not have been saved.");
+  } finally {
+    window.dispatchEvent(new Event("refresh"));
   }
 }
 
+/** Resolves to whether one was given. */
 export function askForToken(reason) {
+  const attempt = (given) => requestJson("GET", "api/v1/alerts?limit=1", given);
+  const cancelled = new Error();
+  return withNewToken("read", reason, attempt, cancelled).then(
+    () => true,
+    (error) => error !== cancelled,
+  );
+}
+
+export const hasToken = () => token("read", "write") !== null;
+
+const token = (best, other) => sessionStorage.getItem(TOKENS[best]) ?? sessionStorage.getItem(TOKENS[other]);
+const wantsToken = (error) => error.status === 401 || (error.status === 403 && error.message.includes("token"));
+
+/** The dialog stays open until the collector takes a token, and only that one is kept. Gives what `attempt` gives. */
+async function withNewToken(kind, reason, attempt, ifCancelled) {
   const input = h("input", { name: "token", type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
   const contents = [h("p", reason), field("Token", input), h("p.muted", "It is kept until you close this tab.")];
-  return ask("Token needed", contents, "Use token", ({ token }) => sessionStorage.setItem(TOKEN, token.trim()));
+  let outcome;
+  async function submit(form) {
+    outcome = attempt(form.token.trim());
+    await outcome.catch((error) => {
+      if (error instanceof Unreachable) throw error;
+      if (!wantsToken(error)) return;
+      input.select();
+      throw new Error(
+        error.status === 403
+          ? "That is the read token, which cannot change anything."
+          : "The collector did not accept that token.",
+      );
+    });
+    sessionStorage.setItem(TOKENS[kind], form.token.trim());
+  }
+  if (!(await ask("Token needed", contents, "Use token", submit))) throw ifCancelled;
+  return outcome;
 }
 
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+async function requestJson(method, path, bearer, options) {
+  const signal = AbortSignal.timeout(method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS);
+  return jsonOf(await request(method, path, bearer, { ...options, signal }));
+}
 
-async function request(method, path, body) {
+async function request(method, path, bearer, { body, headers: given, signal }) {
   const headers = {
+    ...given,
     ...(body && { "Content-Type": "application/json" }),
-    ...(hasToken() && { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` }),
+    ...(bearer && { Authorization: `Bearer ${bearer}` }),
   };
-  const options = { method, headers, body: JSON.stringify(body), cache: "no-store" };
-  let response, text;
-  try {
-    response = await fetch(path, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    text = await response.text();
-  } catch {
-    throw new Unreachable("The collector cannot be reached.");
-  }
-  const isJson = text && response.headers.get("Content-Type")?.includes("json");
-  const reply = isJson ? JSON.parse(text) : null;
-  if (response.ok) return reply;
+  const options = { method, headers, signal, body: JSON.stringify(body), cache: "no-store" };
+  const response = await fetch(path, options).catch(unreachable);
+  if (response.ok) return response;
+  const reply = await jsonOf(response);
+  if (!reply && FROM_A_PROXY.includes(response.status)) unreachable();
   throw new Refused(response.status, reply?.detail ?? reply?.status ?? `the reply was HTTP ${response.status}`);
+}
+
+async function jsonOf(response) {
+  const text = await response.text().catch(unreachable);
+  return text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
+}
+
+function unreachable() {
+  throw new Unreachable("The collector cannot be reached.");
 }

@@ -3,7 +3,7 @@
 
 import { alertView } from "./alert.js";
 import { alertsView } from "./alerts.js";
-import { Unreachable, askForToken, get, hasToken, withQuery } from "./api.js";
+import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken, withQuery } from "./api.js";
 import { demoControls } from "./demo.js";
 import { fill, h } from "./dom.js";
 import { localTime, setClock, updateAges } from "./format.js";
@@ -19,7 +19,10 @@ const [main, banner, connection, count] = ["view", "banner", "connection", "firi
   document.getElementById(id),
 );
 
-let site, view, demo, timer, liveAt, bannerText;
+const unloaded = h("p.panel.empty", "The collector was lost before this page was loaded. It will show once that is back.");
+
+let site, view, shownPage, demo, timer, lastFiring, liveAt, bannerText;
+let drawnAt; // the time of what the view shows; null while it shows nothing
 let turn = 0; // a reply to an earlier turn is dropped
 let mayAskForToken = true;
 
@@ -33,10 +36,14 @@ function route() {
     ["silences", silencesView],
   ]);
   if (LOADED_ON_DEMAND.includes(page)) views.set(page, onDemand(page));
+  const focused = page === shownPage && main.contains(document.activeElement) && document.activeElement.name;
   view?.close?.();
   view = (views.get(page) ?? overview)({ ...parameters, ...(id && { id }) }, site);
   fill(main, view.element);
-  window.scrollTo(0, 0);
+  [shownPage, drawnAt] = [page, null];
+  // A filter is part of the address, so a change of one builds the page anew.
+  if (focused) main.querySelector(`[name="${CSS.escape(focused)}"]`)?.focus();
+  else window.scrollTo(0, 0);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === page ? "page" : null;
 }
 
@@ -68,25 +75,46 @@ async function refresh() {
   const mine = ++turn;
   clearTimeout(timer);
   try {
-    const { time, ...traits } = await get("web/site.json");
+    const { time, ...traits } = await getNow("web/site.json");
     if (mine !== turn) return;
+    goOnline();
     setClock(time);
     site = traits;
     if (site.shard) return showProblem("Shard", "This is a shard, and has no alerts. Open the page of a diagnoser.");
     if (!view) route();
     const firing = await get("api/v1/alerts", { state: "firing", limit: MOST_FIRING });
-    demo ??= site.demo ? demoControls(document.getElementById("demo")) : null;
+    if (mine !== turn) return;
+    lastFiring = firing;
+    followDemo();
     const [readiness] = await Promise.all([get("readyz"), view.refresh(firing), demo?.refresh()]);
     if (mine === turn) showLive(firing, readiness);
   } catch (error) {
+    if (mine === turn && error instanceof Unreachable) await drawFromMemory();
     if (mine === turn) showFailure(error);
   } finally {
     if (mine === turn && !document.hidden) timer = setTimeout(refresh, REFRESH_MS);
   }
 }
 
+/** A demo can be replaced by a real collector at the same address, and the other way round. */
+function followDemo() {
+  if (!site.demo) demo?.close();
+  demo = site.demo ? (demo ?? demoControls(document.getElementById("demo"))) : null;
+}
+
+/** For a page that is opened while the collector is lost. */
+async function drawFromMemory() {
+  const wanted = view;
+  if (drawnAt || !liveAt) return;
+  const from = await drawOffline(liveAt, () => wanted.refresh(lastFiring)).catch(() => null);
+  if (wanted !== view || drawnAt) return;
+  drawnAt = from;
+  if (!from) main.append(unloaded);
+}
+
 function showLive({ alerts, next }, { problems }) {
-  liveAt = Date.now();
+  drawnAt = liveAt = Date.now();
+  unloaded.remove();
   const number = `${alerts.length}${next ? "+" : ""}`;
   const severity = alerts.some((alert) => alert.severity === "critical") ? "critical" : "warning";
   Object.assign(count, { textContent: number, hidden: !alerts.length, className: `count ${severity}` });
@@ -114,7 +142,7 @@ function showFailure(error) {
 }
 
 function showProblem(state, text, button) {
-  const old = liveAt ? ` What you see is from ${localTime(liveAt)}, and may no longer be true.` : "";
+  const old = drawnAt ? ` What you see is from ${localTime(drawnAt)}, and may no longer be true.` : "";
   document.title = `${state} · Fabricwatch`;
   showState("stale", state, text + old, button);
 }
@@ -131,8 +159,12 @@ document.getElementById("search").addEventListener("submit", (event) => {
   event.preventDefault();
   location.hash = withQuery("#/ports", { q: event.target.q.value.trim() });
 });
-window.addEventListener("hashchange", () => {
+window.addEventListener("hashchange", async () => {
+  // A dialog acts on the page that opened it.
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  turn++;
   if (view) route();
+  if (document.body.dataset.mode === "stale") await drawFromMemory(); // a request may hang for seconds
   refresh();
 });
 window.addEventListener("refresh", refresh);

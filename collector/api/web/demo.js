@@ -43,6 +43,9 @@ export function demoControls(bar) {
       buttons.show((available = faults.available));
       injected.show(faults.active);
     },
+    close() {
+      fill(bar).hidden = true;
+    },
   };
 }
 

@@ -47,30 +47,12 @@ export function panel(title, ...children) {
   return h("section.panel", h("h2", title), children);
 }
 
-export function table(headings, rows) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      headings.map((heading) => h("th", heading)),
-    ),
-  );
-  return h(
-    "div.scroll",
-    h(
-      "table",
-      head,
-      h(
-        "tbody",
-        rows.map((row) =>
-          h(
-            "tr",
-            row.map((cell) => h("td", cell)),
-          ),
-        ),
-      ),
-    ),
-  );
+/** With `layout` "stacked", each row becomes a card on a phone. */
+export function table(headings, rows, layout = "") {
+  const names = headings.map((heading) => h("th", heading));
+  const cell = (contents, column) => h("td", { "data-heading": layout ? headings[column] : null }, contents);
+  const body = rows.map((row) => h("tr", row.map(cell)));
+  return h("div.scroll", h(`table.${layout}`, h("thead", h("tr", names)), h("tbody", body)));
 }
 
 /** Pairs of a term and its value; those with no value are left out. */
@@ -94,6 +76,14 @@ export function select(name, options, chosen) {
   );
 }
 
+/** The API begins a complaint with the name of a field. This puts the form's label in its place. */
+export function inWordsOf(form, message) {
+  return message.replace(/(?<=^|; )\w+(?=: )/g, (name) => {
+    const label = form.elements.namedItem(name)?.closest?.(".field")?.firstChild.textContent;
+    return label?.replace(/ \(.*/, "") ?? name;
+  });
+}
+
 /** The form stays open, with the reason, if `submit` fails. Resolves to whether it was submitted. */
 export function ask(title, contents, verb, submit) {
   const problem = h("p.problem", { role: "alert" });
@@ -106,11 +96,13 @@ export function ask(title, contents, verb, submit) {
       await submit(Object.fromEntries(new FormData(event.target)));
       dialog.close("done");
     } catch (error) {
-      problem.textContent = error.message;
+      problem.textContent = inWordsOf(form, error.message);
     }
     confirm.disabled = false;
+    if (dialog.open && document.activeElement === document.body) confirm.focus();
   }
-  const form = h("form", { onsubmit }, h("h2", title), contents, problem, h("div.buttons", cancel, confirm));
+  const oninput = () => fill(problem);
+  const form = h("form", { onsubmit, oninput }, h("h2", title), contents, problem, h("div.buttons", cancel, confirm));
   const dialog = h("dialog", { "aria-label": title }, form);
   document.body.append(dialog);
   dialog.showModal();

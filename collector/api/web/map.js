@@ -17,21 +17,25 @@ export const TIERS = {
 
 export function fabricMap() {
   const wires = svg("svg.wires", { "aria-hidden": "true" });
+  const faults = svg("svg.wires.faults", { "aria-hidden": "true" });
   let map, tiles;
-  const tiers = region(h("div.tiers"), (shown, storms) => {
+  const tiers = region(h("div.tiers"), (shown, storms, sought) => {
     tiles = shown.map((tile, index) => tileElement(tile, index, storms));
+    tiles[sought]?.classList.add("sought");
     return Object.keys(TIERS).map((tier) => tierElement(tier, shown, tiles));
   });
-  const canvas = h("div.map", wires, tiers);
-  const redraw = () => map && drawWires(wires, map, tiles);
+  const canvas = h("div.map", wires, tiers, faults);
+  const redraw = () => map && drawWires(wires, faults, map, tiles);
   const observer = new ResizeObserver(redraw);
   observer.observe(canvas);
   return {
     element: h("div", h("div.scroll", canvas), legend()),
     show(latest) {
+      const isFirst = !map;
       map = latest;
-      tiers.show(map.tiles, map.storms);
+      tiers.show(map.tiles, map.storms, map.sought);
       redraw();
+      if (isFirst) tiles[map.sought]?.scrollIntoView({ block: "nearest", inline: "center" });
     },
     close: () => observer.disconnect(),
   };
@@ -71,7 +75,8 @@ function tierElement(tier, shown, elements) {
 }
 
 function tileElement(tile, index, storms) {
-  const rootOf = storms.find((storm) => storm.root === index);
+  const roots = storms.filter((storm) => storm.root === index);
+  const [rootOf] = roots;
   const pausedBy = !rootOf && storms.find((storm) => storm.victims.includes(index));
   const counts = Object.entries(tile.counts).filter(([health]) => health !== "ok");
   const state = tile.group ? Object.entries(tile.counts).map(([health, count]) => `${count} ${health}`) : [tile.health];
@@ -83,10 +88,11 @@ function tileElement(tile, index, storms) {
   if (tile.group) href = withQuery("#/", { group: tile.group });
   else if (alertId) href = alertUrl(alertId);
   const glyph = tile.health !== "ok" ? GLYPHS[tile.health] : pausedBy && "‖";
+  const classes = [tile.health, rootOf && "root", pausedBy && "victim", tile.group && "group", tile.in_focus && "focus"];
   return h(
-    `a.tile.${tile.health}.${rootOf ? "root" : ""}.${pausedBy ? "victim" : ""}.${tile.group ? "group" : ""}`,
+    `a.tile.${classes.filter(Boolean).join(".")}`,
     { href, title: title.join(", "), "aria-label": title.join(", ") },
-    rootOf && h("span.flag", rootOf.origin),
+    rootOf && h("span.flag", roots.length > 1 ? plural(roots.length, "storm") : rootOf.origin),
     glyph && h("span.glyph", glyph),
     h("span.label", tile.label),
     tile.group &&
@@ -98,7 +104,7 @@ function tileElement(tile, index, storms) {
   );
 }
 
-function drawWires(wires, map, tiles) {
+function drawWires(wires, faults, map, tiles) {
   const origin = wires.getBoundingClientRect();
   const boxes = new Map();
   const box = (element) => {
@@ -113,32 +119,52 @@ function drawWires(wires, map, tiles) {
   const shared = (index) => box(tiles[index].closest(".section"));
   const bundled = (index) => (map.tiles[index].tier === "host" ? shared(index) : own(index));
   const cables = new Set(map.edges.map(({ tiles: [a, b] }) => curve(bundled(a), bundled(b))));
-  const faulty = map.edges.filter((edge) => edge.health);
-  const arrows = map.storms.flatMap((storm) => {
-    const isFirst = ([source]) => source === storm.root && storm.origin === "root";
-    const first = storm.arrows.filter(isFirst).map(([a, b]) => curve(own(a), own(b)));
-    const rest = storm.arrows.filter((arrow) => !isFirst(arrow)).map(([a, b]) => curve(own(a), bundled(b)));
-    return [
-      [...new Set(rest)].map((d) => svg("path.spread", { d, "marker-end": "url(#arrow)" })),
-      first.map((d) => svg("path.spread.first", { d, "marker-end": "url(#arrow)" })),
-    ];
-  });
+  const [first, rest] = [[], new Set()];
+  for (const { root, origin, arrows } of map.storms) {
+    for (const [a, b] of arrows) {
+      if (a === root && origin === "root") first.push(curve(inset(own(a)), inset(own(b))));
+      else rest.add(curve(own(a), bundled(b)));
+    }
+  }
   const head = { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" };
   fill(
     wires,
     svg("marker", head, svg("path", { d: "M0 0 8 4 0 8z" })),
     svg("path.cables", { d: [...cables].join("") }),
-    arrows,
-    faulty.map(({ tiles: [a, b], health }) => svg(`path.fault.${health}`, { d: curve(own(a), own(b)) })),
+    [...rest].map((d) => svg("path.spread", { d, "marker-end": "url(#arrow)" })),
   );
+  // These lie above the tiles and are outlined, so that they seem to join none that they merely cross.
+  fill(
+    faults,
+    map.edges
+      .filter((edge) => edge.health)
+      .map(({ tiles: [a, b], health, alert_id: id }) =>
+        faultyCable(inset(own(a)), inset(own(b)), health, id === map.focus),
+      ),
+    first.map((d) => [svg("path.outline", { d }), svg("path.spread.first", { d, "marker-end": "url(#arrow)" })]),
+  );
+}
+
+/** An end on the very edge of a stacked tile could belong to the next one. */
+const inset = ({ x, top, bottom }) => ({ x, top: top + 4, bottom: bottom - 4 });
+
+function faultyCable(from, to, health, inFocus) {
+  const d = curve(from, to);
+  const dots = ends(from, to).map(([cx, cy]) => svg("circle", { cx, cy, r: 4 }));
+  return svg(`g.fault.${health}.${inFocus ? "focus" : ""}`, svg("path.outline", { d }), svg("path", { d }), dots);
+}
+
+const isBeside = (one, other) => one.bottom > other.top && other.bottom > one.top;
+
+function ends(from, to) {
+  const edge = (own, other) => [own.x, own.top < other.top && !isBeside(own, other) ? own.bottom : own.top];
+  return [edge(from, to), edge(to, from)];
 }
 
 function curve(from, to) {
   const point = (x, y) => `${x.toFixed(1)} ${y.toFixed(1)}`;
-  if (from.bottom > to.top && to.bottom > from.top) {
-    const above = Math.min(from.top, to.top) - 24;
-    return `M${point(from.x, from.top)}C${point(from.x, above)} ${point(to.x, above)} ${point(to.x, to.top)}`;
-  }
-  const [start, end] = from.top < to.top ? [from.bottom, to.top] : [from.top, to.bottom];
-  return `M${point(from.x, start)}L${point(to.x, end)}`;
+  const [start, end] = ends(from, to).map(([x, y]) => point(x, y));
+  if (!isBeside(from, to)) return `M${start}L${end}`;
+  const above = Math.min(from.top, to.top) - 24;
+  return `M${start}C${point(from.x, above)} ${point(to.x, above)} ${end}`;
 }

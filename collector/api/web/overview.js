@@ -1,27 +1,31 @@
 // The first page: what is firing, and where.
 
 import { alertTags, byUrgency } from "./alerts.js";
-import { get } from "./api.js";
+import { get, orElse } from "./api.js";
 import { h, region } from "./dom.js";
 import { age, alertUrl, badge, placeName, plural, words } from "./format.js";
 import { fabricMap } from "./map.js";
 
 const MOST_CARDS = 20;
 
-export function overview({ group }) {
+export function overview({ group, device }) {
   const map = fabricMap();
   const totals = region(h("div.totals"), drawTotals);
   const cards = region(h("div.cards"), drawCards);
   const blind = region(h("div"), drawBlindSpots);
   const aside = h("aside.cards", { "aria-label": "Firing alerts" }, cards, blind);
-  const title = group ? ["A group and its neighbours", h("a.button", { href: "#/" }, "Whole fabric")] : "Fabric";
+  const title = region(h("h2"), (drawn) => drawTitle(drawn, group, device));
   return {
     title: "Fabric",
-    element: h("div.overview", h("section.panel", h("header", h("h2", title), totals), map.element), aside),
+    element: h("div.overview", h("section.panel", h("header", title, totals), map.element), aside),
     async refresh({ alerts }) {
-      const [drawn, coverage] = await Promise.all([get("api/v1/map", { group }), get("api/v1/coverage", { limit: 3 })]);
+      const [drawn, coverage] = await Promise.all([
+        get("api/v1/map", { group, device }),
+        get("api/v1/coverage", { limit: 3 }).catch(orElse({ blind: [] })),
+      ]);
+      title.show({ opened: drawn.opened, sought: drawn.tiles[drawn.sought] });
       blind.show(coverage.blind);
-      totals.show(drawn.devices, drawn.links, drawn.counts);
+      totals.show(drawn.devices, drawn.links, drawn.counts, drawn.storms.length, drawn.storms.filter((each) => each.traced).length);
       cards.show(alerts.toSorted(byUrgency).slice(0, MOST_CARDS), alerts.length, drawn.devices, drawn.counts.unknown);
       map.show(drawn);
     },
@@ -29,12 +33,21 @@ export function overview({ group }) {
   };
 }
 
-function drawTotals(devices, links, counts) {
+function drawTitle({ opened, sought }, group, device) {
+  if (!group && !device) return "Fabric";
+  const whole = h("a.button", { href: "#/" }, "Whole fabric");
+  if (sought) return [sought.section ? `${sought.label} in ${sought.section}` : sought.label, whole];
+  if (!opened) return [device ? `${device} is not on the map` : "This group is no longer there", whole];
+  return [[opened.section, opened.label].filter(Boolean).join(": "), h("span.muted", "and their neighbours"), whole];
+}
+
+function drawTotals(devices, links, counts, storms, traced) {
   const present = Object.entries(counts)
     .filter(([, count]) => count)
     .reverse();
   return [
     h("span.muted", `${plural(devices, "device")}, ${plural(links, "link")}`),
+    storms > 0 && h("span.badge.paused", plural(storms, "storm"), traced < storms && `, ${traced} with victims drawn`),
     present.map(([health, count]) => badge(health, `${count.toLocaleString("en")} ${health}`)),
   ];
 }

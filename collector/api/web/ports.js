@@ -1,9 +1,9 @@
 // Search results, a device's ports, and one port with its link's history.
 
 import { alertTable } from "./alerts.js";
-import { get, withQuery } from "./api.js";
+import { get, orElse, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
-import { badge, moment, place, placeName, plural, quantity } from "./format.js";
+import { alertUrl, badge, mapUrl, moment, place, placeName, plural, quantity, words } from "./format.js";
 
 const MOST_PORTS = 300;
 const SIGNALS = [
@@ -15,12 +15,12 @@ const SIGNALS = [
   ["paused", "Paused"],
   ["pausing", "Pausing"],
 ];
-const orNothing = (fallback) => (error) => (error.status === 404 ? fallback : Promise.reject(error));
 
 export function portsView({ q, device, port }) {
   const title = device ? placeName(device, port) : q ? `Ports that match “${q}”` : "Ports";
   const links = device && [
     port && h("a.button", { href: withQuery("#/ports", { device }) }, "All its ports"),
+    h("a.button", { href: mapUrl(device) }, "Show on the map"),
     h("a.button", { href: withQuery("#/alerts", { state: "all", device }) }, "Alerts of this device"),
   ];
   const list = region(h("div"), drawPorts);
@@ -31,7 +31,7 @@ export function portsView({ q, device, port }) {
     async refresh() {
       const query = { q: port ?? q, device, limit: MOST_PORTS };
       const [{ ports }, past] = await Promise.all([
-        get("api/v1/ports", query).catch(orNothing({ ports: [] })),
+        get("api/v1/ports", query).catch((error) => (error.status === 404 ? { ports: [] } : Promise.reject(error))),
         device && port && linkHistory(device, port),
       ]);
       list.show(port ? ports.filter((each) => each.port === port) : ports);
@@ -43,17 +43,30 @@ export function portsView({ q, device, port }) {
 function drawPorts(ports) {
   if (!ports.length) return h("p.empty", "No port matches.");
   const rows = ports.map((port) => [
-    badge(port.health),
+    [badge(port.health), drawReasons(port)],
     [place(port.device, port.port), port.description && h("div.muted", port.description)],
+    h("a.nowrap", { href: mapUrl(port.device), title: `Show ${port.device} on the map` }, port.rack ?? "On the map"),
     place(port.peer_device, port.peer_port) ?? "–",
     linkState(port.signals),
     ...SIGNALS.map(([name]) => h("span.nowrap", quantity(name, port.signals[name]))),
     port.module_serial ?? "–",
   ]);
   return [
-    table(["Health", "Port", "Cabled to", "Link", ...SIGNALS.map(([, heading]) => heading), "Serial"], rows),
+    table(["Health", "Port", "Rack", "Cabled to", "Link", ...SIGNALS.map(([, heading]) => heading), "Serial"], rows),
     ports.length === MOST_PORTS && h("p.empty", `These are the first ${MOST_PORTS}. Add a word to the search.`),
   ];
+}
+
+/** The figures are those of this moment, and a port that flaps or loses frames in bursts can look well in them. */
+function drawReasons({ health, alerts, signals }) {
+  if (alerts.length) {
+    return alerts.map(({ id, kind, summary }) =>
+      h("div.reason", h("a", { href: alertUrl(id) }, h("strong", words(kind))), ": ", summary),
+    );
+  }
+  if (health !== "unknown") return null;
+  if (signals.saturated > 0) return h("div.muted", "A counter is stuck");
+  return signals.oper_up !== 0 && h("div.muted", "No readings");
 }
 
 function linkState({ admin_up: enabled, oper_up: up }) {
@@ -61,7 +74,7 @@ function linkState({ admin_up: enabled, oper_up: up }) {
   return up === undefined ? "–" : up ? "up" : "down";
 }
 
-export const linkHistory = (device, port) => get("api/v1/links/history", { device, port }).catch(orNothing(null));
+export const linkHistory = (device, port) => get("api/v1/links/history", { device, port }).catch(orElse(null));
 
 export function drawHistory({ alerts, repairs }) {
   const incidents = new Set(alerts.map((alert) => alert.incident_id)).size;

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,8 +28,7 @@ def large():
 
 
 def opened(snapshot, tile):
-    tier, start, stop = tile["group"].split(":")
-    return draw_map(snapshot, Group(tier, int(start), int(stop)))
+    return draw_map(snapshot, Group.at(tile["group"]))
 
 
 def test_eleven_thousand_devices_make_a_small_map_that_counts_them_all(large):
@@ -64,7 +64,24 @@ def test_a_storm_is_drawn_between_groups_and_keeps_victims_with_no_known_path(la
 
 
 def test_a_group_that_is_no_longer_there_is_empty(large):
-    assert draw_map(large, Group("core", 5, 9))["tiles"] == []
+    assert draw_map(large, Group("host", "gpu5", "retired"))["tiles"] == []
+
+
+def test_a_group_keeps_its_address_when_other_devices_come(large):
+    tile = [tile for tile in draw_map(large)["tiles"] if tile["tier"] == "host"][3]
+    grown = replace(large, devices=large.devices | {20_000: Device("a:new/host", "host", rack="a1")})
+    assert opened(grown, tile)["tiles"] == opened(large, tile)["tiles"]
+
+
+def test_only_a_group_that_is_a_range_is_named_as_one(large):
+    labels = {tile["tier"]: tile["label"] for tile in reversed(draw_map(large)["tiles"])}
+    assert labels == {"spine": "spine0 to spine15", "leaf": "leaf0, leaf8 and 78 more", "host": "r0 to r319"}
+
+
+def test_groups_open_until_a_sought_device_shows(large):
+    drawn = draw_map(large, sought=7777)
+    tile = drawn["tiles"][drawn["sought"]]
+    assert (tile["label"], tile["section"]) == ("gpu7777", "r1944")
 
 
 @given(
@@ -72,7 +89,7 @@ def test_a_group_that_is_no_longer_there_is_empty(large):
 )
 def test_every_device_is_reached_once_by_opening_groups(racks):
     places = [(tier, rack or None) for tier, rack, count in racks for _ in range(count)]
-    devices = {n: Device(f"d{n}", tier, rack=rack) for n, (tier, rack) in enumerate(places)}
+    devices = {n: Device(f"d:%41{n}", tier, rack=rack) for n, (tier, rack) in enumerate(places)}
     snapshot = Snapshot(devices, np.empty((0, 2), int))
 
     def names(drawn):

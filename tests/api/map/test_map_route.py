@@ -82,3 +82,17 @@ def test_with_no_cables_on_record_a_root_is_only_a_suspect(collector):
     [storm] = drawn(collector)["storms"]
     assert (storm["origin"], storm["arrows"]) == ("suspect", [])
     assert {step["hops"] for step in storm["steps"]} == {None}
+
+
+def test_past_the_limit_of_traced_storms_a_root_is_still_a_root(collector, monkeypatch):
+    monkeypatch.setattr("collector.api.map.snapshot.MOST_TRACED", 1)
+    simulation = collector.simulate(workload="moe")
+    for host in ("gpu001", "gpu007"):
+        simulation.inject("stuck_nic", host, "mlx5_1", after_s=60)
+    collector.play(simulation, 120)
+    fabric_map = drawn(collector)
+    assert {fabric_map["tiles"][storm["root"]]["label"] for storm in fabric_map["storms"]} == {"gpu001", "gpu007"}
+    assert [(storm["traced"], bool(storm["victims"])) for storm in fabric_map["storms"]] == [
+        (True, True),
+        (False, False),
+    ]

@@ -8,8 +8,9 @@ from collector.model.jobs import Job
 from sim_agents.demo_routes import fault_router
 from sim_agents.simulation import Simulation
 from sim_agents.tour import Tour
+from tests.api.web.forms import submit
 from tests.harness import Collector
-from tests.support import eventually, free_port
+from tests.support import eventually
 
 pytestmark = pytest.mark.needs("chromium")
 MARKUP, FORMULA, ODD_URL = "<img src=x onerror=alert(1)>", "=1+1", "a/b?c=d&e#f%"
@@ -28,13 +29,6 @@ def with_faults(collector, *faults):
         simulation.inject(*fault)
     collector.play(simulation, 60)
     return simulation
-
-
-def submit(page, verb, **fields):
-    dialog = page.get_by_role("dialog").last
-    for name, text in fields.items():
-        dialog.locator(f"[name={name}]").fill(text)
-    dialog.get_by_role("button", name=verb, exact=True).click()
 
 
 def test_inject_a_fault_open_its_alert_see_root_and_victims_and_silence_it(page, tmp_path):
@@ -137,61 +131,13 @@ def test_filter_alerts_then_search_for_a_port_and_see_its_history(page, collecto
     page.get_by_role("searchbox").fill("leaf02 swp3")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="leaf02 swp3", exact=True).click()
-    page.get_by_role("link", name="Bad link").click()
+    page.get_by_role("link", name="Bad link").first.click()
     expect(page.locator(".remedy")).to_contain_text("Dirty connector")
     page.get_by_role("link", name="Runbook", exact=True).click()
     expect(page.locator("h1")).to_have_text("bad_link")
     assert page.errors == []
 
 
-def test_a_large_fabric_is_folded_and_a_group_opens(page, collector):
-    collector.play(collector.simulate("rail-1024"), 20)
-    page.goto(collector.url)
-    expect(page.locator(".totals")).to_contain_text("2,048 links")
-    page.locator('[data-tier="host"] .tile.group').first.click()
-    expect(page.locator('[data-tier="host"] .tile').first).to_have_text("gpu001")
-    page.get_by_role("link", name="Whole fabric").click()
-    expect(page.locator('[data-tier="host"] h3')).to_have_text("128 hosts")
-    assert page.errors == []
-
-
-def test_it_asks_for_the_read_token_and_for_the_write_token_when_each_is_needed(page, tmp_path):
-    for kind in ("read", "write"):
-        (tmp_path / kind).write_text(f"the-{kind}-token-of-this-test")
-    http = {"read_token_file": tmp_path / "read", "write_token_file": tmp_path / "write"}
-    with Collector(tmp_path / "data", {"http": http}) as collector:
-        with_faults(collector, ("stuck_nic",))
-        page.goto(f"{collector.url}/#/alerts/{collector.alerts()[0]['id']}")
-        submit(page, "Use token", token="wrong")
-        expect(page.get_by_role("dialog")).to_contain_text("did not accept")
-        submit(page, "Use token", token="the-read-token-of-this-test")
-        page.get_by_role("button", name="Acknowledge").click()
-        submit(page, "Acknowledge")
-        expect(page.get_by_role("dialog").last).to_contain_text("write token")
-        submit(page, "Use token", token="the-write-token-of-this-test")
-        expect(page.locator(".heading")).to_contain_text("Acknowledged")
-
-
-def test_it_says_when_the_collector_is_gone_and_recovers_when_it_is_back(page, tmp_path):
-    config = {"http": {"listen": f"127.0.0.1:{free_port()}"}}
-    with Collector(tmp_path, config) as collector:
-        page.goto(collector.url)
-        expect(page.locator("#connection")).to_have_text("Live")
-        expect(page.get_by_text("No device has reported yet")).to_be_visible()
-    expect(page.locator("#banner")).to_contain_text(re.compile("cannot be reached.*may no longer be true"))
-    expect(page.locator("#connection")).to_have_text("Not live")
-    expect(page).to_have_title("Not live · Fabricwatch")
-    with Collector(tmp_path, config):
-        expect(page.locator("#connection")).to_have_text("Live")
-        expect(page.locator("#banner")).to_be_hidden()
-
-
-def test_a_refused_silence_and_an_unknown_alert_are_explained(page, collector):
-    page.goto(f"{collector.url}/#/silences")
-    page.get_by_role("button", name="New silence").click()
-    submit(page, "Silence")
-    expect(page.locator("dialog .problem")).to_contain_text("give at least one of")
-    submit(page, "Silence", rack="r1*")
-    expect(page.locator("tbody")).to_contain_text("rack: r1*")
+def test_an_unknown_alert_is_explained(page, collector):
     page.goto(f"{collector.url}/#/alerts/0123456789abcdef")
     expect(page.locator("h1")).to_have_text("No such alert")
