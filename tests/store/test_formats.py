@@ -44,6 +44,7 @@ def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format
     with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
         firing, resolved = collector.http.get("/api/v1/alerts").json()["alerts"]
         assert (firing["id"], firing["state"], firing["acknowledged_by"]) == ("1b072474fedfa6b2", "firing", "noc")
+        assert [each["by"] for each in firing["acknowledgements"]] == ["noc"]
         assert (resolved["id"], resolved["state"]) == ("e9dc3dbd0bbdec2a", "resolved")
         assert [each["device"] for each in collector.http.get("/api/v1/silences").json()["silences"]] == ["spine*"]
 
@@ -53,7 +54,7 @@ def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format
             collector.feed([plain_report(plain_device(name), now, ber) for name, ber in bers.items()], now)
         degrading, still_firing = collector.alerts(state="firing")
         assert (degrading["kind"], degrading["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
-        assert still_firing["id"] == firing["id"]
+        assert (still_firing["id"], still_firing["acknowledgements"]) == (firing["id"], firing["acknowledgements"])
 
 
 def test_an_alert_of_format_1_gains_its_faulty_places_and_is_found_by_each(format_1):
