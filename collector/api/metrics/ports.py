@@ -35,6 +35,16 @@ _GAUGES = {
     "tx_power_dbm": ("tx_power_dbm", 1, "Sent light on the weakest lane."),
     "module_temperature_celsius": ("module_temp_c", 1, "Temperature of the module."),
     "round_trip_seconds": ("rtt_us", 1e-6, "Round trip of the port's probe."),
+    "retransmissions_per_second": (
+        "retransmit_rate",
+        1,
+        "Timeouts, sequence errors or retransmissions, whichever is most.",
+    ),
+    "transmit_wait_ticks_per_second": (
+        "wait_rate",
+        1,
+        "InfiniBand ticks in which the port had data but could not send.",
+    ),
 }
 _TOTALS = {
     "fec_corrected_codewords_total": ("fec_corrected_codewords", "Codewords that FEC corrected"),
@@ -52,6 +62,8 @@ _SUMMARIZED = (
     "ecn_marked_ratio",
     "tx_utilization_ratio",
     "module_temperature_celsius",
+    "retransmissions_per_second",
+    "transmit_wait_ticks_per_second",
 )
 # Besides the summarized ones, these earn a port its series before any alert does.
 _RANKED = ("predicted_flr", "error_rate", "flap_rate", "discard_rate")

@@ -12,11 +12,11 @@ from tests.support import ROOT, eventually, free_port
 
 GOLDEN = Path(__file__).with_name("families.txt")
 HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", 'a"} 1\nfabricwatch_forged{b="', "back\\slash\\", "100%s é"]
-COLUMNS = tuple(map(Column, ("oper_up", "crc_errors", "symbol_errors")))
+COLUMNS = tuple(map(Column, ("oper_up", "crc_errors", "symbol_errors", "xmit_wait_ticks")))
 
 
 def report(collector, declaration, errors=0, **fields):
-    values = [{"oper_up": 1, "crc_errors": errors, "symbol_errors": 0}] * len(declaration.ports)
+    values = [{"oper_up": 1, "crc_errors": errors, "symbol_errors": 0, "xmit_wait_ticks": 0}] * len(declaration.ports)
     now = collector.clock.now + 10
     offset = fields.get("clock_offset", 0)
     collector.feed([replace(Report.from_values(declaration, now - offset, values), **fields)], now)
