@@ -163,7 +163,10 @@ def _add(cells: list[str], cabling: Cabling, metres_per_unit: float = 1) -> None
 def _height(text: str) -> float | None:
     """Of a range such as U12-U15, the lowest unit."""
     found = _HEIGHT.fullmatch(" ".join(text.split()))
-    return min(float(unit.replace(",", ".")) for unit in found.groups() if unit) if found else None
+    if not found:
+        return None
+    lowest = min(float(unit.replace(",", ".")) for unit in found.groups() if unit)
+    return int(lowest) if lowest.is_integer() else lowest
 
 
 def _is_no_height(text: str) -> bool:
