@@ -11,6 +11,7 @@ from typing import Any
 from collector.model.alert import unix_seconds
 from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
+from collector.store.incidents import INDEX_OF_PORTS, Incidents
 from collector.store.upgrades import upgraded_alert
 from collector.topology.names import device_key, same_device
 
@@ -45,7 +46,12 @@ _MIGRATIONS = [
         SELECT DISTINCT alerts.id, value, device_key(value) FROM alerts, json_tree(document, '$.faulty')
         WHERE key IN ('device', 'peer_device') AND value IS NOT NULL
     """,
+    INDEX_OF_PORTS,
 ]
+_ENDED_SINCE = "(resolved_at IS NULL OR resolved_at >= ?)"
+_ENDED_SINCE_BY_INDEX = """rowid IN (
+    SELECT rowid FROM alerts WHERE resolved_at IS NULL UNION ALL SELECT rowid FROM alerts WHERE resolved_at >= ?
+)"""
 _AT_DEVICE = "id IN (SELECT id FROM alert_devices WHERE short_name = device_key(?) AND same_device(device, ?))"
 _NEAR = """(
     id IN (SELECT id FROM alert_devices WHERE short_name IN (SELECT value FROM json_each(?)))
@@ -90,6 +96,7 @@ class RecordStore:
         if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
             raise damaged(self.path, "it is empty, though this directory has been in use")
         self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
+        self.incidents = Incidents(self._rows)
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
         """`position` is the journal, and the sequence in it, that these events bring the store up to."""
@@ -124,7 +131,7 @@ class RecordStore:
         filters: list[tuple[str, Any]] = [
             ("kind = ?", query.kind),
             ("severity = ?", query.severity),
-            ("(resolved_at IS NULL OR resolved_at >= ?)", query.since),
+            (_ENDED_SINCE if query.limit else _ENDED_SINCE_BY_INDEX, query.since),
             ("started_at <= ?", query.until),
             (_AT_DEVICE, None if query.device is None else (query.device, query.device)),
             ("(detected_at, id) < (?, ?)", query.before),
@@ -136,9 +143,9 @@ class RecordStore:
         ]
         where = " AND ".join(test for test, _ in given) or "1"
         values = [*(each for _, values in given for each in values), query.limit or -1]
-        rows = self._rows(
-            f"SELECT document FROM alerts WHERE {where} ORDER BY detected_at DESC, id DESC LIMIT ?", values
-        )
+        # With no limit to stop at, walking the index of times would visit every alert. The plus rules it out.
+        newest_first = "detected_at DESC, id DESC" if query.limit else "+detected_at DESC, id DESC"
+        rows = self._rows(f"SELECT document FROM alerts WHERE {where} ORDER BY {newest_first} LIMIT ?", values)
         return [json.loads(document) for (document,) in rows]
 
     def records(self, kind: Kind, ended_after: float = 0.0) -> list[Event]:

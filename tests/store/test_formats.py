@@ -31,8 +31,9 @@ def format_1(tmp_path):
     return restored("format-1", tmp_path)
 
 
-def test_a_store_of_format_2_opens_with_its_alert_and_what_is_remembered_of_it(tmp_path):
-    with Collector(restored("format-2", tmp_path), clock=Clock(WRITTEN_AT)) as collector:
+@pytest.mark.parametrize("folder", ["format-2", "format-3"])
+def test_a_later_store_opens_with_its_alert_and_what_is_remembered_of_it(tmp_path, folder):
+    with Collector(restored(folder, tmp_path), clock=Clock(WRITTEN_AT)) as collector:
         for now in range(int(WRITTEN_AT) + 10, int(WRITTEN_AT) + 600, 10):
             collector.feed([plain_report(plain_device("leaf01"), now, 1e-9)], now)
         [alert] = collector.alerts(device="leaf01")
@@ -55,6 +56,15 @@ def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format
         degrading, still_firing = collector.alerts(state="firing")
         assert (degrading["kind"], degrading["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
         assert (still_firing["id"], still_firing["acknowledgements"]) == (firing["id"], firing["acknowledgements"])
+
+
+def test_an_alert_of_format_1_counts_as_an_earlier_incident_of_its_cable(format_1):
+    with Collector(format_1, clock=Clock(WRITTEN_AT + 86_400)) as collector:
+        [resolved] = collector.alerts(state="resolved")
+        cables = collector.http.get("/api/v1/report").json()["cables"]
+    assert {each["device"]: each["earlier_incidents"] for each in cables if each["earlier_incidents"]} == {
+        resolved["device"]: 1
+    }
 
 
 def test_an_alert_of_format_1_gains_its_faulty_places_and_is_found_by_each(format_1):
