@@ -17,6 +17,7 @@ def url(tmp_path_factory):
     with toy_fabric(tmp_path_factory.mktemp("data")) as fabric:
         fabric.set("gpu01", "eth0", BAD)
         fabric.set("leaf2", "up1", {"oper_up": 0})
+        fabric.set("spine1", "down2", {"oper_up": 0})
         fabric.silent.add("gpu09")
         fabric.play(90)
         yield fabric.collector.url
@@ -44,7 +45,9 @@ def test_the_table_of_alerts_gives_place_and_advice(run, url):
 
 
 def test_report_comes_as_a_table_json_and_csv(run, url):
-    table, document, sheet = (run("report", "--http", url, *form)[1] for form in ([], ["--json"], ["--csv"]))
+    table, document, sheet = (
+        run("report", "--http", url, "--since", "3m", *form)[1] for form in ([], ["--json"], ["--csv"])
+    )
     assert "2 fail, 1 unknown, 17 pass" in table
     assert "7 more are not shown" in table
     assert len(json.loads(document)["cables"]) == len(sheet.splitlines()) - 1 == 20

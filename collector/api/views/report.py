@@ -2,134 +2,194 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from collector.api.views.inventory import Inventory
-from collector.engine.detectors.registry import implications
-from collector.engine.diagnoser import Diagnoser
+from collector.api.views.acceptance.checks import SIGNALS_READ, Checks, Objection
+from collector.api.views.acceptance.criteria import Criteria
+from collector.api.views.acceptance.evidence import Evidence
+from collector.api.views.acceptance.faults import Faults, gravity
+from collector.api.views.acceptance.places import PLACE_COLUMNS, Places
+from collector.api.views.acceptance.wording import exact_duration, repair_in_words
+from collector.api.views.inventory import Document, Inventory
 from collector.engine.fabric.cabling import NONE
-from collector.model.alert import Alert
-from collector.model.arrays import Bools, Ints
+from collector.model.alert import Alert, rfc3339
+from collector.model.arrays import Bools, Floats, Ints
+from collector.service.fabric_side import FabricSide
+from collector.store.records import AlertQuery
 
 VERDICTS = ("fail", "unknown", "pass")
 COLUMNS = (
     *("verdict", "device", "port", "peer_device", "peer_port", "reason", "kind", "severity", "state", "cause"),
     *("action", "alert_id", "module_serial", "peer_module_serial", "pre_fec_ber", "earlier_incidents", "watched_s"),
+    *PLACE_COLUMNS,
+    *("worst_ber", "worst_effective_ber", "mean_load", "flaps", "errors", "repaired_at", "repair_status"),
 )
-_SIGNALS = ("admin_up", "oper_up", "was_up", "saturated", "pre_fec_ber", "error_rate")
+_LEVELS = ("pre_fec_ber", "worst_ber", "worst_effective_ber", "mean_load")
+_FAIL, _UNKNOWN, _PASS = range(3)
 # The detectors need a few samples before they can object.
 _LEAST_SAMPLES, _LEAST_S = 5, 30.0
+_REPAIR_AGAIN = "The last repair did not hold. Replace the part that it left in place: a module, or else the cable."
 
 
 class CableReport:
-    """Build it in the engine's thread; `judge` it, and read it, in another."""
+    """Build it in the engine's thread; `judge` it, and read it, in another. A cable goes by its lower row."""
 
-    def __init__(self, diagnoser: Diagnoser, since: float, now: float) -> None:
-        scene = diagnoser.stage.scene(now)
-        self._inventory, self._since = Inventory(scene, []), since
-        self._signals = {name: scene.last(name).copy() for name in _SIGNALS}
-        self._watched_s = diagnoser.stage.watched.watched_s(since, now)
-        needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
-        self._too_new = diagnoser.stage.watched.watched_s(0, now) < needed_s
-        self._ber_limit: float = diagnoser.detectors["bad_link"].settings.ber
+    def __init__(self, side: FabricSide, criteria: Criteria, since: float, until: float, now: float) -> None:
+        self.criteria, self.since, self.until = criteria, since, until
+        self._side, self._runs_to_now = side, until >= now
+        scene = side.stage.scene(now)
+        self._inventory = Inventory(scene, [])
+        self._places = Places(scene.fabric, self._inventory)
+        self._in_plan = (scene.fabric.planned == scene.fabric.peer) & (scene.fabric.peer != NONE)
+        self._signals = {name: scene.last(name).copy() for name in SIGNALS_READ}
+        self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
+        self._bad_ber: float = side.diagnoser.detectors["bad_link"].settings.ber
 
-    def judge(self, alerts: list[Alert]) -> dict[str, int]:
-        """`alerts` are all that are stored, since the older ones count as earlier incidents. Returns the totals."""
-        inventory = self._inventory
-        self._far = np.where(inventory.peer == NONE, np.arange(len(inventory.peer)), inventory.peer)
-        self._sort_out(alerts)
-        self._doubts = self._find_doubts()
-        # By port, its first doubt; one past the last where it has none.
-        self._doubt = np.argmax([*(ports for ports, _ in self._doubts), np.ones(len(self._far), bool)], axis=0)
-        ber = self._signals["pre_fec_ber"]
-        ber = np.where(inventory.reporting[inventory.owner], ber, np.nan)
-        self._ber = np.fmax(ber, ber[self._far])
-        self._verdict = np.where(np.minimum(self._doubt, self._doubt[self._far]) < len(self._doubts), 1, 2)
-        gravity = np.zeros(len(self._far), np.int8)
-        for row, alert in self._faults.items():
-            self._verdict[row], gravity[row] = 0, _gravity(alert)
+    def judge(self) -> None:
+        side, inventory = self._side, self._inventory
+        far = self._far = np.where(inventory.peer == NONE, np.arange(len(inventory.peer)), inventory.peer)
+        alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
+        faults = self._faults = Faults(inventory, alerts, side.repairs.of(), self.since, self.until)
+        starts = faults.fresh_starts()
+        later = {
+            end: start for cable, start in starts.items() if start > self.since for end in (cable, int(far[cable]))
+        }
+        self._evidence = Evidence(side.history, inventory, self.since, self.until, later)
+        checks = Checks(self.criteria, self._evidence, self._signals, far)
+        self._breaches = _FirstObjections(list(checks.breaches()))
+        self._doubts = _FirstObjections(list(self._find_doubts(checks)))
+        self._figures = self._find_figures()
+
+        self._verdict = np.where(self._doubts.any | self._doubts.any[far], _UNKNOWN, _PASS)
+        self._verdict[[cable for cable in faults.repairs if faults.status(cable) == "soaking"]] = _UNKNOWN
+        self._verdict[[cable for cable in faults.repairs if faults.status(cable) == "reopened"]] = _FAIL
+        self._verdict[self._breaches.any | self._breaches.any[far]] = _FAIL
+        gravities = np.zeros(len(far), np.int8)
+        for cable, alert in faults.open.items():
+            self._verdict[cable], gravities[cable] = _FAIL, 1 + gravity(alert)
         rows = self._cables()
-        self._rows = rows[np.lexsort((-np.nan_to_num(self._ber[rows]), -gravity[rows], self._verdict[rows]))]
-        return dict(zip(VERDICTS, np.bincount(self._verdict[rows], minlength=3).tolist(), strict=True))
+        ber = np.nan_to_num(self._figures["pre_fec_ber" if self._runs_to_now else "worst_ber"][rows])
+        is_repaired = np.isin(rows, list(faults.repairs))
+        self._rows = rows[np.lexsort((-ber, ~is_repaired, -gravities[rows], self._verdict[rows]))]
+        self.counts = dict(zip(VERDICTS, np.bincount(self._verdict[rows], minlength=3).tolist(), strict=True))
+        self.planned = int(self._in_plan[rows].sum())
+        self.repaired = int((is_repaired & (self._verdict[rows] == _PASS)).sum())
 
-    def cables(self, verdict: str | None = None, limit: int | None = None) -> Iterator[dict[str, Any]]:
-        """Worst first. The faulty or doubtful end of each is `device` and `port`."""
-        inventory, rows = self._inventory, self._rows
-        for row in (rows[self._verdict[rows] == VERDICTS.index(verdict)] if verdict else rows)[:limit].tolist():
-            alert, far = self._faults.get(row), int(self._far[row])
-            earlier = len(self._incidents.get(row, set()) - {alert.incident_id if alert else ""})
-            if far in self._placed if alert else self._doubt[far] < self._doubt[row]:
-                row, far = far, row
-            ber = float(self._ber[row])
-            yield {
-                "verdict": "fail" if alert else VERDICTS[self._verdict[row]],
-                **inventory.ends(row),
-                "reason": alert.summary if alert else self._reason(row),
-                **{name: alert and getattr(alert, name) for name in ("kind", "severity", "state", "cause", "action")},
-                "alert_id": alert and alert.id,
-                "module_serial": inventory.declared(row).module_serial or None,
-                "peer_module_serial": (far != row and inventory.declared(far).module_serial) or None,
-                "pre_fec_ber": None if math.isnan(ber) else float(f"{ber:.3g}"),
-                "earlier_incidents": earlier,
-                "watched_s": round(min(self._watched_s[inventory.owner[end]] for end in (row, far))),
-            }
+    @property
+    def verdict(self) -> str:
+        """Of the whole fabric. One with no cables has not passed."""
+        return next((name for name in VERDICTS if self.counts[name]), "unknown")
 
-    def _sort_out(self, alerts: list[Alert]) -> None:
-        """By the lower row of each cable: its gravest fault in the period, and all its incidents."""
-        self._faults: dict[int, Alert] = {}
-        self._incidents: dict[int, set[str]] = {}
-        own_ends: dict[int, list[int]] = {}
-        for alert in sorted(filter(_is_of_a_cable, alerts), key=lambda alert: (_gravity(alert), alert.detected_at)):
-            places = alert.faulty_ends
-            for row in self._inventory.cable_ends(places).tolist():
-                if row <= self._far[row]:
-                    self._incidents.setdefault(row, set()).add(alert.incident_id)
-                    if alert.resolved_at is None or alert.resolved_at >= self._since:
-                        self._faults[row], own_ends[row] = alert, self._inventory.rows_at(places[0])
-        self._placed = {end for row, ends in own_ends.items() for end in ends if end == self._far[row]}
+    def cables(self, verdict: str | None = None, limit: int | None = None) -> Iterator[Document]:
+        """Worst first. The faulty or doubtful end of each is `device` and `port`. It blocks."""
+        rows = self._rows[self._verdict[self._rows] == VERDICTS.index(verdict)] if verdict else self._rows
+        cables = rows[:limit].tolist()
+        earlier = self._faults.earlier_incidents(self._side.ledger.store.incidents, set(cables))
+        return (self._describe(cable) | {"earlier_incidents": earlier.get(cable, 0)} for cable in cables)
 
-    def _find_doubts(self) -> list[tuple[Bools, str]]:
-        inventory, signals = self._inventory, self._signals
-        reporting, owner = inventory.reporting[inventory.owner], inventory.owner
-        # A port sees the errors of what it receives, so a cable needs both its ends.
-        return [
-            (reporting & (signals["admin_up"] == 0), "{port} is shut."),
-            (~reporting, "{device} does not report."),
-            (inventory.position == NONE, "{device} does not report this port."),
-            (signals["oper_up"] == 0, "{port} is down."),
-            (signals["saturated"] > 0, "A counter of {port} is stuck at its top."),
-            (self._too_new[owner], "{device} has not been watched for long enough."),
-            (
-                np.isnan(signals["pre_fec_ber"]) & np.isnan(signals["error_rate"]),
-                "{port} has no error or FEC counters.",
-            ),
-            (signals["error_rate"] > 0, "{port} had errors in its last sample, though it has no alert of its own."),
-            (signals["pre_fec_ber"] >= self._ber_limit, "{port} has a high BER, though it has no alert of its own."),
-        ]
+    def _find_doubts(self, checks: Checks) -> Iterator[Objection]:
+        if self._runs_to_now:
+            yield from checks.doubts_of_now(self._inventory, self._bad_ber)
+        else:
+            yield from checks.doubts_of_the_past(self._bad_ber)
+        yield from checks.doubts_of_the_period()
+        yield Objection(self._too_new(), "{device} has not been watched for long enough.")
+
+    def _too_new(self) -> Bools:
+        """A period may be shorter than the detectors need, if they were at work before it."""
+        owner = self._inventory.owner
+        too_new: Bools = self._evidence["watched_s"] < self._needed_s[owner]
+        if too_new.any():
+            watched = self._side.history.watched_s(self.until - 2 * self._needed_s.max(), self.until).to_dict()
+            lately_s = np.zeros(len(self._needed_s))
+            for index, member in self._inventory.members.items():
+                lately_s[index] = watched.get(member.name, 0)
+            too_new &= (lately_s < self._needed_s)[owner]
+        return too_new
+
+    def _find_figures(self) -> dict[str, Floats]:
+        """Each of the cable's worse end."""
+        inventory, evidence = self._inventory, self._evidence
+        ber = np.where(inventory.reporting[inventory.owner], self._signals["pre_fec_ber"], np.nan)
+        by_port = {name: evidence[name] for name in ("worst_ber", "worst_effective_ber", "mean_load", "errors")}
+        by_port |= {"pre_fec_ber": ber, "flaps": evidence["flap"]}
+        figures = {name: np.fmax(values, values[self._far]) for name, values in by_port.items()}
+        return figures | {"watched_s": np.minimum(evidence["watched_s"], evidence["watched_s"][self._far])}
 
     def _cables(self) -> Ints:
         """With each port whose far end is not known, unless it is an empty cage."""
         inventory, signals = self._inventory, self._signals
-        in_use = (signals["oper_up"] != 0) | (signals["was_up"] == 1) | (self._verdict == 0)
+        in_use = (signals["oper_up"] != 0) | (signals["was_up"] == 1) | (self._verdict == _FAIL)
         return np.union1d(
             inventory.cables(), np.flatnonzero((inventory.peer == NONE) & (inventory.position != NONE) & in_use)
         )
 
-    def _reason(self, row: int) -> str:
-        if self._doubt[row] == len(self._doubts):
-            return "No fault at either end." if self._far[row] != row else "No fault here; the far end is not known."
+    def _describe(self, cable: int) -> Document:
+        inventory, alert, repair = self._inventory, self._faults.open.get(cable), self._faults.repairs.get(cable)
+        row, reason, action = self._explain(cable)
+        far, figures = int(self._far[row]), self._figures
+        return {
+            "verdict": VERDICTS[self._verdict[cable]],
+            **inventory.ends(row),
+            "reason": reason,
+            **{name: alert and getattr(alert, name) for name in ("kind", "severity", "state", "cause")},
+            "action": action,
+            "alert_id": alert and alert.id,
+            "module_serial": inventory.declared(row).module_serial or None,
+            "peer_module_serial": (far != row and inventory.declared(far).module_serial) or None,
+            **self._places.of(row, far),
+            **{name: _rounded(figures[name][row]) for name in _LEVELS},
+            **{name: round(figures[name][row]) for name in ("watched_s", "flaps", "errors")},
+            "repaired_at": repair and rfc3339(repair.at),
+            "repair_status": self._faults.status(cable),
+        }
+
+    def _explain(self, cable: int) -> tuple[int, str, str | None]:
+        """The end to name first, the reason for the verdict, and what to do."""
+        faults, far = self._faults, int(self._far[cable])
+        repair, status = faults.repairs.get(cable), faults.status(cable)
+        story = f" It was {repair_in_words(repair)}." if repair else ""
+        if alert := faults.open.get(cable):
+            return far if far in faults.placed_at[cable] else cable, alert.summary + story, alert.action
+        if breach := self._breaches.at_either(cable, far):
+            return breach[0], self._words(*breach) + story, breach[1].action
+        if repair and status == "reopened":
+            return (
+                cable,
+                f"It was {repair_in_words(repair)}, which did not hold. {repair.reason}".strip(),
+                _REPAIR_AGAIN,
+            )
+        if repair and cable in faults.mended:
+            story = f" It failed ({faults.mended[cable].kind.replace('_', ' ')}), and was {repair_in_words(repair)}."
+        if status == "soaking":
+            return cable, f"{story.strip()} It is still soaking.", None
+        if doubt := self._doubts.at_either(cable, far):
+            return doubt[0], self._words(*doubt) + story, None
+        if repair:
+            clean_s = self._figures["watched_s"][cable]
+            return cable, f"{story.strip()} It has since run clean for {exact_duration(clean_s)}.", None
+        return cable, "No fault at either end." if far != cable else "No fault here; the far end is not known.", None
+
+    def _words(self, row: int, objection: Objection) -> str:
         ends = self._inventory.ends(row)
-        return self._doubts[int(self._doubt[row])][1].format(
-            device=ends["device"], port=f"{ends['device']} {ends['port']}"
-        )
+        port = f"{ends['device']} {ends['port']}"
+        return objection.text.format(device=ends["device"], port=port, figure=objection.figure(row))
 
 
-def _is_of_a_cable(alert: Alert) -> bool:
-    return not alert.superseded_by and bool(alert.port) and implications(alert.kind).given(alert.cause).fails_cable
+class _FirstObjections:
+    """By port, the first objection that it meets. A port sees the errors of what it receives, so both ends count."""
+
+    def __init__(self, objections: list[Objection]) -> None:
+        self._objections = objections
+        met = np.array([each.ports for each in objections])
+        self.any: Bools = np.asarray(met.any(axis=0))
+        self._first = np.where(self.any, met.argmax(axis=0), len(objections))
+
+    def at_either(self, row: int, far: int) -> tuple[int, Objection] | None:
+        end = far if self._first[far] < self._first[row] else row
+        return (end, self._objections[self._first[end]]) if self.any[end] else None
 
 
-def _gravity(alert: Alert) -> int:
-    costs_traffic = not implications(alert.kind).early_warning
-    return 4 * (alert.resolved_at is None) + 2 * (alert.severity == "critical") + costs_traffic
+def _rounded(level: float) -> float | None:
+    return None if math.isnan(level) else float(f"{level:.3g}")

@@ -18,7 +18,7 @@ def test_a_healthy_fabric_passes_once_it_has_been_watched(tmp_path):
         fabric.play(20)
         assert fabric.get("report", since="5s")["counts"] == {"fail": 0, "unknown": 20, "pass": 0}
         fabric.play(80)
-        report = fabric.get("report")
+        report = fabric.get("report", since="2m")
         assert report["counts"] == {"fail": 0, "unknown": 0, "pass": 20}
         assert {each["watched_s"] for each in report["cables"]} == {90}
 
@@ -31,7 +31,7 @@ def test_no_cable_passes_without_evidence(tmp_path):
         fabric.set("gpu03", "eth0", {"oper_up": 0})
         fabric.set("gpu04", "eth0", {"pre_fec_ber": None})
         fabric.play(90)
-        report = fabric.get("report")
+        report = fabric.get("report", since="3m")
         assert report["counts"] == {"fail": 0, "unknown": 4, "pass": 16}
         assert {port: each["reason"] for port, each in not_passed(report).items()} == {
             ("gpu01", "eth0"): "gpu01 does not report.",
@@ -47,7 +47,7 @@ def test_a_high_ber_does_not_pass_where_its_detector_is_off(tmp_path):
     with toy_fabric(tmp_path, off) as fabric:
         fabric.set("gpu01", "eth0", BAD)
         fabric.play(60)
-        assert fabric.get("report")["counts"] == {"fail": 0, "unknown": 1, "pass": 19}
+        assert fabric.get("report", since="2m")["counts"] == {"fail": 0, "unknown": 1, "pass": 19}
 
 
 def test_failures_come_worst_first_with_their_remedy_and_past(tmp_path):
@@ -56,6 +56,7 @@ def test_failures_come_worst_first_with_their_remedy_and_past(tmp_path):
             fabric.set("gpu05", "eth0", values)
             fabric.play(seconds)
         fabric.set("leaf2", "up1", {"oper_up": 0})
+        fabric.set("spine1", "down2", {"oper_up": 0})
         fabric.play(60)
         down, bad, third = fabric.get("report", since="5m", limit=3)["cables"]
         assert (down["kind"], down["earlier_incidents"], third["verdict"]) == ("link_down", 0, "pass")
@@ -93,7 +94,7 @@ def test_without_a_topology_ports_are_judged_and_empty_cages_left_out(tmp_path):
             now = collector.clock.now + 10
             values = [{"oper_up": up, "crc_errors": 7} for up in (1, 0)]
             collector.feed([Report.from_values(declaration, now, values)], now)
-        (cable,) = collector.http.get("/api/v1/report").json()["cables"]
+        (cable,) = collector.http.get("/api/v1/report?since=1m").json()["cables"]
         assert (cable["port"], cable["peer_device"], cable["verdict"]) == ("p1", None, "pass")
 
 

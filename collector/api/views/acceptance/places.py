@@ -1,0 +1,51 @@
+"""Where a technician finds each end of a cable."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Any
+
+from collector.api.views.inventory import Document, Inventory
+from collector.engine.fabric.graph import Fabric
+from collector.topology.names import natural_order
+
+PLACE_COLUMNS = ("rack", "height", "label", "peer_rack", "peer_height", "peer_label")
+_order = lru_cache(maxsize=65_536)(lambda name: natural_order(name.casefold()))
+
+
+class Places:
+    """Build it in the engine's thread. Its methods may then run in any other."""
+
+    def __init__(self, fabric: Fabric, inventory: Inventory) -> None:
+        self._inventory = inventory
+        entries = (entry for node in fabric.nodes.values() for entry in node.entries)
+        self._labelled = [
+            (each.device.cable_labels, each.ports, each.rows) for each in entries if each.device.cable_labels
+        ]
+
+    def of(self, row: int, far: int) -> Document:
+        far_end = (None, None, None) if far == row else self._end(far)
+        return dict(zip(PLACE_COLUMNS, (*self._end(row), *far_end), strict=True))
+
+    def _end(self, row: int) -> tuple[str | None, float | None, str | None]:
+        _, declaration, planned = self._inventory.members[self._inventory.owner[row]]
+        rack = (planned and planned.rack) or (declaration and declaration.rack) or None
+        return rack, planned.height if planned else None, self._labels.get(row)
+
+    @cached_property
+    def _labels(self) -> dict[int, str | None]:
+        return {
+            row: labels.get(port)
+            for labels, ports, rows in self._labelled
+            for port, row in zip(ports, rows.tolist(), strict=True)
+        }
+
+
+def in_walking_order(cables: Iterable[Document]) -> list[Document]:
+    """By rack, then upwards, at the end that is named first. What has no rack or height comes last."""
+
+    def key(cable: Document) -> tuple[Any, ...]:
+        rack, height = cable["rack"], math.inf if cable["height"] is None else cable["height"]
+        return rack is None, _order(rack or ""), rack, height, _order(cable["device"]), _order(cable["port"])
+
+    return sorted(cables, key=key)

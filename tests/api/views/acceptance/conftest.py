@@ -1,0 +1,9 @@
+import pytest
+
+from tests.api.views.acceptance.new_site import Site
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path).running() as site:
+        yield site
