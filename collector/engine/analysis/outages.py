@@ -10,7 +10,7 @@ from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coincidi
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
-from collector.model.arrays import Floats, Ints
+from collector.model.arrays import Bools, Floats, Ints
 from collector.model.samples import MAX_INTERVAL_S
 
 _MOST = 0.75
@@ -29,10 +29,7 @@ class Outages:
         shut = scene.last("admin_up")[peers] == 0
         # The last word of a device that has gone silent counts for less than what its neighbour sees now.
         outdated = ~scene.fresh[fabric.owner[rows]] & (scene.read("oper_up", peers) == 1)
-        # A far end that says "up" and gives no rates may be repeating an old reading, from before it was shut.
-        unconfirmed = (scene.read("oper_up", peers) == 1) & np.isnan(scene.last("rx_utilization")[peers])
-        unconfirmed &= scene.last("down_for_s")[rows] < MAX_INTERVAL_S
-        self.rows = rows[(peers == NONE) | ~(shut | outdated | unconfirmed)]
+        self.rows = rows[(peers == NONE) | ~(shut | outdated | _may_be_cached(scene, rows))]
 
     def since(self, row: int) -> float:
         """When the port was first seen down; infinity if it has not been."""
@@ -119,6 +116,17 @@ class Outages:
                     found[device] = since
                     frontier.append(device)
         return found
+
+
+def _may_be_cached(scene: Scene, rows: Ints) -> Bools:
+    """The far end says "up", but its byte counters gave no rate. It may have been shut since that reading."""
+    fabric, peers = scene.fabric, scene.fabric.peer[rows]
+    cached = (scene.read("oper_up", peers) == 1) & np.isnan(scene.last("rx_utilization")[peers])
+    cached &= scene.last("down_for_s")[rows] < MAX_INTERVAL_S
+    for index in np.flatnonzero(cached).tolist():
+        declaration = fabric.node_of(peers[index]).declaration
+        cached[index] = declaration and any(column.name == "rx_bytes" for column in declaration.columns)
+    return np.asarray(cached)
 
 
 def outage_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:

@@ -1,10 +1,13 @@
 import pytest
 
-from tests.rig import Rig
+from tests.rig import Rig, at
 
 
-@pytest.mark.parametrize(("seconds", "seen"), [(540, []), (720, ["link_down leaf0 swp11"])])
-def test_a_far_end_that_says_up_and_gives_no_rates_is_waited_for_as_long_as_any_exporter_caches(seconds, seen):
-    rig = Rig(interval=60, without=("rx_bytes", "tx_bytes")).run(300)
+@pytest.mark.parametrize(
+    ("without", "seconds", "alerts"), [((), 540, 0), ((), 720, 1), (("rx_bytes", "tx_bytes"), 180, 1)]
+)
+def test_a_far_end_that_says_up_and_gives_no_rate_is_waited_for_as_long_as_exporters_cache(without, seconds, alerts):
+    rig = Rig(interval=60, without=without).run(300)
+    rig.rates[at("spine0 swp1")].pop("rx_bytes", None)
     rig.set("leaf0 swp11", oper_up=0)
-    assert rig.run(seconds).seen == seen
+    assert rig.run(seconds).seen == ["link_down leaf0 swp11"][:alerts]
