@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import queue
 import threading
 import time
@@ -22,6 +23,7 @@ ROUND_S = 0.6
 MOST_QUEUED_PORTS = 65_536
 _STALLED_S = 60.0
 _LAGGING_S = 5.0
+_BEAT_S = 0.25
 
 
 class Worker(Generic[_Item]):
@@ -34,7 +36,8 @@ class Worker(Generic[_Item]):
         self._waiters: deque[tuple[asyncio.Future[None], float]] = deque()
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._oldest_at: float | None = None
-        self._stepped_at = time.monotonic()
+        self._stepped_at = self._beat_at = time.monotonic()
+        self._round_began_at = self._deaf_until = -math.inf
         self.queued_ports = 0
         self.waits = 0
         self.listeners: list[Callable[[float, float], None]] = []  # told each round's length, and its longest wait
@@ -49,17 +52,25 @@ class Worker(Generic[_Item]):
 
     @property
     def lagging(self) -> bool:
-        """More than the short wait of a large fleet that samples in step, and fills the queue at every interval."""
+        """Reports have been kept waiting, by a full queue or because this process was paused.
+
+        That is more than the short wait of a large fleet that samples in step, and fills the queue at every interval.
+        """
+        if time.monotonic() - self._beat_at > _LAGGING_S or self._round_began_at < self._deaf_until:
+            return True
         with suppress(IndexError):
             return self._clock() - self._waiters[0][1] > _LAGGING_S
         return False
 
     def start(self, step: Callable[[list[_Item], float], None]) -> None:
         self._step, self._loop = step, asyncio.get_running_loop()
+        self._beat_at = time.monotonic()
+        self._beat()
         self._thread.start()
 
     async def stop(self) -> None:
         if self._thread.is_alive():
+            self._next_beat.cancel()
             self._calls.put(None)
             await asyncio.to_thread(self._thread.join)
 
@@ -89,8 +100,8 @@ class Worker(Generic[_Item]):
     def round(self) -> None:
         """Examine all that is queued. Only for the thread: from outside, `call` it."""
         began, oldest_at, self._oldest_at = time.monotonic(), self._oldest_at, None
+        now = self._clock()  # first, so that a pause just here cannot make it later than the reports
         taken = [self._items.popleft() for _ in range(len(self._items))]
-        now = self._clock()
         try:
             self._step([item for item, _ in taken], now)
             self._health.report_attempt("engine", None, now)
@@ -99,11 +110,18 @@ class Worker(Generic[_Item]):
                 log.exception("a round of %d reports failed", len(taken))
             self._health.report_attempt("engine", f"a round failed with {type(error).__name__}; see the log", now)
         self._stepped_at = time.monotonic()
-        self._next_round_at = began + ROUND_S
+        self._round_began_at, self._next_round_at = began, began + ROUND_S
         for listener in self.listeners:
             listener(self._stepped_at - began, self._stepped_at - (oldest_at or began))
         if taken:
             self._loop.call_soon_threadsafe(self._release, sum(ports for _, ports in taken))
+
+    def _beat(self) -> None:
+        """While the event loop stands still, nothing is read. Afterwards it needs a moment to read what has come."""
+        now = time.monotonic()
+        if now - self._beat_at > _LAGGING_S:
+            self._deaf_until = now + ROUND_S
+        self._beat_at, self._next_beat = now, self._loop.call_later(_BEAT_S, self._beat)
 
     def _release(self, ports: int) -> None:
         self.queued_ports -= ports

@@ -1,8 +1,20 @@
 """How far a device's clock is from ours."""
 
 import math
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 
 TOLERANCE_S = 2.0  # less than this is the delay of the device and the network, not a wrong clock
+SLEW = 1 / 12  # how much faster or slower a clock runs while it is being corrected: ours, and chrony's at most
+_MOST_DRIFT = 1.2 * SLEW
+
+
+def dated(headers: Mapping[str, str]) -> float | None:
+    """When an HTTP server sent a reply, on its own clock and to within half a second."""
+    try:
+        return parsedate_to_datetime(headers["date"]).timestamp() + 0.5
+    except (KeyError, ValueError, OverflowError):
+        return None
 
 
 class ClockOffset:
@@ -11,7 +23,17 @@ class ClockOffset:
     A sample's own age plays no part: a report that is sent again is old, but its clock is not wrong.
     """
 
-    __slots__ = ("_earlier", "_least", "_sent_at", "_set_back_s", "_tolerance_s", "_window_end", "_window_s", "seconds")
+    __slots__ = (
+        "_arrived_at",
+        "_earlier",
+        "_least",
+        "_sent_at",
+        "_set_back_s",
+        "_tolerance_s",
+        "_window_end",
+        "_window_s",
+        "seconds",
+    )
 
     def __init__(
         self, tolerance_s: float = TOLERANCE_S, window_s: float = 120.0, set_back_s: float = TOLERANCE_S
@@ -20,7 +42,7 @@ class ClockOffset:
         self._tolerance_s, self._window_s, self._set_back_s = tolerance_s, window_s, set_back_s
         self.seconds = 0.0
         self._least = self._earlier = math.inf
-        self._sent_at = self._window_end = -math.inf
+        self._sent_at = self._arrived_at = self._window_end = -math.inf
 
     def note(self, sent_at: float, arrived_at: float, trusted: bool = True) -> float:
         """While the collector itself delays reading, `trusted` is False: those delays would pass for an offset."""
@@ -28,8 +50,42 @@ class ClockOffset:
             self._least = self._earlier = math.inf
         elif arrived_at > self._window_end and trusted:
             self._earlier, self._least, self._window_end = self._least, math.inf, arrived_at + self._window_s
+        # Clocks may have drifted since the last message. Messages that were held up come in a bunch, and get no credit.
+        if trusted and 0 < (passed_s := min(sent_at - self._sent_at, arrived_at - self._arrived_at)) < math.inf:
+            self._least += _MOST_DRIFT * passed_s
+            self._earlier += _MOST_DRIFT * passed_s
+        self._arrived_at = arrived_at
         self._sent_at, self._least = sent_at, min(self._least, arrived_at - sent_at)
         estimate = min(self._least, self._earlier)
         if abs(estimate) <= self._tolerance_s or abs(estimate - self.seconds) > self._tolerance_s / 2:
             self.seconds = estimate if abs(estimate) > self._tolerance_s else 0.0
         return self.seconds
+
+
+class SampleClock:
+    """Which offset an agent's report was taken under. It outlives the agent's streams.
+
+    An offset is measured when a report is sent. If the agent's clock stepped while it was cut off, the first part of
+    its backlog still has the times of the old clock. Those are the reports that carry on from the last one we have.
+    """
+
+    __slots__ = ("_offset", "_sampled_at", "_sent_at")
+
+    def __init__(self, sampled_at: float = -math.inf, offset: float = 0.0) -> None:
+        """Of the last report from before a restart. `sampled_at` is on our clock."""
+        self._sampled_at, self._offset, self._sent_at = sampled_at, offset, math.inf
+
+    def reconnect(self) -> None:
+        self._sent_at = math.inf
+
+    def offset_of(self, time: float, interval_s: float, sent_at: float, measured: float) -> float:
+        """`time` and `sent_at` are on the agent's clock, and `measured` is the offset of `sent_at`."""
+        # The first report of a stream is the last one that we acknowledged, so it is no later than what we have.
+        expected = self._sampled_at + (0 if self._sent_at == math.inf else interval_s)
+        by_old, by_new = time + self._offset, time + measured
+        is_live = sent_at - self._sent_at >= interval_s / 2 and abs(sent_at - time) < interval_s
+        carries_on = abs(by_old - expected) + TOLERANCE_S < abs(by_new - expected)
+        if is_live or not carries_on or by_old > sent_at + measured + TOLERANCE_S:
+            self._offset = measured
+        self._sampled_at, self._sent_at = time + self._offset, sent_at
+        return self._offset

@@ -26,7 +26,8 @@ _MIGRATIONS = [
     """
     CREATE TABLE declarations (device TEXT PRIMARY KEY, declaration BLOB NOT NULL);
     CREATE TABLE baselines (device TEXT PRIMARY KEY, time REAL NOT NULL, columns TEXT NOT NULL, learned BLOB NOT NULL)
-    """
+    """,
+    "ALTER TABLE baselines ADD COLUMN clock_offset REAL NOT NULL DEFAULT 0",
 ]
 
 
@@ -47,10 +48,16 @@ class CheckpointStore:
                 [(each.device, encode_declaration(each, "").SerializeToString()) for each in changed],
             )
             db.executemany(
-                "INSERT INTO baselines VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET time = ?2, columns ="
-                " ?3, learned = ?4",
+                "INSERT INTO baselines VALUES (?1, ?2, ?3, ?4, ?5)"
+                " ON CONFLICT DO UPDATE SET time = ?2, columns = ?3, learned = ?4, clock_offset = ?5",
                 [
-                    (each.declaration.device, each.time, names[each.columns], each.values.astype("<f8").tobytes())
+                    (
+                        each.declaration.device,
+                        each.time,
+                        names[each.columns],
+                        each.values.astype("<f8").tobytes(),
+                        each.clock_offset,
+                    )
                     for each in checkpoints
                 ],
             )
@@ -58,10 +65,13 @@ class CheckpointStore:
 
     def load(self) -> Iterator[Checkpoint]:
         """A row that cannot be read costs one device its baselines, and does not stop the daemon from starting."""
-        sql = "SELECT device, declaration, time, columns, learned FROM declarations JOIN baselines USING (device)"
+        sql = (
+            "SELECT device, declaration, time, columns, learned, clock_offset"
+            " FROM declarations JOIN baselines USING (device)"
+        )
         unreadable = []
         with self._database.reading() as db:
-            for device, encoded, time, names, learned in self._rows(db, sql):
+            for device, encoded, time, names, learned, clock_offset in self._rows(db, sql):
                 try:
                     declaration = Decoder(pb.Declaration.FromString(encoded)).declaration
                     columns = tuple(json.loads(names))
@@ -70,7 +80,7 @@ class CheckpointStore:
                     log.warning("the saved baselines of %r are unreadable, and will be learned anew: %s", device, error)
                     unreadable.append(device)
                 else:
-                    yield Checkpoint(declaration, time, columns, values)
+                    yield Checkpoint(declaration, time, columns, values, clock_offset)
         with suppress(sqlite3.Error):
             self.delete(unreadable)
 

@@ -21,6 +21,7 @@ from collector.model.updates import Update
 
 _RECONNECT_WAIT_S = 20.0  # twice an agent's longest backoff
 _REPLAY_WAIT_S = 120.0
+_INTERRUPTED_PATIENCE = 2.0  # times the limit of silence, for a source that never listens that long at a stretch
 _BEHIND_SHARE = 0.2  # fewer late devices than this are their own problem, and hold up nobody
 _STRAGGLER_SHARE = 0.02
 _MOST_HELD_PORT_SAMPLES = 2_000_000  # about 270 MB
@@ -29,6 +30,7 @@ _MOST_HELD_PORT_SAMPLES = 2_000_000  # about 270 MB
 class Source(NamedTuple):
     now: float
     listening_since: float
+    listened_s: float = 0.0  # in all, between its pauses
 
 
 class _Gap(NamedTuple):
@@ -51,6 +53,7 @@ class Timeline:
         self._source = np.zeros(0, np.int32)
         self._heard_at, self._newest, self._interval = np.zeros(0), np.zeros(0), np.zeros(0)
         self._arrived_at = np.zeros(0)  # here; later than it was heard, if a broker held it
+        self._listened_s = np.zeros(0)  # what its source had, when it was last heard
         self._held: list[Update] = []
         self._outage_seen_at: float | None = None
         self._replayed_at = -math.inf  # when a sample last came late
@@ -62,6 +65,7 @@ class Timeline:
         index = self._index(device)
         self._heard_at[index] = self._newest[index] = last_sample_at
         self._interval[index], self._source[index] = interval_s, self._source_code(source)
+        self._listened_s[index] = self.sources[source].listened_s if source in self.sources else 0.0
         self._resuming = True
         self._resending.add(device)
 
@@ -72,7 +76,7 @@ class Timeline:
         self.shards_heard_at.pop(device, None)
         self._resending.discard(device)
         if (index := self._indexes.pop(device, None)) is not None:
-            self._heard_at[index] = self._newest[index] = self._arrived_at[index] = np.nan
+            self._heard_at[index] = self._newest[index] = self._arrived_at[index] = self._listened_s[index] = np.nan
             self._given_up[index] = False
             del self._names[index]
             self._slots.give_back(np.array([index]))
@@ -80,15 +84,18 @@ class Timeline:
     def push(self, update: Update, arrived_at: float) -> None:
         if (source := self.sources.get(update.source)) and update.listening_since > source.listening_since:
             self._resending.clear()  # we have kept the agents waiting, so a gap may be of reports that they dropped
-        if update.now >= self.sources.get(update.source, Source(-math.inf, 0)).now:
-            self.sources[update.source] = Source(update.now, update.listening_since)
+        source = source or Source(update.now, update.listening_since)
+        if update.now >= source.now:
+            listened_s = source.listened_s + max(update.now - max(source.now, update.listening_since), 0)
+            source = self.sources[update.source] = Source(update.now, update.listening_since, listened_s)
         code = self._source_code(update.source)
         if update.declarations:
             indexes = np.array([self._index(each.device) for each in update.declarations])
             self._interval[indexes] = [each.interval_s for each in update.declarations]
             if self._resending:
                 self._note_gaps(update, indexes)
-            self._source[indexes[~(self._heard_at[indexes] > update.now)]] = code
+            latest = indexes[~(self._heard_at[indexes] > update.now)]
+            self._source[latest], self._listened_s[latest] = code, source.listened_s
             self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
             self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
             self._arrived_at[indexes], self._given_up[indexes] = arrived_at, False
@@ -124,10 +131,10 @@ class Timeline:
         if not self._indexes:
             return {}
         clocks = np.array([self.sources.get(name, Source(math.nan, math.nan)) for name in self._source_codes])
-        now, listening_since = clocks[self._source].T
-        silent = np.flatnonzero(
-            now - np.maximum(self._heard_at, listening_since) > limit.silent_after(self._interval)
-        ).tolist()
+        now, listening_since, listened_s = clocks[self._source].T
+        at_a_stretch_s, in_all_s = now - np.maximum(self._heard_at, listening_since), listened_s - self._listened_s
+        unheard_s = np.maximum(at_a_stretch_s, in_all_s / _INTERRUPTED_PATIENCE)
+        silent = np.flatnonzero(unheard_s > limit.silent_after(self._interval)).tolist()
         found = {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
         for device, since, until in self._gaps:
             if self.knows(device) and min(time, until) - since > limit.silent_after(
@@ -193,6 +200,7 @@ class Timeline:
             self._names[index], size = device, self._slots.capacity
             self._heard_at, self._newest = grown(self._heard_at, size, np.nan), grown(self._newest, size, np.nan)
             self._arrived_at = grown(self._arrived_at, size, np.nan)
+            self._listened_s = grown(self._listened_s, size, np.nan)
             self._given_up = grown(self._given_up, size, False)
             self._interval, self._source = grown(self._interval, size, np.nan), grown(self._source, size, 0)
         return index

@@ -43,6 +43,7 @@ class Checkpoint:
     time: float
     columns: tuple[str, ...]
     values: Floats  # columns x declared ports
+    clock_offset: float = 0.0
 
 
 class _Cable(NamedTuple):
@@ -125,7 +126,8 @@ class DeviceTable:
         values = np.array([self._state.column(name)[rows] for name in names]).reshape(len(names), len(rows))
         parts = np.split(values, np.cumsum([len(each.rows) for each in reporters])[:-1], axis=1)
         return [
-            Checkpoint(each.declaration, each.time, names, part) for each, part in zip(reporters, parts, strict=True)
+            Checkpoint(each.declaration, each.time, names, part, each.clock_offset)
+            for each, part in zip(reporters, parts, strict=True)
         ]
 
     def restore(self, checkpoint: Checkpoint) -> Reporter:
@@ -135,7 +137,7 @@ class DeviceTable:
         if known and known.time > checkpoint.time:
             return self.declare(named(known.declaration, declaration.device, full_name(declaration)))
         reporter = self.declare(declaration)
-        reporter.time, reporter.restarted = checkpoint.time, False
+        reporter.time, reporter.clock_offset, reporter.restarted = checkpoint.time, checkpoint.clock_offset, False
         self.merger.expect(declaration, checkpoint.time)
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
             self._state.column(name)[reporter.rows] = values
@@ -154,6 +156,7 @@ class DeviceTable:
         new.rows[now] = old.rows[before]
         self._state.remove(old.rows[list(positions.values())])
         new.device_time, new.time, new.heard_at = old.device_time, old.time, old.heard_at
+        new.clock_offset = old.clock_offset
         new.restarted = old.restarted or new.declaration.boot_id != old.declaration.boot_id
         if not new.restarted:
             new.bank.inherit(new.slots[now], old.bank, old.slots[before])
