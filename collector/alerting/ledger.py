@@ -42,7 +42,7 @@ class Ledger:
         self.store, self.live, self.journal = store, LiveState(), journal
         self.writable = journal is None  # a diagnoser starts on standby
         self.listeners: list[Callable[[], None]] = []
-        self._health, self._clock, self._receivers = health, clock, receivers
+        self._health, self._clock, self.receivers = health, clock, receivers
         self._pending: dict[tuple[str, str], Event] = {}
         self._unsaved: dict[tuple[str, str], Event] = {}
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
@@ -131,7 +131,7 @@ class Ledger:
             changed = [event.data for event in events if event.kind == "alert" and event.data]
             self.live.silences.tidy(self.live.firing, self._clock())
             # In a thread, as thousands of new alerts take seconds to match.
-            events += await asyncio.to_thread(announcements, self.live, changed, self._receivers, self._clock())
+            events += await asyncio.to_thread(announcements, self.live, changed, self.receivers, self._clock())
             if not (events or self._unsaved):
                 return
             try:

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import cycle
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from nats.aio.client import Client
@@ -29,6 +30,22 @@ RETRY_S = 0.5
 _Handler = Callable[[Msg], Awaitable[None]]
 
 
+class Login(NamedTuple):
+    servers: list[str]
+    tls: ssl.SSLContext | None
+    password: str | None
+
+
+def read_login(settings: ClusterSettings) -> Login:
+    """Checks the settings and reads their files, without a connection."""
+    if bool(settings.user) != bool(settings.password_file):
+        raise InputError("cluster.user and cluster.password_file go together: give both or neither")
+    servers = [_url(server) for server in settings.servers]
+    wants_tls = settings.tls or any(server.startswith("tls:") for server in servers)
+    tls = _tls_context(settings.tls or BrokerTls()) if wants_tls else None
+    return Login(servers, tls, read_secret(settings.password_file) if settings.password_file else None)
+
+
 class Broker:
     """The library's own reconnection is off: it sends what it buffered meanwhile, and gives up on some errors."""
 
@@ -36,13 +53,7 @@ class Broker:
         self, settings: ClusterSettings, health: ComponentHealth, handlers: Mapping[str, _Handler] | None = None
     ) -> None:
         """`handlers` are subscribed, by subject, on every connection."""
-        if bool(settings.user) != bool(settings.password_file):
-            raise InputError("cluster.user and cluster.password_file go together: give both or neither")
-        self._settings, self._health = settings, health
-        self._servers = [_url(server) for server in settings.servers]
-        wants_tls = settings.tls or any(server.startswith("tls:") for server in self._servers)
-        self._tls = _tls_context(settings.tls or BrokerTls()) if wants_tls else None
-        self._password = read_secret(settings.password_file) if settings.password_file else None
+        self._settings, self._health, self._login = settings, health, read_login(settings)
         self._client = Client()
         self._last_error: Exception | None = None
         self._handlers = handlers or {}
@@ -60,7 +71,7 @@ class Broker:
 
     async def run(self) -> None:
         delays = backoff_delays(0.2, 2)
-        for server in cycle(random.sample(self._servers, len(self._servers))):
+        for server in cycle(random.sample(self._login.servers, len(self._login.servers))):
             client, self._last_error = Client(), None
             try:
                 await self._connect(client, server)
@@ -80,6 +91,8 @@ class Broker:
 
     async def _connect(self, client: Client, server: str) -> None:
         settings = self._settings
+        with suppress(InputError, OSError):  # a file that is being renewed; the last good one may still serve
+            self._login = await asyncio.to_thread(read_login, settings)
         async with asyncio.timeout(3 * REQUEST_S):
             await client.connect(
                 server,
@@ -91,9 +104,9 @@ class Broker:
                 connect_timeout=int(REQUEST_S),
                 ping_interval=2,
                 max_outstanding_pings=3,
-                tls=self._tls,
+                tls=self._login.tls,
                 user=settings.user or None,
-                password=self._password,
+                password=self._login.password,
                 inbox_prefix=f"fabricwatch.inbox.{settings.role}",
             )
             for subject, handler in self._handlers.items():

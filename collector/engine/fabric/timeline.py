@@ -45,7 +45,7 @@ class Timeline:
         self.shards_heard_at: dict[str, float] = {}  # by our own clock
         self.listening_since = -math.inf  # to the shards
         self.catching_up = False
-        self._silence, self._gaps = silence, list[_Gap]()
+        self.silence, self._gaps = silence, list[_Gap]()
         self._resending: set[str] = set()  # known from before the start, and not yet heard of since that time
         self._slots, self._indexes = Slots(), dict[str, int]()
         self._names: dict[int, str] = {}
@@ -158,7 +158,7 @@ class Timeline:
         for declaration, index, time in zip(update.declarations, indexes.tolist(), update.times.tolist(), strict=True):
             if declaration.device not in self._resending:
                 continue
-            before, limit = float(self._newest[index]), self._silence.silent_after(declaration.interval_s)
+            before, limit = float(self._newest[index]), self.silence.silent_after(declaration.interval_s)
             # Before the first sample that it sends, there may be some that it dropped, or gNMI never kept.
             has_resent = not math.isnan(self._arrived_at[index])
             found_already = update.now - self._heard_at[index] > limit and not self.catching_up
