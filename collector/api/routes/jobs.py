@@ -1,7 +1,6 @@
 """Jobs and nodes: the scheduler's view of the network."""
 
-from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,21 +9,20 @@ from pydantic import BaseModel, Field
 
 from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.routes.alerts import presented
-from collector.api.schemas import Alert, Body, JobName, Name, Problem, Time
+from collector.api.schemas import Body, Name, Problem, Time
 from collector.api.streaming import streamed_json
-from collector.api.views.nodes import Blame, Fitness, blame, judge_node, unwatched_nodes
-from collector.engine.fabric.scene import Scene
+from collector.api.views.impact.paths import paths_of
+from collector.api.views.impact.schema import Impact, JudgedJob
+from collector.api.views.nodes import Fitness, judge_node
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.times import parse_moment
 from collector.service.jobs import ReservedId
 from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
-from collector.store.records import AlertQuery
 from collector.topology.hostlist import expand_hostlist
 
 router = APIRouter(tags=["jobs"])
-_MOST_LISTED = 100
 
 
 class NewJob(Body):
@@ -39,22 +37,12 @@ class NewJobs(Body):
     jobs: list[NewJob] = Field(max_length=MOST_JOBS)
 
 
-class RunningJob(JobName):
+class RunningJob(JudgedJob):
     nodes: list[str]
-    started_at: datetime
 
 
 class JobList(BaseModel):
     jobs: list[RunningJob]
-
-
-class Impact(BaseModel):
-    network_at_fault: Blame
-    reason: str
-    since: datetime
-    until: datetime
-    unwatched: list[str] = Field(description=f"The first {_MOST_LISTED} nodes that were not watched throughout")
-    alerts: list[Alert] = Field(description=f"The newest {_MOST_LISTED} that touched the nodes")
 
 
 class AlertName(BaseModel):
@@ -76,18 +64,7 @@ class NodeCheck(BaseModel):
 async def list_jobs(fabric_side: TheFabricSide) -> Response:
     """Those that are running."""
     running = fabric_side.jobs.running()
-    return streamed_json(
-        jobs=(
-            {
-                "id": job.id,
-                "name": job.name,
-                "user": job.user,
-                "nodes": job.nodes,
-                "started_at": rfc3339(job.started_at),
-            }
-            for job in running
-        )
-    )
+    return streamed_json(jobs=(_described(job) | {"nodes": job.nodes} for job in running))
 
 
 @router.put("/jobs", status_code=204, responses={409: {"model": Problem, "description": "An id is a scheduler's"}})
@@ -134,25 +111,21 @@ async def get_impact(
     if start > end or not subject.nodes:
         raise InputError("since must be in the past, and before until" if subject.nodes else "there are no nodes")
 
-    def find_unwatched(scene: Scene) -> list[str]:
-        period_s = max(end - start, 1)
-        watched_s = fabric_side.diagnoser.stage.watched.watched_s(end - period_s, end)
-        return unwatched_nodes(scene.fabric, watched_s, period_s, subject.nodes)
+    paths = await paths_of(fabric_side, subject.nodes)
 
-    unwatched, query = await fabric_side.look(find_unwatched), AlertQuery(since=start, until=end)
-    answer, reason, alerts = await run_in_threadpool(
-        lambda: blame(subject.nodes, fabric_side.ledger.alerts(query), unwatched)
-    )
-    return JSONResponse(
-        {
-            "network_at_fault": answer,
-            "reason": reason,
-            "since": rfc3339(start),
-            "until": rfc3339(end),
-            "unwatched": unwatched[:_MOST_LISTED],
-            "alerts": [presented(service, alert) for alert in alerts[:_MOST_LISTED]],
-        }
-    )
+    def judge() -> dict[str, Any]:
+        from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
+
+        return impact(fabric_side.history, fabric_side.ledger, paths, start, end)
+
+    answer = await run_in_threadpool(judge)
+    alerts = [presented(service, alert) for alert in answer["alerts"]]
+    return JSONResponse(answer | {"job": _described(subject) if job else None, "alerts": alerts})
+
+
+def _described(job: Job) -> dict[str, Any]:
+    times = {"started_at": rfc3339(job.started_at), "ended_at": rfc3339(job.ended_at) if job.ended_at else None}
+    return {"id": job.id, "name": job.name, "user": job.user, **times}
 
 
 @router.get("/check")

@@ -8,7 +8,6 @@ import numpy as np
 
 from collector.engine.alerts.drain import lies_outside
 from collector.engine.alerts.health import Health, health_without_alerts
-from collector.engine.analysis.fault import plural
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
 from collector.engine.analysis.relevance import is_outside_fabric, shut_end
@@ -17,14 +16,12 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert, rfc3339, unix_seconds
-from collector.model.arrays import Bools, Floats, Ints
+from collector.model.arrays import Bools, Ints
 from collector.model.repairs import Repair, standing
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
-from collector.topology.names import NameIndex
 
 Fitness = Literal["healthy", "unhealthy", "unknown"]
-Blame = Literal["yes", "no", "unknown"]
 Document = dict[str, Any]
 
 
@@ -80,7 +77,7 @@ def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, s
     return "healthy", "Its links are seen to be up, and no alert calls for draining it.", own
 
 
-def links_in_use(scene: Scene, node: Node) -> list[int]:
+def _links_in_use(scene: Scene, node: Node) -> list[int]:
     """Its ports in the fabric that should carry traffic. One with no known cable counts while it is enabled."""
     fabric, rows = scene.fabric, node.rows
     has_served = (scene.last("was_up")[rows] == 1) & (scene.last("admin_up")[rows] != 0)
@@ -98,7 +95,7 @@ def _doubt(scene: Scene, node: Node) -> str | None:
     """What keeps a node without an alert from being called healthy."""
     if node.declaration and not scene.reporting[node.index]:
         return "It is silent."
-    rows = links_in_use(scene, node)
+    rows = _links_in_use(scene, node)
     if not rows:
         return "None of its links in the fabric is known to be up."
     if len(missing := missing_ports(scene, np.array(rows))):
@@ -144,49 +141,3 @@ def _is_at(fabric: Fabric, alert: Alert, node: Node) -> bool:
     ends = set(fabric.with_peers(node.rows).tolist())
     faulty = (end for place in alert.faulty if place.ongoing for end in place.ends)
     return any(fabric.node(end.device) is node or fabric.row(*end) in ends for end in faulty)
-
-
-def unwatched_nodes(fabric: Fabric, watched_s: Floats, period_s: float, names: tuple[str, ...]) -> list[str]:
-    """In the engine's thread. A node is watched by its agent or else by all its switches, and none may lapse."""
-    lapsed = (watched_s < period_s - 1e-3) | ~fabric.monitored
-    rows = np.flatnonzero(fabric.peer != NONE)
-    near, far = fabric.owner[rows], fabric.owner[fabric.peer[rows]]
-
-    def has_neighbour(which: Any) -> Any:
-        return np.bincount(near[which[far]], minlength=len(lapsed)) > 0
-
-    by_itself = ~lapsed & ~has_neighbour(lapsed & fabric.monitored)
-    by_switches = ~fabric.monitored & has_neighbour(~lapsed) & ~has_neighbour(lapsed)
-    watched = (by_itself | by_switches).tolist()
-    return [name for name in names if not ((node := fabric.node(name)) and watched[node.index])]
-
-
-def blame(names: tuple[str, ...], alerts: list[Document], unwatched: list[str]) -> tuple[Blame, str, list[Document]]:
-    """Whether the network was at fault, given the alerts of the period. Returns those that touch the nodes."""
-    hosts = NameIndex[bool]()
-    for name in names:
-        hosts.add(name, True)
-    touching = [
-        alert
-        for alert in alerts
-        if any(map(hosts.find, (alert["device"], alert["peer_device"] or "", *alert["hosts"])))
-    ]
-    harmful = [alert for alert in touching if _costs_traffic(alert)]
-    if harmful:
-        gravest = max(harmful, key=lambda alert: (not alert["superseded_by"], alert["severity"] == "critical"))
-        return "yes", gravest["summary"], touching
-    if unwatched:
-        return "unknown", f"{plural(len(unwatched), 'node')} went unwatched for some of that time.", touching
-    if blind := [alert for alert in touching if _blinds_ports(alert)]:
-        return "unknown", blind[0]["summary"], touching
-    return "no", "The nodes were watched throughout, and no fault that costs traffic touched them.", touching
-
-
-def _costs_traffic(alert: Document) -> bool:
-    implied = implications(alert["kind"])
-    return not implied.blinds and (not implied.early_warning or alert["severity"] == "critical")
-
-
-def _blinds_ports(alert: Document) -> bool:
-    """A whole device that goes unseen shows in the time for which it was watched."""
-    return implications(alert["kind"]).blinds and any(place["port"] for place in alert["faulty"])

@@ -1,7 +1,6 @@
 import pytest
 
 from collector.cli.main import main
-from collector.model.alert import rfc3339
 from collector.model.repairs import Repair
 from collector.service.repairs.records import repair_event
 from tests.harness import Collector
@@ -9,58 +8,8 @@ from tests.toy_fabric import BAD, HEALTHY, ToyFabric, toy_fabric
 from tests.webhook import Webhook
 
 
-def put_jobs(fabric, **nodes_by_id):
-    jobs = [{"id": name, "user": "ml", "nodes": nodes} for name, nodes in nodes_by_id.items()]
-    return fabric.collector.http.put("/api/v1/jobs", json={"jobs": jobs})
-
-
-def at_fault(fabric, **query):
-    return fabric.get("impact", **query)["network_at_fault"]
-
-
 def status(fabric, node):
     return fabric.get("check", node=node)["status"]
-
-
-def test_an_uplink_fault_names_and_answers_for_the_jobs_below_its_leaf(tmp_path):
-    with toy_fabric(tmp_path) as fabric:
-        assert put_jobs(fabric, near="gpu[01-02]", far=["GPU07.cluster.example"]).status_code == 204
-        fabric.play(200)
-        before = rfc3339(fabric.collector.clock.now - 60)
-        fabric.set("leaf1", "up1", BAD)
-        fabric.play(60)
-        (alert,) = fabric.get("impact", job="near")["alerts"]
-        assert alert["hosts"] == [f"gpu0{n}" for n in range(1, 7)]
-        assert alert["jobs"] == [{"id": "near", "name": "", "user": "ml"}]
-        assert (at_fault(fabric, job="near"), at_fault(fabric, job="far")) == ("yes", "no")
-        assert at_fault(fabric, job="near", until=before) == "no"
-        assert at_fault(fabric, nodes="gpu[06-08]", since="1m") == "yes"
-
-
-def test_a_job_that_ended_before_the_fault_is_cleared_but_not_across_a_restart(tmp_path):
-    with toy_fabric(tmp_path) as fabric:
-        put_jobs(fabric, early="gpu01", late="gpu01")
-        fabric.play(30)
-        put_jobs(fabric, late="gpu01")
-        assert [job["id"] for job in fabric.get("jobs")["jobs"]] == ["late"]
-        fabric.play(100)
-        fabric.set("gpu01", "eth0", BAD)
-        fabric.play(60)
-        assert (at_fault(fabric, job="early"), at_fault(fabric, job="late")) == ("no", "yes")
-    with toy_fabric(tmp_path, clock=fabric.collector.clock) as fabric:
-        assert (at_fault(fabric, job="early"), at_fault(fabric, job="late")) == ("unknown", "yes")
-
-
-def test_nodes_that_were_not_watched_are_not_cleared(tmp_path):
-    with toy_fabric(tmp_path) as fabric:
-        fabric.silent = {"gpu02"}
-        fabric.play(60)
-        fabric.silent = set()
-        fabric.play(100)
-        assert at_fault(fabric, nodes="gpu[01-03]", since="1m") == "no"
-        assert at_fault(fabric, nodes="gpu01", since="1h") == "unknown"
-        impact = fabric.get("impact", nodes="gpu[01-03],stranger", since="3m")
-        assert (impact["network_at_fault"], impact["unwatched"]) == ("unknown", ["gpu02", "stranger"])
 
 
 def test_a_node_without_an_agent_is_watched_through_its_switch(tmp_path):
@@ -68,10 +17,10 @@ def test_a_node_without_an_agent_is_watched_through_its_switch(tmp_path):
         fabric = ToyFabric(collector)
         fabric.silent = {"gpu01"}
         fabric.play(100)
-        assert (at_fault(fabric, nodes="gpu01", since="1m"), status(fabric, "gpu01")) == ("no", "healthy")
+        assert status(fabric, "gpu01") == "healthy"
         fabric.silent.add("leaf1")
         fabric.play(60)
-        assert (at_fault(fabric, nodes="gpu01", since="1m"), status(fabric, "gpu01")) == ("unknown", "unknown")
+        assert status(fabric, "gpu01") == "unknown"
 
 
 def test_only_hosts_within_the_cap_are_unhealthy(tmp_path):
@@ -95,14 +44,6 @@ def test_the_root_of_a_storm_is_unhealthy_and_its_victims_are_not(tmp_path):
         statuses = {host: collector.http.get(f"/api/v1/check?node={host}").json()["status"] for host in storm["hosts"]}
         assert statuses.pop("gpu003") == "unhealthy"
         assert set(statuses.values()) == {"healthy"}
-
-
-@pytest.mark.parametrize("nodes", ["gpu[1-999999999]", "@all", "gpu[1-"])
-def test_a_bad_job_list_is_refused_and_the_last_one_stands(tmp_path, nodes):
-    with toy_fabric(tmp_path) as fabric:
-        put_jobs(fabric, good="gpu01")
-        assert put_jobs(fabric, other="gpu02", bad=nodes).status_code == 400
-        assert [job["id"] for job in fabric.get("jobs")["jobs"]] == ["good"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,76 @@
+"""The verdict on a job, with what was seen and what could not be. Importing this loads pandas."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from collector.alerting.ledger import Ledger
+from collector.api.views.impact.blind_spots import BlindSpot, Watch
+from collector.api.views.impact.harm import Finding, Weighing
+from collector.api.views.impact.past import Past
+from collector.api.views.impact.paths import JobPaths
+from collector.api.views.impact.schema import MOST_LISTED, Blame
+from collector.api.views.impact.timeline import shown_events
+from collector.engine.detectors.registry import implications
+from collector.model.alert import rfc3339
+from collector.store.history.history import History
+from collector.store.records import AlertQuery
+from collector.topology.names import NameIndex, device_key
+
+_MOST_FINDINGS = 20
+
+
+def impact(history: History, ledger: Ledger, paths: JobPaths, since: float, until: float) -> dict[str, Any]:
+    """It blocks."""
+    past = Past(history, paths, min(since, until - 1), until)
+    names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
+    alerts = ledger.alerts(AlertQuery(since=since, until=until, near=frozenset(map(device_key, names))))
+    weighing, watch = Weighing(past, _speller(paths)), Watch(past)
+    findings = weighing.findings(alerts)
+    blinding = [alert for alert in alerts if implications(alert["kind"]).blinds and alert["port"]]
+    blind_spots = watch.blind_spots([alert for alert in blinding if weighing.own_links(alert)])
+    verdict, reason = _verdict(findings, blind_spots)
+    cited = {finding.alert_id for finding in findings}
+    events, places_left_out = shown_events(past)
+    return {
+        "network_at_fault": verdict,
+        "reason": reason,
+        "since": rfc3339(since),
+        "until": rfc3339(until),
+        "unwatched": [paths.nodes[name] for name in watch.unwatched_nodes[:MOST_LISTED]],
+        "alerts": [alert for alert in alerts if alert["id"] in cited or weighing.touches(alert)][:MOST_LISTED],
+        "examined": {"nodes": len(paths.nodes), "links": len(past.links), "uplinks": len(past.uplinks)},
+        "findings": [finding._asdict() for finding in findings[:_MOST_FINDINGS]],
+        "findings_left_out": max(len(findings) - _MOST_FINDINGS, 0),
+        "events": events,
+        "places_left_out": places_left_out,
+        "unseen": list(map(_to_json, blind_spots[:MOST_LISTED])),
+    }
+
+
+def _verdict(findings: list[Finding], blind_spots: list[BlindSpot]) -> tuple[Blame, str]:
+    """Both lists have the weightiest first."""
+    if findings:
+        return "yes" if findings[0].proves_harm else "unknown", findings[0].text
+    if blind_spots and blind_spots[0].rules_out_no:
+        return "unknown", blind_spots[0].text
+    return "no", "The job's links were watched throughout, with error counters, and nothing harmed them."
+
+
+def _speller(paths: JobPaths) -> Callable[[str], str]:
+    """An alert keeps the spelling with which it began."""
+    known = NameIndex[str]()
+    for name in paths.switches:
+        known.add(name, name)
+    for name, asked in paths.nodes.items():
+        known.add(name, name, [asked] if asked != name else [])
+    return cache(lambda name: known.find(name) or name)
+
+
+def _to_json(spot: BlindSpot) -> dict[str, Any]:
+    return spot._asdict() | {
+        "devices": spot.devices[:MOST_LISTED],
+        "device_count": len(spot.devices),
+        "since": None if spot.since is None else rfc3339(spot.since),
+        "until": None if spot.until is None else rfc3339(spot.until),
+    }

@@ -1,0 +1,110 @@
+"""What could not be seen of a job's paths. Some of it only narrows a `no`, and some rules it out."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from collector.api.views.impact.past import Link, Past, Totals, places_of
+from collector.api.views.impact.schema import Lack
+from collector.engine.analysis.fault import grouped, plural
+from collector.topology.names import natural_order
+
+
+class BlindSpot(NamedTuple):
+    kind: Lack
+    text: str
+    devices: list[str]
+    rules_out_no: bool
+    since: float | None = None  # the first and last moment, where it was not the whole period
+    until: float | None = None
+
+
+class Watch:
+    """Which of a job's devices were watched, and with which counters."""
+
+    def __init__(self, past: Past) -> None:
+        self._past, self._paths = past, past.paths
+        gaps = past.events[(past.events["kind"] == "unwatched") & (past.events["count"] > 1e-3)]
+        self._gaps = gaps
+        missed_s = gaps[gaps["port"] == ""].groupby("device")["count"].sum()
+        self._lapsed: set[str] = set(missed_s.index)
+        self._never_seen: set[str] = set(missed_s.index[missed_s >= past.seconds - 1e-3])
+        self._mute_ports = places_of(gaps)
+        self._links_of = {links[0].near.device: links for links in grouped(past.links, lambda link: link.near.device)}
+        self.unwatched_nodes = [name for name in self._paths.nodes if not self._was_watched(name)]
+
+    def blind_spots(self, stuck: list[dict[str, Any]]) -> list[BlindSpot]:
+        """`stuck` are the alerts of counters on the job's links that could not count."""
+        spots = [
+            *self._of_nodes(),
+            *(BlindSpot("stuck_counter", alert["summary"], [alert["device"]], True) for alert in stuck),
+            *self._of_switches(),
+            *self._of_detectors(),
+        ]
+        return sorted(spots, key=lambda spot: not spot.rules_out_no)
+
+    def _has_agent(self, node: str) -> bool:
+        return node in self._paths.with_agent or node not in self._never_seen
+
+    def _was_watched(self, node: str) -> bool:
+        """By its agent, if it has one; and each of its links from one end at least."""
+        if node in self._lapsed and self._has_agent(node):
+            return False
+        links = self._links_of.get(node, [])
+        return all(map(self._watchers, links)) and (bool(links) or self._has_agent(node))
+
+    def _watchers(self, link: Link) -> list[Totals]:
+        """The totals of the ends that gave values throughout."""
+        return [
+            totals
+            for end, totals in link.totals.items()
+            if end.device not in self._lapsed
+            and end not in self._mute_ports
+            and self._past.covers(totals.watched_s, self._past.seconds)
+        ]
+
+    def _counted_errors(self, link: Link) -> bool:
+        return any(self._past.covers(each.errors_watched_s, each.up_s) for each in self._watchers(link))
+
+    def _of_nodes(self) -> Iterator[BlindSpot]:
+        if names := self.unwatched_nodes:
+            text = f"{plural(len(names), 'node')} went unwatched for some of that time."
+            yield self._with_times(BlindSpot("unwatched", text, _sorted(names), True))
+        watched = self._paths.nodes.keys() - set(names)
+        cabled = {end.device for link in self._past.links for end in link.ends}
+        if names := _sorted(watched - cabled):
+            yield BlindSpot("no_counters", f"No link of {plural(len(names), 'node')} was seen to be up.", names, True)
+        links = [link for link in self._past.links if link.near.device in watched and not self._counted_errors(link)]
+        if links:
+            text = f"Neither end had error or FEC counters on {plural(len(links), 'link')}, such as {links[0].near}."
+            yield BlindSpot("no_counters", text, _sorted({link.near.device for link in links}), True)
+        if names := _sorted([name for name in watched if not self._has_agent(name)]):
+            text = f"{plural(len(names), 'node')} had no agent: errors on the way in, and retransmissions, went unseen."
+            yield BlindSpot("no_agent", text, names, False)
+
+    def _of_switches(self) -> Iterator[BlindSpot]:
+        """A packet that is lost at an unseen switch still shows at a sender that counts its retransmissions."""
+        paths = self._paths
+        is_covered = paths.counting_retransmissions.issuperset(paths.nodes)
+        so = "Only the NICs' retransmissions could show a loss there." if is_covered else "A loss there went unseen."
+        if names := _sorted(paths.switches & self._never_seen):
+            text = f"{plural(len(names), 'switch')} on the job's paths did not report. {so}"
+            yield BlindSpot("unseen_switch", text, names, not is_covered)
+        if names := _sorted((paths.switches & self._lapsed) - self._never_seen):
+            text = f"{plural(len(names), 'switch')} on the job's paths went unwatched for some of that time. {so}"
+            yield self._with_times(BlindSpot("unseen_switch", text, names, not is_covered))
+        if loose := [link for link in self._past.links if link.far is None]:
+            text = f"No plan or neighbour names the far end of {plural(len(loose), 'link')}. {so}"
+            yield BlindSpot("unseen_switch", text, _sorted({link.near.device for link in loose}), not is_covered)
+
+    def _of_detectors(self) -> Iterator[BlindSpot]:
+        for alike in grouped(self._paths.blind, lambda each: (each.lacks, tuple(each.devices))):
+            text = f"Cannot see {', '.join(each.kind for each in alike)}, for lack of {alike[0].lacks}."
+            yield BlindSpot("blind_detector", text, _sorted(alike[0].devices), False)
+
+    def _with_times(self, spot: BlindSpot) -> BlindSpot:
+        gaps = self._gaps[self._gaps["device"].isin(spot.devices)]
+        return spot._replace(since=float(gaps["time"].min()), until=float(gaps["until"].max())) if len(gaps) else spot
+
+
+def _sorted(names: Collection[str]) -> list[str]:
+    return sorted(names, key=natural_order)

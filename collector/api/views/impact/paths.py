@@ -1,0 +1,98 @@
+"""The part of the fabric that a job's traffic can use, copied out of the engine's thread."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.detectors.coverage import Coverage
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import CORE, LEAF, Node
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.signal_names import RETRANSMISSIONS
+from collector.model.samples import Endpoint
+from collector.service.fabric_side import FabricSide
+
+_NODES_AT_A_TIME = 128  # the engine waits while they are looked up
+
+
+class BlindDetector(NamedTuple):
+    kind: str
+    lacks: str
+    devices: list[str]
+
+
+@dataclass(slots=True)
+class JobPaths:
+    """Devices have the names that the fabric gives them."""
+
+    nodes: dict[str, str] = field(default_factory=dict)  # each with the name by which it was asked for
+    with_agent: set[str] = field(default_factory=set)
+    counting_retransmissions: set[str] = field(default_factory=set)
+    cables: dict[Endpoint, Endpoint] = field(default_factory=dict)  # from a node's port to its far end
+    outside: set[Endpoint] = field(default_factory=set)  # such as management ports, with their far ends
+    leaves: set[str] = field(default_factory=set)
+    uplinks: dict[Endpoint, Endpoint] = field(default_factory=dict)  # empty where the job has no need of them
+    longest_interval_s: float = 0.0
+    blind: list[BlindDetector] = field(default_factory=list)
+
+    @property
+    def neighbours(self) -> set[str]:
+        return {far.device for far in self.cables.values()} - self.nodes.keys()
+
+    @property
+    def switches(self) -> set[str]:
+        return self.neighbours | {far.device for far in self.uplinks.values()}
+
+    def add_nodes(self, scene: Scene, names: Iterable[str]) -> None:
+        for name in names:
+            node = scene.fabric.node(name)
+            self.nodes.setdefault(node.name if node else name, name)
+            if node:
+                self._add_ports(scene, node)
+
+    def add_uplinks(self, scene: Scene) -> None:
+        """One node, or several under one leaf, exchange nothing through the spines."""
+        if len(self.nodes) < 2 or len(self.leaves) < 2:
+            return
+        fabric = scene.fabric
+        leaves = [node.index for node in map(fabric.node, self.leaves) if node]
+        for row in fabric.uplinks[np.isin(fabric.owner[fabric.uplinks], leaves)].tolist():
+            self.uplinks[fabric.endpoint(row)] = fabric.endpoint(scene.peer(row))
+
+    def add_blind_detectors(self, scene: Scene, coverage: Coverage) -> None:
+        nodes = scene.fabric.nodes
+        own = [node.index for node in map(scene.fabric.node, self.nodes.keys() | self.switches) if node]
+        for kind, lacks, devices in coverage.blind_spots:
+            if names := [nodes[index].name for index in devices[np.isin(devices, own)].tolist()]:
+                self.blind.append(BlindDetector(kind, lacks, names))
+
+    def _add_ports(self, scene: Scene, node: Node) -> None:
+        fabric = scene.fabric
+        # By the declaration, which outlives a restart, where the last values do not.
+        if node.declaration:
+            self.with_agent.add(node.name)
+            if any(column.name in RETRANSMISSIONS for column in node.declaration.columns):
+                self.counting_retransmissions.add(node.name)
+        self.longest_interval_s = max(self.longest_interval_s, float(fabric.interval[node.index]))
+        for row in node.ports.values():
+            near, peer = fabric.endpoint(row), scene.peer(row)
+            if is_outside_fabric(scene, row):
+                self.outside |= {near} if peer == NONE else {near, fabric.endpoint(peer)}
+            elif peer != NONE:
+                self.cables[near] = far = fabric.endpoint(peer)
+                self.longest_interval_s = max(self.longest_interval_s, scene.interval(peer))
+                if LEAF <= fabric.role[fabric.owner[peer]] <= CORE:
+                    self.leaves.add(far.device)
+
+
+async def paths_of(fabric_side: FabricSide, nodes: tuple[str, ...]) -> JobPaths:
+    paths = JobPaths()
+    for start in range(0, len(nodes), _NODES_AT_A_TIME):
+        await fabric_side.look(partial(paths.add_nodes, names=nodes[start : start + _NODES_AT_A_TIME]))
+    await fabric_side.look(paths.add_uplinks)
+    await fabric_side.look(lambda scene: paths.add_blind_detectors(scene, fabric_side.diagnoser.coverage(scene)))
+    return paths

@@ -1,0 +1,84 @@
+"""`fabricwatch job`: was it the network?"""
+
+import argparse
+from itertools import groupby
+from typing import Any
+
+from collector.cli.client import Client, add_client_flags
+from collector.cli.options import Commands
+from collector.cli.output import print_json, print_table
+from collector.parsing.terminal import printable
+
+_NAMED = 4
+_IN_SECONDS = ("pause", "unwatched")
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "job",
+        help="say what the network did to a job",
+        description="Was the network at fault? Gives the verdict, what was seen, and what could not be.",
+    )
+    parser.add_argument("id", metavar="ID", help="as the scheduler shows it")
+    times = "RFC 3339, Unix seconds, or how long ago, as in 2h"
+    parser.add_argument("--since", metavar="T", help=f"{times} (default: the job's start)")
+    parser.add_argument("--until", metavar="T", help="the same (default: its end, or now)")
+    add_client_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    impact = Client(arguments).json("impact", job=arguments.id.strip(), since=arguments.since, until=arguments.until)
+    if arguments.json:
+        print_json(impact)
+        return
+    _say(f"Network at fault: {impact['network_at_fault']}. {impact['reason']}")
+    if "examined" not in impact:  # a collector of an earlier release says no more
+        return
+    counts = ", ".join(f"{name}: {count:,}" for name, count in impact["examined"].items())
+    _say(f"Job {impact['job']['id']}, from {_moment(impact['since'])} to {_moment(impact['until'])} UTC; {counts}.")
+    _print_seen(impact)
+    _print_unseen(impact["unseen"])
+
+
+def _print_seen(impact: dict[str, Any]) -> None:
+    print("\nSeen")
+    for finding in impact["findings"]:
+        _say(f"  {'Harm' if finding['proves_harm'] else 'Suspect'}: {finding['text']}")
+    if impact["findings_left_out"]:
+        print(f"  And {impact['findings_left_out']:,} more.")
+    if not impact["events"]:
+        print("  No drop, error, discard, retransmission or heavy pause is on record.")
+        return
+    rows = []
+    for (device, port), events in groupby(impact["events"], lambda event: (event["device"], event["port"])):
+        for kind, alike in groupby(sorted(events, key=lambda event: event["kind"]), lambda event: event["kind"]):
+            rows.append((device, port, kind, *_summed(kind, list(alike))))
+    print()
+    print_table(("Device", "Port", "Event", "Count", "From", "To"), rows)
+    if impact["places_left_out"]:
+        print(f"Other ports and devices with events: {impact['places_left_out']:,}.")
+
+
+def _summed(kind: str, events: list[dict[str, Any]]) -> tuple[str, str, str]:
+    count = f"{sum(event['count'] for event in events):,}" + (" s" if kind in _IN_SECONDS else "")
+    return count, _moment(events[0]["time"]), _moment(max(event["until"] for event in events))
+
+
+def _print_unseen(unseen: list[dict[str, Any]]) -> None:
+    if unseen:
+        print("\nNot seen")
+    for spot in unseen:
+        more = spot["device_count"] - _NAMED
+        where = ", ".join(spot["devices"][:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        when = f"; between {_moment(spot['since'])} and {_moment(spot['until'])}" if spot["since"] else ""
+        _say(f"  {spot['text']} ({where}{when})")
+
+
+def _moment(stamp: str) -> str:
+    return stamp[:19].replace("T", " ")
+
+
+def _say(text: str) -> None:
+    print(printable(text))
