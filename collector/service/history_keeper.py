@@ -5,6 +5,8 @@ import logging
 import sqlite3
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from collector.engine.detectors.registry import silence_limit
 from collector.engine.diagnoser import Diagnoser
@@ -18,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 12.0  # a little over the time between checkpoints, each of which saves too
 _LOOK_EVERY_S = 1.0
+_SAVING_SHARE = 0.03  # of the time, at most, goes to saving news early
+_IMPORT_ROOT = Path(__file__).parents[2]  # so that sealing runs this very code
 
 
 class HistoryKeeper:
@@ -25,7 +29,7 @@ class HistoryKeeper:
         self._runtime, self._silence = runtime, silence_limit(runtime.config.detectors)
         self.history = History(runtime.config.data_dir / "history", runtime.clock)
         runtime.on_stop.callback(self.history.close)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._saving_took_s = time.monotonic(), 0.0
         self._unrecorded = self._untidy = ""
         if runtime.config.history.max_mb:
             diagnoser.on_update = self._record
@@ -39,6 +43,7 @@ class HistoryKeeper:
     async def save(self) -> None:
         self._saved_at = time.monotonic()
         await asyncio.to_thread(self.history.save)
+        self._saving_took_s = time.monotonic() - self._saved_at
         self._report()
 
     async def tidy(self) -> None:
@@ -67,19 +72,24 @@ class HistoryKeeper:
     async def _keep_saving(self) -> None:
         while True:
             await asyncio.sleep(_LOOK_EVERY_S)
-            if self.history.has_news or time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
+            waited_s = time.monotonic() - self._saved_at
+            if waited_s >= _SAVE_EVERY_S or (self.history.has_news and waited_s * _SAVING_SHARE >= self._saving_took_s):
                 await self.save()
             self._report()
 
     async def _keep_tidy(self) -> None:
+        with suppress(OSError):  # tidying reports it
+            await asyncio.to_thread(self.history.shelf.check_files)
         while True:
             await self.tidy()
             await asyncio.sleep(TIDY_EVERY_S)
 
     async def _seal(self, day: SealedDay) -> None:
-        arguments = ("-m", "collector.store.history.sealing", day.path.parent, str(day.day), str(day.serial))
+        arguments = ("-m", "collector.store.history.sealing", day.path.parent.resolve(), str(day.day), str(day.serial))
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(sys.executable, "-P", *arguments, stdout=pipe, stderr=pipe)
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, *arguments, cwd=_IMPORT_ROOT, stdout=pipe, stderr=pipe
+        )
         try:
             damaged, errors = await process.communicate()
         finally:

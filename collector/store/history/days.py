@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 _EPOCH = date(1970, 1, 1)
 _NAME = re.compile(r"(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))\.(\d+)")
-UNFINISHED = "sealing"  # a folder that gets its day's name once it is whole
+_PART = re.compile(r".+-of-([1-9]\d*)\.parquet")
+UNFINISHED = "unfinished"  # begins the name of a folder that is being written or deleted
 
 
 class SealedDay(NamedTuple):
@@ -22,6 +23,11 @@ class SealedDay(NamedTuple):
     @classmethod
     def at(cls, directory: Path, day: int, serial: int) -> "SealedDay":
         return cls(day, serial, directory / f"{_EPOCH + timedelta(day)}.{serial}")
+
+    def files(self) -> list[Path]:
+        """Those that it should have."""
+        parts = count_parts(self)
+        return [self.path / part_name(table, part, parts) for table in ("events", "roll_ups") for part in range(parts)]
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.path.iterdir())
@@ -50,5 +56,5 @@ def part_name(table: str, part: int, parts: int) -> str:
 
 
 def count_parts(day: SealedDay) -> int:
-    names = (re.fullmatch(r".+-of-([1-9]\d*)\.parquet", file.name) for file in day.path.iterdir())
+    names = (_PART.fullmatch(file.name) for file in day.path.iterdir())
     return next((int(name[1]) for name in names if name), 1)

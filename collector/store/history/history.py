@@ -10,14 +10,16 @@ from typing import Any
 
 from collector.model.history import DAY_S, TABLES, joined
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
+from collector.model.samples import Endpoint
 from collector.model.updates import Update
 from collector.store.history.journal import Save
 from collector.store.history.recorder import Recorder
-from collector.store.history.shelf import NotKept, Shelf
+from collector.store.history.shelf import Shelf
 from collector.store.history.view import View, in_memory
+from collector.topology.names import port_key, same_device
 
 # Roll-ups are the bulk of a save, so a large fabric's are saved less often. A crash loses the time since.
-_OPEN_ROLL_UPS_PER_S, _LONGEST_WAIT_S = 500, 120.0
+_PORTS_PER_WAITED_S, _LONGEST_WAIT_S = 1000, 120.0
 Devices = Iterable[str] | None
 Frame = Any  # a pandas DataFrame; see the package's docstring for why pandas is not imported here
 
@@ -47,9 +49,7 @@ class History:
         with self._saving:
             with self._recording:
                 save = self._take_unsaved(everything)
-            try:
-                self.shelf.save(save)
-            except NotKept:
+            if not self.shelf.save(save):
                 with self._recording:
                     self._put_back(save)
 
@@ -63,6 +63,19 @@ class History:
     def close(self) -> None:
         self.save(everything=True)
         self.shelf.close()
+
+    def spelling_of(self, end: Endpoint) -> Endpoint | None:
+        """The name under which a port was recorded in the last days, even if the fabric has forgotten it."""
+        with self._recording:
+            entries = self._recorder.directory.entries
+            listings = [entries[end.device].listing] if end.device in entries else []
+            others = [] if listings else [entry.listing for entry in entries.values()]
+        listings += [each for each in others if same_device(each.name, end.device)]
+        if len(listings) != 1:
+            return None
+        device, ports = listings[0].name, listings[0].ports
+        alike = [end.port] if end.port in ports else [port for port in ports if port_key(port) == port_key(end.port)]
+        return Endpoint(device, alike[-1]) if alike else None
 
     def events(self, since: float, until: float, devices: Devices = None, ports: Devices = None) -> Frame:
         """device, port ("" for a whole device), kind, time, until, count and detail, oldest first.
@@ -115,7 +128,7 @@ class History:
         still_open = {"events": recorder.open_events()}
         tables = ["events", "modules"]
         # The ended and the open go together, or after a crash one could be both.
-        due_s = min(len(recorder.directory.device) / _OPEN_ROLL_UPS_PER_S, _LONGEST_WAIT_S)
+        due_s = min(len(recorder.directory.device) // _PORTS_PER_WAITED_S, _LONGEST_WAIT_S)
         if everything or abs(now - self._roll_ups_saved_at) >= due_s:
             still_open["roll_ups"], self._roll_ups_saved_at = recorder.roll_ups.open(), now
             tables.append("roll_ups")

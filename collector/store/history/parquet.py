@@ -14,7 +14,7 @@ from collector.model.history import LEVELS, SHARES
 
 VERSION = 1
 _VERSION_KEY = b"fabricwatch.history.version"
-_ROWS_PER_GROUP = 16_384  # the least that a query reads
+_ROWS_PER_GROUP = 8192  # the least that a query reads
 _NAME = pa.dictionary(pa.int32(), pa.string())
 _PLACE_AND_TIME = [("device", _NAME), ("port", _NAME), ("time", pa.float64()), ("until", pa.float64())]
 _SCHEMAS = {

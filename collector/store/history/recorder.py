@@ -37,7 +37,7 @@ class Recorder:
         self.roll_ups = RollUps(self.directory)
         self.ended: dict[str, list[Records]] = {"events": [], "roll_ups": [stored.roll_ups], "modules": []}
         self.has_news = False  # a drop or a new module, which should not wait to be saved
-        self._events = [stored.events[~is_watching]]  # whose runs may go on
+        self._events: list[Records] = [stored.events[~is_watching]]  # runs that may go on, then newer events
 
     def record(self, update: Update, silence: SilenceLimit) -> None:
         known, add = self.directory.entries, self.directory.add
@@ -55,16 +55,16 @@ class Recorder:
             if steps.is_new.any():
                 self.record(update.only(steps.is_new), silence)
             return
-        self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
         self._record_ports(entries, times, steps, update.summary, tally)
+        # Last, so that a sample which fails to be recorded is not watched.
+        self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
 
     def open_events(self) -> Records:
-        self._events = [into_runs(joined(EVENT, self._events))]
-        return joined(EVENT, [*self._events, self.watching.open()])
+        return joined(EVENT, [self._runs(), self.watching.open()])
 
     def settle(self, now: float) -> None:
         """End whatever no later sample will add to."""
-        runs = into_runs(joined(EVENT, self._events))
+        runs = self._runs()
         is_over = runs["until"] // RUN_S < (now - 60) // RUN_S
         self._events = [runs[~is_over]]
         self._end("events", runs[is_over])
@@ -84,6 +84,11 @@ class Recorder:
             if self.watching.until[entry.listing.number] < since:
                 self.watching.forget(entry.listing.number)
                 self.directory.forget(entry)
+
+    def _runs(self) -> Records:
+        if len(self._events) > 1:
+            self._events = [into_runs(joined(EVENT, self._events))]
+        return self._events[0]
 
     def _declare(self, entry: Entry, update: Update, at: int, time: float) -> bool:
         swaps = self.directory.declare(entry, update.declarations[at])

@@ -38,13 +38,14 @@ class RollUps:
         self._time, self._until = np.zeros(0), np.zeros(0)  # NaN where none is open
         self._early_ends = np.zeros(0, np.uint8)
 
-    def add(self, rows: Ints, start: Floats, end: Floats, summary: Floats, watched: Bools, changed: Bools) -> Records:
-        """One sample of each row. `changed` ends a roll-up early. Returns those that have ended."""
+    def add(self, rows: Ints, start: Floats, end: Floats, summary: Floats, watched: Bools, dropped: Bools) -> Records:
+        """One sample of each row. Returns the roll-ups that have ended."""
         self._grow()
         new, old, until = _figures_of(summary, watched, end - start), self._figures[rows].T, self._until[rows]
+        new[_BER : _EFFECTIVE_BER + 1, dropped] = np.nan  # such a sample only repeats the BER from before
         is_due = end // ROLL_UP_S != until // ROLL_UP_S
         ends = is_due | (start != until)
-        early = ~ends & (changed | _differs(old, new)) & (self._early_ends[rows] < _MOST_EARLY_ENDS)
+        early = ~ends & (dropped | _differs(old, new)) & (self._early_ends[rows] < _MOST_EARLY_ENDS)
         ends |= early
         ended = np.empty(0, ROLL_UP)
         if ends.any():

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -18,8 +17,8 @@ _PORTS_PER_PART = 4096
 def seal(directory: Path, day: int, serial: int) -> int:
     """Returns how many devices had unreadable rows."""
     stretch = Stretch(day, sealed_serials(sealed_days(directory)).get(day, 0), serial)
-    unfinished, damaged = directory / UNFINISHED, set[int]()
-    shutil.rmtree(unfinished, ignore_errors=True)
+    # A folder of its own, since a collector that is killed leaves this process running beside the next one's.
+    unfinished, damaged = directory / f"{UNFINISHED}-{os.getpid()}", set[int]()
     unfinished.mkdir()
     with closing(sqlite3.connect(directory / journal.NAME)) as db:
         listings = journal.listings(db)

@@ -1,5 +1,6 @@
 """History's folder: what is in it, how much it may hold, and what is wrong with it."""
 
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -16,12 +17,9 @@ from collector.store.history.journal import Journal, Save
 from collector.store.history.recorder import IDLE_AFTER_S, Stored
 
 _FILES = [journal.NAME + suffix for suffix in ("", "-wal", "-shm")]
+_PARQUET_ENDING = b"PAR1"
 _SET_ASIDE = "damaged-"
 _SEAL_AFTER_S = IDLE_AFTER_S + 600  # by then the day's last records have ended and been saved
-
-
-class NotKept(Exception):
-    pass
 
 
 class Shelf:
@@ -42,15 +40,16 @@ class Shelf:
 
     def note_damage(self, path: Path, why: str) -> None:
         """It shows until the file is deleted. One that is missing shows while its day's folder is there."""
-        self._damaged[path if _exists(path) else path.parent] = why[:200]
+        if (shown := path if _exists(path) else path.parent) != self.directory:  # or the day has just expired
+            self._damaged[shown] = why[:200]
 
     def open(self) -> Stored:
         try:
             self.directory.mkdir(exist_ok=True)
             try:
                 return self._open_journal()
-            except (InputError, *journal.UNREADABLE):
-                if not self._is_damaged():
+            except (InputError, *journal.UNREADABLE) as error:
+                if not self._is_damaged(error):
                     raise
                 for name in _FILES:
                     with suppress(FileNotFoundError):
@@ -65,15 +64,28 @@ class Shelf:
             self._journal.database.close()
             self._journal = None
 
-    def save(self, save: Save) -> None:
+    def save(self, save: Save) -> bool:
+        """False if none of it was saved."""
         if self._journal is None or self._over_cap:
-            raise NotKept
+            return False
         try:
             self._journal.save(save)
-        except (sqlite3.Error, OSError) as error:
+            self._unsaved = ""
+        except (OSError, MemoryError, *journal.UNREADABLE) as error:
             self._unsaved = f"is not being saved: {error}"
-            raise NotKept from None
-        self._unsaved = ""
+        return not self._unsaved
+
+    def check_files(self) -> None:
+        """Finds those that are missing or cut short. Other damage shows when a query reads it."""
+        for day in self.sealed():
+            for path in day.files():
+                try:
+                    with path.open("rb") as file:
+                        file.seek(-len(_PARQUET_ENDING), os.SEEK_END)
+                        if file.read() != _PARQUET_ENDING:
+                            self.note_damage(path, "it does not end as Parquet does")
+                except OSError as error:
+                    self.note_damage(path, str(error))
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:
@@ -109,7 +121,8 @@ class Shelf:
         """Delete whole days: those that have expired, and then the oldest until the rest fit."""
         if self._journal is None:
             return
-        shutil.rmtree(self.directory / UNFINISHED, ignore_errors=True)
+        for left in self.directory.glob(f"{UNFINISHED}*"):
+            shutil.rmtree(left)
         sealed = self.sealed()
         sizes = {each: each.size() for each in sealed}
         newest = max(self._journal.days(), default=None)
@@ -137,15 +150,15 @@ class Shelf:
         self._journal = opened
         return stored
 
-    def _is_damaged(self) -> bool:
+    def _is_damaged(self, error: Exception) -> bool:
         """Not if it is a newer release's, or only the disk is at fault."""
-        try:
-            with closing(sqlite3.connect(self.directory / journal.NAME)) as db:
-                return bool(0 < db.execute("PRAGMA user_version").fetchone()[0] <= journal.VERSION)
-        except sqlite3.OperationalError:
-            return False
-        except sqlite3.DatabaseError:
-            return True
+        if isinstance(error, InputError):
+            try:
+                with closing(sqlite3.connect(self.directory / journal.NAME)) as db:
+                    return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
+            except sqlite3.DatabaseError as failure:
+                error = failure
+        return not isinstance(error, sqlite3.OperationalError)
 
 
 def _exists(path: Path) -> bool:

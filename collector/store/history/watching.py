@@ -9,6 +9,8 @@ from collector.model.history import EVENT, WHOLE_DEVICE, Kind, Records, day_of, 
 from collector.model.lateness import SilenceLimit
 from collector.model.slots import grown
 
+_LEAST_GAP_S = 1.0
+
 
 class Steps(NamedTuple):
     """What one sample of each device adds to its history."""
@@ -38,7 +40,7 @@ class Watching:
         until, starts = self.until[devices], times - spans_s
         # A sample that comes again has moved a little, as its clock's offset has been estimated anew.
         slack = np.where(spans_s > 0, np.minimum(spans_s, intervals), intervals) / 2
-        follows = (spans_s > 0) & (np.abs(starts - until) <= slack)
+        follows = (spans_s > 0) & (starts >= until - slack) & (starts <= until + np.minimum(slack, _LEAST_GAP_S))
         starts = np.where(follows, until, starts)
         # A device that returns to its first shard is compared with a sample from before it left.
         overlaps = starts < until

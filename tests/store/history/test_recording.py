@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from collector.engine import Engine
 from tests.rig import START, at
 from tests.store.history.recorded import PORT
 
@@ -145,3 +146,21 @@ def test_an_empty_history_answers_with_its_columns(recorded):
     assert levels.empty and totals.empty and watched.empty
     assert {"watched_s", "worst_ber", "flap", "unwatched"} <= set(totals)
     assert asked.tolist() == [0, 0]
+
+
+def test_a_restart_between_two_polls_is_a_gap_however_short(recorded):
+    rig = recorded(interval=600).run(1200)
+    rig.restart()
+    rig.now -= 500
+    rig.run(1200)
+    assert rig.events("unwatched", "leaf0")[1:] == [(1200, 1300, 100)]
+
+
+def test_a_device_that_returns_to_its_first_shard_has_no_drop_counted_again(recorded):
+    rig = recorded().run(30)
+    first, rig.engine = rig.engine, Engine()
+    rig.run(20).bump(PORT, link_downs=1)
+    rig.run(10).engine = first
+    rig.run(20)
+    assert rig.events("flap") == [(50, 60, 1)]
+    assert rig.events("unwatched", "leaf0")[1:] == [(30, 40, 10), (60, 70, 10)]

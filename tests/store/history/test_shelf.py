@@ -178,3 +178,14 @@ def test_a_departed_device_keeps_its_past_when_another_gets_its_number(recorded)
     rig.restart()
     assert len(rig.events("flap")) == len(rig.events("errors")) == 1
     assert rig.history.watched_s(rig.start, rig.now, ["leaf0", "new"]).tolist() == [7200, 0]
+
+
+@pytest.mark.parametrize("spoil", [lambda path: path.write_bytes(path.read_bytes()[:-9]), Path.unlink])
+def test_a_file_that_is_cut_short_or_missing_is_found_without_a_query(recorded, spoil):
+    rig = across_midnight(recorded)
+    rig.seal()
+    rig.history.shelf.check_files()
+    assert rig.history.shelf.problem() is None
+    spoil(next(rig.directory.glob("*/roll_ups-*")))
+    rig.history.shelf.check_files()
+    assert "2027-01-15" in rig.history.shelf.problem()
