@@ -60,14 +60,19 @@ export function evidencePlots() {
   };
 }
 
+/** A function, so that a plot follows a change between light and dark. */
+export const colourOf = (figure, variable) => () => getComputedStyle(figure).getPropertyValue(variable);
+
+export const plainAxis = (figure) => ({
+  stroke: colourOf(figure, "--muted"),
+  grid: { stroke: colourOf(figure, "--line"), width: 1 },
+  ticks: { show: false },
+  font: "11px system-ui, sans-serif",
+});
+
 function newPlot(figure, name, alert, leads) {
-  const colour = (variable) => () => getComputedStyle(figure).getPropertyValue(variable);
-  const axis = {
-    stroke: colour("--muted"),
-    grid: { stroke: colour("--line"), width: 1 },
-    ticks: { show: false },
-    font: "11px system-ui, sans-serif",
-  };
+  const colour = (variable) => colourOf(figure, variable);
+  const axis = plainAxis(figure);
   const isBer = name === "pre_fec_ber";
   const tick = (value) => (isBer ? value?.toExponential(0) : quantity(name, value).split(" ")[0]);
   const clock = (plot, times) =>
@@ -100,18 +105,18 @@ function newPlot(figure, name, alert, leads) {
 }
 
 /** Each axis has a least span, so that the noise of a steady signal does not look like an event. */
-function scale(name) {
-  if (name === "pre_fec_ber") {
+export function scale(name) {
+  if (name.endsWith("_ber")) {
     const decade = (ber) => 10 ** Math.round(Math.log10(ber));
     const range = (plot, low, high) => [decade(low ?? 1e-11) / 10, decade(high ?? 1e-5) * 10];
     return { distr: 3, range };
   }
   if (isShare(name)) return { range: [0, 1.04] };
-  const margin = { rx_power_dbm: 1.5, module_temp_c: 4 }[name];
+  const margin = { rx_power_dbm: 1.5, tx_power_dbm: 1.5, module_temp_c: 4 }[name];
   return { range: (plot, low, high) => (margin ? [low - margin, high + margin] : [0, Math.max(1, high * 1.1)]) };
 }
 
-function decades(plot, axis, low, high) {
+export function decades(plot, axis, low, high) {
   const [first, last] = [low, high].map((value) => Math.round(Math.log10(value)));
   const step = Math.ceil((last - first) / 3);
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => 10 ** (first + index * step));

@@ -1,0 +1,89 @@
+"""/api/v1/ports/history."""
+
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from collector.api.dependencies import Moment, TheFabricSide
+from collector.api.schemas import Name
+from collector.api.views.port_history import MOST_EVENTS, port_history
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.model.alert import rfc3339
+from collector.model.errors import InputError
+from collector.model.history import DAY_S
+from collector.model.samples import Endpoint
+from collector.parsing.times import parse_moment
+
+router = APIRouter(tags=["fabric"])
+_Levels = list[float | None]
+
+
+class PortEvent(BaseModel):
+    time: datetime = Field(description="It happened after the sample of this time")
+    until: datetime = Field(description="The last sample that showed it")
+    kind: Literal["flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched"]
+    count: float = Field(description="Seconds for `pause` and `unwatched`")
+    detail: str = Field(description="Which end paused the other; or a module's old and new serial")
+
+
+class PortSeries(BaseModel):
+    """One entry for each roll-up. A level is the worst that a sample showed, and null where none gave it."""
+
+    time: list[float] = Field(description="Unix seconds")
+    until: list[float]
+    pre_fec_ber: _Levels
+    effective_ber: _Levels
+    rx_power_dbm: _Levels
+    tx_power_dbm: _Levels
+    module_temp_c: _Levels
+    load: _Levels = Field(description="The mean of the busier direction, from 0 to 1")
+    peak_load: _Levels
+
+
+class EndHistory(BaseModel):
+    device: str
+    port: str
+    watched_s: float
+    totals: dict[str, float] = Field(description="The sum of the counts of each kind of event")
+    events: list[PortEvent] = Field(description="Oldest first. One that overlaps the period is given whole")
+    events_left_out: int = Field(description=f"Those before the newest {MOST_EVENTS}. No `unwatched` is left out")
+    series: PortSeries
+
+
+class PortHistory(EndHistory):
+    since: datetime
+    until: datetime
+    peer: EndHistory | None = Field(description="The port that it is cabled to now")
+
+
+@router.get("/ports/history", response_model=PortHistory)
+async def get_port_history(
+    fabric_side: TheFabricSide, device: Name, port: Name, since: Moment = None, until: Moment = None
+) -> JSONResponse:
+    """What happened at both ends of a port's cable. By default the period ends now, and lasts a day."""
+    now, history = fabric_side.clock(), fabric_side.history
+    end = min(parse_moment(until, now), now) if until else now
+    start = parse_moment(since, now) if since else max(end - DAY_S, 0)
+    if start >= end:
+        raise InputError("`since` must be before `until`, and in the past")
+
+    def find_ends(scene: Scene) -> list[Endpoint]:
+        row = scene.fabric.row(device, port)
+        return [] if row is None else [scene.fabric.endpoint(each) for each in (row, scene.peer(row)) if each != NONE]
+
+    def answer(ends: list[Endpoint]) -> JSONResponse:
+        asked = ends or [Endpoint(device, port)]
+        recorded = [history.spelling_of(each) for each in asked]
+        own, *peer = (
+            port_history(history, name or each, start, end) for name, each in zip(recorded, asked, strict=True)
+        )
+        if not (ends or recorded[0] or own["series"]["time"]):
+            raise HTTPException(404, "no such port, now or in the history of that period")
+        return JSONResponse({"since": rfc3339(start), "until": rfc3339(end), **own, "peer": peer[0] if peer else None})
+
+    return await run_in_threadpool(answer, await fabric_side.look(find_ends))

@@ -1,0 +1,102 @@
+"""`fabricwatch port`."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from collector.cli.client import Client, add_client_flags
+from collector.cli.options import Commands
+from collector.cli.output import print_json, print_table
+from collector.parsing.terminal import printable
+from collector.parsing.times import duration
+
+_MOST_LISTED = 100
+_WORDS = {"flap": "link dropped", "module": "module replaced", "pause": "heavy pause", "unwatched": "not watched"}
+_LEVELS: dict[str, tuple[str, Callable[[list[float]], float], str]] = {
+    "pre_fec_ber": ("Pre-FEC BER", max, "{:.1e}"),
+    "effective_ber": ("Effective BER", max, "{:.1e}"),
+    "rx_power_dbm": ("RX power", min, "{:.1f} dBm"),
+    "tx_power_dbm": ("TX power", min, "{:.1f} dBm"),
+    "module_temp_c": ("Module", max, "{:.0f} C"),
+    "peak_load": ("Peak load", max, "{:.0%}"),
+}
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "port",
+        help="show one port's past",
+        description="The events and levels of a port and of its far end, and when they were not watched.",
+    )
+    parser.add_argument("device", metavar="DEVICE")
+    parser.add_argument("port", metavar="PORT")
+    add_client_flags(parser)
+    parser.add_argument("--since", metavar="T", help="2h, RFC 3339 or Unix seconds (default: a day before --until)")
+    parser.add_argument("--until", metavar="T", help="default: now")
+    parser.add_argument("--json", action="store_true", help="print one JSON document, with every roll-up")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    query = {name: getattr(arguments, name) for name in ("device", "port", "since", "until")}
+    history = Client(arguments).json("ports/history", **query)
+    if arguments.json:
+        print_json(history)
+        return
+    ends = [history, history["peer"]] if history["peer"] else [history]
+    print(f"From {_time(history['since'])} to {_time(history['until'])} UTC")
+    for end in ends:
+        print(printable(f"{_place(end)}: {_summary(end)}"))
+    events = sorted(((event, end) for end in ends for event in end["events"]), key=lambda pair: pair[0]["time"])
+    if events:
+        print()
+        print_table(
+            ("From (UTC)", "To", "Port", "Event", "Count", ""), [_row(*each) for each in events[-_MOST_LISTED:]]
+        )
+    if earlier := max(len(events) - _MOST_LISTED, 0) + sum(end["events_left_out"] for end in ends):
+        print(f"{earlier:,} earlier events are not listed. Give --until to see them.")
+    if levels := [name for name in _LEVELS if any(_known(end, name) for end in ends)]:
+        print()
+        rows = [(_LEVELS[name][0], *(_level(end, name) for end in ends)) for name in levels]
+        print_table(("Latest (worst)", *map(_place, ends)), rows)
+
+
+def _summary(end: dict[str, Any]) -> str:
+    totals = dict(end["totals"])
+    unwatched_s = totals.pop("unwatched")
+    seen = ", ".join(f"{_WORDS.get(kind, kind)}: {_amount(kind, count)}" for kind, count in totals.items() if count)
+    if not end["watched_s"]:
+        return "not watched in this period." + (f" Counted afterwards: {seen}." if seen else "")
+    if not unwatched_s:
+        return f"watched throughout; {seen or 'no event'}."
+    watched = f"watched for {duration(end['watched_s'])}, and not for {duration(unwatched_s)}"
+    return f"{watched}; {seen or 'no event while watched'}."
+
+
+def _row(event: dict[str, Any], end: dict[str, Any]) -> tuple[str, ...]:
+    kind, times = event["kind"], (_time(event["time"]), _time(event["until"]))
+    return (*times, _place(end), _WORDS.get(kind, kind), _amount(kind, event["count"]), event["detail"])
+
+
+def _level(end: dict[str, Any], name: str) -> str:
+    _, worst, layout = _LEVELS[name]
+    values = _known(end, name)
+    return f"{layout.format(values[-1])} ({layout.format(worst(values))})" if values else "not reported"
+
+
+def _known(end: dict[str, Any], name: str) -> list[float]:
+    return [value for value in end["series"][name] if value is not None]
+
+
+def _amount(kind: str, count: float) -> str:
+    if kind in ("pause", "unwatched"):
+        return duration(count) if count >= 1 else "under 1 s"
+    return f"{count:,.0f}"
+
+
+def _place(end: dict[str, Any]) -> str:
+    return f"{end['device']} {end['port']}"
+
+
+def _time(stamp: str) -> str:
+    return stamp[:19].replace("T", " ")
