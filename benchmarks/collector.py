@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.daemon_load import measure_daemon
 from benchmarks.fleet import Load
+from benchmarks.history import measure_history, print_history
 from benchmarks.prometheus_peer import measure_prometheus
 from benchmarks.synthetic import INTERVAL_S, LEVELS, PORTS_PER_UNIT, RATES
 from collector.cli.output import print_table
@@ -31,6 +32,7 @@ def main() -> None:
     add("--unaligned", action="store_true", help="agents sample at any moment, not on half seconds")
     add("--no-prometheus", action="store_true")
     add("--no-probe", action="store_true", help="leave out the latency and storm phases")
+    add("--no-history", action="store_true", help="leave out the cost of history, and the speed of its queries")
     arguments = parser.parse_args()
     if not (arguments.no_prometheus or shutil.which("prometheus")):
         sys.exit("prometheus is not installed: apt-get install prometheus, or pass --no-prometheus")
@@ -53,6 +55,9 @@ def main() -> None:
             run["rss_ratio"] = peer["rss_kb_per_port"] / run["rss_kb_per_port"]
         runs[f"prometheus {ports}"] = peer
         ratios = {name: round(ours[0][name], 2) for name in ("cpu_ratio", "rss_ratio")}
+    history = (
+        {} if arguments.no_history else measure_history(arguments.ports[0], arguments.warm_up, arguments.seconds[0])
+    )
 
     print(
         f"{len(RATES)} counters and {len(LEVELS)} levels a port every {INTERVAL_S:g} s."
@@ -60,7 +65,9 @@ def main() -> None:
     )
     names = dict.fromkeys(name for run in runs.values() for name in run)
     print_table(["", *runs], [[name, *(_cell(run.get(name)) for run in runs.values())] for name in names])
-    print(json.dumps(ratios | {"runs": runs}))
+    if history:
+        print_history(history)
+    print(json.dumps(ratios | {"runs": runs, "history": history}))
 
 
 def _cell(value: float | None) -> str:

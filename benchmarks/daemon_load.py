@@ -72,9 +72,11 @@ class _Run:
             time.sleep(POLL_S)
 
 
-def _start_command(folder: Path, ports: int, grpc: str, http: str, tls: bool) -> tuple[list[str], bytes | None]:
+def _start_command(
+    folder: Path, ports: int, grpc: str, http: str, tls: bool, settings: dict[str, Any]
+) -> tuple[list[str], bytes | None]:
     SyntheticFabric(ports).write_topology(folder / "links.csv")
-    config: dict[str, Any] = {"grpc": {"listen": grpc}, "http": {"listen": http}}
+    config: dict[str, Any] = {"grpc": {"listen": grpc}, "http": {"listen": http}, **settings}
     config |= {"topology": [str(folder / "links.csv")], "data_dir": str(folder / "data")}
     authority = trustme.CA() if tls else None
     if authority:
@@ -85,9 +87,12 @@ def _start_command(folder: Path, ports: int, grpc: str, http: str, tls: bool) ->
     return command, authority.cert_pem.bytes() if authority else None
 
 
-def measure_daemon(folder: Path, load: Load, warm_up_s: float, seconds: float, probe: bool) -> dict[str, float]:
+def measure_daemon(
+    folder: Path, load: Load, warm_up_s: float, seconds: float, probe: bool, **settings: Any
+) -> dict[str, float]:
+    """`settings` are more keys for its config."""
     grpc, http, context = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}", multiprocessing.get_context("spawn")
-    command, authority = _start_command(folder, load.ports, grpc, http, load.tls)
+    command, authority = _start_command(folder, load.ports, grpc, http, load.tls, settings)
     orders, theirs = context.Pipe()
     fleet = context.Process(target=run_fleet, args=(theirs, load, grpc, authority), daemon=True)
     with started(command, folder / "collector.log") as process:
