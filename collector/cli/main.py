@@ -12,7 +12,19 @@ from importlib.metadata import entry_points, version
 from collector.daemon.allocator import tune_allocator
 from collector.model.errors import InputError
 
-_COMMANDS = ("serve", "analyze", "agent", "sweep", "inspect", "topology", "alerts", "report", "check", "coverage")
+_COMMANDS = (
+    "serve",
+    "analyze",
+    "agent",
+    "sweep",
+    "inspect",
+    "topology",
+    "alerts",
+    "report",
+    "check",
+    "job",
+    "coverage",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
