@@ -13,17 +13,8 @@ from collector.daemon.allocator import tune_allocator
 from collector.model.errors import InputError
 
 _COMMANDS = (
-    "serve",
-    "analyze",
-    "agent",
-    "sweep",
-    "inspect",
-    "topology",
-    "alerts",
-    "report",
-    "check",
-    "job",
-    "coverage",
+    *("serve", "analyze", "agent", "sweep", "inspect", "topology"),
+    *("alerts", "report", "check", "port", "job", "coverage"),
 )
 
 
