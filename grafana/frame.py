@@ -8,10 +8,12 @@ from grafana_foundation_sdk.builders.dashboard import (
     DashboardLink,
     DatasourceVariable,
     QueryVariable,
+    TextBoxVariable,
 )
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
 
+from collector.model.address import DEFAULT_HTTP
 from grafana.panels import DATASOURCE
 from grafana.queries import matches, series
 
@@ -39,11 +41,18 @@ def place_variables() -> list[QueryVariable]:
     return [any_of(name, series("device_info", *map(matches, names[:index]))) for index, name in enumerate(names)]
 
 
+def web_address() -> TextBoxVariable:
+    """Not `instance`: a browser may reach the collector by another address than Prometheus does."""
+    address = f"http://{DEFAULT_HTTP}"
+    variable = TextBoxVariable("web").label("Web page").description("Fabricwatch's address, with no slash at its end")
+    return variable.default_value(address).current(model.VariableOption(text=address, value=address))
+
+
 def dashboard(
     uid: str,
     title: str,
     description: str,
-    variables: Sequence[QueryVariable],
+    variables: Sequence[QueryVariable | TextBoxVariable],
     annotated: str,
     panels: Sequence[Builder[model.Panel]],
 ) -> model.Dashboard:

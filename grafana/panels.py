@@ -31,11 +31,19 @@ def drill_down(title: str, uid: str, **variables: str) -> DashboardLink:
     """Each of `variables` is set from a field of the row or series that was clicked."""
     chosen = "".join(f"&var-{name}=${{{source}:percentencode}}" for name, source in variables.items())
     return DashboardLink(title).url(
-        f"/d/{uid}?${{__url_time_range}}&${{datasource:queryparam}}&${{job:queryparam}}{chosen}"
+        f"/d/{uid}?${{__url_time_range}}&${{datasource:queryparam}}&${{job:queryparam}}&${{web:queryparam}}{chosen}"
     )
 
 
 ROW_TO_LINK = drill_down("Open this link", "fabricwatch-link", device="__data.fields.device", port="__data.fields.port")
+ROW_TO_HISTORY = (
+    DashboardLink("History in Fabricwatch")
+    .url(
+        "${web:raw}/#/port?device=${__data.fields.device:percentencode}&port=${__data.fields.port:percentencode}"
+        "&since=${__from:date:seconds}&until=${__to:date:seconds}"
+    )
+    .target_blank(True)
+)
 ROW_TO_DEVICE = drill_down("Links of this device", "fabricwatch-link-health", device="__data.fields.device")
 LINE_TO_DEVICE = drill_down("Links of this device", "fabricwatch-link-health", device="__field.labels.device")
 LINE_TO_PAUSES = drill_down("Pauses of this device", "fabricwatch-congestion", device="__field.labels.device")
@@ -92,10 +100,10 @@ def table(
     )
     for label in labels:
         panel.override_by_name(label, [DynamicConfigValue("noValue", "-")])
-    if link:
-        panel.override_by_name(
-            "port" if link is ROW_TO_LINK else "device", [DynamicConfigValue("links", [link.build()])]
-        )
+    if link is ROW_TO_LINK:
+        panel.override_by_name("port", [DynamicConfigValue("links", [link.build(), ROW_TO_HISTORY.build()])])
+    elif link:
+        panel.override_by_name("device", [DynamicConfigValue("links", [link.build()])])
     keys = sort_by or [columns[0].title]
     return panel.sort_by([common.TableSortByFieldState().display_name(key).desc(True) for key in keys])
 

@@ -5,11 +5,12 @@ from grafana_foundation_sdk.builders import table as tables
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana import scales
-from grafana.frame import dashboard, place_variables
+from grafana.frame import dashboard, place_variables, web_address
 from grafana.panels import LINE_TO_PAUSES, ROW_TO_LINK, Column, alert_table, graph, node_graph, table
 from grafana.queries import ALERT, alerts, by_port, by_role, of_kinds, series, worst_devices
 
 _STORMS = ("pause_storm", "pfc_deadlock")
+_LOAD_HINT = "With load, a queue is at work; without, the port is stalled."
 _KINDS = of_kinds(
     *_STORMS,
     "congestion",
@@ -33,6 +34,8 @@ def build() -> Dashboard:
                 ("Time pausing the peer", "tx_pause_ratio", scales.PAUSE),
                 ("Time paused by the peer", "rx_pause_ratio", scales.PAUSE),
                 ("Packets marked with ECN", "ecn_marked_ratio", scales.RATIO),
+                ("Retransmissions", "retransmissions_per_second", scales.PER_SECOND),
+                ("InfiniBand transmit wait, in ticks", "transmit_wait_ticks_per_second", scales.PER_SECOND),
             )
         ),
         graph(
@@ -43,9 +46,20 @@ def build() -> Dashboard:
         ),
         _ports("Ports that pause most", "pausing", "tx_pause_ratio", scales.PAUSE, "rx"),
         _ports("Ports that mark most", "marked", "ecn_marked_ratio", scales.RATIO, "tx"),
+        _ports(
+            "Ports that retransmit most",
+            "retransmissions",
+            "retransmissions_per_second",
+            scales.PER_SECOND,
+            "tx",
+            "Only hosts count these. The loss may be anywhere on the path.",
+        ),
+        _ports("InfiniBand ports that wait most", "ticks", "transmit_wait_ticks_per_second", scales.PER_SECOND, "tx"),
     ]
-    description = "Pause storms from root to victims, and the ports that pause or mark most."
-    return dashboard("congestion", "PFC and ECN", description, place_variables(), alerts(_KINDS), panels)
+    description = "Pause storms from root to victims, and the ports that pause, mark, retransmit or wait most."
+    return dashboard(
+        "congestion", "PFC and ECN", description, [*place_variables(), web_address()], alerts(_KINDS), panels
+    )
 
 
 def _storm_graph() -> nodegraph.Panel:
@@ -68,11 +82,11 @@ def _storm_graph() -> nodegraph.Panel:
     )
 
 
-def _ports(title: str, heading: str, name: str, scale: scales.Scale, way: str) -> tables.Panel:
+def _ports(title: str, heading: str, name: str, scale: scales.Scale, way: str, hint: str = _LOAD_HINT) -> tables.Panel:
     worst = f"topk(20, {by_port(name)} > 0)"
     load = f"{by_port(f'{way}_utilization_ratio')} and on (device, port) {worst}"
     columns = [Column(heading, worst, scale), Column("load in" if way == "rx" else "load out", load, scales.LOAD)]
-    description = "The 20 highest now. With load, a queue is at work; without, the port is stalled."
+    description = f"The 20 highest now. {hint}"
     return table(title, description, ["device", "port"], columns, ROW_TO_LINK, empty="none", width=12)
 
 

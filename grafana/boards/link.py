@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana import scales
-from grafana.frame import dashboard, one_of
+from grafana.frame import dashboard, one_of, web_address
 from grafana.panels import ROW_TO_LINK, Column, alert_table, bars, graph, table, timeline
 from grafana.queries import ALERT, matches, series
 
@@ -98,9 +98,26 @@ def build() -> Dashboard:
             8,
         ),
         graph("Module temperature", "Of each end.", {_END: _ends("module_temperature_celsius")}, scales.TEMPERATURE, 8),
+        graph(
+            "Retransmissions",
+            "With timeouts and sequence errors. Only a host's end counts them, for loss anywhere on the path.",
+            {_END: _ends("retransmissions_per_second")},
+            scales.PER_SECOND,
+        ),
+        graph(
+            "InfiniBand transmit wait",
+            "Ticks in which each end had data to send and could not. Their length differs by hardware.",
+            {_END: _ends("transmit_wait_ticks_per_second")},
+            scales.PER_SECOND,
+        ),
     ]
     return dashboard(
-        "link", "One link", "Both ends of one cable, with their FEC histograms.", variables, firing, panels
+        "link",
+        "One link",
+        "Both ends of one cable, with their FEC histograms.",
+        [*variables, web_address()],
+        firing,
+        panels,
     )
 
 

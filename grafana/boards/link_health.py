@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders.table import Panel
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana import scales
-from grafana.frame import dashboard, place_variables
+from grafana.frame import dashboard, place_variables, web_address
 from grafana.panels import LINE_TO_DEVICE, ROW_TO_LINK, Column, alert_table, graph, table
 from grafana.queries import alerts, by_port, matches, of_kinds, port_increase, series, worst_devices
 
@@ -34,7 +34,9 @@ def build() -> Dashboard:
         _offenders("Flaps", "Times that the link went down", "flaps_total"),
     ]
     description = "The worst links, by health and then by pre-FEC BER, and those that lose frames or flap."
-    return dashboard("link-health", "Link health", description, place_variables(), alerts(_KINDS), panels)
+    return dashboard(
+        "link-health", "Link health", description, [*place_variables(), web_address()], alerts(_KINDS), panels
+    )
 
 
 def _worst_links() -> Panel:

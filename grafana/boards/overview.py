@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana import scales
-from grafana.frame import dashboard, place_variables
+from grafana.frame import dashboard, place_variables, web_address
 from grafana.panels import LINE_TO_DEVICE, LINE_TO_PAUSES, ROW_TO_DEVICE, Column, alert_table, figure, graph, table
 from grafana.queries import alerts, by_device, by_role, count_of, series, worst_devices
 
@@ -74,4 +74,4 @@ def build() -> Dashboard:
         ),
     ]
     description = "Alerts, silent devices, load and the worst signals of the whole fabric."
-    return dashboard("overview", "Fabric overview", description, place_variables(), alerts(), panels)
+    return dashboard("overview", "Fabric overview", description, [*place_variables(), web_address()], alerts(), panels)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from collector.model.samples import Endpoint
+from collector.model.samples import Column, Endpoint, Report
 from sim_agents.simulation import DEFAULT_START, Simulation
 from tests.api.metrics.scraping import Diagnoser, Shard, feed_cluster, prometheus
 from tests.grafana.templating import BOARDS, interpolate
@@ -34,6 +34,20 @@ def renamed(report):
 
     ports = tuple(map(port_of, report.declaration.ports))
     return replace(report, declaration=replace(report.declaration, ports=ports))
+
+
+def with_wait_and_timeouts(report):
+    """The simulated switches are Ethernet, and count neither. The bad port waits for 100 ticks a second."""
+    declaration = report.declaration
+    if declaration.device != BAD["device"]:
+        return report
+    ticks = round(100 * (report.time - DEFAULT_START))
+    values = [
+        report.port_values(row) | {"xmit_wait_ticks": ticks * (port.name == ODD_PORT), "ack_timeouts": 0}
+        for row, port in enumerate(declaration.ports)
+    ]
+    columns = (*declaration.columns, Column("xmit_wait_ticks"), Column("ack_timeouts"))
+    return Report.from_values(replace(declaration, columns=columns), report.time, values)
 
 
 def as_stored(text, job, instance, time):
@@ -65,7 +79,7 @@ def record_history(folder):
         shards = [start("cluster", name, "worst", role=Shard) for name in "ab"]
         diagnoser = start("cluster", "c", "worst", role=Diagnoser)
         while simulation.now < END:
-            reports = [renamed(report) for report in simulation.step()]
+            reports = [with_wait_and_timeouts(renamed(report)) for report in simulation.step()]
             for collector in singles:
                 collector.feed(reports, simulation.now)
             feed_cluster(shards, diagnoser, reports, simulation.now)
@@ -158,6 +172,14 @@ def test_one_link_shows_its_two_ends_and_no_other(server, job):
     assert sorted(row["device"] for row in rows) == ["leaf01", "spine01"]
     bins = sorted(row["symbols"] for row in show(server, "link", "FEC histogram, this end", job=job, **BAD)["A"])
     assert bins == [f"{count:02}" for count in range(1, 16)]
+
+
+@each_set_up
+def test_the_ports_that_wait_and_retransmit_are_named(server, job):
+    [waiting] = show(server, "congestion", "InfiniBand ports that wait most", job=job)["A"]
+    assert waiting == BAD | {"value": pytest.approx(100, rel=0.01)}
+    resending = show(server, "congestion", "Ports that retransmit most", job=job)["A"]
+    assert {row["device"][:3] for row in resending} == {"gpu"}
 
 
 @each_set_up

@@ -1,6 +1,7 @@
 import json
 import re
 from itertools import combinations
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -52,3 +53,16 @@ def test_drill_downs_lead_to_dashboards_that_take_their_variables():
 def test_fleet_wide_graphs_read_no_per_port_series(uid):
     graphed = [target["expr"] for panel in BOARDS[uid]["panels"] for target in panel["targets"] if target["range"]]
     assert graphed and not [query for query in graphed if re.search(r"fabricwatch_port_(?!samples)", query)]
+
+
+def test_every_link_from_a_port_has_one_beside_it_to_its_history_with_names_escaped():
+    text = json.dumps(BOARDS)
+    links = re.findall(r'"\$\{web:raw\}/#/port\?([^"]*)"', text)
+    assert len(links) == text.count('"/d/fabricwatch-link?') > 0
+    for query in links:
+        assert dict(parse_qsl(query)) == {
+            "device": "${__data.fields.device:percentencode}",
+            "port": "${__data.fields.port:percentencode}",
+            "since": "${__from:date:seconds}",
+            "until": "${__to:date:seconds}",
+        }
