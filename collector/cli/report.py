@@ -44,7 +44,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--worklist", action="store_true", help="print the failing cables in walking order, as text or with --csv"
     )
-    criteria = parser.add_argument_group("criteria", "Each goes before the preset's.")
+    criteria = parser.add_argument_group("criteria", "Each overrides the preset's.")
     criteria.add_argument("--preset", type=str.lower, choices=("nvidia",), help="NVIDIA's bring-up figures")
     criteria.add_argument("--min-watched", metavar="D", help="least time up and watched (default: half the period)")
     criteria.add_argument("--min-load", type=_load, metavar="SHARE", help="least mean load, as 0.3 or 30%%")

@@ -52,7 +52,7 @@ class Cable(Ends):
     peer_rack: str | None
     peer_height: float | None
     peer_label: str | None
-    worst_ber: float | None = Field(description="Before FEC. This and the next four are of the worse end")
+    worst_ber: float | None = Field(description="Before FEC. Each figure is the higher of the two ends'")
     worst_effective_ber: float | None
     mean_load: float | None
     flaps: int
@@ -77,7 +77,7 @@ def _ratio(description: str) -> Any:
 
 
 async def _criteria(
-    preset: Annotated[Preset | None, Query(description="Any criterion given goes before the preset's")] = None,
+    preset: Annotated[Preset | None, Query(description="Any criterion given overrides the preset's")] = None,
     min_watched: Annotated[str | None, Query(max_length=64, description="A duration; else half the period")] = None,
     min_load: Annotated[float | None, _ratio("The least mean load")] = None,
     max_ber: Annotated[float | None, _ratio("Before FEC")] = None,
@@ -140,7 +140,7 @@ def _listed(report: CableReport, form: Form, verdict: Verdict | None, limit: int
             until=rfc3339(report.until),
             verdict=report.verdict,
             criteria=asdict(report.criteria),
-            criteria_in_words=report.criteria.in_words(),
+            criteria_in_words=report.criteria_in_words,
             counts=report.counts,
             repaired=report.repaired,
             cables=report.cables(verdict, limit),

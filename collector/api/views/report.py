@@ -73,6 +73,7 @@ class CableReport:
         is_repaired = np.isin(rows, list(faults.repairs))
         self._rows = rows[np.lexsort((-ber, ~is_repaired, -gravities[rows], self._verdict[rows]))]
         self.counts = dict(zip(VERDICTS, np.bincount(self._verdict[rows], minlength=3).tolist(), strict=True))
+        self.criteria_in_words = self.criteria.in_words(*checks.ber_limits(np.union1d(rows, far[rows])))
         self.planned = int(self._in_plan[rows].sum())
         self.repaired = int((is_repaired & (self._verdict[rows] == _PASS)).sum())
 

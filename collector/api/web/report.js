@@ -47,7 +47,7 @@ export default function reportView(given) {
   const form = h(
     "form.panel",
     { onsubmit },
-    h("h2", "Cable report", h("span.muted", "A criterion that you fill in goes before the preset's.")),
+    h("h2", "Cable report", h("span.muted", "A criterion that you fill in overrides the preset's.")),
     h("div.filters", inputs(PERIOD), field("Preset", select("preset", PRESETS, asked.preset)), inputs(TITLE)),
     h("div.filters", inputs(CRITERIA)),
     h("div", h("button.primary", "Judge cables")),
@@ -141,7 +141,7 @@ function lists({ counts, repaired, cables }) {
       count > 0 &&
       panel(
         title,
-        listed.length > 0 && table(["End", "Far end", "Finding", "Watched"], listed.map(cableRow)),
+        listed.length > 0 && table(["End", "Far end", "Finding", "Watched"], listed.map(cableRow), "stacked"),
         leftOut > 0 && h("p.muted", `Not shown: ${plural(leftOut, "cable")}. The document lists them all.`),
       )
     );

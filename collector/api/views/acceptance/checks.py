@@ -47,6 +47,11 @@ class Checks:
         effective = evidence["worst_effective_ber"]
         self._effective = np.where(np.isnan(effective) & ~limits.retries, self._symbol_ber, effective)
 
+    def ber_limits(self, rows: Ints) -> tuple[list[float], list[float]]:
+        """Those that these ports are held to, before FEC and after it."""
+        raw, effective = (np.unique(limits[rows]) for limits in (self._most_raw, self._most_effective))
+        return raw[~np.isnan(raw)].tolist(), effective[~np.isnan(effective)].tolist()
+
     def breaches(self) -> Iterator[Objection]:
         criteria, flaps, errors = self._criteria, self._evidence["flap"], self._evidence["errors"]
         if criteria.max_flaps is not None:

@@ -22,7 +22,7 @@ class Criteria:
 
     @classmethod
     def of(cls, preset: Preset | None, **given: Any) -> "Criteria":
-        """What is given goes before the preset."""
+        """What is given overrides the preset."""
         stated = {name: value for name, value in given.items() if value is not None}
         return replace(_PRESETS[preset] if preset else cls(), **stated)
 
@@ -37,7 +37,8 @@ class Criteria:
         changed = "" if self == _PRESETS[self.preset] else ", with changes"
         return f"Based on NVIDIA's bring-up figures{changed}"
 
-    def in_words(self) -> list[str]:
+    def in_words(self, raw_limits: list[float], effective_limits: list[float]) -> list[str]:
+        """The limits are those that the links at hand were held to."""
         watched = "half of the period" if self.min_watched_s is None else exact_duration(self.min_watched_s)
         words = [
             "No link alert, miswiring or hot module.",
@@ -47,11 +48,15 @@ class Criteria:
             words.append("Both ends known and watched.")
         if self.min_load:
             words.append(f"A mean load of at least {100 * self.min_load:g}%.")
-        for stage, limit in (("before", self.max_ber), ("after", self.max_effective_ber)):
+        for stage, limit, by_link in (
+            ("before", self.max_ber, raw_limits),
+            ("after", self.max_effective_ber, effective_limits),
+        ):
             if limit is not None:
                 words.append(f"A BER {stage} FEC of at most {limit:g}.")
             elif self.preset:
-                words.append(f"A BER {stage} FEC within the limit for the link's speed, FEC code and medium.")
+                figures = f": {' or '.join(f'{each:.3g}' for each in by_link)}" if by_link else ""
+                words.append(f"A BER {stage} FEC within the limit for its speed, FEC code and medium{figures}.")
         if self.max_symbol_ber is not None:
             words.append(f"Errors that cost frames: at most {self.max_symbol_ber:g} of the bits carried.")
         if self.max_flaps is not None:

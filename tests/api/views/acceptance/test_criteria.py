@@ -95,7 +95,8 @@ def test_the_preset_holds_each_link_to_the_limits_of_its_kind(tmp_path):
         ndr = {"infiniband": 1, "pre_fec_ber": 6e-6, "effective_ber": 1e-12}
         site.values |= {"gpu1": ndr, "gpu2": ndr | {"medium": Medium.COPPER}, "gpu3": ndr | {"effective_ber": 2e-11}}
         site.play(12)
-        cables = site.cables(**SHORT)
+        cables, stated = site.cables(**SHORT), site.get(**SHORT).json()["criteria_in_words"]
+    assert "A BER before FEC within the limit for its speed, FEC code and medium: 4e-06 or 1e-05 or 3e-05." in stated
     assert cables["gpu1"]["verdict"] == "pass"
     assert cables["gpu2"]["reason"].endswith("before FEC of 6e-06; the limit is 4e-06.")
     assert cables["gpu3"]["reason"].endswith("after FEC of 2e-11; the limit is 1e-11.")
