@@ -1,9 +1,7 @@
 """Fetch the job list, and hand it to the diagnosis."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
-from subprocess import DEVNULL, PIPE
+from collections.abc import Awaitable, Callable
 
 import httpx
 
@@ -11,10 +9,10 @@ from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.secrets import read_secret, trusting
+from collector.sources.jobs.replies import bounded, output_of
 from collector.sources.jobs.settings import SlurmSettings
 from collector.sources.jobs.slurm import parse_jobs
 
-MAX_REPLY_BYTES = 256 << 20
 _TIMEOUT_S = 45.0
 
 
@@ -27,7 +25,7 @@ async def poll_slurm(
     """After a failure the last list stands."""
     try:
         async with asyncio.timeout(_TIMEOUT_S):
-            content = await (_run(settings.command) if settings.command else _fetch(settings))
+            content = await (output_of(settings.command) if settings.command else _fetch(settings))
         await set_jobs(await asyncio.to_thread(parse_jobs, content, clock()))
         health.report("slurm", None)
     except TimeoutError:
@@ -36,24 +34,6 @@ async def poll_slurm(
         health.report("slurm", str(error))
     except Exception as error:  # by its type alone, since the text of an HTTP error can quote a header
         health.report("slurm", f"no job list: {type(error).__name__}")
-
-
-async def _run(command: tuple[str, ...]) -> bytes:
-    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE)
-
-    async def chunks() -> AsyncIterator[bytes]:
-        while process.stdout and (chunk := await process.stdout.read(1 << 20)):
-            yield chunk
-
-    try:
-        content = await _bounded(chunks())
-        if status := await process.wait():
-            raise InputError(f"{command[0]} exited with {status}; its message is in the log")
-        return content
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
 
 
 async def _fetch(settings: SlurmSettings) -> bytes:
@@ -66,13 +46,4 @@ async def _fetch(settings: SlurmSettings) -> bytes:
     ):
         if reply.status_code != 200:
             raise InputError(f"slurmrestd answered HTTP {reply.status_code}")
-        return await _bounded(reply.aiter_bytes())
-
-
-async def _bounded(chunks: AsyncIterator[bytes]) -> bytes:
-    content = bytearray()
-    async for chunk in chunks:
-        content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise InputError(f"the job list is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
-    return bytes(content)
+        return await bounded(reply.aiter_bytes())

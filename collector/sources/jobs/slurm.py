@@ -13,7 +13,7 @@ from collector.parsing.documents import explain
 from collector.topology.hostlist import MOST_HOSTS, expand_hostlist
 
 MOST_JOBS = 100_000
-SLURM_ID = re.compile(r"[0-9]{1,10}([_+][0-9]{1,10})?")
+SLURM_ID = re.compile(r"[1-9][0-9]{0,9}([_+][0-9]{1,10})?")  # to sacct, job 0 means every job
 _MOST_PLACEMENTS = 500_000
 _NO_VALUE = 0xFFFF_FFFE  # how older releases write a number that is not set
 _ENDED = {
@@ -33,7 +33,7 @@ _Seconds = Annotated[Annotated[int, Field(ge=0, lt=2**36)] | None, BeforeValidat
 _Number = Annotated[int | None, BeforeValidator(_unwrapped)]
 
 
-class _Job(BaseModel):
+class ListedJob(BaseModel):
     job_id: int
     array_job_id: _Number = None
     array_task_id: _Number = None
@@ -49,17 +49,17 @@ class _Job(BaseModel):
     @property
     def shown_id(self) -> str | None:
         """As squeue shows an array's task, `20_3`, or a part of a heterogeneous job, `21+1`."""
-        for whole, mark, part in (
+        for first, mark, part in (
             (self.array_job_id, "_", self.array_task_id),
             (self.het_job_id, "+", self.het_job_offset),
         ):
-            if whole and part is not None and max(whole, part) < _NO_VALUE:
-                return f"{whole}{mark}{part}"
+            if first and part is not None and max(first, part) < _NO_VALUE:
+                return f"{first}{mark}{part}"
         return None
 
 
 class _Reply(BaseModel):
-    jobs: list[_Job]
+    jobs: list[ListedJob]
     errors: list[Any] = []
 
 
@@ -78,7 +78,6 @@ class NodeBudget:
 
 
 def parse_jobs(content: bytes, now: float) -> list[Job]:
-    """Those that have, or have had, nodes; and then their other ids."""
     try:
         # Slurm passes on whatever bytes a user named a job with.
         reply = _Reply.model_validate_json(content.decode(errors="replace"))
@@ -87,9 +86,14 @@ def parse_jobs(content: bytes, now: float) -> list[Job]:
     # With the controller down the list comes back empty, which must not end every job.
     if reply.errors and not reply.jobs:
         raise InputError(f"Slurm says: {str(reply.errors[0])[:300]}")
+    return jobs_of(reply.jobs, now)
+
+
+def jobs_of(listed: list[ListedJob], now: float) -> list[Job]:
+    """Those that have, or have had, nodes; and then their other ids."""
     jobs, aliases, budget = [], [], NodeBudget()
     parts: dict[str, list[Job]] = {}  # of each heterogeneous job
-    for job in reply.jobs:
+    for job in listed:
         states = {job.job_state} if isinstance(job.job_state, str) else set(job.job_state)
         if job.nodes and job.start_time and "PENDING" not in states:
             ended_at = min(job.end_time or now, now) if states & _ENDED else None
@@ -99,11 +103,11 @@ def parse_jobs(content: bytes, now: float) -> list[Job]:
                 aliases.append(replace(jobs[-1], id=shown_id, nodes=(), alias_nodes=job.nodes))
             if job.het_job_id:
                 parts.setdefault(str(job.het_job_id), []).append(jobs[-1])
-    return [_whole(job, parts.pop(job.id)) if job.id in parts else job for job in jobs] + aliases
+    return [whole(job, parts.pop(job.id)) if job.id in parts else job for job in jobs] + aliases
 
 
-def _whole(first: Job, parts: list[Job]) -> Job:
-    """To Slurm's commands, the id of a heterogeneous job's first part means all of its parts."""
+def whole(first: Job, parts: list[Job]) -> Job:
+    """To Slurm's commands, an array's id means all of its tasks, and a heterogeneous job's all of its parts."""
     ends = [part.ended_at for part in parts if part.ended_at is not None]
     return replace(
         first,
