@@ -18,6 +18,7 @@ from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
 from collector.model.errors import InputError
 from collector.service.running import Service
+from collector.sources.jobs.sacct import AccountingFailed
 
 
 def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
@@ -29,6 +30,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     app.add_middleware(Guard, settings=service.runtime.config.http, tokens=tokens)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))
+    app.add_exception_handler(AccountingFailed, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(405, _wrong_method)
     for router in routers:

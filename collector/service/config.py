@@ -28,7 +28,7 @@ from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import GrpcSettings, Limits
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.infiniband.ufm_settings import UfmSettings
-from collector.sources.jobs.settings import SlurmSettings
+from collector.sources.jobs.settings import KubernetesSettings, SlurmSettings
 from collector.sources.prometheus.settings import PrometheusSettings
 
 log = logging.getLogger(__name__)
@@ -112,6 +112,7 @@ class Config(Section):
     history: HistorySettings = HistorySettings()
     notify: NotifySettings = NotifySettings()
     slurm: SlurmSettings = SlurmSettings()
+    kubernetes: KubernetesSettings = KubernetesSettings()
     drain: DrainSettings = DrainSettings()
     repairs: RepairSettings = RepairSettings()
     cluster: ClusterSettings | None = None
