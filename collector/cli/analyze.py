@@ -59,7 +59,7 @@ def _run(arguments: argparse.Namespace) -> None:
         raise InputError("give either recordings, or --prometheus URL")
     analyze_prometheus.check_flags(arguments)
     naming, config = Naming(arguments.map, arguments.value), load_config(arguments.config)
-    engine = Engine(config.detectors, load_topology(arguments.topology))
+    engine = Engine(config.detectors, load_topology(arguments.topology), ignore=config.ignore)
     with _progress_bar() as progress:
         if arguments.prometheus:
             steps = analyze_prometheus.read_steps(arguments, config.prometheus, progress)

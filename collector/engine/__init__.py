@@ -1,12 +1,13 @@
 """The stages in order. No I/O and no clock: the daemon, `analyze`, the evaluation and the tests all drive this."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from collector.engine.alerts.drain import DrainSettings
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.ports.devices import Checkpoint
 from collector.engine.ports.stage import PortStage
+from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.samples import Report
@@ -20,8 +21,10 @@ class Engine:
         topology: Topology | None = None,
         drain: DrainSettings | None = None,
         source: str = "",
+        ignore: Sequence[Ignored] = (),
     ) -> None:
         self.diagnoser = Diagnoser(detectors, drain)
+        self.diagnoser.stage.retune(detectors or {}, ignore)
         self.ports = PortStage(
             [each for each in self.diagnoser.detectors.values() if each.settings.ever_enabled], source
         )

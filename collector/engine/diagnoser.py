@@ -34,7 +34,7 @@ class Diagnoser:
         self.detectors = build_detectors(detectors)
         self.stage = FabricStage(list(self.detectors.values()), silence_limit(detectors))
         self.alerts = Lifecycle(self.detectors, self.stage)
-        self._drain, self._jobs = drain or DrainSettings(), RunningJobs()
+        self.drain, self._jobs = drain or DrainSettings(), RunningJobs()
         self._advised_at = -math.inf
         self.identities = Identities()  # two shards may spell one device differently
         self.on_update: Callable[[Update], None] | None = None  # sees each update, under the devices' settled names
@@ -91,7 +91,7 @@ class Diagnoser:
         return self.alerts.take_changes()
 
     def _advise(self, scene: Scene) -> None:
-        advice = advise(scene, self.alerts.placed(), self._drain)
+        advice = advise(scene, self.alerts.placed(), self.drain)
         for alert in self.alerts.firing:
             is_outside = lies_outside(scene, alert)
             drain = None if is_outside else advice.get(alert.id, alert.drain)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,18 @@ from collector.engine.analysis.probe_paths import with_probe_loss
 from collector.engine.analysis.retransmits import KIND as RETRANSMISSIONS
 from collector.engine.analysis.retransmits import with_retransmissions
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.exemptions import Exemptions, may_be_exempt
+from collector.engine.detectors.registry import silence_limit
 from collector.engine.fabric.averages import Averages
-from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Fabric, Node, device_place
+from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.progress import Progress
 from collector.engine.fabric.recent import RecentSamples
 from collector.engine.fabric.scene import Scene
+from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.fabric.watched import WatchedTime
+from collector.engine.selectors import Ignored
+from collector.engine.tuning import Tuning
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.model.updates import Finding, Update
@@ -41,7 +45,8 @@ class FabricStage:
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self._averages = Averages(self.fabric)
-        self._detectors, self._silence = detectors, silence
+        self._selection = Selection(self.fabric)
+        self._detectors, self.silence = detectors, silence
         for detector in detectors:
             detector.episodes.period_s = detector.period_s  # `_diagnose` runs it no more often
         self._findings: dict[str, dict[int, Finding]] = {}
@@ -49,12 +54,19 @@ class FabricStage:
         self._time = self._tidied_at = -math.inf
         self._cached: dict[str, tuple[float, int, list[Fault]]] = {}
 
+    def retune(self, settings: Mapping[str, Tuning], ignore: Sequence[Ignored]) -> None:
+        """The detectors stay, and with them what they have seen so far."""
+        for detector in self._detectors:
+            detector.settings = settings.get(detector.name) or detector.settings_type()
+        self.silence = self.timeline.silence = self.watched.silence = silence_limit(settings)
+        self._selection, self._cached = Selection(self.fabric, ignore), {}
+
     def scene(self, now: float) -> Scene:
         tidy = not 0 <= now - self._tidied_at < _TIDY_EVERY_S
         self.fabric.refresh(thorough=tidy)
         if tidy and self.fabric.nodes:
             self._tidied_at = now
-        return Scene(self.fabric, self.timeline, self._averages, self._findings, self._silence, self._time, now)
+        return self._scene_of(self._findings, now)
 
     def advance(self, now: float, everything: bool = False) -> Iterator[tuple[Scene, Diagnosis]]:
         """One diagnosis per stretch of released samples, and one even if there are none."""
@@ -122,14 +134,15 @@ class FabricStage:
             del self._findings[detector][row]
 
     def _diagnose(self, now: float) -> tuple[Scene, Diagnosis]:
-        scene, diagnosis = self.scene(now), Diagnosis()
+        scene, diagnosis = self._without_exempt_findings(self.scene(now)), Diagnosis()
         for detector in self._detectors:
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
                 if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
                     with np.errstate(all="ignore"):
-                        found = detector.diagnose(scene) if detector.settings.ever_enabled else ()
-                        faults = [fault for fault in found if self._enabled(detector, scene, fault)]
+                        faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
+                        if faults and may_be_exempt(scene, detector):
+                            faults = list(scene.view(Exemptions).sift(detector, faults))
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
                 may_lose_packets = not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name))
                 if faults and may_lose_packets:
@@ -140,8 +153,15 @@ class FabricStage:
                 self.note_failure(detector.name, now)
         return scene, diagnosis
 
-    def _enabled(self, detector: Detector[Any], scene: Scene, fault: Fault) -> bool:
-        if not detector.settings.overrides:
-            return True
-        rows = fault.place if fault.place > NONE else self.fabric.nodes[device_place(fault.place)].rows
-        return not np.size(rows) or bool(np.any(detector.tuned("enabled", scene, rows)))
+    def _scene_of(self, findings: dict[str, dict[int, Finding]], now: float) -> Scene:
+        fabric, timeline = self.fabric, self.timeline
+        return Scene(fabric, timeline, self._averages, self._selection, findings, self.silence, self._time, now)
+
+    def _without_exempt_findings(self, scene: Scene) -> Scene:
+        """For the kinds that count their ports, as in "six ports of leaf01 discard packets"."""
+        narrowed = {}
+        for detector in self._detectors:
+            if detector.groups and (found := scene.findings(detector.name)) and may_be_exempt(scene, detector):
+                covers = scene.view(Exemptions).covers
+                narrowed[detector.name] = {row: each for row, each in found.items() if not covers(detector, row)}
+        return self._scene_of(self._findings | narrowed, scene.now) if narrowed else scene

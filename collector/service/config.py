@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from collector.alerting.notify.settings import NotifySettings
 from collector.engine.alerts.drain import DrainSettings
 from collector.engine.detectors.registry import DETECTORS
+from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
@@ -116,6 +117,7 @@ class Config(Section):
     drain: DrainSettings = DrainSettings()
     repairs: RepairSettings = RepairSettings()
     cluster: ClusterSettings | None = None
+    ignore: tuple[Ignored, ...] = ()
     detectors: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("detectors")

@@ -58,8 +58,10 @@ class FabricSide:
     def start(self) -> None:
         runtime, config = self._runtime, self._runtime.config
         runtime.background(self.ledger.run(), "store")
-        notifier = Dispatcher(config.notify, self.ledger, runtime.health, self.clock, runtime.url, runtime.runbook_url)
-        runtime.background(notifier.run(), "notifications")
+        self.notifier = Dispatcher(
+            config.notify, self.ledger, runtime.health, self.clock, runtime.url, runtime.runbook_url
+        )
+        runtime.background(self.notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
         self._history_keeper.start()
         self.jobs.start()

@@ -15,6 +15,7 @@ from collector.engine.alerts.whereabouts import is_left_over
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.exemptions import why_exempt
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import Diagnosis, FabricStage
@@ -93,6 +94,9 @@ class Lifecycle:
 
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
         self._build_index()
+        for each in list(self._open.values()):
+            if reason := why_exempt(scene, each.detector, each.place):
+                self._end(each, scene.now, reason)
         asserted: set[OpenAlert] = set()
         waiting: dict[OpenAlert, _Lesser] = {}
         claimed: set[tuple[str, int]] = set()
@@ -249,7 +253,9 @@ class Lifecycle:
         )
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
         self.amend(entry.alert.id, clearing=entry.quiet_s > 0 and not (is_asserted or blind))
-        if entry.alert.severity == "critical" and entry.costs_jobs_nothing(scene):
+        if chosen := entry.chosen_severity(scene):
+            self.amend(entry.alert.id, severity=chosen)
+        elif entry.alert.severity == "critical" and entry.costs_jobs_nothing(scene):
             self.amend(entry.alert.id, severity="warning")
         elif lesser and lesser[1].critical:
             self.amend(entry.alert.id, severity=entry.severity(scene, lesser[1].seen_at, True))

@@ -103,12 +103,27 @@ class OpenAlert:
 
     def severity(self, scene: Scene, time: float, loses_traffic: bool) -> Severity:
         """Critical outlasts the last loss by the hold, so that it does not flicker."""
+        if chosen := self.chosen_severity(scene):
+            return chosen
         if loses_traffic or (self.alert.severity == "critical" and self.critical_at == -math.inf):
             self.critical_at = max(self.critical_at, time)
         interval = 0 if self.place is None else scene.interval(self.place)
         if time - self.critical_at > max(self.detector.settings.hold_s, 1.5 * interval):
             return "warning"
         return "warning" if self.costs_jobs_nothing(scene) else "critical"
+
+    def chosen_severity(self, scene: Scene) -> Severity | None:
+        """What the config sets. Of several places the gravest counts, and one that sets none leaves it open."""
+        settings = self.detector.settings
+        chosen = {settings.severity}
+        if settings.varies("severity") and self.place is not None:
+            rows = faulty_rows(scene.fabric, self.alert) or self._rows_of_devices(scene)
+            chosen = set(np.ravel(self.detector.tuned("severity", scene, np.array(rows, np.intp))).tolist())
+        return "critical" if "critical" in chosen else "warning" if chosen == {"warning"} else None
+
+    def _rows_of_devices(self, scene: Scene) -> list[int]:
+        nodes = (scene.fabric.node(each.device) for each in self.alert.faulty if each.ongoing)
+        return [row for node in nodes if node for row in node.ports.values()]
 
     def costs_jobs_nothing(self, scene: Scene) -> bool:
         return lies_outside(scene, self.alert) or self.shut_at(scene) is not None

@@ -74,4 +74,5 @@ class Detector(Generic[_Settings]):
         return self.watches
 
     def tuned(self, key: str, scene: Scene, rows: Any) -> Any:
-        return self.settings.value(key, scene.traits(rows))
+        """A cable's fault may be placed at either end, so for those kinds an override may name either."""
+        return self.settings.value(key, scene.traits(rows, either_end=self.implies.takes_out_cable))

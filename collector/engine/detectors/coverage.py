@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.exemptions import Exemptions, may_be_exempt
 from collector.engine.detectors.needs import Need
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
@@ -32,6 +33,10 @@ class Coverage:
         for detector in detectors:
             self.kinds.append(detector.name)
             seeing = known & reporting
+            if detector.settings.ever_enabled and may_be_exempt(scene, detector):
+                if len(exempt := np.flatnonzero(seeing & scene.view(Exemptions).devices(detector))):
+                    self.blind_spots.append(BlindSpot(detector.name, "a config that leaves it on there", exempt))
+                seeing[exempt] = False
             for need in detector.needs if detector.settings.ever_enabled else (_SWITCHED_OFF,):
                 if need not in met:
                     met[need] = need.is_met(scene)

@@ -23,6 +23,7 @@ from collector.model.arrays import Ints
 class Settings(Tuning):
     hold_s: Hold = 90
     booting_s: float = Field(900, ge=0)
+    same_everywhere = ("booting_s",)
 
 
 class DeviceDown(Detector[Settings]):

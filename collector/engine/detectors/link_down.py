@@ -107,9 +107,9 @@ class LinkDown(Detector[Settings]):
     def _is_settled(self, scene: Scene, outages: Outages, group: Cables, row: int) -> bool:
         """Only the far end can say whether an operator shut the link, or its whole device died."""
         fabric, peer, since = scene.fabric, scene.peer(row), outages.since(row)
-        host = group.device
+        host, lasting_s = group.device, float(self.tuned("lasting_s", scene, row))
         # A host that is shutting down goes on reporting for a while after it has stopped its adapters.
-        may_be_stopping = outages.awaits(host.index) and fabric.time[host.index] < since + 2 * self.settings.lasting_s
+        may_be_stopping = outages.awaits(host.index) and fabric.time[host.index] < since + 2 * lasting_s
         is_new_on_a_host = fabric.role[host.index] == HOST and row not in self.alerted
         if may_be_stopping and is_new_on_a_host and group.on_device >= max(2, links_of(scene, host)):
             return False
@@ -117,7 +117,7 @@ class LinkDown(Detector[Settings]):
             return True
         far = fabric.node_of(peer)
         if outages.awaits(far.index):
-            return scene.sampled_at(peer) > since + min(scene.interval(row), self.settings.lasting_s)
+            return scene.sampled_at(peer) > since + min(scene.interval(row), lasting_s)
         return row in self.alerted or all(scene.has_answered(end, since) for end in fabric.peer[far.rows].tolist())
 
     def _unreported_ports(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
@@ -159,7 +159,9 @@ class LinkDown(Detector[Settings]):
         rows = rows[scene.read("oper_up", rows) == 1].tolist()
         since = self._unmanaged_since = {row: self._unmanaged_since.get(row, scene.sampled_at(row)) for row in rows}
         waiting = [
-            row for row in rows if row in self.alerted or scene.sampled_at(row) - since[row] >= self.settings.training_s
+            row
+            for row in rows
+            if row in self.alerted or scene.sampled_at(row) - since[row] >= self.tuned("training_s", scene, row)
         ]
         if waiting:
             waiting.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))

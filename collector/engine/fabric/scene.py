@@ -10,6 +10,7 @@ import numpy as np
 from collector.engine.fabric.averages import Averages
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
+from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
@@ -25,6 +26,7 @@ class Scene:
         fabric: Fabric,
         timeline: Timeline,
         averages: Averages,
+        selection: Selection,
         findings: dict[str, dict[int, Finding]],
         silence: SilenceLimit,
         time: float,
@@ -32,6 +34,7 @@ class Scene:
     ) -> None:
         self.fabric = fabric
         self.timeline = timeline
+        self.selection = selection
         self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
         self.now = now
         self._averages, self._findings, self.silence = averages, findings, silence
@@ -58,6 +61,15 @@ class Scene:
     def reporting(self) -> Bools:
         """By device: it has been heard lately. Unlike `fresh`, this goes by our own clock."""
         return np.asarray(self.now - self.fabric.time <= self.silence.silent_after(self.fabric.interval))
+
+    @cached_property
+    def ignored(self) -> Bools:
+        """By port: the config ignores it, or its far end. It raises nothing, so it is never known to be well."""
+        return self.selection.ignored_rows()
+
+    @cached_property
+    def ignored_devices(self) -> Bools:
+        return self.selection.ignored_devices()
 
     @cached_property
     def silent(self) -> dict[int, tuple[float, float]]:
@@ -111,13 +123,14 @@ class Scene:
     def name(self, row: int) -> str:
         return "the far end" if row == NONE else str(self.fabric.endpoint(row))
 
-    def traits(self, rows: Any) -> Callable[[], Traits]:
+    def traits(self, rows: Any, either_end: bool = False) -> Callable[[], Traits]:
         fabric = self.fabric
 
         def look_up() -> Traits:
             speed = self.last("speed_gbps")[rows]
             speed = np.where(np.isnan(speed), fabric.planned_gbps[rows], speed)
-            return Traits(fabric.role[fabric.owner[rows]], fabric.domain[rows], speed)
+            role = fabric.role[fabric.owner[rows]]
+            return Traits(role, fabric.domain[rows], speed, lambda names: self.selection.rows(names, either_end)[rows])
 
         return look_up
 

@@ -1,14 +1,18 @@
 """One sample of many ports, as the steps of the port stage and the detectors see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from collector.engine.ports.signal_names import declared
 from collector.engine.ports.state import PortState
+from collector.engine.selectors import Names
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.samples import Declaration
+
+NAMED = "named."  # columns that say which ports a pattern of the config selects
 
 
 class Streak(NamedTuple):
@@ -53,6 +57,7 @@ class Batch:
     def __init__(self, state: PortState, rows: Ints, time: Floats, elapsed: Floats, interval: Floats) -> None:
         self.state = state
         self.rows = rows
+        self.declarations: Sequence[Declaration] = ()  # of the devices whose ports those are, in order
         self.time = time
         self.elapsed = elapsed  # since the device's previous report; its interval if there was none
         self.interval = interval
@@ -81,7 +86,13 @@ class Batch:
 
     def traits(self) -> Traits:
         role, domain = (self.recall(name, np.float32).astype(np.int8) for name in ("role", "domain"))
-        return Traits(role, domain, self["speed_gbps"])
+        return Traits(role, domain, self["speed_gbps"], self.named)
+
+    def named(self, names: Names) -> Bools:
+        column = f"{NAMED}{names}"
+        if np.isnan(self.recall(column, np.float16)).any():
+            self.remember(column, [fits for each in self.declarations for fits in names.fit_declared(each)])
+        return np.asarray(self.recall(column) == 1)
 
     def recall(self, name: str, dtype: Any = np.float64) -> Floats:
         return self.state.column(name, dtype).take(self.rows)

@@ -4,7 +4,7 @@ Each value of each port comes from the best-ranked source that has ever given it
 shortest interval sets the pace, and the others' latest readings go along with its next report.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from zlib import crc32
 
@@ -52,6 +52,11 @@ class Merger:
         if declaration.source == MERGED:
             self._only[declaration.device] = _Feed(replace(declaration, columns=(), boot_id=""), time)
 
+    def drop(self, declaration: Declaration, is_gone: Callable[[str], bool]) -> bool:
+        """Wait no more for the sources that are gone. Returns whether that leaves the device with none."""
+        merge = self._merges.get(declaration.device)
+        return merge.drop(is_gone) if merge else is_gone(declaration.source)
+
     def forget(self, device: str) -> None:
         self._only.pop(device, None)
         self._merges.pop(device, None)
@@ -79,6 +84,14 @@ class _Merge:
         self._laid_out = replace(first.declaration, ports=(), columns=())  # as `_givers` is
         self._numbers: dict[str, int] = {}  # by source, as `_givers` names them
         self._handovers = 0
+
+    def drop(self, is_gone: Callable[[str], bool]) -> bool:
+        if not (gone := list(filter(is_gone, self._feeds))):
+            return False
+        newest, self._declaration = max(feed.heard_at for feed in self._feeds.values()), None
+        for source in gone:
+            del self._feeds[source]
+        return not any(source != MERGED and feed.is_live(newest) for source, feed in self._feeds.items())
 
     def take(self, report: Report, time: float) -> Report | None:
         declaration = report.declaration

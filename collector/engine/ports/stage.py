@@ -10,7 +10,7 @@ import numpy as np
 
 from collector.engine.ports.absence import follow_absence
 from collector.engine.ports.baselines import learn_baselines
-from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.batch import NAMED, Batch, Suspects
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.devices import DeviceTable, Reporter
 from collector.engine.ports.link_state import follow_link_state
@@ -20,6 +20,7 @@ from collector.engine.ports.repeats import Reading, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import summarize, tally_rises
+from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 # Past this, a batch's temporary arrays no longer fit the processor's cache.
 _PORTS_PER_BATCH = 8192
-SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical
+SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical, -1 where it is ignored
 _Due = list[tuple[Reporter, Report]]
 
 
@@ -49,7 +50,12 @@ class PortStage:
         self._repeats = Repeats(self.devices, self.tally)
         self.listening_since = -math.inf
         self._watchers, self._source = watchers, source
+        self._ignore: Sequence[Ignored] = ()
         self._now = -math.inf
+
+    def retune(self, watchers: Sequence[Watcher], ignore: Sequence[Ignored]) -> None:
+        """Watchers keep their state in the ports' columns, so new ones carry on where the old ones were."""
+        self._watchers, self._ignore = watchers, ignore
 
     def step(self, reports: Iterable[Report], now: float) -> Iterator[Update]:
         """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample."""
@@ -89,6 +95,8 @@ class PortStage:
             known.bank.forget(known.slots)  # the device's clock was set back
             self._repeats.forget(report.declaration.device)
         reporter = self.devices.declare(self._repeats.paced(report.declaration))
+        if known and reporter is not known:  # its full name or its fabric may have changed
+            self.state.clear(reporter.rows, NAMED)
         reporter.device_time, reporter.clock_offset, reporter.heard_at = report.time, report.clock_offset, self._now
         return reporter
 
@@ -111,6 +119,7 @@ class PortStage:
             reporter.time, reporter.restarted = max(time, reporter.time), False
         rows = np.concatenate([reporter.rows for reporter in reporters])
         samples = Batch(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
+        samples.declarations = declarations = [reporter.declaration for reporter in reporters]
         samples.stands_for_s = np.maximum(
             samples.stands_for_s, np.repeat([reading.stands_for_s for reading in readings], counts)
         )
@@ -126,7 +135,6 @@ class PortStage:
             estimate_pauses(samples)
             summary, tally = summarize(samples), tally_rises(samples, counts, times > before)
             findings = self._watch(samples, reporters, np.cumsum([0, *counts]))
-        declarations = [reporter.declaration for reporter in reporters]
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
 
     def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
@@ -187,6 +195,8 @@ class PortStage:
                     log.exception("detector %s failed; the others carry on", watcher.name)
                 self.failures[watcher.name] += 1
                 self.failed_at[watcher.name] = self._now
+        for names in filter(None, (entry.names for entry in self._ignore)):
+            suspicion[samples.named(names)] = -1
         samples.remember(SUSPICION, suspicion, np.float32)
         return findings
 
