@@ -1,9 +1,9 @@
 // One alert: what is wrong, what to do, and why the collector thinks so.
 
 import { alertTags, stateBadge } from "./alerts.js";
-import { Unreachable, get, orElse, send } from "./api.js";
+import { Unreachable, get, orElse, send, withQuery } from "./api.js";
 import { ask, facts, field, h, panel, region } from "./dom.js";
-import { alertUrl, badge, label, moment, place, placeName, plural, quantity, words } from "./format.js";
+import { alertUrl, badge, label, mapUrl, moment, now, pastUrl, place, placeName, plural, quantity, words } from "./format.js";
 import { ORIGINS, TIERS, fabricMap } from "./map.js";
 import { nameField, rememberName } from "./operator.js";
 import { evidencePlots } from "./plots.js";
@@ -11,6 +11,7 @@ import { drawHistory, linkHistory } from "./ports.js";
 import { silenceAlert } from "./silence_form.js";
 
 const MOST_LISTED = 12;
+const PAST_MARGIN_MS = 3600000;
 const DRAIN = {
   take_out: ["ok", "Safe to take out now"],
   drain_host: ["warning", "Drain the host first"],
@@ -167,7 +168,8 @@ function drawDetails(alert) {
     "Where and when",
     facts([
       ["At", place(alert.device, alert.port)],
-      ["Rack", alert.rack],
+      ["History", alert.port && h("a", { href: pastOf(alert) }, "Plots and events")],
+      ["Rack", alert.rack && h("a", { href: mapUrl(alert.device) }, alert.rack)],
       ["Module", alert.module_serial],
       ["Cabled to", place(alert.peer_device, alert.peer_port)],
       ["Far rack", alert.peer_rack],
@@ -181,6 +183,13 @@ function drawDetails(alert) {
   );
 }
 
+/** The port's history from a while before the alert to a while after it. */
+function pastOf({ device, port, started_at: startedAt, resolved_at: resolvedAt }) {
+  const [since, until] = [Date.parse(startedAt) - PAST_MARGIN_MS, Date.parse(resolvedAt) + PAST_MARGIN_MS];
+  const stamp = (time) => new Date(time).toISOString();
+  return pastUrl(device, port, { since: stamp(since), until: until < now() && stamp(until) });
+}
+
 function drawEvidence(evidence) {
   const pairs = Object.entries(evidence).filter(([, value]) => value !== null);
   return (
@@ -192,7 +201,9 @@ function drawImpact(hosts, jobs, affected) {
   if (!hosts.length && !jobs.length && !affected.length) return null;
   return panel(
     "Impact",
-    listed("job", jobs, (job) => h("span.tag", `Job ${job.id}: ${job.name}, by ${job.user}`)),
+    listed("job", jobs, ({ id, name, user }) =>
+      h("a.tag", { href: withQuery("#/job", { id }) }, `Job ${id}: ${name}, by ${user}`),
+    ),
     listed("host", hosts, (host) => place(host)),
     listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) =>
       place(each.device, each.port),

@@ -35,7 +35,7 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     field("Severity", select("severity", SEVERITIES, severity)),
     field("Kind", select("kind", kindOptions(site), kind)),
     field("Firing in", select("since", PERIODS, since)),
-    field("Device", h("input", { name: "device", value: device, placeholder: "Its full name" })),
+    field("Device", h("input", { name: "device", value: device, placeholder: "Its name" })),
   );
   const list = region(h("div"), ({ alerts, next }) => [
     alerts.length ? alertTable(alerts) : h("p.empty", "No alert matches."),

@@ -7,19 +7,22 @@ import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken,
 import { demoControls } from "./demo.js";
 import { fill, h } from "./dom.js";
 import { localTime, setClock, updateAges } from "./format.js";
+import jobView from "./job.js";
 import { overview } from "./overview.js";
+import portView from "./port.js";
 import { portsView } from "./ports.js";
+import reportView from "./report.js";
 import { silencesView } from "./silences.js";
 
 const REFRESH_MS = 2500;
 const STALE_MS = 12000;
 const MOST_FIRING = 500;
-const LOADED_ON_DEMAND = ["port", "job", "report", "repairs"];
+const LOADED_ON_DEMAND = ["repairs"];
 const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) =>
   document.getElementById(id),
 );
 
-const unloaded = h("p.panel.empty", "The collector was lost before this page was loaded. It will show once that is back.");
+const unloaded = h("p.panel.empty", "The collector was lost before this page was loaded. Waiting for it.");
 
 let site, view, shownPage, demo, timer, lastFiring, liveAt, bannerText;
 let drawnAt; // the time of what the view shows; null while it shows nothing
@@ -32,7 +35,10 @@ function route() {
   const parameters = Object.fromEntries(new URLSearchParams(query));
   const views = new Map([
     ["alerts", id ? alertView : alertsView],
+    ["job", jobView],
+    ["port", portView],
     ["ports", portsView],
+    ["report", reportView],
     ["silences", silencesView],
   ]);
   if (LOADED_ON_DEMAND.includes(page)) views.set(page, onDemand(page));

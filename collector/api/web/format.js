@@ -85,6 +85,7 @@ function ageText(stamp) {
 export const moment = (stamp) => stamp && [localTime(stamp), " ", h("span.muted", "(", age(stamp), ")")];
 export const placeName = (device, port) => (port ? `${device} ${port}` : device);
 export const alertUrl = (id) => `#/alerts/${encodeURIComponent(id)}`;
+export const pastUrl = (device, port, period) => withQuery("#/port", { device, port, ...period });
 export const mapUrl = (device) => withQuery("#/", { device });
 
 export function place(device, port) {

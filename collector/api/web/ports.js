@@ -3,7 +3,7 @@
 import { alertTable } from "./alerts.js";
 import { get, orElse, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
-import { alertUrl, badge, mapUrl, moment, place, placeName, plural, quantity, words } from "./format.js";
+import { alertUrl, badge, mapUrl, moment, pastUrl, place, placeName, plural, quantity, words } from "./format.js";
 
 const MOST_PORTS = 300;
 const SIGNALS = [
@@ -15,10 +15,12 @@ const SIGNALS = [
   ["paused", "Paused"],
   ["pausing", "Pausing"],
 ];
+const HEADINGS = ["Health", "Port", "Rack", "Cabled to", "Link", ...SIGNALS.map(([, name]) => name), "Serial", ""];
 
 export function portsView({ q, device, port }) {
   const title = device ? placeName(device, port) : q ? `Ports that match “${q}”` : "Ports";
   const links = device && [
+    port && h("a.button", { href: pastUrl(device, port) }, "Plots and events"),
     port && h("a.button", { href: withQuery("#/ports", { device }) }, "All its ports"),
     h("a.button", { href: mapUrl(device) }, "Show on the map"),
     h("a.button", { href: withQuery("#/alerts", { state: "all", device }) }, "Alerts of this device"),
@@ -49,10 +51,11 @@ function drawPorts(ports) {
     place(port.peer_device, port.peer_port) ?? "–",
     linkState(port.signals),
     ...SIGNALS.map(([name]) => h("span.nowrap", quantity(name, port.signals[name]))),
-    port.module_serial ?? "–",
+    h("span.nowrap", port.module_serial ?? "–"),
+    h("a", { href: pastUrl(port.device, port.port) }, "History"),
   ]);
   return [
-    table(["Health", "Port", "Rack", "Cabled to", "Link", ...SIGNALS.map(([, heading]) => heading), "Serial"], rows),
+    table(HEADINGS, rows),
     ports.length === MOST_PORTS && h("p.empty", `These are the first ${MOST_PORTS}. Add a word to the search.`),
   ];
 }

@@ -94,3 +94,15 @@ def test_the_port_table_gives_the_reason_for_a_ports_health(page, tmp_path):
         expect(page.locator(".reason")).to_have_count(1)
         row.get_by_role("link", name="Bad link").click()
         expect(page.locator("h1")).to_have_text("Bad link at leaf1 up2")
+
+
+def test_an_alert_leads_to_its_job_and_to_its_ports_past(page, fabric):
+    fabric.collector.http.put("/api/v1/jobs", json={"jobs": [{"id": "train#7", "nodes": "gpu07"}]})
+    fabric.play(20)
+    page.goto(address(fabric, "link_down"))
+    page.get_by_role("link", name="Job train#7").click()
+    expect(page.get_by_role("textbox", name="Job")).to_have_value("train#7")
+    page.go_back()
+    page.get_by_role("link", name="Plots and events").click()
+    expect(page.locator(".ends")).to_contain_text("gpu07 eth0 was watched")
+    assert page.errors == []
