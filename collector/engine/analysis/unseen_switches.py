@@ -25,17 +25,29 @@ class UnseenSwitches:
         return rows[np.isnan(self._scene.read("pausing_bound", fabric.peer[rows]))]
 
     @cached_property
+    def _without_trunks(self) -> Ints:
+        """Hosts' LLDP names their leaves, and not what joins those. If there are several, something must."""
+        fabric = self._scene.fabric
+        rows = np.flatnonzero((fabric.peer != NONE) & self.devices[fabric.owner])
+        trunks = rows[fabric.role[fabric.owner[fabric.peer[rows]]] != HOST]
+        switches = np.setdiff1d(fabric.owner[rows], fabric.owner[trunks])
+        return switches if len(switches) > 1 else switches[:0]
+
+    @cached_property
     def may_be_victims(self) -> Bools:
         """By device: something may be pausing it without a trace."""
-        return self._scene.device_sum(self._dark_ports) > 0
+        victims = self._scene.device_sum(self._dark_ports) > 0
+        victims[self._without_trunks] = True
+        return victims
 
     @cached_property
     def regions(self) -> Ints:
         """By device, a number that unseen switches share if they are cabled to each other."""
         fabric = self._scene.fabric
         near, far = fabric.owner[self._dark_ports], fabric.owner[fabric.peer[self._dark_ports]]
-        near, far = near[self.devices[far]], far[self.devices[far]]
         regions = np.arange(len(self.devices))
+        regions[self._without_trunks] = self._without_trunks[:1]
+        near, far = near[self.devices[far]], far[self.devices[far]]
         while (regions[far] < regions[near]).any():
             np.minimum.at(regions, near, regions[far])
         return regions

@@ -104,8 +104,8 @@ def test_an_unconfirmed_root_is_revised_within_the_incident_when_the_plan_arrive
     assert (rig.alerts[guess.id].superseded_by, rig.last.incident_id) == (rig.last.id, guess.id)
 
 
-def hosts_alone():
-    rig = Rig()
+def hosts_alone(**options):
+    rig = Rig(**options)
     rig.silent = {device for device in rig.topology.devices if not device.startswith("gpu")}
     return rig.run(50)
 
@@ -124,8 +124,9 @@ def test_with_hosts_alone_a_storm_in_the_switches_is_one_alert_at_the_leaf_that_
     assert rig.run(220).only.state == "resolved"
 
 
-def test_with_hosts_alone_a_stuck_nic_explains_the_pauses_on_other_leaves():
-    rig = hosts_alone()
+@pytest.mark.parametrize("cabling", [{}, {"plan": False, "neighbors": True}])
+def test_with_hosts_alone_a_stuck_nic_explains_the_pauses_on_other_leaves(cabling):
+    rig = hosts_alone(**cabling)
     rig.storm("gpu1 mlx5_0")
     for port in range(1, 5):
         rig.pause(f"leaf1 swp{port}", 1.0)
