@@ -105,7 +105,12 @@ class RiseReader(Counts):
         if (codewords := rates["fec_uncorrectable_codewords"]) is not None:
             # A link that retries sends such a codeword again, and loses nothing by it.
             rates["fec_uncorrectable_codewords"] = np.where(retries_of(self.samples)[self.ports], np.nan, codewords)
-        self.put("error_rate", highest(*rates.values()))
+        rate = highest(*rates.values())
+        if rate is not None and self.rises.saturated.any():
+            # The counter that is stuck is the one that saw the errors, so the calm of the others shows nothing.
+            columns = [self.layout.counters[name] for name in LOSSES if name in self.layout.counters]
+            rate = np.where(self.rises.saturated[:, columns].any(axis=1) & (rate == 0), np.nan, rate)
+        self.put("error_rate", rate)
 
     def _read_fec(self) -> None:
         bit_rate = fec.line_rate(self.speed, self._code)

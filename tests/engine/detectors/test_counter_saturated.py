@@ -13,8 +13,9 @@ def test_a_counter_that_rests_at_its_top_is_reported_unless_it_is_known_to_be_wi
     assert rig.run(100).seen == ["counter_saturated gpu0 mlx5_0"] * alerts
 
 
-def test_a_saturated_counter_does_not_resolve_the_alert_that_it_raised():
-    rig = Rig(without=["fec_uncorrectable_codewords"])
+@pytest.mark.parametrize("without", [(), ("fec_uncorrectable_codewords",)])
+def test_a_saturated_counter_does_not_resolve_the_alert_that_it_raised(without):
+    rig = Rig(without=without)
     rig.widths["crc_errors"] = (16, True)
     rig.set("leaf0 swp1", crc_errors=100)
     bad_link = rig.run(100).only
