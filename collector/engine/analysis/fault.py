@@ -1,5 +1,6 @@
 """What a detector concludes: one physical fault, at one place."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -40,6 +41,8 @@ class Fault:
     explains: Mapping[str, Callable[[], Ints]] = field(default_factory=dict)
     # For a fault that keeps returning: its alert stays open this long after each sign, whatever `hold_s` is.
     returns_within_s: float = 0.0
+    # The packets that it loses in a second, where its counters tell.
+    loses_per_s: float = math.nan
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -60,14 +60,22 @@ def quality_faults(
     for group in parts.group(scene, cables, settings.largest("hold_s")):
         if members := [findings[end] for each in group.cables for end in each.ends if end in findings]:
             first = group.cables[0]
+            places = ends(scene, group.ports or first.ends[:1])
             yield Fault(
                 first.ends[0],
                 first.finding.since,
                 max(finding.seen_at for finding in members),
                 any(finding.critical for finding in members),
                 partial(_account, scene, group, wording),
-                also_at=ends(scene, group.ports or first.ends[:1]),
+                also_at=places,
+                loses_per_s=_counted_loss(scene, places),
             )
+
+
+def _counted_loss(scene: Scene, places: list[int]) -> float:
+    """NaN unless both ends of every cable count their errors, since each sees only what it receives."""
+    rows = np.union1d(places, scene.fabric.peer[places])
+    return float(np.where(scene.read("saturated", rows) > 0, np.nan, scene.read("error_rate", rows)).sum())
 
 
 def _account(scene: Scene, group: Group, wording: Wording) -> Account:

@@ -8,10 +8,12 @@ import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.fabric.scene import Scene
+from collector.model.arrays import Ints
 
 KIND = "retransmissions"
 # Traffic is routed around a dead link, and a warning loses no packets, so these explain only what begins with them.
 _ONSET_S, _ONSET_SAMPLES = 600.0, 5
+_TIMEOUTS_PER_ERROR = 10.0  # one bad codeword can spoil several small packets
 
 
 def with_retransmissions(scene: Scene, faults: list[Fault], downs_links: bool) -> list[Fault]:
@@ -22,21 +24,23 @@ def with_retransmissions(scene: Scene, faults: list[Fault], downs_links: bool) -
     findings = scene.findings(KIND)
     if not findings:
         return faults
-    senders, joined = np.array(list(findings)), []
+    joined = []
     for fault in faults:
         if can_lose_packets(scene, fault, downs_links):
-            explained = {} if downs_links or _has_lost_nothing(scene, fault) else {KIND: senders.copy}
+            explained = {} if downs_links else {KIND: partial(_senders_hurt_by, scene, fault)}
             account = partial(_account, scene, fault.account)
             fault = replace(fault, account=account, explains={**fault.explains, **explained})
         joined.append(fault)
     return joined
 
 
-def _has_lost_nothing(scene: Scene, fault: Fault) -> bool:
-    """A warning at a port that counts no loss, and that holds no traffic up."""
-    if fault.critical or fault.returns_within_s or fault.place < 0 or "latency" in fault.explains:
-        return False
-    return scene.value("error_rate", fault.place) == 0 and not scene.value("discard_rate", fault.place) > 0
+def _senders_hurt_by(scene: Scene, fault: Fault) -> Ints:
+    """Not those that time out far more often than it loses anything."""
+    most_per_s = _TIMEOUTS_PER_ERROR * fault.loses_per_s
+    findings = scene.findings(KIND)
+    return np.array(
+        [row for row, each in findings.items() if not each.evidence.get("timeouts_per_s", 0) > most_per_s], np.intp
+    )
 
 
 def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:

@@ -94,11 +94,12 @@ def test_flaps_that_are_too_few_for_an_alert_excuse_the_samples_around_them():
     assert rig.seen == []
 
 
-def test_a_warning_at_a_link_that_loses_nothing_explains_none():
+@pytest.mark.parametrize(("timeouts_per_s", "alerts"), [(15, 1), (30, 2)])
+def test_a_bad_link_explains_no_more_timeouts_than_it_could_cause(timeouts_per_s, alerts):
     rig = warm(interval=30, extra=COUNTERS)
-    rig.ber("spine0 swp1", 1e-5)
-    lose(rig)
-    assert sorted(each.split()[0] for each in rig.run(600).seen) == ["link_degrading", "retransmissions"]
+    rig.set("spine0 swp1", fec_uncorrectable_codewords=2)
+    rig.set(NICS[0], ack_timeouts=timeouts_per_s)
+    assert [each.split()[0] for each in rig.run(600).seen] == ["bad_link", "retransmissions"][:alerts]
 
 
 @pytest.mark.parametrize(("per_s", "alerts"), [(50, 0), (200, 1)])
