@@ -1,7 +1,7 @@
 """The records of the ports' history. Their fields and the order of the kinds are a stored format: only append."""
 
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,16 @@ MODULE = np.dtype([*_PLACE_AND_TIME, ("removed", f"<U{MAX_NAME_LENGTH}"), ("fitt
 TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE}
 
 Records: TypeAlias = NDArray[Any]
+
+
+class Position(NamedTuple):
+    """The last of a cluster's updates that history has taken."""
+
+    stream: str
+    sequence: int
+
+
+NOWHERE = Position("", 0)
 
 
 def records(dtype: np.dtype[Any], **fields: Any) -> Records:

@@ -61,9 +61,10 @@ def tally_rises(samples: Batch, counts: list[int], is_new: Bools) -> Tally:
     # A checkpoint has a device's time but not its counters, so the first sample after a restart is only a base.
     spans_s = np.zeros(len(counts))
     has_ports, starts = np.array(counts) > 0, np.cumsum([0, *counts[:-1]])
-    by_port = np.fmax(samples.time - samples.recall("summary.read_at"), 0)
-    spans_s[has_ports] = np.maximum.reduceat(by_port, starts[has_ports])
-    samples.remember("summary.read_at", samples.time)
+    by_port = samples.time - samples.recall("summary.read_at")
+    spans_s[has_ports] = np.maximum.reduceat(np.fmax(by_port, 0), starts[has_ports])
+    # Where a clock's offset has fallen, the sample's rises have no time to go to. A new base makes that a gap.
+    samples.remember("summary.read_at", np.where(by_port <= 0, np.nan, samples.time))
 
     losses = {name: samples[name] for name in LOSSES}
     # A link that retries sends such a codeword again, and loses nothing by it.

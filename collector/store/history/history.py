@@ -32,7 +32,9 @@ class History:
 
     def __init__(self, directory: Path, clock: Callable[[], float]) -> None:
         self.shelf, self._clock = Shelf(directory), clock
-        self._recorder = Recorder(self.shelf.open(), clock())
+        stored = self.shelf.open()
+        self._recorder = Recorder(stored, clock())
+        self.position = stored.position  # a diagnoser sets it after recording, and reads on from it after a restart
         self._recording, self._saving = Lock(), Lock()  # take the second first; the engine waits only for the first
         self._roll_ups_saved_at = -float("inf")
 
@@ -135,7 +137,7 @@ class History:
         ended = {table: joined(TABLES[table], recorder.ended[table]) for table in tables}
         recorder.ended |= {table: [] for table in tables}
         listings, recorder.directory.unsaved, recorder.has_news = recorder.directory.unsaved, {}, False
-        return Save(listings, ended, still_open)
+        return Save(listings, ended, still_open, self.position)
 
     def _put_back(self, save: Save) -> None:
         recorder = self._recorder

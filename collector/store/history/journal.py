@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.model.history import TABLES, Records, day_of
+from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
 from collector.store.database import Database
 from collector.store.history.directory import Listing
 from collector.store.history.recorder import Stored
 
 NAME = "journal.db"
 # A row of `ended` has records of one table, device and day, as `_packed` makes them. Each save has a higher `serial`.
+# `open` has a row for each table with records that may still grow, and one with the Position as JSON.
 _MIGRATIONS = [
     """
     CREATE TABLE devices (number INTEGER PRIMARY KEY, name TEXT NOT NULL, ports TEXT NOT NULL, serials TEXT NOT NULL);
@@ -28,7 +29,6 @@ _MIGRATIONS = [
     CREATE TABLE open (tabled TEXT PRIMARY KEY, serial INTEGER NOT NULL, records BLOB NOT NULL)
     """
 ]
-VERSION = len(_MIGRATIONS)
 UNREADABLE = (sqlite3.Error, zlib.error, ValueError, TypeError)
 
 
@@ -36,6 +36,7 @@ class Save(NamedTuple):
     listings: dict[int, Listing | None]
     ended: dict[str, Records]
     open: dict[str, Records]
+    position: Position
 
 
 class Journal:
@@ -51,7 +52,8 @@ class Journal:
                 unpacked(table, blobs[table]) if table in blobs else np.empty(0, TABLES[table])
                 for table in ("events", "roll_ups")
             )
-            return Stored(listings(db), events, roll_ups)
+            position = Position(*json.loads(blobs["position"])) if "position" in blobs else NOWHERE
+            return Stored(listings(db), events, roll_ups, position)
 
     def save(self, save: Save) -> None:
         serial = self.serial + 1
@@ -63,8 +65,9 @@ class Journal:
                     db.execute("INSERT INTO devices VALUES (?, ?, ?, ?)", (number, listing.name, *names))
             for table, ended in save.ended.items():
                 db.executemany("INSERT INTO ended VALUES (?, ?, ?, ?, ?, ?, ?)", _rows(table, serial, ended))
-            for table, still_open in save.open.items():
-                db.execute("INSERT OR REPLACE INTO open VALUES (?, ?, ?)", (table, serial, _packed(still_open)))
+            blobs = {table: _packed(still_open) for table, still_open in save.open.items()}
+            for name, blob in (blobs | {"position": json.dumps(save.position).encode()}).items():
+                db.execute("INSERT OR REPLACE INTO open VALUES (?, ?, ?)", (name, serial, blob))
         self.serial = serial
 
     def days(self) -> list[int]:

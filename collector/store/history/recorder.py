@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
-from collector.model.history import EVENT, MODULE, TABLES, Kind, Records, joined, records
+from collector.model.history import EVENT, MODULE, NOWHERE, TABLES, Kind, Position, Records, joined, records
 from collector.model.lateness import SilenceLimit
 from collector.model.updates import COUNTED, SIGNAL, Tally, Update
 from collector.store.history.directory import Directory, Entry, Listing
@@ -27,6 +27,7 @@ class Stored(NamedTuple):
     listings: list[Listing]
     events: Records
     roll_ups: Records
+    position: Position = NOWHERE
 
 
 class Recorder:

@@ -164,3 +164,11 @@ def test_a_device_that_returns_to_its_first_shard_has_no_drop_counted_again(reco
     rig.run(20)
     assert rig.events("flap") == [(50, 60, 1)]
     assert rig.events("unwatched", "leaf0")[1:] == [(30, 40, 10), (60, 70, 10)]
+
+
+def test_a_sample_whose_time_falls_back_leaves_a_gap_and_not_a_quiet_time(recorded):
+    rig = recorded(interval=1).run(3)
+    rig.bump(PORT, link_downs=1)
+    for _ in range(3):
+        rig.take([replace(report, clock_offset=-1.0) for report in rig.reports()])
+    assert rig.events("unwatched", "leaf0")[1:] == [(3, 4, 1)]
