@@ -75,12 +75,16 @@ class Diagnoser:
                 self.stage.timeline.ignore_gaps(map(self.name_of, devices))
 
     def take(self, update: Update, now: float) -> None:
+        self.stage.timeline.push(self.pass_on(update), now)
+
+    def pass_on(self, update: Update) -> Update:
+        """Give it to `on_update` under the devices' settled names, without diagnosing it."""
         settled = list(map(self.identities.settle, update.declarations))
         if not all(map(is_, settled, update.declarations)):
             update = _renamed(update, settled)
-        self.stage.timeline.push(update, now)
         if self.on_update:
             self.on_update(update)
+        return update
 
     def step(self, now: float, everything: bool = False) -> list[Alert]:
         for scene, diagnosis in self.stage.advance(now, everything):
