@@ -41,6 +41,9 @@ class Tokens:
         self.read = read_secret(settings.read_token_file) if settings.read_token_file else None
         self.write = read_secret(settings.write_token_file) if settings.write_token_file else None
 
+    def replace(self, other: "Tokens") -> None:
+        self.read, self.write = other.read, other.write
+
     def refusal(self, headers: Headers, writes: bool) -> tuple[int, str] | None:
         scheme, _, given = headers.get("authorization", "").partition(" ")
 
@@ -62,8 +65,7 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: HttpSettings, tokens: Tokens) -> None:
         self._app, self._tokens = app, tokens
         self._external = urlsplit(settings.external_url)
-        # With no token, loopback is the only protection, and a page could point its own host name at it.
-        self._local_only = is_loopback(split_address(settings.listen)[0]) and not tokens.read
+        self._on_loopback = is_loopback(split_address(settings.listen)[0])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -81,7 +83,8 @@ class Guard:
         headers, writes = Headers(scope=scope), scope["method"] not in _READS
         host = headers.get("host", "localhost").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        if self._local_only and not is_loopback(name) and name != self._external.hostname:
+        # With no token, loopback is the only protection, and a page could point its own host name at it.
+        if self._on_loopback and not self._tokens.read and not is_loopback(name) and name != self._external.hostname:
             return 403, "this collector answers only to its loopback names; set http.external_url to add one"
         origin = headers.get("origin")
         foreign = origin is not None and origin.lower().partition("://")[2] not in (

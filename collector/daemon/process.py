@@ -10,6 +10,9 @@ import time
 from contextlib import suppress
 
 from collector.daemon.wiring import Daemon
+from collector.model.tasks import cancel
+
+log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 25  # under the 30 s for which Kubernetes waits
 
@@ -38,20 +41,28 @@ def _is_not_a_stream_cut_by_shutdown(record: logging.LogRecord) -> bool:
 
 
 async def serve_until_stopped(daemon: Daemon) -> None:
-    loop, stopped, reloads = asyncio.get_running_loop(), asyncio.Event(), set[asyncio.Task[None]]()
+    loop, stopped, reload_wanted = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
 
-    def reload() -> None:
-        reloads.add(task := asyncio.create_task(daemon.reload_topology(always=True)))
-        task.add_done_callback(reloads.discard)
+    async def keep_reloading() -> None:
+        """Signals that come during the start, or during a reload, lead to one more."""
+        while await reload_wanted.wait():
+            reload_wanted.clear()
+            try:
+                await daemon.reload()
+            except Exception:
+                log.exception("a reload failed")
 
     for stop in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop, stopped.set)
-    loop.add_signal_handler(signal.SIGHUP, reload)
+    loop.add_signal_handler(signal.SIGHUP, reload_wanted.set)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
     # A full collection over thousands of streams stalls the loop, and the hot path makes no cycles.
     gc.set_threshold(50_000, 20, 100)
     async with daemon.running():
         gc.freeze()
+        reloading = asyncio.create_task(keep_reloading())
         await stopped.wait()
         # If a stalled engine or a hung disk holds the shutdown up, say where, and go. That is as safe as a crash.
         faulthandler.dump_traceback_later(STOP_WITHIN_S, exit=True, file=2)
+        await cancel(reloading)
     faulthandler.cancel_dump_traceback_later()

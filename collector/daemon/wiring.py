@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
@@ -13,30 +12,34 @@ from collector.api.app import create_app
 from collector.api.security import check_exposure
 from collector.daemon.allocator import release_free_memory
 from collector.daemon.http_server import HttpServer
+from collector.daemon.reloader import Reloader, target_stamps
 from collector.daemon.roles import Role, role_for
 from collector.daemon.topology_watch import TopologyWatch
 from collector.model.errors import InputError
 from collector.service.config import Config
 from collector.service.running import Service
 from collector.service.runtime import Runtime
+from collector.service.steady_clock import SteadyClock
 from collector.topology.graph import Topology
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """`role`, `http_url` and `reload_topology` are for a daemon that is running."""
+    """`role`, `http_url` and the reloads are for a daemon that is running. `read_config` is what a reload calls."""
 
     def __init__(
         self,
         config: Config,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | None = None,
         routers: Sequence[APIRouter] = (),
         build_role: Callable[[Runtime], Role] | None = None,
+        read_config: Callable[[], Config] | None = None,
     ) -> None:
         check_exposure(config)
         self._config, self._clock, self._routers = config, clock, routers
         self._build_role = build_role or role_for(config)
+        self.read_config = read_config or (lambda: config)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Service]:
@@ -45,21 +48,31 @@ class Daemon:
             on_stop.enter_context(_locked(config.data_dir))
             http = HttpServer(config.http)
             on_stop.push_async_callback(http.stop)
-            runtime = Runtime(config, self._clock, config.http.external_url.rstrip("/") or http.url, on_stop)
+            clock = self._clock or SteadyClock(config.data_dir)
+            runtime = Runtime(config, clock, config.http.external_url.rstrip("/") or http.url, on_stop)
+            watched = target_stamps(config)
             service = self._open(runtime)
             app = create_app(service, self._routers)
+            self._reloader = Reloader(service, http, app.state.tokens, watched)
             runtime.worker.start(self.role.step)
             on_stop.push_async_callback(runtime.worker.stop)
             await self.role.start()
             http.start(app)
             on_stop.push_async_callback(http.stop)
             runtime.every(5, self.reload_topology)
+            runtime.every(2, self._reloader.follow_target_files)
             runtime.every(60, release_free_memory)
+            if isinstance(clock, SteadyClock):
+                runtime.every(1, lambda: clock.tend(runtime.health))
             runtime.start_jobs()
             self.http_url = http.url
             log.info("HTTP on %s%s", http.url, f", gRPC on {side.grpc.address}" if (side := service.port_side) else "")
             yield service
             log.info("stopping")
+
+    async def reload(self) -> None:
+        await self._reloader.reload(self.read_config)
+        await self.reload_topology(always=True)
 
     async def reload_topology(self, always: bool = False) -> None:
         worker = self.role.service.runtime.worker
@@ -70,6 +83,7 @@ class Daemon:
         self._topology = TopologyWatch(self._config.topology, runtime.health)
         topology = self._topology.load()
         self.role = self._build_role(runtime)
+        self.role.service.retune()
         self._set_topology(topology)
         for side in self.role.service.sides:
             side.restore()

@@ -10,17 +10,18 @@ from contextlib import closing, suppress
 from typing import Protocol
 
 from collector.alerting.ledger import NotSaved
-from collector.engine.detectors.registry import silence_limit
+from collector.engine.detectors.registry import build_detectors, silence_limit
 from collector.engine.ports.devices import Checkpoint
 from collector.engine.ports.stage import PortStage
 from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.model.samples import Declaration, Report
 from collector.model.updates import Update
-from collector.service.pollers import configured_pollers
+from collector.service.fetched import FetchedSources
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
-from collector.sources.gnmi.subscriber import Subscriptions
+from collector.sources.clock_offset import SampleClock
+from collector.sources.gnmi.targets import ReadyTarget
 from collector.sources.polling import PolledSource
 from collector.store.checkpoints import CheckpointStore
 from collector.topology.graph import Topology
@@ -55,16 +56,13 @@ class PortSide:
     def __init__(self, runtime: Runtime, stage: PortStage, downstream: Downstream) -> None:
         config, worker = runtime.config, runtime.worker
         self.stage, self.silence = stage, silence_limit(config.detectors)
-        targets = (each.name for each in config.gnmi.targets)
+        self.fetched = FetchedSources(runtime, stage.devices, self.submit)
+        self.gnmi = self.fetched.gnmi
+        targets = (each.name for each in self.gnmi.status())
         self.admission = Admission(
             config.limits, config.grpc.identities, targets, stage.devices.is_planned, self.silence
         )
         self.grpc = GrpcServer(config.grpc, self.admission, self.submit, lambda: worker.overloaded, runtime.clock)
-        self.gnmi = Subscriptions(config.gnmi, self.submit, runtime.clock)
-        self.polled = [
-            PolledSource(name, poller, self.submit, runtime.health, runtime.clock)
-            for name, poller in configured_pollers(config).items()
-        ]
         self._runtime, self._downstream, self._worker, self._health = runtime, downstream, worker, runtime.health
         self._store = runtime.on_stop.enter_context(closing(CheckpointStore(config.data_dir)))
         # From a random turn, or a daemon that keeps crashing would save the same few devices each time.
@@ -77,6 +75,22 @@ class PortSide:
             runtime.on_stop.callback(_finish, self._recorder.close)
         self._health.report("checkpoints", None)
 
+    @property
+    def polled(self) -> list[PolledSource]:
+        return self.fetched.polled
+
+    def retune(self) -> None:
+        config = self._runtime.config
+        watchers = [each for each in build_detectors(config.detectors).values() if each.settings.ever_enabled]
+        self.stage.retune(watchers, config.ignore)
+        self.silence = silence_limit(config.detectors)
+
+    async def set_targets(self, targets: Sequence[ReadyTarget]) -> None:
+        """And with them the config's other rules of admission."""
+        config, names = self._runtime.config, [each.target.name for each in targets]
+        self.admission.set_rules(config.limits, config.grpc.identities, names, self.silence)
+        await self.fetched.set_targets(targets)
+
     def set_topology(self, topology: Topology) -> None:
         self.stage.devices.set_plan(topology)
 
@@ -84,7 +98,7 @@ class PortSide:
         merged = {}  # an earlier release saved each spelling of a device apart
         for checkpoint in self._store.load():
             reporter = self.stage.devices.restore(checkpoint)
-            self.admission.reserve(reporter.declaration)
+            self.admission.reserve(reporter.declaration).clock = SampleClock(reporter.time, reporter.clock_offset)
             self._downstream.expect(reporter.declaration, reporter.time)
             if reporter.declaration.device != checkpoint.declaration.device:
                 merged[checkpoint.declaration.device] = reporter.declaration.device
@@ -98,9 +112,7 @@ class PortSide:
         runtime.on_stop.push_async_callback(self.checkpoint, everything=True)
         await self.grpc.start()
         runtime.on_stop.push_async_callback(self.grpc.stop)
-        runtime.background(self.gnmi.run(), "gnmi")
-        for source in self.polled:
-            runtime.background(source.run(), source.name)
+        self.fetched.start()
         runtime.every(10, self.checkpoint)
         runtime.every(1, self.dismiss_strangers)
         runtime.every(TIDY_EVERY_S, self.forget_departed)
@@ -112,7 +124,7 @@ class PortSide:
         """One round, in the engine's thread."""
         if lagging := self._worker.lagging:
             self.stage.listening_since = now  # a device that is kept waiting is not silent
-        self._health.report_attempt("intake", "overloaded: agents have had to wait" if lagging else None, now)
+        self._health.report_attempt("intake", "overloaded or paused: agents have had to wait" if lagging else None, now)
         if self._recorder and reports:
             try:
                 self._recorder.write(reports)
@@ -167,12 +179,13 @@ class PortSide:
         return device if device in self.admission.seats or device in self.stage.devices.reporters else None
 
     async def dismiss_strangers(self) -> None:
-        """Forget the newcomers that have lost their seats."""
+        """Forget the newcomers that have lost their seats, and the devices whose source has left the config."""
         if self._downstream.is_behind():
             return
         if not self._worker.lagging:
             self.admission.dismiss_passers_by(self._runtime.clock())
-        if gone := self.admission.take_evicted():
+        orphans = [name for name in await self.fetched.take_orphans() if not self.admission.is_streaming(name)]
+        if gone := orphans + self.admission.take_evicted():
             await self._worker.call(self._worker.round)  # or their last reports would bring them back
             for forget in (self._downstream.dismiss, self.forget):
                 with suppress(NotSaved):  # the store's health says why

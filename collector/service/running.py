@@ -22,6 +22,15 @@ class Service:
         """In the order in which they are restored: the diagnosis needs to know the devices."""
         return [side for side in (self.port_side, self.fabric_side) if side]
 
+    def retune(self) -> None:
+        """Give both stages the config's settings. Once the engine's thread runs, call it there."""
+        config = self.runtime.config
+        if self.port_side:
+            self.port_side.retune()
+        if self.fabric_side:
+            self.fabric_side.stage.retune(config.detectors, config.ignore)
+            self.fabric_side.diagnoser.drain = config.drain
+
     def detector_failures(self) -> dict[str, tuple[int, float]]:
         """By detector: how often it has failed, and when it last did."""
         stages = [side.stage for side in self.sides]
@@ -35,5 +44,5 @@ class Service:
         now = self.runtime.clock()
         failing = [name for name, (_, at) in self.detector_failures().items() if now - at < _RECENT_FAILURE_S]
         problem = f"failing: {', '.join(sorted(failing))}; see the log" if failing else None
-        gnmi = {"gnmi": self.port_side.gnmi.problem()} if self.port_side and self.runtime.config.gnmi.targets else {}
+        gnmi = {"gnmi": self.port_side.gnmi.problem()} if self.port_side and self.port_side.gnmi.status() else {}
         return self.runtime.health.problems | {"detectors": problem} | gnmi

@@ -10,7 +10,9 @@ from typing import Any
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from collector.model.component_health import ComponentHealth
+from collector.model.tasks import cancel
 from collector.service.config import Config
+from collector.service.job_timing import Every, keep_pace
 from collector.service.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -43,19 +45,16 @@ class Runtime:
                 log.exception("%s has stopped", name)
                 self.health.report(name, f"has stopped: {type(error).__name__}")
 
-        async def cancel() -> None:
-            while task.cancel():  # again if need be: gRPC can swallow a cancellation
-                await asyncio.wait([task], timeout=5)
-            work.close()
-
         task = asyncio.create_task(guarded(), name=name)
-        self.on_stop.push_async_callback(cancel)
+        task.add_done_callback(lambda _: work.close())  # it may be cancelled before it has begun
+        self.on_stop.push_async_callback(cancel, task)
 
     def every(self, seconds: float, job: Callable[[], Any], at_once: bool = False) -> None:
-        added = self._scheduler.add_job(job, "interval", seconds=seconds)
+        added = self._scheduler.add_job(job, Every(seconds=seconds, timezone=UTC))
         if at_once:
             added.modify(next_run_time=datetime.now(UTC))
 
     def start_jobs(self) -> None:
         self._scheduler.start()
         self.on_stop.callback(self._scheduler.shutdown, wait=False)
+        self.background(keep_pace(self._scheduler), "jobs")

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Report
 
 log = logging.getLogger(__name__)
@@ -34,8 +35,13 @@ class PolledSource:
         self.name, self.poller = name, poller
         self.devices = 0  # in the last poll that brought anything new
         self.succeeded_at = 0.0
+        self._missed_at: dict[str, float] = {}  # by device, when it would count as silent
         self._submit, self._health, self._clock = submit, health, clock
         health.problems[name] = "not read yet"
+
+    def given_lately(self) -> list[str]:
+        now = self._clock()
+        return [device for device, missed_at in self._missed_at.items() if missed_at > now]
 
     async def run(self) -> None:
         while True:
@@ -56,6 +62,9 @@ class PolledSource:
                 log.exception("%s: a poll failed", self.name)
             self._health.report(self.name, problem)
         else:
-            self.devices = len({each.declaration.device for each in reports}) or self.devices
-            self.succeeded_at = self._clock()
+            intervals = {each.declaration.device: each.declaration.interval_s for each in reports}
+            self.devices, self.succeeded_at = len(intervals) or self.devices, self._clock()
+            missed_at = {each: self.succeeded_at + DEFAULT_SILENCE.silent_after(each) for each in {*intervals.values()}}
+            self._missed_at = {device: self._missed_at[device] for device in self.given_lately()}
+            self._missed_at |= {device: missed_at[interval_s] for device, interval_s in intervals.items()}
             self._health.report(self.name, None)

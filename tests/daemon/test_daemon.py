@@ -44,11 +44,13 @@ def test_serve_needs_no_config_reloads_on_sighup_and_stops_cleanly_on_sigterm(tm
     with serving(tmp_path, "--topology", "plan.csv") as process:
         assert httpx.get(f"{process.url}/readyz", trust_env=False).json()["status"] == "ready"
         process.send_signal(signal.SIGHUP)
+        assert "reloaded the config" in process.stderr.readline()
         assert "topology: 2 devices, 1 links" in process.stderr.readline()
         process.terminate()
         assert process.wait(30) == 0
         assert process.stderr.read().split(maxsplit=1)[1] == "INFO stopping\n"
-    assert sorted(path.name for path in (tmp_path / "fabricwatch-data").iterdir()) == ["alerts.db", "lock", "ports.db"]
+    left = sorted(path.name for path in (tmp_path / "fabricwatch-data").iterdir())
+    assert left == ["alerts.db", "clock.json", "history", "lock", "ports.db"]
 
 
 def test_a_second_daemon_cannot_share_a_port_or_the_data_dir(tmp_path):

@@ -7,7 +7,7 @@ forgotten without an alert. So an agent that keeps changing its name neither loc
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from grpc import StatusCode
@@ -16,6 +16,7 @@ from collector.model.errors import InputError
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.sources.agents.settings import Limits
+from collector.sources.clock_offset import SampleClock
 from collector.topology.identity import Identities, full_name, named
 from collector.topology.names import NameIndex, canonical_guid, is_short_for, plain_name
 
@@ -48,6 +49,7 @@ class Seat:
     sequence: int = 0
     checkpointed: int = 0
     newest_sample_at: float = -math.inf  # on the device's clock
+    clock: SampleClock = field(default_factory=SampleClock)
     allowance: float = MESSAGE_BURST
     swept: "Seat | None" = None  # for a sweep's stream, which may run beside that of the device's own agent
 
@@ -85,14 +87,28 @@ class Admission:
         silence: SilenceLimit,
     ) -> None:
         self.seats: dict[str, Seat] = {}
-        self._limits, self._grants, self._names = limits, identities, Identities()
-        self._reserved = NameIndex[str]()
-        for name in reserved:
-            self._reserved.add(name, name)
-        self._plan_has, self._silence = is_planned, silence
+        self._names, self._plan_has = Identities(), is_planned
+        self.rules_version = 0
+        self.set_rules(limits, identities, reserved, silence)
         self._ports = 0
         self._newcomers: dict[str, Seat] = {}  # oldest first
         self._evicted: list[str] = []
+
+    def set_rules(
+        self, limits: Limits, identities: dict[str, tuple[str, ...]], reserved: Iterable[str], silence: SilenceLimit
+    ) -> None:
+        """A lower limit takes nobody's seat. Open streams are to `confirm` their right to go on."""
+        self._limits, self._grants, self._silence = limits, identities, silence
+        self._reserved = NameIndex[str]()
+        for name in reserved:
+            self._reserved.add(name, name)
+        self.rules_version += 1
+
+    def confirm(self, declaration: Declaration, certified: list[str] | None) -> None:
+        """Takes what `identify` returned."""
+        if certified is not None:
+            self._authorize(full_name(declaration), certified)
+        self._refuse_target(declaration)
 
     def identify(self, declaration: Declaration, certified: list[str] | None) -> Declaration:
         """The declaration under the name of its seat. `certified` is None where agents show no certificates."""
@@ -117,8 +133,7 @@ class Admission:
         is_new, is_swept = seat is None, declaration.source == SWEEP
         if seat and is_swept:
             seat = seat.swept
-        if not is_swept and (targets := self._reserved.candidates(full_name(declaration))):
-            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{targets[0]} is read over gNMI")
+        self._refuse_target(declaration)
         if seat and seat.is_held(now) and seat.holder is not stream and (seat.agent_id != agent_id or not agent_id):
             raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"another agent is streaming {device}")
         if seat:
@@ -133,6 +148,8 @@ class Admission:
             seat.joined_at, seat.reports, self._newcomers[device] = now, 0, seat
         if seat.agent_id != agent_id or (not agent_id and seat.holder is not stream):
             seat.renumber()
+        if seat.holder is not stream:
+            seat.clock.reconnect()
         seat.agent_id, seat.holder, seat.heard_at = agent_id, stream, now
         seat.silent_after_s = float(self._silence.silent_after(declaration.interval_s))
         return seat
@@ -143,6 +160,10 @@ class Admission:
         self._ports += len(declaration.ports) - seat.ports
         seat.ports = len(declaration.ports)
         return seat
+
+    def is_streaming(self, device: str) -> bool:
+        seat = self.seats.get(device)
+        return seat is not None and any(stream.holder for stream in seat.streams)
 
     def release(self, device: str) -> None:
         self._newcomers.pop(device, None)
@@ -173,6 +194,10 @@ class Admission:
         if seat and name != declaration.device and seat.holder is None and seat.reports < REPORTS_TO_BE_MISSED:
             self._evict(name)
         return self._names.resolve(declaration)
+
+    def _refuse_target(self, declaration: Declaration) -> None:
+        if declaration.source != SWEEP and (targets := self._reserved.candidates(full_name(declaration))):
+            raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"{targets[0]} is read over gNMI")
 
     def _authorize(self, device: str, certified: list[str]) -> None:
         if not self._may(device, certified):

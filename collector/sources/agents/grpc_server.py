@@ -16,6 +16,7 @@ from collector.model.address import join_address, split_address
 from collector.model.errors import InputError
 from collector.model.samples import MAX_NAME_LENGTH, Report
 from collector.sources.agents.admission import Admission, Refusal, Seat
+from collector.sources.agents.identity import Identity, read_identity
 from collector.sources.agents.settings import GrpcSettings
 from collector.sources.clock_offset import ClockOffset
 from collector.sources.probes.rings import Rings
@@ -62,6 +63,8 @@ class GrpcServer:
         self._is_overloaded, self._clock = is_overloaded, clock
         self._logged_at: dict[str, float] = {}
         self._rings = Rings()
+        self._identity = read_identity(settings.tls) if settings.tls else None
+        self._renewed: Identity | None = None  # for gRPC to pick up at the next handshake
 
     async def start(self) -> None:
         self._server = server = grpc.aio.server(options=_OPTIONS)
@@ -71,14 +74,9 @@ class GrpcServer:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         await self._health.set(_SERVICE, health_pb2.HealthCheckResponse.SERVING)
         reflection.enable_server_reflection([_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-        listen, tls = self._settings.listen, self._settings.tls
+        listen, tls = self.address, self._identity
         try:
-            if tls:
-                authority = tls.client_ca.read_bytes() if tls.client_ca else None
-                identity = [(tls.key.read_bytes(), tls.cert.read_bytes())]
-                port = server.add_secure_port(listen, grpc.ssl_server_credentials(identity, authority, bool(authority)))
-            else:
-                port = server.add_insecure_port(listen)
+            port = server.add_secure_port(listen, self._credentials(tls)) if tls else server.add_insecure_port(listen)
         except RuntimeError:
             causes = "the address is in use or not of this machine" + (", or grpc.tls is not a PEM pair" if tls else "")
             raise InputError(f"cannot listen for gRPC on {listen}: {causes}") from None
@@ -88,6 +86,25 @@ class GrpcServer:
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
         await self._server.stop(grace=None)
+
+    async def present(self, identity: Identity | None) -> None:
+        """New connections get this certificate. Open ones stay, unless an authority is no longer trusted."""
+        earlier, self._identity = self._identity, identity
+        if identity and earlier and identity.distrusts_some_of(earlier):
+            # gRPC cannot close one connection. Agents dial again, and send what was not acknowledged.
+            await self.stop()
+            await self.start()
+        elif identity != earlier:
+            self._renewed = identity
+
+    def _credentials(self, identity: Identity) -> grpc.ServerCredentials:
+        def fetch() -> Any:
+            """None keeps the certificate that is in use."""
+            renewed, self._renewed = self._renewed, None
+            return renewed.configuration() if renewed else None
+
+        self._renewed = None
+        return grpc.dynamic_ssl_server_credentials(identity.configuration(), fetch, bool(identity.client_ca))
 
     async def _stream(self, _requests: Any, context: Any) -> None:
         stream = _Stream(self._admission, self._rings, self._certified(context), self.dropped)
@@ -149,6 +166,7 @@ class _Stream:
         "_offset",
         "_plan",
         "_rings",
+        "_rules_version",
         "_seat",
         "_taken",
         "_taken_at",
@@ -157,7 +175,7 @@ class _Stream:
 
     def __init__(self, admission: Admission, rings: Rings, certified: list[str] | None, dropped: Counter[str]) -> None:
         self._admission, self._certified, self._dropped = admission, certified, dropped
-        self._rings = rings
+        self._rings, self._rules_version = rings, admission.rules_version
         self._plan: Plan | None = None
         self.device = ""
         self._decoder: Decoder | None = None
@@ -177,6 +195,9 @@ class _Stream:
             return None
         if not (seat and self._decoder):
             raise InputError("a stream must begin with a declaration")
+        if self._rules_version != self._admission.rules_version:
+            self._rules_version = self._admission.rules_version
+            self._admission.confirm(self._decoder.declaration, self._certified)
         seat.charge(1, now)
         if request.HasField("probe_offer"):
             offer, fabric = decode_offer(request.probe_offer), self._decoder.declaration.fabric
@@ -195,8 +216,9 @@ class _Stream:
             self._acknowledged = 0
         if seat.sequence and sequence > seat.sequence + 1:
             self._dropped["by_agent"] += min(sequence - seat.sequence - 1, 10**6)
-        self._taken, self._taken_at, report.clock_offset = sequence, report.time, offset
-        if report.time > sent_at + _AHEAD_OF_SENDING_S:
+        self._taken, self._taken_at = sequence, report.time
+        report.clock_offset = seat.clock.offset_of(report.time, report.declaration.interval_s, sent_at, offset)
+        if report.time + report.clock_offset > sent_at + offset + _AHEAD_OF_SENDING_S:
             self._dropped["from_the_future"] += 1  # taken before the clock was set back; it would mask all later ones
             return None
         return report

@@ -1,17 +1,21 @@
 """The `gnmi` key of the config."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from collector.model.address import split_address
 from collector.model.catalogue import Role
+from collector.model.errors import InputError
 from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S
-from collector.parsing.documents import Section
+from collector.parsing.documents import Section, explain
 from collector.parsing.names import is_label
 from collector.topology.names import device_key, same_device
+
+_EXCLUDES = {"plaintext": "tls", "tls": "plaintext", "password_env": "password_file", "password_file": "password_env"}
 
 
 class TargetTls(Section):
@@ -81,17 +85,58 @@ class Target(Section):
         return self
 
 
-class GnmiSettings(Section):
+class TargetList(Section):
+    defaults: dict[str, Any] = Field(default_factory=dict)  # a target's keys, for each that does not give its own
     targets: tuple[Target, ...] = ()
-    # The site's own profiles. Each is named after its file: `my-eos.yaml` is the profile `my-eos`.
-    profile_files: tuple[Path, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(defaults := given.get("defaults"), dict)):
+            return given
+        _check_defaults(defaults)
+        if not isinstance(targets := given.get("targets"), list | tuple):
+            return given
+        return given | {"targets": [with_defaults(target, defaults) for target in targets]}
 
     @field_validator("targets")
     @classmethod
     def _names_differ(cls, targets: tuple[Target, ...]) -> tuple[Target, ...]:
-        keys = Counter(device_key(target.name) for target in targets)
-        alike = [target.name for target in targets if keys[device_key(target.name)] > 1]
-        for index, name in enumerate(alike):
-            if any(same_device(name, other) for other in alike[:index]):
-                raise ValueError(f"{name} is listed twice")
+        check_names_differ(targets)
         return targets
+
+
+class GnmiSettings(TargetList):
+    target_files: tuple[Path, ...] = ()
+    # The site's own profiles. Each is named after its file: `my-eos.yaml` is the profile `my-eos`.
+    profile_files: tuple[Path, ...] = ()
+
+
+def with_defaults(own: Any, defaults: dict[str, Any]) -> Any:
+    """A target that has its own way to connect or to log in does not inherit the other way too."""
+    if not isinstance(own, dict):
+        return own
+    own = {key: value for key, value in own.items() if value is not None}
+    excluded = {other for key, other in _EXCLUDES.items() if own.get(key)}
+    merged = {key: value for key, value in defaults.items() if key not in excluded} | own
+    if isinstance(own.get("tls"), dict) and isinstance(defaults.get("tls"), dict):
+        merged["tls"] = defaults["tls"] | own["tls"]
+    return merged
+
+
+def check_names_differ(targets: Sequence[Target]) -> None:
+    keys = Counter(device_key(target.name) for target in targets)
+    alike = [target.name for target in targets if keys[device_key(target.name)] > 1]
+    for index, name in enumerate(alike):
+        if any(same_device(name, other) for other in alike[:index]):
+            raise InputError(f"{name} is listed twice")
+
+
+def _check_defaults(defaults: dict[str, Any]) -> None:
+    """Here, or one mistake would be reported for every target."""
+    if defaults.keys() & {"name", "address"}:
+        raise ValueError("defaults: each target needs a name and an address of its own")
+    try:
+        Target.model_validate({"name": "any", "address": "any:1", "username": "any"} | defaults)
+    except ValidationError as error:
+        raise explain(error, "defaults", tuple(Target.model_fields)) from None

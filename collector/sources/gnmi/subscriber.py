@@ -3,17 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
+from collector.model.tasks import Crew
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.connection import Connection, Progress
-from collector.sources.gnmi.profile import Profile, load_profiles
-from collector.sources.gnmi.settings import GnmiSettings, Target
+from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.gnmi.streams import TargetError
+from collector.sources.gnmi.targets import ReadyTarget, read_targets
 from collector.wire.client import backoff_delays
 
 log = logging.getLogger(__name__)
@@ -44,23 +45,25 @@ class Subscriptions:
         submit: Callable[[Report], Awaitable[None]],
         clock: Callable[[], float] = time.time,
     ) -> None:
-        profiles = load_profiles(settings.profile_files)
-        self._subscribers = []
-        for target in settings.targets:
-            try:
-                if (profile := profiles.get(target.profile) or profiles.get(target.profile.lower())) is None:
-                    raise InputError(f"the profile {target.profile} is none of {', '.join(profiles)}")
-                self._subscribers.append(_Subscriber(target, profile, submit, clock))
-            except InputError as error:
-                raise InputError(f"gNMI target {target.name}: {error}") from None
+        self._submit, self._clock = submit, clock
+        self._subscribers = [_Subscriber(each, submit, clock) for each in read_targets(settings)]
+        self._crew = Crew(self._subscribers)
 
     async def run(self) -> None:
         """Until cancelled."""
-        async with asyncio.TaskGroup() as tasks:
-            for subscriber in self._subscribers:
-                tasks.create_task(subscriber.stay_connected())
-                tasks.create_task(subscriber.deliver())
-            await asyncio.Event().wait()
+        await self._crew.run()
+
+    async def replace(self, targets: Sequence[ReadyTarget]) -> list[str]:
+        """A target that has not changed keeps its stream. Returns the names that are no longer listed."""
+        before, subscribers = {each.target.name: each for each in self._subscribers}, []
+        for ready in targets:
+            known = before.pop(ready.target.name, None)
+            subscribers.append(
+                known if known and known.is_for(ready) else _Subscriber(ready, self._submit, self._clock)
+            )
+        self._subscribers = subscribers
+        await self._crew.replace(subscribers)
+        return list(before)
 
     def status(self) -> list[TargetStatus]:
         """Safe from any thread."""
@@ -77,18 +80,26 @@ class Subscriptions:
 
 class _Subscriber:
     def __init__(
-        self, target: Target, profile: Profile, submit: Callable[[Report], Awaitable[None]], clock: Callable[[], float]
+        self, ready: ReadyTarget, submit: Callable[[Report], Awaitable[None]], clock: Callable[[], float]
     ) -> None:
-        self._target, self._profile, self._submit, self._clock = target, profile, submit, clock
-        self._access = Access(target)
+        self.target, self._profile, self._access = ready
+        self._submit, self._clock = submit, clock
         self._progress = Progress(asyncio.Queue(MAX_QUEUED_REPORTS))
+
+    def is_for(self, ready: ReadyTarget) -> bool:
+        return (self.target, self._profile.file) == (ready.target, ready.profile.file)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._stay_connected())
+            tasks.create_task(self._deliver())
 
     def status(self) -> TargetStatus:
         now = self._progress
         error = self._presentable(now.last_error)
-        return TargetStatus(self._target.name, now.up, error, now.updates, now.merged_samples, now.clock_offset_s)
+        return TargetStatus(self.target.name, now.up, error, now.updates, now.merged_samples, now.clock_offset_s)
 
-    async def stay_connected(self) -> None:
+    async def _stay_connected(self) -> None:
         delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
         while True:
             began = time.monotonic()
@@ -97,29 +108,35 @@ class _Subscriber:
                 delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
             self._progress.up, self._progress.last_error = False, error
             if error != logged:
-                log.warning("gNMI target %s: %s", self._target.name, error)
+                log.warning("gNMI target %s: %s", self.target.name, error)
             logged = error
             await asyncio.sleep(next(delays))
 
-    async def deliver(self) -> None:
+    async def _deliver(self) -> None:
         while True:
             report = await self._progress.reports.get()
             try:
                 await self._submit(report)
             except Exception as error:  # such as an agent that claims the same device
                 self._progress.last_error = f"the collector refused a report: {error}"
-                log.warning("gNMI target %s: %s", self._target.name, self.status().last_error)
+                log.warning("gNMI target %s: %s", self.target.name, self.status().last_error)
 
     async def _connect(self) -> str:
         """Returns why the connection ended."""
         try:
-            self._access = Access(self._target)
-            await Connection(self._target, self._profile, self._access, self._progress, self._clock).run()
+            self._renew_access()
+            await Connection(self.target, self._profile, self._access, self._progress, self._clock).run()
         except (TargetError, InputError) as error:
             return str(error)
         except Exception as error:  # whatever a target provokes must not reach the others
             return f"{type(error).__name__}: {error}"
         return "the connection ended"
+
+    def _renew_access(self) -> None:
+        try:
+            self._access = Access(self.target)
+        except InputError as error:
+            log.warning("gNMI target %s: keeping the old credentials: %s", self.target.name, error)
 
     def _presentable(self, error: str | None) -> str | None:
         if error is None:

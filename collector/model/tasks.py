@@ -1,0 +1,42 @@
+"""Work that runs until it is no longer wanted."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Member(Protocol):
+    async def run(self) -> None: ...
+
+
+class Crew:
+    """Runs each of its members, which may come and go. If one fails, `run` does."""
+
+    def __init__(self, members: Iterable[Member]) -> None:
+        self._members = list(members)
+        self._tasks: dict[Member, asyncio.Task[None]] = {}
+        self._group: asyncio.TaskGroup | None = None
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as self._group:
+                self._start_newcomers()
+                await asyncio.Event().wait()
+        finally:
+            self._group = None
+
+    async def replace(self, members: Iterable[Member]) -> None:
+        """Those that stay are not disturbed. Those that leave have stopped before any newcomer starts."""
+        self._members = list(members)
+        await cancel(*(self._tasks.pop(each) for each in self._tasks.keys() - set(self._members)))
+        self._start_newcomers()
+
+    def _start_newcomers(self) -> None:
+        for member in self._members:
+            if self._group and member not in self._tasks:
+                self._tasks[member] = self._group.create_task(member.run())
+
+
+async def cancel(*tasks: asyncio.Task[None]) -> None:
+    while running := [task for task in tasks if task.cancel()]:  # again if need be: gRPC can swallow a cancellation
+        await asyncio.wait(running, timeout=5)

@@ -1,0 +1,101 @@
+"""The sources that the daemon goes to itself, gNMI targets and polled servers, and what a change of them leaves."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from collector.engine.ports.devices import DeviceTable
+from collector.model.samples import Report
+from collector.model.tasks import Crew
+from collector.service.pollers import Configured, configured_pollers
+from collector.service.runtime import Runtime
+from collector.sources.gnmi.subscriber import Subscriptions
+from collector.sources.gnmi.targets import ReadyTarget
+from collector.sources.polling import PolledSource
+from collector.topology.identity import full_name
+from collector.topology.names import NameIndex
+
+_OWN = ""  # the source of what a device's own agent or gNMI service gives
+
+
+class _Running(NamedTuple):
+    configured: Configured
+    source: PolledSource
+
+
+class FetchedSources:
+    """A device whose only source was taken out of the config is not to be missed: `take_orphans` names it."""
+
+    def __init__(self, runtime: Runtime, devices: DeviceTable, submit: Callable[[Report], Awaitable[None]]) -> None:
+        self._runtime, self._devices, self._submit = runtime, devices, submit
+        self.gnmi = Subscriptions(runtime.config.gnmi, submit, runtime.clock)
+        self._polled = {each.name: self._source_of(each) for each in configured_pollers(runtime.config)}
+        self._polling = Crew(self.polled)
+        self._removed_targets: list[str] = []
+        self._removed_sources: set[str] = set()
+        self._edited: dict[str, list[str]] = {}  # by source, the devices that it gave until it was edited
+
+    @property
+    def polled(self) -> list[PolledSource]:
+        return [each.source for each in self._polled.values()]
+
+    @property
+    def configured(self) -> list[Configured]:
+        return [each.configured for each in self._polled.values()]
+
+    def start(self) -> None:
+        self._runtime.background(self.gnmi.run(), "gnmi")
+        self._runtime.background(self._polling.run(), "polling")
+
+    async def set_targets(self, targets: Sequence[ReadyTarget]) -> None:
+        self._removed_targets += await self.gnmi.replace(targets)
+
+    async def set_pollers(self, pollers: Sequence[Configured]) -> None:
+        wanted = {each.name: each for each in pollers}
+        kept = {
+            name: old for name, old in self._polled.items() if name in wanted and wanted[name].is_like(old.configured)
+        }
+        await self._polling.replace(each.source for each in kept.values())
+        for name in self._polled.keys() - kept.keys():
+            given = self._edited.pop(name, []) + self._polled[name].source.given_lately()
+            if name in wanted:
+                self._edited[name] = given
+            else:
+                self._removed_sources.add(name)
+                del self._runtime.health.problems[name]
+        self._polled = {name: kept.get(name) or self._source_of(each) for name, each in wanted.items()}
+        await self._polling.replace(self.polled)
+
+    async def take_orphans(self) -> list[str]:
+        # Only a reply shows which devices an edited source has dropped. If none comes, they are rightly missed.
+        answered = [name for name in self._edited if self._polled[name].source.devices]
+        if not (answered or self._removed_sources or self._removed_targets):
+            return []
+        dropped = {name: _less(self._edited.pop(name), self._polled[name].source.given_lately()) for name in answered}
+        dropped[_OWN] = _less(self._removed_targets, (each.name for each in self.gnmi.status()))
+        removed = self._removed_sources - self._polled.keys()
+        self._removed_sources, self._removed_targets = set(), []
+
+        def has_lost(device: str, source: str) -> bool:
+            return source in removed or (source in dropped and bool(dropped[source].candidates(device)))
+
+        def find() -> list[str]:
+            self._runtime.worker.round()  # or their last reports would bring them back
+            declarations, merger = [each.declaration for each in self._devices.reporters.values()], self._devices.merger
+            return [each.device for each in declarations if merger.drop(each, partial(has_lost, full_name(each)))]
+
+        return await self._runtime.worker.call(find)
+
+    def _source_of(self, configured: Configured) -> _Running:
+        health, clock = self._runtime.health, self._runtime.clock
+        return _Running(configured, PolledSource(configured.name, configured.poller, self._submit, health, clock))
+
+
+def _less(names: Iterable[str], others: Iterable[str]) -> NameIndex[str]:
+    kept, left = NameIndex[str](), NameIndex[str]()
+    for name in others:
+        kept.add(name, name)
+    for name in names:
+        if not kept.candidates(name):
+            left.add(name, name)
+    return left
