@@ -21,21 +21,32 @@ _BRACKET = re.compile(r"\[([^\[\]]*)\]")
 _NUMBERS = re.compile(r"[0-9]+(-[0-9]+)?(,[0-9]+(-[0-9]+)?)*")
 _COMMA = re.compile(r",(?![^\[]*\])")
 _NUMBER_HERE = "\0"
+_Same = Callable[[str, str], bool]
 
 
-class _Spelling(NamedTuple):
-    key: Callable[[str], str]  # equal for any two names that may be the same
-    same: Callable[[str, str], bool]  # given that their keys are equal
-    forms: Callable[[str], Iterable[str]]  # what a wildcard is tried on
+class _Spelled(NamedTuple):
+    key: str  # equal for any two names that may be the same
+    forms: frozenset[str]  # what a wildcard is tried on
 
 
-_DEVICE = _Spelling(device_key, same_device, lambda name: (name, plain_name(name), device_key(name)))
-_PORT = _Spelling(port_key, lambda _, __: True, lambda name: (name, port_key(name)))
-_RACK = _Spelling(str, lambda _, __: True, lambda name: (name,))
+@lru_cache(maxsize=16_384)
+def _spelled_device(name: str) -> _Spelled:
+    return _Spelled(device_key(name), frozenset((name.lower(), plain_name(name), device_key(name))))
+
+
+@lru_cache(maxsize=4096)
+def _spelled_port(name: str) -> _Spelled:
+    return _Spelled(port_key(name), frozenset((name.lower(), port_key(name))))
+
+
+@lru_cache(maxsize=4096)
+def _spelled_rack(name: str) -> _Spelled:
+    return _Spelled(name.lower(), frozenset([name.lower()]))
 
 
 class Pattern:
-    def __init__(self, text: str, spelling: _Spelling, lenient: bool) -> None:
+    def __init__(self, text: str, lenient: bool, spelled: Callable[[str], _Spelled], same: _Same | None = None) -> None:
+        """`same` tells two names apart that have one key."""
         text = text.strip().lower()
         try:
             names, globs = _parse(text)
@@ -43,39 +54,36 @@ class Pattern:
             if not lenient:
                 raise
             names, globs = [], [fnmatch.translate(text)] if _has_wildcard(text) else []
-        self._spelling = spelling
+        self._spelled, self._same = spelled, same
         self._glob = re.compile("|".join(globs)) if globs else None
         self._listed: dict[str, list[str]] = {}
         for name in dict.fromkeys((text, *names)):  # a name may itself hold a comma or a bracket
-            self._listed.setdefault(spelling.key(name), []).append(name)
+            self._listed.setdefault(spelled(name).key, []).append(name)
 
     def matches(self, name: str, *aliases: str) -> bool:
         """A wildcard is not tried on an alias that is a GUID, or *01 would fit one host in 256 by chance."""
-        if self._lists(name) or self._fits_glob(name):
-            return True
-        return any(self._lists(alias) or (self._fits_glob(alias) and not canonical_guid(alias)) for alias in aliases)
-
-    def _lists(self, name: str) -> bool:
-        listed = self._listed.get(self._spelling.key(name.lower()))
-        return listed is not None and any(self._spelling.same(name, each) for each in listed)
-
-    def _fits_glob(self, name: str) -> bool:
-        return self._glob is not None and any(map(self._glob.match, self._spelling.forms(name.lower())))
+        for each in (name, *aliases):
+            key, forms = self._spelled(each)
+            if key in self._listed and (not self._same or any(self._same(each, own) for own in self._listed[key])):
+                return True
+            if self._glob and any(map(self._glob.match, forms)) and (each == name or not canonical_guid(each)):
+                return True
+        return False
 
 
 @lru_cache(maxsize=2048)
 def device_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, _DEVICE, lenient)
+    return Pattern(text, lenient, _spelled_device, same_device)
 
 
 @lru_cache(maxsize=2048)
 def port_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, _PORT, lenient)
+    return Pattern(text, lenient, _spelled_port)
 
 
 @lru_cache(maxsize=2048)
 def rack_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, _RACK, lenient)
+    return Pattern(text, lenient, _spelled_rack)
 
 
 def _parse(text: str) -> tuple[list[str], list[str]]:
