@@ -61,7 +61,7 @@ async def run_demo(http: str, insecure: bool) -> None:
         daemon = Daemon(config, routers=[fault_router(tour)])
         async with daemon.running() as service:
             assert service.fabric_side and service.port_side
-            await service.fabric_side.set_jobs([_training_job(simulation)])
+            await service.fabric_side.jobs.put([_training_job(simulation)])
             print(_welcome(simulation, daemon.http_url), flush=True)
             service.runtime.background(LiveFabric(simulation, [service.port_side.grpc.address]).run(), "simulator")
             service.runtime.background(tour.run(), "tour")

@@ -94,7 +94,7 @@ def test_hostile_names_stay_text_on_every_page(page, collector):
 
     simulation = collector.simulate(workload="moe")
     simulation.inject("stuck_nic", "gpu001", "mlx5_0", after_s=60)
-    collector.run(collector.service.fabric_side.set_jobs([Job("7", MARKUP, FORMULA, (MARKUP,), simulation.start)]))
+    collector.run(collector.service.fabric_side.jobs.put([Job("7", MARKUP, FORMULA, (MARKUP,), simulation.start)]))
     for _ in range(12):
         collector.feed([renamed(report) for report in simulation.step()], simulation.now)
     [alert] = collector.alerts()
