@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY collector collector
 COPY sim_agents sim_agents
 RUN python -m venv /opt/fabricwatch \
-    && /opt/fabricwatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster,nvlink]'
+    && /opt/fabricwatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster,kubernetes,nvlink]'
 
 FROM python:3.11-slim-bookworm
 # The host agent reads FEC, pause and module counters through ethtool, and on InfiniBand through mstflint's mstlink.

@@ -18,6 +18,7 @@ from tests.deploy.shipped import DEPLOY, block, output
 from tests.support import ROOT
 
 CHART = DEPLOY / "helm/fabricwatch"
+MONITORING = ("ServiceMonitor", "PrometheusRule", "ConfigMap")
 UNITS = sorted(path.name for path in (DEPLOY / "systemd").glob("*.service"))
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
@@ -138,7 +139,11 @@ def pod_of(workload):
 @pytest.mark.needs("helm")
 def test_the_manuals_chart_values_give_a_secured_collector_agents_and_a_scrape(tmp_path):
     objects, config = rendered(tmp_path, block("tlsSecret:"))
-    assert set(objects) == {"Secret", "Service", "StatefulSet", "DaemonSet", "ServiceMonitor"}
+    assert set(objects) == {"Secret", "Service", "StatefulSet", "DaemonSet", *MONITORING}
+    assert not config.kubernetes.is_on
+    assert all(
+        pod_of(objects[kind])[0]["automountServiceAccountToken"] is False for kind in ("StatefulSet", "DaemonSet")
+    )
     assert not config.insecure and config.notify.alertmanagers
 
     pod, container, flags, mounts = pod_of(objects["StatefulSet"])
@@ -203,3 +208,29 @@ def test_the_chart_gives_mstlink_what_it_needs_and_no_privileged_pod(tmp_path, i
     assert (pod["securityContext"]["runAsUser"], context["capabilities"]["add"]) == (0, ["SYS_ADMIN"])
     assert "privileged" not in context and context["readOnlyRootFilesystem"]
     assert {Path("/sys/devices"), Path("/tmp/mstflint_lockfiles")} <= mounts
+
+
+@pytest.mark.needs("helm")
+@pytest.mark.parametrize("condition", [False, True])
+def test_the_chart_gives_an_account_only_to_the_collector_and_writing_only_for_the_condition(tmp_path, condition):
+    values = {"insecure": True, "kubernetes": {"enabled": True, "nodeCondition": condition}}
+    objects, config = rendered(tmp_path, json.dumps(values))
+    assert config.kubernetes.service_account and config.kubernetes.node_condition is condition
+    granted = {(*rule["resources"], *rule["verbs"]) for rule in objects["ClusterRole"]["rules"]}
+    assert granted == {("pods", "list")} | ({("nodes", "list"), ("nodes/status", "patch")} if condition else set())
+    collector, agents = pod_of(objects["StatefulSet"])[0], pod_of(objects["DaemonSet"])[0]
+    assert collector["serviceAccountName"] == objects["ClusterRoleBinding"]["subjects"][0]["name"]
+    assert collector["automountServiceAccountToken"] is True and agents["automountServiceAccountToken"] is False
+
+
+@pytest.mark.needs("helm")
+def test_a_packaged_chart_holds_the_repositorys_rules_and_dashboards(tmp_path):
+    output("helm", "package", CHART, "--destination", tmp_path)
+    values = "--set=insecure=true,prometheusRule.enabled=true,dashboards.enabled=true"
+    objects = list(yaml.safe_load_all(output("helm", "template", "fabricwatch", *tmp_path.glob("*.tgz"), values)))
+    [rule] = [each for each in objects if each["kind"] == "PrometheusRule"]
+    assert rule["spec"] == yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())
+    maps = [each for each in objects if each["kind"] == "ConfigMap"]
+    assert {each["metadata"]["labels"]["grafana_dashboard"] for each in maps} == {"1"}
+    shipped = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
+    assert shipped == {path.name: json.loads(path.read_text()) for path in (ROOT / "grafana/dashboards").iterdir()}

@@ -57,3 +57,19 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# The rules of deploy/prometheus/rules.yml. Needs the Prometheus Operator, and serviceMonitor.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for each dashboard of grafana/dashboards, labelled for Grafana's sidecar.
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+kubernetes:
+  # Read pods as jobs. The collector's account may then list the pods of every namespace.
+  enabled: false
+  # Set the FabricwatchNetworkFault condition of nodes. The account may then also list nodes, and patch their status.
+  nodeCondition: false

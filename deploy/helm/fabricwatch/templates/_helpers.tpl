@@ -18,8 +18,7 @@ app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 
 {{- define "fabricwatch.pod" -}}
-automountServiceAccountToken: false
-{{- /* Service links would set FABRICWATCH_* variables, which the collector reads as settings. */}}
+{{- /* Service links would set FABRICWATCH_* variables, which the collector reads as settings. */ -}}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 {{- end -}}
@@ -41,6 +40,10 @@ imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
     {{- $files = append $files (printf "/etc/fabricwatch/topology/%s" .) -}}
   {{- end -}}
   {{- $_ := set $config "topology" $files -}}
+{{- end -}}
+{{- if .Values.kubernetes.enabled -}}
+  {{- $account := "/var/run/secrets/kubernetes.io/serviceaccount" -}}
+  {{- $_ := set $config "kubernetes" (dict "service_account" $account "node_condition" .Values.kubernetes.nodeCondition) -}}
 {{- end -}}
 {{- toYaml (mergeOverwrite $config (deepCopy .Values.collector.config)) -}}
 {{- end -}}

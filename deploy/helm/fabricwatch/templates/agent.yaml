@@ -22,6 +22,7 @@ spec:
       {{- end }}
     spec:
       {{- include "fabricwatch.pod" . | nindent 6 }}
+      automountServiceAccountToken: false
       nodeSelector: {{ toJson $agent.nodeSelector }}
       tolerations: {{ toJson $agent.tolerations }}
       # Only in the host's network namespace do /sys and ethtool show the host's NICs.

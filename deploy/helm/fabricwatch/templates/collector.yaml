@@ -18,6 +18,10 @@ spec:
         checksum/config: {{ include "fabricwatch.config" . | sha256sum | quote }}
     spec:
       {{- include "fabricwatch.pod" . | nindent 6 }}
+      automountServiceAccountToken: {{ .Values.kubernetes.enabled }}
+      {{- if .Values.kubernetes.enabled }}
+      serviceAccountName: {{ include "fabricwatch.name" . }}
+      {{- end }}
       nodeSelector: {{ toJson $collector.nodeSelector }}
       tolerations: {{ toJson $collector.tolerations }}
       terminationGracePeriodSeconds: 60
