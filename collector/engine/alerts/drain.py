@@ -43,6 +43,11 @@ def advise(scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSet
     return {alert.id: advice for alert, place in ranked if (advice := adviser.advise(alert, place))}
 
 
+def most_hosts(scene: Scene, settings: DrainSettings) -> int:
+    """How many may be drained at once."""
+    return max(settings.always_allowed, int(settings.max_share * (scene.fabric.role == HOST).sum()))
+
+
 def lies_outside(scene: Scene, alert: Alert) -> bool:
     """All that has the fault is outside the fabric."""
     own = scene.fabric.row(alert.device, alert.port) if alert.port else None
@@ -68,7 +73,7 @@ class _Adviser:
         self._links: set[int] = set()
         self._hosts: set[int] = set()
         self._most_links = max(settings.always_allowed, int(settings.max_share * len(scene.fabric.uplinks)))
-        self._most_hosts = max(settings.always_allowed, int(settings.max_share * (scene.fabric.role == HOST).sum()))
+        self._most_hosts = most_hosts(scene, settings)
 
     def advise(self, alert: Alert, place: int) -> Advice | None:
         """One alert can stand for several cables or hosts, and its repair takes out all of them."""
