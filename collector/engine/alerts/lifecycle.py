@@ -51,6 +51,17 @@ class Lifecycle:
     def placed(self) -> list[tuple[Alert, int]]:
         return [(entry.alert, entry.place) for entry in self._open.values() if entry.place is not None]
 
+    def last_signs(self) -> list[tuple[Alert, float]]:
+        """Each firing alert, and when this process last saw its fault."""
+        return [(entry.alert, entry.seen_at) for entry in self._open.values()]
+
+    def set_next_step(self, alert_id: str, action: str | None) -> None:
+        entry = self._open[alert_id]
+        entry.next_step = action
+        if action:
+            entry.worst = entry.worst and entry.worst._replace(wording=entry.worst.wording | {"action": action})
+            self.amend(alert_id, action=action)
+
     def take_changes(self) -> list[Alert]:
         changed, self._changed = self._changed, {}
         return list(changed.values())

@@ -42,6 +42,7 @@ class OpenAlert:
     worst: Worst | None = None
     returns_within_s: float = 0.0
     returned_at: float | None = None  # when a fault that keeps returning last did so
+    next_step: str | None = None  # after a repair, it stands in for the detector's action
 
     @property
     def last_sign(self) -> float:
@@ -84,6 +85,7 @@ class OpenAlert:
     def refresh(self, scene: Scene, fault: Fault) -> bool:
         """Describe the fault anew. Returns whether the alert is to be published."""
         before, account = self.alert, fault.account()
+        account.action = self.next_step or account.action
         reword = account.confidence >= self.confidence
         self.alert = describe(scene, before, fault, account, reword)
         self.confidence, self.described_at = max(self.confidence, account.confidence), fault.seen_at

@@ -19,7 +19,11 @@ def serial_of(fabric: Fabric, row: int) -> str | None:
     if port is None or not port.module_serial or not (declaration := fabric.node_of(row).declaration):
         return None
     sharing = sum(each.module_serial == port.module_serial for each in declaration.ports)
-    return port.module_serial if sharing <= _MOST_LANES and not _PLACEHOLDER.fullmatch(port.module_serial) else None
+    return port.module_serial if is_serial(port.module_serial, sharing) else None
+
+
+def is_serial(text: str, ports_that_give_it: int) -> bool:
+    return ports_that_give_it <= _MOST_LANES and not _PLACEHOLDER.fullmatch(text)
 
 
 def module_in(fabric: Fabric, row: int) -> str:

@@ -9,6 +9,7 @@ class Implications:
 
     fails_cable: bool = False  # in `report`, where the alert is at a port
     takes_out_cable: bool = False  # its repair does, so it gets advice on whether that is safe now
+    blames_parts: bool = False  # where one repair cures nothing, the next part of the cable is to be tried
     drains_host: bool = False  # a host that has it is unfit for new jobs
     downs_links: bool = False  # the links of its places are down
     spreads_pauses: bool = False  # its victims form a tree that the map can trace
@@ -20,7 +21,7 @@ class Implications:
     def given(self, cause: str | None) -> "Implications":
         if cause not in self.good_cable_causes:
             return self
-        return replace(self, fails_cable=False, takes_out_cable=False, downs_links=False)
+        return replace(self, fails_cable=False, takes_out_cable=False, blames_parts=False, downs_links=False)
 
 
-CABLE_FAULT = Implications(fails_cable=True, takes_out_cable=True, drains_host=True)
+CABLE_FAULT = Implications(fails_cable=True, takes_out_cable=True, blames_parts=True, drains_host=True)

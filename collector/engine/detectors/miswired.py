@@ -1,6 +1,7 @@
 """Cables that are not where the plan has them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,7 +26,7 @@ class Settings(Tuning):
 class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
-    implies = CABLE_FAULT
+    implies = replace(CABLE_FAULT, blames_parts=False)
     needs = (PLAN, NEIGHBORS)
 
     def __init__(self, settings: Settings) -> None:
