@@ -43,6 +43,7 @@ class CableReport:
         self._places = Places(scene.fabric, self._inventory)
         self._in_plan = (scene.fabric.planned == scene.fabric.peer) & (scene.fabric.peer != NONE)
         self._signals = {name: scene.last(name).copy() for name in SIGNALS_READ}
+        self._ignored = scene.ignored.copy()
         self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
         self._bad_ber: float = side.diagnoser.detectors["bad_link"].settings.ber
 
@@ -90,6 +91,7 @@ class CableReport:
         return (self._describe(cable) | {"earlier_incidents": earlier.get(cable, 0)} for cable in cables)
 
     def _find_doubts(self, checks: Checks) -> Iterator[Objection]:
+        yield Objection(self._ignored, "{port} is ignored in the config, so it raises no alert.")
         if self._runs_to_now:
             yield from checks.doubts_of_now(self._inventory, self._bad_ber)
         else:

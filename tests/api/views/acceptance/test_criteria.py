@@ -117,6 +117,13 @@ def test_a_past_period_is_judged_by_what_was_seen_then(site):
     assert past["gpu1"]["earlier_incidents"] == 0
 
 
+def test_a_cable_that_the_config_ignores_never_passes(tmp_path):
+    with Site(tmp_path, {"ignore": [{"device": "gpu2"}]}).running() as site:
+        site.play(12)
+        assert site.verdicts(since="10m") == site.verdicts(**SHORT, until="1m") == ALL_PASS | {"gpu2": "unknown"}
+        assert "is ignored in the config" in site.cables(since="10m")["gpu2"]["reason"]
+
+
 def test_a_lone_port_passes_the_plain_report_but_no_acceptance(tmp_path):
     declaration = Declaration("sw", (Port("p1"),), (Column("crc_errors"),))
     with Collector(tmp_path) as collector:
