@@ -93,6 +93,9 @@ _NVOS = {name: place for name, place in _CUMULUS.items() if place[1].startswith(
 _MODULE_NAME = (_INTERFACE, "state/transceiver")
 _DESCRIPTION = (_INTERFACE, "state/description")
 _SERIAL = (_MODULE, "transceiver/state/serial-no")
+_MAKE = tuple(
+    (_MODULE, path) for path in ("transceiver/state/vendor", "transceiver/state/vendor-part", "state/firmware-version")
+)
 _NEIGHBOR = (_LLDP, "neighbors/neighbor[id=1]/state/system-name")
 _NEIGHBOR_PORT = (_LLDP, "neighbors/neighbor[id=1]/state/port-id")
 
@@ -125,7 +128,7 @@ class Dialect:
 
     def has(self, path: LeafPath) -> bool:
         """Whether its models hold this path, whatever the keys."""
-        places = [*self.places.values(), _MODULE_NAME, _DESCRIPTION, _SERIAL, _NEIGHBOR, _NEIGHBOR_PORT]
+        places = [*self.places.values(), _MODULE_NAME, _DESCRIPTION, _SERIAL, *_MAKE, _NEIGHBOR, _NEIGHBOR_PORT]
         entries = _entries("", "")
         return any(
             all(
@@ -142,6 +145,7 @@ class Dialect:
             yield _DESCRIPTION, port.description
         if port.module_serial:
             yield _SERIAL, port.module_serial
+        yield from ((place, text) for place, text in zip(_MAKE, port.make, strict=True) if text)
         if self.infiniband:
             is_active = readings.get("oper_up", 1) and readings.get("subnet_active", 1)
             yield _CUMULUS["oper_up"], "UP" if is_active else "DOWN"

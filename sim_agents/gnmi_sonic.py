@@ -11,7 +11,13 @@ Table: TypeAlias = dict[str, dict[str, str]]
 TABLES = {
     "COUNTERS_DB": ("COUNTERS/Ethernet*", "COUNTERS/Ethernet*/Queues", "COUNTERS/Ethernet*/Pfcwd"),
     "APPL_DB": ("PORT_TABLE", "LLDP_ENTRY_TABLE"),
-    "STATE_DB": ("PORT_TABLE", "TRANSCEIVER_INFO", "TRANSCEIVER_DOM_SENSOR", "TRANSCEIVER_DOM_THRESHOLD"),
+    "STATE_DB": (
+        "PORT_TABLE",
+        "TRANSCEIVER_INFO",
+        "TRANSCEIVER_FIRMWARE_INFO",
+        "TRANSCEIVER_DOM_SENSOR",
+        "TRANSCEIVER_DOM_THRESHOLD",
+    ),
 }
 # `#` stands for a priority or a bin. Broadcom's chips count no pause time.
 _PORT_COUNTERS = {
@@ -108,7 +114,12 @@ class Databases:
             info = {"serial": port.module_serial, "media_lane_count": str(len(_lane_powers(values, "rx")) or "N/A")}
             self.tables["STATE_DB", "TRANSCEIVER_DOM_SENSOR"][port.name] = sensors | warmth
             self.tables["STATE_DB", "TRANSCEIVER_DOM_THRESHOLD"][port.name] = limits
-            self.tables["STATE_DB", "TRANSCEIVER_INFO"][port.name] = info
+            vendor, part_number, firmware = (text or "N/A" for text in port.make)
+            self.tables["STATE_DB", "TRANSCEIVER_INFO"][port.name] = info | {
+                "manufacturer": vendor,
+                "model": part_number,
+            }
+            self.tables["STATE_DB", "TRANSCEIVER_FIRMWARE_INFO"][port.name] = {"active_firmware": firmware}
 
 
 def _alias(port: Port) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from collector.model.arrays import Bools, Cells
 from collector.model.catalogue import CATALOGUE, FEC_BINS, is_counter
-from collector.model.samples import Column, Declaration, Port, Report
+from collector.model.samples import Column, Declaration, Make, Port, Report
 from sim_agents.clocks import Clocks
 from sim_agents.conditions import LANES, Conditions
 from sim_agents.exporters import AVERAGED, Averages, Cache
@@ -31,6 +31,9 @@ _LINK_RETRY = ["infiniband", "link_retry", "subnet_active", "lanes", "medium", "
 _NVLINK = ["nvlink_replays", "nvlink_recoveries"]
 _LOST_OR_REPEATED = 0.003  # of the reports, each
 _CLEAR_EVERY_S = _ZERO_READ_EVERY_S = 8 * 3600.0  # per device
+
+
+_MAKES = (Make("SIMULATED", "SIM-DR4", "1.0"), Make("SIMULATED", "SIM-DR4", "1.1"), Make("SIMULATED", "SIM-FR4", "2.0"))
 
 
 class Readout:
@@ -176,7 +179,7 @@ class Readout:
                 network.ends[self._neighbors.get(port, network.peer[port])] if sees_neighbor[port] else None,
                 f"SIM{network.module[port]:07}" if network.optical[port] else "",
                 domain=network.domains[port],
-            )
+            ).with_make(_MAKES[network.module[port] % len(_MAKES)] if network.optical[port] else Make())
             for port in range(rows.start, rows.stop)
         )
 

@@ -13,6 +13,7 @@ from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.parsing import infiniband
 from collector.parsing.counters import parse_counter
+from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label
 from collector.parsing.saved_text import read_head, read_text
 from collector.sources.hosts.reading import Reading, blocks, labelled, real
@@ -97,6 +98,7 @@ def _read_database(run: Run, text: str, source: str) -> None:
             run.readings[end].errors_unreadable = True
     for row in database.rows("CABLE_INFO"):
         run.subnet.port(end := row.end()).module_serial = cleaned_label(row.text("SN"))
+        run.subnet.port(end).module_make = read_make(*map(row.text, ("Vendor", "PN", "FWVersion")))
         run.readings[end].values |= modules.temperature("module_temp_c", row.text("Temperature"))
     for row in database.rows("PHY_DB16"):
         run.subnet.port(end := row.end())
@@ -124,6 +126,7 @@ def _read_cables(run: Run, text: str, source: str) -> None:
         fields, reading = labelled(block), run.readings[end]
         serial = cleaned_label(fields.get("sn", ""))
         run.subnet.port(end).module_serial = "" if serial in ("NA", "N/A") else serial
+        run.subnet.port(end).module_make = read_make(*(fields.get(name, "") for name in ("vendor", "pn", "fw version")))
         reading.values |= modules.medium(fields.get("type", ""))
         reading.values |= modules.temperature("module_temp_c", fields.get("temperature", ""))
         reading.values |= modules.temperature("module_temp_high_c", fields.get("alarmtemperaturehighthresh", ""))

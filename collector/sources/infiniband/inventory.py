@@ -119,7 +119,10 @@ class Inventory:
         for number, port in node.ports.items():
             was = known.ports.setdefault(number, port)
             was.label, was.guid, was.peer = port.label or was.label, port.guid or was.guid, port.peer or was.peer
-            was.module_serial = port.module_serial or was.module_serial
+            if port.module_serial in ("", was.module_serial):
+                was.module_make = port.module_make.filled_from(was.module_make)
+            else:
+                was.module_serial, was.module_make = port.module_serial, port.module_make
 
     def _name_newcomers(self, subnet: Subnet) -> None:
         """A node keeps its name when a namesake turns up, and gives it up to one that has replaced it."""
@@ -188,7 +191,8 @@ class Inventory:
         else:
             aliases = [str(end.number)]
         neighbor = endpoints[port.peer] if port.peer else None
-        return Port(name, neighbor, port.module_serial, aliases=tuple(each for each in aliases if each != name))
+        other_names = tuple(each for each in aliases if each != name)
+        return Port(name, neighbor, port.module_serial, aliases=other_names).with_make(port.module_make)
 
     def _roles(self, endpoints: Mapping[End, Endpoint]) -> dict[str, Role]:
         nodes, neighbors = self._known.nodes, defaultdict(list)

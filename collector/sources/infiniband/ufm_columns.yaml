@@ -14,6 +14,9 @@ link_partner_node_guid: peer_guid
 link_partner_port_num: peer_port_number
 link_partner_description: peer_description
 Cable_SN: module_serial
+cable_vendor: module_vendor
+Cable_PN: module_part_number
+cable_fw_version: module_firmware
 cable_type: cable_type
 
 phy_state: physical_state

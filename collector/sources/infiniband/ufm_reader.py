@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from collector.model.arrays import Floats, Ints
 from collector.model.errors import InputError
 from collector.model.samples import Report
+from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label
 from collector.parsing.tables import NOT_REPORTED
 from collector.sources.infiniband.inventory import NO_ROW, Inventory
@@ -146,7 +147,7 @@ def _cut(rows: Ints, ports: Ints, times: Floats) -> Iterator[Ints]:
 
 def _subnet(identity: pa.Table) -> tuple[Subnet, list[End]]:
     subnet, ends, peers = Subnet(), [], []
-    for guid, number, port_guid, label, description, peer_guid, peer_number, peer_description, serial in zip(
+    for guid, number, port_guid, label, description, peer_guid, peer_number, peer_description, serial, *make in zip(
         *(identity[name].to_pylist() for name in IDENTITY), strict=True
     ):
         ends.append(end := End(guid_of(guid), int(number)))
@@ -154,6 +155,7 @@ def _subnet(identity: pa.Table) -> tuple[Subnet, list[End]]:
         port = subnet.port(end)
         port.guid = guid_of(port_guid) if port_guid else ""
         port.label, port.module_serial = cleaned_label(label or ""), cleaned_label(serial or "")
+        port.module_make = read_make(*(text or "" for text in make))
         if peer_guid and peer_number and (peer := End(guid_of(peer_guid), int(peer_number))) != end:
             peers.append((end, peer, peer_description))
     for end, peer, description in peers:  # after the nodes' own descriptions, which are fresher

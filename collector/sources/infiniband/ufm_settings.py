@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, TypeAlias
 from pydantic import Field, field_validator
 
 from collector.model.catalogue import CATALOGUE
-from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
+from collector.model.samples import MAKE_FIELDS, MAX_INTERVAL_S, MIN_INTERVAL_S
 from collector.parsing.documents import read_yaml
 from collector.sources.http import HttpSource
 from collector.sources.mapping import Rule
@@ -25,6 +25,7 @@ IDENTITY = (
     "peer_port_number",
     "peer_description",
     "module_serial",
+    *MAKE_FIELDS,
 )
 _CODES = ("port_state", "physical_state", "width", "lane_speed", "fec_mode", "cable_type")
 

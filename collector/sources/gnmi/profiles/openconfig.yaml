@@ -17,6 +17,9 @@ subscribe:
     paths:
       - /components/component[name=*]/transceiver
       - /components/component[name=*]/state/temperature
+  firmware:
+    paths:
+      - /components/component[name=*]/state/firmware-version
   lldp:
     paths:
       - /lldp/interfaces/interface[name=*]/neighbors
@@ -73,6 +76,9 @@ leaves:
     map:
       state/temperature/instant: module_temp_c
       transceiver/state/serial-no: module_serial
+      transceiver/state/vendor: module_vendor
+      transceiver/state/vendor-part: module_part_number
+      state/firmware-version: module_firmware
       transceiver/state/connector-type:
         name: medium
         values: {DAC_CONNECTOR: 1, AOC_CONNECTOR: 3, LC_CONNECTOR: 3, MPO_CONNECTOR: 3, SC_CONNECTOR: 3, "*": null}

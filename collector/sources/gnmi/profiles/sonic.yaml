@@ -21,6 +21,10 @@ subscribe:
       - /TRANSCEIVER_INFO
       - /TRANSCEIVER_DOM_SENSOR
       - /TRANSCEIVER_DOM_THRESHOLD
+  firmware:
+    target: STATE_DB
+    paths:
+      - /TRANSCEIVER_FIRMWARE_INFO
   running:
     target: STATE_DB
     paths:
@@ -90,9 +94,16 @@ leaves:
       lldp_rem_port_id: neighbor_port
       lldp_rem_port_desc: neighbor_port_description
 
+  - under: /TRANSCEIVER_FIRMWARE_INFO/{port}
+    map:
+      active_firmware: module_firmware
+
   - under: /TRANSCEIVER_INFO/{port}
     map:
       serial: module_serial
+      manufacturer: module_vendor
+      model: module_part_number
+      active_firmware: module_firmware  # releases without the table above
       media_lane_count: module_lane_count
       specification_compliance:  # an active cable may be copper or fibre
         name: medium

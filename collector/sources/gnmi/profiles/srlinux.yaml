@@ -57,6 +57,8 @@ leaves:
   - under: /interface[name={port}]/transceiver
     map:
       serial-number: module_serial
+      vendor: module_vendor
+      vendor-part-number: module_part_number
       temperature/latest-value: module_temp_c
       temperature/high-warning-threshold: module_temp_high_c
       channel[index={lane}]/input-power/latest-value: rx_power_dbm_lane{lane}
