@@ -1,10 +1,10 @@
-"""Work that was done on a cable, and whether it held."""
+"""Work that was done on a cable and whether it held, and the stays of modules in their ports."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from collector.model.samples import Endpoint
+from collector.model.samples import Endpoint, Make
 
 Action: TypeAlias = Literal["cleaned", "reseated", "replaced_module", "replaced_cable", "other"]
 Status: TypeAlias = Literal["soaking", "verified", "reopened"]
@@ -36,9 +36,34 @@ class Repair:
     at_both_ends: bool = False  # the far end reported the same two serials
 
     @property
+    def end(self) -> Endpoint:
+        return Endpoint(self.device, self.port)
+
+    @property
     def ends(self) -> list[Endpoint]:
         far = [Endpoint(self.peer_device, self.peer_port)] if self.peer_device and self.peer_port else []
-        return [Endpoint(self.device, self.port), *far]
+        return [self.end, *far]
+
+
+class Stay(NamedTuple):
+    """One module's time in one port, as far as the collector saw it."""
+
+    device: str
+    port: str
+    serial: str
+    vendor: str
+    part_number: str
+    firmware: str
+    since: float
+    until: float | None = None  # None while the port reports it
+
+    @property
+    def make(self) -> Make:
+        return Make(self.vendor, self.part_number, self.firmware)
+
+    @property
+    def end(self) -> Endpoint:
+        return Endpoint(self.device, self.port)
 
 
 def standing(repairs: Iterable[Repair]) -> list[Repair]:

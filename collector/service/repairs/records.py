@@ -29,3 +29,10 @@ def read_repairs(records: Records) -> list[Repair]:
         elif data:
             repairs.setdefault(repair_id(key), Repair(id=repair_id(key), action="replaced_module", **data))
     return sorted(repairs.values(), key=lambda repair: (repair.at, repair.recorded_at or 0, repair.id))
+
+
+def rewritten(repairs: list[Repair], records: Records) -> list[Event]:
+    """The events that store these repairs, and remove the keys that they had before they had ids."""
+    ids = {repair.id for repair in repairs}
+    former = [key for key, data in records.items() if data and "id" not in data and repair_id(key) in ids]
+    return [*map(repair_event, repairs), *(Event("repair", key, None) for key in former)]
