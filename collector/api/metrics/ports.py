@@ -116,7 +116,7 @@ class PortSnapshot:
             health = np.append(judged.ports, Health.UNKNOWN)[self._far_ends.rows].astype(float)
         else:  # a shard has no alerts, only its own findings
             suspicion = state.column(SUSPICION)[rows]
-            health = np.where(live & (suspicion > 0), suspicion, health_without_alerts(live, read))
+            health = np.where(live & (np.abs(suspicion) > 0), suspicion, health_without_alerts(live, read))
         if exports_all(mode, len(rows)):
             chosen: Ints = np.arange(len(rows))
         else:

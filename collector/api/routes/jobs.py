@@ -116,7 +116,7 @@ async def get_impact(
     def judge() -> dict[str, Any]:
         from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
 
-        return impact(fabric_side.history, fabric_side.ledger, paths, start, end)
+        return impact(fabric_side.history, fabric_side.ledger.alerts, paths, start, end)
 
     answer = await run_in_threadpool(judge)
     alerts = [presented(service, alert) for alert in answer["alerts"]]

@@ -93,6 +93,8 @@ def _is_well(scene: Scene, rows: Ints) -> Bools:
 
 def _doubt(scene: Scene, node: Node) -> str | None:
     """What keeps a node without an alert from being called healthy."""
+    if scene.ignored_devices[node.index]:
+        return f"The config ignores {node.name}."
     if node.declaration and not scene.reporting[node.index]:
         return "It is silent."
     rows = _links_in_use(scene, node)
@@ -104,6 +106,8 @@ def _doubt(scene: Scene, node: Node) -> str | None:
 
 
 def _doubt_of_link(scene: Scene, row: int) -> str | None:
+    if scene.ignored[row]:
+        return f"The config ignores {scene.name(row)}."
     both = [end for end in ends(scene, [row]) if scene.reporting[scene.fabric.owner[end]]]
     if not both:
         return "Neither it nor all its switches report."

@@ -56,6 +56,7 @@ class FabricHealth:
         fabric = scene.fabric
         self.ports = health_without_alerts(scene.reporting[fabric.owner], scene.last)
         self.devices: Ints = np.where(scene.reporting, np.int8(Health.OK), np.int8(Health.UNKNOWN))
+        self.ports[scene.ignored], self.devices[scene.ignored_devices] = Health.UNKNOWN, Health.UNKNOWN
         self.marks: list[Mark] = []
         self.port_marks: list[tuple[Alert, list[int]]] = []  # the rows that each alert colours
         for alert in firing:

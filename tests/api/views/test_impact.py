@@ -164,6 +164,13 @@ def test_a_job_is_not_cleared_while_a_counter_of_its_links_is_stuck(tmp_path):
         assert at_fault(fabric.collector, nodes="gpu02", since="1m") == "no"
 
 
+def test_a_job_is_not_cleared_on_a_link_that_the_config_ignores(tmp_path):
+    with cluster(tmp_path, {"ignore": [{"device": "leaf0", "port": "swp1"}]}, warm_s=30) as site:
+        answer = site.start(on_it="gpu0", beside="gpu1").play(30).impact("on_it")
+        assert (answer["network_at_fault"], unseen(answer)["ignored", True]) == ("unknown", ["gpu0"])
+        assert site.verdict("beside") == "no"
+
+
 def test_a_restart_changes_no_verdict_and_its_own_gap_is_unwatched(tmp_path):
     with cluster(tmp_path, silent=SWITCHES) as site:
         site.start(clean="gpu[2-3]", hit="gpu[0-1]").drop_twice("gpu1 mlx5_0", timeouts=30_000)

@@ -71,6 +71,18 @@ def test_a_node_whose_agent_gives_no_value_is_not_healthy(tmp_path):
         assert (status(fabric, "gpu01"), status(fabric, "gpu02")) == ("unknown", "healthy")
 
 
+def test_what_the_config_ignores_is_never_called_well(tmp_path):
+    with toy_fabric(tmp_path, {"ignore": [{"device": "gpu01"}, {"device": "leaf1", "port": "swp2"}]}) as fabric:
+        reasons = [fabric.get("check", node=node)["reason"] for node in ("gpu01", "gpu02")]
+        assert reasons == ["The config ignores gpu01.", "The config ignores gpu02 eth0."]
+        assert [status(fabric, node) for node in ("gpu01", "gpu02", "gpu03")] == ["unknown", "unknown", "healthy"]
+        ports, devices = fabric.get("ports")["ports"], fabric.get("devices")["devices"]
+    assert {(each["device"], each["port"]) for each in ports if each["health"] != "ok"} == {
+        *(("gpu01", "eth0"), ("leaf1", "swp1"), ("gpu02", "eth0"), ("leaf1", "swp2"))
+    }
+    assert [each["name"] for each in devices if each["health"] != "ok"] == ["gpu01"]
+
+
 def verified(fabric, node):
     """The exit code of `check --verified`."""
     return main(["check", node, "--verified", "--http", fabric.collector.url, "--timeout", "30"])

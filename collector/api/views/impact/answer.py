@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from collector.alerting.ledger import Ledger
 from collector.api.views.impact.blind_spots import BlindSpot, Watch
 from collector.api.views.impact.harm import Finding, Weighing
 from collector.api.views.impact.past import Past
@@ -17,14 +16,15 @@ from collector.store.history.history import History
 from collector.store.records import AlertQuery
 from collector.topology.names import NameIndex, device_key
 
+FindAlerts = Callable[[AlertQuery], list[dict[str, Any]]]
 _MOST_FINDINGS = 20
 
 
-def impact(history: History, ledger: Ledger, paths: JobPaths, since: float, until: float) -> dict[str, Any]:
+def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: float, until: float) -> dict[str, Any]:
     """It blocks."""
     past = Past(history, paths, min(since, until - 1), until)
     names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
-    alerts = ledger.alerts(AlertQuery(since=since, until=until, near=frozenset(map(device_key, names))))
+    alerts = find_alerts(AlertQuery(since=since, until=until, near=frozenset(map(device_key, names))))
     weighing, watch = Weighing(past, _speller(paths)), Watch(past)
     findings = weighing.findings(alerts)
     blinding = [alert for alert in alerts if implications(alert["kind"]).blinds and alert["port"]]

@@ -69,6 +69,9 @@ class Watch:
         if names := self.unwatched_nodes:
             text = f"{plural(len(names), 'node')} went unwatched for some of that time."
             yield self._with_times(BlindSpot("unwatched", text, _sorted(names), True))
+        if ignored := [link.near for link in self._past.links if link.near in self._paths.ignored]:
+            text = f"The config ignores {plural(len(ignored), 'link')} of the job, such as {ignored[0]}."
+            yield BlindSpot("ignored", text, _sorted({end.device for end in ignored}), True)
         watched = self._paths.nodes.keys() - set(names)
         cabled = {end.device for link in self._past.links for end in link.ends}
         if names := _sorted(watched - cabled):

@@ -34,6 +34,7 @@ class JobPaths:
     counting_retransmissions: set[str] = field(default_factory=set)
     cables: dict[Endpoint, Endpoint] = field(default_factory=dict)  # from a node's port to its far end
     outside: set[Endpoint] = field(default_factory=set)  # such as management ports, with their far ends
+    ignored: set[Endpoint] = field(default_factory=set)  # ports of the nodes that the config keeps from alerting
     leaves: set[str] = field(default_factory=set)
     uplinks: dict[Endpoint, Endpoint] = field(default_factory=dict)  # empty where the job has no need of them
     longest_interval_s: float = 0.0
@@ -80,6 +81,8 @@ class JobPaths:
         self.longest_interval_s = max(self.longest_interval_s, float(fabric.interval[node.index]))
         for row in node.ports.values():
             near, peer = fabric.endpoint(row), scene.peer(row)
+            if scene.ignored[row]:
+                self.ignored.add(near)
             if is_outside_fabric(scene, row):
                 self.outside |= {near} if peer == NONE else {near, fabric.endpoint(peer)}
             elif peer != NONE:
