@@ -1,0 +1,118 @@
+"""What to do about a cable that somebody has worked on already."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from collector.engine.alerts.compose import faulty_rows
+from collector.engine.analysis.modules import module_in, serial_of
+from collector.engine.detectors.registry import implications
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.model.alert import Alert
+from collector.model.repairs import Repair
+from collector.topology.ends import ByEnd, same_end
+
+# A fault that begins later than this after a repair is taken for a new one, and its advice starts afresh.
+SAME_TROUBLE_S = 7 * 86_400
+_MOST_TOLD = 4
+
+
+class _Step(Enum):
+    CLEAN = auto()
+    RESEAT = auto()
+    NEAR_MODULE = auto()
+    FAR_MODULE = auto()
+    CABLE = auto()
+    PORT = auto()
+
+
+class RepairsDone:
+    def __init__(self, repairs: Iterable[Repair] = ()) -> None:
+        """Oldest first."""
+        self._by_end = ByEnd(repairs, lambda repair: repair.ends)
+
+    def next_step(self, scene: Scene, alert: Alert, last_sign: float) -> str | None:
+        """None where the detector's own action stands."""
+        if not (alert.port and alert.faulty and implications(alert.kind).given(alert.cause).blames_parts):
+            return None
+        since = alert.started_at - SAME_TROUBLE_S
+        done = [repair for repair in self._by_end.at(alert.faulty[0].ends) if repair.at >= since]
+        row = scene.fabric.row(alert.device, alert.port) if done else None
+        if row is None or not _is_one_part(scene, alert, row):
+            return None
+        last = done[-1]
+        if last.status != "reopened" and max(last_sign, alert.detected_at) <= (last.soak_from or last.at):
+            return f"Done: {_told(last)}. Leave the link alone, unless its soak reopens that repair."
+        tried = ", ".join(dict.fromkeys(map(_told, done[-_MOST_TOLD:])))
+        step = _first_untried(scene, alert, row, done)
+        return f"{_wording(scene, row, step)} Tried, with no lasting cure: {tried}."
+
+
+def _is_one_part(scene: Scene, alert: Alert, row: int) -> bool:
+    """Work on one cable says nothing of a fault that several have, unless they leave from one module."""
+    fabric, rows = scene.fabric, faulty_rows(scene.fabric, alert)
+    modules = {serial_of(fabric, row), serial_of(fabric, scene.peer(row))} - {None}
+    return all(
+        each in (row, scene.peer(row)) or modules & {serial_of(fabric, each), serial_of(fabric, scene.peer(each))}
+        for each in rows
+    )
+
+
+def _first_untried(scene: Scene, alert: Alert, row: int, done: list[Repair]) -> _Step:
+    tried = {_step_of(scene, row, repair) for repair in done}
+    ruled_out = set(tried)
+    if tried & {_Step.NEAR_MODULE, _Step.FAR_MODULE, _Step.CABLE}:
+        ruled_out |= {_Step.CLEAN, _Step.RESEAT}  # a part that was just fitted is seated
+    elif _Step.RESEAT in tried:
+        ruled_out.add(_Step.CLEAN)
+    if alert.cause == "dirty_connector" and _Step.CLEAN not in tried:
+        ruled_out.discard(_Step.CLEAN)
+    serial = serial_of(scene.fabric, row)
+    if serial and serial == serial_of(scene.fabric, scene.peer(row)):  # its modules are fixed to the cable
+        ruled_out |= {_Step.CLEAN, _Step.NEAR_MODULE, _Step.FAR_MODULE}
+    return next(step for step in _order(scene, alert, row) if step not in ruled_out)
+
+
+def _order(scene: Scene, alert: Alert, row: int) -> list[_Step]:
+    """From the cheapest step to the dearest, unless the light has shown which part is at fault."""
+    if alert.cause == "damaged_fiber":
+        return [_Step.CABLE, _Step.NEAR_MODULE, _Step.FAR_MODULE, _Step.PORT]
+    if alert.cause == "failing_transmitter":
+        near_faded = scene.value("tx_drop_db", row) > max(0, scene.value("tx_drop_db", scene.peer(row)))
+        modules = [_Step.NEAR_MODULE, _Step.FAR_MODULE] if near_faded else [_Step.FAR_MODULE, _Step.NEAR_MODULE]
+        return [*modules, _Step.CABLE, _Step.PORT]
+    return list(_Step)
+
+
+def _step_of(scene: Scene, row: int, repair: Repair) -> _Step | None:
+    if repair.action == "replaced_module":
+        return _Step.NEAR_MODULE if same_end(repair.end, scene.fabric.endpoint(row)) else _Step.FAR_MODULE
+    return {"cleaned": _Step.CLEAN, "reseated": _Step.RESEAT, "replaced_cable": _Step.CABLE}.get(repair.action)
+
+
+def _wording(scene: Scene, row: int, step: _Step) -> str:
+    peer = scene.peer(row)
+    here, there = scene.name(row), scene.name(peer)
+    near, far = module_in(scene.fabric, row), module_in(scene.fabric, peer)
+    far_device = "the far device" if peer == NONE else scene.fabric.node_of(peer).name
+    return {
+        _Step.CLEAN: f"Inspect and clean the connectors at {here} and at {there}.",
+        _Step.RESEAT: f"Reseat {near}, and {far}.",
+        _Step.NEAR_MODULE: f"Replace {near}.",
+        _Step.FAR_MODULE: f"Replace {far}.",
+        _Step.CABLE: f"Replace the cable between {here} and {there}.",
+        _Step.PORT: (
+            f"Suspect the port: move the cable from {here} to a spare port, and then try one of {far_device}."
+            " If that cures it, have the switch or adapter repaired."
+        ),
+    }[step]
+
+
+def _told(repair: Repair) -> str:
+    return {
+        "cleaned": "cleaning",
+        "reseated": "reseating",
+        "replaced_module": f"a new module in {repair.end}",
+        "replaced_cable": "a new cable",
+        "other": "other work",
+    }[repair.action]
