@@ -22,7 +22,6 @@ from collector.engine.fabric.recent import RecentSamples
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
-from collector.engine.fabric.watched import WatchedTime
 from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
 from collector.model.lateness import SilenceLimit
@@ -41,7 +40,6 @@ class FabricStage:
         self.timeline = Timeline(silence)
         self.progress = Progress(self.fabric)
         self.recent = RecentSamples(self.fabric)
-        self.watched = WatchedTime(self.fabric, silence)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self._averages = Averages(self.fabric)
@@ -58,7 +56,7 @@ class FabricStage:
         """The detectors stay, and with them what they have seen so far."""
         for detector in self._detectors:
             detector.settings = settings.get(detector.name) or detector.settings_type()
-        self.silence = self.timeline.silence = self.watched.silence = silence_limit(settings)
+        self.silence = self.timeline.silence = silence_limit(settings)
         self._selection, self._cached = Selection(self.fabric, ignore), {}
 
     def scene(self, now: float) -> Scene:
@@ -115,7 +113,6 @@ class FabricStage:
         for signal, values in zip(fabric.signals, update.summary, strict=True):
             signal[rows] = values  # twice as fast as one assignment in two dimensions
         counts = [len(node.declared_rows) for node in nodes]
-        self.watched.record(devices, update.times)
         self._averages.record(devices, counts, rows, update.times, update.summary)
         fabric.time[devices] = update.times
         self.recent.record(devices, counts, rows, update.times, update.summary)

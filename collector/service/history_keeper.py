@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from collector.engine.detectors.registry import silence_limit
 from collector.engine.diagnoser import Diagnoser
 from collector.model.history import DAY_S
 from collector.model.updates import Update
@@ -26,7 +25,7 @@ _IMPORT_ROOT = Path(__file__).parents[2]  # so that sealing runs this very code
 
 class HistoryKeeper:
     def __init__(self, runtime: Runtime, diagnoser: Diagnoser) -> None:
-        self._runtime, self._silence = runtime, silence_limit(runtime.config.detectors)
+        self._runtime, self._stage = runtime, diagnoser.stage
         self.history = History(runtime.config.data_dir / "history", runtime.clock)
         runtime.on_stop.callback(self.history.close)
         self._saved_at, self._saving_took_s = time.monotonic(), 0.0
@@ -63,7 +62,7 @@ class HistoryKeeper:
     def _record(self, update: Update) -> None:
         """In the engine's thread."""
         try:
-            self.history.record(update, self._silence)
+            self.history.record(update, self._stage.silence)
         except Exception as error:
             if not self._unrecorded:
                 log.exception("history failed to record an update; alerts carry on")
