@@ -4,7 +4,7 @@ Detectors know nothing of this. They still read an exempt port's signals, withou
 neighbours, and their faults are sifted afterwards.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -58,8 +58,11 @@ class Exemptions:
         return next((int(place) for place in fault.account().faulty if place in others), None) if others else None
 
     def _of(self, detector: Detector[Any]) -> tuple[Bools, Bools]:
+        scene = self._scene
+        if detector.settings.enabled and not detector.settings.varies("enabled"):
+            return scene.ignored, scene.ignored_devices
         if detector.name not in self._masks:
-            scene, rows = self._scene, np.flatnonzero(self._scene.fabric.owner != NONE)
+            rows = np.flatnonzero(scene.fabric.owner != NONE)
             enabled = np.broadcast_to(detector.tuned("enabled", scene, rows), len(rows))
             exempt = scene.ignored.copy()
             exempt[rows[~enabled]] = True
@@ -69,12 +72,17 @@ class Exemptions:
         return self._masks[detector.name]
 
 
-def why_exempt(scene: Scene, detector: Detector[Any], place: int | None) -> str | None:
-    """In words that end an alert. None if the place is not exempt."""
+def why_exempt(scene: Scene, detector: Detector[Any], place: int | None, rows: Sequence[int] = ()) -> str | None:
+    """In words that end an alert. None if its place is not exempt, nor all the `rows` that have the fault."""
     if not detector.settings.ever_enabled:
         return f"{detector.name} is switched off in the config. The fault may still be there."
-    if place is None or not may_be_exempt(scene, detector) or not scene.view(Exemptions).covers(detector, place):
+    if place is None or not may_be_exempt(scene, detector):
         return None
+    covers = partial(scene.view(Exemptions).covers, detector)
+    if not covers(place):
+        if not (rows and all(map(covers, rows))):
+            return None
+        place = rows[0]
     selection, index = scene.selection, device_place(place)
     name = scene.name(place) if place > NONE else scene.fabric.nodes[index].name
     for names, reason in selection.ignore:
