@@ -9,6 +9,7 @@ from collector.api.security import Tokens, check_exposure
 from collector.daemon.roles import role_for
 from collector.engine.analysis.fault import plural
 from collector.parsing.certificates import serving
+from collector.parsing.documents import read_yaml
 from collector.parsing.secrets import read_secret, trusting
 from collector.service.config import Config
 from collector.service.pollers import Configured, check_credentials, configured_pollers
@@ -43,7 +44,7 @@ def prepare(config: Config, polled: Sequence[Configured] = ()) -> Prepared:
     if has_port_side:
         check_credentials(config)
     if has_fabric_side:
-        _check_slurm(config)
+        _check_schedulers(config)
     return Prepared(
         config,
         Tokens(config.http),
@@ -67,7 +68,11 @@ def check(config: Config) -> str:
     return f"The config is valid: {', '.join(plural(len(found), noun) for noun, found in counts.items())}."
 
 
-def _check_slurm(config: Config) -> None:
+def _check_schedulers(config: Config) -> None:
+    if config.kubernetes.kubeconfig:
+        read_yaml(config.kubernetes.kubeconfig)
+    if config.kubernetes.service_account:
+        read_secret(config.kubernetes.service_account / "token")
     if config.slurm.token_file:
         read_secret(config.slurm.token_file)
     if config.slurm.ca:

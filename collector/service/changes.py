@@ -16,9 +16,9 @@ _RELOADED = frozenset(
         *("grpc.identities", "http.read_token_file", "http.write_token_file"),
     }
 )
-# These may name other files, but a listener cannot take up or give up TLS, or the asking for certificates.
+# These may take another value, but what they switch on cannot start or stop.
 _RELOADED_WHILE_SET = frozenset(
-    {"grpc.tls.cert", "grpc.tls.key", "grpc.tls.client_ca", "http.tls.cert", "http.tls.key"}
+    {"grpc.tls.cert", "grpc.tls.key", "grpc.tls.client_ca", "http.tls.cert", "http.tls.key", "history.max_mb"}
 )
 
 
