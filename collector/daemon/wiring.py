@@ -64,6 +64,10 @@ class Daemon:
             runtime.every(60, release_free_memory)
             if isinstance(clock, SteadyClock):
                 runtime.every(1, lambda: clock.tend(runtime.health))
+            if config.kubernetes.node_condition and service.fabric_side:
+                from collector.daemon.node_conditions import NodeConditions  # its client is an extra
+
+                runtime.every(config.kubernetes.interval_s, NodeConditions(runtime, service.fabric_side).update)
             runtime.start_jobs()
             self.http_url = http.url
             log.info("HTTP on %s%s", http.url, f", gRPC on {side.grpc.address}" if (side := service.port_side) else "")
