@@ -143,7 +143,9 @@ class CounterBank:
             amount = np.where(compared, amount, np.nan)
 
         if self._doubts or odd.any():
-            amount[odd] = np.nan
+            # A leap from zero shows that the reading before was a blank, so its other zeros were no counts either.
+            was_blank = (odd & (before == 0)).any(axis=1, keepdims=True) & (before == 0) & (amount > 0)
+            amount[odd | was_blank] = np.nan
             seconds = np.broadcast_to(seconds, values.shape).copy()
             readings = [np.broadcast_to(each, values.shape) for each in (before, then, values, now, compared, fastest)]
             for row in np.flatnonzero(odd.any(axis=1) | np.isin(slots, list(self._doubts))).tolist():

@@ -157,3 +157,10 @@ def test_a_stray_zero_on_a_port_that_has_always_been_idle_invents_no_pause():
     for total in (4e6, 4e6, 4e6, 0, 4e6, 4e6):
         scraper.read(tx_bytes=total * 1e6, pfc_rx_pause_us_p3=total)
     assert not any(share > 0 for share in scraper.signal("paused", last=6))
+
+
+def test_a_blank_first_reading_invents_no_pause():
+    scraper = Scraper("tx_bytes", "pfc_rx_pause_us_p3")
+    for total in (0, 4e6):
+        scraper.read(tx_bytes=total * 1e9, pfc_rx_pause_us_p3=total)
+    assert not scraper.signal("paused")[0] > 0
