@@ -16,7 +16,7 @@ def add_client_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--http", default=DEFAULT_HTTP, metavar="H:P", help=f"the collector's address or URL (default {DEFAULT_HTTP})"
     )
-    parser.add_argument("--token-file", type=Path, metavar="F", help="holds the read token; or set FABRICWATCH_TOKEN")
+    parser.add_argument("--token-file", type=Path, metavar="F", help="holds the token; or set FABRICWATCH_TOKEN")
     parser.add_argument("--tls-ca", type=Path, metavar="F", help="use HTTPS, and trust this CA")
 
 
@@ -49,21 +49,29 @@ class Client:
         return json.loads(self.get(route, "application/json", query))
 
     def get(self, route: str, media_type: str, query: dict[str, Any]) -> bytes:
+        return self._request("GET", route, media_type, query)
+
+    def change(self, method: str, route: str, document: Any = None) -> Any:
+        return json.loads(self._request(method, route, "application/json", {}, document) or "null")
+
+    def _request(self, method: str, route: str, media_type: str, query: dict[str, Any], document: Any = None) -> bytes:
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
         given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
         host, where = self._url.hostname or "", self._url.geturl()
+        sent = None if document is None else json.dumps(document)
+        headers = self._headers | ({"Content-Type": "application/json"} if sent else {})
         try:
             connection = (
                 HTTPSConnection(host, self._port or 443, timeout=self._timeout_s, context=self._trust)
                 if self._trust
                 else HTTPConnection(host, self._port or 80, timeout=self._timeout_s)
             )
-            connection.request("GET", f"{self._url.path.rstrip('/')}/api/v1/{route}?{given}", headers=self._headers)
+            connection.request(method, f"{self._url.path.rstrip('/')}/api/v1/{route}?{given}", sent, headers)
             with connection.getresponse() as reply:
                 status, body, is_json = reply.status, reply.read(), reply.headers.get_content_subtype() == "json"
                 self.reply_headers = {name.lower(): value for name, value in reply.getheaders()}
-                if status == 200 and reply.headers.get_content_type() == media_type:
+                if status == 204 or (status in (200, 201) and reply.headers.get_content_type() == media_type):
                     return body
             connection.close()
         except (OSError, HTTPException, UnicodeError) as error:

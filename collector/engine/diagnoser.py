@@ -12,6 +12,7 @@ import numpy as np
 from collector.engine.alerts.drain import DrainSettings, advise, lies_outside
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
+from collector.engine.alerts.next_step import RepairsDone
 from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, terms_of
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.device_silent import DeviceSilent
@@ -21,6 +22,7 @@ from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.jobs import Job
+from collector.model.repairs import Repair
 from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.topology.graph import Topology
@@ -35,7 +37,7 @@ class Diagnoser:
         self.stage = FabricStage(list(self.detectors.values()), silence_limit(detectors))
         self.alerts = Lifecycle(self.detectors, self.stage)
         self.drain, self._jobs = drain or DrainSettings(), RunningJobs()
-        self._advised_at = -math.inf
+        self._advised_at, self._repairs = -math.inf, RepairsDone()
         self.identities = Identities()  # two shards may spell one device differently
         self.on_update: Callable[[Update], None] | None = None  # sees each update, under the devices' settled names
 
@@ -48,6 +50,9 @@ class Diagnoser:
 
     def set_jobs(self, jobs: Iterable[Job]) -> None:
         self._jobs, self._advised_at = RunningJobs(jobs), -math.inf
+
+    def set_repairs(self, repairs: Iterable[Repair]) -> None:
+        self._repairs, self._advised_at = RepairsDone(repairs), -math.inf
 
     def name_of(self, device: str) -> str:
         """The name that a device has here. An alert keeps the spelling with which it began."""
@@ -96,7 +101,8 @@ class Diagnoser:
 
     def _advise(self, scene: Scene) -> None:
         advice = advise(scene, self.alerts.placed(), self.drain)
-        for alert in self.alerts.firing:
+        for alert, last_sign in self.alerts.last_signs():
+            self.alerts.set_next_step(alert.id, self._repairs.next_step(scene, alert, last_sign))
             is_outside = lies_outside(scene, alert)
             drain = None if is_outside else advice.get(alert.id, alert.drain)
             cost, undo = OUTSIDE_THE_FABRIC if is_outside else terms_of(replace(alert, drain=drain))

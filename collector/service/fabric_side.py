@@ -15,6 +15,7 @@ from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.model.jobs import Job
+from collector.model.repairs import Repair
 from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.service.history_keeper import HistoryKeeper
@@ -33,6 +34,7 @@ class _Stored(NamedTuple):
     alerts: list[Alert]
     memories: dict[str, dict[str, Any] | None]
     progress: dict[str, Any] | None
+    repairs: list[Repair]
 
 
 class FabricSide:
@@ -44,9 +46,9 @@ class FabricSide:
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
         self.set_jobs = self.jobs.put
-        self.repairs = Repairs(runtime, self.ledger, diagnoser)
         self._history_keeper = HistoryKeeper(runtime, diagnoser)
         self.history = self._history_keeper.history
+        self.repairs = Repairs(runtime, self.ledger, diagnoser, self.history)
 
     def set_topology(self, topology: Topology) -> None:
         self.diagnoser.set_topology(topology)
@@ -65,15 +67,18 @@ class FabricSide:
         runtime.every(TIDY_EVERY_S, self.expire)
         self._history_keeper.start()
         self.jobs.start()
+        self.repairs.start()
 
     def expect(self, declaration: Declaration, last_sample_at: float) -> None:
         self.diagnoser.expect(declaration, last_sample_at, source="")
+        self.repairs.expect(declaration, last_sample_at)
 
     def take(self, updates: Iterable[Update], now: float) -> None:
         """One round, in the engine's thread."""
         for update in updates:
             self.diagnoser.take(update, now)
-        self._publish(self.diagnoser.step(now), now)
+        self._publish(self.diagnoser.step(now))
+        self.repairs.watch(now)
 
     def is_behind(self) -> bool:
         return self.stage.timeline.catching_up
@@ -81,6 +86,7 @@ class FabricSide:
     async def make_durable(self) -> None:
         await self._worker.call(self._publish_progress)
         await self._history_keeper.save()
+        await self.repairs.note_modules()
         await self.ledger.commit()
 
     async def expire(self) -> None:
@@ -144,7 +150,7 @@ class FabricSide:
 
         def apply() -> _Result:
             result = change()
-            self._publish(self.diagnoser.alerts.take_changes(), self.clock())
+            self._publish(self.diagnoser.alerts.take_changes())
             return result
 
         result = await self._worker.call(apply)
@@ -152,12 +158,13 @@ class FabricSide:
         return result
 
     def _read_stored(self) -> _Stored:
-        ledger = self.ledger
-        return _Stored(ledger.recent_alerts(), ledger.records("memory"), ledger.records("progress").get(_PROGRESS_KEY))
+        ledger, progress = self.ledger, self.ledger.records("progress").get(_PROGRESS_KEY)
+        return _Stored(ledger.recent_alerts(), ledger.records("memory"), progress, self.repairs.of())
 
     def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
         self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
         self.diagnoser.set_jobs(jobs)
+        self.repairs.hand_over(stored.repairs)
         self.ledger.live.silences.follow(self.stage.fabric)
 
     def _progress(self) -> Event:
@@ -167,17 +174,11 @@ class FabricSide:
         """In the engine's thread, so that it follows the alerts that it vouches for."""
         self._loop.call_soon_threadsafe(self.ledger.offer, [self._progress()])
 
-    def _publish(self, changes: list[Alert], now: float) -> None:
+    def _publish(self, changes: list[Alert]) -> None:
         """In the engine's thread."""
         self.ledger.live.silences.follow(self.stage.fabric)
         events = [alert_event(alert) for alert in changes]
         events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
         if changes:
             events.append(self._progress())
-        repairs = self.stage.fabric.repairs
-        while repairs:
-            (device, port), removed, fitted = repairs.pop()
-            repair = {"device": device, "port": port, "at": now, "removed": removed, "fitted": fitted}
-            events.append(Event("repair", f"{device}\n{port}\n{now:.0f}", repair, now))
-        if events:
             self._loop.call_soon_threadsafe(self.ledger.offer, events)

@@ -6,6 +6,7 @@ from collector.alerting.ledger import Ledger
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert, rfc3339
 from collector.model.samples import Endpoint
+from collector.service.repairs.records import read_repairs
 from collector.store.records import AlertQuery, order
 from collector.topology.names import port_key, same_device
 
@@ -31,9 +32,10 @@ def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], l
         for alert in ledger.alerts(AlertQuery(device=device))
         if _is_at(Alert.from_json(alert), ends)
     }
-    repairs = [event.data for event in ledger.store.records("repair") if event.data]
-    repairs = [repair for repair in repairs if Endpoint(repair["device"], repair["port"]) in ends]
-    return (
-        sorted(alerts.values(), key=order, reverse=True)[:_MOST_ALERTS],
-        [repair | {"at": rfc3339(repair["at"])} for repair in sorted(repairs, key=lambda repair: -repair["at"])],
-    )
+    swaps = [
+        {**end._asdict(), "at": rfc3339(repair.at), "removed": repair.removed, "fitted": repair.fitted}
+        for repair in reversed(read_repairs(ledger.records("repair")))
+        for end in (repair.ends if repair.at_both_ends else [repair.end])
+        if repair.fitted and end in ends
+    ]
+    return sorted(alerts.values(), key=order, reverse=True)[:_MOST_ALERTS], swaps

@@ -1,6 +1,5 @@
 """The fabric as the diagnosis knows it: every device and port that is reported, planned or seen as a neighbour."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from collector.engine.fabric.table import Node, PortTable
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Ints
 from collector.model.catalogue import Role
-from collector.model.samples import Declaration, Endpoint, Port
+from collector.model.samples import Declaration, Port
 from collector.topology.graph import Topology
 from collector.topology.names import NameIndex, port_aliases
 from collector.topology.roles import infer_roles, role_from_names
@@ -35,8 +34,7 @@ class Fabric(PortTable):
         self._placer = Placer(self)
         self.version = 0  # rises when rows, peers or roles change
         self._changed = self._roles_due = False
-        self._serials: dict[int, str] = {}  # of modules that have been pulled, by row
-        self.repairs: deque[tuple[Endpoint, str, str]] = deque(maxlen=10_000)  # the port, its old serial and its new
+        self.redeclared: dict[str, Node] = {}  # or retired; whoever keeps track of modules takes them out
         self.uplinks: Ints = np.zeros(0, np.intp)  # switch ports that lead to a higher tier
 
     def names(self) -> NameIndex[Node]:
@@ -69,9 +67,7 @@ class Fabric(PortTable):
         if not (node and (earlier or node.is_shard)):
             node = self._placer.adopt(declaration)
         before = node.declared_rows
-        if node.declaration:
-            ports = zip(before.tolist(), node.declaration.ports, strict=True)
-            self._serials |= {row: port.module_serial for row, port in ports if port.module_serial}
+        self.redeclared[node.name] = node
         self.position[before] = NONE
         rows = []
         for position, port in enumerate(declaration.ports):
@@ -79,8 +75,6 @@ class Fabric(PortTable):
             if self.position[row] != NONE:  # two ports of one device whose names only look alike
                 row = self.row_for(node, port.name, key=" " + port.name)
             self.position[row], self.port_names[row] = position, port.name
-            if port.module_serial and (removed := self._serials.pop(row, port.module_serial)) != port.module_serial:
-                self.repairs.append((Endpoint(node.name, port.name), removed, port.module_serial))
             if port.domain:
                 self.domain[row] = DOMAIN_CODES[port.domain]
             if port.neighbor:
@@ -113,7 +107,7 @@ class Fabric(PortTable):
         self.seen[pointing_here], self.claim[pointing_here] = NONE, Claim.NONE
         node.declaration, node.declared_rows = None, np.empty(0, np.intp)
         self.monitored[node.index], self.time[node.index], node.is_shard = False, -np.inf, False
-        node.port_aliases = {}
+        node.port_aliases, self.redeclared[node.name] = {}, node
         self._placer.index(node)
         self._placer.move_plan(node)
         self._changed = self._roles_due = True
@@ -138,8 +132,6 @@ class Fabric(PortTable):
         self.version += 1
 
     def _blank(self, rows: Ints) -> None:
-        for row in rows.tolist() if self._serials else ():
-            self._serials.pop(row, None)
         self.signals[:, rows], self.seen[rows], self.claim[rows] = np.nan, NONE, Claim.NONE
 
     def _infer_roles(self) -> None:
