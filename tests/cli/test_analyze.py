@@ -56,6 +56,16 @@ def places(alerts):
     return [(alert["kind"], alert["device"], alert["port"], alert["state"]) for alert in alerts]
 
 
+def test_the_configs_overrides_and_ignored_ports_apply(tmp_path, analyze):
+    path, config = record(tmp_path / "r.csv", {"a": USUAL}, bad="a"), tmp_path / "config.yaml"
+    config.write_text("detectors: {bad_link: {overrides: [{device: a, severity: critical}]}}")
+    assert [each["severity"] for each in analyze(path, "--config", config) if each["kind"] == "bad_link"] == [
+        "critical"
+    ]
+    config.write_text("ignore: [{port: swp*}]")
+    assert analyze(path, "--config", config) == []
+
+
 def test_a_bad_link_is_named_with_its_peer_and_still_fires_at_the_end(tmp_path, analyze):
     (tmp_path / "links.csv").write_text("device,port,peer_device,peer_port\na,swp1,b,swp1\n")
     path = record(tmp_path / "r.csv", {"a": USUAL, "b": USUAL}, bad="a")

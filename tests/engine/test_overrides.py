@@ -105,6 +105,15 @@ def test_a_fault_of_several_cables_stands_when_one_of_them_is_ignored(ignored):
     assert hosts == {"gpu0", "gpu1", "gpu2"} - {ignored}
 
 
+def test_an_alert_at_a_whole_device_ends_when_all_its_faulty_ports_are_ignored():
+    rig = warm(extra={"lossless_discards": 0})
+    for number in range(1, 5):
+        rig.set(f"leaf0 swp{number}", lossless_discards=3)
+    assert rig.run(60).seen == ["lossless_drops leaf0"]
+    retune(rig, ignore=[{"device": "leaf0", "port": "swp[1-4]"}]).run(60)
+    assert rig.only.resolution.startswith("The config ignores leaf0 swp1.")
+
+
 def test_only_a_device_that_is_ignored_whole_may_fall_silent():
     rig = retune(warm(), ignore=[{"device": "gpu0"}, {"device": "gpu1", "port": "mlx5_0"}])
     blind = {each["kind"]: each["devices"] for each in rig.engine.coverage().to_json()["blind"]}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from collector.engine.alerts.acknowledging import acknowledged, merged
-from collector.engine.alerts.compose import locate, new_alert
+from collector.engine.alerts.compose import faulty_rows, locate, new_alert
 from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.remedy import terms_of
@@ -106,7 +106,8 @@ class Lifecycle:
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
         self._build_index()
         for each in list(self._open.values()):
-            if reason := why_exempt(scene, each.detector, each.place):
+            ports = faulty_rows(scene.fabric, each.alert) if each.alert.port is None else ()
+            if reason := why_exempt(scene, each.detector, each.place, ports):
                 self._end(each, scene.now, reason)
         asserted: set[OpenAlert] = set()
         waiting: dict[OpenAlert, _Lesser] = {}
