@@ -50,8 +50,7 @@ class CableReport:
     def judge(self) -> None:
         side, inventory = self._side, self._inventory
         far = self._far = np.where(inventory.peer == NONE, np.arange(len(inventory.peer)), inventory.peer)
-        alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
-        faults = self._faults = Faults(inventory, alerts, side.repairs.of(), self.since, self.until)
+        faults = self._faults = Faults(inventory, side.repairs.of(), self.since, self.until)
         starts = faults.fresh_starts()
         later = {
             end: start for cable, start in starts.items() if start > self.since for end in (cable, int(far[cable]))
@@ -60,7 +59,10 @@ class CableReport:
         checks = Checks(self.criteria, self._evidence, self._signals, far)
         self._breaches = _FirstObjections(list(checks.breaches()))
         self._doubts = _FirstObjections(list(self._find_doubts(checks)))
-        self._figures = self._find_figures()
+        figures = self._figures = self._find_figures()
+        alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
+        is_troubled = (figures["flaps"] + figures["errors"] > 0) | (figures["worst_ber"] >= self._bad_ber)
+        faults.sort_out(alerts, side.diagnoser.detectors, ~is_troubled)
 
         self._verdict = np.where(self._doubts.any | self._doubts.any[far], _UNKNOWN, _PASS)
         self._verdict[[cable for cable in faults.repairs if faults.status(cable) == "soaking"]] = _UNKNOWN

@@ -1,34 +1,42 @@
 """The alerts and repairs of each cable. A cable goes by the lower row of its two ends."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from collector.api.views.inventory import Inventory
+from collector.engine.detectors.base import Detector
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert, FaultyPlace
+from collector.model.arrays import Bools
 from collector.model.repairs import Repair, Status
 from collector.model.samples import Endpoint
+from collector.model.updates import COUNTED
 from collector.store.incidents import Incidents, Member
+
+_COUNTED_RATES = {COUNTED["flap"], COUNTED["errors"]}
 
 
 class Faults:
-    """`alerts` are those that overlap the period, and `repairs` are oldest first."""
+    """`repairs` are oldest first."""
 
-    def __init__(
-        self, inventory: Inventory, alerts: Iterable[Alert], repairs: Iterable[Repair], since: float, until: float
-    ) -> None:
+    def __init__(self, inventory: Inventory, repairs: Iterable[Repair], since: float, until: float) -> None:
         self._inventory, self._until = inventory, until
         last = {cable: each for each in repairs if each.at <= until for cable in self._cables_at(each.ends[:1])}
         self.repairs = {cable: each for cable, each in last.items() if (each.decided_at or math.inf) >= since}
         self.open: dict[int, Alert] = {}  # the gravest that no repair has mended
         self.mended: dict[int, Alert] = {}
         self.placed_at: dict[int, list[int]] = {}  # the rows at which the open alert is placed
+
+    def sort_out(self, alerts: Iterable[Alert], detectors: Mapping[str, Detector[Any]], is_clean: Bools) -> None:
+        """`alerts` overlap the period. A cable `is_clean` if it has had no drop, error or high BER since its repair."""
         for alert in sorted(filter(_is_of_a_cable, alerts), key=lambda alert: (gravity(alert), alert.detected_at)):
-            own_rows = inventory.rows_at(alert.faulty[0].ends[0]) if alert.faulty else []
+            own_rows = self._inventory.rows_at(alert.faulty[0].ends[0]) if alert.faulty else []
+            detector = detectors.get(alert.kind)
             for place in alert.faulty:
                 for cable in self._cables_at(place.ends):
-                    if self._is_mended(cable, alert, place):
+                    if detector and self._is_mended(cable, alert, place, detector, is_clean[cable]):
                         self.mended[cable] = alert
                     else:
                         self.open[cable], self.placed_at[cable] = alert, own_rows
@@ -55,13 +63,17 @@ class Faults:
         ]
         return incidents.count(members, self._until)
 
-    def _is_mended(self, cable: int, alert: Alert, place: FaultyPlace) -> bool:
+    def _is_mended(self, cable: int, alert: Alert, place: FaultyPlace, detector: Detector[Any], is_clean: bool) -> bool:
+        """An alert outlasts its repair, and keeps its id if the fault comes back."""
         if self.status(cable) in (None, "reopened") or alert.started_at > _settled_at(self.repairs[cable]):
             return False
+        # That of a fault which kept returning may wait for hours, but history has every drop and error.
+        if self.status(cable) == "verified" and is_clean and set(detector.watched_for(alert)) & _COUNTED_RATES:
+            return True
         if alert.resolved_at is None:
             return not place.ongoing  # an alert on a shared part may go on for other cables
-        # An alert outlasts its repair by its hold time. One that ended after the soak has come back since.
-        return alert.resolved_at <= (self.repairs[cable].decided_at or math.inf)
+        # Had it come back after the soak, it would have ended a hold time after that at the earliest.
+        return bool(alert.resolved_at <= (self.repairs[cable].decided_at or math.inf) + detector.settings.hold_s)
 
     def _cables_at(self, ends: list[Endpoint]) -> set[int]:
         peer = self._inventory.peer

@@ -50,3 +50,23 @@ def test_a_fault_that_comes_back_after_a_verified_repair_fails_its_cable(site, r
         site.values["gpu1"] = values
         site.play(minutes)
     assert site.verdicts(since="3h")["gpu1"] == "fail"
+
+
+def test_an_alert_that_only_outlasts_a_short_soak_is_mended(site, repaired):
+    site.repair("gpu1", **repaired, status="verified", decided_at=repaired["soak_from"] + 60)
+    assert site.verdicts(since="3h")["gpu1"] == "pass"
+
+
+def test_an_alert_that_waits_for_a_slow_flap_to_return_is_mended_until_it_does(site):
+    for _ in range(4):
+        site.play(20)
+        site.counts["gpu1"]["link_downs"] += 1
+    site.play(2)
+    at = site.clock.now
+    site.play(12)
+    site.repair("gpu1", at=at, soak_from=at + 60, status="verified", decided_at=site.clock.now)
+    assert [(alert["kind"], alert["state"]) for alert in site.collector.alerts()] == [("link_flapping", "firing")]
+    assert site.verdicts(since="3h")["gpu1"] == "pass"
+    site.counts["gpu1"]["link_downs"] += 1
+    site.play(1)
+    assert site.verdicts(since="3h")["gpu1"] == "fail"
