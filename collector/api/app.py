@@ -12,7 +12,7 @@ from starlette.routing import Match
 
 from collector.alerting.ledger import NotSaved
 from collector.api.metrics.exposition import Exposition
-from collector.api.routes import alerts, coverage, history, inventory, jobs, report, silences, status, web
+from collector.api.routes import alerts, coverage, history, inventory, jobs, repairs, report, silences, status, web
 from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
@@ -37,7 +37,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
         app.include_router(router)
     app.include_router(status.router)
     if service.fabric_side:
-        for module in (alerts, silences, inventory, history, report, jobs, coverage, fabric_map):
+        for module in (alerts, silences, inventory, history, report, jobs, repairs, coverage, fabric_map):
             app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
     app.include_router(web.router)
     return app
