@@ -45,7 +45,6 @@ class FabricSide:
         with store.refusing_damage():
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
-        self.set_jobs = self.jobs.put
         self._history_keeper = HistoryKeeper(runtime, diagnoser)
         self.history = self._history_keeper.history
         self.repairs = Repairs(runtime, self.ledger, diagnoser, self.history)
