@@ -1,4 +1,5 @@
 import logging
+import time
 
 import pytest
 
@@ -118,12 +119,12 @@ def test_a_message_that_is_refused_does_not_block_the_next(tmp_path, hook):
 
 def test_the_end_of_an_alert_is_repeated_to_alertmanager_for_five_minutes(tmp_path, hook):
     with toy_fabric(tmp_path, config(hook, kind="alertmanagers")) as fabric:
-        clock = fabric.collector.clock
 
         def ends_in_resend(after_s):
+            """An end must be past by the receiver's clock, which is the real one."""
             hook.received.clear()
             fabric.play(after_s)
-            return lambda: [[unix_seconds(each["endsAt"]) < clock.now for each in body] for body in hook.received]
+            return lambda: [[unix_seconds(each["endsAt"]) < time.time() for each in body] for body in hook.received]
 
         play(fabric, "gpu01", BAD)
         play(fabric, "gpu01", {})
