@@ -4,7 +4,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Query
+from fastapi import APIRouter, Header, HTTPException, Path, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
@@ -179,7 +179,9 @@ async def get_fleet_report(service: TheService, fabric_side: TheFabricSide, sinc
 
 
 @router.get("/modules/{serial:path}", response_model=Module)
-async def get_module(service: TheService, fabric_side: TheFabricSide, serial: Name) -> Document:
+async def get_module(
+    service: TheService, fabric_side: TheFabricSide, serial: Annotated[str, Path(max_length=128)]
+) -> Document:
     """Where a module has sat, also once it has been pulled, with the evidence for a return."""
     if not (module := await run_in_threadpool(module_history, fabric_side, serial, fabric_side.clock())):
         raise HTTPException(404, "no port is known to have had a module with that serial")

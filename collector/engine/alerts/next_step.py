@@ -31,6 +31,13 @@ class RepairsDone:
         """Oldest first."""
         self._by_end = ByEnd(repairs, lambda repair: repair.ends)
 
+    def cure_of(self, alert: Alert) -> Repair | None:
+        """The last repair of an alert's only cable, if it came after the fault and has been verified."""
+        if not (alert.port and len(alert.faulty) == 1 and implications(alert.kind).given(alert.cause).fails_cable):
+            return None
+        last = next(reversed(self._by_end.at(alert.faulty[0].ends)), None)
+        return last if last and last.status == "verified" and alert.detected_at <= (last.soak_from or 0) else None
+
     def next_step(self, scene: Scene, alert: Alert, last_sign: float) -> str | None:
         """None where the detector's own action stands."""
         if not (alert.port and alert.faulty and implications(alert.kind).given(alert.cause).blames_parts):
