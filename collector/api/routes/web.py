@@ -49,6 +49,7 @@ async def site(request: Request, service: TheService) -> dict[str, Any]:
         "shard": service.fabric_side is None,
         "has_own_runbooks": bool(service.runtime.config.notify.runbook_url),
         "kinds": KINDS,
+        "cable_kinds": [kind for kind in KINDS if implications(kind).fails_cable],
         "storm_kinds": [kind for kind in KINDS if implications(kind).spreads_pauses],
     }
 

@@ -8,6 +8,7 @@ import { ORIGINS, TIERS, fabricMap } from "./map.js";
 import { nameField, rememberName } from "./operator.js";
 import { evidencePlots } from "./plots.js";
 import { drawHistory, linkHistory } from "./ports.js";
+import { repairPanel } from "./repairs.js";
 import { silenceAlert } from "./silence_form.js";
 
 const MOST_LISTED = 12;
@@ -31,10 +32,11 @@ export function alertView({ id }, site) {
   const details = region(h("div"), drawDetails);
   const evidence = region(h("div"), drawEvidence);
   const impact = region(h("div"), drawImpact);
+  const work = h("div");
   const columns = h(
     "div.columns",
     { hidden: true },
-    h("div", remedy, spread, plots.element, history),
+    h("div", remedy, work, spread, plots.element, history),
     h("div", details, impact, evidence),
   );
   const view = {
@@ -50,9 +52,11 @@ export function alertView({ id }, site) {
         columns.hidden = true;
         return heading.show(null);
       }
+      if (!work.firstChild && alert.port && site.cable_kinds.includes(alert.kind)) work.append(repairPanel(alert));
       const [drawn, past] = await Promise.all([
         site.storm_kinds.includes(alert.kind) && get("api/v1/map", { alert: id }).catch(orElse(null)),
         alert.port && linkHistory(alert.device, alert.port),
+        work.firstChild?.refresh(),
       ]);
       view.title = `${words(alert.kind)} at ${placeName(alert.device, alert.port)}`;
       columns.hidden = false;

@@ -11,13 +11,13 @@ import jobView from "./job.js";
 import { overview } from "./overview.js";
 import portView from "./port.js";
 import { portsView } from "./ports.js";
+import repairsView from "./repairs.js";
 import reportView from "./report.js";
 import { silencesView } from "./silences.js";
 
 const REFRESH_MS = 2500;
 const STALE_MS = 12000;
 const MOST_FIRING = 500;
-const LOADED_ON_DEMAND = ["repairs"];
 const [main, banner, connection, count] = ["view", "banner", "connection", "firing"].map((id) =>
   document.getElementById(id),
 );
@@ -38,10 +38,10 @@ function route() {
     ["job", jobView],
     ["port", portView],
     ["ports", portsView],
+    ["repairs", repairsView],
     ["report", reportView],
     ["silences", silencesView],
   ]);
-  if (LOADED_ON_DEMAND.includes(page)) views.set(page, onDemand(page));
   const focused = page === shownPage && main.contains(document.activeElement) && document.activeElement.name;
   view?.close?.();
   view = (views.get(page) ?? overview)({ ...parameters, ...(id && { id }) }, site);
@@ -51,30 +51,6 @@ function route() {
   if (focused) main.querySelector(`[name="${CSS.escape(focused)}"]`)?.focus();
   else window.scrollTo(0, 0);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === page ? "page" : null;
-}
-
-/** The page that is the default export of the module of this name. */
-function onDemand(name) {
-  return (...given) => {
-    const element = h("div");
-    let loaded, closed;
-    return {
-      element,
-      get title() {
-        return loaded?.title ?? "Loading";
-      },
-      async refresh(firing) {
-        const module = await import(`./${name}.js`);
-        if (closed) return;
-        if (!loaded) fill(element, (loaded = module.default(...given)).element);
-        await loaded.refresh(firing);
-      },
-      close() {
-        closed = true;
-        loaded?.close?.();
-      },
-    };
-  };
 }
 
 async function refresh() {
