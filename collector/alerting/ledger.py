@@ -1,7 +1,9 @@
 """The one path by which alert state changes: the cluster's journal if there is one, then SQLite, then memory."""
 
 import asyncio
+import math
 import sqlite3
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -46,6 +48,7 @@ class Ledger:
         self._pending: dict[tuple[str, str], Event] = {}
         self._unsaved: dict[tuple[str, str], Event] = {}
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
+        self._announced_at = -math.inf
         firing = store.alerts(AlertQuery(state="firing"))
         self.live.apply(Event("alert", alert["id"], alert) for alert in firing)
         for kind in _LIVE_KINDS:
@@ -118,8 +121,12 @@ class Ledger:
 
     def records(self, kind: Kind) -> dict[str, Document | None]:
         """By key, with those that the disk has yet to take."""
+        return {event.key: event.data for event in self.stored_events(kind)}
+
+    def stored_events(self, kind: Kind, ended_after: float = 0.0) -> list[Event]:
+        """The latest of each record, with those that the disk has yet to take."""
         held = [event for event in self._unsaved.values() if event.kind == kind]
-        return {event.key: event.data for event in self.store.records(kind) + held}
+        return list({event.key: event for event in self.store.records(kind, ended_after) + held}.values())
 
     async def _flush(self) -> None:
         async with self._lock:
@@ -128,10 +135,7 @@ class Ledger:
             taken, self._pending = self._pending, {}
             # A journal may take only the first few, and must not claim progress whose alerts it lacks.
             events = sorted(taken.values(), key=lambda event: event.kind == "progress")
-            changed = [event.data for event in events if event.kind == "alert" and event.data]
-            self.live.silences.tidy(self.live.firing, self._clock())
-            # In a thread, as thousands of new alerts take seconds to match.
-            events += await asyncio.to_thread(announcements, self.live, changed, self.receivers, self._clock())
+            events += await self._announce(events)
             if not (events or self._unsaved):
                 return
             try:
@@ -142,3 +146,15 @@ class Ledger:
                 raise
             if not await self.project(events, position) and not self.journal:
                 raise NotSaved("the store cannot be written; the change is in force, but a restart would lose it")
+
+    async def _announce(self, events: list[Event]) -> list[Event]:
+        """Each notification moves a cursor. To look at every alert for each would slow a flood to a trickle."""
+        only_cursors = {event.kind for event in events} == {"cursor"}
+        if only_cursors and time.monotonic() - self._announced_at < _RETRY_S:
+            return []
+        changed = [event.data for event in events if event.kind == "alert" and event.data]
+        self.live.silences.tidy(self.live.firing, self._clock())
+        # In a thread, as thousands of new alerts take seconds to match.
+        announced = await asyncio.to_thread(announcements, self.live, changed, self.receivers, self._clock())
+        self._announced_at = time.monotonic()
+        return announced
