@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from collector.alerting.ledger import NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
+from collector.daemon.cluster.carry_over import freshness
+from collector.daemon.cluster.duties import ASK_EVERY_S, ask_shards, clock_problem
 from collector.daemon.cluster.feed import Delivery, Feed
 from collector.daemon.cluster.journal import Journal
 from collector.daemon.cluster.lease import Lease
@@ -40,6 +42,7 @@ class ClusterDiagnoser:
         self._journal = Journal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
         self._roster = Roster(side.diagnoser, feed.unpacker.retired)
         self._followed(side.ledger.store.records("retired") + side.ledger.store.records("shard"))
+        feed.recorded = side.history.position
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
         self.service = Service(runtime, fabric_side=side, retire=self._retire)
@@ -60,6 +63,7 @@ class ClusterDiagnoser:
         runtime.background(self._lease.run(), "lease")
         runtime.background(self._take_turns(), "journal")
         runtime.every(TIDY_EVERY_S, self._tidy)
+        runtime.every(ASK_EVERY_S, self._ask_shards)
         self._fabric_side.start()
 
     def step(self, items: list[Delivery], now: float) -> None:
@@ -67,10 +71,13 @@ class ClusterDiagnoser:
         if not self._is_leading() or began - min(self._feed.answered_at, self._stepped_at) > _DEAF_AFTER_S:
             diagnoser.stage.timeline.listening_since = now  # no shard is lost because we could not hear it
         self._roster.read_news(now)
-        for sequence, arrival in items:
+        for sequence, arrival, is_past in items:
             self._taken = sequence
-            if arrival:
+            if arrival and not is_past:
                 self._roster.take(arrival, now)
+            elif arrival and arrival.purpose == "samples":
+                diagnoser.pass_on(arrival.update)
+            self._fabric_side.history.position = self._feed.position_of(sequence)
         # A deposed diagnoser would draw conclusions that it cannot record. Its updates wait for it to lead again.
         if self._fabric_side.ledger.writable or self._taken <= self._feed.bookmark.done:
             self._fabric_side.take((), now)
@@ -84,6 +91,13 @@ class ClusterDiagnoser:
         if name := await self._fabric_side.retire(device):
             self._followed([Event("retired", name, {"at": self._runtime.clock()})])
         return name is not None
+
+    async def _ask_shards(self) -> None:
+        shards = await self._runtime.worker.call(lambda: list(self._fabric_side.stage.timeline.shards_heard_at))
+        answers = await ask_shards(self._broker, shards, self._runtime.clock)
+        self._runtime.health.report("shard_clocks", clock_problem(answers))
+        duties = {shard: answer.duties for shard, answer in answers.items()}
+        await self._runtime.worker.call(lambda: self._roster.note_duties(duties))
 
     async def _tidy(self) -> None:
         # A standby forgets too, or it would find these devices silent when it takes over.
@@ -123,17 +137,22 @@ class ClusterDiagnoser:
             await pause(RETRY_S)  # time to connect, so that a normal start logs no error
             while True:
                 try:
-                    await self._journal.follow()
+                    await self._journal.follow(self._runtime.clock())
                     self._runtime.health.report("journal", None)
                     # Not sooner, or the updates of a retired device could bring it back.
                     reading = reading or tasks.create_task(self._feed.run())
-                    self._lease.wanted = self._feed.warm
-                    if self._lease.held:
+                    self._lease.wanted = self._feed.warm and await self._may_lead()
+                    if self._lease.wanted and self._lease.held:
                         await self._lead()
                 except (NotSaved, InputError, *BROKER_ERRORS) as error:
                     self._lease.wanted &= not isinstance(error, InputError)
                     self._runtime.health.report("journal", describe(error))
                 await pause(RETRY_S)
+
+    async def _may_lead(self) -> bool:
+        if self._journal.is_whole:
+            return True
+        return await self._lease.is_freshest(await asyncio.to_thread(freshness, self._fabric_side.ledger))
 
     async def _lead(self) -> None:
         ledger = self._fabric_side.ledger

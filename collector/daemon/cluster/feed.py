@@ -18,6 +18,7 @@ from collector.daemon.cluster.streams import BOOKMARK, DECLARATIONS_OF, FORGET_A
 from collector.daemon.cluster.unpacker import Arrival, Unpacker
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.model.history import NOWHERE, Position
 
 _POLL_S = 0.1
 _ATTACH_EVERY_S = 10.0
@@ -33,6 +34,7 @@ class Bookmark(BaseModel):
 class Delivery(NamedTuple):
     sequence: int
     arrival: Arrival | None
+    is_past: bool  # from before the warm-up: only history still lacks it
 
 
 class Feed:
@@ -47,6 +49,8 @@ class Feed:
         self.unpacker = Unpacker(self._ask)
         self.bookmark = Bookmark()
         self.warm = False
+        self.recorded = NOWHERE  # reading starts here, where that is before the warm-up
+        self._warm_from = 0
         self.answered_at = -math.inf  # monotonic: when the broker last answered a read
         self.read_bytes = self.refused = 0
         self.lag_s = 0.0
@@ -56,6 +60,9 @@ class Feed:
         self._marks: deque[tuple[float, int]] = deque()
         self._quiet_until: dict[str, float] = {}
         self._refusal = ("", -math.inf)
+
+    def position_of(self, sequence: int) -> Position:
+        return Position(self._identity, sequence)
 
     async def run(self) -> None:
         while True:
@@ -93,7 +100,7 @@ class Feed:
             return True  # deposed meanwhile
         self.answered_at = time.monotonic()
         for each in stored:
-            await self._deliver(Delivery(each.sequence, await self._unpack(each)))
+            await self._deliver(Delivery(each.sequence, await self._unpack(each), each.sequence <= self._warm_from))
             self._position, self.lag_s = each.sequence, max(time.time() - each.time, 0)
         if not stored or self._position >= self.bookmark.done:
             self.warm = True
@@ -104,6 +111,9 @@ class Feed:
         if self._identity != self._stream.identity:
             await self._read_bookmark()
             self._identity, self._position = self._stream.identity, self.bookmark.warm_from
+            self._warm_from = self._position
+            if self.recorded.stream == self._identity:
+                self._position = min(self._position, self.recorded.sequence)
             self._marks.clear()
         self._attached_at = time.monotonic()
 

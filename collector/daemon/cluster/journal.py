@@ -8,25 +8,12 @@ from collections.abc import Callable
 
 from collector.alerting.ledger import Ledger, NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, Broker, describe
+from collector.daemon.cluster.carry_over import LEADER, carried_over, freshness, left_behind
 from collector.daemon.cluster.streams import JOURNAL, MAX_MESSAGE_BYTES, RECORD, Stored, Stream
 from collector.model.errors import InputError
 from collector.store.events import Event, Kind
-from collector.store.records import AlertQuery
 
 log = logging.getLogger(__name__)
-
-_CARRIED_OVER: tuple[Kind, ...] = (
-    "silence",
-    "job",
-    "notice",
-    "announced",
-    "muted",
-    "cursor",
-    "shard",
-    "retired",
-    "memory",
-    "progress",
-)
 
 
 class Journal:
@@ -43,31 +30,41 @@ class Journal:
         self._broker, self._ledger, self._may_write, self._on_followed = broker, ledger, may_write, on_followed
         self._stream = Stream(broker, JOURNAL, replicas)
         self._identity, self._position = "", 0
+        self.is_whole = False  # some leader has filled it from its store
+        self._seen: set[tuple[Kind, str]] | None = None  # the records of a journal that is new to this store
         self._leading, self._lock = False, asyncio.Lock()
 
-    async def follow(self) -> None:
+    async def follow(self, now: float) -> None:
         """Project all that others have written. Whoever does so is no longer the leader."""
         async with self._lock:
             self._leading = False
             last = await self._stream.attach()
             if self._identity != self._stream.identity:
                 self._position = await asyncio.to_thread(self._ledger.store.position, self._stream.identity)
-                self._identity = self._stream.identity
-            while self._position < last and (stored := await self._stream.after(self._position)):
-                events = [_read(each) for each in stored]
-                await self._ledger.project(events, (self._identity, stored[-1].sequence))
+                self._identity, self.is_whole = self._stream.identity, self._position > 0
+                self._seen = None if self._position else set()
+            while (self._position < last or self._seen) and (stored := await self._stream.after(self._position)):
+                await self._project([_read(each) for each in stored], stored[-1].sequence)
                 self._position = stored[-1].sequence
-                self._on_followed(events)
             self._position = max(self._position, last)  # the last message may have been deleted
+            if self._seen is not None and self.is_whole:
+                events = await asyncio.to_thread(left_behind, self._ledger, self._seen, now)
+                self._seen = None
+                await self._project(events, self._position)
 
     async def lead(self, name: str, now: float) -> None:
         """Catch up, then write. From that write on, the sequence that any earlier leader expects is wrong."""
-        await self.follow()
-        events = [Event("leader", "leader", {"name": name, "since": now})]
-        if not self._position:
-            events += await asyncio.to_thread(self._live_records, now)
+        await self.follow(now)
+        term = (await asyncio.to_thread(freshness, self._ledger)).term + 1
+        leader = {"name": name, "since": now, "term": term, "journal": self._identity}
+        events = [Event("leader", LEADER, leader)]
+        if not self.is_whole:
+            records = await asyncio.to_thread(carried_over, self._ledger, now)
+            events = [Event("leader", LEADER, leader | {"whole": False}), *records, *events]
         self._leading = True
-        await self._ledger.project(events, await self.append(events))
+        position = await self.append(events)
+        self.is_whole, self._seen = True, None
+        await self._ledger.project(events, position)
 
     async def append(self, events: list[Event]) -> tuple[str, int]:
         async with self._lock:
@@ -100,12 +97,20 @@ class Journal:
                     await self._stream.delete(each.sequence)
             position = stored[-1].sequence
 
-    def _live_records(self, now: float) -> list[Event]:
-        """What a new journal starts from: after a single collector's time, or after the broker lost its data."""
-        ledger = self._ledger
-        firing = [each["id"] for each in ledger.alerts(AlertQuery(state="firing"))]
-        records = [event for kind in _CARRIED_OVER for event in ledger.store.records(kind, ended_after=now)]
-        return [Event("alert", key, ledger.alert(key)) for key in firing] + records
+    async def _project(self, events: list[Event], sequence: int) -> None:
+        """The store has no position in a new journal until it agrees with it, so a restart reads all of it again."""
+        if self._seen is not None:
+            self._seen.update((event.kind, event.key) for event in events)
+            if any(event.kind == "leader" and not _is_unfinished(event) for event in events):
+                self.is_whole = True
+        events = [event for event in events if not _is_unfinished(event)]
+        await self._ledger.project(events, (self._identity, sequence) if self._seen is None else None)
+        self._on_followed(events)
+
+
+def _is_unfinished(event: Event) -> bool:
+    """Its leader had only begun to fill the journal from its store."""
+    return event.kind == "leader" and not (event.data or {}).get("whole", True)
 
 
 def _subject(event: Event) -> str:

@@ -11,13 +11,18 @@ from contextlib import suppress
 
 from nats.js.errors import BucketNotFoundError, KeyNotFoundError
 from nats.js.kv import KeyValue
+from pydantic import TypeAdapter, ValidationError
 
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, pause
+from collector.daemon.cluster.carry_over import Freshness
 from collector.service.config import ClusterSettings
 
 log = logging.getLogger(__name__)
 
 BUCKET, KEY = "fabricwatch_lease", "active"
+_FRESHEST_KEY = "freshest"
+_UNOPPOSED_S = 4.0  # time for every diagnoser that runs to connect again, and speak up
+_CANDIDATE = TypeAdapter(tuple[Freshness, str])
 
 
 class Lease:
@@ -28,6 +33,7 @@ class Lease:
         self._until, self._revision = -math.inf, 0
         self._bucket: KeyValue | None = None
         self._seen_free = False
+        self._freshest_since = time.monotonic()
 
     @property
     def held(self) -> bool:
@@ -48,6 +54,19 @@ class Lease:
             self._until = -math.inf
             with suppress(*BROKER_ERRORS):
                 await self._bucket.delete(KEY, last=self._revision)
+
+    async def is_freshest(self, own: Freshness) -> bool:
+        """While there is no journal, keep asking: true once no diagnoser has shown a later store for a while."""
+        if (bucket := self._bucket) is None:
+            return False
+        candidate, best = (own, self._settings.name), None
+        with suppress(KeyNotFoundError, ValidationError):
+            best = _CANDIDATE.validate_json((await bucket.get(_FRESHEST_KEY)).value or b"")
+        if best != candidate:
+            self._freshest_since = time.monotonic()
+        if best is None or best <= candidate:
+            await bucket.put(_FRESHEST_KEY, _CANDIDATE.dump_json(candidate))
+        return time.monotonic() - self._freshest_since >= _UNOPPOSED_S
 
     async def _renew(self) -> None:
         assert self._bucket

@@ -10,6 +10,7 @@ import numpy as np
 from collector.daemon.cluster.unpacker import Arrival
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.graph import Node
+from collector.engine.fabric.timeline import Duties
 from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.model.samples import Declaration
 from collector.store.events import Event
@@ -53,6 +54,11 @@ class Roster:
             if data and kind == "shard":
                 if not self._was_retired(name, data["heard_at"]):
                     self._hear(name, data["heard_at"])
+                    if "duties" in data:
+                        self._stage.timeline.shard_duties[name] = Duties(*data["duties"])
+            elif kind == "shard":
+                if (node := fabric.node(name)) and node.is_shard:
+                    self._diagnoser.retire(node.name, now)
             elif data:
                 self._retired_names.add(name, name)
                 node = fabric.node(name)
@@ -65,7 +71,15 @@ class Roster:
         recorded = self._recorded = {name: at for name, at in self._recorded.items() if name in heard_at}
         due = {name: at for name, at in heard_at.items() if at - recorded.get(name, -math.inf) > _RECORD_EVERY_S}
         recorded |= due
-        return [Event("shard", name, {"heard_at": at}) for name, at in due.items()]
+        duties = {name: {"duties": each} for name, each in self._stage.timeline.shard_duties.items()}
+        return [Event("shard", name, {"heard_at": at} | duties.get(name, {})) for name, at in due.items()]
+
+    def note_duties(self, by_shard: Mapping[str, Duties]) -> None:
+        timeline = self._stage.timeline
+        for name, duties in by_shard.items():
+            if name in timeline.shards_heard_at and duties != timeline.shard_duties.get(name):
+                timeline.shard_duties[name] = duties
+                self._recorded.pop(name, None)
 
     def record_again(self) -> None:
         """A new leader cannot know which of its earlier writes got through."""

@@ -10,9 +10,11 @@ from pydantic import TypeAdapter
 from collector.daemon.cluster.backlog import Backlog
 from collector.daemon.cluster.broker import Broker
 from collector.daemon.cluster.codec import Purpose
+from collector.daemon.cluster.duties import Reply
 from collector.daemon.cluster.packer import Packer, roll
-from collector.daemon.cluster.streams import DECLARATIONS_OF, FORGET_AT, UPDATES_OF
+from collector.daemon.cluster.streams import DECLARATIONS_OF, DUTIES_OF, FORGET_AT, UPDATES_OF
 from collector.engine import Engine
+from collector.engine.fabric.timeline import Duties
 from collector.model.lateness import FORGET_SILENT_AFTER_S, overdue_after
 from collector.model.samples import Declaration, Report
 from collector.model.updates import Update
@@ -32,6 +34,7 @@ class Shard:
         settings = runtime.config.cluster
         assert settings
         handlers = {DECLARATIONS_OF + settings.name: self._declare, FORGET_AT + settings.name: self._forget}
+        handlers[DUTIES_OF + settings.name] = self._tell_duties
         self._runtime, self._broker = runtime, Broker(settings, runtime.health, handlers)
         self._packer, self._loop, self._called_at = Packer(), asyncio.get_running_loop(), -math.inf
         self._backlog = backlog = Backlog(self._broker, UPDATES_OF + settings.name, runtime.health)
@@ -106,6 +109,11 @@ class Shard:
 
     async def _declare(self, request: Msg) -> None:
         await request.respond(await asyncio.to_thread(self._packer.declarations, _NAMES.validate_json(request.data)))
+
+    async def _tell_duties(self, request: Msg) -> None:
+        side = self._port_side
+        duties = Duties([target.name for target in side.gnmi.status()], [source.name for source in side.polled])
+        await request.respond(Reply(duties=duties, now=self._runtime.clock()).model_dump_json().encode())
 
     async def _forget(self, request: Msg) -> None:
         """Retired devices, unless they have reported since."""

@@ -19,6 +19,7 @@ UPDATES_OF = "fabricwatch.updates."
 BOOKMARK = "fabricwatch.bookmark"
 RECORD = "fabricwatch.journal."
 DECLARATIONS_OF = "fabricwatch.shards.declare."
+DUTIES_OF = "fabricwatch.shards.duties."
 FORGET_AT = "fabricwatch.shards.forget."
 
 UPDATES = StreamConfig("fabricwatch_updates", subjects=[UPDATES_OF + "*", BOOKMARK], max_age=900, max_bytes=4 << 30)

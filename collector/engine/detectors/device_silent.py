@@ -19,6 +19,8 @@ from collector.parsing.times import duration
 
 
 class Settings(Tuning):
+    same_everywhere = ("intervals", "at_least_s", "together")
+
     hold_s: Hold = 30
     intervals: float = Field(DEFAULT_SILENCE.intervals, ge=1.5)
     at_least_s: float = Field(DEFAULT_SILENCE.at_least_s, ge=0)

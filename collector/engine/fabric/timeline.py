@@ -33,6 +33,13 @@ class Source(NamedTuple):
     listened_s: float = 0.0  # in all, between its pauses
 
 
+class Duties(NamedTuple):
+    """What a shard reads by itself."""
+
+    targets: list[str]  # of gNMI
+    sources: list[str]  # polled, as its /readyz names them
+
+
 class _Gap(NamedTuple):
     device: str
     since: float
@@ -43,6 +50,7 @@ class Timeline:
     def __init__(self, silence: SilenceLimit) -> None:
         self.sources: dict[str, Source] = {}
         self.shards_heard_at: dict[str, float] = {}  # by our own clock
+        self.shard_duties: dict[str, Duties] = {}
         self.listening_since = -math.inf  # to the shards
         self.catching_up = False
         self.silence, self._gaps = silence, list[_Gap]()
@@ -74,6 +82,7 @@ class Timeline:
 
     def excuse(self, device: str) -> None:
         self.shards_heard_at.pop(device, None)
+        self.shard_duties.pop(device, None)
         self._resending.discard(device)
         if (index := self._indexes.pop(device, None)) is not None:
             self._heard_at[index] = self._newest[index] = self._arrived_at[index] = self._listened_s[index] = np.nan

@@ -2,15 +2,17 @@ import asyncio
 import os
 import time
 from contextlib import AsyncExitStack
+from typing import get_args
 
 import pytest
 
 from collector.alerting.ledger import Ledger, NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, Broker
 from collector.daemon.cluster.journal import Journal
+from collector.daemon.cluster.streams import JOURNAL
 from collector.model.component_health import ComponentHealth
 from collector.service.config import ClusterSettings
-from collector.store.events import Event
+from collector.store.events import Event, Kind
 from collector.store.records import RecordStore
 from sim_agents.local_cluster import LocalCluster
 
@@ -42,7 +44,8 @@ async def writer():
             stack.callback(task.cancel)
             ledger = Ledger(store, ComponentHealth(), time.time, [], lambda events: journal.append(events))
             journal = ledger.stream = Journal(broker, len(cluster.nodes), ledger, lambda: True, lambda events: None)
-            await patiently(lambda: journal.lead(name, time.time()) if leads else journal.follow())
+            ledger.broker = broker
+            await patiently(lambda: journal.lead(name, time.time()) if leads else journal.follow(time.time()))
             ledger.writable = leads
             return ledger
 
@@ -67,7 +70,7 @@ async def test_a_deposed_leader_commits_nothing_to_a_replicated_journal(tmp_path
             await old.commit([repair("late 1"), repair("late 2"), repair("late 3")])
         assert not old.writable
         await new.commit([repair("after")])
-        await old.stream.follow()
+        await old.stream.follow(time.time())
         assert keys(old) == keys(new) == keys(await writer(cluster, "fresh", leads=False)) == ["after", "before"]
 
 
@@ -87,3 +90,31 @@ async def test_any_key_and_any_size_of_record_gets_through(nats, writer):
     await ledger.commit([repair("a.b *\n>é", affected=names)])
     record = (await writer(nats, "standby", leads=False)).store.record("repair", "a.b *\n>é")
     assert record["affected"] == names[:30_000]
+
+
+PLAIN_KINDS = sorted(set(get_args(Kind)) - {"alert", "leader", "silence", "job", "notice", "cursor"})
+
+
+async def test_a_store_that_missed_the_end_of_a_lost_journal_drops_what_the_next_one_lacks(nats, writer):
+    leader, now = await writer(nats, "leader"), time.time()
+    await leader.commit(Event(kind, key, {"old": True}) for kind in PLAIN_KINDS for key in ("gone", "kept", "ended"))
+    stale = await writer(nats, "stale", leads=False)
+    await leader.commit(Event(kind, "gone", None) for kind in PLAIN_KINDS)
+    await leader.commit(Event(kind, "ended", {"old": False}, now - 1) for kind in PLAIN_KINDS)
+    await leader.broker.jetstream.delete_stream(JOURNAL.name)
+    await leader.stream.lead("leader", now)
+    await stale.stream.follow(now)
+    for kind in PLAIN_KINDS:
+        assert stale.records(kind) == {"kept": {"old": True}, "ended": {"old": False}}, kind
+
+
+async def test_a_journal_that_was_only_half_filled_costs_no_store_its_records(nats, writer):
+    first, now = await writer(nats, "first"), time.time()
+    await first.commit(repair(key) for key in "abcd")
+    second = await writer(nats, "second", leads=False)
+    await first.broker.jetstream.delete_stream(JOURNAL.name)
+    first.stream._may_write = iter([True, True, False]).__next__
+    with pytest.raises(NotSaved):
+        await first.stream.lead("first", now)
+    await second.stream.lead("second", now)
+    assert keys(second) == keys(await writer(nats, "fresh", leads=False)) == list("abcd")

@@ -4,6 +4,7 @@ import pytest
 
 from collector.engine import Engine
 from sim_agents.simulation import Simulation
+from tests.rig import warm
 
 
 def after_an_outage(restarted):
@@ -47,3 +48,12 @@ def test_the_wait_for_devices_that_never_return_ends():
     assert timeline.catching_up
     engine.step([], now + 21)
     assert not timeline.catching_up
+
+
+def test_a_collector_that_keeps_being_paused_still_finds_a_silent_device():
+    rig = warm()
+    rig.silent = {"gpu1"}
+    for _ in range(4):
+        rig.engine.ports.listening_since = rig.now
+        rig.run(20)
+    assert rig.seen == ["device_silent gpu1"]

@@ -1,0 +1,53 @@
+"""From one journal to the next: after a single collector's time, or after the broker has lost its data.
+
+The diagnoser with the latest store starts the new journal from it. The others drop what that journal does not have.
+"""
+
+from collections.abc import Set
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from collector.alerting.ledger import Ledger
+from collector.model.alert import Alert
+from collector.store.events import Event, Kind, alert_event
+from collector.store.records import AlertQuery
+
+LEADER = "leader"  # the key of the one record of that kind
+# Alerts have a table of their own, and each journal has its own leader.
+_CARRIED_OVER: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind not in ("alert", "leader"))
+_ENDED_UNSEEN = "It was no longer firing when this diagnoser rejoined its cluster. When it ended is not known."
+
+
+class Freshness(NamedTuple):
+    """How far a store has come. Compared in order."""
+
+    term: int  # rises with each leader
+    position: int  # in that leader's journal
+    in_use: bool
+
+
+def freshness(ledger: Ledger) -> Freshness:
+    leader = ledger.store.record("leader", LEADER) or {}
+    position = ledger.store.position(leader.get("journal", ""))
+    return Freshness(leader.get("term", 0), position, bool(ledger.live.firing or ledger.live.silences.by_id))
+
+
+def carried_over(ledger: Ledger, now: float) -> list[Event]:
+    """Ended alerts and jobs stay behind: there are many, and nobody leads while they would be written."""
+    events = [Event("alert", alert["id"], ledger.alert(alert["id"])) for alert in ledger.alerts(AlertQuery("firing"))]
+    for kind in _CARRIED_OVER:
+        events += ledger.stored_events(kind, ended_after=now if kind == "job" else 0.0)
+    return events
+
+
+def left_behind(ledger: Ledger, in_journal: Set[tuple[Kind, str]], now: float) -> list[Event]:
+    """The events that end what is open in the store, but not in the journal."""
+    events = []
+    for listed in ledger.alerts(AlertQuery("firing")):
+        if ("alert", listed["id"]) not in in_journal:
+            alert = Alert.from_json(ledger.alert(listed["id"]) or listed)
+            events.append(alert_event(replace(alert, resolved_at=now, resolution=_ENDED_UNSEEN)))
+    for kind in _CARRIED_OVER:
+        keys = (event.key for event in ledger.stored_events(kind, ended_after=now))
+        events += [Event(kind, key, None) for key in keys if (kind, key) not in in_journal]
+    return events

@@ -1,0 +1,45 @@
+"""What a diagnoser asks of each shard: what it reads by itself, which moves to no other shard, and what time it has."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, Broker
+from collector.daemon.cluster.streams import DUTIES_OF
+from collector.engine.fabric.timeline import Duties
+from collector.sources.clock_offset import TOLERANCE_S
+
+ASK_EVERY_S = 5.0
+
+
+class Reply(BaseModel):
+    duties: Duties
+    now: FiniteFloat
+
+
+class Answer(NamedTuple):
+    duties: Duties
+    apart_s: float  # its clock from ours, at the least
+
+
+async def ask_shards(broker: Broker, shards: Iterable[str], clock: Callable[[], float]) -> dict[str, Answer]:
+    """Of the shards that answer. One of an earlier release does not."""
+    answers = {}
+
+    async def ask(shard: str) -> None:
+        with suppress(ValidationError, *BROKER_ERRORS):
+            asked_at = clock()
+            reply = Reply.model_validate_json((await broker.client.request(DUTIES_OF + shard, b"", REQUEST_S)).data)
+            answers[shard] = Answer(reply.duties, max(asked_at - reply.now, reply.now - clock(), 0))
+
+    await asyncio.gather(*map(ask, shards))
+    return answers
+
+
+def clock_problem(answers: Mapping[str, Answer]) -> str | None:
+    if not (apart := sorted(shard for shard, answer in answers.items() if answer.apart_s > TOLERANCE_S)):
+        return None
+    return f"over {TOLERANCE_S:g} s from this diagnoser's, so their samples may pass for stale: {', '.join(apart)}"
