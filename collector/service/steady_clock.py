@@ -52,7 +52,7 @@ class _Reading(BaseModel):
 
 
 class SteadyClock:
-    """Any thread may call it. It starts at the system's time, unless the data directory has seen a later one."""
+    """Any thread may call it. It carries on from the time that the data directory last saw."""
 
     def __init__(self, data_dir: Path, machine: Machine | None = None) -> None:
         self._path, self._machine = data_dir / "clock.json", machine or this_machine()
@@ -84,9 +84,9 @@ class SteadyClock:
             log.warning("%s cannot be read, so the system's clock is taken as it is", self._path)
             return system
         if last.boot_id and last.boot_id == self._machine.boot_id and uptime >= last.uptime:
-            return max(system, last.ours_at(uptime))
+            return _caught_up(last.ours_at(uptime), system)
         if system >= last.system - TOLERANCE_S:
-            return max(system, last.ours_at(last.uptime + system - last.system))
+            return _caught_up(last.ours_at(last.uptime + system - last.system), system)
         # Nothing tells how long we were away. The agents' backlogs must come after all that has been diagnosed.
         return last.ours + _SAVE_EVERY_S + BACKLOG_S
 
@@ -97,6 +97,11 @@ class SteadyClock:
             draft.replace(self._path)
 
 
+def _caught_up(ours: float, system: float) -> float:
+    """A shorter jump could not be told from a step of the agents' clocks, and would put a gap in their backlogs."""
+    return system if system - ours > BACKLOG_S else ours
+
+
 def _problem(ahead_s: float) -> str | None:
     if abs(ahead_s) <= TOLERANCE_S:
         return None
@@ -105,5 +110,6 @@ def _problem(ahead_s: float) -> str | None:
     way, side = ("back", "ahead of") if ahead_s > 0 else ("forward", "behind")
     return (
         f"the system's clock was set {way}. Alerting goes on, but the times of alerts and silences are {gap} {side} it."
-        f" The gap closes by {60 * SLEW:.0f} s a minute" + ("" if ahead_s > 0 else ", or at once with a restart")
+        f" The gap closes by {60 * SLEW:.0f} s a minute"
+        + (", or at once with a restart" if -ahead_s > BACKLOG_S else "")
     )

@@ -1,20 +1,12 @@
 """How far a device's clock is from ours."""
 
 import math
-from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
+
+from collector.wire.client import BACKLOG_S
 
 TOLERANCE_S = 2.0  # less than this is the delay of the device and the network, not a wrong clock
 SLEW = 1 / 12  # how much faster or slower a clock runs while it is being corrected: ours, and chrony's at most
 _MOST_DRIFT = 1.2 * SLEW
-
-
-def dated(headers: Mapping[str, str]) -> float | None:
-    """When an HTTP server sent a reply, on its own clock and to within half a second."""
-    try:
-        return parsedate_to_datetime(headers["date"]).timestamp() + 0.5
-    except (KeyError, ValueError, OverflowError):
-        return None
 
 
 class ClockOffset:
@@ -85,7 +77,9 @@ class SampleClock:
         by_old, by_new = time + self._offset, time + measured
         is_live = sent_at - self._sent_at >= interval_s / 2 and abs(sent_at - time) < interval_s
         carries_on = abs(by_old - expected) + TOLERANCE_S < abs(by_new - expected)
-        if is_live or not carries_on or by_old > sent_at + measured + TOLERANCE_S:
+        age_s = sent_at + measured - by_old
+        ours_stepped = age_s > BACKLOG_S and by_new > by_old  # forward, at a restart: no backlog is that old
+        if is_live or ours_stepped or not carries_on or age_s < -TOLERANCE_S:
             self._offset = measured
         self._sampled_at, self._sent_at = time + self._offset, sent_at
         return self._offset

@@ -4,7 +4,8 @@ import time
 from contextlib import suppress
 
 from collector.model.samples import Report
-from collector.sources.clock_offset import ClockOffset, dated
+from collector.parsing.http_dates import dated
+from collector.sources.clock_offset import ClockOffset
 from collector.sources.http import SourceError, exchange, open_client
 from collector.sources.polling import Poller
 from collector.sources.prometheus.settings import PrometheusSettings
