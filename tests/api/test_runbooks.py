@@ -9,7 +9,7 @@ from collector.api.runbooks import runbook_text
 from collector.engine.detectors.registry import DETECTORS, KINDS
 from tests.harness import Collector
 
-SHARED_MODULES = {"base", "coverage", "implications", "needs", "registry"}
+SHARED_MODULES = {"base", "coverage", "exemptions", "implications", "needs", "registry"}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_a_runbook_has_every_section_and_names_exactly_the_detectors_settings(de
     assert re.findall(r"^#+ (.*)", text, re.MULTILINE) == headings
     first_cells = re.findall(r"^\| (`.*?) \|", text.partition("## Settings")[2], re.MULTILINE)
     named = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
-    assert named == set(detector.settings_type.model_fields) - {"enabled", "overrides"}
+    assert named == set(detector.settings_type.model_fields) - {"enabled", "severity", "overrides"}
     assert set(re.findall(r"\]\((.*?)\)", text)) <= {f"{kind}.md" for kind in KINDS}
 
 
