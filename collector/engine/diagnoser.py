@@ -100,6 +100,9 @@ class Diagnoser:
         return self.alerts.take_changes()
 
     def _advise(self, scene: Scene) -> None:
+        for alert in self.alerts.firing:
+            if (cure := self._repairs.cure_of(alert)) and cure.soak_from and cure.decided_at:
+                self.alerts.resolve_if_quiet(alert.id, cure.soak_from, cure.decided_at, "Its repair was verified.")
         advice = advise(scene, self.alerts.placed(), self.drain)
         for alert, last_sign in self.alerts.last_signs():
             self.alerts.set_next_step(alert.id, self._repairs.next_step(scene, alert, last_sign))

@@ -103,6 +103,11 @@ class Lifecycle:
             self._end(entry, now, f"{device} was retired.")
         return len(entries)
 
+    def resolve_if_quiet(self, alert_id: str, since: float, time: float, resolution: str) -> None:
+        """For an alert that may be waiting a day for its fault to return."""
+        if -math.inf < self._open[alert_id].last_sign <= since:
+            self._end(self._open[alert_id], time, resolution)
+
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
         self._build_index()
         for each in list(self._open.values()):
