@@ -124,10 +124,15 @@ def test_a_damaged_store_is_refused_with_a_way_out_that_works(format_1, damage):
         assert len(collector.service.port_side.stage.devices.reporters) == 2
 
 
-def test_serve_exits_with_2_on_a_damaged_store(format_1):
-    (format_1 / "alerts.db").write_bytes(b"")
+@pytest.mark.parametrize("damage", ["emptied", "a flipped byte in an alert", "a zeroed index page"])
+def test_serve_exits_with_2_on_a_damaged_store(format_1, damage):
+    path = format_1 / "alerts.db"
+    with Collector(format_1, clock=Clock(WRITTEN_AT)):
+        pass
+    path.write_bytes(DAMAGE[damage](path.read_bytes(), path))
     served = fabricwatch("serve", "--data-dir", format_1, "--http", "127.0.0.1:0", "--grpc", "127.0.0.1:0")
-    assert served.returncode == 2 and "it is empty" in served.stderr and "Traceback" not in served.stderr
+    assert served.returncode == 2 and "put a backup in its place" in served.stderr and "Traceback" not in served.stderr
+    assert ("it is empty" in served.stderr) == (damage == "emptied")
 
 
 def test_a_migration_that_fails_leaves_the_old_format_whole(tmp_path):
