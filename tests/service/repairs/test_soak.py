@@ -5,6 +5,34 @@ from tests.service.repairs.bench import FAR, NEAR, SETTLE_S, SOAK_S, Bench
 WHOLE_S = SETTLE_S + SOAK_S + 30
 
 
+def test_a_cure_is_verified_after_the_soak_despite_its_own_drop_and_the_old_alerts_hold(tmp_path):
+    with Bench(tmp_path, {"detectors": {"bad_link": {"hold_s": 900}}}) as bench:
+        alert = bench.spoil()
+        bench.rig.heal()
+        bench.unplug()
+        bench.record("cleaned")
+        assert bench.run(SOAK_S).repair["status"] == "soaking"
+        assert bench.alert["action"].startswith("Done: cleaning. Leave the link alone")
+        repair = bench.run(60).repair
+        assert repair["status"] == "verified" and "both ends" in repair["reason"]
+        (ended,) = bench.collector.alerts()
+        assert (ended["id"], ended["resolution"]) == (alert["id"], "Its repair was verified.")
+
+        bench.rig.ber(NEAR, 1e-4)
+        bench.run(60).restart()
+        assert bench.run(20).alert["action"].startswith("Reseat")
+        assert bench.repair["status"] == "verified"
+
+
+def test_a_link_that_flapped_is_verified_though_its_alert_would_wait_a_day(bench):
+    for _ in range(4):
+        bench.run(700).rig.bump(NEAR, both=True, link_downs=1)
+    assert bench.run(20).alert["kind"] == "link_flapping"
+    bench.record("reseated")
+    assert bench.run(WHOLE_S).repair["status"] == "verified"
+    assert [alert["resolution"] for alert in bench.run(60).collector.alerts()] == ["Its repair was verified."]
+
+
 def test_a_fault_that_carries_on_reopens_the_repair_and_the_advice_moves_on(bench):
     alert = bench.spoil()
     bench.record("reseated", port=FAR)
