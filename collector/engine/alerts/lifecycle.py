@@ -40,7 +40,7 @@ class Lifecycle:
         self._changed: dict[str, Alert] = {}
         self._index: dict[tuple[str, int], list[OpenAlert]] = {}
         self._located_version = -1
-        # By kind and place, the last sign of each fault that is only a symptom. Its finding can outlast its cause.
+        # By kind and place, the last sign of each fault that another alert hides. Its finding can outlast that alert.
         self._hidden: dict[tuple[str, int], float] = {}
         self.needs_advice = False  # an alert has begun or ended
 
@@ -136,6 +136,7 @@ class Lifecycle:
                         self._hidden[kind, fault.place] = fault.seen_at
                     elif graver := [each for each in known if each.detector.rank > detector.rank]:
                         waiting.setdefault(graver[0], (detector, fault))
+                        self._hidden[kind, fault.place] = fault.seen_at
                     elif entry := self._assert(scene, detector, fault, known):
                         asserted.add(entry)
                         claimed |= places
@@ -299,6 +300,8 @@ class Lifecycle:
         if not reason and (shut := entry.shut_at(scene)) is not None:
             reason = f"An operator shut {scene.name(shut)}. The fault may return when it is enabled."
         may_return = not reason and time - entry.last_sign < entry.returns_within_s
+        if lesser and time - lesser[1].seen_at >= scene.interval(lesser[1].place):
+            lesser = None  # its finding is left over from the graver fault
         if lesser and (lesser[0].implies.downs_links or not may_return) and self._assert(scene, *lesser, [entry]):
             return
         if may_return:

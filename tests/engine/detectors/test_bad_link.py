@@ -255,3 +255,12 @@ def test_slow_samples_do_not_make_fewer_errors_an_hour_a_fault(codewords, alerts
         rig.bump("leaf0 swp1", fec_uncorrectable_codewords=codewords)
         rig.run(600)
     assert len(rig.seen) == alerts
+
+
+def test_a_repair_hands_over_to_no_warning_that_is_left_from_before_it():
+    rig = warm(interval=300, extra=BINS | {"fec_bin_0": 78e6, "fec_bin_1": 400})
+    rig.ber("leaf0 swp1", 2e-4, **{f"fec_bin_{bad}": 2e6 * 0.15**bad for bad in range(1, 16)})
+    rig.run(1800).heal()
+    for _ in range(5):
+        rig.run(300)
+    assert (rig.seen, rig.only.state) == (["bad_link leaf0 swp1"], "resolved")
