@@ -68,11 +68,11 @@ def quality_faults(
                 any(finding.critical for finding in members),
                 partial(_account, scene, group, wording),
                 also_at=places,
-                loses_per_s=_counted_loss(scene, places),
+                loses_per_s=counted_loss(scene, places),
             )
 
 
-def _counted_loss(scene: Scene, places: list[int]) -> float:
+def counted_loss(scene: Scene, places: list[int]) -> float:
     """NaN unless both ends of every cable count their errors, since each sees only what it receives."""
     rows = np.union1d(places, scene.fabric.peer[places])
     return float(np.where(scene.read("saturated", rows) > 0, np.nan, scene.read("error_rate", rows)).sum())

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.link_faults import counted_loss
 from collector.engine.analysis.modules import are_neighbours, module_in, serial_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -78,7 +79,8 @@ class Overheating(Detector[Settings]):
         errors = scene.findings("bad_link")
         losing = any(errors[row].critical for row in links.tolist() if row in errors)
         since, seen_at = min(each.since for each in hot), max(each.seen_at for each in hot)
-        return Fault(place, since, seen_at, losing, account, places, dict.fromkeys(_HEAT_SYMPTOMS, links.copy))
+        symptoms, loss = dict.fromkeys(_HEAT_SYMPTOMS, links.copy), counted_loss(scene, links.tolist())
+        return Fault(place, since, seen_at, losing, account, places, symptoms, loses_per_s=loss)
 
 
 def _as_warm(scene: Scene, warmed: Ints, hot: list[int]) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.like_ports import SLOWER, speed_of_like_links
-from collector.engine.analysis.link_faults import ends, link_symptoms
+from collector.engine.analysis.link_faults import counted_loss, ends, link_symptoms
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -70,9 +70,8 @@ class SpeedMismatch(Detector[Settings]):
         lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))
-            yield Fault(
-                row, ongoing[row].since, ongoing[row].seen_at, False, account, places, link_symptoms(scene, places)
-            )
+            episode, symptoms, loss = ongoing[row], link_symptoms(scene, places), counted_loss(scene, places)
+            yield Fault(row, episode.since, episode.seen_at, False, account, places, symptoms, loses_per_s=loss)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("speed_gbps",)

@@ -127,6 +127,14 @@ def test_reordering_that_was_usual_is_forgotten_over_hours(quiet_hours, alerts):
     assert len(rig.run(3600).seen) == alerts
 
 
+@pytest.mark.parametrize("levels", [{"speed_gbps": 200}, {"module_temp_c": 85}])
+def test_a_slow_or_hot_link_that_counts_no_error_explains_no_timeouts(levels):
+    rig = warm(interval=30, extra=COUNTERS)
+    rig.set("spine0 swp1", **levels)
+    rig.set(NICS[0], ack_timeouts=5)
+    assert rig.run(600).seen[1:] == ["retransmissions gpu0 mlx5_0"]
+
+
 def test_each_return_of_a_link_that_flaps_slowly_explains_them():
     rig = warm(interval=120, extra=COUNTERS)
     for _ in range(5):
