@@ -71,7 +71,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evaluate", description=__doc__)
     add = parser.add_argument
     add("--setting", choices=("clean", "field"), help="only this one (default: both)")
-    add("--seed", type=int, default=30_000, help="the first seed; tune on seeds below 1000 only (default: 30000)")
+    add("--seed", type=int, default=40_000, help="the first seed; tune on seeds below 1000 only (default: 40000)")
     add("--faults", type=int, help="how many faults (default: eight of each when clean, four in the field)")
     add("--kinds", type=_fault_names, help="only these faults or alert kinds, with commas between")
     add("--conditions", type=_conditions, help=f"field trials under just these, or none: {', '.join(CONDITIONS)}")
