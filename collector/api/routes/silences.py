@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
@@ -62,15 +63,11 @@ class Matches(BaseModel):
 
 
 @router.get("/silences", response_model=SilenceList)
-async def list_silences(fabric_side: TheFabricSide) -> dict[str, Any]:
+def list_silences(fabric_side: TheFabricSide) -> JSONResponse:
     """Those in force or still to come."""
-    return {
-        "silences": [
-            _shown(each)
-            for each in fabric_side.ledger.live.silences.by_id.values()
-            if each.ends_at > fabric_side.clock()
-        ]
-    }
+    # Not async: a thousand of them would hold up the event loop.
+    silences, now = list(fabric_side.ledger.live.silences.by_id.values()), fabric_side.clock()
+    return JSONResponse({"silences": [_shown(each) for each in silences if each.ends_at > now]})
 
 
 @router.get("/matches", response_model=Matches)
