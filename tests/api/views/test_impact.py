@@ -139,6 +139,14 @@ def test_counts_that_raise_no_alert_are_weighed_too(tmp_path, rises, verdict):
     assert (answer["network_at_fault"], answer["alerts"], len(answer["events"])) == (verdict, [], len(rises))
 
 
+def test_a_switchs_error_counters_stand_in_for_those_that_a_nic_lacks(tmp_path):
+    with cluster(tmp_path, warm_s=0) as site:
+        for end, rates in site.rates.items():
+            for name in ERROR_COUNTERS if end.device.startswith("gpu") else ():
+                del rates[name]
+        assert site.play(30).start(job="gpu[0-1]").play(30).verdict("job") == "no"
+
+
 def test_a_job_is_not_cleared_without_error_counters(tmp_path):
     with cluster(tmp_path, warm_s=30, without=ERROR_COUNTERS) as site:
         answer = site.start(job="gpu[0-1]").play(30).impact("job")

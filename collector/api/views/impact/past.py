@@ -29,7 +29,7 @@ class Totals(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Link:
-    """A cable, with the totals of those of its ends that have a history in the period."""
+    """A cable, with the totals of those of its ends that were read and have a history in the period."""
 
     near: Endpoint
     far: Endpoint | None
@@ -63,7 +63,10 @@ class Past:
 
     def __init__(self, history: History, paths: JobPaths, since: float, until: float) -> None:
         self.paths, self.since, self.until = paths, since, until
-        totals = _totals(history.totals(since, until, paths.nodes.keys() | paths.neighbours))
+        totals = _totals(history.totals(since, until, paths.nodes))
+        # Switches have most of the ports, so they are read only where a node's own counters leave something open.
+        if switches := {far.device for near, far in paths.cables.items() if not self._is_complete(totals.get(near))}:
+            totals |= _totals(history.totals(since, until, switches))
         self.links = _own_links(paths, totals)
         self.uplinks = [Link(near, far) for near, far in paths.uplinks.items()]
         self.link_at = {end: link for link in (*self.uplinks, *self.links) for end in link.ends}
@@ -106,6 +109,11 @@ class Past:
     def has_unexplained_burst(self, since: float, until: float) -> bool:
         """At a NIC whose own link lost nothing, so that the cause lies further on."""
         return _overlap(self._unexplained_times, since, until)
+
+    def _is_complete(self, totals: Totals | None) -> bool:
+        if totals is None or math.isnan(totals.peak_load):
+            return False
+        return self.covers(min(totals.up_s, totals.errors_watched_s), self.seconds)
 
     def _within_period(self, events: pd.DataFrame) -> pd.DataFrame:
         """A count that straddles an end of the period is shared out by time. A drop cannot be: it is `doubtful`."""

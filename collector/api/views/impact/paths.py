@@ -41,12 +41,8 @@ class JobPaths:
     blind: list[BlindDetector] = field(default_factory=list)
 
     @property
-    def neighbours(self) -> set[str]:
-        return {far.device for far in self.cables.values()} - self.nodes.keys()
-
-    @property
     def switches(self) -> set[str]:
-        return self.neighbours | {far.device for far in self.uplinks.values()}
+        return {far.device for far in (*self.cables.values(), *self.uplinks.values())} - self.nodes.keys()
 
     def add_nodes(self, scene: Scene, names: Iterable[str]) -> None:
         for name in names:
