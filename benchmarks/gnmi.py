@@ -1,27 +1,31 @@
 """gNMI updates per CPU-second, from the socket to finished reports: `python -m benchmarks.gnmi`.
 
-A target in another process streams a 64-port switch as fast as it is read; only the collector's CPU counts.
-gRPC costs by the message, so the figure depends on how many updates a switch packs into one.
+A target in another process streams a 64-port switch over TLS as fast as it can; only the reader's CPU counts.
+The baseline reads the same stream with `grpc.aio`, and decodes nothing.
 """
 
 import argparse
 import asyncio
 import json
 import multiprocessing
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import grpc
+import trustme
 import uvloop
 from gnmi_pb import gnmi_pb2 as pb  # type: ignore[import-untyped]
 
 from collector.cli.output import print_table
 from collector.model.samples import Report
+from collector.sources.gnmi.messages import SUBSCRIBE_METHOD
 from collector.sources.gnmi.paths import encode_path
-from collector.sources.gnmi.settings import GnmiSettings, Target
+from collector.sources.gnmi.settings import GnmiSettings, Target, TargetTls
 from collector.sources.gnmi.subscriber import Subscriptions
 
 PORTS, START_NS, INTERVAL_NS = 64, 1_767_225_600 * 10**9, 10 * 10**9
@@ -85,7 +89,7 @@ def _sample(shape: str) -> list[pb.Notification]:
     )
 
 
-def _serve(shape: str, pipe: Any) -> None:
+def _serve(shape: str, key: bytes, certificate: bytes, pipe: Any) -> None:
     bodies = [pb.SubscribeResponse(update=notification).SerializeToString() for notification in _sample(shape)]
 
     def subscribe(requests: Iterator[pb.SubscribeRequest], context: Any) -> Iterator[bytes]:
@@ -95,22 +99,38 @@ def _serve(shape: str, pipe: Any) -> None:
             next(requests, None)  # until the collector hangs up
             return
         for step in count():
-            # Concatenated protobuf messages merge.
-            stamp = pb.SubscribeResponse(update=pb.Notification(timestamp=START_NS + step * INTERVAL_NS))
-            encoded = stamp.SerializeToString()
-            yield from (encoded + body for body in bodies)
+            for index, body in enumerate(bodies):
+                stamp = pb.Notification(timestamp=START_NS + step * INTERVAL_NS + 1000 * index)
+                yield pb.SubscribeResponse(update=stamp).SerializeToString() + body  # joined messages merge
 
     methods: Any = {"Subscribe": grpc.stream_stream_rpc_method_handler(subscribe, pb.SubscribeRequest.FromString)}
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("gnmi.gNMI", methods)])
-    port = server.add_insecure_port("127.0.0.1:0")
+    port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)]))
     server.start()
     pipe.send(port)
     server.wait_for_termination(600)
 
 
-async def _measure(shape: str, port: int, cpu_s: float) -> float:
+def _updates_per_sample(shape: str) -> int:
+    return PORTS * (len(_SONIC_FIELDS) if shape == "json" else sum(map(len, _LEAVES.values())))
+
+
+async def _measure_bare_loop(shape: str, address: str, ca: Path, cpu_s: float) -> float:
+    per_message = _updates_per_sample(shape) / len(_sample(shape))
+    async with grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(ca.read_bytes())) as channel:
+        call: Any = channel.stream_stream(SUBSCRIBE_METHOD)()
+        await call.write(b"")
+        await call.initial_metadata()
+        began, messages = time.process_time(), 0
+        async for _ in call:
+            messages += 1
+            if not messages % 64 and time.process_time() - began >= cpu_s:
+                break
+        return per_message * messages / (time.process_time() - began)
+
+
+async def _measure(shape: str, address: str, ca: Path, cpu_s: float) -> float:
     """Counts the values that reach reports, after the first samples have resolved the paths."""
-    per_sample = PORTS * (len(_SONIC_FIELDS) if shape == "json" else sum(map(len, _LEAVES.values())))
     marks: list[float] = []
     done = asyncio.Event()
 
@@ -123,36 +143,51 @@ async def _measure(shape: str, port: int, cpu_s: float) -> float:
 
     last = [0.0]
     profile = "sonic" if shape == "json" else "cumulus"
-    target = Target(name="leaf1", address=f"127.0.0.1:{port}", profile=profile, plaintext=True)
+    target = Target(name="leaf1", address=address, profile=profile, tls=TargetTls(ca=ca))
     task = asyncio.create_task(Subscriptions(GnmiSettings(targets=(target,)), submit, lambda: START_NS / 1e9).run())
-    async with asyncio.timeout(120):
+    async with asyncio.timeout(500):
         await done.wait()
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
-    return per_sample * (len(marks) - 3) / (marks[-1] - marks[2])
+    return _updates_per_sample(shape) * (len(marks) - 3) / (marks[-1] - marks[2])
 
 
-async def _measure_all(cpu_s: float) -> dict[str, int]:
-    context, rates = multiprocessing.get_context("spawn"), {}
-    for shape in SHAPES:
-        ours, theirs = context.Pipe()
-        target = context.Process(target=_serve, args=(shape, theirs), daemon=True)
-        target.start()
-        try:
-            rates[shape] = round(await _measure(shape, ours.recv(), cpu_s))
-        finally:
-            target.kill()
-            target.join()
-    return rates
+async def _measure_both(shape: str, cpu_s: float, folder: Path) -> tuple[int, int]:
+    """The collector's rate, and the bare loop's."""
+    authority, ca = trustme.CA(), folder / "ca.pem"
+    authority.cert_pem.write_to_path(ca)
+    issued = authority.issue_cert("127.0.0.1")
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    arguments = (shape, issued.private_key_pem.bytes(), issued.cert_chain_pems[0].bytes(), theirs)
+    target = context.Process(target=_serve, args=arguments, daemon=True)
+    target.start()
+    try:
+        address = f"127.0.0.1:{ours.recv()}"
+        rate = await _measure(shape, address, ca, cpu_s)
+        return round(rate), round(await _measure_bare_loop(shape, address, ca, cpu_s))
+    finally:
+        target.kill()
+        target.join()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cpu-seconds", type=float, default=3.0, help="for each shape of stream")
+    parser.add_argument("--cpu-seconds", type=float, default=1.0, help="for each reader and shape of stream")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     arguments = parser.parse_args()
-    rates = uvloop.run(_measure_all(arguments.cpu_seconds))
-    print_table(["Stream", "Updates per CPU-second"], [(SHAPES[shape], f"{rate:,}") for shape, rate in rates.items()])
-    print(json.dumps({"updates_per_cpu_s": rates}))
+    rates, bare = {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for shape in arguments.shapes:
+            rates[shape], bare[shape] = uvloop.run(_measure_both(shape, arguments.cpu_seconds, Path(folder)))
+    print_table(
+        ["Stream", "Updates per CPU-second", "Bare grpc.aio loop", "Ratio"],
+        [
+            (SHAPES[shape], f"{rate:,}", f"{bare[shape]:,}", f"{rate / bare[shape]:.2f}")
+            for shape, rate in rates.items()
+        ],
+    )
+    print(json.dumps({"updates_per_cpu_s": rates, "bare_loop_updates_per_cpu_s": bare}))
 
 
 if __name__ == "__main__":

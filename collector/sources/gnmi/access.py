@@ -1,21 +1,13 @@
-"""The channel to a target and its login. Files are read for each connection, so a rotated secret needs no restart."""
+"""The TLS of a target and its login. Files are read for each connection, so a rotated secret needs no restart."""
 
 import base64
 import os
 import ssl
 from pathlib import Path
 
-import grpc
-
 from collector.model.errors import InputError
+from collector.sources.gnmi.dialing import Tls
 from collector.sources.gnmi.settings import Target
-
-MAX_MESSAGE_BYTES = 16 << 20
-_CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.enable_retries", 0),
-]
 
 
 class Access:
@@ -23,20 +15,14 @@ class Access:
         self._target = target
         try:
             self._password = _password(target)
-            self._credentials = None if target.plaintext else _credentials(target)
+            self.tls = None if target.plaintext else _tls(target)
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
         if not all(text.isascii() and text.isprintable() for text in (target.username, self._password)):
             raise InputError("gRPC can carry only printable ASCII as username and password")
+        if target.username.startswith(" ") or self._password.startswith(" "):
+            raise InputError("HTTP/2 cannot carry a username or password that starts with a space")
         self._basic = base64.b64encode(f"{target.username}:{self._password}".encode()).decode()
-
-    def channel(self) -> grpc.aio.Channel:
-        address = f"dns:///{self._target.address}"
-        if self._credentials is None:
-            return grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        name = self._target.tls.server_name
-        override = [("grpc.ssl_target_name_override", name)] if name else []
-        return grpc.aio.secure_channel(address, self._credentials, [*_CHANNEL_OPTIONS, *override])
 
     def metadata(self, basic_auth: bool) -> tuple[tuple[str, str], ...]:
         login = [("username", self._target.username), ("password", self._password)]
@@ -60,10 +46,10 @@ def _password(target: Target) -> str:
     return os.environ[target.password_env] if target.password_env else ""
 
 
-def _credentials(target: Target) -> grpc.ChannelCredentials:
+def _tls(target: Target) -> Tls:
     tls = target.tls
     ca, key, cert = (_read(path) for path in (tls.ca, tls.key, tls.cert))
-    # gRPC would say only that the handshake failed.
+    # Otherwise a bad file would show only in a handshake, and without its name.
     check = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if tls.ca:
@@ -75,7 +61,7 @@ def _credentials(target: Target) -> grpc.ChannelCredentials:
             check.load_cert_chain(tls.cert, tls.key, password="")
     except ssl.SSLError:
         raise InputError(f"{tls.cert} and {tls.key} are not a PEM certificate and its unencrypted key") from None
-    return grpc.ssl_channel_credentials(ca, key, cert)
+    return Tls(ca, cert, key, tls.server_name)
 
 
 def _read(path: Path | None) -> bytes | None:

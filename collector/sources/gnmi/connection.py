@@ -8,7 +8,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from google.protobuf.message import DecodeError
 
@@ -17,7 +16,7 @@ from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Report
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.device import Device
-from collector.sources.gnmi.messages import Notification
+from collector.sources.gnmi.messages import Batch
 from collector.sources.gnmi.profile import Profile
 from collector.sources.gnmi.requests import HEARTBEAT_INTERVALS
 from collector.sources.gnmi.settings import Target
@@ -72,29 +71,30 @@ class Connection:
         if not self._progress.up:
             self._heard = self._clock()
 
-    def _receive(self, path_target: str, response: Any) -> int:
-        """Returns the number of updates."""
+    def _receive(self, path_target: str, batch: Batch) -> None:
         try:
-            count = self._absorb(Notification.of(response), path_target) if response.HasField("update") else 0
+            self._absorb(batch, path_target)
         except DecodeError:
             raise TargetError("the target sent a message that is not gNMI") from None
-        self._messages += 1
         self._stirred.set()
         if self._updates > MAX_UPDATES_PER_INTERVAL or self._messages > MAX_MESSAGES_PER_INTERVAL:
             raise InputError(
                 f"more than {MAX_UPDATES_PER_INTERVAL:,} updates or {MAX_MESSAGES_PER_INTERVAL:,} messages an interval"
             )
-        return count
 
-    def _absorb(self, notification: Notification, path_target: str) -> int:
-        if not self._streams.unsynced and self._device.starts_next_sample(notification, path_target):
-            self._cut()
-        self._heard = self._clock()
-        self._device.absorb(notification, self._heard, path_target)
-        count = len(notification.paths)
-        self._updates += count
-        self._progress.updates += count
-        return count
+    def _absorb(self, batch: Batch, path_target: str) -> None:
+        if self._device.must_split(batch):
+            for half in batch.halves():
+                self._absorb(half, path_target)
+            return
+        if batch.notifies:
+            if not self._streams.unsynced and self._device.starts_next_sample(batch, path_target):
+                self._cut()
+            self._heard = self._clock()
+            self._device.absorb(batch, self._heard, path_target)
+        self._messages += len(batch.messages)
+        self._updates += batch.updates
+        self._progress.updates += batch.updates
 
     async def _pace(self) -> None:
         """Report when a sample's burst of messages ends, once an interval."""

@@ -10,7 +10,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
 from collector.sources.clock_offset import TOLERANCE_S, ClockOffset
 from collector.sources.gnmi.layout import Layout
-from collector.sources.gnmi.messages import Notification
+from collector.sources.gnmi.messages import Batch
 from collector.sources.gnmi.profile import Profile
 from collector.sources.gnmi.settings import Target
 from collector.sources.gnmi.tree import LeafTree
@@ -34,36 +34,43 @@ class Device:
         self._layout: Layout | None = None
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report
+        self._oldest = math.inf
         self._least_lag = math.inf  # of arrival behind stamp, since the last report
         # A stamp of a last change can be a whole poll old, and stamps of different leaves come out of order.
         tolerance_s = TOLERANCE_S + (0 if self._stamps_are_reads else target.interval_s)
         self._clock = ClockOffset(tolerance_s, window_s=1.5 * target.interval_s, set_back_s=2 * target.interval_s)
+        self._spacing = 0.75 * target.interval_s  # the least between two samples
         self._reported_stamp = 0.0
         self._reported_time = 0.0
         self._read_times: Floats | float = 0.0
 
-    def starts_next_sample(self, notification: Notification, path_target: str = "") -> bool:
-        """Whether this notification would replace a sample that no report has carried yet."""
-        stamp, spacing = notification.timestamp / 1e9, 0.75 * self._target.interval_s
-        if not (self._stamps_are_reads and self._newest and stamp - self._reported_stamp >= 2 * spacing):
+    def must_split(self, batch: Batch) -> bool:
+        """Whether the next sample may start within these messages, or one of them has a timestamp to refuse."""
+        if len(batch.messages) == 1 or not self._stamps_are_reads:
             return False
-        return bool(self._reported_stamp < self._tree(path_target).replaced_stamp(notification) <= stamp - spacing)
+        try:
+            oldest, newest = (decode_time(pick(batch.timestamps), "a timestamp") for pick in (min, max))
+        except InputError:
+            return True
+        return self._is_past_next_sample(newest) and min(oldest, self._oldest) <= newest - self._spacing
 
-    def absorb(self, notification: Notification, arrival: float, path_target: str = "") -> None:
-        nanoseconds = notification.timestamp
-        if not self._stamps_are_reads:
-            stamp = max(nanoseconds / 1e9, 1.0)  # the last change may date from before the clock was set
-        else:
-            try:
-                stamp = decode_time(nanoseconds, "a timestamp") if nanoseconds else arrival - self.clock_offset
-            except InputError as error:
-                self.problem = str(error)
-                return
-        if stamp > self._newest:
-            self._newest = stamp
-        if arrival - stamp < self._least_lag:
-            self._least_lag = arrival - stamp
-        self._tree(path_target).apply(notification, stamp)
+    def starts_next_sample(self, batch: Batch, path_target: str = "") -> bool:
+        """Whether this batch, which need not be split, would replace a sample that no report has carried yet."""
+        stamp = batch.timestamps[0] / 1e9
+        if not (self._stamps_are_reads and self._newest and self._is_past_next_sample(stamp)):
+            return False
+        return bool(self._reported_stamp < self._tree(path_target).replaced_stamp(batch) <= stamp - self._spacing)
+
+    def absorb(self, batch: Batch, arrival: float, path_target: str = "") -> None:
+        try:
+            stamps = self._stamps(batch.timestamps, arrival)
+        except InputError as error:
+            self.problem = str(error)
+            return
+        newest = max(stamps)
+        self._newest, self._oldest = max(self._newest, newest), min(self._oldest, min(stamps))
+        self._least_lag = min(self._least_lag, arrival - newest)
+        self._tree(path_target).apply(batch, stamps)
 
     def report(self, now: float) -> Report | None:
         """All that is known of the target; None until it has sent a leaf that the profile knows."""
@@ -86,8 +93,19 @@ class Device:
         # State holds until it changes, so it is as fresh as the rest of its port.
         times = np.where(present & ~self._layout.is_state, times, times.max(axis=1, keepdims=True))
         self._reported_stamp, self._reported_time = self._newest or self._reported_stamp, now
-        self._newest, self._least_lag = 0.0, math.inf
+        self._newest, self._oldest, self._least_lag = 0.0, math.inf, math.inf
         return Report(self.declaration, time, values, None if present.all() else present, _compact(times, time), offset)
+
+    def _stamps(self, timestamps: list[int], arrival: float) -> list[float]:
+        if not self._stamps_are_reads:  # the last change may date from before the clock was set
+            return [nanoseconds / 1e9 if nanoseconds > 10**9 else 1.0 for nanoseconds in timestamps]
+        if timestamps == [0]:
+            return [arrival - self.clock_offset]
+        decode_time(timestamps[0], "a timestamp")  # `must_split` has checked any others
+        return [nanoseconds / 1e9 for nanoseconds in timestamps]
+
+    def _is_past_next_sample(self, stamp: float) -> bool:
+        return stamp - self._reported_stamp >= 2 * self._spacing
 
     def _tree(self, path_target: str) -> LeafTree:
         return self._trees.get(path_target) or self._trees[""]

@@ -2,15 +2,15 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import ExitStack, aclosing, suppress
 
 import grpc
 from google.protobuf.message import DecodeError
 
 from collector.sources.gnmi.access import Access
-from collector.sources.gnmi.messages import SUBSCRIBE_METHOD, LeanResponse
+from collector.sources.gnmi.call import CallError, stream_call
+from collector.sources.gnmi.messages import SUBSCRIBE_METHOD, Batch, decode
 from collector.sources.gnmi.profile import ProfileFile
 from collector.sources.gnmi.requests import Wanted, older_paths, plan_streams, subscribe_request
 from collector.sources.gnmi.settings import Target
@@ -41,10 +41,10 @@ class Streams:
         target: Target,
         file: ProfileFile,
         access: Access,
-        receive: Callable[[str, Any], int],
+        receive: Callable[[str, Batch], None],
         keep_waiting: Callable[[], None],
     ) -> None:
-        """`receive` takes a stream's path target and one response, and returns the number of updates in it."""
+        """`receive` takes a stream's path target and the next of its responses."""
         self.unsynced: set[Wanted] = set()
         self.refused: dict[Wanted, str] = {}
         self._target, self._file, self._access = target, file, access
@@ -130,12 +130,12 @@ class Streams:
     async def _try_out(self, wanted: Wanted, turn: asyncio.Lock) -> str:
         try:
             async with turn, asyncio.timeout(SETUP_S), self._call(wanted) as call:
-                async for encoded in call:
-                    if _decode(encoded).sync_response:
+                async for messages in call:
+                    if any(batch.syncs for batch in _decode(messages)):
                         return ""
         except TimeoutError:
             return ""
-        except grpc.aio.AioRpcError as error:
+        except CallError as error:
             return _refusal(error)
         return _CLOSED
 
@@ -148,56 +148,45 @@ class Streams:
             setting_up.callback(asyncio.get_running_loop().call_later(SETUP_S, setting_up.close).cancel)
             try:
                 async with self._call(wanted) as call:
-                    async for encoded in call:
-                        response = _decode(encoded)
-                        if response.sync_response:
-                            self.unsynced.discard(wanted)
-                            setting_up.close()
-                        updates += self._receive(wanted.path_target, response)
-                        if not was_accepted and updates and wanted not in self.unsynced:
-                            was_accepted = True
-                            self.refused.pop(wanted, None)
-            except grpc.aio.AioRpcError as error:
+                    async for messages in call:
+                        for batch in _decode(messages):
+                            if batch.syncs:
+                                self.unsynced.discard(wanted)
+                                setting_up.close()
+                            self._receive(wanted.path_target, batch)
+                            updates += batch.updates
+                            if not was_accepted and updates and wanted not in self.unsynced:
+                                was_accepted = True
+                                self.refused.pop(wanted, None)
+            except CallError as error:
                 if was_accepted:
-                    raise TargetError(_reason(error)) from None
+                    raise TargetError(str(error)) from None
                 return _refusal(error)
         if updates:
             raise StreamClosed(_CLOSED)
         return _CLOSED
 
-    @asynccontextmanager
-    async def _call(self, wanted: Wanted) -> AsyncIterator[Any]:
+    def _call(self, wanted: Wanted) -> aclosing[AsyncGenerator[list[bytes], None]]:
         """Each has its own TCP connection: SONiC ends a stream when another starts from the same address and port."""
-        async with self._access.channel() as channel:
-            metadata = self._access.metadata(self._file.basic_auth)
-            call: Any = channel.stream_stream(SUBSCRIBE_METHOD)(metadata=metadata)
-            try:
-                # If the call has already ended, reading it tells why.
-                with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
-                    await call.write(subscribe_request(wanted, self._file, self._target.interval_s).SerializeToString())
-                yield call
-            finally:
-                call.cancel()
+        request = subscribe_request(wanted, self._file, self._target.interval_s).SerializeToString()
+        metadata = self._access.metadata(self._file.basic_auth)
+        return aclosing(stream_call(self._target.address, self._access.tls, SUBSCRIBE_METHOD, metadata, request))
 
 
-def _decode(encoded: bytes) -> Any:
+def _decode(messages: list[bytes]) -> Iterator[Batch]:
     try:
-        response = LeanResponse.FromString(encoded)
+        for batch in decode(messages):
+            if batch.error is not None:
+                raise TargetError(f"the target reports: {batch.error}")
+            yield batch
     except DecodeError:
         raise TargetError("the target sent a message that is not gNMI") from None
-    if response.HasField("error"):
-        raise TargetError(f"the target reports: {response.error.message}")
-    return response
 
 
-def _refusal(error: grpc.aio.AioRpcError) -> str:
+def _refusal(error: CallError) -> str:
     """Raises where the error is not about the request's paths."""
-    if "system is busy" in (error.details() or "").lower():
-        raise _Busy(_reason(error)) from None
-    if error.code() not in _REFUSALS:
-        raise TargetError(_reason(error)) from None
-    return _reason(error)
-
-
-def _reason(error: grpc.aio.AioRpcError) -> str:
-    return f"{error.code().name}: {error.details()}"
+    if "system is busy" in error.details.lower():
+        raise _Busy(str(error)) from None
+    if error.code not in _REFUSALS:
+        raise TargetError(str(error)) from None
+    return str(error)

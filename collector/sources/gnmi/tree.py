@@ -9,7 +9,7 @@ from typing import Any
 
 from collector.model.catalogue import Nature
 from collector.model.errors import InputError
-from collector.sources.gnmi.messages import UINT_TAG, Notification, plain_counts, plain_value
+from collector.sources.gnmi.messages import END, UINT_TAG, Batch, plain_counts, plain_value
 from collector.sources.gnmi.paths import Keys, Step, decode_path, without_module
 from collector.sources.gnmi.profile import Branch
 
@@ -53,26 +53,27 @@ class LeafTree:
         self._remembered = 0
         self._by_prefix: dict[bytes, dict[bytes, Node]] = {}
 
-    def apply(self, notification: Notification, stamp: float) -> None:
-        prefix = notification.prefix
-        for path in notification.deletes:
+    def apply(self, batch: Batch, stamps: list[float]) -> None:
+        """`stamps` has one for each message."""
+        prefix, stamp = batch.prefixes[0], stamps[0]
+        for path in batch.deletes:
             self._delete(self.root, _steps(prefix) + _steps(path))
-        if not notification.atomic:
-            self._update(notification, stamp)
+        if not batch.atomic:
+            self._update(batch, stamps)
             return
         held = list(self._descend(self.root, _steps(prefix)).leaves())
         if not any(0 < leaf.stamp - stamp <= self._reorder_s for leaf in held):
             for leaf in held:
                 leaf.stamp = UNREAD
-            self._update(notification, stamp)
+            self._update(batch, stamps)
             for leaf in held:
                 if leaf.stamp == UNREAD:
                     self._drop(leaf)
 
-    def replaced_stamp(self, notification: Notification) -> float:
-        """The stamp of the first reading that this notification would replace."""
-        known = self._by_prefix.get(notification.prefix, {})
-        for path in notification.paths:
+    def replaced_stamp(self, batch: Batch) -> float:
+        """The stamp of the first reading that this batch would replace under its first prefix."""
+        known = self._by_prefix.get(batch.prefixes[0], {})
+        for path in batch.paths:
             if stamp := known.get(path, _IGNORED).stamp:
                 return stamp
         return UNREAD
@@ -90,24 +91,26 @@ class LeafTree:
             self._nodes = kept
             self._forget_paths()
 
-    def _update(self, notification: Notification, stamp: float) -> None:
-        prefix = notification.prefix
+    def _update(self, batch: Batch, stamps: list[float]) -> None:
         if self._remembered > MAX_REMEMBERED_BYTES:
             self._forget_paths()
-        if (known := self._by_prefix.get(prefix)) is None:
-            known = self._by_prefix[prefix] = {}
-            self._remembered += len(prefix) + 300
-        counters, encoded = [], []
-        for path, value in zip(notification.paths, notification.values, strict=True):
-            node = known.get(path) or self._resolve(prefix, path, known)
-            if node.fast and node.stamp <= stamp and value[:1] == UINT_TAG:
-                node.stamp = stamp
-                counters.append(node)
-                encoded.append(value)
-            elif node is not _IGNORED:
-                self._store(node, plain_value(value), stamp)
-        for node, count in zip(counters, plain_counts(encoded), strict=True):
-            node.value = count
+        counts: dict[Node, bytes] = {}  # decoded together, at the end
+        updates = zip(batch.paths, batch.values, strict=True)
+        for prefix, stamp in zip(batch.prefixes, stamps, strict=True):
+            if (known := self._by_prefix.get(prefix)) is None:
+                known = self._by_prefix[prefix] = {}
+                self._remembered += len(prefix) + 300
+            for path, value in updates:
+                if path == END:
+                    break
+                node = known.get(path) or self._resolve(prefix, path, known)
+                if node.fast and node.stamp <= stamp and value[:1] == UINT_TAG:
+                    node.stamp, counts[node] = stamp, value
+                elif node is not _IGNORED:
+                    if counts and (node.fast or node.children):  # or an earlier count would overwrite this value
+                        _store_counts(counts)
+                    self._store(node, plain_value(value), stamp)
+        _store_counts(counts)
 
     def _resolve(self, prefix: bytes, path: bytes, known: dict[bytes, Node]) -> Node:
         node = self._descend(self.root, _steps(prefix) + _steps(path))
@@ -193,6 +196,12 @@ class LeafTree:
     def _drop(self, leaf: Node) -> None:
         leaf.live = leaf.fast = leaf.repeated = False
         leaf.stamp, self.reshaped = UNREAD, True
+
+
+def _store_counts(counts: dict[Node, bytes]) -> None:
+    for node, count in zip(counts, plain_counts(list(counts.values())), strict=True):
+        node.value = count
+    counts.clear()
 
 
 def _steps(encoded: bytes) -> tuple[Step, ...]:

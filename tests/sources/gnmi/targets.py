@@ -10,7 +10,7 @@ from gnmi_pb import gnmi_pb2 as pb
 from gnmi_pb import gnmi_pb2_grpc
 
 from collector.sources.gnmi.device import Device
-from collector.sources.gnmi.messages import LeanResponse, Notification
+from collector.sources.gnmi.messages import decode
 from collector.sources.gnmi.paths import encode_path
 from collector.sources.gnmi.profile import load_profiles
 from collector.sources.gnmi.settings import GnmiSettings, Target
@@ -56,7 +56,8 @@ class Switch:
         return self.receive(notification(prefix, updates, time, **options), arrival or time)
 
     def receive(self, response, arrival=T0, path_target=""):
-        self.device.absorb(Notification.of(LeanResponse.FromString(response.SerializeToString())), arrival, path_target)
+        (batch,) = decode([response.SerializeToString()])
+        self.device.absorb(batch, arrival, path_target)
         return self
 
     def report(self, now=T0):

@@ -181,6 +181,7 @@ async def test_there_is_no_falling_back_to_plaintext():
         ({"profile": "junos"}, "none of arista"),
         ({"username": "u", "password_env": "FABRICWATCH_TEST_UNSET"}, "FABRICWATCH_TEST_UNSET is not set"),
         ({"username": "u", "password_file": "no-such-file"}, "no-such-file: No such file"),
+        ({"username": " monitor"}, "starts with a space"),
         ({"tls": {"ca": __file__}}, "holds no PEM certificate"),
         ({"tls": {"cert": __file__, "key": __file__}}, "unencrypted key"),
     ],
