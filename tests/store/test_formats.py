@@ -148,3 +148,11 @@ def test_a_journal_event_of_format_1_is_read_and_a_newer_one_refused():
     assert Event.decode(encoded) == Event("cursor", "k", {"sequence": 3})
     with pytest.raises(InputError, match="newer release"):
         Event.decode(encoded.replace(b'"version":1', b'"version":99'))
+
+
+def test_baselines_of_format_2_open(tmp_path):
+    with Collector(restored("format-2", tmp_path), clock=Clock(WRITTEN_AT + 60)) as collector:
+        for now in range(int(WRITTEN_AT) + 70, int(WRITTEN_AT) + 200, 10):
+            collector.feed([plain_report(plain_device("leaf02"), now, 1e-6)], now)
+        [alert] = collector.alerts(device="leaf02")
+    assert (alert["kind"], alert["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
