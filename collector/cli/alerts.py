@@ -6,6 +6,7 @@ from typing import Any
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
+from collector.parsing.times import to_the_second
 
 _PAGE = 1000
 
@@ -57,7 +58,7 @@ def _row(alert: dict[str, Any]) -> tuple[str, ...]:
             "Jobs: " + ", ".join(job["id"] for job in alert["jobs"][:10]) + ", ..." * (len(alert["jobs"]) > 10)
         )
     return (
-        f"{alert['detected_at'][:19].replace('T', ' ')}\n{alert['id']}",
+        f"{to_the_second(alert['detected_at'])}\n{alert['id']}",
         f"{alert['kind']}\n{state}",
         f"{alert['device']} {alert['port'] or ''}".rstrip(),
         "\n".join(lines),

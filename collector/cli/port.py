@@ -8,7 +8,7 @@ from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
 from collector.parsing.terminal import printable
-from collector.parsing.times import duration
+from collector.parsing.times import duration, to_the_second
 
 _MOST_LISTED = 100
 _WORDS = {"flap": "link dropped", "module": "module replaced", "pause": "heavy pause", "unwatched": "not watched"}
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(history)
         return
     ends = [history, history["peer"]] if history["peer"] else [history]
-    print(f"From {_time(history['since'])} to {_time(history['until'])} UTC")
+    print(f"From {to_the_second(history['since'])} to {to_the_second(history['until'])} UTC")
     for end in ends:
         print(printable(f"{_place(end)}: {_summary(end)}"))
     events = sorted(((event, end) for end in ends for event in end["events"]), key=lambda pair: pair[0]["time"])
@@ -74,7 +74,7 @@ def _summary(end: dict[str, Any]) -> str:
 
 
 def _row(event: dict[str, Any], end: dict[str, Any]) -> tuple[str, ...]:
-    kind, times = event["kind"], (_time(event["time"]), _time(event["until"]))
+    kind, times = event["kind"], (to_the_second(event["time"]), to_the_second(event["until"]))
     return (*times, _place(end), _WORDS.get(kind, kind), _amount(kind, event["count"]), event["detail"])
 
 
@@ -96,7 +96,3 @@ def _amount(kind: str, count: float) -> str:
 
 def _place(end: dict[str, Any]) -> str:
     return f"{end['device']} {end['port']}"
-
-
-def _time(stamp: str) -> str:
-    return stamp[:19].replace("T", " ")

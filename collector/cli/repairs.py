@@ -9,6 +9,7 @@ from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
 from collector.model.repairs import Action, Status
 from collector.parsing.terminal import printable
+from collector.parsing.times import to_the_second
 
 Document = dict[str, Any]
 _MOST_LISTED = 100_000
@@ -166,7 +167,7 @@ def _figure(number: float) -> str:
 
 
 def _time(stamp: str | None) -> str:
-    return stamp[:19].replace("T", " ") if stamp else "an unknown time"
+    return to_the_second(stamp) if stamp else "an unknown time"
 
 
 def _in_path(text: str) -> str:

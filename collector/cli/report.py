@@ -12,6 +12,7 @@ from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
 from collector.model.errors import InputError
 from collector.model.whereabouts import place_in_words
+from collector.parsing.times import to_the_second
 
 _SHOWN_PASSES, _MOST_SHOWN = 10, 1000
 _TIMEOUT_S = 600
@@ -104,7 +105,7 @@ def _print(report: dict[str, Any], verdict: str | None) -> None:
         )
         print()
     totals = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    since, until = (report[name][:19].replace("T", " ") for name in ("since", "until"))
+    since, until = (to_the_second(report[name]) for name in ("since", "until"))
     print(f"Cables since {since} UTC, until {until}: {totals}.")
     if any(value is not None for value in report.get("criteria", {}).values()):
         print("To pass:", *report["criteria_in_words"], sep="\n  ")

@@ -39,3 +39,8 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+
+
+def to_the_second(stamp: str) -> str:
+    """One of our own RFC 3339 times, for people to read. It is in UTC, and does not say so."""
+    return stamp[:19].replace("T", " ")

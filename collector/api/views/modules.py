@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from collector.model.alert import Alert, rfc3339
+from collector.model.figures import rounded
 from collector.model.repairs import Repair, Stay
 from collector.service.fabric_side import FabricSide
 from collector.service.repairs.cables import fails_cable
@@ -86,7 +87,7 @@ def _measured(side: FabricSide, stay: Stay, since: float, until: float) -> Docum
     frame = side.history.levels(since, until, [stay.device], [stay.port])
     rows = frame[frame["time"] >= stay.since].to_dict("records")
     levels: list[Document] = [
-        {"time": rfc3339(row["time"])} | {name: _plain(row[name]) for name in _LEVELS} for row in rows
+        {"time": rfc3339(row["time"])} | {name: rounded(row[name]) for name in _LEVELS} for row in rows
     ]
     worst = {
         name: worse((level[name] for level in levels if level[name] is not None), default=None)
@@ -98,7 +99,3 @@ def _measured(side: FabricSide, stay: Stay, since: float, until: float) -> Docum
         name: float(own[own["kind"] == kind]["count"].sum()) if len(frame) else None for kind, name in _COUNTED.items()
     }
     return {"levels": levels, "worst": worst, **counts}
-
-
-def _plain(value: float) -> float | None:
-    return float(f"{value:.4g}") if math.isfinite(value) else None

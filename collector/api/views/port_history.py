@@ -1,12 +1,12 @@
 """The past of one port, as the API gives it."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from collector.model.alert import rfc3339
 from collector.model.arrays import Floats
+from collector.model.figures import rounded
 from collector.model.history import KINDS, LEVELS
 from collector.model.samples import Endpoint
 from collector.store.history.history import History
@@ -70,5 +70,5 @@ def _count(count: float) -> float:
 def _levels(values: Floats) -> list[float | None]:
     """To three digits. A month has few distinct values, so each is rounded once."""
     distinct, which = np.unique(values, return_inverse=True)
-    rounded = [None if math.isnan(value) else float(f"{value:.3g}") for value in distinct.tolist()]
-    return [rounded[each] for each in which.tolist()]
+    levels = list(map(rounded, distinct.tolist()))
+    return [levels[each] for each in which.tolist()]

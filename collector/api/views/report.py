@@ -1,6 +1,5 @@
 """Pass, fail or unknown for every cable: the repair list, and the acceptance test of a new cluster."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +14,7 @@ from collector.api.views.inventory import Document, Inventory
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.figures import rounded
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
 
@@ -144,7 +144,7 @@ class CableReport:
             "module_serial": inventory.declared(row).module_serial or None,
             "peer_module_serial": (far != row and inventory.declared(far).module_serial) or None,
             **self._places.of(row, far),
-            **{name: _rounded(figures[name][row]) for name in _LEVELS},
+            **{name: rounded(figures[name][row]) for name in _LEVELS},
             **{name: round(figures[name][row]) for name in ("watched_s", "flaps", "errors")},
             "repaired_at": repair and rfc3339(repair.at),
             "repair_status": self._faults.status(cable),
@@ -194,7 +194,3 @@ class _FirstObjections:
     def at_either(self, row: int, far: int) -> tuple[int, Objection] | None:
         end = far if self._first[far] < self._first[row] else row
         return (end, self._objections[self._first[end]]) if self.any[end] else None
-
-
-def _rounded(level: float) -> float | None:
-    return None if math.isnan(level) else float(f"{level:.3g}")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from collector.model.alert import Alert, rfc3339
 from collector.model.repairs import Repair, Status
 from collector.model.samples import Endpoint
-from collector.parsing.times import duration
+from collector.parsing.times import duration, to_the_second
 from collector.service.repairs.cables import Cable
 from collector.topology.ends import same_end
 
@@ -30,7 +30,7 @@ def relapse(repair: Repair, cable: Cable, signs: list[tuple[Alert, float]], even
             return Verdict("reopened", f"The fault {course} ({alert.kind}, alert {alert.id}): {alert.summary}")
     for event in _at(events, cable.ends, _start(repair)):
         if event.kind in _FAULTS:
-            when = rfc3339(event.until)[:19].replace("T", " ")
+            when = to_the_second(rfc3339(event.until))
             return Verdict("reopened", f"{_FAULTS[event.kind]} at {event.device} {event.port}, by {when} UTC.")
     return None
 

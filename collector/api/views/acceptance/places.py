@@ -28,9 +28,8 @@ class Places:
         return dict(zip(PLACE_COLUMNS, (*self._end(row), *far_end), strict=True))
 
     def _end(self, row: int) -> tuple[str | None, float | None, str | None]:
-        _, declaration, planned = self._inventory.members[self._inventory.owner[row]]
-        rack = (planned and planned.rack) or (declaration and declaration.rack) or None
-        return rack, planned.height if planned else None, self._labels.get(row)
+        member = self._inventory.members[self._inventory.owner[row]]
+        return member.rack, member.planned.height if member.planned else None, self._labels.get(row)
 
     @cached_property
     def _labels(self) -> dict[int, str | None]:

@@ -1,8 +1,8 @@
 """Times and repairs as the report words them."""
 
-from datetime import UTC, datetime
-
+from collector.model.alert import rfc3339
 from collector.model.repairs import Repair
+from collector.parsing.times import to_the_second
 
 _WORK = {
     "cleaned": "cleaned",
@@ -14,7 +14,7 @@ _WORK = {
 
 
 def readable_time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{to_the_second(rfc3339(seconds))} UTC"
 
 
 def exact_duration(seconds: float) -> str:
