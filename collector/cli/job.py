@@ -8,6 +8,7 @@ from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
 from collector.parsing.terminal import printable
+from collector.parsing.times import to_the_second
 
 _NAMED = 4
 _IN_SECONDS = ("pause", "unwatched")
@@ -37,7 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
     if "examined" not in impact:  # a collector of an earlier release says no more
         return
     counts = ", ".join(f"{name}: {count:,}" for name, count in impact["examined"].items())
-    _say(f"Job {impact['job']['id']}, from {_moment(impact['since'])} to {_moment(impact['until'])} UTC; {counts}.")
+    since, until = to_the_second(impact["since"]), to_the_second(impact["until"])
+    _say(f"Job {impact['job']['id']}, from {since} to {until} UTC; {counts}.")
     _print_seen(impact)
     _print_unseen(impact["unseen"])
 
@@ -63,7 +65,7 @@ def _print_seen(impact: dict[str, Any]) -> None:
 
 def _summed(kind: str, events: list[dict[str, Any]]) -> tuple[str, str, str]:
     count = f"{sum(event['count'] for event in events):,}" + (" s" if kind in _IN_SECONDS else "")
-    return count, _moment(events[0]["time"]), _moment(max(event["until"] for event in events))
+    return count, to_the_second(events[0]["time"]), to_the_second(max(event["until"] for event in events))
 
 
 def _print_unseen(unseen: list[dict[str, Any]]) -> None:
@@ -72,12 +74,8 @@ def _print_unseen(unseen: list[dict[str, Any]]) -> None:
     for spot in unseen:
         more = spot["device_count"] - _NAMED
         where = ", ".join(spot["devices"][:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        when = f"; between {_moment(spot['since'])} and {_moment(spot['until'])}" if spot["since"] else ""
+        when = f"; between {to_the_second(spot['since'])} and {to_the_second(spot['until'])}" if spot["since"] else ""
         _say(f"  {spot['text']} ({where}{when})")
-
-
-def _moment(stamp: str) -> str:
-    return stamp[:19].replace("T", " ")
 
 
 def _say(text: str) -> None:
