@@ -23,6 +23,8 @@ TOTALS = (
 _SLOWLY_POLLED_S = 300.0
 _MODULE = [index for name, index in SIGNAL.items() if name.endswith(("_db", "_dbm", "_c"))]
 _NEEDS_SIGNAL = [SIGNAL[name] for name in ("pre_fec_ber", "predicted_flr", "error_rate")]
+_AGAINST_THE_PAST = [SIGNAL[name] for name in ("rx_drop_db", "tx_drop_db", "temp_rise_c")]
+_READINGS = [SIGNAL[name] for name in ("rx_power_dbm", "tx_power_dbm", "module_temp_c")]
 
 
 def summarize(samples: Batch) -> Floats:
@@ -35,6 +37,7 @@ def summarize(samples: Batch) -> Floats:
     carried = missing & ~np.isnan(before)
     carried[SIGNAL["down_for_s"]] = carried[SIGNAL["pause_priority"]] = False
     carried[_NEEDS_SIGNAL] &= samples["oper_up"] != 0
+    carried[_AGAINST_THE_PAST] &= missing[_READINGS]  # a new module has readings, and no past yet
 
     # Few ports ever carry a value over, so ages are kept for those alone.
     aging = samples.recall("summary.aging", np.float16) > 0

@@ -164,3 +164,13 @@ def test_a_group_ends_with_its_greatest_extent():
                 rig.set(str(far), oper_up=0)
         rig.run(150)
     assert (rig.only.state, rig.only.evidence["devices"]) == ("resolved", 3)
+
+
+def test_a_new_modules_light_is_not_told_as_the_old_ones_fault():
+    rig = Rig()
+    rig.redeclare("leaf0 swp1", module_serial="OLD123")
+    rig.run(400).ber("leaf0 swp1", 1e-4, rx_power_dbm=-5.0, crc_errors=5)
+    rig.run(120).heal()
+    rig.redeclare("leaf0 swp1", module_serial="NEW456")
+    rig.bump("leaf0 swp1", crc_errors=5)
+    assert "receives only -5.0 dBm" in rig.run(900).only.summary
