@@ -1,4 +1,4 @@
-# A production collector: /etc/fabricwatch/collector.yaml. docs/configuration.md has every key.
+# A production collector: /etc/fabricwatch/collector.yaml. docs/configuration.md leads to every key.
 data_dir: /var/lib/fabricwatch
 topology: [/etc/fabricwatch/links.csv]
 

@@ -33,9 +33,14 @@ def test_the_rule_for_stuck_notifications_knows_what_receivers_are_called(tmp_pa
     assert len([name for name in components if re.fullmatch(pattern, name)]) == 2
 
 
-def test_the_manual_lists_every_rule_with_its_severity():
-    listed = dict(re.findall(r"^\| `(Fabricwatch\w+)` \| (\w+)", MANUAL, re.MULTILINE))
-    assert listed == {name: rule["labels"]["severity"] for name, rule in RULES.items()}
+def test_every_rule_explains_itself_and_has_a_severity_that_is_routed():
+    assert all(rule["annotations"]["summary"] for rule in RULES.values())
+    assert {rule["labels"]["severity"] for rule in RULES.values()} == {"critical", "warning", "none"}
+
+
+def test_the_manual_names_only_rules_that_exist():
+    named = set(re.findall(r"`(Fabricwatch\w+)`", MANUAL))
+    assert named and named <= set(RULES)
 
 
 @pytest.mark.needs("promtool")

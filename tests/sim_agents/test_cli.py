@@ -3,6 +3,7 @@ import pytest
 import yaml
 
 from collector.cli.main import main
+from sim_agents.faults import FAULTS
 
 
 @pytest.mark.parametrize("name", ["run.csv.gz", "run.parquet"])
@@ -17,6 +18,11 @@ def test_a_recording_holds_the_scenario_and_matches_its_topology(tmp_path, capsy
     links = pd.read_csv(cables)
     assert len(links) == 64
     assert set(zip(links.device, links.port, strict=True)) < set(zip(rows.device, rows.port, strict=True))
+
+
+def test_every_fault_is_listed(capsys):
+    assert main(["sim", "--list-faults"]) == 0
+    assert set(FAULTS) <= set(capsys.readouterr().out.split())
 
 
 def test_gnmi_mode_prints_the_config_for_its_switches(capsys):

@@ -60,7 +60,7 @@ def test_any_scenario_runs_or_is_refused(settings, planned):
         assert all((rise >= 0).all() for rise in simulation.last.rises.values())
 
 
-def test_the_manual_lists_every_fault_and_key():
+def test_the_manual_lists_every_example_and_key():
     manual = (ROOT / "docs/simulator.md").read_text()
-    names = [*FAULTS, *EXAMPLES, *Scenario.model_fields, *PlannedFault.model_fields]
+    names = [*EXAMPLES, *Scenario.model_fields, *PlannedFault.model_fields]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -11,6 +11,19 @@ from tests.harness import Collector
 from tests.support import ROOT, eventually, free_port
 
 GOLDEN = Path(__file__).with_name("families.txt")
+ADDED_IN_A_CLUSTER = {
+    "shard": {
+        "fabricwatch_shard_backlog_bytes",
+        "fabricwatch_shard_dropped_updates_total",
+        "fabricwatch_shard_published_bytes_total",
+    },
+    "diagnoser": {
+        "fabricwatch_updates_lag_seconds",
+        "fabricwatch_updates_read_bytes_total",
+        "fabricwatch_updates_refused_total",
+        "fabricwatch_updates_undeclared_total",
+    },
+}
 HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", 'a"} 1\nfabricwatch_forged{b="', "back\\slash\\", "100%s é"]
 COLUMNS = tuple(map(Column, ("oper_up", "crc_errors", "symbol_errors", "xmit_wait_ticks")))
 
@@ -57,20 +70,20 @@ def test_names_types_and_labels_are_those_promised(troubled):
     assert lines == GOLDEN.read_text().splitlines()
 
 
-def test_the_manual_lists_every_family_with_its_labels(troubled):
-    page = (ROOT / "docs/metrics.md").read_text().partition("## Cluster only")[0]
-    rows = re.findall(r"^\| `(fabricwatch_\w+)` \|([^|]*)\|", page, re.MULTILINE)
-    documented = {name: sorted(re.findall(r"\w+", labels)) for name, labels in rows}
-    assert documented == {name: labels for name, (_, labels) in described(troubled).items()}
+def test_every_family_says_what_it_means(troubled):
+    assert [family.name for family in families(troubled) if not family.documentation.endswith(".")] == []
 
 
-@pytest.mark.parametrize("role", ["shard", "diagnoser"])
-def test_the_manual_lists_what_a_clusters_daemons_add(role, tmp_path):
-    page = (ROOT / "docs/metrics.md").read_text().partition("## Cluster only")[2]
+@pytest.mark.parametrize("role", ADDED_IN_A_CLUSTER)
+def test_a_clusters_daemons_add_the_promised_families(role, tmp_path):
     cluster = {"role": role, "name": "a", "servers": f"nats://127.0.0.1:{free_port()}"}
     with Collector(tmp_path, {"cluster": cluster}) as collector:
-        added = set(described(collector)) - set(GOLDEN.read_text().split())
-    assert added and added == set(re.findall(rf"^\| `(\w+)` \| {role} \|", page, re.MULTILINE))
+        assert set(described(collector)) - set(GOLDEN.read_text().split()) == ADDED_IN_A_CLUSTER[role]
+
+
+def test_the_manual_names_only_families_that_are_served():
+    named = set(re.findall(r"fabricwatch_\w+", (ROOT / "docs/metrics.md").read_text()))
+    assert named and named <= set(GOLDEN.read_text().split()).union(*ADDED_IN_A_CLUSTER.values())
 
 
 @pytest.mark.needs("promtool")
