@@ -34,6 +34,7 @@ SHAPES = {
     "port": "a message for each port and model",
     "json": "SONiC: one JSON document for each switch",
     "leaf": "a message for each leaf",
+    "json-leaf": "a message for each leaf, with its value in JSON",
 }
 _WAYS = ("in", "out")
 _COUNTERS = ("octets", "pkts", "discards", "unicast-pkts", "multicast-pkts", "broadcast-pkts")
@@ -84,6 +85,9 @@ def _sample(shape: str) -> list[pb.Notification]:
             for prefix, leaves in groups
         ]
     updates = [_update(f"{prefix}/{leaf}", value) for prefix, leaves in groups for leaf, value in leaves]
+    if shape == "json-leaf":
+        for update in updates:
+            update.val.json_ietf_val = b'"%d"' % update.val.uint_val
     return (
         [pb.Notification(update=updates)] if shape == "switch" else [pb.Notification(update=[one]) for one in updates]
     )

@@ -20,7 +20,10 @@ from collector.sources.gnmi.transfer import Options, Transfer
 
 MAX_MESSAGE_BYTES = 16 << 20
 _READ_BYTES = 128 << 10  # in one turn of the loop, so that a flood leaves time for other targets
-_GATHER_S = 0.02  # a read costs as much as dozens of messages, so a trickle is left to gather in the socket
+# A read costs as much as a hundred messages, so a trickle is left to gather in the socket. A connection takes a
+# silence of twice this for the end of a sample.
+_GATHER_S = 0.05
+_LONG_MESSAGE_BYTES = 16 << 10
 _PREFIX = struct.Struct(">BI")  # whether the message is compressed, and its length
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 _HEADERS = ("content-type: application/grpc", "te: trailers", "grpc-accept-encoding: identity", "accept:", "expect:")
@@ -79,7 +82,7 @@ async def _exchange(dialing: Options, request: bytes) -> AsyncGenerator[list[byt
             for messages in reply.messages():
                 yield messages
                 await asyncio.sleep(0)
-            if 0 < arrived < _READ_BYTES // 4:
+            if 0 < arrived < _READ_BYTES // 2 and not reply.is_in_long_message:
                 await asyncio.sleep(_GATHER_S)
         if transfer.distrusted:
             raise _Distrusted(StatusCode.UNAVAILABLE, transfer.failure)
@@ -97,6 +100,10 @@ class _Reply:
     @property
     def has_status(self) -> bool:
         return "grpc-status" in self._headers
+
+    @property
+    def is_in_long_message(self) -> bool:
+        return self._needed > _LONG_MESSAGE_BYTES
 
     def note_header(self, line: bytes) -> None:
         text = line.decode(errors="replace")

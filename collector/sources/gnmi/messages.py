@@ -6,6 +6,7 @@ Whole responses are joined too, each followed by a mark that shows in every list
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,8 @@ from google.protobuf.message import DecodeError
 
 SUBSCRIBE_METHOD = "/gnmi.gNMI/Subscribe"
 UINT_TAG = gnmi_pb2.TypedValue(uint_val=0).SerializeToString()[:1]
+# The tag of `json_val` or `json_ietf_val`, the length, and a number below 2**64 with or without quotes.
+_JSON_COUNT = re.compile(rb'[\x52\x5a].("?)(0|[1-9][0-9]{0,18})\1', re.DOTALL)
 _AS_BYTES = {"Notification": ("prefix", "delete", "update"), "Update": ("path", "val")}
 _AS_REPEATED = {
     "SubscribeResponse": ("sync_response",),
@@ -130,6 +133,12 @@ def plain_counts(values: list[bytes]) -> list[int]:
     if len(counts) != len(values):
         raise DecodeError("a value holds several numbers")
     return counts
+
+
+def json_count(encoded: bytes) -> int | None:
+    """A short cut past `plain_value`, for the usual form of a counter in JSON."""
+    found = _JSON_COUNT.fullmatch(encoded)
+    return int(found[2]) if found and encoded[1] == len(encoded) - 2 else None
 
 
 def plain_value(encoded: bytes) -> object:

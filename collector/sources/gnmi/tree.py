@@ -9,7 +9,7 @@ from typing import Any
 
 from collector.model.catalogue import Nature
 from collector.model.errors import InputError
-from collector.sources.gnmi.messages import END, UINT_TAG, Batch, plain_counts, plain_value
+from collector.sources.gnmi.messages import END, UINT_TAG, Batch, json_count, plain_counts, plain_value
 from collector.sources.gnmi.paths import Keys, Step, decode_path, without_module
 from collector.sources.gnmi.profile import Branch
 
@@ -104,8 +104,11 @@ class LeafTree:
                 if path == END:
                     break
                 node = known.get(path) or self._resolve(prefix, path, known)
-                if node.fast and node.stamp <= stamp and value[:1] == UINT_TAG:
+                is_next_count = node.fast and node.stamp <= stamp
+                if is_next_count and value[:1] == UINT_TAG:
                     node.stamp, counts[node] = stamp, value
+                elif is_next_count and node not in counts and (count := json_count(value)) is not None:
+                    node.stamp, node.value = stamp, count
                 elif node is not _IGNORED:
                     if counts and (node.fast or node.children):  # or an earlier count would overwrite this value
                         _store_counts(counts)

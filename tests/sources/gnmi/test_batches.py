@@ -40,7 +40,7 @@ def outcome(profile, reads):
 
 
 _PATHS = st.sampled_from([OCTETS, DISCARDS, "unknown"])
-_VALUES = st.integers(0, 9) | st.sampled_from(["7", "N/A"])
+_VALUES = st.integers(0, 9) | st.sampled_from(["7", "N/A", pb.TypedValue(json_val=b"8")])
 
 
 @st.composite

@@ -39,6 +39,10 @@ def read_time(report, name, row=0):
         (pb.TypedValue(string_val="N/A"), None),
         (pb.TypedValue(string_val=str(2**64)), None),
         (pb.TypedValue(json_val=b"{"), None),
+        (pb.TypedValue(json_val=b'"5'), None),
+        (pb.TypedValue(json_val=b"%d" % 2**64), None),
+        (pb.TypedValue(json_val=b'"%d"' % (2**64 - 2)), 2**64 - 2),
+        (pb.TypedValue(json_ietf_val=b'"12345678"'), 12345678),
         (pb.TypedValue(), None),
     ],
 )
