@@ -101,9 +101,10 @@ class LeafTree:
                 known = self._by_prefix[prefix] = {}
                 self._remembered += len(prefix) + 300
             for path, value in updates:
-                if path == END:
-                    break
-                node = known.get(path) or self._resolve(prefix, path, known)
+                if (node := known.get(path)) is None:
+                    if path == END:
+                        break
+                    node = self._resolve(prefix, path, known)
                 is_next_count = node.fast and node.stamp <= stamp
                 if is_next_count and value[:1] == UINT_TAG:
                     node.stamp, counts[node] = stamp, value
