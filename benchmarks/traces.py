@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Ints
+from collector.model.catalogue import is_counter
 from collector.model.samples import Report
 from sim_agents.faults import Fault, Truth
 from sim_agents.scenario import Scenario
@@ -104,7 +105,7 @@ class Trace:
             if (report := latest.get(network.ends[port].device)) is None:
                 continue
             values = report.port_values(port - network.rows[network.device[port]].start)
-            if not values["rx_bytes"] and not values["tx_bytes"] and values["oper_up"]:
+            if values["oper_up"] and not any(value for name, value in values.items() if is_counter(name)):
                 continue  # a stray read of zeros
             if self._simulation.now <= fault.onset:
                 self._healthy[port] = values
