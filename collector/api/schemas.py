@@ -76,10 +76,10 @@ class Acknowledged(BaseModel):
 
 class Alert(BaseModel):
     id: str
-    incident_id: str
-    superseded_by: str | None
-    kind: str
-    severity: Severity
+    incident_id: str = Field(description="It stays the same when a graver kind, or a revised root, takes over")
+    superseded_by: str | None = Field(description="The alert that took over")
+    kind: str = Field(description="Each has a runbook")
+    severity: Severity = Field(description="Critical while traffic is being lost or stalled, unless the config sets it")
     state: State
     stale: bool = Field(description="The fault can be neither seen nor ruled out, since its telemetry stopped")
     clearing: bool = Field(False, description="The fault no longer shows, and the alert waits out its hold time")
@@ -91,22 +91,22 @@ class Alert(BaseModel):
     detected_at: datetime = Field(description="The time of the sample that made it fire")
     resolved_at: datetime | None
     resolution: str | None = Field(description="Why the alert ended")
-    cause: str | None
+    cause: str | None = Field(description="The kind's runbook lists its causes")
     summary: str
-    action: str
+    action: str = Field(description="The remedy")
     cost: str | None = Field(description="What following `action` does to running jobs")
     undo: str | None = Field(description="How to take the remedy back")
-    evidence: dict[str, Any]
-    affected: list[Place]
+    evidence: dict[str, Any] = Field(description="The numbers behind the alert, which differ by kind")
+    affected: list[Place] = Field(description="Other places that have the fault or suffer from it, the worst first")
     faulty: list[FaultyPlace] = Field(description="The places that have the fault. The rest of `affected` are victims")
     fabric: str | None
     rack: str | None
     module_serial: str | None
     peer_rack: str | None
     peer_module_serial: str | None
-    hosts: list[str]
-    jobs: list[JobName]
-    drain: Drain | None
+    hosts: list[str] = Field(description="Those whose traffic it may touch")
+    jobs: list[JobName] = Field(description="Those that ran on these hosts meanwhile")
+    drain: Drain | None = Field(description="Whether the link or the host should be taken out now")
     acknowledged_at: datetime | None
     acknowledged_by: str | None
     acknowledgement_note: str | None
