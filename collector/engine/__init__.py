@@ -43,7 +43,7 @@ class Engine:
     def step(self, reports: Iterable[Report], now: float) -> list[Alert]:
         """Returns the alerts that changed. A device's reports come oldest first."""
         self._now = now
-        for update in self.ports.step(reports, now):
+        for update in self.ports.step(reports, now, for_history=self.diagnoser.on_update is not None):
             self.diagnoser.take(update, now)
         return self.diagnoser.step(now)
 

@@ -15,7 +15,7 @@ from collector.engine.analysis.retransmits import with_retransmissions
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.exemptions import Exemptions, may_be_exempt
 from collector.engine.detectors.registry import silence_limit
-from collector.engine.fabric.averages import Averages
+from collector.engine.fabric.averages import AVERAGED, Averages
 from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.progress import Progress
 from collector.engine.fabric.recent import RecentSamples
@@ -24,9 +24,10 @@ from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
+from collector.model.arrays import Floats
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
-from collector.model.updates import Finding, Update
+from collector.model.updates import SIGNALS, Finding, Update
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,9 @@ class FabricStage:
         self._accused: dict[int, list[tuple[str, int]]] = {}
         self._time = self._tidied_at = -math.inf
         self._cached: dict[str, tuple[float, int, list[Fault]]] = {}
+        self._given: dict[str, int] = {}  # the signals that some port has given, with their indexes
+        self._never_given = np.arange(len(SIGNALS))
+        self._dormant = {detector.name for detector in detectors if detector.scans is not None}
 
     def retune(self, settings: Mapping[str, Tuning], ignore: Sequence[Ignored]) -> None:
         """The detectors stay, and with them what they have seen so far."""
@@ -99,24 +103,24 @@ class FabricStage:
         fabric = self.fabric
         known = [fabric.node(each.device) for each in update.declarations]
         # After a failover, or from a broker, a device's samples can come twice or late.
-        newer = np.array(
-            [
-                not (node and node.name == each.device and fabric.time[node.index] >= time)
-                for node, each, time in zip(known, update.declarations, update.times.tolist(), strict=True)
-            ]
-        )
-        if not newer.any():
+        newer = [
+            not (node and node.name == each.device and fabric.time[node.index] >= time)
+            for node, each, time in zip(known, update.declarations, update.times.tolist(), strict=True)
+        ]
+        if not any(newer):
             return
-        update = update if newer.all() else update.only(newer)
+        update = update if all(newer) else update.only(np.array(newer))
         nodes = [fabric.declare(each) for each in update.declarations]
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
-        for signal, values in zip(fabric.signals, update.summary, strict=True):
-            signal[rows] = values  # twice as fast as one assignment in two dimensions
-        counts = [len(node.declared_rows) for node in nodes]
-        self._averages.record(devices, counts, rows, update.times, update.summary)
+        self._note_signals(update.summary)
+        for index in self._given.values():
+            fabric.signals[index][rows] = update.summary[index]  # twice as fast as one assignment in two dimensions
+        counts = np.array([len(node.declared_rows) for node in nodes])
+        if not self._given.keys().isdisjoint(AVERAGED):
+            self._averages.record(devices, counts, rows, update.times, update.summary)
         fabric.time[devices] = update.times
         self.recent.record(devices, counts, rows, update.times, update.summary)
-        self._time = max(self._time, min(float(update.times.max()), now))
+        self._time = max(self._time, min(max(update.times.tolist()), now))
         for node in nodes if self._accused else ():
             self._acquit(node)
         by_name = {node.name: node for node in nodes} if update.findings else {}
@@ -125,6 +129,13 @@ class FabricStage:
             row = int(node.declared_rows[finding.port])
             self._findings.setdefault(finding.detector, {})[row] = finding
             self._accused.setdefault(node.index, []).append((finding.detector, row))
+
+    def _note_signals(self, summary: Floats) -> None:
+        missing = np.isnan(summary.take(self._never_given, axis=0))
+        if np.count_nonzero(missing) < missing.size:
+            is_new = ~missing.all(axis=1)
+            self._given |= {SIGNALS[index]: index for index in self._never_given[is_new].tolist()}
+            self._never_given = self._never_given[~is_new]
 
     def _acquit(self, node: Node) -> None:
         for detector, row in self._accused.pop(node.index, ()):
@@ -136,19 +147,28 @@ class FabricStage:
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
                 if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
-                    with np.errstate(all="ignore"):
-                        faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
-                        if faults and may_be_exempt(scene, detector):
-                            faults = list(scene.view(Exemptions).sift(detector, faults))
+                    faults = [] if self._is_dormant(detector) else _faults_of(detector, scene)
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
-                may_lose_packets = not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name))
-                if faults and may_lose_packets:
+                if faults and not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name)):
                     faults = with_retransmissions(scene, faults, detector.implies.downs_links)
                     faults = with_probe_loss(scene, faults, detector.name, detector.implies.downs_links)
                 diagnosis[detector.name] = faults
             except Exception:
                 self.note_failure(detector.name, now)
         return scene, diagnosis
+
+    def _is_dormant(self, detector: Detector[Any]) -> bool:
+        """One that has woken stays awake, since it may have a memory to keep up."""
+        if detector.name not in self._dormant:
+            return False
+        if (
+            detector.name in self._findings
+            or detector.alerted
+            or not self._given.keys().isdisjoint(detector.scans or ())
+        ):
+            self._dormant.remove(detector.name)
+            return False
+        return True
 
     def _scene_of(self, findings: dict[str, dict[int, Finding]], now: float) -> Scene:
         fabric, timeline = self.fabric, self.timeline
@@ -158,7 +178,15 @@ class FabricStage:
         """For the kinds that count their ports, as in "six ports of leaf01 discard packets"."""
         narrowed = {}
         for detector in self._detectors:
-            if detector.groups and (found := scene.findings(detector.name)) and may_be_exempt(scene, detector):
+            if (found := self._findings.get(detector.name)) and detector.groups and may_be_exempt(scene, detector):
                 covers = scene.view(Exemptions).covers
                 narrowed[detector.name] = {row: each for row, each in found.items() if not covers(detector, row)}
         return self._scene_of(self._findings | narrowed, scene.now) if narrowed else scene
+
+
+def _faults_of(detector: Detector[Any], scene: Scene) -> list[Fault]:
+    with np.errstate(all="ignore"):
+        faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
+        if faults and may_be_exempt(scene, detector):
+            faults = list(scene.view(Exemptions).sift(detector, faults))
+    return faults

@@ -36,6 +36,8 @@ def last_loss(finding: Finding) -> float:
 
 def trace_forwarding(scene: Scene, findings: dict[int, Finding]) -> dict[int, int]:
     """For each port whose errors were made elsewhere, the port that first received them, or NONE if not yet known."""
+    if not findings:
+        return {}
     errors = {
         row: max(each.evidence.get(name, 0) for name in LOSSES)
         for row, each in findings.items()

@@ -14,6 +14,8 @@ class LinkDrops:
 
     def note(self, scene: Scene) -> None:
         dropped = (scene.last("flap_rate") > 0) | ((scene.last("down_for_s") == 0) & (scene.last("was_up") == 1))
+        if not np.count_nonzero(dropped):
+            return
         devices = np.unique(scene.fabric.owner[np.flatnonzero(dropped)])
         devices = devices[scene.fresh[devices]]
         if not len(devices):

@@ -20,7 +20,9 @@ def missing_ports(scene: Scene, rows: Ints | None = None) -> Ints:
     """
     fabric = scene.fabric
     if rows is None:
-        rows = np.flatnonzero(np.isnan(scene.last("oper_up")) & (fabric.planned != NONE))
+        rows = (np.isnan(scene.last("oper_up")) & (fabric.planned != NONE)).nonzero()[0]
+    if not len(rows):
+        return NO_ROWS
     hosts = fabric.owner[rows]
     rows = rows[(fabric.role[hosts] == HOST) & scene.fresh[hosts] & (fabric.planned[rows] != NONE)]
     # A cable that is seen to end at another port is miswired, and nothing is missing.

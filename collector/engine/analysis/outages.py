@@ -22,9 +22,11 @@ SHUTTING_DOWN_S = 90.0
 class Outages:
     def __init__(self, scene: Scene) -> None:
         self._scene, fabric = scene, scene.fabric
+        self.rows = rows = (scene.last("down_for_s") >= 0).nonzero()[0]
+        if not len(rows):
+            return
         # An empty cage was never up and is in no plan.
-        wanted = (scene.last("was_up") == 1) | (fabric.planned != NONE)
-        rows = np.flatnonzero((scene.last("down_for_s") >= 0) & wanted)
+        rows = rows[(scene.last("was_up")[rows] == 1) | (fabric.planned[rows] != NONE)]
         peers = fabric.peer[rows]
         shut = scene.last("admin_up")[peers] == 0
         # The last word of a device that has gone silent counts for less than what its neighbour sees now.

@@ -48,6 +48,8 @@ class PauseGraph:
     def _direction(self, own: str, mirror: str, own_bit: int, mirror_bit: int) -> tuple[Bools, Floats, Floats]:
         """Both ends count the same pauses. The peer's figure serves where ours is missing, older or less exact."""
         scene, fabric, rows, peers = self._scene, self._scene.fabric, self.rows, self.peers
+        if not len(rows):
+            return np.zeros(0, bool), np.zeros(0, np.float32), np.zeros(0, np.float32)
         mine, theirs = scene.read(own, rows), scene.read(mirror, peers)
         timed = np.nan_to_num(scene.last("pause_timed")[rows]).astype(int) & own_bit > 0
         peer_timed = np.nan_to_num(scene.last("pause_timed")[peers]).astype(int) & mirror_bit > 0

@@ -44,6 +44,8 @@ class SharedParts:
         self._seen_at: dict[tuple[Endpoint, ...], float] = {}
 
     def group(self, scene: Scene, cables: list[Cable], hold_s: float) -> Iterator[Group]:
+        if not (cables or self._seen_at):
+            return
         fabric = scene.fabric
         by_port = {end: cable for cable in cables for end in (cable.ends[0], scene.peer(cable.ends[0])) if end != NONE}
         ties = [[row for port in ports if (row := fabric.row(*port)) is not None] for ports in self._seen_at]

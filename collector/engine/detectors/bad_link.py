@@ -51,21 +51,24 @@ class BadLink(Detector[Settings]):
     family, rank = "link", 3
     implies = CABLE_FAULT
     needs = (ERRORS,)
+    scans = ()
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._parts = SharedParts()
         self._forwarded: dict[int, float] = {}  # a port's count of CRC errors, when they were last traced elsewhere
 
-    def watch(self, samples: Batch) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects | None:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits = limits_of(samples)
         threshold = limits.raw.bad * (tuned("ber") / fec.BAD_BER)
         over = samples.streak("bad_link.ber", ber >= threshold, ber < threshold)
         high = latch(samples, "bad_link.ber", ber, threshold, over.lasts(3, 10), over.since)
         losses = follow_losses(samples, tuned, self.settings.largest("error_samples"))
-        replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
-        replay = samples.streak("bad_link.replays", replays >= 0, replays < 0)
+        replay = samples.no_streak
+        if samples.ever_had("replay_rate"):
+            replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
+            replay = samples.streak("bad_link.replays", replays >= 0, replays < 0)
         # A link that retries loses no frame to its tail.
         tail = thin_margin(samples, "bad_link.tail", np.where(limits.retries, np.inf, tuned("predicted_flr")))
         signs = {

@@ -37,6 +37,9 @@ class Detector(Generic[_Settings]):
     # One of these must be known at the alert's port, or at its peer, for the fault to count as gone.
     watches: ClassVar[tuple[str, ...]] = ()
     peer_watches: ClassVar[tuple[str, ...]] = ()
+    # The signals in which `diagnose` looks for faults, beside its findings. It is not run until the detector has had
+    # a finding or an alert, or some port has given one of these. None: it is always run.
+    scans: ClassVar[tuple[str, ...] | None] = None
     # For a detector that scans the whole fabric for something slow.
     period_s: ClassVar[float] = 0.0
     # Its `affected` are fellow members of one fault, not victims.

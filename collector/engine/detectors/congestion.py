@@ -36,6 +36,7 @@ class Congestion(Detector[Settings]):
     family, groups = "congestion", True
     implies = Implications()
     needs = (LOAD.unless(is_host), QUEUES.unless(is_host))
+    scans = ("tx_utilization",)
     watches = ("tx_utilization",)
     period_s = 5.0
 

@@ -22,10 +22,13 @@ class CounterSaturated(Detector[Settings]):
     name, settings_type = "counter_saturated", Settings
     family, groups = "counters", True
     implies = Implications(blinds=True)
+    scans = ()
     watches = ("saturated",)
     period_s = 5.0
 
-    def watch(self, samples: Batch) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects | None:
+        if not samples.ever_had("saturated"):
+            return None
         bits = samples["saturated"]
         stuck = samples.streak(self.name, bits > 0, bits == 0)
         latest = samples.latest("counter_saturated.bits", bits) if (stuck.samples > 0).any() else bits

@@ -31,6 +31,7 @@ class DeviceDown(Detector[Settings]):
     family, rank, groups = "device", 2, True
     implies = Implications(drains_host=True, downs_links=True)
     needs = (CABLES,)
+    scans = ("down_for_s",)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

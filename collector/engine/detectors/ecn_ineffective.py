@@ -34,6 +34,7 @@ class EcnIneffective(Detector[Settings]):
     family, groups = "ecn", True
     implies = Implications()
     needs = (MARKS,)
+    scans = ("ecn_share",)
     watches = ("ecn_share", "cnp_ignored_rate")
     period_s = 5.0
 

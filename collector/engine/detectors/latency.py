@@ -40,6 +40,7 @@ class Latency(Detector[Settings]):
     family, groups = "latency", True
     implies = Implications()
     needs = (ROUND_TRIP,)
+    scans = ()
     watches = ("rtt_us",)
 
     def watch(self, samples: Batch) -> Suspects | None:

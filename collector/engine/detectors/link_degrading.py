@@ -63,21 +63,22 @@ class LinkDegrading(Detector[Settings]):
     family, rank = "link", 1
     implies = replace(CABLE_FAULT, drains_host=False, early_warning=True)
     needs = (BER,)
+    scans = ()
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._typical: dict[tuple[float, int], tuple[float, float]] = {}
         self._parts = SharedParts()
 
-    def watch(self, samples: Batch) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects | None:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits, lasting_s = limits_of(samples), tuned("lasting_s")
         scale = limits.raw.suspect / fec.SUSPECT_BER
-        cool_ber = ber / _heat_factor(samples)
+        cool_ber = ber / _heat_factor(samples) if "warmer_c" in samples else ber
         floor = np.minimum(tuned("suspect_ber"), fec.LOWEST_SUSPECT_BER)
         suspect = cool_ber / np.maximum(tuned("suspect_ber") * scale, floor)
         slope, fit = fit_trend(samples, samples["log_ber"])
-        decades_left = np.log10(fec.ber_limit(samples["fec"]) / ber)
+        decades_left = np.log10(samples.derive(fec.ber_limit, "fec") / ber)
         seconds_left = np.where((slope > 0) & (fit >= _TREND_FIT), decades_left / slope, np.nan)
 
         least, usual = (
@@ -138,9 +139,7 @@ class LinkDegrading(Detector[Settings]):
                     continue
                 finding = finding._replace(evidence=finding.evidence | {"like_ports_ber": typical})
             # Heat raises the BER. Give `overheating` the time to claim a module that is warming.
-            warming = (
-                max(np.nan_to_num([scene.value("temp_rise_c", end) for end in (row, scene.peer(row))])) >= _WARMING_C
-            )
+            warming = any(scene.value("temp_rise_c", end) >= _WARMING_C for end in (row, scene.peer(row)))
             if not (
                 warming
                 and finding.seen_at - finding.since < _WARMING_WAIT_S

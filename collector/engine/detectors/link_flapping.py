@@ -17,7 +17,7 @@ from collector.engine.detectors.needs import FLAPS
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
-from collector.engine.ports.flaps import Limits, follow_flaps
+from collector.engine.ports.flaps import Limits, follow_flaps, has_any_flapped
 from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
 from collector.parsing.times import duration
@@ -36,6 +36,7 @@ class LinkFlapping(Detector[Settings]):
     family, rank, groups, intermittent = "link", 5, True, True
     implies = CABLE_FAULT
     needs = (FLAPS,)
+    scans = ()
     watches = peer_watches = ("flap_rate",)
 
     def __init__(self, settings: Settings) -> None:
@@ -44,6 +45,8 @@ class LinkFlapping(Detector[Settings]):
         self._found_at: dict[int, float] = {}
 
     def watch(self, samples: Batch) -> Suspects | None:
+        if not has_any_flapped(samples):
+            return None
         limits = Limits(*(self.settings.value(key, samples.traits) for key in Limits._fields))
         flaps = follow_flaps(samples, limits, self.settings.largest("flaps"), self.settings.largest("returns"))
         if flaps is None:
@@ -63,6 +66,8 @@ class LinkFlapping(Detector[Settings]):
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(self.name)
         self._found_at = {row: self._found_at.get(row, each.seen_at) for row, each in findings.items()}
+        if not findings:
+            return
         cables = {
             both[0]: [findings[end] for end in both]
             for both in by_cable(scene, findings)

@@ -37,6 +37,7 @@ class LosslessDrops(Detector[Settings]):
     family, groups = "drops", True
     implies = Implications()
     needs = (DISCARDS,)
+    scans = ()
     watches = ("discard_rate",)
 
     def watch(self, samples: Batch) -> Suspects | None:

@@ -32,9 +32,12 @@ class Overheating(Detector[Settings]):
     family, groups = "heat", True
     implies = Implications(fails_cable=True, early_warning=True)
     needs = (TEMPERATURE,)
+    scans = ()
     watches = ("module_temp_c",)
 
-    def watch(self, samples: Batch) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects | None:
+        if not samples.ever_had("module_temp_c"):
+            return None
         own_limit, temp = samples["module_temp_high_c"], samples["module_temp_c"]
         limit = np.where(own_limit > 0, own_limit, self.settings.value("limit_c", samples.traits))
         hot = samples.streak("overheating.hot", temp >= limit, temp < limit - 2)

@@ -38,6 +38,7 @@ class PauseStorm(Detector[Settings]):
     family, rank = "pause", 1
     implies = Implications(drains_host=True, spreads_pauses=True, far_end_is_victim=True)
     needs = (PAUSES,)
+    scans = ("paused_bound", "pausing_bound")
     watches, peer_watches = ("pausing",), ("paused",)
 
     def __init__(self, settings: Settings) -> None:

@@ -27,6 +27,7 @@ class PfcDeadlock(Detector[Settings]):
     family, rank = "pause", 2
     implies = Implications(spreads_pauses=True)
     needs = (PAUSES.unless(is_host).unless(has_no_pfc), CABLES.unless(is_host))
+    scans = ("paused_bound", "pausing_bound")
     watches, peer_watches = ("pausing",), ("paused",)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:

@@ -39,6 +39,7 @@ class ProbeLoss(Detector[Settings]):
     family = "probes"
     implies = Implications()
     needs = (PROBES,)
+    scans = ()
     watches = ("rtt_us",)
 
     def watch(self, samples: Batch) -> Suspects | None:

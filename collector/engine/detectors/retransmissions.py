@@ -37,6 +37,7 @@ class Retransmissions(Detector[Settings]):
     family, groups = "retransmissions", True
     implies = Implications()
     needs = (RETRANSMITS,)
+    scans = ("flap_rate", "down_for_s")
     watches = ("retransmit_rate",)
 
     def __init__(self, settings: Settings) -> None:

@@ -32,9 +32,12 @@ class SpeedMismatch(Detector[Settings]):
     family, rank = "link", 2
     implies = CABLE_FAULT
     needs = (SPEED,)
+    scans = ("speed_gbps",)
     period_s = 5.0
 
-    def watch(self, samples: Batch) -> Suspects:
+    def watch(self, samples: Batch) -> Suspects | None:
+        if "speed_gbps" not in samples.state and LEARNED + "best_gbps" not in samples.state:
+            return None
         speed = np.where(samples["oper_up"] == 0, np.nan, samples["trained_gbps"])
         # An operator who shuts a port and brings it back slower means it.
         before = samples.recall(LEARNED + "best_gbps")

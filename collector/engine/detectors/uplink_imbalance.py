@@ -31,6 +31,7 @@ class UplinkImbalance(Detector[Settings]):
     family, groups = "balance", True
     implies = Implications()
     needs = (LOAD.unless(is_host), CABLES.unless(is_host))
+    scans = ("tx_utilization",)
     watches = ("tx_utilization",)
     period_s = 5.0
 

@@ -12,9 +12,9 @@ from collector.model.slots import grown
 from collector.model.updates import SIGNAL
 
 WINDOW_S = 20.0
-_AVERAGED = ("tx_utilization", "ecn_share", "paused", "pausing", "paused_bound", "pausing_bound")
-_INDEXES = [SIGNAL[name] for name in _AVERAGED]
-_LOAD, _MARKS = _AVERAGED.index("tx_utilization"), _AVERAGED.index("ecn_share")
+AVERAGED = ("tx_utilization", "ecn_share", "paused", "pausing", "paused_bound", "pausing_bound")
+_INDEXES = [SIGNAL[name] for name in AVERAGED]
+_LOAD, _MARKS = AVERAGED.index("tx_utilization"), AVERAGED.index("ecn_share")
 
 
 class Averages:
@@ -22,9 +22,9 @@ class Averages:
 
     def __init__(self, fabric: Fabric) -> None:
         self._fabric = fabric
-        self._values = np.zeros((len(_AVERAGED), 0), np.float32)
+        self._values = np.zeros((len(AVERAGED), 0), np.float32)
 
-    def record(self, devices: Ints, counts: list[int], rows: Ints, times: Floats, summary: Floats) -> None:
+    def record(self, devices: Ints, counts: Ints, rows: Ints, times: Floats, summary: Floats) -> None:
         """Call it while the fabric still has the devices' previous times."""
         values = self._all()
         weight = np.repeat(np.minimum((times - self._fabric.time[devices]) / WINDOW_S, 1).astype(np.float32), counts)
@@ -37,7 +37,7 @@ class Averages:
             values[position][rows] = np.where(np.isnan(before), latest, before + share * (latest - before))
 
     def of(self, signal: str) -> Floats:
-        column: Floats = self._all()[_AVERAGED.index(signal)]
+        column: Floats = self._all()[AVERAGED.index(signal)]
         return column
 
     def _all(self) -> Floats:

@@ -23,7 +23,7 @@ _PLOTTED = (
     "module_temp_c",
     "rtt_us",
 )
-_INDEXES = [SIGNAL[name] for name in _PLOTTED]
+_INDEXES = np.array([SIGNAL[name] for name in _PLOTTED])
 
 
 class RecentSamples:
@@ -33,12 +33,12 @@ class RecentSamples:
         self._values = np.zeros((0, _DEPTH, len(_PLOTTED)), np.uint16)
         self._times = np.zeros((0, _DEPTH))
 
-    def record(self, devices: Ints, counts: list[int], rows: Ints, times: Floats, summary: Floats) -> None:
+    def record(self, devices: Ints, counts: Ints, rows: Ints, times: Floats, summary: Floats) -> None:
         self._values = grown(self._values, len(self._fabric.owner), 0)
         self._times = grown(self._times, len(self._fabric.time), -np.inf)
-        oldest = self._times[devices].argmin(axis=1)
+        oldest = self._times.take(devices, axis=0).argmin(axis=1)
         self._times[devices, oldest] = times
-        self._values[rows, np.repeat(oldest, counts)] = ((summary[_INDEXES].view(np.uint32) + 0x8000) >> 16).T
+        self._values[rows, oldest.repeat(counts)] = ((summary.take(_INDEXES, axis=0).view(np.uint32) + 0x8000) >> 16).T
 
     def forget(self, device: int) -> None:
         self._times[device : device + 1] = -np.inf

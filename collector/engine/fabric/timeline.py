@@ -40,6 +40,9 @@ class Duties(NamedTuple):
     sources: list[str]  # polled, as its /readyz names them
 
 
+_UNHEARD = Source(math.nan, math.nan)
+
+
 class _Gap(NamedTuple):
     device: str
     since: float
@@ -108,7 +111,7 @@ class Timeline:
             self._heard_at[indexes] = np.fmax(self._heard_at[indexes], update.now)
             self._newest[indexes] = np.fmax(self._newest[indexes], update.times)
             self._arrived_at[indexes], self._given_up[indexes] = arrived_at, False
-            if self._is_late(arrived_at - update.times, indexes).any():
+            if np.count_nonzero(self._is_late(arrived_at - update.times, indexes)):
                 self._replayed_at = arrived_at
             self._held.append(update)
 
@@ -117,20 +120,25 @@ class Timeline:
         watermark = math.inf if everything else self._watermark(now)
         self.catching_up = watermark < math.inf
         while self._held:
-            overfull = sum(update.summary.shape[1] for update in self._held) > _MOST_HELD_PORT_SAMPLES
-            start = min(float(update.times.min()) for update in self._held)
-            end = start + min(update.declarations[0].interval_s for update in self._held) * 0.999
-            if end > watermark and not overfull:
-                return
             if len(self._held) == 1 and not self.catching_up:
-                end = math.inf
-            parts = [(update, update.times <= end) for update in self._held]
-            self._held = [_part(update, ~due) for update, due in parts if not due.all()]
-            released = [_part(update, due) for update, due in parts if due.any()]
+                released, self._held = self._held, []
+            elif not (released := self._take_oldest(watermark)):
+                return
             yield released
             if self._gaps:
                 newest = max(float(update.times.max()) for update in released)
                 self._gaps = [gap for gap in self._gaps if gap.until > newest]
+
+    def _take_oldest(self, watermark: float) -> list[Update]:
+        """One interval of what is held; nothing if that must wait."""
+        overfull = sum(update.summary.shape[1] for update in self._held) > _MOST_HELD_PORT_SAMPLES
+        start = min(float(update.times.min()) for update in self._held)
+        end = start + min(update.declarations[0].interval_s for update in self._held) * 0.999
+        if end > watermark and not overfull:
+            return []
+        parts = [(update, update.times <= end) for update in self._held]
+        self._held = [_part(update, ~due) for update, due in parts if not due.all()]
+        return [_part(update, due) for update, due in parts if due.any()]
 
     def silences(self, limit: SilenceLimit, time: float) -> dict[str, tuple[float, float]]:
         """Silent devices, with when each was last heard and when it was found silent. A lost source silences nobody.
@@ -139,11 +147,11 @@ class Timeline:
         """
         if not self._indexes:
             return {}
-        clocks = np.array([self.sources.get(name, Source(math.nan, math.nan)) for name in self._source_codes])
-        now, listening_since, listened_s = clocks[self._source].T
+        clocks = np.array([tuple(self.sources.get(name, _UNHEARD)) for name in self._source_codes])
+        now, listening_since, listened_s = clocks.T.take(self._source, axis=1)
         at_a_stretch_s, in_all_s = now - np.maximum(self._heard_at, listening_since), listened_s - self._listened_s
         unheard_s = np.maximum(at_a_stretch_s, in_all_s / _INTERRUPTED_PATIENCE)
-        silent = np.flatnonzero(unheard_s > limit.silent_after(self._interval)).tolist()
+        silent = (unheard_s > limit.silent_after(self._interval)).nonzero()[0].tolist()
         found = {self._names[index]: (float(self._heard_at[index]), float(now[index])) for index in silent}
         for device, since, until in self._gaps:
             if self.knows(device) and min(time, until) - since > limit.silent_after(
@@ -177,16 +185,16 @@ class Timeline:
                 self._resending.remove(declaration.device)
 
     def _watermark(self, now: float) -> float:
+        resuming, self._resuming = self._resuming, False
+        # A backlog can come whole within one round, and leave no device that is still replaying.
+        if self._outage_seen_at is None and not (resuming or now - self._replayed_at < 10):
+            return math.inf
         behind = self._is_late(now - self._newest, slice(None)) & ~self._given_up
         replaying = behind & (now - self._arrived_at < 10)
-        resuming, self._resuming = self._resuming, False
         if behind.sum() < max(1, _BEHIND_SHARE * len(self._indexes)) and not (self.catching_up and behind.any()):
             self._outage_seen_at = None
             return math.inf
         if self._outage_seen_at is None:
-            # A backlog can come whole within one round, and leave no device that is still replaying.
-            if not (resuming or now - self._replayed_at < 10):
-                return math.inf
             self._outage_seen_at = now
         waited = now - self._outage_seen_at
         more_may_come = min(waited, now - self._replayed_at) < _RECONNECT_WAIT_S

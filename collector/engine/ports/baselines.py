@@ -20,12 +20,15 @@ def learn_baselines(samples: Batch) -> None:
     ber = samples["pre_fec_ber"]
     # No error in B bits shows only that the BER is under about 1/B.
     samples["log_ber"] = np.log10(np.maximum(ber, np.fmax(1 / (samples["bit_rate"] * samples.elapsed), 1e-15)))
-    # A counter that stands still may only be waiting for its exporter, until it has done so for the longest refresh.
-    still = samples.streak("no_errors", samples["counted_ber"] == 0, samples["counted_ber"] > 0)
-    abnormal = (ber >= SUSPECT_BER) | ((ber == 0) & (still.seen_at - still.since <= MAX_INTERVAL_S))
+    abnormal = ber >= SUSPECT_BER
+    if samples.ever_had("counted_ber"):
+        # A counter that stands still may only be waiting for its exporter, until the longest refresh has passed.
+        still = samples.streak("no_errors", samples["counted_ber"] == 0, samples["counted_ber"] > 0)
+        abnormal |= (ber == 0) & (still.seen_at - still.since <= MAX_INTERVAL_S)
     baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, abnormal)
     samples["baseline_ber"] = 10**baseline
-    samples["warmer_c"] = _warmer_than_baseline(samples, weight)
+    if any(map(samples.ever_had, ("module_temp_c", "rx_utilization", "tx_utilization"))):
+        samples["warmer_c"] = _warmer_than_baseline(samples, weight)
 
     for way in ("rx", "tx"):
         if f"{way}_power_dbm" in samples:

@@ -1,7 +1,8 @@
 """One sample of many ports, as the steps of the port stage and the detectors see it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, ItemsView, Sequence
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from collector.model.arrays import Bools, Floats, Ints
 from collector.model.samples import Declaration
 
 NAMED = "named."  # columns that say which ports a pattern of the config selects
+_Result = TypeVar("_Result")
 
 
 class Streak(NamedTuple):
@@ -21,8 +23,11 @@ class Streak(NamedTuple):
     samples: Floats
     since: Floats
     seen_at: Floats
+    is_over: bool = False  # on every port
 
     def lasts(self, samples: Any, seconds: Any) -> Bools:
+        if self.is_over:
+            return np.zeros(len(self.samples), bool)
         return np.asarray((self.samples >= samples) & (self.seen_at - self.since >= seconds))
 
 
@@ -41,18 +46,30 @@ class Suspects(NamedTuple):
         signs: list[tuple[Bools, Floats, Floats]],
         critical: Bools | bool,
         evidence: Callable[[int], dict[str, Any]],
-    ) -> "Suspects":
-        """From several signs of one fault, each as (ports, since, seen_at)."""
-        ports = np.logical_or.reduce([shown for shown, _, _ in signs])
-        if not ports.any():
-            return cls(ports, signs[0][1], signs[0][2], critical, evidence)
-        since = np.min([np.where(shown, since, np.inf) for shown, since, _ in signs], axis=0)
-        seen_at = np.max([np.where(shown, seen_at, -np.inf) for shown, _, seen_at in signs], axis=0)
+    ) -> "Suspects | None":
+        """From several signs of one fault, each as (ports, since, seen_at). None if no port shows any."""
+        signs = [sign for sign in signs if np.count_nonzero(sign[0])]
+        if not signs:
+            return None
+        ports = reduce(np.logical_or, [shown for shown, _, _ in signs])
+        since = reduce(np.minimum, [np.where(shown, since, np.inf) for shown, since, _ in signs])
+        seen_at = reduce(np.maximum, [np.where(shown, seen_at, -np.inf) for shown, _, seen_at in signs])
         return cls(ports, since, seen_at, critical, evidence)
 
 
+@lru_cache(maxsize=16)
+def _unknown(ports: int) -> Floats:
+    unknown = np.full(ports, np.nan)
+    unknown.flags.writeable = False
+    return unknown
+
+
 class Batch:
-    """Signals by name, one value per port. One that no port reported reads as NaN."""
+    """Signals by name, one value per port. One that no port reported reads as NaN.
+
+    With few ports, the cost of a batch is the number of calls to NumPy. So a step returns early where it has no input,
+    and asks `np.count_nonzero`, which takes a third of the time of `any`.
+    """
 
     def __init__(self, state: PortState, rows: Ints, time: Floats, elapsed: Floats, interval: Floats) -> None:
         self.state = state
@@ -64,8 +81,8 @@ class Batch:
         # How long a value that this sample lacks still describes the present; negative where the port is lost.
         self.stands_for_s = np.maximum(2.5 * interval, 25)
         self._signals: dict[str, Floats] = {}
-        self._unknown = np.full(len(rows), np.nan)
-        self._unknown.flags.writeable = False
+        self._unknown = _unknown(len(rows))
+        self.no_streak = Streak(self._unknown, self._unknown, self._unknown, is_over=True)
 
     def __contains__(self, name: str) -> bool:
         return declared(name) in self._signals
@@ -75,13 +92,30 @@ class Batch:
 
     def __setitem__(self, name: str, values: Any) -> None:
         self._signals[declared(name)] = values
+        self.state.given.add(name)
+
+    def items(self) -> ItemsView[str, Floats]:
+        return self._signals.items()
+
+    def ever_had(self, name: str) -> bool:
+        """This batch or an earlier one. If none had the signal, no port has a streak that comes of it."""
+        return declared(name) in self.state.given
+
+    def derive(self, function: Callable[..., _Result], *names: str) -> _Result:
+        """A function of signals that seldom change, worked out only when they do. Do not write to the result."""
+        inputs = len(self.rows), {name: self._signals[name].tobytes() for name in names if name in self._signals}
+        last = self.state.derived.get(function)
+        if last is None or last[0] != inputs:
+            last = self.state.derived[function] = inputs, function(*(self[name] for name in names))
+        result: _Result = last[1]
+        return result
 
     def fill(self, name: str, ports: slice, values: Floats) -> None:
         if len(values) == len(self.rows):
             self[name] = values
             return
         if name not in self:
-            self._signals[name] = np.full((len(self.rows), *values.shape[1:]), np.nan)
+            self[name] = np.full((len(self.rows), *values.shape[1:]), np.nan)
         self._signals[name][ports] = values
 
     def traits(self) -> Traits:
@@ -113,18 +147,21 @@ class Batch:
 
     def streak(self, name: str, hit: Bools, miss: Bools) -> Streak:
         """A sample that is neither a hit nor a miss says nothing, and leaves the streak as it is."""
-        if f"{name}.samples" not in self.state and not hit.any():
-            return Streak(self._unknown, self._unknown, self._unknown)
+        is_hit = np.count_nonzero(hit)
+        if not is_hit and f"{name}.samples" not in self.state:
+            return self.no_streak
         samples = self.recall(f"{name}.samples", np.float32)
         since, seen_at = self.recall(f"{name}.since"), self.recall(f"{name}.seen_at")
         running = samples > 0
-        if hit.any() or running.any():
-            since = np.where(hit & ~running, self.time - np.minimum(self.elapsed, self.interval), since)
-            seen_at = np.where(hit, self.time, seen_at)
-            samples = np.where(hit, np.where(running, samples + 1, 1), np.where(miss, 0, samples))
-            self.remember(f"{name}.samples", samples, np.float32)
+        if not is_hit and not np.count_nonzero(running):
+            return Streak(samples, since, seen_at, is_over=True)
+        if np.count_nonzero(begins := hit & ~running):
+            since = np.where(begins, self.time - np.minimum(self.elapsed, self.interval), since)
             self.remember(f"{name}.since", since)
-            self.remember(f"{name}.seen_at", seen_at)
+        seen_at = np.where(hit, self.time, seen_at)
+        samples = np.where(hit, np.fmax(samples, 0) + 1, np.where(miss, 0, samples))
+        self.remember(f"{name}.samples", samples, np.float32)
+        self.remember(f"{name}.seen_at", seen_at)
         return Streak(samples, since, seen_at)
 
     def episode(self, name: str, hit: Bools, longest_break_s: Any) -> Streak:

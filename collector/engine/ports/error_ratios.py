@@ -19,25 +19,28 @@ LOSSES = {
 
 
 def limits_of(samples: Batch) -> fec.BerLimits:
-    link = {name: samples[name] for name in ("lanes", "medium", "link_retry", "infiniband") if name in samples}
-    return fec.ber_limits(samples["fec"], samples["speed_gbps"], **link)
+    return samples.derive(fec.ber_limits, "fec", "speed_gbps", "lanes", "medium", "link_retry", "infiniband")
 
 
 def retries_of(samples: Batch) -> Bools:
     if "link_retry" not in samples and "infiniband" not in samples:
         return np.zeros(len(samples.rows), bool)
-    return fec.link_retries(samples["link_retry"], samples["infiniband"], samples["speed_gbps"], samples["lanes"])
+    return samples.derive(fec.link_retries, "link_retry", "infiniband", "speed_gbps", "lanes")
 
 
 def settle_error_ratios(samples: Batch, unsettled: Bools) -> None:
     """Counters go before gauges. Errors while a link is `unsettled` say nothing of its quality."""
-    if "bit_rate" not in samples or np.isnan(samples["bit_rate"]).any():
-        samples["bit_rate"] = first_known(samples["bit_rate"], fec.line_rate(samples["speed_gbps"], samples["fec"]))
+    line_rate = samples.derive(fec.line_rate, "speed_gbps", "fec")
+    samples["bit_rate"] = first_known(samples["bit_rate"], line_rate) if "bit_rate" in samples else line_rate
     if "symbol_ber" in samples or "effective_ber" in samples or "effective_errors" in samples:
         _count_lost_bits(samples)
     for name, counted in (("pre_fec_ber", "counted_ber"), ("effective_ber", "counted_effective_ber")):
-        if name in samples or counted in samples:
-            samples[name] = first_known(samples[counted], recent_ber(samples, name, unsettled))
+        if name in samples and "ber_window_s" in samples:
+            samples[name] = recent_ber(samples, name, unsettled)
+        if counted in samples:
+            samples[name] = first_known(samples[counted], samples[name])
+    if not np.count_nonzero(unsettled):
+        return
     for name in ("pre_fec_ber", "effective_ber", "error_rate", "replay_rate", *LOSSES):
         if name in samples:
             samples[name] = np.where(unsettled, np.nan, samples[name])

@@ -37,7 +37,6 @@ class BerLimits(NamedTuple):
 def ber_limits(
     code: Any,
     speed_gbps: Any = np.nan,
-    *,
     lanes: Any = np.nan,
     medium: Any = np.nan,
     link_retry: Any = np.nan,

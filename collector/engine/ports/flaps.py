@@ -35,6 +35,11 @@ class Flaps(NamedTuple):
     returns_within_s: Floats  # 0 unless the flaps keep returning
 
 
+def has_any_flapped(samples: Batch) -> bool:
+    """Now, or ever."""
+    return f"{_FLAPS_AT}.0" in samples.state or bool(np.count_nonzero(samples["flaps"] >= 1))
+
+
 def follow_flaps(samples: Batch, limits: Limits, most_flaps: int, most_returns: int) -> Flaps | None:
     """None while no port has flapped lately."""
     if samples["operator_changed"].any():

@@ -28,7 +28,8 @@ def latch(samples: Batch, name: str, level: Floats, threshold: Any, begins: Bool
     It outlives a restart, and ends with the module.
     """
     stored = f"{LEARNED}{name}."
-    if not begins.any() and (stored + "since" not in samples.state or np.isnan(samples.recall(stored + "since")).all()):
+    is_held = stored + "since" in samples.state and np.count_nonzero(~np.isnan(samples.recall(stored + "since")))
+    if not (is_held or np.count_nonzero(begins)):
         return Sign(begins, since, since)
     began_at = np.fmin(samples.recall(stored + "since"), np.where(begins, since, np.nan))
     held, near = ~np.isnan(began_at), level >= threshold / 2

@@ -6,10 +6,11 @@ from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import settle_error_ratios
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.engine.ports.state import KEPT
-from collector.model.arrays import Bools
+from collector.model.arrays import Bools, Floats
 
 TRAINING_S = 60.0
 _LONG_AGO_S = 1e6
+_OF_STATE = ("admin_up", "oper_up", "link_downs", "link_transitions")
 _OF_TRAFFIC = (
     *("paused_timed", "pausing_timed", "paused_framed", "pausing_framed", "wait_rate", "watchdog_rate"),
     *("discard_rate", "ecn_share", "retransmit_rate", "timeout_rate", *RETRANSMISSIONS),
@@ -17,18 +18,33 @@ _OF_TRAFFIC = (
 
 
 def follow_link_state(samples: Batch, restarted: Bools) -> None:
+    if KEPT + "was_up" in samples.state or any(name in samples for name in _OF_STATE):
+        _follow_ups_and_downs(samples, restarted)
+        return
+    # No port has ever told its state, so a restart is all that can be seen.
+    samples["operator_changed"] = nowhere = np.zeros(len(restarted), bool)
+    samples["enabled_for_s"] = _seconds_since_change(samples, restarted)
+    settle_error_ratios(samples, nowhere)
+
+
+def _seconds_since_change(samples: Batch, changed: Bools) -> Floats:
+    if np.count_nonzero(changed):
+        samples.latest(KEPT + "changed_at", np.where(changed, samples.time, np.nan))
+    return np.fmin(samples.time - samples.recall(KEPT + "changed_at"), _LONG_AGO_S)
+
+
+def _follow_ups_and_downs(samples: Batch, restarted: Bools) -> None:
     admin, oper, time = samples["admin_up"], samples["oper_up"], samples.time
     admin_before, oper_before = samples.recall("admin_before", np.float32), samples.recall("oper_before", np.float32)
     samples.remember("admin_before", admin, np.float32)
     samples.remember("oper_before", oper, np.float32)
 
-    changed = (admin + admin_before == 1) | restarted
+    samples["operator_changed"] = toggled = admin + admin_before == 1
     # Checkpointed, or each restart of ours would give a dead link its time to train again.
     down_before = samples.recall(KEPT + "down_at")
     first_seen_down = (oper == 0) & np.isnan(oper_before) & np.isnan(down_before)
-    changed_at = samples.latest(KEPT + "changed_at", np.where(changed | first_seen_down, time, np.nan))
-    samples["operator_changed"] = admin + admin_before == 1
-    samples["enabled_for_s"] = np.where(admin == 0, 0, np.fmin(time - changed_at, _LONG_AGO_S))
+    changed = toggled | restarted | first_seen_down
+    samples["enabled_for_s"] = np.where(admin == 0, 0, _seconds_since_change(samples, changed))
     samples["was_up"] = samples.latest(KEPT + "was_up", np.where(oper == 1, 1, np.nan))
     down = (oper == 0) & (admin != 0)
     down_at = np.where(down, np.fmin(down_before, time), np.nan)
@@ -42,6 +58,8 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
     # Losing and regaining lock makes a burst of errors that says nothing of the link's quality.
     unsettled = (oper == 0) | (oper_before == 0) | (flaps > 0) | (samples["link_transitions"] > 0)
     settle_error_ratios(samples, unsettled)
+    if not np.count_nonzero(unsettled):
+        return
     for name in ("discards", "lossless_discards"):
         if name in samples:
             samples[name] = np.where(unsettled, np.nan, samples[name])

@@ -44,12 +44,14 @@ class _Bursts(NamedTuple):
 def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Losses:
     """`tuned` gives the settings of `bad_link`, and `depth` is the largest `error_samples`."""
     time, erring = samples.time, samples["error_rate"] > 0
+    none = Sign(erring, time, time)
+    if f"{_ERRORS_AT}.0" not in samples.state and not np.count_nonzero(erring):
+        return Losses(none, none, none, lambda port: {})
     if samples["operator_changed"].any():
         samples.state.clear(samples.rows[samples["operator_changed"] > 0], _BURSTS)
     window_s = np.maximum(tuned("error_window_s"), (tuned("error_samples") + 0.5) * samples.interval)
     gap_s = time - samples.recall(f"{_ERRORS_AT}.0") if f"{_ERRORS_AT}.0" in samples.state else time * np.nan
     if not (erring | (gap_s <= np.maximum(window_s, tuned("returning_window_s")))).any():
-        none = Sign(erring, time, time)
         return Losses(none, none, none, lambda port: {})
 
     erring &= ~(gap_s <= 0)  # what a checkpoint covers is sent again after a crash

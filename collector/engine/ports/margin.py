@@ -60,7 +60,7 @@ def highest_bin(samples: Batch, port: int) -> int | None:
 
 def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
-    evidence |= {"ber_limit": float(fec.ber_limit(samples["fec"][port])), "highest_bin": highest_bin(samples, port)}
+    evidence |= {"ber_limit": samples.derive(fec.ber_limit, "fec")[port], "highest_bin": highest_bin(samples, port)}
     if MEAN_EFFECTIVE_BER in samples.state:
         evidence["effective_ber"] = samples.state.column(MEAN_EFFECTIVE_BER)[samples.rows[port]]
     if "lane_errors" in samples:
@@ -70,6 +70,8 @@ def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
 
 def thin_margin(samples: Batch, name: str, threshold: Any) -> Streak:
     """Windows whose tail predicts too much loss. An extrapolation scatters over decades, so the streak ends late."""
+    if not samples.ever_had("lasting_flr"):
+        return samples.no_streak
     flr = samples["lasting_flr"]
     thin = samples.streak(name, flr >= threshold, flr < threshold / 1000)
     return Streak(thin.samples, thin.since - 2 * WINDOW_S, np.where(np.isnan(flr), thin.seen_at, samples.time))

@@ -22,6 +22,8 @@ _ORDINARY_DIP = 0.35
 
 
 def estimate_pauses(samples: Batch) -> None:
+    if not any(name in samples for name in ("paused_timed", "pausing_timed", "wait_rate")):
+        return
     for signal, way in (("paused", "tx"), ("pausing", "rx")):
         timed, bound = samples[f"{signal}_timed"], samples[f"{signal}_framed"]
         utilization = samples[f"{way}_utilization"]

@@ -259,6 +259,8 @@ def least_spans(readings: list[Reading], layout: Layout) -> Floats | None:
 
 def _totals(reports: list[Report], layout: Layout) -> list[list[int]]:
     """By device, the sum of each family, of the states, and of all but the gauges. A sum changes with any cell."""
+    if _has_only_gauges(layout):
+        return [[0] * (_EVERYTHING + 1)] * len(reports)
     cells = [each.values if each.present is None else each.values * each.present for each in reports]
     counts = np.array([len(each) for each in cells])
     sums = np.zeros((len(cells), len(layout.counters) + len(layout.others)), np.uint64)
@@ -266,6 +268,11 @@ def _totals(reports: list[Report], layout: Layout) -> list[list[int]]:
         sums[counts > 0] = np.add.reduceat(np.concatenate(cells), (counts.cumsum() - counts)[counts > 0])
     totals: list[list[int]] = (sums @ _membership(layout)).tolist()
     return totals
+
+
+@lru_cache(maxsize=256)
+def _has_only_gauges(layout: Layout) -> bool:
+    return not _membership(layout).any()
 
 
 @lru_cache(maxsize=256)

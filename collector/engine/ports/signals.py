@@ -41,6 +41,7 @@ _RATES = {
 _MEASURABLE = {"ratio": (0.0, 0.5), "dBm": (-39.9, 30.0), "celsius": (-60.0, 200.0), "microseconds": (1e-3, 1e9)}
 _MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0), "seconds": (0.0, 1e10)}
 _NO_ERRORS = 1e-30
+_LIGHT_BY_LANE = {name: [f"{name}_lane{lane}" for lane in LANES] for name in ("rx_power_dbm", "tx_power_dbm")}
 
 
 def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, present: Bools | None) -> None:
@@ -56,8 +57,8 @@ def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, pre
         elif name in ("effective_ber", "symbol_ber"):
             value = np.where(value > _NO_ERRORS, value, 0)
         levels[name] = np.where(usable if present is None else usable & present[:, index], value, np.nan)
-    for name in ("rx_power_dbm", "tx_power_dbm"):
-        if lanes := [levels.pop(f"{name}_lane{lane}") for lane in LANES if f"{name}_lane{lane}" in levels]:
+    for name, of_lanes in _LIGHT_BY_LANE.items():
+        if lanes := [levels.pop(lane) for lane in of_lanes if lane in levels]:
             levels[name] = reduce(np.fmin, lanes, levels.get(name, lanes[0]))
     for name, level in levels.items():
         samples.fill(name, ports, level)
@@ -70,7 +71,7 @@ def hold_states(samples: Batch) -> None:
             samples[name] = samples.latest(name, samples[name], np.float32)
     samples["trained_gbps"] = samples["speed_gbps"]
     samples["speed_gbps"] = first_known(samples["speed_gbps"], samples.recall("planned_gbps", np.float32))
-    samples["fec"] = first_known(samples["fec"], fec.implied_code(samples["speed_gbps"], samples["lanes"]))
+    samples["fec"] = first_known(samples["fec"], samples.derive(fec.implied_code, "speed_gbps", "lanes"))
 
 
 _STATES = [name for name, entry in CATALOGUE.items() if entry.nature is Nature.STATE]

@@ -57,13 +57,16 @@ class PortStage:
         """Watchers keep their state in the ports' columns, so new ones carry on where the old ones were."""
         self._watchers, self._ignore = watchers, ignore
 
-    def step(self, reports: Iterable[Report], now: float) -> Iterator[Update]:
-        """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample."""
+    def step(self, reports: Iterable[Report], now: float, for_history: bool = True) -> Iterator[Update]:
+        """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample.
+
+        Only history reads an update's tally, so there is none unless it is `for_history`.
+        """
         waves: list[list[Report]] = []
-        turns: Counter[str] = Counter()
+        turns: dict[str, int] = {}
         for report in self.devices.merger.merge(self.devices.under_one_name(reports)):
-            turn = turns[report.declaration.device]
-            turns[report.declaration.device] += 1
+            turn = turns.get(report.declaration.device, 0)
+            turns[report.declaration.device] = turn + 1
             if turn == len(waves):
                 waves.append([])
             waves[turn].append(report)
@@ -79,10 +82,10 @@ class PortStage:
                     due.append((reporter, report))
                     ports += len(reporter.rows)
                 if ports >= _PORTS_PER_BATCH:
-                    yield self._examine(due)
+                    yield self._examine(due, for_history)
                     due, ports = [], 0
             if due:
-                yield self._examine(due)
+                yield self._examine(due, for_history)
         if not waves:
             yield Update(self._source, now, self.listening_since)
 
@@ -100,17 +103,18 @@ class PortStage:
         reporter.device_time, reporter.clock_offset, reporter.heard_at = report.time, report.clock_offset, self._now
         return reporter
 
-    def _examine(self, due: _Due) -> Update:
+    def _examine(self, due: _Due, for_history: bool) -> Update:
         by_bank = self._new_readings(due)
         if not by_bank:
             return Update(self._source, self._now, self.listening_since)
         readings = [reading for members in by_bank.values() for reading in members]
         reporters = [reading.reporter for reading in readings]
-        counts = [len(reporter.rows) for reporter in reporters]
+        counts = np.array([len(reporter.rows) for reporter in reporters])
         before = np.array([reporter.time for reporter in reporters])
         intervals = np.array([reporter.declaration.interval_s for reporter in reporters])
         times = np.array([each.report.time + each.report.clock_offset for each in readings])
-        elapsed = np.where(np.isfinite(before) & (times > before), times - before, intervals)
+        is_new = times > before
+        elapsed = np.where(np.isfinite(before) & is_new, times - before, intervals)
         # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
         restarted = np.array([reporter.restarted for reporter in reporters]) | (
             elapsed > DEFAULT_SILENCE.silent_after(intervals) + intervals / 2
@@ -118,23 +122,24 @@ class PortStage:
         for reporter, time in zip(reporters, times.tolist(), strict=True):
             reporter.time, reporter.restarted = max(time, reporter.time), False
         rows = np.concatenate([reporter.rows for reporter in reporters])
-        samples = Batch(self.state, rows, *(np.repeat(each, counts) for each in (times, elapsed, intervals)))
+        samples = Batch(self.state, rows, times.repeat(counts), elapsed.repeat(counts), intervals.repeat(counts))
         samples.declarations = declarations = [reporter.declaration for reporter in reporters]
-        samples.stands_for_s = np.maximum(
-            samples.stands_for_s, np.repeat([reading.stands_for_s for reading in readings], counts)
-        )
+        if any(stands_for_s := [reading.stands_for_s for reading in readings]):
+            samples.stands_for_s = np.maximum(samples.stands_for_s, np.repeat(stands_for_s, counts))
         self.tally["port_samples"] += len(rows)
 
         with np.errstate(all="ignore"):
             self._read(samples, by_bank)
-            follow_link_state(samples, np.repeat(restarted, counts))
+            follow_link_state(samples, restarted.repeat(counts))
             # What a checkpoint already covers is sent again after a crash, and must not count twice.
-            samples["flaps"] = np.where(np.repeat(times <= before, counts), 0, samples["flaps"])
+            if np.count_nonzero(~is_new):
+                samples["flaps"] = np.where(is_new.repeat(counts), samples["flaps"], 0)
             learn_baselines(samples)
             judge_margin(samples)
             estimate_pauses(samples)
-            summary, tally = summarize(samples), tally_rises(samples, counts, times > before)
-            findings = self._watch(samples, reporters, np.cumsum([0, *counts]))
+            summary = summarize(samples)
+            tally = tally_rises(samples, counts.tolist(), is_new) if for_history else None
+            findings = self._watch(samples, reporters, counts.cumsum() - counts)
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
 
     def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
@@ -175,7 +180,7 @@ class PortStage:
             try:
                 if (suspects := watcher.watch(samples)) is None:
                     continue
-                for port in np.flatnonzero(suspects.ports).tolist():
+                for port in suspects.ports.nonzero()[0].tolist():
                     owner = int(starts.searchsorted(port, "right")) - 1
                     critical = suspects.critical if isinstance(suspects.critical, bool) else suspects.critical[port]
                     suspicion[port] = max(suspicion[port], 1 + critical)

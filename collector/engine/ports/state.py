@@ -17,6 +17,8 @@ class PortState:
     def __init__(self) -> None:
         self._slots = Slots()
         self._columns: dict[str, Floats] = {}
+        self.given: set[str] = set()  # the signals that some batch has had
+        self.derived: dict[Any, tuple[Any, Any]] = {}  # by function, its last inputs and its result
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -32,12 +34,14 @@ class PortState:
         column = self._columns.get(name)
         if column is None:
             column = self._columns[name] = np.full((self.capacity, *([width] if width else [])), np.nan, dtype)
-        elif len(column) < self.capacity:
-            column = self._columns[name] = grown(column, self.capacity, np.nan)
         return column
 
     def add(self, count: int) -> Ints:
-        return self._slots.take(count)
+        capacity, rows = self.capacity, self._slots.take(count)
+        if self.capacity > capacity:
+            for name, column in self._columns.items():
+                self._columns[name] = grown(column, self.capacity, np.nan)
+        return rows
 
     def remove(self, rows: Ints) -> None:
         self.clear(rows)

@@ -30,17 +30,28 @@ _READINGS = [SIGNAL[name] for name in ("rx_power_dbm", "tx_power_dbm", "module_t
 def summarize(samples: Batch) -> Floats:
     """SIGNALS x ports. A value missing from one sample stands for a few intervals, then becomes unknown."""
     latest = samples.state.column(LATEST, np.float32, len(SIGNALS))
-    summary = np.empty((len(SIGNALS), len(samples.rows)), np.float32)
-    for index, name in enumerate(SIGNALS):
-        summary[index] = samples[name]
-    missing, before = np.isnan(summary), np.ascontiguousarray(latest.take(samples.rows, axis=0).T)
-    carried = missing & ~np.isnan(before)
-    carried[SIGNAL["down_for_s"]] = carried[SIGNAL["pause_priority"]] = False
-    carried[_NEEDS_SIGNAL] &= samples["oper_up"] != 0
-    carried[_AGAINST_THE_PAST] &= missing[_READINGS]  # a new module has readings, and no past yet
+    summary = np.full((len(SIGNALS), len(samples.rows)), np.nan, np.float32)
+    for name, values in samples.items():
+        if name in SIGNAL:
+            summary[SIGNAL[name]] = values
+    _carry_over(samples, summary, latest.take(samples.rows, axis=0).T)
+    latest[samples.rows] = summary.T
 
+    for name in TOTALS:
+        if name in samples:
+            samples.latest(f"total.{name}", np.fmax(samples.recall(f"total.{name}"), 0) + samples[name])
+    return summary
+
+
+def _carry_over(samples: Batch, summary: Floats, before: Floats) -> None:
+    carried = np.isnan(summary) & ~np.isnan(before)
+    carried[SIGNAL["down_for_s"]] = carried[SIGNAL["pause_priority"]] = False
     # Few ports ever carry a value over, so ages are kept for those alone.
     aging = samples.recall("summary.aging", np.float16) > 0
+    if not (np.count_nonzero(carried) or np.count_nonzero(aging)):
+        return
+    carried[_NEEDS_SIGNAL] &= samples["oper_up"] != 0
+    carried[_AGAINST_THE_PAST] &= np.isnan(summary[_READINGS])  # a new module has readings, and no past yet
     ports = np.flatnonzero(carried.any(axis=0) | aging)
     if len(ports):
         rows, ages = samples.rows[ports], samples.state.column("summary.age", np.float16, len(SIGNALS))
@@ -51,12 +62,6 @@ def summarize(samples: Batch) -> Floats:
         summary[:, ports] = np.where(carried[:, ports] & (age <= limit), before[:, ports], summary[:, ports])
         ages[rows] = age.T
         samples.state.column("summary.aging", np.float16)[rows] = carried[:, ports].any(axis=0)
-    latest[samples.rows] = summary.T
-
-    for name in TOTALS:
-        if name in samples:
-            samples.latest(f"total.{name}", np.fmax(samples.recall(f"total.{name}"), 0) + samples[name])
-    return summary
 
 
 def tally_rises(samples: Batch, counts: list[int], is_new: Bools) -> Tally:

@@ -12,17 +12,18 @@ _MEMORY_S, _MEMORY_SAMPLES = 900.0, 30
 def fit_trend(samples: Batch, values: Floats) -> tuple[Floats, Floats]:
     """The slope per second, and the share of the variance that it explains. Older samples weigh less."""
     stored = samples.state.column("trend", np.float32, 6)
-    stored[samples.rows[np.isnan(stored[samples.rows, 0])]] = 0
+    sums = stored.take(samples.rows, axis=0).T.copy()
+    if np.count_nonzero(is_new := np.isnan(sums[0])):
+        sums[:, is_new] = 0
     # Time is kept as the mean age of the samples, which fits a float32 where a Unix time would not.
-    weight, age, mean, time_spread, covariance, spread = np.ascontiguousarray(stored.take(samples.rows, axis=0).T)
+    weight, age, mean, time_spread, covariance, spread = sums
     known = ~np.isnan(values)
     weight = weight * np.exp(-samples.elapsed / np.maximum(_MEMORY_S, _MEMORY_SAMPLES * samples.interval)) + known
     share = np.where(known, 1 / weight, 0)
     ahead, above = age + samples.elapsed, np.where(known, values - mean, 0)
-    time_spread = (1 - share) * (time_spread + share * ahead**2)
-    covariance = (1 - share) * (covariance + share * ahead * above)
-    spread = (1 - share) * (spread + share * above**2)
-    stored[samples.rows] = np.stack(
-        [weight, (1 - share) * ahead, mean + share * above, time_spread, covariance, spread], axis=1
-    )
+    rest = 1 - share
+    time_spread = rest * (time_spread + share * ahead**2)
+    covariance = rest * (covariance + share * ahead * above)
+    spread = rest * (spread + share * above**2)
+    stored[samples.rows] = np.array([weight, rest * ahead, mean + share * above, time_spread, covariance, spread]).T
     return covariance / time_spread, covariance**2 / (time_spread * spread)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,30 @@ from collector.sources.recordings.survey import Survey
 from collector.topology.names import natural_order
 
 log = logging.getLogger(__name__)
+
+
+_MOST_PLANNED_ROWS = 1 << 14
+
+
+class _Block(NamedTuple):
+    """The devices of a step that have the same columns, and their rows of its matrices."""
+
+    devices: Ints
+    columns: Ints
+    rows: slice
+    sizes: Ints
+    starts: Ints  # within the block
+
+
+class _Plan(NamedTuple):
+    """Where a step's rows go, in matrices that have a row for every port of its devices."""
+
+    slots: Ints
+    targets: Ints  # by row of the step
+    sources: Ints  # by row of the matrices
+    missing: Ints  # rows of the matrices that have no source
+    others: Ints  # rows of the step whose port has another
+    blocks: list[_Block]
 
 
 class Assembler:
@@ -51,34 +75,50 @@ class Assembler:
         self._is_labelled = np.array([bool(labels) for labels in register.labels_of_series])
         self._labelled_by = np.full(len(ports_in_order), -1)
         self._has_warned = False
+        self._plans: dict[bytes, _Plan] = {}  # by series: most steps have the same ports as an earlier one
+        self._planned_rows = 0
 
     def reports(self, rows: Rows) -> list[Report]:
-        slots = self._slot_of_series[rows.series]
-        self._relabel(rows.series, slots)
+        plan = self._plan_for(rows.series)
+        self._relabel(rows.series, plan.slots)
+        matrices = self._matrices(rows, plan)
+        reports: list[Report] = []
+        for block in plan.blocks:
+            reports += self._split(block, *(_narrowed(matrix[block.rows], block.columns) for matrix in matrices))
+        return reports
+
+    def _plan_for(self, series: Ints) -> _Plan:
+        if (plan := self._plans.get(key := series.tobytes())) is None:
+            if self._planned_rows > _MOST_PLANNED_ROWS:
+                self._plans, self._planned_rows = {}, 0
+            plan = self._plans[key] = self._plan(self._slot_of_series[series])
+            self._planned_rows += len(plan.sources) + len(series)
+        return plan
+
+    def _plan(self, slots: Ints) -> _Plan:
         row_devices = self._device_of_slot[slots]
         devices = np.flatnonzero(np.bincount(row_devices))
         bounds = np.append(0, self._sizes[devices].cumsum())
         shifts = np.zeros(len(self._sizes), np.intp)
         shifts[devices] = bounds[:-1] - self._first_slot[devices]
-        values, present, times = self._matrices(rows, slots + shifts[row_devices], int(bounds[-1]))
-        reports: list[Report] = []
-        layouts = self._layout_of_device[devices]
+        targets, sources = slots + shifts[row_devices], np.full(bounds[-1], -1)
+        sources[targets] = np.arange(len(slots))
+        others = np.flatnonzero(sources[targets] != np.arange(len(slots)))
+        blocks, layouts = [], self._layout_of_device[devices]
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(layouts)) + 1).tolist(), len(devices)]):
-            columns, block = self._layouts[layouts[start]], slice(bounds[start], bounds[stop])
-            if len(columns):
-                matrices = (_narrowed(matrix[block], columns) for matrix in (values, present, times))
-                reports += self._split(devices[start:stop], *matrices)
-        return reports
+            if len(columns := self._layouts[layouts[start]]):
+                sizes, rows = self._sizes[devices[start:stop]], slice(int(bounds[start]), int(bounds[stop]))
+                blocks.append(_Block(devices[start:stop], columns, rows, sizes, sizes.cumsum() - sizes))
+        return _Plan(slots, targets, sources, np.flatnonzero(sources < 0), others, blocks)
 
-    def _matrices(self, rows: Rows, targets: Ints, height: int) -> tuple[Cells, Bools, Floats]:
-        """Values, presence and read times (NaN for none), with a row for every port of the step's devices."""
-        sources = np.full(height, -1)
-        sources[targets] = np.arange(len(rows))
-        reported, is_missing = unpack(rows.masks, len(self._column_names)), sources < 0
+    def _matrices(self, rows: Rows, plan: _Plan) -> tuple[Cells, Bools, Floats]:
+        """Values, presence and read times (NaN for none)."""
+        _, targets, sources, missing, others, _ = plan
+        reported = unpack(rows.masks, len(self._column_names))
         values, present = rows.values.take(sources, axis=0), reported.take(sources, axis=0)
-        times = rows.times[sources, None]
-        values[is_missing], present[is_missing], times[is_missing] = 0, False, np.nan
-        others = np.flatnonzero(sources[targets] != np.arange(len(rows)))
+        times = rows.times.take(sources)[:, None]
+        if len(missing):
+            values[missing], present[missing], times[missing] = 0, False, np.nan
         if len(others):
             index, column = np.nonzero(reported[others])
             row = others[index]
@@ -90,13 +130,13 @@ class Assembler:
             values[cell], present[cell] = rows.values[row, column], True
         return values, present, times
 
-    def _split(self, devices: Ints, values: Cells, present: Bools, times: Floats) -> list[Report]:
-        sizes = self._sizes[devices]
-        starts = sizes.cumsum() - sizes
-        latest = np.fmax.reduceat(np.fmax.reduce(times, axis=1), starts)
-        is_even = np.fmin.reduceat(np.fmin.reduce(times, axis=1), starts) == latest
+    def _split(self, block: _Block, values: Cells, present: Bools, times: Floats) -> list[Report]:
+        devices, _, _, sizes, starts = block
+        first_times = starts * times.shape[1]
+        latest = np.fmax.reduceat(times.ravel(), first_times)
+        is_even = np.fmin.reduceat(times.ravel(), first_times) == latest
         is_whole = np.logical_and.reduceat(present.ravel(), starts * present.shape[1])
-        if not is_even.all():
+        if np.count_nonzero(~is_even):
             times = np.where(np.isnan(times), np.repeat(latest, sizes)[:, None], times)
         reports = []
         facts = (array.tolist() for array in (devices, starts, starts + sizes, latest, is_even, is_whole))
@@ -126,7 +166,9 @@ class Assembler:
             )
 
     def _relabel(self, series: Ints, slots: Ints) -> None:
-        changed = np.flatnonzero(self._is_labelled[series] & (self._labelled_by[slots] != series))
+        changed = (self._is_labelled[series] & (self._labelled_by[slots] != series)).nonzero()[0]
+        if not len(changed):
+            return
         self._labelled_by[slots[changed]] = series[changed]
         drafts: dict[int, tuple[list[Port], dict[str, str]]] = {}
         for number, slot in zip(series[changed].tolist(), slots[changed].tolist(), strict=True):

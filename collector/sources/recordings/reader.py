@@ -76,8 +76,9 @@ def read_steps(
         assembler = Assembler(register, converter.column_names, found, offsets)
         recorded = RecordedSpans(spans, offsets, found.intervals)
         step_s, done = _STEP_SHARE * max(float(found.intervals.min()), MIN_INTERVAL_S), 0
+        device_of_series = device_of_port[port_of_series]
         for rows in slices(_ahead(spill.windows(window)), port_of_series, step_s):
-            unrecorded = recorded.unrecorded_before(rows.times, register.devices_of(rows.series))
+            unrecorded = recorded.unrecorded_before(rows.times, device_of_series[rows.series])
             yield Step(assembler.reports(rows), float(rows.times[-1]), [names[device] for device in unrecorded])
             done += len(rows)
             progress("Analysing", done / spill.length)

@@ -16,10 +16,10 @@ def slices(windows: Iterable[Rows], port_of_series: Ints, longest_s: float) -> I
         start = 0
         while True:
             opening = rows.times[start]
-            stop = int(np.searchsorted(rows.times, opening + longest_s))
-            again = np.flatnonzero(resampled[start:stop] >= opening)
+            stop = int(rows.times.searchsorted(opening + longest_s))
+            again = (resampled[start:stop] >= opening).nonzero()[0]
             if len(again):
-                stop = int(np.searchsorted(rows.times, rows.times[start + again[0]]))
+                stop = int(rows.times.searchsorted(rows.times[start + again[0]]))
             if stop == len(rows):  # the next window may hold more of this step
                 break
             yield rows[start:stop]
