@@ -142,7 +142,12 @@ class FabricStage:
             del self._findings[detector][row]
 
     def _diagnose(self, now: float) -> tuple[Scene, Diagnosis]:
-        scene, diagnosis = self._without_exempt_findings(self.scene(now)), Diagnosis()
+        scene = self._without_exempt_findings(self.scene(now))
+        with np.errstate(all="ignore"):
+            return scene, self._ask_detectors(scene)
+
+    def _ask_detectors(self, scene: Scene) -> Diagnosis:
+        diagnosis = Diagnosis()
         for detector in self._detectors:
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
@@ -154,8 +159,8 @@ class FabricStage:
                     faults = with_probe_loss(scene, faults, detector.name, detector.implies.downs_links)
                 diagnosis[detector.name] = faults
             except Exception:
-                self.note_failure(detector.name, now)
-        return scene, diagnosis
+                self.note_failure(detector.name, scene.now)
+        return diagnosis
 
     def _is_dormant(self, detector: Detector[Any]) -> bool:
         """One that has woken stays awake, since it may have a memory to keep up."""
@@ -185,8 +190,7 @@ class FabricStage:
 
 
 def _faults_of(detector: Detector[Any], scene: Scene) -> list[Fault]:
-    with np.errstate(all="ignore"):
-        faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
-        if faults and may_be_exempt(scene, detector):
-            faults = list(scene.view(Exemptions).sift(detector, faults))
+    faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
+    if faults and may_be_exempt(scene, detector):
+        return list(scene.view(Exemptions).sift(detector, faults))
     return faults

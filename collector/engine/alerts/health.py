@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import IntEnum
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Mark(NamedTuple):
 
 
 def gives_values(signal: Callable[[str], Floats]) -> Bools:
-    return np.asarray(np.logical_or.reduce([~np.isnan(signal(name)) for name in _SIGNS_OF_LIFE]))
+    return np.asarray(~np.isnan(reduce(np.fmax, map(signal, _SIGNS_OF_LIFE))))
 
 
 def health_without_alerts(reporting: Bools, signal: Callable[[str], Floats]) -> Ints:

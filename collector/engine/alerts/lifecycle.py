@@ -261,7 +261,8 @@ class Lifecycle:
             seen_at = gone[1]
         if place is not None and place > NONE and scene.sampled_at(place) > entry.plotted_at:
             entry.plotted_at = scene.sampled_at(place)
-            entry.alert = replace(entry.alert, series=self._stage.recent.extended(entry.alert.series, place))
+            if (series := self._stage.recent.extended(entry.alert.series, place)) is not entry.alert.series:
+                entry.alert = replace(entry.alert, series=series)
         node = scene.fabric.node(entry.alert.device)
         interval = float(scene.fabric.interval[node.index]) if node else MAX_INTERVAL_S
         last_sign = max(seen_at or -math.inf, entry.seen_at)

@@ -137,7 +137,7 @@ class OpenAlert:
         return own if all(shut_end(scene, row) is not None for row in faulty_rows(scene.fabric, self.alert)) else None
 
     def hold_s(self, scene: Scene) -> float:
-        if self.place is None:
+        if self.place is None or not self.detector.settings.varies("hold_s"):
             return float(self.detector.settings.hold_s)
         rows = self.place if self.place > NONE else scene.fabric.nodes[device_place(self.place)].rows
         return float(

@@ -123,6 +123,9 @@ class LinkDown(Detector[Settings]):
     def _unreported_ports(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
         """An adapter that falls off the bus can keep its link up, and then the switch sees nothing wrong."""
         rows = missing_ports(scene)
+        if not len(rows):
+            self._missing_since = {}
+            return
         peers = scene.fabric.peer[rows]
         rows = rows[~np.isin(peers, outages.rows) & (scene.last("admin_up")[peers] != 0)]
         missing = [row for row in rows.tolist() if not may_be_renamed(scene, row)]
@@ -155,7 +158,10 @@ class LinkDown(Detector[Settings]):
 
     def _unmanaged_links(self, scene: Scene) -> Iterator[Fault]:
         """InfiniBand links that have trained, and that no subnet manager has made active. One manager serves all."""
-        rows = np.flatnonzero(scene.last("subnet_active") == 0)
+        rows = (scene.last("subnet_active") == 0).nonzero()[0]
+        if not len(rows):
+            self._unmanaged_since = {}
+            return
         rows = rows[scene.read("oper_up", rows) == 1].tolist()
         since = self._unmanaged_since = {row: self._unmanaged_since.get(row, scene.sampled_at(row)) for row in rows}
         waiting = [

@@ -102,11 +102,17 @@ class Batch:
         return declared(name) in self.state.given
 
     def derive(self, function: Callable[..., _Result], *names: str) -> _Result:
-        """A function of signals that seldom change, worked out only when they do. Do not write to the result."""
+        """A function of signals that seldom change, worked out only when they do. Do not write to the result.
+
+        A signal that the batch lacks is passed as a single NaN.
+        """
         inputs = len(self.rows), {name: self._signals[name].tobytes() for name in names if name in self._signals}
         last = self.state.derived.get(function)
         if last is None or last[0] != inputs:
-            last = self.state.derived[function] = inputs, function(*(self[name] for name in names))
+            last = self.state.derived[function] = (
+                inputs,
+                function(*(self._signals.get(declared(name), np.nan) for name in names)),
+            )
         result: _Result = last[1]
         return result
 

@@ -67,7 +67,7 @@ def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, pre
 def hold_states(samples: Batch) -> None:
     """A state that was sent once stays true. Speed falls back on the plan, and the FEC code on speed and lanes."""
     for name in _STATES:
-        if name in samples or name in samples.state:
+        if name in samples.state or name in samples:
             samples[name] = samples.latest(name, samples[name], np.float32)
     samples["trained_gbps"] = samples["speed_gbps"]
     samples["speed_gbps"] = first_known(samples["speed_gbps"], samples.recall("planned_gbps", np.float32))
