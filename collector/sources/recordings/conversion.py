@@ -55,14 +55,19 @@ class Converter:
         series = self._series(file, batch)
         values = np.zeros((len(self.column_names), len(times)), np.uint64)
         masks = np.zeros((len(times), mask_words(len(values))), np.uint64)
+        in_every_row = np.zeros(masks.shape[1], np.uint64)
         for index, name in enumerate(self.column_names):
             column = batch.columns.get(name)
             if column is not None and column.null_count < len(column):
                 with _located(file, batch, name):
                     rules = self._naming.values.get(name, {})
                     values[index], present = read_values(name, column, rules, partial(self._warn, file))
-                masks[:, index // 64] |= present * np.uint64(1 << index % 64)
-        return Rows(times, series, masks, values.T)
+                word, bit = index // 64, np.uint64(1 << index % 64)
+                if present.all():
+                    in_every_row[word] |= bit
+                else:
+                    masks[:, word] |= present * bit
+        return Rows(times, series, masks | in_every_row, values.T)
 
     def _series(self, file: RecordingFile, batch: RawBatch) -> Ints:
         columns = {"port": pa.repeat(ONLY_PORT, len(batch.rows))} | batch.columns

@@ -61,6 +61,8 @@ class _Run:
     first: float
     block_ends: Floats  # the last time in each block
     block_offsets: Ints  # one more than there are blocks
+    first_row: Cells
+    varying: Ints  # the columns that the blocks hold; in the others, every row is like the first
 
 
 class Spill:
@@ -81,16 +83,20 @@ class Spill:
         keys = np.empty(len(rows), self._key)
         keys["time"], keys["series"], keys["mask"] = rows.times[order], rows.series[order], rows.masks[order]
         offset, blocks = self._file.tell(), np.split(order, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
+        first_row = rows.values[0].copy()
+        varying = np.flatnonzero((rows.values != first_row).any(axis=0))
+        columns = rows.values.T[varying]
         try:
             sizes = [self._file.write(keys.data)]
-            # Column by column: many never change, and such runs compress several times faster.
-            sizes += [self._file.write(self._codec.compress(rows.values.T.take(at, axis=1))) for at in blocks]
+            # Column by column: many seldom change, and such runs compress several times faster.
+            sizes += [self._file.write(self._codec.compress(columns.take(at, axis=1))) for at in blocks]
             self._file.flush()
         except OSError as error:
             advice = f"cannot sort rows in {tempfile.gettempdir()}; set TMPDIR to a disk with more room"
             raise OSError(f"{error.strerror}: {advice}") from None
         block_ends = rows.times[[block[-1] for block in blocks]]
-        self._runs.append(_Run(offset, len(rows), float(keys["time"][0]), block_ends, offset + np.cumsum(sizes)))
+        first, block_offsets = float(keys["time"][0]), offset + np.cumsum(sizes)
+        self._runs.append(_Run(offset, len(rows), first, block_ends, block_offsets, first_row, varying))
         self.length += len(rows)
 
     def windows(self, rows: int, with_values: bool = True) -> Iterator[Rows]:
@@ -129,5 +135,7 @@ class Spill:
     def _block(self, run: _Run, block: int) -> Cells:
         start, stop = run.block_offsets[block : block + 2].tolist()
         rows = min(_BLOCK_ROWS, run.length - block * _BLOCK_ROWS)
-        plain = self._codec.decompress(os.pread(self._file.fileno(), stop - start, start), rows * self.columns * 8)
-        return np.frombuffer(plain, np.uint64).reshape(self.columns, rows).T
+        plain = self._codec.decompress(os.pread(self._file.fileno(), stop - start, start), rows * len(run.varying) * 8)
+        columns = run.first_row[:, None].repeat(rows, axis=1)
+        columns[run.varying] = np.frombuffer(plain, np.uint64).reshape(len(run.varying), rows)
+        return columns.T
