@@ -1,102 +1,102 @@
-"""What reading a Prometheus's history costs, beside what the server spends on answering.
+"""What reading a real Prometheus costs, the engine included, beside what the server spends on answering.
 
-python -m benchmarks.prometheus_source --hosts 256 --minutes 60
+`history` runs `analyze --prometheus` in a new process, and `live` polls as `serve` does.
 """
 
 import argparse
+import asyncio
 import json
 import os
 import subprocess
+import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import httpx
-
-from benchmarks.usage import free_port, read_usage, started
+from benchmarks.polled import measure_poll, summarize
+from benchmarks.prometheus_server import INTERVAL_S, START, Server, serving
+from benchmarks.usage import read_usage
+from collector.cli.output import print_table
 from collector.engine import Engine
-from collector.sources.prometheus.history import read_history
+from collector.sources.prometheus.poller import PrometheusPoller
 from collector.sources.prometheus.settings import PrometheusSettings
 
-START, INTERVAL_S, ADAPTERS = 1_750_000_000, 30, 8
-# node_exporter's names, with each one's first value and its rise in a second
-METRICS = {
-    "physical_state_id": (5, 0),
-    "state_id": (4, 0),
-    "rate_bytes_per_second": (50_000_000_000, 0),
-    "link_downed_total": (1, 0),
-    "symbol_error_total": (0, 0),
-    "port_errors_received_total": (0, 0),
-    "port_transmit_wait_total": (0, 1000),
-    "port_data_received_bytes_total": (10**14, 20_000_000_000),
-    "port_data_transmitted_bytes_total": (10**14, 20_000_000_000),
-    "port_packets_received_total": (10**10, 5_000_000),
-}
+_WEEK_HOURS = 7 * 24
+_LOOK_BACK_S = 600
 
 
-def _backfill(folder: Path, hosts: int, seconds: int) -> None:
-    """Each host is scraped at its own moment of the interval."""
-    with (folder / "samples.txt").open("w") as file:
-        for metric, (first, rise) in METRICS.items():
-            for host in range(hosts):
-                for adapter in range(ADAPTERS):
-                    series = f'node_infiniband_{metric}{{instance="gpu{host}:9100",device="mlx5_{adapter}",port="1"}}'
-                    times = range(host % INTERVAL_S, seconds, INTERVAL_S)
-                    file.writelines(f"{series} {first + rise * time} {START + time}\n" for time in times)
-        file.write("# EOF\n")
-    command = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h"]
-    subprocess.run([*command, folder / "samples.txt", folder / "data"], check=True, capture_output=True)
+class Run(NamedTuple):
+    hours: float
+    cpu_s: float
+    server_cpu_s: float
+    seconds: float
+    peak_rss_mb: float
 
 
-def _await_ready(url: str) -> None:
-    for _ in range(600):
-        with suppress(httpx.HTTPError):
-            httpx.get(f"{url}/-/ready", trust_env=False).raise_for_status()
-            return
-        time.sleep(0.1)
-    raise SystemExit("Prometheus did not start")
+def analyze(server: Server, hours: float, step_s: int) -> Run:
+    span = ["--since", str(START), "--until", str(START + round(3600 * hours))]
+    command = [sys.executable, "-m", "collector", "analyze", "--prometheus", server.url, "--json", *span]
+    command += ["--step", str(step_s)] if step_s else []
+    before = read_usage(server.pid)
+    with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        if status or json.load(output)["alerts"]:
+            sys.exit("analyze failed, or found a fault in a healthy fabric")
+    after = read_usage(server.pid)
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return Run(hours, cpu_s, after.cpu_s - before.cpu_s, after.at - before.at, usage.ru_maxrss / 1024)
 
 
-def measure(folder: Path, hosts: int, seconds: int, step_s: float) -> dict[str, float]:
-    _backfill(folder, hosts, seconds)
-    (folder / "prometheus.yml").write_text("{}")
-    address = f"127.0.0.1:{free_port()}"
-    command = ["prometheus", f"--config.file={folder / 'prometheus.yml'}", f"--web.listen-address={address}"]
-    storage = [f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=100y"]
-    with started([*command, *storage], folder / "prometheus.log") as server:
-        _await_ready(url := f"http://{address}")
-        engine, engine_s = Engine(), 0.0
-        server_before, before = read_usage(server.pid), time.process_time()
-        for step in read_history(PrometheusSettings(url=url), START - 1, START + seconds, step_s):
-            began = time.process_time()
-            engine.step(step.reports, step.now)
-            engine_s += time.process_time() - began
-        reading_s, server_s = (
-            time.process_time() - before - engine_s,
-            read_usage(server.pid).cpu_s - server_before.cpu_s,
-        )
-    samples = hosts * ADAPTERS * len(METRICS) * seconds // INTERVAL_S
-    return {
-        "samples": samples,
-        "judged": engine.ports.tally["port_samples"] * len(METRICS),
-        "samples_per_cpu_s": round(samples / (reading_s + engine_s)),
-        "reading_cpu_s": round(reading_s, 2),
-        "engine_cpu_s": round(engine_s, 2),
-        "server_cpu_s": round(server_s, 2),
-        "reading_over_server": round(reading_s / server_s, 2),
-        "peak_rss_mb": round(read_usage(os.getpid()).peak_rss_mb),
-    }
+def history(folder: Path, ports: int, hours: float, steps_s: list[int]) -> dict[str, object]:
+    """A third of the range and then all of it. Their difference is what a further hour costs, without the start."""
+    rows, figures = [], dict[str, object]()
+    with serving(folder, ports, round(3600 * hours)) as server:
+        for step_s in steps_s:
+            short, long = (analyze(server, each, step_s) for each in (hours / 3, hours))
+            rows += [[str(step_s or "none"), *(f"{figure:,.1f}" for figure in run)] for run in (short, long)]
+            more = Run(*(whole - part for whole, part in zip(long, short, strict=True)))
+            rest_of_week = (_WEEK_HOURS - hours) / more.hours
+            # The two take turns, so on idle cores the wait is about the sum of their CPU times.
+            week_s = long.cpu_s + long.server_cpu_s + rest_of_week * (more.cpu_s + more.server_cpu_s)
+            figures[f"step_{step_s}"] = {
+                "ours_over_server": round(long.cpu_s / long.server_cpu_s, 2),
+                "ours_over_server_in_further_hours": round(more.cpu_s / more.server_cpu_s, 2),
+                "scaled_week_cpu_minutes_of_both": round(week_s / 60, 1),
+                "memory_long_over_short": round(long.peak_rss_mb / short.peak_rss_mb, 2),
+            }
+    print_table(["step, s", "hours", "our CPU s", "server's CPU s", "seconds", "peak RSS, MB"], rows)
+    return figures
+
+
+def live(folder: Path, ports: int, later_polls: int) -> dict[str, float]:
+    with serving(folder, ports, _LOOK_BACK_S + later_polls * INTERVAL_S) as server:
+        settings = PrometheusSettings(url=server.url, interval_s=INTERVAL_S, look_back_s=_LOOK_BACK_S)
+        poller, engine, polls = PrometheusPoller(settings, "prometheus_1"), Engine(), []
+        for number in range(1 + later_polls):
+            before = read_usage(server.pid)
+            poll = asyncio.run(measure_poll(poller, engine, START + _LOOK_BACK_S + number * INTERVAL_S))
+            polls.append(poll._replace(baseline_cpu_s=read_usage(server.pid).cpu_s - before.cpu_s))
+    return summarize(polls, INTERVAL_S, "server")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hosts", type=int, default=256)
-    parser.add_argument("--minutes", type=int, default=60)
-    parser.add_argument("--step", type=float, default=0, help="seconds, as for analyze")
+    parser.add_argument("--data", type=Path, help="a folder in which to keep the server's samples for the next run")
+    works = parser.add_subparsers(dest="work", required=True)
+    past, present = works.add_parser("history"), works.add_parser("live")
+    past.add_argument("--ports", type=int, default=4096)
+    past.add_argument("--hours", type=float, default=3)
+    past.add_argument("--steps", type=int, nargs="+", default=[0, 300], help="seconds, as for analyze; 0 for none")
+    present.add_argument("--ports", type=int, default=32_768)
+    present.add_argument("--polls", type=int, default=4, help="after the first")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(measure(Path(folder), arguments.hosts, 60 * arguments.minutes, arguments.step)))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.data or Path(scratch)
+        if arguments.work == "live":
+            print(json.dumps(live(folder, arguments.ports, arguments.polls)))
+        else:
+            print(json.dumps(history(folder, arguments.ports, arguments.hours, arguments.steps)))
 
 
 if __name__ == "__main__":
