@@ -5,12 +5,15 @@ one at a time or as arrays, and takes the reports that they make. A device's dec
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.model.arrays import Cells, Floats, Ints
+from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_PORT_AFTER_S
@@ -38,7 +41,6 @@ class _Device:
     givers: dict[str, dict[str, _Giver]] = field(default_factory=dict)  # by port, then by catalogue name
     # Ports left out of the declaration, with their series. They return when one of those has a value again.
     departed: dict[str, list[int]] = field(default_factory=dict)
-    checked_at: float = -math.inf
     # Parts x ports x columns: the series that add up to each cell. None after a change.
     cells: Ints | None = None
 
@@ -123,44 +125,49 @@ class Assembler:
 
         With a `time`, every device reports at that time, even one that has no values.
         """
-        due = range(len(self._by_number)) if time is not None else np.unique(self._owner[self._is_new]).tolist()
-        reports = [self._report(self._by_number[number], time) for number in due]
+        due = range(len(self._by_number)) if time is not None else self._with_new_values()
+        alike: dict[tuple[int, ...], list[_Device]] = defaultdict(list)
+        for device in map(self._by_number.__getitem__, due):
+            if device.departed:
+                self._bring_ports_back(device)
+            alike[_cells_of(device).shape].append(device)
+        reports = {number: report for each in alike.values() for number, report in self._report_alike(each, time)}
         self._is_new[:] = False
-        return [report for report in reports if report]
+        return [reports[number] for number in due if number in reports]
 
-    def _report(self, device: _Device, time: float | None) -> Report | None:
-        for name in [name for name, series in device.departed.items() if self._is_new[series].any()]:
-            del device.departed[name]
-            device.cells = None
-        if device.cells is None:
-            device.cells = _arrange(device)
-        cells = device.cells
+    def _with_new_values(self) -> list[int]:
+        return np.flatnonzero(np.bincount(self._owner[self._is_new])).tolist()
+
+    def _report_alike(self, devices: list[_Device], time: float | None) -> Iterator[tuple[int, Report]]:
+        """Devices whose cells have one shape are worked out together, as a host alone has too few for arrays to pay."""
+        cells = np.stack([_cells_of(device) for device in devices], axis=1, dtype=np.intp)
+        # From here on the axes are devices, ports and columns.
         is_new = self._is_new[cells]
         present = is_new[0] & (is_new | (cells == _NO_SERIES)).all(axis=0)
         times = self._times[cells].max(axis=0)
-        if time is None:
-            if not present.any():
-                return None
-            time = float(times[present].max())
-        if abs(time - device.checked_at) > FORGET_PORT_AFTER_S / 10 and self._forget_ports(device, time):
-            return self._report(device, time)
-        read_times = np.where(present, times, time)
         values = self._values[cells].sum(axis=0, dtype=np.uint64)
-        return Report(
-            device.declaration,
-            time,
-            values,
-            None if present.all() else present,
-            None if (read_times == time).all() else read_times,
-        )
+        newest = times.max(axis=(1, 2), where=present, initial=-np.inf)
+        report_times = (newest if time is None else np.full(len(devices), time))[:, None, None]
+        read_times = np.where(present, times, report_times)
+        is_whole = present.all(axis=(1, 2)).tolist()
+        is_even = (read_times == report_times).all(axis=(1, 2)).tolist()
+        is_gone = _gone(times, is_new.any(axis=0), report_times)
+        has_gone = is_gone.any(axis=1).tolist()
+        for index, (device, report_time) in enumerate(zip(devices, report_times.ravel().tolist(), strict=True)):
+            if has_gone[index]:
+                _leave_out(device, is_gone[index])
+                yield from self._report_alike([device], time)
+            elif report_time > -math.inf:
+                # Copies, or the last report of one silent device would keep those of all the others in memory.
+                own_present = None if is_whole[index] else present[index].copy()
+                own_times = None if is_even[index] else read_times[index].copy()
+                report = Report(device.declaration, report_time, values[index].copy(), own_present, own_times)
+                yield device.number, report
 
-    def _forget_ports(self, device: _Device, time: float) -> bool:
-        device.checked_at = time
-        for port in device.declaration.ports:
-            series = [number for giver in device.givers[port.name].values() for number in giver.parts]
-            if FORGET_PORT_AFTER_S <= time - self._times[series].max(initial=-np.inf) < math.inf:
-                device.departed[port.name], device.cells = series, None
-        return device.cells is None
+    def _bring_ports_back(self, device: _Device) -> None:
+        for name in [name for name, series in device.departed.items() if self._is_new[series].any()]:
+            del device.departed[name]
+            device.cells = None
 
     def _device(self, name: str) -> _Device:
         if (device := self._devices.get(name)) is None:
@@ -186,6 +193,24 @@ class Assembler:
             self._is_new = grown(self._is_new, size, False)
         self._owner[number], self._is_counter[number] = device.number, is_counter(key[2])
         return number
+
+
+def _gone(times: Floats, is_new: Bools, now: Floats) -> Bools:
+    """By device and port: it has had values, and none for long."""
+    is_recent = is_new | (times > now - FORGET_PORT_AFTER_S)
+    return np.asarray(~is_recent.any(axis=2) & (times > -np.inf).any(axis=2))
+
+
+def _leave_out(device: _Device, is_gone: Bools) -> None:
+    for port in compress(device.declaration.ports, is_gone):
+        device.departed[port.name] = [number for giver in device.givers[port.name].values() for number in giver.parts]
+    device.cells = None
+
+
+def _cells_of(device: _Device) -> Ints:
+    if device.cells is None:
+        device.cells = _arrange(device)
+    return device.cells
 
 
 def _arrange(device: _Device) -> Ints:
