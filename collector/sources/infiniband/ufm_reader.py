@@ -18,6 +18,7 @@ from collector.sources.infiniband.inventory import NO_ROW, Inventory
 from collector.sources.infiniband.ufm_settings import IDENTITY, PowerUnit
 from collector.sources.infiniband.ufm_table import UfmFile
 from collector.sources.infiniband.ufm_values import ValueReader
+from collector.sources.warn_once import WarnOnce
 from collector.topology.subnet import End, Subnet, guid_of
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,8 @@ class Sample(NamedTuple):
 class UfmReader:
     def __init__(self, inventory: Inventory, power_unit: PowerUnit | None, name: str) -> None:
         self.inventory, self.name = inventory, name
-        self._values, self._warned = ValueReader(power_unit, self._warn), set[str]()
+        self._warn = WarnOnce(log, f"{name}: ")
+        self._values = ValueReader(power_unit, self._warn)
         # Each of these has an entry for every port that has been listed.
         self._identity = pa.table({name: pa.nulls(0, pa.string()) for name in (*IDENTITY, "key")})
         self._ends: list[End] = []
@@ -103,11 +105,6 @@ class UfmReader:
         self._ends = ends + [self._ends[entry] for entry in unlisted.tolist()]
         self._rows = self.inventory.rows_of(self._ends)
         return np.arange(len(ends))
-
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning("%s: %s", self.name, message)
 
 
 def seconds(timestamps: Floats) -> Floats:

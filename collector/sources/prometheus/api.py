@@ -4,17 +4,17 @@ import asyncio
 import json
 import logging
 import re
-from array import array
-from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, field
-from operator import itemgetter
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, TypeVar
 
 import httpx
+import msgspec
 
 from collector.parsing.names import cleaned_label
 from collector.sources.http import SourceError, bounded, exchange, open_client
+from collector.sources.prometheus.replies import Matrix, Reply, Result, read_matrix
 from collector.sources.prometheus.settings import PrometheusSettings
+from collector.sources.warn_once import WarnOnce
 
 log = logging.getLogger(__name__)
 
@@ -23,21 +23,12 @@ _MOST_ERROR_BYTES = 1 << 20
 # Servers differ in the status with which they refuse a large query, so their words decide.
 _PAST_A_LIMIT = re.compile(r"too many|too long|exceed|limit|more than|timed out|timeout", re.IGNORECASE)
 _NOT_THE_API = "the reply is not that of a Prometheus API; give the URL that comes before /api/v1"
+_DAMAGED = "the reply was cut short or damaged"
+_Data = TypeVar("_Data")
 
 
 class TooLarge(SourceError):
     """A smaller query may work."""
-
-
-@dataclass(slots=True)
-class Matrix:
-    """Samples, series after series, and each series' oldest first."""
-
-    keys: list[int] = field(default_factory=list)  # each stands for a series' labels
-    counts: list[int] = field(default_factory=list)
-    seconds: "array[float]" = field(default_factory=lambda: array("d"))
-    values: "array[float]" = field(default_factory=lambda: array("d"))
-    labels: dict[int, dict[str, str]] = field(default_factory=dict)  # by key; only of series that were not known
 
 
 def selector(equal: Mapping[str, str], names: Iterable[str], unlike: Mapping[str, re.Pattern[str]]) -> str:
@@ -50,7 +41,7 @@ def selector(equal: Mapping[str, str], names: Iterable[str], unlike: Mapping[str
 
 class Api:
     def __init__(self, settings: PrometheusSettings) -> None:
-        self._settings, self._warned = settings, set[str]()
+        self._settings, self._warn = settings, WarnOnce(log, "Prometheus warns that data may be missing: ")
         self._url = re.sub(r"(/graph|/query|/api/v1(/query)?)?/*$", "", settings.url.partition("?")[0]) + "/api/v1/"
 
     def open(self) -> httpx.AsyncClient:
@@ -58,40 +49,25 @@ class Api:
 
     async def metric_names(self, client: httpx.AsyncClient, start: int, end: int) -> list[str]:
         span = {"start": start // 1000, "end": end // 1000 + 1}
-        names = await self._ask(client, "GET", "label/__name__/values", None, params=span)
-        if not isinstance(names, list | None):
-            raise SourceError(_NOT_THE_API)
-        return [name for name in names or () if isinstance(name, str)]
+        body = await self._ask(client, "GET", "label/__name__/values", params=span)
+        return await asyncio.to_thread(self._data, body, Reply[list[str]]) or []
 
     async def matrix(
         self, client: httpx.AsyncClient, query: str, time: int, known: Container[int] = (), salt: int = 0
     ) -> Matrix:
         """The keys of series depend on `salt` too."""
-        matrix = Matrix()
-
-        def take_series(member: dict[str, Any]) -> dict[str, Any] | None:
-            # Each series goes into arrays as soon as it is read: as Python objects it is ten times as large.
-            if not isinstance(labels := member.get("metric"), dict):
-                return member
-            samples = member.get("values") or ()
-            matrix.keys.append(key := hash((salt, frozenset(labels.items()))))
-            matrix.counts.append(len(samples))
-            matrix.seconds.extend(map(itemgetter(0), samples))
-            matrix.values.extend(map(float, map(itemgetter(1), samples)))
-            if key not in known:
-                matrix.labels[key] = {name: str(value) for name, value in labels.items()}
-            return None
-
         # The server should give up before we do, so that a slow query is told from a server that hangs.
         form = {"query": query, "time": f"{time / 1000:.3f}", "timeout": f"{0.9 * self._settings.timeout_s:.3f}"}
-        data = await self._ask(client, "POST", "query", take_series, data=form)
-        if not isinstance(data, dict) or data.get("resultType") != "matrix":
+        body = await self._ask(client, "POST", "query", data=form)
+        result = await asyncio.to_thread(self._data, body, Reply[Result])
+        if result is None or result.result_type != "matrix":
             raise SourceError(_NOT_THE_API)
-        return matrix
+        try:
+            return await asyncio.to_thread(read_matrix, result, known, salt)
+        except ValueError:
+            raise SourceError(_DAMAGED) from None
 
-    async def _ask(
-        self, client: httpx.AsyncClient, method: str, path: str, hook: Callable[..., Any] | None, **request: Any
-    ) -> Any:
+    async def _ask(self, client: httpx.AsyncClient, method: str, path: str, **request: Any) -> bytearray:
         body = bytearray()
         async with exchange(client, self._settings.timeout_s, method, self._url + path, **request) as reply:
             try:
@@ -104,21 +80,20 @@ class Api:
                     raise TooLarge(str(error)) from None
         if not reply.is_success:
             raise _refusal(reply.status_code, body)
-        try:
-            document = await asyncio.to_thread(json.loads, body, object_hook=hook)
-        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-            began_well = body.lstrip().startswith(b"{")
-            raise SourceError("the reply was cut short or damaged" if began_well else _NOT_THE_API) from None
-        if not isinstance(document, dict) or document.get("status") != "success":
-            raise SourceError(_NOT_THE_API)
-        if document.get("warnings") or document.get("isPartial"):
-            self._warn(cleaned_label(str(document.get("warnings") or "the reply is partial"), 200))
-        return document.get("data")
+        return body
 
-    def _warn(self, warning: str) -> None:
-        if warning not in self._warned and len(self._warned) < 10:
-            self._warned.add(warning)
-            log.warning("Prometheus warns that data may be missing: %s", warning)
+    def _data(self, body: bytearray, shape: type[Reply[_Data]]) -> _Data | None:
+        try:
+            reply = msgspec.json.decode(body, type=shape)
+        except msgspec.ValidationError:
+            raise SourceError(_NOT_THE_API) from None
+        except (ValueError, RecursionError):
+            raise SourceError(_DAMAGED if body.lstrip().startswith(b"{") else _NOT_THE_API) from None
+        if reply.status != "success":
+            raise SourceError(_NOT_THE_API)
+        if reply.warnings or reply.is_partial:
+            self._warn(cleaned_label(str(reply.warnings or "the reply is partial"), 200))
+        return reply.data
 
 
 def _refusal(status: int, body: bytearray) -> SourceError:

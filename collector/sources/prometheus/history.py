@@ -82,7 +82,7 @@ class _Gaps:
         if last_interval_s:
             scrapes = f"count(count_over_time({self._targets}[{round(max(last_interval_s, _TICK_S))}s]))"
             query, end = f"{scrapes}[{int(enough_s)}s:{_TICK_S}s]", start + enough_s
-            ticks = self._runner.run(self._api.matrix(self._client, query, round(end * 1000))).seconds
+            ticks = self._runner.run(self._api.matrix(self._client, query, round(end * 1000))).seconds.tolist()
             yield from (Step([], tick, []) for tick in ticks if start < tick <= end)
 
 

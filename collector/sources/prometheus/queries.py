@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Container, Mapping
 import httpx
 
 from collector.sources.http import SourceError
-from collector.sources.prometheus.api import Api, Matrix, TooLarge, selector
+from collector.sources.prometheus.api import Api, TooLarge, selector
 from collector.sources.prometheus.exporters import Family
+from collector.sources.prometheus.replies import Matrix
 
 _MOST_NAMES = 128  # VictoriaMetrics takes 16 KiB of query
 _SHORTEST_SPAN_MS = 1000

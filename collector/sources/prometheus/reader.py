@@ -14,12 +14,13 @@ from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 from collector.model.slots import grown
 from collector.sources.assembler import Assembler
 from collector.sources.http import SourceError
-from collector.sources.prometheus.api import Api, Matrix
+from collector.sources.prometheus.api import Api
 from collector.sources.prometheus.cells import Cells
 from collector.sources.prometheus.exporters import Family, load_families
 from collector.sources.prometheus.intervals import Intervals
 from collector.sources.prometheus.places import Places
 from collector.sources.prometheus.queries import FamilyQueries
+from collector.sources.prometheus.replies import Matrix
 from collector.sources.prometheus.series import SeriesTable
 from collector.sources.prometheus.settings import PrometheusSettings
 

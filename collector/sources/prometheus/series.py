@@ -13,10 +13,11 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
-from collector.sources.prometheus.api import Matrix
 from collector.sources.prometheus.cells import Cells
 from collector.sources.prometheus.exporters import PEER, Family, Meaning, MetricRule
 from collector.sources.prometheus.places import Labels, Places
+from collector.sources.prometheus.replies import Matrix
+from collector.sources.warn_once import WarnOnce
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class SeriesTable:
         self._places, self._cells = places, cells
         self._rules: list[MetricRule] = []
         self._rule_numbers: dict[int, int] = {}
-        self._warned: set[str] = set()
+        self._warn = WarnOnce(log)
         self._clear()
 
     def _clear(self) -> None:
@@ -78,7 +79,7 @@ class SeriesTable:
         feeds = _ranges(bounds[numbers], feed_counts)
         lengths = np.repeat(counts, feed_counts)
         chosen = _ranges(np.repeat(counts.cumsum() - counts, feed_counts), lengths)
-        raw, times = np.asarray(matrix.values)[chosen], np.asarray(matrix.seconds)[chosen]
+        raw, times = matrix.values[chosen], matrix.seconds[chosen]
 
         rules, constants = np.array(self._rule)[feeds], np.array(self._constant)[feeds]
         is_constant = ~np.isnan(constants)
@@ -131,11 +132,6 @@ class SeriesTable:
             return None
         part = f"{id(rule)} {meaning.variables} {labels.get(rule.over or '')}" if rule.sum else ""
         return self._cells.number_cell(place, column, meaning.rank, part)
-
-    def _warn(self, warning: str) -> None:
-        if warning not in self._warned:
-            self._warned.add(warning)
-            log.warning("%s", warning)
 
 
 def _ranges(starts: Ints, lengths: Ints) -> Ints:
