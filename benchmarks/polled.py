@@ -1,61 +1,78 @@
-"""What a polled source costs with the engine behind it, and how long it keeps the event loop from other work."""
+"""What `serve` costs with one polled source and nothing else: the engine, the store and history are included."""
 
-import asyncio
-import os
+import json
+import re
+import sys
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from benchmarks.usage import read_usage
+import httpx
+
+from benchmarks.usage import free_port, read_usage, started
 from collector.cli.output import print_table
-from collector.engine import Engine
-from collector.service.worker import ROUND_S
-from collector.sources.polling import Poller
 
-_TICK_S = 0.01
-
-
-class Poll(NamedTuple):
-    port_samples: int  # that the engine judged
-    reading_cpu_s: float
-    engine_cpu_s: float
-    baseline_cpu_s: float
-    longest_stall_s: float
-
-    @property
-    def cpu_s(self) -> float:
-        return self.reading_cpu_s + self.engine_cpu_s
+INTERVAL_S = 30
+WARM_UP_INTERVALS = 2  # the first poll names every port, and the engine's first rates come with the second
+_PROBE_S, _READY_WITHIN_S = 0.2, 300
 
 
-async def measure_poll(poller: Poller, engine: Engine, now: float) -> Poll:
-    """The engine runs all its rounds of one interval. A stall is in CPU time, so a busy machine does not add to it."""
-    began, longest_s, judged = time.process_time(), 0.0, engine.ports.tally["port_samples"]
-    task = asyncio.create_task(poller.poll(now))
-    while not task.done():
-        before = time.process_time()
-        await asyncio.sleep(_TICK_S)
-        longest_s = max(longest_s, time.process_time() - before - _TICK_S)
-    read_at = time.process_time()
-    engine.step(task.result(), now)
-    for number in range(1, round(poller.interval_s / ROUND_S)):
-        engine.step([], now + number * ROUND_S)
-    judged = engine.ports.tally["port_samples"] - judged
-    return Poll(int(judged), read_at - began, time.process_time() - read_at, 0.0, longest_s)
-
-
-def summarize(polls: list[Poll], interval_s: float, baseline: str) -> dict[str, float]:
-    """Prints a table. The first poll names every port, so only the others count towards the share of a core."""
-    titles = ["poll", "port samples", "reading, CPU s", "engine, CPU s", f"{baseline}, CPU s", "longest stall, s"]
-    rows = [
-        [str(number), f"{poll.port_samples:,}", *(f"{seconds:.2f}" for seconds in poll[1:])]
-        for number, poll in enumerate(polls, 1)
-    ]
-    print_table(titles, rows)
-    later = polls[1:]
-    cpu_s = sum(poll.cpu_s for poll in later)
-    return {
-        "cores": round(cpu_s / (len(later) * interval_s), 3),
-        "ours_over_baseline": round(cpu_s / sum(poll.baseline_cpu_s for poll in later), 2),
-        "first_poll_cpu_s": round(polls[0].cpu_s, 1),
-        "longest_stall_s": round(max(poll.longest_stall_s for poll in polls), 2),
-        "peak_rss_mb": round(read_usage(os.getpid()).peak_rss_mb),
+def measure_serve(
+    folder: Path, source: Mapping[str, object], ports: int, intervals: int, baseline_cpu_s: Callable[[], float]
+) -> dict[str, float]:
+    """`source` is its part of the config. `baseline_cpu_s` is a running total, read before and after."""
+    http, config, log = f"127.0.0.1:{free_port()}", folder / "config.yaml", folder / "collector.log"
+    listeners = {"grpc": {"listen": f"127.0.0.1:{free_port()}"}, "http": {"listen": http}}
+    config.write_text(json.dumps({**listeners, "data_dir": str(folder / "data"), **source}))
+    with (
+        started([sys.executable, "-m", "collector", "serve", "--config", str(config)], log) as process,
+        httpx.Client(base_url=f"http://{http}", timeout=120, trust_env=False) as client,
+    ):
+        first_wait_s = _await_first_poll(client, log)
+        _slowest_reply_s(client, (WARM_UP_INTERVALS - 0.5) * INTERVAL_S)
+        judged_before = _port_samples(client)
+        before, baseline_before = read_usage(process.pid), baseline_cpu_s()
+        later_wait_s = _slowest_reply_s(client, intervals * INTERVAL_S)
+        after, baseline_s = read_usage(process.pid), baseline_cpu_s() - baseline_before
+        judged = _port_samples(client) - judged_before
+        alerts = client.get("/api/v1/alerts").json()["alerts"]
+    cpu_s = after.cpu_s - before.cpu_s
+    figures = {
+        "cores": round(cpu_s / (after.at - before.at), 3),
+        "ours_over_baseline": round(cpu_s / baseline_s, 2),
+        "judged_share": round(judged / (ports * intervals), 2),
+        "alerts": len(alerts),
+        "start_cpu_s": round(before.cpu_s, 1),
+        "slowest_reply_in_first_poll_s": round(first_wait_s, 2),
+        "slowest_reply_later_s": round(later_wait_s, 2),
+        "peak_rss_mb": round(after.peak_rss_mb),
     }
+    print_table([f"{ports:,} ports", "figure"], [(name, f"{figure:,}") for name, figure in figures.items()])
+    return figures
+
+
+def _await_first_poll(client: httpx.Client, log: Path) -> float:
+    """Returns the longest that a request had to wait meanwhile."""
+    slowest_s, end = 0.0, time.monotonic() + _READY_WITHIN_S
+    while time.monotonic() < end:
+        with suppress(httpx.ConnectError):
+            reply = client.get("/readyz")
+            slowest_s = max(slowest_s, reply.elapsed.total_seconds())
+            if reply.is_success and "not read yet" not in reply.text:
+                return slowest_s
+        time.sleep(_PROBE_S)
+    sys.exit(f"the source was not read:\n{log.read_text()}")
+
+
+def _slowest_reply_s(client: httpx.Client, seconds: float) -> float:
+    slowest_s, end = 0.0, time.monotonic() + seconds
+    while time.monotonic() < end:
+        slowest_s = max(slowest_s, client.get("/healthz").elapsed.total_seconds())
+        time.sleep(_PROBE_S)
+    return slowest_s
+
+
+def _port_samples(client: httpx.Client) -> float:
+    (total,) = re.findall(r"^fabricwatch_port_samples_total (.*)", client.get("/metrics").text, re.MULTILINE)
+    return float(total)

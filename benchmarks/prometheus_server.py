@@ -11,9 +11,9 @@ import httpx
 
 from benchmarks.usage import free_port, started
 
-START, INTERVAL_S, ADAPTERS = 1_750_000_200, 30, 8
+_SCRAPE_S, _ADAPTERS = 30, 8
 # node_exporter's names, with each one's first value and its mean rise in a second
-METRICS = {
+_METRICS = {
     "physical_state_id": (5, 0),
     "state_id": (4, 0),
     "rate_bytes_per_second": (50_000_000_000, 0),
@@ -33,11 +33,11 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(folder: Path, ports: int, seconds: int) -> Iterator[Server]:
-    """Samples of this size that are in the folder already are used again."""
-    data = folder / f"{ports}-ports-{seconds}-s"
+def serving(folder: Path, ports: int, start: int, seconds: int) -> Iterator[Server]:
+    """If the folder has these samples already, they are used again."""
+    data = folder / f"{ports}-ports-{seconds}-s-from-{start}"
     if not data.exists():
-        _backfill(data, ports // ADAPTERS, seconds)
+        _backfill(data, ports // _ADAPTERS, start, seconds)
     (config := data / "prometheus.yml").write_text("{}")
     address = f"127.0.0.1:{free_port()}"
     command = ["prometheus", f"--config.file={config}", f"--web.listen-address={address}"]
@@ -47,20 +47,20 @@ def serving(folder: Path, ports: int, seconds: int) -> Iterator[Server]:
         yield Server(url, process.pid)
 
 
-def _backfill(data: Path, hosts: int, seconds: int) -> None:
+def _backfill(data: Path, hosts: int, start: int, seconds: int) -> None:
     """Each host is scraped at its own moment of the interval."""
     data.parent.mkdir(parents=True, exist_ok=True)
     text, unfinished = data.with_suffix(".txt"), data.with_suffix(".unfinished")
     with text.open("w") as file:
-        for metric, (first, rise) in METRICS.items():
+        for metric, (first, rise) in _METRICS.items():
             for host in range(hosts):
-                phase_s = host * 7.919 % INTERVAL_S
+                phase_s = host * 7.919 % _SCRAPE_S
                 # Uneven rises, or replies would compress far better than real ones.
                 samples = [
-                    f" {first + rise * second + hash((host, second)) % (rise + 1)} {START + second + phase_s:.3f}\n"
-                    for second in range(0, seconds, INTERVAL_S)
+                    f" {first + rise * second + hash((host, second)) % (rise + 1)} {start + second + phase_s:.3f}\n"
+                    for second in range(0, seconds, _SCRAPE_S)
                 ]
-                for adapter in range(ADAPTERS):
+                for adapter in range(_ADAPTERS):
                     labels = f'job="node",instance="gpu{host}:9100",device="mlx5_{adapter}",port="1"'
                     file.write(f"node_infiniband_{metric}{{{labels}}}".join(["", *samples]))
         file.write("# EOF\n")

@@ -1,28 +1,26 @@
 """What reading a real Prometheus costs, the engine included, beside what the server spends on answering.
 
-`history` runs `analyze --prometheus` in a new process, and `live` polls as `serve` does.
+`history` runs `analyze --prometheus` in a new process, and `live` runs `serve`.
 """
 
 import argparse
-import asyncio
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.polled import measure_poll, summarize
-from benchmarks.prometheus_server import INTERVAL_S, START, Server, serving
+from benchmarks.polled import INTERVAL_S, WARM_UP_INTERVALS, measure_serve
+from benchmarks.prometheus_server import Server, serving
 from benchmarks.usage import read_usage
 from collector.cli.output import print_table
-from collector.engine import Engine
-from collector.sources.prometheus.poller import PrometheusPoller
-from collector.sources.prometheus.settings import PrometheusSettings
 
 _WEEK_HOURS = 7 * 24
-_LOOK_BACK_S = 600
+_START = 1_750_000_200
+_SET_UP_S = 300  # allowed for writing the samples and for the first poll
 
 
 class Run(NamedTuple):
@@ -34,7 +32,7 @@ class Run(NamedTuple):
 
 
 def analyze(server: Server, hours: float, step_s: int) -> Run:
-    span = ["--since", str(START), "--until", str(START + round(3600 * hours))]
+    span = ["--since", str(_START), "--until", str(_START + round(3600 * hours))]
     command = [sys.executable, "-m", "collector", "analyze", "--prometheus", server.url, "--json", *span]
     command += ["--step", str(step_s)] if step_s else []
     before = read_usage(server.pid)
@@ -51,7 +49,7 @@ def analyze(server: Server, hours: float, step_s: int) -> Run:
 def history(folder: Path, ports: int, hours: float, steps_s: list[int]) -> dict[str, object]:
     """A third of the range and then all of it. Their difference is what a further hour costs, without the start."""
     rows, figures = [], dict[str, object]()
-    with serving(folder, ports, round(3600 * hours)) as server:
+    with serving(folder, ports, _START, round(3600 * hours)) as server:
         for step_s in steps_s:
             short, long = (analyze(server, each, step_s) for each in (hours / 3, hours))
             rows += [[str(step_s or "none"), *(f"{figure:,.1f}" for figure in run)] for run in (short, long)]
@@ -69,33 +67,30 @@ def history(folder: Path, ports: int, hours: float, steps_s: list[int]) -> dict[
     return figures
 
 
-def live(folder: Path, ports: int, later_polls: int) -> dict[str, float]:
-    with serving(folder, ports, _LOOK_BACK_S + later_polls * INTERVAL_S) as server:
-        settings = PrometheusSettings(url=server.url, interval_s=INTERVAL_S, look_back_s=_LOOK_BACK_S)
-        poller, engine, polls = PrometheusPoller(settings, "prometheus_1"), Engine(), []
-        for number in range(1 + later_polls):
-            before = read_usage(server.pid)
-            poll = asyncio.run(measure_poll(poller, engine, START + _LOOK_BACK_S + number * INTERVAL_S))
-            polls.append(poll._replace(baseline_cpu_s=read_usage(server.pid).cpu_s - before.cpu_s))
-    return summarize(polls, INTERVAL_S, "server")
+def live(folder: Path, ports: int, intervals: int) -> dict[str, float]:
+    """The server has its samples in advance, so it spends nothing on scraping. A query gives only the past ones."""
+    seconds = _SET_UP_S + (WARM_UP_INTERVALS + intervals) * INTERVAL_S
+    with serving(folder, ports, int(time.time()) - 2 * INTERVAL_S, 2 * INTERVAL_S + seconds) as server:
+        source = {"prometheus": [{"url": server.url, "interval_s": INTERVAL_S}]}
+        return measure_serve(folder, source, ports, intervals, lambda: read_usage(server.pid).cpu_s)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder in which to keep the server's samples for the next run")
     works = parser.add_subparsers(dest="work", required=True)
     past, present = works.add_parser("history"), works.add_parser("live")
     past.add_argument("--ports", type=int, default=4096)
     past.add_argument("--hours", type=float, default=3)
     past.add_argument("--steps", type=int, nargs="+", default=[0, 300], help="seconds, as for analyze; 0 for none")
+    past.add_argument("--data", type=Path, help="a folder in which to keep the server's samples for the next run")
     present.add_argument("--ports", type=int, default=32_768)
-    present.add_argument("--polls", type=int, default=4, help="after the first")
+    present.add_argument("--intervals", type=int, default=4)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.data or Path(scratch)
         if arguments.work == "live":
-            print(json.dumps(live(folder, arguments.ports, arguments.polls)))
+            print(json.dumps(live(Path(scratch), arguments.ports, arguments.intervals)))
         else:
+            folder = arguments.data or Path(scratch)
             print(json.dumps(history(folder, arguments.ports, arguments.hours, arguments.steps)))
 
 
