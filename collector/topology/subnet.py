@@ -14,6 +14,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Endpoint, Make
 from collector.parsing.infiniband import Values
 from collector.parsing.names import cleaned_label
+from collector.topology.adapters import adapter_port
 from collector.topology.cabling import Cabling
 
 _ADAPTER = re.compile(r"([\w.-]+) +([A-Za-z][\w.-]*\d\w*)")
@@ -65,14 +66,9 @@ class Cable(NamedTuple):
 class NodeName(NamedTuple):
     device: str
     adapter: str = ""
-    has_several_ports: bool = False
 
     def endpoint(self, number: int, label: str = "") -> Endpoint:
-        """An adapter's ports are named as the host agent names them."""
-        if not self.adapter:
-            return Endpoint(self.device, label or str(number))
-        is_numbered = self.has_several_ports or number > 1
-        return Endpoint(self.device, f"{self.adapter}/{number}" if is_numbered else self.adapter)
+        return Endpoint(self.device, adapter_port(self.adapter, number) if self.adapter else label or str(number))
 
 
 @dataclass(slots=True)
@@ -168,9 +164,8 @@ def name_nodes(nodes: Mapping[str, Node]) -> dict[str, NodeName]:
         for number in ((0,) if nodes[guid].is_switch else nodes[guid].ports)
     )
     shared = {name for (name, _, _), count in uses.items() if count > 1}
-    several = {claim for guid, claim in claims.items() if max([nodes[guid].port_count, *nodes[guid].ports]) > 1}
     names = {guid: NodeName(guid) for guid in nodes}
     for guid, claim in claims.items():
         if claim[0].lower() not in shared:
-            names[guid] = NodeName(*claim, claim in several)
+            names[guid] = NodeName(*claim)
     return names

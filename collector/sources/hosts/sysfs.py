@@ -8,6 +8,7 @@ from collector.model.catalogue import CATALOGUE
 from collector.parsing.counters import parse_counter
 from collector.sources.hosts.rdma_state import set_state
 from collector.sources.hosts.reading import Reading
+from collector.topology.adapters import adapter_port
 from collector.topology.names import canonical_guid, natural_order
 
 _ERRORS = {
@@ -75,7 +76,7 @@ def find_nics(root: Path) -> list[Nic]:
     for device in _without_virtual_functions(_children(root / "class/infiniband")):
         ports = [port for port in _children(device / "ports") if port.name.isdecimal()]
         for port in ports:
-            name = device.name if port.name == "1" else f"{device.name}/{port.name}"  # as ibnetdiscover is read
+            name = adapter_port(device.name, port.name)
             candidates = (root / "class/net" / each for each in _netdev_names(port, len(ports), netdevs))
             netdev = next((path for path in candidates if path.is_dir()), None)
             guid = _node_guid(device)
@@ -163,7 +164,7 @@ def _described_name(port: Path) -> str:
     described = re.fullmatch(r"\S+ ([\w-]{1,32})", _text(port.parent.parent / "node_desc"), re.ASCII)
     if not described:
         return ""
-    return described[1] if port.name == "1" else f"{described[1]}/{port.name}"
+    return adapter_port(described[1], port.name)
 
 
 def _netdev_names(port: Path, port_count: int, netdevs: list[Path]) -> list[str]:

@@ -10,6 +10,7 @@ from collector.parsing.names import cleaned_label
 from collector.sources.assembler import Assembler
 from collector.sources.prometheus.exporters import Group, Node, fill
 from collector.sources.prometheus.settings import PrometheusSettings
+from collector.topology.adapters import adapter_port
 from collector.topology.identity import Identities
 from collector.topology.names import canonical_guid
 from collector.topology.subnet import End, Subnet, name_nodes
@@ -77,7 +78,7 @@ class Places:
             device = found[1] or found[2] or ""
         if group.adapter:
             adapter = fill(group.adapter, labels)
-            port = adapter and port and _adapter_port(adapter, port)
+            port = adapter and port and adapter_port(adapter, port)
         device, port = cleaned_label(device), cleaned_label(port)
         return Endpoint(self._device(device), port) if device and port else None
 
@@ -97,12 +98,12 @@ class Places:
         named, number = self._nodes.get(_guid(node, labels)), _port_number(node, labels)
         if named is None or not number:
             return None
-        return Endpoint(named.device, _adapter_port(named.adapter, str(number)) if named.adapter else str(number))
+        return Endpoint(named.device, adapter_port(named.adapter, number) if named.adapter else str(number))
 
     def _name_nodes(self, new: Subnet, adapters: set[str]) -> None:
         """A node keeps its first name. An adapter may take over that of the one it replaced, but a switch may not."""
         new.guess_switches()
-        for guid, (device, adapter, _) in name_nodes(new.nodes).items():
+        for guid, (device, adapter) in name_nodes(new.nodes).items():
             node = new.nodes[guid]
             if node.is_switch:
                 device = guid if device.lower() in self._switch_names else device
@@ -127,11 +128,6 @@ class Places:
                 self._assembler.describe_port(device, port, aliases=aliases)
             else:
                 self._assembler.describe_device(device, aliases=aliases)
-
-
-def _adapter_port(adapter: str, number: str) -> str:
-    """As the host agent names it."""
-    return adapter if number == "1" else f"{adapter}/{number}"
 
 
 def _guid(node: Node, labels: Labels) -> str:

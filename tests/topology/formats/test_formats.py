@@ -99,7 +99,7 @@ def test_ibnetdiscover_joins_a_hosts_adapters_and_keeps_nameless_nodes_apart(tmp
 
 def test_ibnetdiscover_ports_gives_both_ports_of_an_adapter_to_its_host(tmp_path):
     topology = load(tmp_path, IB_PORTS)
-    assert cables(topology) == {"edge - 1 1 - n1 mlx4_0/1", "edge - 1 2 - n1 mlx4_0/2"}
+    assert cables(topology) == {"edge - 1 1 - n1 mlx4_0", "edge - 1 2 - n1 mlx4_0/2"}
     assert [link.speed_gbps for link in topology.links] == [200, 40]
 
 
