@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, StrEnum
 PRIORITIES = range(8)
 LANES = range(8)
 FEC_BINS = range(16)
+BERS = ("pre_fec_ber", "effective_ber", "symbol_ber")  # before FEC, after it, and after the link has sent again
 
 
 class Role(StrEnum):
@@ -104,9 +105,7 @@ def _entries() -> list[Entry]:
         *counters("packets", "out_of_sequence", "packet_seq_errors", "ack_timeouts", "retransmissions"),
         *counters("packets", "probes_sent", "probes_lost"),
         *counters("ticks", "xmit_wait_ticks", infiniband_bits=32),
-        Entry("pre_fec_ber", Nature.GAUGE, "ratio"),
-        Entry("effective_ber", Nature.GAUGE, "ratio"),
-        Entry("symbol_ber", Nature.GAUGE, "ratio"),
+        *(Entry(name, Nature.GAUGE, "ratio") for name in BERS),
         Entry("ber_window_s", Nature.GAUGE, "seconds"),  # the BERs are averages over this time since the last clear
         Entry("rx_power_dbm", Nature.GAUGE, "dBm"),
         Entry("tx_power_dbm", Nature.GAUGE, "dBm"),

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from collector.model.catalogue import BERS
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
 from collector.sources.hosts import ethtool, mlxlink, modules
@@ -144,7 +145,7 @@ def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[Reading]:
     for reading in readings:
         # These are averages since the last clear. From error counts the collector gets the present BER.
         if "fec_corrected_bits" in reading.values:
-            for name in ("pre_fec_ber", "effective_ber", "symbol_ber", "ber_window_s"):
+            for name in (*BERS, "ber_window_s"):
                 reading.values.pop(name, None)
     return _named(nic, readings)
 

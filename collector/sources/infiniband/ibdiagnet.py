@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from collector.model.alert import rfc3339
+from collector.model.catalogue import BERS
 from collector.model.errors import InputError
 from collector.parsing import infiniband
 from collector.parsing.counters import parse_counter
@@ -30,7 +31,6 @@ _CABLE_BLOCK = re.compile(r"\s*Port=(\d{1,3}) Lid=\w+ GUID=0x([0-9a-fA-F]{1,16})
 _CABLES_SIGNATURE = re.compile(r"^\s*Port=\d+ Lid=.*\n(.*\n){0,12}?\s*(Vendor|SN|Identifier):", re.MULTILINE)
 _DUMP_HEADER = re.compile(r"^\s*Ty\s*:\s*#\s*:\s*#IB\s*:\s*GUID.*", re.MULTILINE)
 _POWER = re.compile(r"([0-9.]+) mW, (-?[0-9]{1,2}(\.[0-9]+)?) dBm")
-_BERS = ("pre_fec_ber", "effective_ber", "symbol_ber")
 
 
 @dataclass(slots=True)
@@ -102,7 +102,7 @@ def _read_database(run: Run, text: str, source: str) -> None:
         run.readings[end].values |= modules.temperature("module_temp_c", row.text("Temperature"))
     for row in database.rows("PHY_DB16"):
         run.subnet.port(end := row.end())
-        for name, first in zip(_BERS, (12, 14, 16), strict=True):
+        for name, first in zip(BERS, (12, 14, 16), strict=True):
             mantissa, exponent = row.number(f"field{first}"), row.number(f"field{first + 1}")
             if mantissa is not None and exponent:
                 run.readings[end].values |= modules.error_ratio(name, real(f"{mantissa}e-{exponent}"))
@@ -181,12 +181,12 @@ def _read_dump_row(run: Run, end: End, cells: dict[str, str]) -> None:
     port.state |= infiniband.link_rate(parse_counter(cells["lwa"].rstrip("xX")), cells["lsa"])
     port.state = infiniband.fec_mode(cells["fec mode"]) | port.state
     reading = run.readings[end]
-    for name, title in zip(_BERS, ("raw ber", "effective ber", "symbol ber"), strict=True):
+    for name, title in zip(BERS, ("raw ber", "effective ber", "symbol ber"), strict=True):
         reading.values |= modules.error_ratio(name, real(cells[title]))
     reading.count("effective_errors", parse_counter(cells["effective err"]))
     if "symbol_errors" not in reading.values:
         reading.count("symbol_errors", parse_counter(cells["symbol err"]))
-    reading.errors_unreadable = not (error_counts(reading) or reading.values.keys() & set(_BERS))
+    reading.errors_unreadable = not (error_counts(reading) or reading.values.keys() & set(BERS))
 
 
 def _by_port_guid(subnet: Subnet) -> dict[End, End]:

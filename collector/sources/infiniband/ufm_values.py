@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.model.arrays import Bools, Cells, Floats
-from collector.model.catalogue import CATALOGUE, LANES, Nature, bin_name
+from collector.model.catalogue import BERS, CATALOGUE, LANES, Nature, bin_name
 from collector.model.errors import InputError
 from collector.model.samples import Column
 from collector.parsing import infiniband
@@ -22,7 +22,6 @@ from collector.sources.recordings.cells import Warn, each_distinct, parse_value
 
 _BLANKS = pa.array([*NOT_REPORTED, "-1"])
 _WHOLE, _REAL = r"^(\d{1,19}|0x[0-9a-f]{1,16})$", r"^-?\d{1,20}(\.\d{1,30})?(e[-+]?\d{1,3})?$"
-_BERS = ("pre_fec_ber", "effective_ber", "symbol_ber")
 _POWERS = [f"{way}_power_dbm{lane}" for way in ("rx", "tx") for lane in ("", *(f"_lane{lane}" for lane in LANES))]
 # A bare 2 is left out: it means four lanes in PortInfo and two in the PHY's registers.
 _LANES_BY_NUMBER = {"1": 1, "4": 4, "16": 2}
@@ -104,7 +103,7 @@ class ValueReader:
         """Placeholders become NaN, and units ours."""
         if "lane_gbps" in levels:
             levels["speed_gbps"] = levels.pop("lane_gbps") * levels.get("lanes", np.nan)
-        for name in levels.keys() & set(_BERS):
+        for name in levels.keys() & set(BERS):
             floor = np.nan if name == "pre_fec_ber" else 0.0
             ratios = np.where((levels[name] >= 0) & (levels[name] <= 1), levels[name], np.nan)
             levels[name] = np.where(ratios < modules.BER_FLOOR, floor, ratios)
