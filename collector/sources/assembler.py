@@ -151,10 +151,10 @@ class Assembler:
         read_times = np.where(present, times, report_times)
         is_whole = present.all(axis=(1, 2)).tolist()
         is_even = (read_times == report_times).all(axis=(1, 2)).tolist()
-        is_gone = _gone(times, is_new.any(axis=0), report_times)
-        has_gone = is_gone.any(axis=1).tolist()
+        is_gone = _gone(times, is_new, report_times)
+        has_gone = set(is_gone.nonzero()[0].tolist())
         for index, (device, report_time) in enumerate(zip(devices, report_times.ravel().tolist(), strict=True)):
-            if has_gone[index]:
+            if index in has_gone:
                 _leave_out(device, is_gone[index])
                 yield from self._report_alike([device], time)
             elif report_time > -math.inf:
@@ -197,7 +197,7 @@ class Assembler:
 
 def _gone(times: Floats, is_new: Bools, now: Floats) -> Bools:
     """By device and port: it has had values, and none for long."""
-    is_recent = is_new | (times > now - FORGET_PORT_AFTER_S)
+    is_recent = is_new.any(axis=0) | (times > now - FORGET_PORT_AFTER_S)
     return np.asarray(~is_recent.any(axis=2) & (times > -np.inf).any(axis=2))
 
 

@@ -74,3 +74,17 @@ def test_a_device_past_the_limit_of_ports_is_refused(assembler):
     with pytest.raises(InputError, match="limit of 2,048 ports"):
         for port in range(MAX_PORTS_PER_DEVICE + 1):
             assembler.series("a", str(port), BYTES)
+
+
+def test_devices_that_are_assembled_together_keep_their_own_order_times_and_ports(assembler):
+    places = [("a", "p1"), ("a", "p2"), ("small", "p1"), ("b", "p1"), ("b", "p2")]
+    series = np.array([assembler.series(*place, BYTES) for place in places])
+    assembler.put(series, np.arange(5.0), 100)
+    assembler.reports()
+    late = 200 + FORGET_PORT_AFTER_S
+    assembler.put(series[1:], np.arange(11.0, 15.0), np.array([late, late + 1, 130, late + 2]))
+    assert [(report.declaration.device, report.time, read(report)) for report in assembler.reports()] == [
+        ("a", late, {"p2": {"rx_bytes": 11}}),
+        ("small", late + 1, {"p1": {"rx_bytes": 12}}),
+        ("b", late + 2, {"p1": {"rx_bytes": 13}, "p2": {"rx_bytes": 14}}),
+    ]

@@ -168,7 +168,7 @@ class Reader:
 
     def _steps(self, cells: Ints, times: Floats, length_s: float) -> Ints:
         """Each sample's step. They lie on a fixed grid, so that scrapes that share a step once always do."""
-        steps: Ints = 2 * (times // length_s).astype(np.int64)
+        steps: Ints = 2 * np.floor(times / length_s).astype(np.int64)
         if not self._step_s:
             # Jitter can put two scrapes in one step. The second gets half a step of its own.
             steps[1:] += (cells[1:] == cells[:-1]) & (steps[1:] == steps[:-1]) & (times[1:] > times[:-1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from itertools import chain
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from collector.model.arrays import Floats
 
 _Data = TypeVar("_Data")
-_NULL = msgspec.Raw(b"null")
+_Samples: TypeAlias = list[tuple[float, float]]  # seconds and value
+_NO_SAMPLES = msgspec.Raw(b"[]")
 _LABELS = msgspec.json.Decoder(dict[str, str])
 # A value comes as text, which a decoder that is not strict reads as a number.
-_SAMPLES = msgspec.json.Decoder(list[tuple[float, float]] | None, strict=False)
+_SAMPLES = msgspec.json.Decoder[_Samples | None](_Samples | None, strict=False)
 
 
 class Reply(msgspec.Struct, Generic[_Data], rename="camel"):
@@ -27,7 +28,7 @@ class _Series(msgspec.Struct, gc=False):
     """Both parts stay text for now: known labels are never parsed, and samples as objects are ten times as large."""
 
     metric: msgspec.Raw
-    values: msgspec.Raw = _NULL
+    values: msgspec.Raw = _NO_SAMPLES  # as for a native histogram
 
 
 class Result(msgspec.Struct, rename="camel"):
@@ -48,17 +49,21 @@ class Matrix(NamedTuple):
 def read_matrix(result: Result, known: Container[int], salt: int) -> Matrix:
     keys, counts, labels = list[int](), list[int](), dict[int, dict[str, str]]()
 
-    def samples_by_series() -> Iterator[list[tuple[float, float]]]:
+    def samples_by_series() -> Iterator[_Samples]:
         for series in result.result or ():
             keys.append(key := hash((salt, bytes(series.metric))))
             if key not in known:
                 labels[key] = _LABELS.decode(series.metric)
-            try:
-                samples = _SAMPLES.decode(series.values) or []
-            except msgspec.ValidationError:  # the decoder takes no plus sign
-                samples = _SAMPLES.decode(bytes(series.values).replace(b'"+Inf"', b'"Inf"'))
+            samples = _samples(series.values) or []
             counts.append(len(samples))
             yield samples
 
     numbers = np.fromiter(chain.from_iterable(chain.from_iterable(samples_by_series())), np.float64)
     return Matrix(keys, counts, numbers[0::2], numbers[1::2], labels)
+
+
+def _samples(text: msgspec.Raw) -> _Samples | None:
+    try:
+        return _SAMPLES.decode(text)
+    except msgspec.ValidationError:  # the decoder takes no plus sign
+        return _SAMPLES.decode(bytes(text).replace(b'"+Inf"', b'"Inf"'))

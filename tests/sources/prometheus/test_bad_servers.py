@@ -126,9 +126,17 @@ def test_a_stall_of_all_samples_is_made_up_for(server):
     assert counts(found + poll(poller, T0 + 1200)) == list(range(40))
 
 
-def test_the_mark_of_a_stale_series_is_no_sample(server):
-    server.samples["gpu01"] = [(T0, 1), (T0 + 30, 2), (T0 + 60, "NaN")]
+@pytest.mark.parametrize("mark", ["NaN", "+Inf", "-Inf"])
+def test_the_mark_of_a_stale_series_is_no_sample_and_nor_is_infinity(server, mark):
+    server.samples["gpu01"] = [(T0, 1), (T0 + 30, 2), (T0 + 60, mark)]
     assert counts(reports(server.url, until=T0 + 70)) == [1, 2]
+
+
+@pytest.mark.parametrize("flag", ['"warnings": ["a store is down"]', '"isPartial": true'])
+def test_a_partial_reply_is_read_and_warned_of_once(server, caplog, flag):
+    server.behaviours = [lambda handler, body: handler.reply(f"{{{flag}, {body[1:]}")] * 2
+    assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
+    assert not server.behaviours and caplog.text.count("data may be missing") == 1
 
 
 def test_flags_carry_the_authority_the_token_and_the_tenant(server, tmp_path, capsys):
