@@ -28,6 +28,7 @@ _PREFIXES = {
     "eighthundredgige": "eh",
 }
 _PORT = re.compile(r"([a-z]+)[ -]?(\d[\d/:.-]*)")
+_ADAPTER = re.compile(r"mlx\d_\d+|hca-\d+")
 _DOMAIN_NAME = re.compile(r"([a-z0-9_-]+)(\.[a-z0-9_-]+)*\.[a-z][a-z0-9_-]*")
 # Bare digits must be many, or a host called `db01` would be a GUID.
 _GUID = re.compile(r"0x[0-9a-f]{1,16}|[0-9a-f]{12,16}")
@@ -50,6 +51,8 @@ def port_key(name: str) -> str:
     adapter, slash, number = lowered.partition("/")
     if guid := canonical_guid(adapter):
         return guid + slash + number
+    if number == "1" and _ADAPTER.fullmatch(adapter):
+        lowered = adapter  # a plan or a recording may number an adapter's first port
     if not (parts := _PORT.fullmatch(lowered)):
         return lowered
     return _PREFIXES.get(parts[1], parts[1]) + parts[2].replace("-", "/")

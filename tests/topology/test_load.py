@@ -163,3 +163,9 @@ def test_the_public_ndr_fabric_has_its_tiers_and_speed():
     roles = Counter(device.role for device in topology.devices.values())
     assert (roles[Role.LEAF], roles[Role.SPINE], roles[None]) == (31, 9, 40)
     assert {link.speed_gbps for link in topology.links} == {400}
+
+
+@pytest.mark.parametrize("adapter", ["mlx4_0", "HCA-1"])
+def test_an_adapters_first_port_is_one_port_with_its_number_or_without(tmp_path, adapter):
+    files = [f"{HEADER}\ns1,swp1,n1,{port}\ns1,swp2,n1,{adapter}/2\n" for port in (adapter, f"{adapter}/1")]
+    assert cables(load(tmp_path, *files)) == {f"n1 {adapter} - s1 swp1", f"n1 {adapter}/2 - s1 swp2"}
