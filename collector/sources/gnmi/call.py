@@ -20,9 +20,7 @@ from collector.sources.gnmi.transfer import Options, Transfer
 
 MAX_MESSAGE_BYTES = 16 << 20
 _READ_BYTES = 128 << 10  # in one turn of the loop, so that a flood leaves time for other targets
-# A read costs as much as a hundred messages, so a trickle is left to gather in the socket. A connection takes a
-# silence of twice this for the end of a sample.
-_GATHER_S = 0.05
+_TRICKLE_BYTES = 48 << 10  # less than fills a socket's buffer, so that a fast sender is never held up
 _LONG_MESSAGE_BYTES = 16 << 10
 _PREFIX = struct.Struct(">BI")  # whether the message is compressed, and its length
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
@@ -47,14 +45,22 @@ class _Distrusted(CallError):
 
 
 async def stream_call(
-    address: str, tls: Tls | None, method: str, metadata: Iterable[tuple[str, str]], request: bytes
+    address: str,
+    tls: Tls | None,
+    method: str,
+    metadata: Iterable[tuple[str, str]],
+    request: bytes,
+    gather_s: float = 0.0,
 ) -> AsyncGenerator[list[bytes], None]:
-    """Sends one request on a new connection, and yields the responses. Raises `CallError` unless the status is OK."""
+    """Sends one request on a new connection, and yields the responses. Raises `CallError` unless the status is OK.
+
+    A read costs as much as a hundred messages, so a trickle is left to gather in the socket for `gather_s`.
+    """
     options = dial_options(address, tls, method)
     options[pycurl.HTTPHEADER] = [*_HEADERS, *(f"{key}: {value}" for key, value in metadata)]
     while True:
         try:
-            async with aclosing(_exchange(options, request)) as responses:
+            async with aclosing(_exchange(options, request, gather_s)) as responses:
                 async for messages in responses:
                     yield messages
             return
@@ -64,7 +70,7 @@ async def stream_call(
             options, tls = options | trust, None  # there is no third try
 
 
-async def _exchange(dialing: Options, request: bytes) -> AsyncGenerator[list[bytes], None]:
+async def _exchange(dialing: Options, request: bytes, gather_s: float) -> AsyncGenerator[list[bytes], None]:
     reply, unsent = _Reply(), io.BytesIO(_PREFIX.pack(False, len(request)) + request)
     options: Options = {
         pycurl.POST: True,
@@ -82,8 +88,8 @@ async def _exchange(dialing: Options, request: bytes) -> AsyncGenerator[list[byt
             for messages in reply.messages():
                 yield messages
                 await asyncio.sleep(0)
-            if 0 < arrived < _READ_BYTES // 2 and not reply.is_in_long_message:
-                await asyncio.sleep(_GATHER_S)
+            if 0 < arrived < _TRICKLE_BYTES and not reply.is_in_long_message:
+                await asyncio.sleep(gather_s)
         if transfer.distrusted:
             raise _Distrusted(StatusCode.UNAVAILABLE, transfer.failure)
         reply.check_end(transfer.failure)

@@ -47,7 +47,9 @@ class Connection:
         self._target, self._file = target, profile.file
         self._progress, self._clock = progress, clock
         self._device = Device(target, profile, progress.declaration)
-        self._streams = Streams(target, profile.file, access, self._receive, self._keep_waiting)
+        self._quiet_s = max(0.1, target.interval_s / 40)  # ends a burst
+        gather_s = min(self._quiet_s, _QUIET_AT_FIRST_S) / 2  # a pause in reading must not pass for that
+        self._streams = Streams(target, profile.file, access, self._receive, self._keep_waiting, gather_s)
         self._gave_nothing = False
         self._messages = 0  # since the last report
         self._updates = 0
@@ -99,7 +101,7 @@ class Connection:
     async def _pace(self) -> None:
         """Report when a sample's burst of messages ends, once an interval."""
         interval = self._target.interval_s
-        slack, quiet_s = interval / 4, max(0.1, interval / 40)
+        slack, quiet_s = interval / 4, self._quiet_s
         held_s = (HEARTBEAT_INTERVALS + 1) * interval if self._file.suppress_repeats else 0.0
         seen = 0
         while True:

@@ -43,12 +43,14 @@ class Streams:
         access: Access,
         receive: Callable[[str, Batch], None],
         keep_waiting: Callable[[], None],
+        gather_s: float,
     ) -> None:
         """`receive` takes a stream's path target and the next of its responses."""
         self.unsynced: set[Wanted] = set()
         self.refused: dict[Wanted, str] = {}
         self._target, self._file, self._access = target, file, access
         self._receive, self._keep_waiting = receive, keep_waiting
+        self._gather_s = gather_s
         self._streams: set[Wanted] = set()
         self._older = older_paths(file)
 
@@ -170,7 +172,8 @@ class Streams:
         """Each has its own TCP connection: SONiC ends a stream when another starts from the same address and port."""
         request = subscribe_request(wanted, self._file, self._target.interval_s).SerializeToString()
         metadata = self._access.metadata(self._file.basic_auth)
-        return aclosing(stream_call(self._target.address, self._access.tls, SUBSCRIBE_METHOD, metadata, request))
+        address, tls = self._target.address, self._access.tls
+        return aclosing(stream_call(address, tls, SUBSCRIBE_METHOD, metadata, request, self._gather_s))
 
 
 def _decode(messages: list[bytes]) -> Iterator[Batch]:
