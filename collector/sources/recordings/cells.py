@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from collector.model.arrays import Bools, Cells, Ints
-from collector.model.catalogue import CATALOGUE, Fec, Medium, is_counter
+from collector.model.catalogue import BERS, CATALOGUE, Fec, Medium, is_counter
 from collector.model.errors import InputError
 from collector.parsing.counters import checked_counter
 from collector.parsing.tables import NOT_REPORTED, column_key, parse_number
@@ -25,7 +25,7 @@ _WORDS["fec"] |= {"off": Fec.NONE}
 _WORDS["medium"] |= {"dac": Medium.COPPER, "acc": Medium.ACTIVE_COPPER, "aec": Medium.ACTIVE_COPPER}
 _WORDS["medium"] |= dict.fromkeys(("aoc", "fiber", "fibre"), Medium.OPTICAL)
 _RANGES = {
-    **dict.fromkeys(("pre_fec_ber", "effective_ber", "symbol_ber"), (0, 1.0)),
+    **dict.fromkeys(BERS, (0, 1.0)),
     **dict.fromkeys(("rtt_us", "ber_window_s"), (0, np.inf)),
     "speed_gbps": (0, 100_000),
     "lanes": (0, 64),
