@@ -7,7 +7,7 @@ from urllib.parse import quote
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
-from collector.model.repairs import Action, Status
+from collector.model.repair_terms import Action, Status
 from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from collector.model.repair_terms import Action, Status
 from collector.model.samples import Endpoint, Make
-
-Action: TypeAlias = Literal["cleaned", "reseated", "replaced_module", "replaced_cable", "other"]
-Status: TypeAlias = Literal["soaking", "verified", "reopened"]
 
 
 @dataclass(frozen=True, slots=True)

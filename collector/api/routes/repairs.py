@@ -16,6 +16,7 @@ from collector.api.views.modules import module_history
 from collector.model import repairs as model
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
+from collector.model.repair_terms import Action, Status
 from collector.model.samples import Endpoint
 from collector.parsing.times import parse_moment
 from collector.service.fabric_side import FabricSide
@@ -29,7 +30,7 @@ Document = dict[str, Any]
 class NewRepair(Body):
     device: Name
     port: Name = Field(description="The end that was worked on")
-    action: model.Action
+    action: Action
     by: str = Field("", max_length=128)
     ticket: str = Field("", max_length=128)
     note: str = Field("", max_length=2000)
@@ -37,14 +38,14 @@ class NewRepair(Body):
 
 class RepairRecord(Ends):
     id: str
-    action: model.Action
+    action: Action
     at: datetime
     by: str
     ticket: str
     note: str
     removed: str | None = Field(description="The old serial, if the port reported a change")
     fitted: str | None
-    status: model.Status
+    status: Status
     reason: str = Field(description="Why it has that status")
     decided_at: datetime | None
     soak_from: datetime | None = Field(description="What happens before this is put down to the work itself")
@@ -124,7 +125,7 @@ async def list_repairs(
     fabric_side: TheFabricSide,
     device: Annotated[str, Query(max_length=128, description="At either end")] = "",
     port: Annotated[str, Query(max_length=128, description="With `device`: only that port's cable")] = "",
-    status: model.Status | None = None,
+    status: Status | None = None,
     since: Moment = None,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
 ) -> Document:

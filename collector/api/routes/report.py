@@ -22,7 +22,7 @@ from collector.api.views.acceptance.worklist import WORKLIST_COLUMNS, worklist_t
 from collector.api.views.report import COLUMNS, CableReport
 from collector.model.alert import Severity, State, rfc3339
 from collector.model.errors import InputError
-from collector.model.repairs import Status
+from collector.model.repair_terms import Status
 from collector.parsing.formulas import inert
 from collector.parsing.times import parse_duration, parse_moment
 

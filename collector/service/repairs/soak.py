@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from collector.model.alert import Alert, rfc3339
-from collector.model.repairs import Repair, Status
+from collector.model.repair_terms import Status
+from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
 from collector.parsing.times import duration, to_the_second
 from collector.service.repairs.cables import Cable
