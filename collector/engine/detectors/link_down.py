@@ -7,12 +7,20 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.down_accounts import (
+    KIND,
+    NO_ADAPTER,
+    NO_MANAGER,
+    any_was_up,
+    lost_account,
+    unmanaged_account,
+    unreported_account,
+)
+from collector.engine.analysis.fault import Fault, grouped
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
-from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.outages import Outages, outage_symptoms
-from collector.engine.analysis.together import SEVERAL, Cables, by_cause, common_neighbour, is_loose, links_of
+from collector.engine.analysis.together import SEVERAL, Cables, by_cause, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import LINK_STATE
@@ -25,7 +33,6 @@ from collector.model.alert import Alert
 from collector.model.catalogue import Domain
 from collector.model.samples import MAX_INTERVAL_S
 
-_NO_MANAGER, _NO_ADAPTER = "no_subnet_manager", "missing_adapter"
 _IN_USE = 0.001  # of a link's speed; LLDP and the like send far less
 
 
@@ -38,9 +45,9 @@ class Settings(Tuning):
 
 
 class LinkDown(Detector[Settings]):
-    name, settings_type = "link_down", Settings
+    name, settings_type = KIND, Settings
     family, rank, groups = "link", 4, True
-    implies = replace(CABLE_FAULT, downs_links=True, good_cable_causes=(_NO_MANAGER,))
+    implies = replace(CABLE_FAULT, downs_links=True, good_cable_causes=(NO_MANAGER,))
     needs = (LINK_STATE,)
 
     def __init__(self, settings: Settings) -> None:
@@ -76,7 +83,7 @@ class LinkDown(Detector[Settings]):
         of_lost_devices = self._of_lost_devices(scene, outages, first_ends)
         # A link that never came up has not failed together with one that did.
         moments = {
-            row: (outages.since(row) if _was_up(scene, [row]) else 0.0,)
+            row: (outages.since(row) if any_was_up(scene, [row]) else 0.0,)
             for row in first_ends
             if row not in of_lost_devices
         }
@@ -90,8 +97,8 @@ class LinkDown(Detector[Settings]):
                     group.rows[0],
                     min(outages.since(end) for end in places),
                     max(scene.sampled_at(end) for end in places),
-                    critical=_was_up(scene, group.rows),
-                    account=partial(_account, scene, group),
+                    critical=any_was_up(scene, group.rows),
+                    account=partial(lost_account, scene, group),
                     also_at=places,
                     explains=outage_symptoms(scene, places),
                 )
@@ -151,7 +158,7 @@ class LinkDown(Detector[Settings]):
                 min(since[row] for row in group),
                 max(map(scene.sampled_at, group)),
                 critical=bool(is_lost.any()),
-                account=partial(_unreported_account, scene, group),
+                account=partial(unreported_account, scene, group),
                 also_at=places,
                 explains=outage_symptoms(scene, places),
             )
@@ -173,118 +180,16 @@ class LinkDown(Detector[Settings]):
             waiting.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
             cables = [row for row, *_ in grouped(waiting, lambda row: min(ends(scene, [row])))]
             places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
-            account = partial(_unmanaged_account, scene, cables)
+            account = partial(unmanaged_account, scene, cables)
             yield Fault(cables[0], min(since.values()), seen_at, True, account, places, outage_symptoms(scene, places))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
         over = [end for end in both if scene.value("oper_up", end) == 1 and scene.value("subnet_active", end) != 0]
-        if alert.cause == _NO_ADAPTER and scene.fabric.planned[place] != NONE:
+        if alert.cause == NO_ADAPTER and scene.fabric.planned[place] != NONE:
             # Only the host can say that it has its adapter again.
             over = [end for end in over if scene.fabric.role[scene.fabric.owner[end]] == HOST]
         over += [end for end in both if scene.value("admin_up", end) == 0]
         if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
             over += [end for end in both if scene.value("was_up", end) == 0]
         return max(map(scene.sampled_at, over), default=None)
-
-
-def _was_up(scene: Scene, rows: list[int]) -> bool:
-    return any(scene.value("was_up", end) == 1 for end in ends(scene, rows))
-
-
-def _account(scene: Scene, group: Cables) -> Account:
-    row, was_up = group.rows[0], _was_up(scene, group.rows)
-    if vanished := [end for end in ends(scene, group.rows) if end in scene.findings(LinkDown.name)]:
-        return _vanished_account(scene, group, vanished)
-    evidence = {"was_up": was_up, **optical_evidence(scene, row)}
-    if len(group.rows) == 1 or group.is_one_cable_seen_twice:
-        here, there = scene.name(row), scene.name(scene.peer(row))
-        summary = f"The link from {here} to {there} " + (
-            "is down." if was_up else "is in the plan, but has not come up."
-        )
-        if len(group.rows) > 1:
-            there = scene.name(group.rows[1])
-            summary = f"{here} and {there} went down together, so they are most likely the ends of one cable."
-        action = (
-            f"Check that the cable is plugged in at {here} and at {there}, and reseat it. If it stays down, replace it."
-        )
-        if len(missing := missing_ports(scene, np.array(ends(scene, [row])))):
-            host, port = scene.fabric.endpoint(missing[0])
-            summary += f" {host} does not report {port} at all."
-            action = f"First see whether {host} has the adapter (`lspci`, `dmesg`). If it has: {action}"
-        return Account(summary, action, evidence, affected=group.rows, faulty=group.rows)
-    summary, action = _of_several(scene, group, was_up)
-    affected = [*group.rows, *ends(scene, [each for each in group.rows if not is_loose(scene, each)])]
-    return Account(summary, action, evidence | {"links": len(group.rows)}, affected=affected, faulty=group.rows)
-
-
-def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
-    device, count, ports = group.device.name, group.on_device, group.port_names(scene)
-    others = len(group.rows) - count
-    elsewhere = f" The same goes for {plural(others, 'port')} elsewhere." if others else ""
-    if not was_up:
-        return (
-            f"{plural(count, 'planned link')} of {device} never came up: {ports}.{elsewhere}",
-            "Check that they are cabled, and that both ends have power. If they are not to be, correct the plan.",
-        )
-    if count > 1 and count >= links_of(scene, group.device):
-        reports = ", though it still reports" if scene.reporting[group.device.index] else ""
-        action = f"Check the adapters, driver and power of {device}: so many cables do not fail at once."
-        if switch := common_neighbour(scene, group.rows):
-            action += f" They all lead to {switch}, so check its line card too."
-        return f"All {count} links of {device} are down{reports}.{elsewhere}", action
-    return (
-        f"{plural(count, 'link')} of {device} went down together: {ports}.{elsewhere}",
-        f"Check what these ports of {device} share: a line card, a module, a bundle of cables, or power at the far"
-        " ends. So many cables do not fail at once.",
-    )
-
-
-def _vanished_account(scene: Scene, group: Cables, vanished: list[int]) -> Account:
-    host, ports, others = _of_first_host(scene, vanished)
-    return Account(
-        f"The adapter of {ports} has vanished from {host}.{others}",
-        f"Read `dmesg` and `lspci` on {host}: the adapter fell off the PCIe bus, or its driver let go of it."
-        " Reload the driver or power-cycle the host. If it vanishes again, reseat or replace the adapter."
-        " If it was taken out on purpose, restart the agent and correct the plan.",
-        {"was_up": _was_up(scene, group.rows), "links": len(group.rows)},
-        _NO_ADAPTER,
-        confidence=1,
-        affected=[*group.rows, *vanished],
-        faulty=group.rows,
-    )
-
-
-def _unreported_account(scene: Scene, rows: list[int]) -> Account:
-    host, ports, others = _of_first_host(scene, rows)
-    return Account(
-        f"{host} does not report {ports}, which the plan expects.{others}",
-        f"See whether {host} has the adapter (`lspci`, `dmesg`). If not, power-cycle the host, then reseat or replace"
-        " the adapter. If it has, look at its driver, the port's name in the plan, and the agent's --include and"
-        " --exclude.",
-        {"was_up": _was_up(scene, rows), "links": len(rows)},
-        _NO_ADAPTER,
-        affected=rows,
-        faulty=rows,
-    )
-
-
-def _of_first_host(scene: Scene, rows: list[int]) -> tuple[str, str, str]:
-    """Its name, its ports among these, and a sentence on the other hosts."""
-    own, *others = grouped(rows, scene.fabric.owner.__getitem__)
-    host = scene.fabric.node_of(own[0])
-    more = f" The same goes for {plural(len(others), 'other host')}." if others else ""
-    return host.name, Cables(own, host, len(own)).port_names(scene), more
-
-
-def _unmanaged_account(scene: Scene, cables: list[int]) -> Account:
-    more = f" The same goes for {plural(len(cables) - 1, 'other link')}." if len(cables) > 1 else ""
-    return Account(
-        f"{scene.name(cables[0])} has a good cable, but no subnet manager has made it active.{more}",
-        "Run `sminfo` to see whether a subnet manager answers. Start one (OpenSM, UFM, or a switch's own),"
-        " or read in its log why it leaves the port out. The cable needs no work.",
-        {"links": len(cables)},
-        _NO_MANAGER,
-        affected=cables,
-        faulty=cables,
-    )
