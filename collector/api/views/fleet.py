@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from collector.api.views.modules import EVIDENCE_S, alerts_of, replacement_of
+from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, FaultyPlace, rfc3339
 from collector.model.repairs import Repair, Stay
 from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
-from collector.service.repairs.cables import fails_cable
 from collector.service.repairs.stays import read_stays
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd

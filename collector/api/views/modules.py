@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, rfc3339
 from collector.model.figures import rounded
 from collector.model.repairs import Repair, Stay
 from collector.service.fabric_side import FabricSide
-from collector.service.repairs.cables import fails_cable
 from collector.service.repairs.stays import read_stays
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd, same_end

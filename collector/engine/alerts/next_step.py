@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from collector.engine.alerts.compose import faulty_rows
 from collector.engine.analysis.modules import module_in, serial_of
-from collector.engine.detectors.registry import implications
+from collector.engine.detectors.registry import fails_cable, implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
@@ -33,7 +33,7 @@ class RepairsDone:
 
     def cure_of(self, alert: Alert) -> Repair | None:
         """The last repair of an alert's only cable, if it came after the fault and has been verified."""
-        if not (alert.port and len(alert.faulty) == 1 and implications(alert.kind).given(alert.cause).fails_cable):
+        if not (alert.port and len(alert.faulty) == 1 and fails_cable(alert)):
             return None
         last = next(reversed(self._by_end.at(alert.faulty[0].ends)), None)
         return last if last and last.status == "verified" and alert.detected_at <= (last.soak_from or 0) else None

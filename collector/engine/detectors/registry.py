@@ -26,6 +26,7 @@ from collector.engine.detectors.shard_lost import ShardLost
 from collector.engine.detectors.speed_mismatch import SpeedMismatch
 from collector.engine.detectors.uplink_imbalance import UplinkImbalance
 from collector.engine.tuning import Tuning
+from collector.model.alert import Alert
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
 
 DETECTORS: tuple[type[Detector[Any]], ...] = (
@@ -56,6 +57,10 @@ KINDS = tuple(detector.name for detector in DETECTORS)
 def implications(kind: str) -> Implications:
     """A stored alert may be of a kind that this release does not know."""
     return next((detector.implies for detector in DETECTORS if detector.name == kind), Implications())
+
+
+def fails_cable(alert: Alert) -> bool:
+    return implications(alert.kind).given(alert.cause).fails_cable
 
 
 def build_detectors(settings: Mapping[str, Tuning] | None = None) -> dict[str, Detector[Any]]:

@@ -1,11 +1,10 @@
 """The last few samples of each port: what an alert's plots show of the time before it fired."""
 
-import math
-
 import numpy as np
 
 from collector.engine.fabric.graph import Fabric
 from collector.model.arrays import Floats, Ints
+from collector.model.figures import rounded
 from collector.model.slots import grown
 from collector.model.updates import SIGNAL
 
@@ -50,7 +49,7 @@ class RecentSamples:
         order = [index for index in self._times[device].argsort() if self._times[device, index] > 0]
         values = (self._values[row, order].astype(np.uint32) << 16).view(np.float32)
         known = {name: column for name, column in zip(_PLOTTED, values.T, strict=True) if not np.isnan(column).all()}
-        series: Series = {name: [_rounded(value) for value in column.tolist()] for name, column in known.items()}
+        series: Series = {name: [rounded(value) for value in column.tolist()] for name, column in known.items()}
         return {"time": self._times[device, order].round(3).tolist(), **series} if series else {}
 
     def extended(self, series: Series, row: int) -> Series:
@@ -60,12 +59,8 @@ class RecentSamples:
         time, times = round(float(self._fabric.time[self._fabric.owner[row]]), 3), series["time"]
         if time < (times[-1] or 0) + max(0.5, (time - (times[0] or 0)) / _LONGEST_SERIES):
             return series
-        latest = {name: _rounded(float(self._fabric.signals[SIGNAL[name], row])) for name in series if name in SIGNAL}
+        latest = {name: rounded(float(self._fabric.signals[SIGNAL[name], row])) for name in series if name in SIGNAL}
         longer = {name: [*values, time if name == "time" else latest.get(name)] for name, values in series.items()}
         if len(times) < _LONGEST_SERIES:
             return longer
         return {name: values[: 2 * _DEPTH] + values[2 * _DEPTH :: 2] for name, values in longer.items()}
-
-
-def _rounded(value: float) -> float | None:
-    return float(f"{value:.3g}") if math.isfinite(value) else None

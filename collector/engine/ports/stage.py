@@ -22,6 +22,7 @@ from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import summarize, tally_rises
 from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
+from collector.model.figures import rounded
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
 from collector.model.updates import Finding, Update
@@ -211,7 +212,7 @@ def plain_evidence(evidence: dict[str, Any]) -> dict[str, Any]:
     plain = {}
     for name, value in evidence.items():
         if isinstance(value, float | np.floating):
-            value = float(f"{value:.4g}") if math.isfinite(value) else None
+            value = rounded(float(value), 4)
         if value is not None:
             plain[name] = value.item() if isinstance(value, np.generic) else value
     return plain

@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
-from collector.model.alert import Alert
 from collector.model.samples import Endpoint
 
 _LATELY_S = 86_400.0  # the signal stops counting some days later
@@ -42,10 +40,6 @@ def cable_at(scene: Scene, end: Endpoint) -> Cable | None:
         enabled_at=max(changes, default=-math.inf),
         not_up=next(iter(problems), "") if rows else "Neither end reports.",
     )
-
-
-def fails_cable(alert: Alert) -> bool:
-    return implications(alert.kind).given(alert.cause).fails_cable
 
 
 def _not_up(scene: Scene, row: int) -> str:

@@ -10,12 +10,14 @@ from contextlib import suppress
 from typing import Any
 
 from collector.alerting.ledger import Ledger, NotSaved
+from collector.engine.detectors.registry import fails_cable
 from collector.engine.diagnoser import Diagnoser
 from collector.model.alert import Alert
 from collector.model.errors import InputError
-from collector.model.repairs import Action, Repair
+from collector.model.repair_terms import Action
+from collector.model.repairs import Repair
 from collector.model.samples import Declaration, Endpoint
-from collector.service.repairs.cables import Cable, cable_at, fails_cable
+from collector.service.repairs.cables import Cable, cable_at
 from collector.service.repairs.merging import with_record, with_swap
 from collector.service.repairs.records import read_repairs, repair_id, rewritten
 from collector.service.repairs.review import Observed, Reviewer

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from collector.alerting.ledger import Ledger
+from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert
 from collector.model.repairs import Repair
-from collector.service.repairs.cables import Cable, fails_cable
+from collector.service.repairs.cables import Cable
 from collector.service.repairs.settings import RepairSettings
 from collector.service.repairs.soak import SETTLING, Frame, Verdict, progress, relapse
 from collector.store.history.history import History

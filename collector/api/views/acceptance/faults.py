@@ -6,11 +6,12 @@ from typing import Any
 
 from collector.api.views.inventory import Inventory
 from collector.engine.detectors.base import Detector
-from collector.engine.detectors.registry import implications
+from collector.engine.detectors.registry import fails_cable, implications
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert, FaultyPlace
 from collector.model.arrays import Bools
-from collector.model.repairs import Repair, Status
+from collector.model.repair_terms import Status
+from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
 from collector.model.updates import COUNTED
 from collector.store.incidents import Incidents, Member
@@ -92,4 +93,4 @@ def _settled_at(repair: Repair) -> float:
 
 
 def _is_of_a_cable(alert: Alert) -> bool:
-    return not alert.superseded_by and bool(alert.port) and implications(alert.kind).given(alert.cause).fails_cable
+    return not alert.superseded_by and bool(alert.port) and fails_cable(alert)
