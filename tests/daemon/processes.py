@@ -216,6 +216,7 @@ def _controls(the_service):
 
     @router.get("/break")
     async def break_detector(kind: str, method: str):
-        setattr(the_service().fabric_side.diagnoser.detectors[kind], method, lambda _: 1 / 0)
+        # On the class, as each stage has its own detectors.
+        setattr(type(the_service().fabric_side.diagnoser.detectors[kind]), method, lambda *_: 1 / 0)
 
     return router

@@ -65,7 +65,7 @@ def test_on_a_full_disk_alerts_still_fire_and_nothing_is_confirmed(tmp_path):
 
         (alert,) = daemon.alerts()
         assert alert["kind"] == "pause_storm"
-        assert daemon.problems().keys() == {"store", "checkpoints", "recording"}
+        assert daemon.problems().keys() == {"store", "checkpoints", "history", "recording"}
         assert metric(daemon.http, "component_up", component="store") == 0
         assert daemon.http.post("/api/v1/silences", json=silence).status_code == 503
         assert {client.acknowledged for client in agents.clients.values()} == {4}
@@ -90,12 +90,12 @@ def test_sigterm_on_a_full_disk_is_still_a_clean_stop(tmp_path):
 def test_a_detector_that_throws_stops_no_other(tmp_path, method):
     simulation = Simulation("small", nuisances=False)
     with DaemonProcess(tmp_path) as daemon, Agents([daemon.grpc_address], daemon.clock) as agents:
-        daemon.control("break", kind="overheating", method=method)
+        daemon.control("break", kind="speed_mismatch", method=method)
         daemon.play(simulation, agents, 30)
         simulation.inject("stuck_nic")
         simulation.inject("dirty_connector")
         daemon.play(simulation, agents, 90)
         assert kinds(daemon) == ["bad_link", "pause_storm"]
-        assert list(daemon.problems()) == ["detectors"] and "overheating" in daemon.problems()["detectors"]
-        assert metric(daemon.http, "detector_failures_total", detector="overheating") > 0
+        assert list(daemon.problems()) == ["detectors"] and "speed_mismatch" in daemon.problems()["detectors"]
+        assert metric(daemon.http, "detector_failures_total", detector="speed_mismatch") > 0
         assert metric(daemon.http, "detector_failures_total", detector="bad_link") == 0

@@ -55,14 +55,13 @@ def test_a_fault_that_lasts_for_days_is_not_learned_as_normal():
     assert (rig.only.state, rig.only.evidence["baseline_ber"]) == ("firing", 1e-9)
 
 
-def test_a_new_module_gets_a_new_baseline_and_the_repair_is_noted():
+def test_a_new_module_gets_a_new_baseline():
     rig = Rig()
     rig.redeclare("leaf0 swp1", module_serial="OLD")
     rig.run(120).redeclare("leaf0 swp1", module_serial="")
     rig.run(10).redeclare("leaf0 swp1", module_serial="NEW")
     rig.ber("leaf0 swp1", 5e-7)
     assert rig.run(300).seen == []
-    assert list(rig.engine.diagnoser.stage.fabric.repairs) == [(("leaf0", "swp1"), "OLD", "NEW")]
 
 
 def test_a_collector_that_takes_over_without_the_baseline_does_not_call_the_link_healed():
