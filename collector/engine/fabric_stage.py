@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Fault
-from collector.engine.analysis.probe_paths import with_probe_loss
-from collector.engine.analysis.retransmits import KIND as RETRANSMISSIONS
-from collector.engine.analysis.retransmits import with_retransmissions
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.exemptions import Exemptions, may_be_exempt
 from collector.engine.detectors.registry import silence_limit
@@ -148,15 +145,14 @@ class FabricStage:
 
     def _ask_detectors(self, scene: Scene) -> Diagnosis:
         diagnosis = Diagnosis()
-        for detector in self._detectors:
+        for position, detector in enumerate(self._detectors):
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
                 if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
                     faults = [] if self._is_dormant(detector) else _faults_of(detector, scene)
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
-                if faults and not (detector.implies.blinds or RETRANSMISSIONS in (*diagnosis, detector.name)):
-                    faults = with_retransmissions(scene, faults, detector.implies.downs_links)
-                    faults = with_probe_loss(scene, faults, detector.name, detector.implies.downs_links)
+                for later in self._detectors[position + 1 :] if faults and not detector.implies.blinds else ():
+                    faults = later.explained_by(scene, faults, detector.implies)
                 diagnosis[detector.name] = faults
             except Exception:
                 self.note_failure(detector.name, scene.now)

@@ -18,6 +18,8 @@ from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
 Wording = Callable[[str, Finding], str]
+# Traffic is routed around a dead link, and a warning loses no packets, so these explain only what begins with them.
+_ONSET_S, _ONSET_SAMPLES = 600.0, 5
 
 
 def by_cable(scene: Scene, findings: dict[int, Finding]) -> list[list[int]]:
@@ -137,3 +139,8 @@ def link_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Int
         "uplink_imbalance": partial(with_uplinks_beside, own),
         **dict.fromkeys(("lossless_drops", "latency"), own.copy),
     }
+
+
+def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:
+    began_lately = scene.time - fault.since <= max(_ONSET_S, _ONSET_SAMPLES * scene.interval(fault.place))
+    return began_lately or fault.returns_within_s > 0 or (fault.critical and not downs_links)

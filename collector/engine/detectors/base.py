@@ -59,6 +59,10 @@ class Detector(Generic[_Settings]):
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         raise NotImplementedError
 
+    def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
+        """An earlier kind's faults, with this kind among their symptoms. For a kind that can show anywhere."""
+        return faults
+
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """The time of the latest sample that could have shown the fault; None if nothing can tell."""
         if place < NONE:

@@ -1,6 +1,7 @@
 """Probes are lost, and no other fault says where."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,18 +9,22 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, plural
-from collector.engine.analysis.probe_paths import KIND
+from collector.engine.analysis.link_faults import can_lose_packets
+from collector.engine.analysis.spread import REVISES
 from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import PROBES
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
-from collector.model.arrays import Bools, Floats
+from collector.model.arrays import Bools, Floats, Ints
 from collector.model.updates import Finding
 
+KIND = "probe_loss"
 _LONGEST_BREAK_S = 120.0
 _MEMORY_S = 150.0
 _SAMPLES = 5  # more than any cause needs to be named
@@ -77,6 +82,19 @@ class ProbeLoss(Detector[Settings]):
         place = next((row for row in alerted if weights[row] >= least), rows[0])
         yield Fault(place, worst.since, worst.seen_at, critical, account, explains={"latency": np.array(as_bad).copy})
 
+    def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
+        """A fault at a host explains the loss that is placed there. One between switches, or a storm, explains any."""
+        if not scene.findings(KIND):
+            return faults
+        losing, joined = np.array(list(scene.findings(KIND))), []
+        for fault in faults:
+            if can_lose_packets(scene, fault, implied.downs_links):
+                is_storm = REVISES in fault.explains
+                rows = _rows_of(scene, fault) if _touches_host(scene, fault.place) and not is_storm else losing
+                fault = replace(fault, explains={**fault.explains, KIND: rows.copy})
+            joined.append(fault)
+        return joined
+
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A port that still loses probes is not shown to be well by another that loses more."""
         finding = scene.findings(KIND).get(place)
@@ -87,6 +105,19 @@ class ProbeLoss(Detector[Settings]):
         is_lasting = evidence["samples"] >= _SAMPLES and finding.seen_at - finding.since >= tuned("lasting_s")
         is_heavy = evidence["lost"] >= tuned("probes") and _lost_share(finding) >= tuned("share")
         return bool(is_lasting and is_heavy)
+
+
+def _rows_of(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each of its cables."""
+    fabric, places = scene.fabric, (fault.place, *fault.also_at)
+    rows = [fabric.nodes[device_place(place)].rows if place < NONE else [place] for place in places if place != NONE]
+    return fabric.with_peers(np.concatenate(rows).astype(np.intp))
+
+
+def _touches_host(scene: Scene, place: int) -> bool:
+    fabric = scene.fabric
+    devices = [device_place(place)] if place < NONE else fabric.owner[fabric.with_peers(np.array([place]))]
+    return bool((fabric.role[devices] == HOST).any())
 
 
 def _fading(seconds: Any, interval_s: Any) -> Any:
