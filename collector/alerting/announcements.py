@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from collector.alerting.live_state import ONLY_FOR, Document, LiveState, Notice
+from collector.alerting.live_state import ONLY_FOR, LiveState, Notice
+from collector.model.document import Document
 from collector.store.events import Event, Kind
 
 MOST_NOTICES = 10_000

@@ -9,11 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from collector.alerting.announcements import announcements
-from collector.alerting.live_state import Document, LiveState
+from collector.alerting.live_state import LiveState
 from collector.engine.alerts.ended import REOPENS_WITHIN_S
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
 from collector.model.alert import Alert
 from collector.model.component_health import ComponentHealth
+from collector.model.document import Document
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore, order, without_series
 
@@ -63,11 +64,14 @@ class Ledger:
 
     async def commit(self, events: Iterable[Event] = ()) -> None:
         """Returns once these events, and all offered before them, are durable."""
-        if not self.writable:
-            raise NotSaved("this diagnoser is on standby; ask the active one")
+        self.refuse_on_standby()
         self.offer(events)
         # Shielded, or a client that hangs up could leave the journal ahead of the store.
         await asyncio.shield(self._flush())
+
+    def refuse_on_standby(self) -> None:
+        if not self.writable:
+            raise NotSaved("this diagnoser is on standby; ask the active one")
 
     async def run(self) -> None:
         """Also wakes by itself, to retry a failed write and to notice a silence that has run out."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from collector.alerting.silences import Silence, Silences
+from collector.model.document import Document
 from collector.model.jobs import Job
 from collector.store.events import Event
 
-Document = dict[str, Any]
 ONLY_FOR = "only_for"  # a key in the alert of a notice that is for one receiver
 
 

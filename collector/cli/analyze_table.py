@@ -15,7 +15,15 @@ def print_alerts(alerts: list[Alert]) -> None:
     print_table(
         ("#", "Detected (UTC)", "Kind", "Severity", "Place", "Cause", "Outcome"),
         [
-            (number, _clock(alert.detected_at), alert.kind, alert.severity, _place(alert), alert.cause, _outcome(alert))
+            (
+                number,
+                _clock(alert.detected_at),
+                alert.kind,
+                alert.severity,
+                alert.place_name,
+                alert.cause,
+                _outcome(alert),
+            )
             for number, alert in enumerate(alerts, 1)
         ],
     )
@@ -27,10 +35,6 @@ def print_alerts(alerts: list[Alert]) -> None:
             print(textwrap.fill(printable(text), 100, initial_indent=f"{lead:<4}", subsequent_indent=" " * 4))
     firing = sum(alert.state == "firing" for alert in alerts)
     print(f"\n{len(alerts)} alert{'s' * (len(alerts) > 1)}, {firing} still firing at the end.")
-
-
-def _place(alert: Alert) -> str:
-    return f"{alert.device} {alert.port or ''}".rstrip()
 
 
 def _clock(time: float) -> str:

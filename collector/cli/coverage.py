@@ -6,6 +6,7 @@ from typing import Any
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
+from collector.model.wording import some_of
 from collector.parsing.terminal import printable
 
 _NAMED = 4
@@ -52,5 +53,4 @@ def print_coverage(coverage: dict[str, Any]) -> None:
 
 
 def _some(listed: dict[str, Any]) -> str:
-    more = listed["count"] - _NAMED
-    return ", ".join(listed["devices"][:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(listed["devices"], _NAMED, listed["count"])

@@ -7,6 +7,7 @@ from typing import Any
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
+from collector.model.wording import some_of
 from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
 
@@ -72,8 +73,7 @@ def _print_unseen(unseen: list[dict[str, Any]]) -> None:
     if unseen:
         print("\nNot seen")
     for spot in unseen:
-        more = spot["device_count"] - _NAMED
-        where = ", ".join(spot["devices"][:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        where = some_of(spot["devices"], _NAMED, spot["device_count"])
         when = f"; between {to_the_second(spot['since'])} and {to_the_second(spot['until'])}" if spot["since"] else ""
         _say(f"  {spot['text']} ({where}{when})")
 

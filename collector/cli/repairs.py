@@ -1,17 +1,17 @@
 """`fabricwatch repairs`: record work on a cable, follow its soak, and look modules up."""
 
 import argparse
-from typing import Any, get_args
+from typing import get_args
 from urllib.parse import quote
 
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
+from collector.model.document import Document
 from collector.model.repair_terms import Action, Status
 from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
 
-Document = dict[str, Any]
 _MOST_LISTED = 100_000
 _SINCE = "2h, RFC 3339 or Unix seconds"
 _WORST = (

@@ -2,9 +2,9 @@
 
 from collector.api.views.nodes import NodeVerdict, judge_node
 from collector.engine.alerts.drain import most_hosts
-from collector.engine.analysis.fault import plural
 from collector.engine.fabric.scene import Scene
 from collector.model.errors import InputError
+from collector.model.wording import plural
 from collector.service.fabric_side import FabricSide
 from collector.service.runtime import Runtime
 from collector.sources.jobs.kubernetes import Kubernetes, connected

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from collector.alerting.notify.dispatch import Destination, read_destinations
 from collector.api.security import Tokens, check_exposure
 from collector.daemon.roles import role_for
-from collector.engine.analysis.fault import plural
+from collector.model.wording import plural
 from collector.parsing.certificates import serving
 from collector.parsing.documents import read_yaml
 from collector.parsing.secrets import read_secret, trusting

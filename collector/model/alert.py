@@ -85,6 +85,10 @@ class Alert:
         return "firing" if self.resolved_at is None else "resolved"
 
     @property
+    def place_name(self) -> str:
+        return f"{self.device} {self.port}" if self.port else self.device
+
+    @property
     def faulty_ends(self) -> list[Endpoint]:
         """Every place that has had the fault, with the far ends of its cables."""
         return [end for place in self.faulty for end in place.ends]

@@ -2,7 +2,7 @@
 
 import difflib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -23,6 +23,9 @@ class Section(BaseModel):
     )
 
 
+_Section = TypeVar("_Section", bound=Section)
+
+
 def _checked_address(address: str) -> str:
     split_address(address)
     return address
@@ -40,6 +43,17 @@ def read_yaml(path: Path) -> Any:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
     return parse_yaml(path.read_bytes(), str(path))
+
+
+def read_section(path: Path, model: type[_Section], *parts: type[Section]) -> _Section:
+    """The keys of the `parts` are offered for a misspelt one too."""
+    try:
+        return model.model_validate(read_yaml(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValidationError as error:
+        known = (*model.model_fields, *(key for part in parts for key in part.model_fields))
+        raise explain(error, str(path), known) from None
 
 
 def parse_yaml(content: bytes | str, source: str) -> Any:

@@ -120,6 +120,10 @@ class Config(Section):
     ignore: tuple[Ignored, ...] = ()
     detectors: dict[str, Any] = Field(default_factory=dict)
 
+    @property
+    def retention_s(self) -> float:
+        return self.retention_days * 86_400
+
     @field_validator("detectors")
     @classmethod
     def _by_name(cls, given: dict[str, Any]) -> dict[str, Tuning]:

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, TypeVar
 
-from collector.alerting.ledger import Append, Ledger, NotSaved
+from collector.alerting.ledger import Append, Ledger
 from collector.alerting.notify.dispatch import Dispatcher, receiver_keys
 from collector.alerting.silences import Silence
 from collector.engine.diagnoser import Diagnoser
@@ -89,7 +89,7 @@ class FabricSide:
         await self.ledger.commit()
 
     async def expire(self) -> None:
-        ended_before = self.clock() - self._runtime.config.retention_days * 86_400
+        ended_before = self.clock() - self._runtime.config.retention_s
         with suppress(sqlite3.Error):  # the store's health says why
             await asyncio.to_thread(self.ledger.store.expire, ended_before)
 
@@ -144,8 +144,7 @@ class FabricSide:
         await self.ledger.commit([Event("silence", ended.id, asdict(ended), ended.ends_at)])
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
-        if not self.ledger.writable:
-            raise NotSaved("this diagnoser is on standby; ask the active one")
+        self.ledger.refuse_on_standby()
 
         def apply() -> _Result:
             result = change()

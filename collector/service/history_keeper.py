@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from collector.engine.diagnoser import Diagnoser
-from collector.model.history import DAY_S
 from collector.model.updates import Update
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.store.history.days import SealedDay
@@ -47,7 +46,7 @@ class HistoryKeeper:
 
     async def tidy(self) -> None:
         shelf, config, now = self.history.shelf, self._runtime.config, self._runtime.clock()
-        limits = (now - config.retention_days * DAY_S, config.history.max_mb << 20)
+        limits = (now - config.retention_s, config.history.max_mb << 20)
         try:
             await asyncio.to_thread(shelf.trim, *limits)  # first, as sealing needs room
             while day := await asyncio.to_thread(shelf.due_for_sealing, now):

@@ -15,13 +15,13 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from collector.model.component_health import ComponentHealth
 from collector.parsing.times import duration
+from collector.sources.boot import boot_id
 from collector.sources.clock_offset import SLEW, TOLERANCE_S
 from collector.wire.client import BACKLOG_S
 
 log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 10.0
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 def _uptime() -> float:
@@ -36,7 +36,7 @@ class Machine(NamedTuple):
 
 
 def this_machine() -> Machine:
-    return Machine(time.time, _uptime, _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else "")
+    return Machine(time.time, _uptime, boot_id())
 
 
 class _Reading(BaseModel):

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from collector.model.alert import unix_seconds
+from collector.model.document import Document
 from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
 from collector.store.incidents import INDEX_OF_PORTS, Incidents
 from collector.store.upgrades import upgraded_alert
 from collector.topology.names import device_key, same_device
 
-Document = dict[str, Any]
 MOST_RESOLVED_ALERTS = 100_000
 
 _MIGRATIONS = [

@@ -1,8 +1,6 @@
 """Documents of earlier formats, brought up to date. This describes the past, so it never changes."""
 
-from typing import Any
-
-Document = dict[str, Any]
+from collector.model.document import Document
 
 # In format 1, all of `affected` had the fault themselves in these kinds.
 _GROUPING_KINDS = ("link_down", "miswired", "device_down", "device_silent", "overheating", "counter_saturated")

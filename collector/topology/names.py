@@ -109,9 +109,10 @@ def longest_spelling(name: str, others: Iterable[str]) -> str:
     return name
 
 
-def natural_order(name: str) -> list[tuple[str, int]]:
+@lru_cache(maxsize=65_536)
+def natural_order(name: str) -> tuple[tuple[str, int], ...]:
     """A sort key under which `swp2` comes before `swp10`."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+    return tuple((text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name))
 
 
 class _Spelling(NamedTuple):

@@ -1,8 +1,7 @@
 """An alert in the form of Alertmanager's v2 API."""
 
-from typing import Any
-
 from collector.model.alert import rfc3339, unix_seconds
+from collector.model.document import Document
 
 RESEND_S = 60.0
 # Alertmanager ends an alert that is not renewed. This outlasts a restart or a failover of the collector.
@@ -18,7 +17,6 @@ _ANNOTATIONS = (
     *("module_serial", "peer_device", "peer_port", "peer_rack", "peer_module_serial"),
 )
 _LISTED = 20
-Document = dict[str, Any]
 
 
 def alerts_url(base: str) -> str:

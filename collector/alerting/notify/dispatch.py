@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Protocol
 
 import httpx
 
-from collector.alerting.live_state import ONLY_FOR, Document, LiveState, Notice
+from collector.alerting.live_state import ONLY_FOR, LiveState, Notice
 from collector.alerting.notify import alertmanager
 from collector.alerting.notify.settings import NotifySettings, Receiver
+from collector.model.document import Document
 from collector.model.tasks import Crew
 from collector.parsing.http_dates import dated
 from collector.parsing.secrets import read_secret, trusting

@@ -1,12 +1,11 @@
 """What a tile is called. A group's name reads as a range only if the group holds all that lies between its ends."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from collector.api.map.snapshot import Device, Document
+from collector.api.map.snapshot import Device
+from collector.model.document import Document
 from collector.topology.names import natural_order
-
-name_order = lru_cache(maxsize=131_072)(natural_order)
 
 
 def section_of(device: Device) -> str | None:
@@ -37,7 +36,7 @@ class Captions:
 
 
 def _ranks(names: Iterable[str]) -> dict[str, int]:
-    return {name: rank for rank, name in enumerate(sorted(dict.fromkeys(names), key=name_order))}
+    return {name: rank for rank, name in enumerate(sorted(dict.fromkeys(names), key=natural_order))}
 
 
 def _listed(names: Iterable[str], ranks: dict[str, int]) -> str:

@@ -8,9 +8,11 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from collector.api.map.captions import Captions, name_order, section_of
-from collector.api.map.snapshot import Device, Document, Snapshot, Storm
+from collector.api.map.captions import Captions, section_of
+from collector.api.map.snapshot import Device, Snapshot, Storm
 from collector.model.arrays import Ints
+from collector.model.document import Document
+from collector.topology.names import natural_order
 
 TIERS = ("core", "spine", "leaf", "host", "nvswitch", "other")
 # What fits across a laptop's screen. Rails and racks stack their devices, and so hold more.
@@ -78,7 +80,7 @@ def draw_map(snapshot: Snapshot, opened: Group | None = None, sought: int | None
 
 
 def _order(device: Device) -> tuple[Any, ...]:
-    return name_order(section_of(device) or ""), section_of(device) or "", name_order(device.name)
+    return natural_order(section_of(device) or ""), section_of(device) or "", natural_order(device.name)
 
 
 def _members(group: Group, order: list[int], devices: dict[int, Device]) -> list[int]:
@@ -149,6 +151,6 @@ def _storm(storm: Storm, devices: dict[int, Device], tile_of: Ints) -> Document:
         "steps": [
             {"hops": step[0], "tier": step[1], "devices": len(names), "names": names[:_NAMED_PER_HOP]}
             for step in order
-            for names in [sorted(steps[step], key=name_order)]
+            for names in [sorted(steps[step], key=natural_order)]
         ],
     }

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from collector.engine.fabric.graph import ROLES, Fabric, Node
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
+from collector.model.document import Document
 
-Document = dict[str, Any]
 Reach = dict[int, tuple[int | None, int | None]]  # by victim: who pauses it, and its hops from the root, if known
 Origin = Literal["root", "cycle", "suspect"]  # what a storm's own device is known to be
 MOST_TRACED = 16  # each takes the engine a few milliseconds. Of any further storm, only the root is drawn.

@@ -1,6 +1,6 @@
 """/api/v1/alerts."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.concurrency import run_in_threadpool
@@ -11,13 +11,13 @@ from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.schemas import Alert, Body, Problem
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State, acknowledgements_of
+from collector.model.document import Document
 from collector.model.errors import InputError
 from collector.parsing.times import parse_moment
 from collector.service.running import Service
 from collector.store.records import AlertQuery, order
 
 router = APIRouter(tags=["alerts"])
-Document = dict[str, Any]
 
 
 class AlertPage(BaseModel):

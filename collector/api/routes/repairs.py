@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Path, Query
 from fastapi.concurrency import run_in_threadpool
@@ -15,6 +15,7 @@ from collector.api.views.fleet import fleet_report
 from collector.api.views.modules import module_history
 from collector.model import repairs as model
 from collector.model.alert import rfc3339
+from collector.model.document import Document
 from collector.model.errors import InputError
 from collector.model.repair_terms import Action, Status
 from collector.model.samples import Endpoint
@@ -24,7 +25,6 @@ from collector.service.repairs.cables import cable_at
 from collector.topology.ends import ByEnd
 
 router = APIRouter(tags=["repairs"])
-Document = dict[str, Any]
 
 
 class NewRepair(Body):
@@ -173,7 +173,7 @@ async def withdraw_repair(fabric_side: TheFabricSide, repair_id: str) -> None:
 async def get_fleet_report(service: TheService, fabric_side: TheFabricSide, since: Moment = None) -> Document:
     """Repeat offenders, and failures by part. The period goes back as far as `retention_days` at most."""
     now = fabric_side.clock()
-    earliest = max(now - service.runtime.config.retention_days * 86_400, parse_moment(since or "0", now))
+    earliest = max(now - service.runtime.config.retention_s, parse_moment(since or "0", now))
     if earliest > now:
         raise InputError("since is in the future")
     return await run_in_threadpool(fleet_report, fabric_side, earliest, now)

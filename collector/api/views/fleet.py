@@ -9,6 +9,7 @@ from typing import Any
 from collector.api.views.modules import EVIDENCE_S, alerts_of, replacement_of
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, FaultyPlace, rfc3339
+from collector.model.document import Document
 from collector.model.repairs import Repair, Stay
 from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
@@ -16,7 +17,6 @@ from collector.service.repairs.stays import read_stays
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd
 
-Document = dict[str, Any]
 _YEAR_S = 365.25 * 86_400
 _MOST_OFFENDERS = 100
 _Z_95 = 1.645  # one-sided

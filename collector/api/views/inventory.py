@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,18 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import DOMAIN_CODES
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Floats, Ints
+from collector.model.document import Document
+from collector.model.figures import rounded
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.model.updates import SIGNALS
 from collector.topology.graph import Device
 from collector.topology.names import natural_order, port_key
 
-Document = dict[str, Any]
 _WORDS = {health.value: health.word for health in Health}
 _DOMAINS = list(DOMAIN_CODES)
 _UNDECLARED = Port("")
 _CHUNK = 2000
 _OF_AN_ALERT = ("id", "kind", "severity", "summary")
-_name_order = lru_cache(maxsize=65_536)(natural_order)
 
 
 class Member(NamedTuple):
@@ -57,7 +57,7 @@ class Inventory:
 
     @cached_property
     def members(self) -> dict[int, Member]:
-        nodes = sorted(self._nodes, key=lambda node: _name_order(node[1]))
+        nodes = sorted(self._nodes, key=lambda node: natural_order(node[1]))
         return {index: Member(name, declaration, planned) for index, name, declaration, planned in nodes}
 
     def declared(self, row: int) -> Port:
@@ -95,9 +95,7 @@ class Inventory:
                 "module_serial": declared.module_serial or None,
                 "description": declared.description or None,
                 "signals": {
-                    name: float(f"{value:.6g}")
-                    for name, value in zip(SIGNALS, values, strict=True)
-                    if math.isfinite(value)
+                    name: rounded(value, 6) for name, value in zip(SIGNALS, values, strict=True) if math.isfinite(value)
                 },
             }
 
@@ -188,7 +186,7 @@ class Inventory:
                     continue
                 texts = ((row, f"{self.port_names[row]} {self.declared(row).module_serial}".lower()) for row in rows)
                 rows = [row for row, text in texts if all(word in text for word in wanted)]
-            yield from sorted(rows, key=lambda row: _name_order(self.port_names[row]))
+            yield from sorted(rows, key=lambda row: natural_order(self.port_names[row]))
 
 
 def _number(value: float) -> float | None:

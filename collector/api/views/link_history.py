@@ -1,16 +1,14 @@
 """What has happened to one cable before, so that repeat offenders show."""
 
-from typing import Any
-
 from collector.alerting.ledger import Ledger
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert, rfc3339
+from collector.model.document import Document
 from collector.model.samples import Endpoint
 from collector.service.repairs.records import read_repairs
 from collector.store.records import AlertQuery, order
 from collector.topology.names import port_key, same_device
 
-Document = dict[str, Any]
 _MOST_ALERTS = 1000
 
 

@@ -1,10 +1,10 @@
 """One module's past: where it sat, and the evidence for sending it back."""
 
 import math
-from typing import Any
 
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, rfc3339
+from collector.model.document import Document
 from collector.model.figures import rounded
 from collector.model.repairs import Repair, Stay
 from collector.service.fabric_side import FabricSide
@@ -12,7 +12,6 @@ from collector.service.repairs.stays import read_stays
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd, same_end
 
-Document = dict[str, Any]
 EVIDENCE_S = 7 * 86_400  # of the end of a stay
 _MOST_STAYS = 20
 _LEVELS = {"ber": max, "rx_power_dbm": min, "tx_power_dbm": min, "module_temp_c": max}

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,12 @@ from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert, rfc3339, unix_seconds
 from collector.model.arrays import Bools, Ints
+from collector.model.document import Document
 from collector.model.repairs import Repair, standing
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
 
 Fitness = Literal["healthy", "unhealthy", "unknown"]
-Document = dict[str, Any]
 
 
 class NodeVerdict(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 
 from collector.model.alert import rfc3339
 from collector.model.arrays import Floats
+from collector.model.document import Document
 from collector.model.figures import rounded
 from collector.model.history import KINDS, LEVELS
 from collector.model.samples import Endpoint
 from collector.store.history.history import History
 
-Document = dict[str, Any]
 Stretch = tuple[float, float]
 MOST_EVENTS = 5000
 _SERIES = {name: "pre_fec_ber" if name == "ber" else name for name in LEVELS}

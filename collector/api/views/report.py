@@ -10,10 +10,11 @@ from collector.api.views.acceptance.evidence import Evidence
 from collector.api.views.acceptance.faults import Faults, gravity
 from collector.api.views.acceptance.places import PLACE_COLUMNS, Places
 from collector.api.views.acceptance.wording import exact_duration, repair_in_words
-from collector.api.views.inventory import Document, Inventory
+from collector.api.views.inventory import Inventory
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.document import Document
 from collector.model.figures import rounded
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery

@@ -112,7 +112,7 @@ class ClusterDiagnoser:
             return
         with suppress(NotSaved, InputError, *BROKER_ERRORS):  # the next time will do
             await self._fabric_side.forget_departed(now - FORGET_SILENT_AFTER_S, [])
-            await self._journal.expire(now - self._runtime.config.retention_days * 86_400)
+            await self._journal.expire(now - self._runtime.config.retention_s)
 
     def _is_leading(self) -> bool:
         return self._active and self._fabric_side.ledger.writable and self._lease.held

@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.alerts.compose import faulty_rows
-from collector.engine.analysis.fault import grouped, plural
+from collector.engine.analysis.fault import grouped
 from collector.engine.analysis.relevance import is_outside_fabric, shut_end
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
+from collector.model.wording import plural
 from collector.parsing.documents import Section
 
 Advice = dict[str, Any]

@@ -242,8 +242,7 @@ class Lifecycle:
                 )
             if is_new and old.acknowledgements:
                 self.amend(heir.alert.id, **merged(old.acknowledgements, heir.alert.acknowledgements))
-            place = f"{heir.alert.device} {heir.alert.port or ''}".rstrip()
-            self._end(entry, time, f"The {heir.alert.kind} alert at {place} took over.", heir.alert.id)
+            self._end(entry, time, f"The {heir.alert.kind} alert at {heir.alert.place_name} took over.", heir.alert.id)
 
     def _follow(
         self,

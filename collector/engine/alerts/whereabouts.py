@@ -59,7 +59,7 @@ class Whereabouts:
             return None
         if not (scene.fabric.planned != NONE).any():
             return None  # a plan that is missing has taken nothing out
-        return f"{alert.device} {alert.port or ''}".rstrip() + " was taken out of the plan."
+        return f"{alert.place_name} was taken out of the plan."
 
     def _look_for_port(self, scene: Scene, node: Node, alert: Alert, place: int | None, is_planned: bool) -> str | None:
         fabric, rows = scene.fabric, node.declared_rows

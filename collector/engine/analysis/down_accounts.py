@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, grouped, plural
+from collector.engine.analysis.fault import Account, grouped
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.together import Cables, common_neighbour, is_loose, links_of
 from collector.engine.fabric.scene import Scene
+from collector.model.wording import plural
 
 KIND = "link_down"
 NO_MANAGER, NO_ADAPTER = "no_subnet_manager", "missing_adapter"

@@ -66,7 +66,3 @@ def connected(items: Iterable[_Item], ties: Callable[[_Item], Iterable[Hashable]
         for other in others:
             parent[root(other)] = root(first)
     return [[item for item, _ in group] for group in grouped(tied, lambda pair: root(pair[1][0]))]
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")

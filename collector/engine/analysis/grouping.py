@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
+from collector.model.wording import plural
 
 _MANY_ON_A_DEVICE, _MANY_IN_THE_FABRIC = 8, 4
 

@@ -12,6 +12,7 @@ from collector.engine.analysis.modules import same_module
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, Node
 from collector.engine.fabric.scene import Scene
+from collector.model.wording import some_of
 from collector.topology.names import natural_order
 
 _Item = TypeVar("_Item")
@@ -76,8 +77,7 @@ class Cables(NamedTuple):
         return len(self.rows) == 2 and self.on_device == 1
 
     def port_names(self, scene: Scene, most: int = 8) -> str:
-        names = [scene.fabric.port_names[row] for row in self.rows[: self.on_device]]
-        return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+        return some_of([scene.fabric.port_names[row] for row in self.rows[: self.on_device]], most)
 
 
 def by_cause(scene: Scene, moments: Mapping[int, tuple[float, ...]], alerted: Mapping[int, str]) -> list[Cables]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.forwarding import last_loss, may_be_forwarded, trace_forwarding
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.shared_parts import SharedParts
@@ -27,6 +27,7 @@ from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
 from collector.model.updates import Finding
+from collector.model.wording import plural
 from collector.parsing.times import duration
 
 _WORTH_CITING_PER_S = 0.1

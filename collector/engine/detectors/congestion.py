@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected, plural
+from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
 from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
@@ -17,6 +17,7 @@ from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.arrays import Bools, Ints
+from collector.model.wording import plural
 
 _BURSTY = 0.8
 _IN_USE = 0.05

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, connected, plural
+from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at, outage_symptoms
 from collector.engine.analysis.together import coinciding, neighbourhood, neighbours
 from collector.engine.detectors.base import Detector
@@ -18,6 +18,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
+from collector.model.wording import plural, some_of
 
 
 class Settings(Tuning):
@@ -93,7 +94,7 @@ def _mostly(scene: Scene, device: int, **states: int) -> bool:
 
 
 def _booting_account(scene: Scene, group: list[int]) -> Account:
-    who = scene.fabric.nodes[group[0]].name + (f" and {len(group) - 1:,} more" if len(group) > 1 else "")
+    who = some_of([scene.fabric.nodes[group[0]].name], 1, len(group))
     places = [device_place(each) for each in group]
     return Account(
         f"The links of {who} are back after an outage, but no report has come yet.",

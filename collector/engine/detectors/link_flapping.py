@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.link_faults import by_cable, ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
@@ -20,6 +20,7 @@ from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.flaps import Limits, follow_flaps, has_any_flapped
 from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
+from collector.model.wording import plural
 from collector.parsing.times import duration
 
 

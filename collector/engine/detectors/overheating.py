@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.link_faults import counted_loss
 from collector.engine.analysis.modules import are_neighbours, module_in, serial_of
 from collector.engine.detectors.base import Detector
@@ -17,6 +17,7 @@ from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
 from collector.model.updates import Finding
+from collector.model.wording import plural
 
 _WARMED_C = 5.0
 _SPREAD_C = 15.0  # between sound modules in the same air

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.episodes import Episode, Episodes
-from collector.engine.analysis.fault import Account, Fault, grouped, plural
+from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.pause_graph import FULL, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
@@ -18,6 +18,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
+from collector.model.wording import plural
 
 _STUCK = 2.0  # a level above any share: stalled, or bad enough for a watchdog to step in
 _MOST_SLOW_SWITCH_PORTS = 16

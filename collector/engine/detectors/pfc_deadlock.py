@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, connected, plural
+from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.analysis.pause_graph import STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
@@ -16,6 +16,7 @@ from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.arrays import Ints
+from collector.model.wording import plural
 
 
 class Settings(Tuning):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.link_faults import can_lose_packets
 from collector.engine.analysis.spread import REVISES
 from collector.engine.analysis.together import common_neighbour
@@ -23,6 +23,7 @@ from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.updates import Finding
+from collector.model.wording import plural
 
 KIND = "probe_loss"
 _LONGEST_BREAK_S = 120.0

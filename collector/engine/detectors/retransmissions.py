@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.link_drops import LinkDrops
 from collector.engine.analysis.link_faults import can_lose_packets
 from collector.engine.analysis.together import common_neighbour
@@ -19,6 +19,7 @@ from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Floats, Ints
 from collector.model.updates import Finding
+from collector.model.wording import plural
 
 KIND = "retransmissions"
 _TIMEOUTS_PER_ERROR = 10.0  # one bad codeword can spoil several small packets

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, plural
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.graph import device_place
@@ -14,6 +14,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.timeline import Duties
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
+from collector.model.wording import plural, some_of
 from collector.parsing.times import duration
 from collector.topology.names import natural_order
 
@@ -56,14 +57,9 @@ def _account(scene: Scene, name: str, silent_s: float) -> Account:
     action = f"Check the process of {name} and its link to the broker."
     evidence: dict[str, Any] = {"silent_s": silent_s, "devices_unwatched": len(left)}
     for key, noun, names in (("gnmi_targets", "gNMI target", targets), ("polled_sources", "source", duties.sources)):
-        if names:
-            summary += f" {plural(len(names), noun)} did not fail over: {_some(names, _MOST_IN_SUMMARY)}."
-            evidence[key] = _some(names, _MOST_IN_EVIDENCE)
+        if in_order := sorted(names, key=natural_order):
+            summary += f" {plural(len(names), noun)} did not fail over: {some_of(in_order, _MOST_IN_SUMMARY)}."
+            evidence[key] = some_of(in_order, _MOST_IN_EVIDENCE)
     if targets or duties.sources:
         action += " If it will stay down, add its targets and sources to another shard's config, and reload that."
     return Account(summary, f"{action} If it was removed, retire it as you would a device.", evidence)
-
-
-def _some(names: list[str], most: int) -> str:
-    listed = ", ".join(sorted(names, key=natural_order)[:most])
-    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

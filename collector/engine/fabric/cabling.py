@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collector.model.arrays import Bools, Ints
-from collector.topology.names import natural_order, port_key
+from collector.topology.names import port_key
+from collector.topology.parallel import pair_by_order
 
 NONE = -1
 _Rows = NDArray[np.int32]
-_natural_order = lru_cache(maxsize=8192)(natural_order)
 
 
 class Claim(IntEnum):
@@ -67,31 +67,20 @@ def resolve_peers(ports: Ports) -> tuple[_Rows, _Rows]:
 
 
 def _through_aliases(ports: Ports, rows: Ints, far: Ints) -> Ints:
-    """Two devices may each know the other's ports only by names that it does not use itself, as SONiC's do.
-
-    Aliases run in the order of the ports, so parallel cables can be told apart too, if both devices agree.
-    """
+    """Two devices may each know the other's ports only by names that it does not use itself, as SONiC's do."""
     owner, is_reported = ports.owner, np.isin(ports.owner[far], ports.owner[rows])
     claims: dict[tuple[int, int], dict[int, int]] = {}
     unknown = is_reported & ~ports.declared[far]
     for row, alias in zip(rows[unknown].tolist(), far[unknown].tolist(), strict=True):
         claims.setdefault((int(owner[row]), int(owner[alias])), {})[row] = alias
 
-    def order(row: int) -> list[tuple[str, int]]:
-        return _natural_order(ports.names[row])
-
-    def match(near: dict[int, int], back: dict[int, int]) -> dict[int, int]:
-        return dict(zip(sorted(near, key=lambda row: order(near[row])), sorted(back, key=order), strict=True))
-
     found: dict[int, int] = {}
     for (device, other), near in claims.items():
         back = claims.get((other, device), {})
-        if device < other and len(back) == len(near):
-            forth, returned = match(near, back), match(back, near)
-            if all(
-                returned[peer] == row and ports.scheme[peer] != ports.scheme[near[row]] for row, peer in forth.items()
-            ):
-                found |= forth | returned
+        aliases = {row: ports.names[alias] for row, alias in (near | back).items()}
+        pairs = pair_by_order(list(near), list(back), ports.names.__getitem__, aliases.__getitem__)
+        if device < other and all(ports.scheme[peer] != ports.scheme[near[row]] for row, peer in pairs):
+            found |= dict(pairs) | {peer: row for row, peer in pairs}
     return (
         np.array([found.get(row, peer) for row, peer in zip(rows.tolist(), far.tolist(), strict=True)])
         if found

@@ -93,8 +93,7 @@ class Repairs:
         self, end: Endpoint, action: Action, *, by: str = "", ticket: str = "", note: str = "", request_id: str = ""
     ) -> Repair | None:
         """None if the fabric has no such port."""
-        if not self._ledger.writable:
-            raise NotSaved("this diagnoser is on standby; ask the active one")
+        self._ledger.refuse_on_standby()
         await self.note_modules()
         async with self._lock:
             (cable,), now = await self._cables([end]), self._runtime.clock()
@@ -140,7 +139,7 @@ class Repairs:
                 return
             if observed := await self._runtime.worker.call(lambda: self._observe(soaking)):
                 changed = await asyncio.to_thread(self._reviewer.review, repairs, observed)
-                oldest = observed.now - self._runtime.config.retention_days * 86_400
+                oldest = observed.now - self._runtime.config.retention_s
                 # Such as that of a port that is gone. The ledger expires only what has ended.
                 abandoned = [Event("repair", repair.id, None) for repair in soaking if repair.at < oldest]
                 await self._commit(changed, abandoned)

@@ -10,8 +10,8 @@ from collector.model.alert import Alert
 from collector.model.repairs import Repair
 from collector.service.repairs.cables import Cable
 from collector.service.repairs.settings import RepairSettings
-from collector.service.repairs.soak import SETTLING, Frame, Verdict, progress, relapse
-from collector.store.history.history import History
+from collector.service.repairs.soak import SETTLING, Verdict, progress, relapse
+from collector.store.history.history import Frame, History
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd
 

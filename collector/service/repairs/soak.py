@@ -8,9 +8,9 @@ from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
 from collector.parsing.times import duration, to_the_second
 from collector.service.repairs.cables import Cable
+from collector.store.history.history import Frame
 from collector.topology.ends import same_end
 
-Frame = Any  # a DataFrame from history
 SETTLING = "The link is settling."
 _FAULTS = {"flap": "The link dropped", "errors": "Errors were counted"}
 

@@ -7,10 +7,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from collector.model.errors import InputError
-from collector.parsing.documents import Section, explain, read_yaml
+from collector.parsing.documents import Section, read_section
 from collector.sources.gnmi.paths import Keys, Step, parse_path, without_module
 from collector.sources.gnmi.rules import HISTOGRAM, Rule
 from collector.sources.mapping import VARIABLE
@@ -137,7 +137,7 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
         if path.stem in paths:
             raise InputError(f"{path}: there is already a profile named {path.stem}; rename the file and use `extends`")
         paths[path.stem] = path
-    files = {name: _read(path) for name, path in paths.items()}
+    files = {name: read_section(path, ProfileFile, PathGroup, LeafGroup, Rule) for name, path in paths.items()}
     profiles = {}
     for name, path in paths.items():
         try:
@@ -147,16 +147,6 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return profiles
-
-
-def _read(path: Path) -> ProfileFile:
-    try:
-        return ProfileFile.model_validate(read_yaml(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except ValidationError as error:
-        known = (*ProfileFile.model_fields, *PathGroup.model_fields, *LeafGroup.model_fields, *Rule.model_fields)
-        raise explain(error, str(path), known) from None
 
 
 def _merge(files: dict[str, ProfileFile], chain: tuple[str, ...]) -> ProfileFile:

@@ -19,11 +19,6 @@ from collector.wire.client import StreamingClient
 from collector.wire.schedule import next_sample_at
 
 OWN_SYSFS = Path("/sys")
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-
-
-def boot_id() -> str:
-    return _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
 
 
 def host_at(sysfs: Path, choice: PortChoice) -> Host:

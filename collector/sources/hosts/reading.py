@@ -10,7 +10,7 @@ from collector.parsing.counters import COUNTER_TOP, parse_counter
 from collector.parsing.modules import read_make
 
 NO_LIGHT_DBM = -40.0  # the least that a module can express: 0.1 microwatt
-_NO_ERRORS_BER = 1e-200  # NVIDIA's tools print 15E-255
+NO_ERRORS_BER = 1e-200  # NVIDIA's tools print 15E-255
 _IN_THOUSANDS = re.compile(r"[0-9]{1,3}(?:,[0-9]{3}){1,6}")
 _NOT_REPORTED = ("n/a", "na", "not supported", "unsupported")
 
@@ -64,7 +64,7 @@ class Reading:
         if ber is None or not 0 <= ber <= 1:
             self.unread.append(f"{name} is {text[:40]!r}, which is not a ratio")
         else:
-            self.values[name] = ber if ber > _NO_ERRORS_BER else 0.0
+            self.values[name] = ber if ber > NO_ERRORS_BER else 0.0
 
     def count(self, name: str, value: int | None, width: int = 0, saturates: bool = False) -> None:
         """Record a counter, unless it was unreadable or the catalogue lacks it, as it does bin 16."""

@@ -4,10 +4,7 @@ import re
 
 from collector.model.catalogue import Medium
 from collector.parsing.infiniband import Values
-from collector.sources.hosts.reading import real
-
-# The registers hold a BER as a mantissa and an exponent, and 15E-255 where there was no error.
-BER_FLOOR = 1e-200
+from collector.sources.hosts.reading import NO_ERRORS_BER, real
 
 
 def medium(cable_type: str) -> Values:
@@ -28,6 +25,6 @@ def temperature(name: str, text: str) -> Values:
 
 def error_ratio(name: str, ratio: float | None) -> Values:
     """No link with FEC is free of raw errors, so there the floor means that nothing was measured."""
-    if ratio is None or not 0 <= ratio <= 1 or (ratio < BER_FLOOR and name == "pre_fec_ber"):
+    if ratio is None or not 0 <= ratio <= 1 or (ratio < NO_ERRORS_BER and name == "pre_fec_ber"):
         return {}
-    return {name: ratio if ratio >= BER_FLOOR else 0.0}
+    return {name: ratio if ratio >= NO_ERRORS_BER else 0.0}

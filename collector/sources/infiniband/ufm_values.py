@@ -14,7 +14,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Column
 from collector.parsing import infiniband
 from collector.parsing.tables import NOT_REPORTED
-from collector.sources.hosts.reading import NO_LIGHT_DBM
+from collector.sources.hosts.reading import NO_ERRORS_BER, NO_LIGHT_DBM
 from collector.sources.infiniband import modules
 from collector.sources.infiniband.ufm_settings import PowerUnit
 from collector.sources.infiniband.ufm_table import Field
@@ -106,7 +106,7 @@ class ValueReader:
         for name in levels.keys() & set(BERS):
             floor = np.nan if name == "pre_fec_ber" else 0.0
             ratios = np.where((levels[name] >= 0) & (levels[name] <= 1), levels[name], np.nan)
-            levels[name] = np.where(ratios < modules.BER_FLOOR, floor, ratios)
+            levels[name] = np.where(ratios < NO_ERRORS_BER, floor, ratios)
         powers = [name for name in _POWERS if name in levels]
         for name in levels.keys() & {*powers, "module_temp_c", "ber_window_s"}:
             levels[name] = np.where(levels[name] == 0, np.nan, levels[name])

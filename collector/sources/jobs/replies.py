@@ -8,6 +8,7 @@ from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryFile
 
 from collector.model.errors import InputError
+from collector.sources.http import bounded
 
 MAX_REPLY_BYTES = 256 << 20
 
@@ -23,7 +24,7 @@ async def output_of(command: Sequence[str], **environment: str) -> bytes:
                 yield chunk
 
         try:
-            content = await bounded(chunks())
+            content = await whole_reply(chunks())
             if status := await process.wait():
                 errors.seek(0)
                 message = " ".join(errors.read(400).decode(errors="replace").split())
@@ -35,10 +36,5 @@ async def output_of(command: Sequence[str], **environment: str) -> bytes:
                     process.kill()
 
 
-async def bounded(chunks: AsyncIterator[bytes]) -> bytes:
-    content = bytearray()
-    async for chunk in chunks:
-        content += chunk
-        if len(content) > MAX_REPLY_BYTES:
-            raise InputError(f"the job list is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
-    return bytes(content)
+async def whole_reply(chunks: AsyncIterator[bytes]) -> bytes:
+    return b"".join([chunk async for chunk in bounded(chunks, MAX_REPLY_BYTES)])

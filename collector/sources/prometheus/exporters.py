@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
-from collector.model.errors import InputError
-from collector.parsing.documents import Section, explain, read_yaml
+from collector.parsing.documents import Section, read_section
 from collector.sources.mapping import VARIABLE, Rule
 from collector.sources.prometheus.settings import LabelName
 
@@ -162,18 +161,7 @@ def load_families(own_files: Sequence[Path] = ()) -> list[Family]:
     """Best first. A user's file replaces the shipped one of the same name."""
     shipped = sorted(Path(__file__).with_name("mappings").glob("*.yaml"))
     replaced = {path.stem for path in own_files}
-    files = [
-        (path.stem, _read(path)) for path in (*own_files, *(each for each in shipped if each.stem not in replaced))
-    ]
+    paths = (*own_files, *(each for each in shipped if each.stem not in replaced))
+    files = [(path.stem, read_section(path, MappingFile, Group, Node, MetricRule)) for path in paths]
     groups = [(name, group) for name, file in sorted(files, key=lambda pair: pair[1].rank) for group in file.groups]
     return [Family(number, name, group) for number, (name, group) in enumerate(groups)]
-
-
-def _read(path: Path) -> MappingFile:
-    try:
-        return MappingFile.model_validate(read_yaml(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except ValidationError as error:
-        known = tuple(key for model in (MappingFile, Group, Node, MetricRule) for key in model.model_fields)
-        raise explain(error, str(path), known) from None

@@ -46,7 +46,7 @@ class _Plan(NamedTuple):
     blocks: list[_Block]
 
 
-class Assembler:
+class StepAssembler:
     """Ports have slots, in which a device's lie together and so do devices with the same columns."""
 
     def __init__(self, register: Register, column_names: Sequence[str], found: Survey, offsets: Floats) -> None:

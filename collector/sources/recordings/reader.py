@@ -14,8 +14,9 @@ import numpy as np
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
 from collector.model.samples import MIN_INTERVAL_S, Report
-from collector.sources.infiniband.history import History
-from collector.sources.recordings.assembly import Assembler
+from collector.model.wording import some_of
+from collector.sources.infiniband.saved_runs import SavedRuns
+from collector.sources.recordings.assembly import StepAssembler
 from collector.sources.recordings.cells import parse_value
 from collector.sources.recordings.conversion import Converter
 from collector.sources.recordings.files import RecordingFile, open_recording
@@ -49,12 +50,12 @@ def read_steps(
     """Every file is checked in full before the first step."""
     naming = naming or Naming()
     _check_values(naming)
-    history = History(paths, naming)
-    files = [open_recording(path, naming) for path in history.recordings]
+    saved_runs = SavedRuns(paths, naming)
+    files = [open_recording(path, naming) for path in saved_runs.recordings]
     with ExitStack() as cleanup:
-        if history:
+        if saved_runs:
             converted = Path(cleanup.enter_context(TemporaryDirectory(prefix="fabricwatch-"))) / "infiniband.parquet"
-            history.write(converted)
+            saved_runs.write(converted)
             naming = naming if files else Naming()
             files.append(open_recording(converted, Naming()))
         converter = Converter(files, naming)
@@ -73,7 +74,7 @@ def read_steps(
             for rows in unshifted.windows(window):
                 spill.add(replace(rows, times=rows.times + offsets[register.devices_of(rows.series)]))
             unshifted.close()
-        assembler = Assembler(register, converter.column_names, found, offsets)
+        assembler = StepAssembler(register, converter.column_names, found, offsets)
         recorded = RecordedSpans(spans, offsets, found.intervals)
         step_s, done = _STEP_SHARE * max(float(found.intervals.min()), MIN_INTERVAL_S), 0
         device_of_series = device_of_port[port_of_series]
@@ -131,5 +132,4 @@ def _check_values(naming: Naming) -> None:
 def _warn_of_clocks(names: list[str], offsets: Floats) -> None:
     shifted = np.flatnonzero(offsets)
     clocks = [f"{names[at]} is {abs(offsets[at]):.0f} s {'behind' if offsets[at] > 0 else 'ahead'}" for at in shifted]
-    more = f", and {len(clocks) - 10} more" if len(clocks) > 10 else ""
-    log.warning("clock skew: %s%s; alert times follow the other devices' clock", ", ".join(clocks[:10]), more)
+    log.warning("clock skew: %s; alert times follow the other devices' clock", some_of(clocks, 10))

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from collector.model.samples import Endpoint
-from collector.topology.names import device_key, natural_order, port_key, same_device
+from collector.topology.names import device_key, port_key, same_device
+from collector.topology.parallel import pair_by_order
 
 MAC_ADDRESS = re.compile(r"([0-9a-f]{2}[: -]){5}[0-9a-f]{2}|([0-9a-f]{4}[.-]){2}[0-9a-f]{4}", re.IGNORECASE)
 
@@ -92,20 +93,9 @@ def _pairs_by_name(ours: list[Sighting], theirs: list[Sighting]) -> list[tuple[S
 
 
 def _pairs_by_order(ours: list[Sighting], theirs: list[Sighting]) -> list[tuple[Sighting, Sighting]]:
-    """Aliases run in the order of their ports. That is trusted only where both ends' aliases give the same pairs."""
-    if len(ours) != len(theirs) or (len(ours) > 1 and not all(each.port_is_named for each in ours + theirs)):
-        return []
-    pairs = list(zip(sorted(ours, key=_far_order), sorted(theirs, key=_near_order), strict=True))
-    checked = zip(sorted(ours, key=_near_order), sorted(theirs, key=_far_order), strict=True)
-    return pairs if set(pairs) == set(checked) else []
-
-
-def _near_order(sighting: Sighting) -> list[tuple[str, int]]:
-    return natural_order(sighting.near.port)
-
-
-def _far_order(sighting: Sighting) -> list[tuple[str, int]]:
-    return natural_order(sighting.far.port)
+    if len(ours) > 1 and not all(each.port_is_named for each in ours + theirs):
+        return []  # addresses have no order
+    return pair_by_order(ours, theirs, lambda each: each.near.port, lambda each: each.far.port)
 
 
 def _key(end: Endpoint) -> tuple[str, str]:

@@ -9,10 +9,10 @@ from collector.api.views.acceptance.criteria import Criteria
 from collector.api.views.acceptance.evidence import Evidence
 from collector.api.views.acceptance.wording import exact_duration
 from collector.api.views.inventory import Inventory
-from collector.engine.analysis.fault import plural
 from collector.engine.fabric.cabling import NONE
 from collector.engine.ports import fec
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.wording import plural
 
 SIGNALS_READ = (
     *("admin_up", "oper_up", "was_up", "saturated", "pre_fec_ber", "error_rate"),

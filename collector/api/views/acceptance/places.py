@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from collector.api.views.inventory import Document, Inventory
+from collector.api.views.inventory import Inventory
 from collector.engine.fabric.graph import Fabric
+from collector.model.document import Document
 from collector.topology.names import natural_order
 
 PLACE_COLUMNS = ("rack", "height", "label", "peer_rack", "peer_height", "peer_label")
-_order = lru_cache(maxsize=65_536)(lambda name: natural_order(name.casefold()))
 
 
 class Places:
@@ -45,6 +45,7 @@ def in_walking_order(cables: Iterable[Document]) -> list[Document]:
 
     def key(cable: Document) -> tuple[Any, ...]:
         rack, height = cable["rack"], math.inf if cable["height"] is None else cable["height"]
-        return rack is None, _order(rack or ""), rack, height, _order(cable["device"]), _order(cable["port"])
+        racks, *place = (natural_order(name.casefold()) for name in (rack or "", cable["device"], cable["port"]))
+        return rack is None, racks, rack, height, *place
 
     return sorted(cables, key=key)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from collector.api.views.acceptance.wording import readable_time
-from collector.api.views.inventory import Document
+from collector.model.document import Document
 from collector.model.whereabouts import end_in_words
 from collector.parsing.terminal import printable
 

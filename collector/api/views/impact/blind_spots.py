@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from collector.api.views.impact.past import Link, Past, Totals, places_of
 from collector.api.views.impact.schema import Lack
-from collector.engine.analysis.fault import grouped, plural
+from collector.engine.analysis.fault import grouped
+from collector.model.wording import plural
 from collector.topology.names import natural_order
 
 

@@ -1,16 +1,16 @@
 """Weigh a period's alerts and events. Overlap with a job is only a suspicion; proof is harm at the job's ports."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from collector.api.views.impact.past import NOTABLE, Link, Past, places_of
-from collector.engine.analysis.fault import plural
 from collector.engine.detectors.registry import implications
 from collector.model.alert import unix_seconds
+from collector.model.document import Document
 from collector.model.samples import Endpoint
+from collector.model.wording import plural
 from collector.parsing.times import duration
 
-Document = dict[str, Any]
 _FULL = 0.9  # of a link's speed
 _TOGETHER_S = 60.0  # a sender times out only some time after the loss
 _LONG_PAUSE_S, _LONG_PAUSE_SHARE = 10.0, 0.01

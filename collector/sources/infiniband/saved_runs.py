@@ -36,7 +36,7 @@ _NAMES = (
 )
 
 
-class History:
+class SavedRuns:
     """Sorts the paths, by their content, into its own and the `recordings`."""
 
     def __init__(self, paths: Sequence[Path], naming: Naming) -> None:
