@@ -62,6 +62,9 @@ export function goOnline() {
 export const orElse = (fallback) => (error) =>
   error.status === 404 || (error instanceof Unreachable && recalledFrom !== null) ? fallback : Promise.reject(error);
 
+/** For all tries from one dialog, so that a retry makes no second record. */
+export const retryHeaders = () => ({ "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
+
 /** A change may need another token than reading does, so a refusal asks for one and tries again. */
 export async function send(method, path, body, headers) {
   const attempt = (given) => requestJson(method, path, given, { body, headers });

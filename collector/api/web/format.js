@@ -44,6 +44,10 @@ export const isShare = (name) => SHARE.test(name);
 export const plural = (count, noun, nouns = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
 
+/** `names` are the first of `count`. */
+export const someOf = (names, count) =>
+  names.join(", ") + (count > names.length ? ` and ${count - names.length} more` : "");
+
 export function quantity(name, value) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "boolean") return value ? "yes" : "no";

@@ -2,7 +2,7 @@
 
 import { Refused, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
-import { alertUrl, badge, duration, localTime, moment, placeName, plural } from "./format.js";
+import { alertUrl, badge, duration, localTime, moment, placeName, plural, someOf } from "./format.js";
 
 const ASK_EVERY_MS = 30000; // a day of a large job is too much work to repeat at each refresh
 const MOST_JOBS = 200;
@@ -68,7 +68,7 @@ function drawRunning({ jobs }) {
     h("a.name", { href: withQuery("#/job", { id: job.id }) }, job.id),
     job.name,
     job.user,
-    some(job.nodes, job.nodes.length),
+    someOf(job.nodes.slice(0, MOST_NAMED), job.nodes.length),
     moment(job.started_at),
   ]);
   return panel(
@@ -123,12 +123,8 @@ function drawUnseen(spot) {
     "li",
     spot.rules_out_no && [badge("unknown", "blind spot"), " "],
     spot.text,
-    h("div.muted", some(spot.devices, spot.device_count) + when),
+    h("div.muted", someOf(spot.devices.slice(0, MOST_NAMED), spot.device_count) + when),
   );
-}
-
-function some(names, count) {
-  return names.slice(0, MOST_NAMED).join(", ") + (count > MOST_NAMED ? ` and ${count - MOST_NAMED} more` : "");
 }
 
 /** A lane for each port and kind of event, all on the period's one time axis. */

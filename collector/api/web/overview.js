@@ -3,7 +3,7 @@
 import { alertTags, byUrgency } from "./alerts.js";
 import { get, orElse } from "./api.js";
 import { h, region } from "./dom.js";
-import { age, alertUrl, badge, placeName, plural, words } from "./format.js";
+import { age, alertUrl, badge, placeName, plural, someOf, words } from "./format.js";
 import { fabricMap } from "./map.js";
 
 const MOST_CARDS = 20;
@@ -73,11 +73,12 @@ function drawCards(alerts, firing, devices, unknown) {
 function drawBlindSpots(spots) {
   if (!spots.length) return null;
   const kinds = new Set(spots.map((spot) => spot.kind));
-  const named = ({ devices, count }) => devices.join(", ") + (count > devices.length ? ` and ${count - devices.length} more` : "");
   return h(
     "details.panel",
     h("summary", `${plural(kinds.size, "kind")} of fault cannot be seen on some devices`),
-    spots.map((spot) => h("p.muted", h("strong", words(spot.kind)), ` on ${named(spot)}, for lack of ${spot.lacks}.`)),
+    spots.map(({ kind, devices, count, lacks }) =>
+      h("p.muted", h("strong", words(kind)), ` on ${someOf(devices, count)}, for lack of ${lacks}.`),
+    ),
   );
 }
 

@@ -1,6 +1,6 @@
 // The forms that record a repair, and take a record back.
 
-import { send } from "./api.js";
+import { retryHeaders, send } from "./api.js";
 import { ask, field, h, select } from "./dom.js";
 import { placeName } from "./format.js";
 import { nameField, rememberName } from "./operator.js";
@@ -29,7 +29,7 @@ export function recordRepair(ends = []) {
     h("div.pair", nameField("by"), field("Ticket", h("input", { name: "ticket", maxlength: 128 }))),
     field("Note", h("input", { name: "note", maxlength: 2000 })),
   ];
-  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const headers = retryHeaders();
   ask("Record a repair", contents, "Record", ({ end, ...body }) => {
     rememberName(body.by);
     const [device, port] = ends[end] ?? [body.device, body.port];

@@ -1,9 +1,9 @@
 // The dialogs that make and edit a silence.
 
 import { kindOptions } from "./alerts.js";
-import { Unreachable, getNow, send } from "./api.js";
+import { Unreachable, getNow, retryHeaders, send } from "./api.js";
 import { ask, field, fill, h, inWordsOf, select } from "./dom.js";
-import { now, placeName, plural, words } from "./format.js";
+import { now, placeName, plural, someOf, words } from "./format.js";
 import { nameField, rememberName } from "./operator.js";
 
 export const SILENCES = "api/v1/silences";
@@ -100,9 +100,8 @@ function drawMatches(matches) {
   if (!matches) return null;
   const { devices, names, ports } = matches;
   if (!devices) return h("span.problem", "Matches no known device.");
-  const more = devices > names.length ? ` and ${devices - names.length} more` : "";
   const count = `${ports === null ? "" : `${plural(ports, "port")} on `}${plural(devices, "known device")}`;
-  return ["Matches ", h("strong", count), `: ${names.join(", ")}${more}.`];
+  return ["Matches ", h("strong", count), `: ${someOf(names, devices)}.`];
 }
 
 function commonFields(silence) {
@@ -129,9 +128,8 @@ function localMinute(stamp) {
   return new Date(time - time.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
 }
 
-/** All tries from one dialog carry one key, so that a retry makes no second silence. */
 function saver(silence) {
-  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const headers = retryHeaders();
   function stampOf(name, typed) {
     // A time that was not touched keeps its seconds, and its side of a change of the clocks.
     if (silence[name] && typed === localMinute(silence[name])) return silence[name];
