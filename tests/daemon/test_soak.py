@@ -39,6 +39,8 @@ def live_one_hour(collector, hour):
     collector.run(collector.service.port_side.checkpoint(everything=True))
     collector.run(collector.service.fabric_side.expire())
     collector.run(collector.service.port_side.forget_departed())
+    collector.run(collector.service.fabric_side._history_keeper.save())
+    collector.run(collector.service.fabric_side._history_keeper.tidy())
 
 
 def sizes(collector, directory):
@@ -50,6 +52,8 @@ def sizes(collector, directory):
     arrays = {
         "port rows": service.port_side.stage.state.capacity,
         "fabric rows": len(service.fabric_side.diagnoser.stage.fabric.owner),
+        "devices in history": len(service.fabric_side.history._recorder.directory.entries),
+        "files of history": len(list((directory / "history").rglob("*"))),
     }
     return found | arrays | {"nodes": len(service.fabric_side.diagnoser.stage.fabric.nodes)}, sys.getallocatedblocks()
 
@@ -64,7 +68,7 @@ def test_seven_days_of_churn_leave_memory_and_disk_flat(tmp_path):
 
         assert all(final[name] <= settled[name] * 1.1 for name in settled), (settled, final)
         assert final_blocks - settled_blocks < 2000  # after 96 more devices, 192 alerts and 2,880 rounds
-        assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 10e6  # with both write-ahead logs
+        assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 15e6  # with three write-ahead logs
         ended = [unix_seconds(alert["resolved_at"]) for alert in collector.alerts(state="resolved")]
         assert len(ended) >= 24 and min(ended) >= collector.clock() - 86_400
         assert len(collector.service.fabric_side.ledger.store.records("silence")) <= 25
