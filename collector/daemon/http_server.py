@@ -11,6 +11,7 @@ from typing import Any
 import h11
 import uvicorn
 from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from collector.model.address import join_address, split_address
@@ -67,6 +68,8 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         """Uvicorn has no setting for the time that a handshake may take, so the listening is done here."""
         await super().startup([])
+        # The first use imports anyio's backend, which is slow beside a busy engine. No request should wait for that.
+        await run_in_threadpool(lambda: None)
         connection = partial(_Connection, self.config, self.server_state, {})
         tls: dict[str, Any] = {"ssl": self._tls, "ssl_handshake_timeout": REQUEST_WITHIN_S} if self._tls else {}
         loop = asyncio.get_running_loop()

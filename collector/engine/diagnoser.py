@@ -105,6 +105,7 @@ class Diagnoser:
                 self.alerts.resolve_if_quiet(alert.id, cure.soak_from, cure.decided_at, "Its repair was verified.")
         advice = advise(scene, self.alerts.placed(), self.drain)
         for alert, last_sign in self.alerts.last_signs():
+            self.stage.give_way()
             self.alerts.set_next_step(alert.id, self._repairs.next_step(scene, alert, last_sign))
             is_outside = lies_outside(scene, alert)
             drain = None if is_outside else advice.get(alert.id, alert.drain)

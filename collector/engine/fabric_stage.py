@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class FabricStage:
         self.recent = RecentSamples(self.fabric)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
+        self.give_way: Callable[[], None] = lambda: None  # called for each fault and alert, for other threads' sake
         self._averages = Averages(self.fabric)
         self._selection = Selection(self.fabric)
         self._detectors, self.silence = detectors, silence
@@ -149,7 +150,7 @@ class FabricStage:
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
                 if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
-                    faults = [] if self._is_dormant(detector) else _faults_of(detector, scene)
+                    faults = [] if self._is_dormant(detector) else self._faults_of(detector, scene)
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
                 for later in self._detectors[position + 1 :] if faults and not detector.implies.blinds else ():
                     faults = later.explained_by(scene, faults, detector.implies)
@@ -157,6 +158,15 @@ class FabricStage:
             except Exception:
                 self.note_failure(detector.name, scene.now)
         return diagnosis
+
+    def _faults_of(self, detector: Detector[Any], scene: Scene) -> list[Fault]:
+        faults = []
+        for fault in detector.diagnose(scene) if detector.settings.ever_enabled else ():
+            self.give_way()
+            faults.append(fault)
+        if faults and may_be_exempt(scene, detector):
+            return list(scene.view(Exemptions).sift(detector, faults))
+        return faults
 
     def _is_dormant(self, detector: Detector[Any]) -> bool:
         """One that has woken stays awake, since it may have a memory to keep up."""
@@ -183,10 +193,3 @@ class FabricStage:
                 covers = scene.view(Exemptions).covers
                 narrowed[detector.name] = {row: each for row, each in found.items() if not covers(detector, row)}
         return self._scene_of(self._findings | narrowed, scene.now) if narrowed else scene
-
-
-def _faults_of(detector: Detector[Any], scene: Scene) -> list[Fault]:
-    faults = list(detector.diagnose(scene)) if detector.settings.ever_enabled else []
-    if faults and may_be_exempt(scene, detector):
-        return list(scene.view(Exemptions).sift(detector, faults))
-    return faults

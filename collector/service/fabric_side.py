@@ -41,6 +41,7 @@ class FabricSide:
     def __init__(self, runtime: Runtime, diagnoser: Diagnoser, journal: Append | None = None) -> None:
         self.diagnoser, self.stage, self.clock = diagnoser, diagnoser.stage, runtime.clock
         self._runtime, self._worker, self._loop = runtime, runtime.worker, asyncio.get_running_loop()
+        self.stage.give_way = self._worker.give_way
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)

@@ -24,6 +24,7 @@ MOST_QUEUED_PORTS = 65_536
 _STALLED_S = 60.0
 _LAGGING_S = 5.0
 _BEAT_S = 0.25
+_GIVE_WAY_EVERY_S, _GIVE_WAY_FOR_S = 0.02, 0.0005
 
 
 class Worker(Generic[_Item]):
@@ -36,7 +37,7 @@ class Worker(Generic[_Item]):
         self._waiters: deque[tuple[asyncio.Future[None], float]] = deque()
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._oldest_at: float | None = None
-        self._stepped_at = self._beat_at = time.monotonic()
+        self._stepped_at = self._beat_at = self._gave_way_at = time.monotonic()
         self._round_began_at = self._deaf_until = -math.inf
         self.queued_ports = 0
         self.waits = 0
@@ -115,6 +116,14 @@ class Worker(Generic[_Item]):
             listener(self._stepped_at - began, self._stepped_at - (oldest_at or began))
         if taken:
             self._loop.call_soon_threadsafe(self._release, sum(ports for _, ports in taken))
+
+    def give_way(self) -> None:
+        """For the thread's long loops. Small NumPy calls drop the GIL too briefly for another thread to take it,
+        yet each restarts that thread's wait, so Python never forces a switch.
+        """
+        if time.monotonic() - self._gave_way_at > _GIVE_WAY_EVERY_S:
+            time.sleep(_GIVE_WAY_FOR_S)
+            self._gave_way_at = time.monotonic()
 
     def _beat(self) -> None:
         """While the event loop stands still, nothing is read. Afterwards it needs a moment to read what has come."""

@@ -123,6 +123,7 @@ class Lifecycle:
             detector = self._detectors[kind]
             causes = [entry for entry in self._open.values() if kind in entry.symptoms] if faults else []
             for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
+                self._stage.give_way()
                 places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
                 if (detector.family, fault.place) in claimed or is_left_over(scene, fault):
                     continue
@@ -144,6 +145,7 @@ class Lifecycle:
                     self._stage.note_failure(kind, scene.now)
                     asserted.update(known)
         for entry in list(self._open.values()):
+            self._stage.give_way()
             if entry.alert.id in self._open and entry.alert.kind in diagnosis:
                 self._follow(scene, entry, entry in asserted, asserted, waiting.get(entry))
         self._ended.expire(scene.time)
