@@ -122,7 +122,7 @@ class Worker(Generic[_Item]):
         yet each restarts that thread's wait, so Python never forces a switch.
         """
         if time.monotonic() - self._gave_way_at > _GIVE_WAY_EVERY_S:
-            time.sleep(_GIVE_WAY_FOR_S)
+            threading.Event().wait(_GIVE_WAY_FOR_S)  # time.sleep fails under libfaketime, which steps clocks in tests
             self._gave_way_at = time.monotonic()
 
     def _beat(self) -> None:
