@@ -126,6 +126,8 @@ def test_a_new_diagnoser_misses_a_device_and_a_shard_that_it_never_heard_but_not
     site.muted = {"leaf02", "spine01"}
     site.play(10)
     assert site.active().http.delete("/api/v1/devices/spine01").status_code == 204
+    # The purge stands for the updates' expiry, which comes long after a leader has recorded their shard.
+    eventually(lambda: site.active().service.fabric_side.ledger.records("shard").get("hosts"))
     site.stop("hosts", "first")
     jetstream = site.members["switches"].daemon.role._backlog._broker.jetstream
     site.members["switches"].run(jetstream.purge_stream("fabricwatch_updates"))
