@@ -4,6 +4,7 @@ import asyncio
 import math
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,7 @@ class Ledger:
         self._health, self._clock, self.receivers = health, clock, receivers
         self._pending: dict[tuple[str, str], Event] = {}
         self._unsaved: dict[tuple[str, str], Event] = {}
+        self._changes = Counter[Kind]()
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
         self._announced_at = -math.inf
         firing = store.alerts(AlertQuery(state="firing"))
@@ -97,6 +99,7 @@ class Ledger:
         except (sqlite3.Error, OSError) as error:
             self._unsaved = dict(list(unsaved.items())[-_MOST_UNSAVED:])
             self._health.report("store", f"alerts are held in memory only: {error}")
+        self._changes.update(event.kind for event in events)
         self.live.apply(events)
         for listener in self.listeners:
             listener()
@@ -122,6 +125,10 @@ class Ledger:
         for each in self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S)):
             found[each["id"]] = self.alert(each["id"]) or each
         return [Alert.from_json(each) for each in found.values()]
+
+    def revision(self, kind: Kind) -> int:
+        """It rises whenever the records of that kind may have changed."""
+        return self._changes[kind] + self.store.expiries
 
     def records(self, kind: Kind) -> dict[str, Document | None]:
         """By key, with those that the disk has yet to take."""

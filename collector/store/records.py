@@ -97,6 +97,7 @@ class RecordStore:
             raise damaged(self.path, "it is empty, though this directory has been in use")
         self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
         self.incidents = Incidents(self._rows)
+        self.expiries = 0
 
     def apply(self, events: Iterable[Event], position: tuple[str, int] | None = None) -> None:
         """`position` is the journal, and the sequence in it, that these events bring the store up to."""
@@ -172,6 +173,7 @@ class RecordStore:
             db.execute("DELETE FROM alerts WHERE resolved_at < ?", (ended_before,))
             newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
             db.execute(f"DELETE FROM alerts WHERE resolved_at < ({newest} LIMIT 1 OFFSET ?)", (MOST_RESOLVED_ALERTS,))
+        self.expiries += 1
 
     @contextmanager
     def refusing_damage(self) -> Iterator[None]:

@@ -18,8 +18,9 @@ from collector.model.repair_terms import Action
 from collector.model.repairs import Repair
 from collector.model.samples import Declaration, Endpoint
 from collector.service.repairs.cables import Cable, cable_at
+from collector.service.repairs.index import RepairIndex
 from collector.service.repairs.merging import with_record, with_swap
-from collector.service.repairs.records import read_repairs, repair_id, rewritten
+from collector.service.repairs.records import repair_id, rewritten
 from collector.service.repairs.review import Observed, Reviewer
 from collector.service.repairs.soak import SETTLING, Verdict
 from collector.service.repairs.stays import Fitted, Sighting, Swap
@@ -27,7 +28,6 @@ from collector.service.runtime import Runtime
 from collector.store.events import Event
 from collector.store.history.history import History
 from collector.topology.ends import ByEnd
-from collector.topology.names import NameIndex
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ class Repairs:
     def __init__(self, runtime: Runtime, ledger: Ledger, diagnoser: Diagnoser, history: History) -> None:
         self._runtime, self._ledger, self._diagnoser = runtime, ledger, diagnoser
         self._reviewer = Reviewer(runtime.config.repairs, ledger, history)
+        self._index = RepairIndex(ledger)
         self._sightings: deque[Sighting] = deque()
         self._signs: dict[str, tuple[Alert, float]] = {}  # since the last review, so that no short fault is missed
         self._is_soaking = False
@@ -50,13 +51,7 @@ class Repairs:
 
     def of(self, devices: Iterable[str] | None = None, since: float = 0) -> list[Repair]:
         """Those done at `since` or later with either end on one of `devices`, oldest first. It blocks."""
-        repairs = [repair for repair in read_repairs(self._ledger.records("repair")) if repair.at >= since]
-        if devices is None:
-            return repairs
-        wanted = NameIndex[str]()
-        for name in devices:
-            wanted.add(name, name)
-        return [repair for repair in repairs if any(wanted.candidates(end.device) for end in repair.ends)]
+        return [repair for repair in self._index.of(devices) if repair.at >= since]
 
     def progress(self, repair: Repair) -> Verdict:
         """How far a repair that is soaking had come at the last review."""
