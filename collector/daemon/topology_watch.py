@@ -19,14 +19,17 @@ class TopologyWatch:
         self._stamps, self._reloading = self._read_stamps(), asyncio.Lock()
         self._cables = 0  # of the plan in force
 
-    def load(self) -> Topology:
+    def load(self, is_confirmed: bool = False) -> Topology:
+        """A file that was cut short still reads well, and would end the alerts of the cables that it lost."""
         topology = load_topology(self._paths)
         if self._paths:
             before, cables = self._cables, len(topology.links)
             if before and not cables:
                 raise InputError(f"the new files have no cables, where there were {before:,}")
+            if 2 * cables < before and not is_confirmed:
+                raise InputError(f"the plan went from {before:,} cables to {cables:,}; if that is right, send SIGHUP")
             log.info("topology: %d devices, %d links", len(topology.devices), cables)
-            self._health.report("topology", _doubt(before, cables))
+            self._health.report("topology", None if cables else "the files have no cables")
             self._cables = cables
         return topology
 
@@ -37,21 +40,12 @@ class TopologyWatch:
                 return
             self._stamps = stamps
             try:
-                await apply(await asyncio.to_thread(self.load))
+                await apply(await asyncio.to_thread(self.load, always))
             except (InputError, OSError) as error:
                 self._health.report("topology", f"keeping the old graph: {error}")
 
     def _read_stamps(self) -> list[tuple[int, ...] | None]:
         return [stamp(path) for path in self._paths]
-
-
-def _doubt(before: int, cables: int) -> str | None:
-    """A file that was cut short still reads well, and nobody would miss the cables that it lost."""
-    if not cables:
-        return "the files have no cables"
-    if 2 * cables < before:
-        return f"the plan went from {before:,} cables to {cables:,}; if that is right, send SIGHUP to clear this"
-    return None
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:

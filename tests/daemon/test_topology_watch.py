@@ -7,7 +7,7 @@ def write(path, cables):
     )
 
 
-def test_a_plan_that_loses_its_cables_is_not_taken_in_silence(tmp_path):
+def test_a_plan_that_loses_its_cables_is_taken_only_on_a_reload(tmp_path):
     write(plan := tmp_path / "plan.csv", 10)
     with Collector(tmp_path / "data", {"topology": [plan]}) as collector:
 
@@ -21,8 +21,8 @@ def test_a_plan_that_loses_its_cables_is_not_taken_in_silence(tmp_path):
         assert reloaded(0) == (10, "keeping the old graph: the new files have no cables, where there were 10")
         assert reloaded(5) == (5, None)
         cables, problem = reloaded(2)
-        assert cables == 2
-        assert "from 5 cables to 2" in problem
+        assert cables == 5
+        assert "from 5 cables to 2; if that is right, send SIGHUP" in problem
         assert reloaded(2, always=True) == (2, None)
 
 
