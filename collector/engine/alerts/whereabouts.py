@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from collector.engine.alerts.health import gives_values
+from collector.engine.analysis.down_accounts import NO_ADAPTER
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.relevance import shut_end
 from collector.engine.fabric.cabling import NONE
@@ -81,7 +82,9 @@ class Whereabouts:
         if self._newcomers:
             successors = ", ".join(sorted(self._newcomers, key=natural_order)[:_MOST_NAMED])
             return f"{alert.device} {alert.port} was renamed or broken out: the device reports {successors} instead."
-        return None if self.fell_mute or is_planned else f"{alert.device} no longer has a port {alert.port}."
+        # An agent that restarts forgets the adapter that it had lost. Only a plan can say that it is not wanted.
+        is_wanted = is_planned or (alert.cause == NO_ADAPTER and not self.was_planned)
+        return None if self.fell_mute or is_wanted else f"{alert.device} no longer has a port {alert.port}."
 
 
 def is_left_over(scene: Scene, fault: Fault) -> bool:

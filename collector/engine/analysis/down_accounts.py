@@ -72,7 +72,7 @@ def _vanished_account(scene: Scene, group: Cables, vanished: list[int]) -> Accou
         f"The adapter of {ports} has vanished from {host}.{others}",
         f"Read `dmesg` and `lspci` on {host}: the adapter fell off the PCIe bus, or its driver let go of it."
         " Reload the driver or power-cycle the host. If it vanishes again, reseat or replace the adapter."
-        " If it was taken out on purpose, restart the agent and correct the plan.",
+        " If it was taken out on purpose, restart the agent and correct the plan, or with no plan retire the host.",
         {"was_up": any_was_up(scene, group.rows), "links": len(group.rows)},
         NO_ADAPTER,
         confidence=1,

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -29,7 +29,7 @@ def words(collector):
     """What `check`, the port table and the metrics say of gpu1 and its second NIC."""
     ports = {each["port"]: each["health"] for each in get(collector, "ports", device="gpu1")["ports"]}
     is_up = by_port(collector, "oper_up").get(("gpu1", "mlx5_1")) == 1
-    return get(collector, "check", node="gpu1")["status"], ports["mlx5_1"], is_up
+    return get(collector, "check", node="gpu1")["status"], ports.get("mlx5_1"), is_up
 
 
 @contextmanager
@@ -126,6 +126,26 @@ def test_a_nic_that_vanishes_needs_no_plan_to_be_an_alert(tmp_path, root):
         remove_second(root)
         assert never_well(site.play(150))
         assert [(each["state"], each["cause"]) for each in collector.alerts()] == [("firing", "missing_adapter")]
+
+
+@pytest.mark.parametrize("collector_restarts", [False, True])
+def test_a_vanished_nic_of_no_plan_is_still_missing_after_its_agent_restarts(tmp_path, root, collector_restarts):
+    with ExitStack() as running_collector:
+        site = Site(running_collector.enter_context(planned(tmp_path, plan=None)), root)
+        site.play(80)
+        remove_second(root)
+        site.play(100)
+        site.restart_agent()
+        site.play(50)
+        if collector_restarts:
+            running_collector.close()
+            site.collector = running_collector.enter_context(planned(tmp_path, plan=None, clock=site.collector.clock))
+        assert {status for status, _, _ in site.play(200)} == {"unhealthy"}
+        assert [each["state"] for each in site.collector.alerts()] == ["firing"]
+
+        (root / "gone").rename(root / "class/infiniband/mlx5_1")
+        assert site.play(150)[-1] == ("healthy", "ok", True)
+        assert [each["state"] for each in site.collector.alerts()] == ["resolved"]
 
 
 @pytest.mark.parametrize("leaf_sees", [None, 0, 1])
