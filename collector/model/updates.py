@@ -3,7 +3,9 @@
 An update restates all that is true of its devices, so a reader that missed earlier ones is whole after one interval.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +69,26 @@ COUNTED = {
     "discards": "discard_rate",
     "retransmissions": "retransmit_rate",
 }
+
+_OF_ERRORS = ("error_rate", "pre_fec_ber", "effective_ber")
+_SIGNS_OF_LIFE = (
+    *_OF_ERRORS,
+    *("oper_up", "tx_utilization", "rx_utilization", "paused", "pausing", "rx_power_dbm", "module_temp_c", "rtt_us"),
+)
+
+
+def is_watched(signal: Callable[[str], Floats]) -> Bools:
+    """By port: it has said something of its link. That alone does not show that its cable is free of errors."""
+    return _gives_any(signal, _SIGNS_OF_LIFE)
+
+
+def is_watched_for_errors(signal: Callable[[str], Floats]) -> Bools:
+    """By port: errors on its cable would have shown."""
+    return _gives_any(signal, _OF_ERRORS)
+
+
+def _gives_any(signal: Callable[[str], Floats], names: tuple[str, ...]) -> Bools:
+    return np.asarray(~np.isnan(reduce(np.fmax, map(signal, names))))
 
 
 class Tally(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from enum import IntEnum
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert, FaultyPlace
 from collector.model.arrays import Bools, Floats, Ints
-
-# A port that gives none of these has said nothing of its link.
-_SIGNS_OF_LIFE = ("oper_up", "pre_fec_ber", "error_rate", "paused", "pausing", "tx_utilization", "module_temp_c")
+from collector.model.updates import is_watched
 
 
 class Health(IntEnum):
@@ -39,14 +36,10 @@ class Mark(NamedTuple):
     peer: int | None = None
 
 
-def gives_values(signal: Callable[[str], Floats]) -> Bools:
-    return np.asarray(~np.isnan(reduce(np.fmax, map(signal, _SIGNS_OF_LIFE))))
-
-
 def health_without_alerts(reporting: Bools, signal: Callable[[str], Floats]) -> Ints:
     """By port. One that is silent, down, disabled or has a stuck counter is not known to be well."""
     in_service = (signal("oper_up") != 0) & (signal("admin_up") != 0)
-    well = reporting & gives_values(signal) & in_service & ~(signal("saturated") > 0)
+    well = reporting & is_watched(signal) & in_service & ~(signal("saturated") > 0)
     return np.where(well, np.int8(Health.OK), np.int8(Health.UNKNOWN))
 
 

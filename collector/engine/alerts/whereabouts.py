@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.engine.alerts.health import gives_values
 from collector.engine.analysis.down_accounts import NO_ADAPTER
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.relevance import shut_end
@@ -13,6 +12,7 @@ from collector.engine.fabric.graph import Node
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
 from collector.model.lateness import overdue_after
+from collector.model.updates import is_watched
 from collector.topology.names import natural_order
 
 # A new port that gives values beside the old one for longer than this, and three samples, has not taken its place.
@@ -64,7 +64,7 @@ class Whereabouts:
 
     def _look_for_port(self, scene: Scene, node: Node, alert: Alert, place: int | None, is_planned: bool) -> str | None:
         fabric, rows = scene.fabric, node.declared_rows
-        live = rows[gives_values(lambda signal: scene.last(signal)[rows])].tolist()
+        live = rows[is_watched(lambda signal: scene.last(signal)[rows])].tolist()
         names = {fabric.port_names[row] for row in live}
         is_declared = place is not None and fabric.position[place] != NONE
         if self.ports is None:
@@ -92,7 +92,7 @@ def is_left_over(scene: Scene, fault: Fault) -> bool:
     row = fault.place
     if row < NONE or scene.sampled_at(row) - fault.seen_at <= overdue_after(scene.interval(row)):
         return False
-    return shut_end(scene, row) is not None or not gives_values(lambda signal: scene.last(signal)[[row]]).any()
+    return shut_end(scene, row) is not None or not is_watched(lambda signal: scene.last(signal)[[row]]).any()
 
 
 def _is_planned(scene: Scene, node: Node | None, alert: Alert, place: int | None) -> bool:

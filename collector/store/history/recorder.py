@@ -7,9 +7,9 @@ import numpy as np
 from collector.model.arrays import Floats, Ints
 from collector.model.history import EVENT, MODULE, NOWHERE, TABLES, Kind, Position, Records, joined, records
 from collector.model.lateness import SilenceLimit
-from collector.model.updates import COUNTED, SIGNAL, Tally, Update
+from collector.model.updates import COUNTED, SIGNAL, Tally, Update, is_watched
 from collector.store.history.directory import Directory, Entry, Listing
-from collector.store.history.roll_ups import RollUps, has_values
+from collector.store.history.roll_ups import RollUps
 from collector.store.history.runs import RUN_S, into_days, into_runs
 from collector.store.history.watching import Steps, Watching
 
@@ -105,7 +105,8 @@ class Recorder:
     def _record_ports(self, entries: list[Entry], times: Floats, steps: Steps, summary: Floats, tally: Tally) -> None:
         rows = np.concatenate([entry.declared_rows for entry in entries], dtype=np.intp)
         owner = np.repeat(np.arange(len(entries)), [len(entry.declared_rows) for entry in entries])
-        start, end, watched = steps.watched_since[owner], times[owner], has_values(summary)
+        start, end = steps.watched_since[owner], times[owner]
+        watched = is_watched(lambda name: summary[SIGNAL[name]])
         dropped = np.zeros(len(rows), bool)
         if len(tally.ports):
             since = steps.rose_since[owner[tally.ports]]

@@ -9,7 +9,7 @@ import numpy as np
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.history import ROLL_UP, ROLL_UP_S, Records, records
 from collector.model.slots import grown
-from collector.model.updates import SIGNAL
+from collector.model.updates import SIGNAL, is_watched_for_errors
 from collector.store.history.directory import Directory
 
 _BER_CHANGE, _LEAST_BER = 10.0, 1e-10  # under that BER a sample has few errors, and chance decides
@@ -21,14 +21,6 @@ _LEAST_WEIGHT_S = 2.0**-10  # of a sample that has none before it
 _SECONDS, _WATCHED, _UP, _ERRORS_WATCHED, _LOAD_KNOWN, _LOAD = range(6)
 _BER, _EFFECTIVE_BER, _RX_DIMNESS, _TX_DIMNESS, _TEMPERATURE, _PEAK_LOAD = range(6, 12)
 _SUMS, _EXTREMES, _FIGURES = slice(0, 6), slice(6, 12), 12
-_SIGNS_OF_LIFE = [
-    SIGNAL[name]
-    for name in ("oper_up", "tx_utilization", "rx_utilization", "error_rate", "pre_fec_ber", "rx_power_dbm", "rtt_us")
-]
-
-
-def has_values(summary: Floats) -> Bools:
-    return np.asarray(~np.isnan(summary[_SIGNS_OF_LIFE]).all(axis=0))
 
 
 class RollUps:
@@ -109,7 +101,7 @@ def _figures_of(summary: Floats, watched: Bools, seconds: Floats) -> Floats:
     ber, effective_ber = summary[SIGNAL["pre_fec_ber"]], summary[SIGNAL["effective_ber"]]
     figures = np.empty((_FIGURES, len(seconds)), np.float32)
     figures[_SECONDS], figures[_WATCHED], figures[_UP] = 1, watched, summary[SIGNAL["oper_up"]] == 1
-    figures[_ERRORS_WATCHED] = ~np.isnan(np.fmax(summary[SIGNAL["error_rate"]], np.fmax(ber, effective_ber)))
+    figures[_ERRORS_WATCHED] = is_watched_for_errors(lambda name: summary[SIGNAL[name]])
     figures[_LOAD_KNOWN], figures[_LOAD] = ~np.isnan(load), np.fmax(load, 0)
     figures[_SUMS] *= np.maximum(seconds, _LEAST_WEIGHT_S).astype(np.float32)
     figures[_BER], figures[_EFFECTIVE_BER], figures[_PEAK_LOAD] = ber, effective_ber, load
