@@ -6,24 +6,16 @@ from statistics import median_high
 
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric
+from collector.model.modules import MOST_LANES, serial_at
 
 _NUMBER = re.compile(r"(\d{1,9})")
-_PLACEHOLDER = re.compile(r"n/?a|none|unknown|[\W0]*", re.IGNORECASE)
-# A module has at most 8 lanes. So it serves at most 8 ports, and names that go by lane step by at most 8.
-_MOST_LANES = 8
 
 
 def serial_of(fabric: Fabric, row: int) -> str | None:
     """None too for a placeholder, such as "N/A" on every port."""
-    port = None if row == NONE else fabric.declared_port(row)
-    if port is None or not port.module_serial or not (declaration := fabric.node_of(row).declaration):
+    if row == NONE or fabric.position[row] == NONE or not (declaration := fabric.node_of(row).declaration):
         return None
-    sharing = sum(each.module_serial == port.module_serial for each in declaration.ports)
-    return port.module_serial if is_serial(port.module_serial, sharing) else None
-
-
-def is_serial(text: str, ports_that_give_it: int) -> bool:
-    return ports_that_give_it <= _MOST_LANES and not _PLACEHOLDER.fullmatch(text)
+    return serial_at(declaration.ports, fabric.position[row]) or None
 
 
 def module_in(fabric: Fabric, row: int) -> str:
@@ -51,7 +43,7 @@ def are_neighbours(fabric: Fabric, one: int, other: int) -> bool:
         return False
     (at,) = differing
     low, high = sorted((int(first[at]), int(second[at])))
-    if not 1 < high - low <= _MOST_LANES:
+    if not 1 < high - low <= MOST_LANES:  # names that go by lane step by no more
         return high - low == 1
     names = (_NUMBER.split(fabric.port_names[row]) for row in fabric.node_of(one).ports.values())
     numbers = sorted({int(name[at]) for name in names if name[:at] == first[:at] and name[at + 1 :] == first[at + 1 :]})

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.link_faults import quality_faults
+from collector.engine.analysis.modules import serial_of
 from collector.engine.analysis.shared_parts import SharedParts
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -26,6 +27,7 @@ from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Floats
+from collector.model.modules import is_swap
 from collector.model.updates import Finding
 from collector.parsing.times import duration
 
@@ -166,8 +168,8 @@ class LinkDegrading(Detector[Settings]):
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A collector that has taken the port over knows no better past, and would call the fault normal."""
-        evidence, port = alert.evidence, scene.fabric.declared_port(place)
-        same_module = (port.module_serial or None if port else None) == alert.module_serial
+        evidence = alert.evidence
+        same_module = not is_swap(alert.module_serial, serial_of(scene.fabric, place))
         forgotten = not scene.value("baseline_ber", place) < 3 * evidence.get("baseline_ber", 1)
         unchanged = scene.value("pre_fec_ber", place) > evidence.get("pre_fec_ber", 1) / 3
         if self.settings.enabled and evidence.get("sign") == "change" and same_module and forgotten and unchanged:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from collector.engine.ports.state import KEPT, LEARNED, PortState
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import Domain
+from collector.model.modules import are_swaps, fingerprints_of
 from collector.model.samples import Column, Declaration, Report
 from collector.topology.graph import Device, Topology
 from collector.topology.identity import Identities, answers_to, full_name, named
@@ -164,9 +164,8 @@ class DeviceTable:
 
     def _note_modules(self, reporter: Reporter) -> None:
         """A new module starts new baselines. The last serial is kept per port, as a cage is empty in between."""
-        ports, known = reporter.declaration.ports, self._state.column(KEPT + "module")
-        plugged = np.array([crc32(port.module_serial.encode()) if port.module_serial else np.nan for port in ports])
-        replaced = np.abs(plugged - known[reporter.rows]) > 0
+        plugged, known = fingerprints_of(reporter.declaration.ports), self._state.column(KEPT + "module")
+        replaced = are_swaps(known[reporter.rows], plugged)
         if replaced.any():
             self._state.clear(reporter.rows[replaced], LEARNED)
         known[reporter.rows] = np.where(np.isnan(plugged), known[reporter.rows], plugged)

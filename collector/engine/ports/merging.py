@@ -12,6 +12,7 @@ import numpy as np
 
 from collector.model.arrays import Bools, Ints
 from collector.model.lateness import DEFAULT_SILENCE, FORGET_PORT_AFTER_S
+from collector.model.modules import is_serial
 from collector.model.samples import (
     MAX_DEVICE_ALIASES,
     MAX_PORT_ALIASES,
@@ -200,7 +201,7 @@ def _join_ports(ports: list[Port], more: tuple[Port, ...]) -> Ints:
 
 def _joined(better: Port, other: Port) -> Port:
     names = (name for name in (*better.aliases, other.name, *other.aliases) if name != better.name)
-    serial = better.module_serial or other.module_serial
+    serial = next(filter(is_serial, (better.module_serial, other.module_serial)), better.module_serial)
     make = better.make.filled_from(other.make) if other.module_serial == serial else better.make
     return Port(
         better.name,

@@ -1,10 +1,9 @@
 """Which module sits in each port, and has sat there before. A device's present stays are one record."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 from collector.alerting.ledger import Ledger
-from collector.engine.analysis.modules import is_serial
+from collector.model.modules import is_swap, serials_of
 from collector.model.repairs import Stay
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.store.events import Event
@@ -49,7 +48,7 @@ class Fitted:
                 since, make = last.since, port.make.filled_from(last.make)
             elif last:
                 past.append(last._replace(until=last.until or time))
-                if last.serial != port.module_serial:
+                if is_swap(last.serial, port.module_serial):
                     swaps.append(Swap(last.end, last.serial, port.module_serial, time))
             self._stays[name] = Stay(self._device, name, port.module_serial, *make, since)
         if sighting.declaration is None:
@@ -77,8 +76,7 @@ def _stays_in(device: str, record: dict[str, Any] | None) -> list[Stay]:
 
 def _plugged(declaration: Declaration | None) -> dict[str, Port]:
     ports = declaration.ports if declaration else ()
-    sharing = Counter(port.module_serial for port in ports)
-    return {port.name: port for port in ports if is_serial(port.module_serial, sharing[port.module_serial])}
+    return {port.name: port for port, serial in zip(ports, serials_of(ports), strict=True) if serial}
 
 
 def _past_event(stay: Stay) -> Event:

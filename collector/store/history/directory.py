@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Ints
+from collector.model.modules import is_swap, serials_of
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
 from collector.model.slots import Slots, grown
 
@@ -64,11 +65,10 @@ class Directory:
         if len(positions) > _MOST_PORT_NAMES:
             return None
         serials, swaps = [*known.serials, *[""] * (len(positions) - len(known.ports))], []
-        for position, port in zip(declared, declaration.ports, strict=True):
-            if port.module_serial:
-                if serials[position] not in ("", port.module_serial):
-                    swaps.append(Swap(position, serials[position], port.module_serial))
-                serials[position] = port.module_serial
+        for position, serial in zip(declared, serials_of(declaration.ports), strict=True):
+            if is_swap(serials[position], serial):
+                swaps.append(Swap(position, serials[position], serial))
+            serials[position] = serial or serials[position]
         entry.listing = known._replace(ports=tuple(positions), serials=tuple(serials))
         if entry.listing != known:
             self.unsaved[known.number] = entry.listing

@@ -64,6 +64,30 @@ def test_a_new_module_gets_a_new_baseline():
     assert rig.run(300).seen == []
 
 
+@pytest.mark.parametrize("placeholder", ["Unknown", "00000000", "N/A", "FFFFFFFFFFFFFFFF", "Not Available"])
+def test_a_reading_with_a_placeholder_for_the_serial_keeps_the_baseline(placeholder):
+    rig = Rig()
+    rig.redeclare("leaf0 swp1", module_serial="SN1")
+    rig.run(120).redeclare("leaf0 swp1", module_serial=placeholder)
+    rig.run(10).redeclare("leaf0 swp1", module_serial="SN1")
+    rig.ber("leaf0 swp1", 1e-6)
+    assert rig.run(120).seen == ["link_degrading leaf0 swp1"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "state"),
+    [("N/A", "N/A", "firing"), ("SN1", "Unknown", "firing"), ("SN1", "", "firing"), ("SN1", "SN2", "resolved")],
+)
+def test_after_a_takeover_only_another_module_excuses_the_same_ber(before, after, state):
+    rig = Rig(interval=30)
+    rig.redeclare("leaf0 swp1", module_serial=before)
+    rig.run(180).ber("leaf0 swp1", 5e-7)
+    rig.run(180).engine = Engine(topology=rig.topology)
+    rig.engine.diagnoser.alerts.restore([rig.only])
+    rig.redeclare("leaf0 swp1", module_serial=after)
+    assert rig.run(720).only.state == state
+
+
 def test_a_collector_that_takes_over_without_the_baseline_does_not_call_the_link_healed():
     rig = warm()
     rig.ber("leaf0 swp1", 5e-7)

@@ -52,6 +52,15 @@ def test_ports_join_by_alias_and_totals_that_differ_are_no_errors():
     assert site.engine.ports.state.column("total.crc_errors")[:2].tolist() == [0, 0]
 
 
+def test_a_serial_from_either_source_goes_before_a_placeholder():
+    site = Site()
+    for source, serial in ((AGENT, "Unknown"), (SWEEP, "SN1"), (AGENT, "Unknown")):
+        declaration = replace(source, ports=(source.ports[0]._replace(module_serial=serial),))
+        site.now += 5
+        site.engine.step([Report.from_values(declaration, site.now, [{"crc_errors": 0}])], site.now)
+    assert site.declaration.ports[0].module_serial == "SN1"
+
+
 def test_a_second_source_does_not_blind_the_first():
     site = Site()
     site.agent = lambda second: [{"oper_up": 1, "crc_errors": 5 * second}]

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from collector.engine import Engine
-from tests.rig import START, at
+from collector.engine.alerts.health import FabricHealth, Health
+from tests.rig import HEALTHY, START, Rig, at
 from tests.store.history.recorded import PORT
 
 
@@ -62,6 +63,26 @@ def test_a_new_module_keeps_both_serials_across_an_empty_cage_and_a_restart(reco
     rig.redeclare(PORT, module_serial="NEW2")
     events = rig.run(30).history.events(START, rig.now)
     assert events[events["kind"] == "module"]["detail"].tolist() == ["OLD1 -> NEW2"]
+
+
+@pytest.mark.parametrize("placeholder", ["Unknown", "00000000"])
+def test_a_placeholder_between_two_serials_is_no_module(recorded, placeholder):
+    rig = recorded()
+    for serial in ("OLD1", placeholder, "OLD1", placeholder, "NEW2"):
+        rig.redeclare(PORT, module_serial=serial)
+        rig.run(20)
+    events = rig.history.events(START, rig.now)
+    assert events[events["kind"] == "module"]["detail"].tolist() == ["OLD1 -> NEW2"]
+
+
+@pytest.mark.parametrize("only", ["pfc_", "module_temp_c", "rx_power_dbm"])
+def test_a_port_with_one_kind_of_reading_is_watched_as_its_health_says_but_not_for_errors(recorded, only):
+    without = [name for name in (*HEALTHY, "ecn_marked_packets") if not name.startswith(only)]
+    rig, live = recorded(without=without).run(300), Rig(without=without).run(300)
+    scene = live.engine.diagnoser.stage.scene(live.now)
+    assert FabricHealth(scene, []).ports[scene.fabric.row(*at(PORT))] == Health.OK
+    assert rig.totals_at()[["watched_s", "errors_watched_s"]].tolist() == [290, 0]
+    assert rig.events("unwatched") == []
 
 
 def test_a_silent_device_is_unwatched_and_a_drop_within_its_silence_is_kept(recorded):
