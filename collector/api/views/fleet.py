@@ -28,7 +28,7 @@ def fleet_report(side: FabricSide, since: float, until: float) -> Document:
     alerts = list(filter(fails_cable, map(Alert.from_json, stored)))
     repairs = side.repairs.of()
     stays = [stay for stay in read_stays(side.ledger) if stay.since < until and (stay.until or until) >= since]
-    gaps = side.history.events(since, until, {stay.device for stay in stays})
+    gaps = side.history.unwatched(since, until, {stay.device for stay in stays})
     in_period = [alert for alert in alerts if (alert.resolved_at or until) >= since]
     return {
         "since": rfc3339(since),
@@ -77,11 +77,11 @@ def _offenders(alerts: list[Alert], repairs: list[Repair]) -> list[Document]:
 
 
 class _Watching:
-    def __init__(self, events: Any, since: float, until: float) -> None:
-        """`events` are history's, for every device that will be asked about."""
+    def __init__(self, gaps: Any, since: float, until: float) -> None:
+        """`gaps` are history's, for every device that will be asked about."""
         self._since, self._until = since, until
         self._gaps = defaultdict[Endpoint, list[tuple[float, float]]](list)
-        for gap in events[events["kind"] == "unwatched"].itertuples():
+        for gap in gaps.itertuples():
             self._gaps[Endpoint(gap.device, gap.port)].append((gap.time, gap.until))
 
     def seconds(self, stays: Iterable[Stay]) -> float:

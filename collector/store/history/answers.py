@@ -1,10 +1,11 @@
 """What the queries of history work out from its records."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from collector.model.allowance import check_allowance
 from collector.model.history import KINDS, LEVELS, SHARES
 from collector.store.history.frames import WATCHED
 from collector.store.history.reader import Reader
@@ -14,10 +15,18 @@ _EVENT = [*_PLACE, "kind", "time", "until", "count", "detail"]
 _SECONDS = [f"{share}_s" for share in SHARES]
 _SUMS = dict.fromkeys([*_SECONDS, "load_s", "load_known_s"], "sum")
 _COMBINED = _SUMS | dict.fromkeys(("ber", "effective_ber", "peak_load"), "max")
+_MOST_UNREDUCED_ROWS = 250_000
 
 
 def events(reader: Reader) -> pd.DataFrame:
-    stored = _whole(reader.frames("events"))
+    return _with_gaps(reader, _held(reader.frames("events")))
+
+
+def unwatched(reader: Reader) -> pd.DataFrame:
+    return _with_gaps(reader, _held(_of_watching(reader)))
+
+
+def _with_gaps(reader: Reader, stored: pd.DataFrame) -> pd.DataFrame:
     is_watching = stored["kind"] == WATCHED
     gaps = gaps_between(stored[is_watching], _devices(reader, stored), reader.since, _end(reader))
     gaps = gaps.assign(port="", kind="unwatched", count=gaps["until"] - gaps["time"], detail="")
@@ -25,12 +34,12 @@ def events(reader: Reader) -> pd.DataFrame:
 
 
 def levels(reader: Reader) -> pd.DataFrame:
-    frame = _whole(reader.frames("roll_ups")).sort_values([*_PLACE, "time"], ignore_index=True)
+    frame = _held(reader.frames("roll_ups")).sort_values([*_PLACE, "time"], ignore_index=True)
     return frame[[*_PLACE, "time", "until", *LEVELS, *SHARES]]
 
 
 def watched_s(reader: Reader) -> "pd.Series[float]":
-    stored = _whole(reader.frames("events"))
+    stored = _held(_of_watching(reader))
     devices, end = _devices(reader, stored), _end(reader)
     gaps = gaps_between(stored[stored["kind"] == WATCHED], devices, reader.since, end)
     missed = (gaps["until"] - gaps["time"]).groupby(gaps["device"]).sum().reindex(devices, fill_value=0.0)
@@ -38,16 +47,11 @@ def watched_s(reader: Reader) -> "pd.Series[float]":
 
 
 def totals(reader: Reader) -> pd.DataFrame:
-    combined: list[pd.DataFrame] = []
-    for roll_ups in reader.frames("roll_ups"):
-        combined.append(_combined(_in_seconds(roll_ups, reader)))
-        if sum(map(len, combined[1:])) > 1_000_000:
-            combined = [_combined(_whole(combined))]
-    ports = _combined(_whole(combined)).set_index(_PLACE)
+    ports = _reduced((_in_seconds(each, reader) for each in reader.frames("roll_ups")), _combined).set_index(_PLACE)
     ports["mean_load"] = ports.pop("load_s") / ports.pop("load_known_s")
     ports = ports.rename(columns={"ber": "worst_ber", "effective_ber": "worst_effective_ber"})
 
-    stored = _whole(reader.frames("events"))
+    stored = _reduced(reader.frames("events"), _counted)
     counts = stored[stored["port"] != ""].groupby([*_PLACE, "kind"])["count"].sum().unstack("kind")
     ports = ports.join(counts.reindex(columns=list(KINDS)), how="outer")
     ports = ports.fillna(dict.fromkeys([*KINDS, *_SECONDS], 0.0))
@@ -84,6 +88,33 @@ def _in_seconds(roll_ups: pd.DataFrame, reader: Reader) -> pd.DataFrame:
 
 def _combined(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.groupby(_PLACE, observed=True, sort=False).agg(_COMBINED).astype(np.float64).reset_index()
+
+
+def _counted(events: pd.DataFrame) -> pd.DataFrame:
+    return events.groupby([*_PLACE, "kind"], observed=True, sort=False).agg({"count": "sum"}).reset_index()
+
+
+def _of_watching(reader: Reader) -> Iterator[pd.DataFrame]:
+    return (frame[frame["kind"].isin([WATCHED, "unwatched"])] for frame in reader.frames("events"))
+
+
+def _reduced(frames: Iterable[pd.DataFrame], reduce: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+    """As they are read, so that memory goes by the number of ports and not by the length of the period."""
+    parts: list[pd.DataFrame] = []
+    for frame in frames:
+        parts.append(reduce(frame))
+        if sum(map(len, parts[1:])) > max(len(parts[0]), _MOST_UNREDUCED_ROWS):
+            parts = [reduce(_whole(parts))]
+    return reduce(_whole(parts))
+
+
+def _held(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """For an answer that needs every record at once."""
+    held, records = [], 0
+    for frame in frames:
+        held.append(frame)
+        check_allowance(records := records + len(frame))
+    return _whole(held)
 
 
 def _whole(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

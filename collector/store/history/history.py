@@ -87,6 +87,10 @@ class History:
         """
         return self._ask("events", since, until, devices, None if ports is None else ["", *ports])
 
+    def unwatched(self, since: float, until: float, devices: Devices = None) -> Frame:
+        """Only the events of that kind."""
+        return self._ask("unwatched", since, until, devices, None)
+
     def levels(self, since: float, until: float, devices: Devices = None, ports: Devices = None) -> Frame:
         """The roll-ups that overlap the period: device, port, time, until, and LEVELS and SHARES.
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from collector.model.allowance import check_allowance
 from collector.model.history import TABLES, Records, day_of, joined
 from collector.store.history import journal, parquet
 from collector.store.history.days import SealedDay, count_parts, part_name, part_of, sealed_serials
@@ -16,7 +17,7 @@ from collector.store.history.frames import SOURCES, Names, Stretch, read_journal
 from collector.store.history.recorder import IDLE_AFTER_S
 from collector.store.history.view import View
 
-_ROWS_PER_FRAME = 500_000
+_ROWS_PER_FRAME = 250_000
 _DEVICES_PER_FRAME = 256
 
 
@@ -32,6 +33,7 @@ class Reader:
     def frames(self, table: str) -> Iterator[pd.DataFrame]:
         """At least one. `table` is "events" or "roll_ups"."""
         for frame in self._each(table):
+            check_allowance()
             yield frame[(frame["until"] > self.since) & (frame["time"] <= self.until)]
 
     def _each(self, table: str) -> Iterator[pd.DataFrame]:
@@ -46,6 +48,7 @@ class Reader:
         read: list[pa.Table] = []
         for day in self.view.sealed:
             for path, devices in self._files(day, table) if self._is_wanted(day.day) else ():
+                check_allowance()
                 try:
                     read.append(parquet.read(path, table, devices, self.ports))
                 except parquet.UNREADABLE as error:
