@@ -1,6 +1,7 @@
 """Who may read and write over HTTP, and from which pages."""
 
 import hmac
+import math
 from urllib.parse import urlsplit
 
 from fastapi import Security
@@ -15,6 +16,7 @@ from collector.parsing.secrets import read_secret
 from collector.service.config import Config, HttpSettings
 
 MAX_BODY_BYTES = 8 << 20
+_TOO_LARGE = 413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB"
 _READS = ("GET", "HEAD", "OPTIONS")
 # The page's own files, the runbooks and the probes hold nothing of the fabric.
 _GUARDED = ("/api/", "/metrics", "/demo/")
@@ -74,8 +76,11 @@ class Guard:
             await send(message)
 
         if refusal := self._refusal(scope):
-            challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
-            await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, send_with_headers)
+            await _refuse(*refusal, RequestBody(receive), send_with_headers)
+        elif "transfer-encoding" in Headers(scope=scope):
+            body = RequestBody(receive)
+            refusal = _TOO_LARGE if await body.discard(MAX_BODY_BYTES) else (411, "a body needs a Content-Length")
+            await _refuse(*refusal, body, send_with_headers)
         else:
             await self._app(scope, receive, send_with_headers)
 
@@ -95,8 +100,27 @@ class Guard:
             return 403, "cross-site writes are refused"
         if (writes or scope["path"].startswith(_GUARDED)) and (refusal := self._tokens.refusal(headers, writes)):
             return refusal
-        if "transfer-encoding" in headers:
-            return 411, "a body needs a Content-Length"
-        if int(headers.get("content-length", "0")) > MAX_BODY_BYTES:
-            return 413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB"
-        return None
+        return _TOO_LARGE if int(headers.get("content-length", "0")) > MAX_BODY_BYTES else None
+
+
+class RequestBody:
+    def __init__(self, receive: Receive) -> None:
+        self._receive, self._size, self._has_more = receive, 0, True
+
+    async def discard(self, most_bytes: float = math.inf) -> bool:
+        """Up to its end, or until it proves longer than `most_bytes`. Returns whether it did."""
+        while self._has_more and self._size <= most_bytes:
+            message = await self._receive()
+            self._size, self._has_more = self._size + len(message.get("body", b"")), message.get("more_body", False)
+        return self._size > most_bytes
+
+
+async def _refuse(status: int, detail: str, body: RequestBody, send: Send) -> None:
+    """The reply goes at once, but is ended only after the request. Closing a connection that has unread data resets
+    it, and the client would see that in place of the reason. The server's time limit ends a body that never does.
+    """
+    reply = JSONResponse({"detail": detail}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    await send({"type": "http.response.start", "status": status, "headers": reply.raw_headers})
+    await send({"type": "http.response.body", "body": reply.body, "more_body": True})
+    await body.discard()
+    await send({"type": "http.response.body"})
