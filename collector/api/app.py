@@ -1,17 +1,22 @@
 """The FastAPI app."""
 
+import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.routing import Match
 
 from collector.alerting.ledger import NotSaved
+from collector.api.kept_reports import KeptReports
+from collector.api.long_queries import QueryQueue
 from collector.api.metrics.exposition import Exposition
+from collector.api.parameters import refuse_unused_parameters
 from collector.api.routes import alerts, coverage, history, inventory, jobs, repairs, report, silences, status, web
 from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
@@ -24,9 +29,18 @@ from collector.sources.jobs.sacct import AccountingFailed
 def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's own /docs loads its scripts from a CDN, which many clusters cannot reach.
     # This serves the scripts, and routes/web.py the page.
-    app = FastAPIOffline(None, None, title="Fabricwatch", version=version("fabricwatch"), redirect_slashes=False)
+    app = FastAPIOffline(
+        None,
+        None,
+        title="Fabricwatch",
+        version=version("fabricwatch"),
+        redirect_slashes=False,
+        dependencies=[Depends(refuse_unused_parameters)],
+    )
     tokens = Tokens(service.runtime.config.http)
     app.state.service, app.state.tokens, app.state.exposition = service, tokens, Exposition(service)
+    app.state.query_queues, app.state.kept_reports = defaultdict(QueryQueue), KeptReports()
+    app.state.changing_silences = asyncio.Lock()
     app.add_middleware(Guard, settings=service.runtime.config.http, tokens=tokens)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     app.add_exception_handler(NotSaved, lambda _, error: JSONResponse({"detail": str(error)}, 503))

@@ -26,7 +26,7 @@ _MEANINGS = {
     401: "A token is needed",
     403: "Not allowed",
     404: "No such thing",
-    503: "The change could not be saved, or this diagnoser is on standby",
+    503: "The change could not be saved, too many long queries are waiting, or this diagnoser is on standby",
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     code: {"model": Problem, "description": text} for code, text in _MEANINGS.items()

@@ -86,6 +86,11 @@ def rack_pattern(text: str, lenient: bool = False) -> Pattern:
     return Pattern(text, lenient, _spelled_rack)
 
 
+def is_plain_name(text: str) -> bool:
+    """As a pattern, it would match only itself."""
+    return set(text).isdisjoint("*?[],")
+
+
 def _parse(text: str) -> tuple[list[str], list[str]]:
     """The names that it lists, and a regular expression for each term with a wildcard."""
     if not text.strip(", ") or _NUMBER_HERE in text:

@@ -7,7 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheFabricSide, TheService
+from collector.alerting.silence_choices import silence_choices
+from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
 from collector.api.schemas import Alert, Body, Problem
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State, acknowledgements_of
@@ -25,7 +26,13 @@ class AlertPage(BaseModel):
     next: str | None = Field(description="The `cursor` of the next page; null on the last")
 
 
+class SilenceChoice(BaseModel):
+    label: str
+    matchers: dict[str, str] = Field(description="The fields to give a new silence")
+
+
 class AlertWithSeries(Alert):
+    silence_choices: list[SilenceChoice] = Field(description="Silences that would each hold it back, narrowest first")
     series: dict[str, list[float | None]] = Field(description="`time` in Unix seconds, and signals of the alert's port")
 
 
@@ -71,6 +78,8 @@ async def list_alerts(
     start = None if since is None else parse_moment(since, fabric_side.clock())
     query = AlertQuery(state, kind, severity, device, start, before=before, limit=limit + 1)
     found = await run_in_threadpool(fabric_side.ledger.alerts, query)
+    if not found:
+        await refuse_pattern(fabric_side, device)
     detected_at, last_id = order(found[limit - 1]) if len(found) > limit else (0, None)
     page = await run_in_threadpool(lambda: [presented(service, alert) for alert in found[:limit]])
     return JSONResponse({"alerts": page, "next": last_id and f"{round(detected_at * 1000)}_{last_id}"})
@@ -81,7 +90,8 @@ async def get_alert(service: TheService, fabric_side: TheFabricSide, alert_id: s
     alert = await run_in_threadpool(fabric_side.ledger.alert, alert_id)
     if alert is None:
         raise HTTPException(404, "no such alert")
-    return JSONResponse(presented(service, alert))
+    choices = await run_in_threadpool(silence_choices, alert, fabric_side.ledger.live.silences.aliases)
+    return JSONResponse(presented(service, alert) | {"silence_choices": choices})
 
 
 @router.post("/alerts/{alert_id}/acknowledge", response_model=AlertWithSeries, responses={409: {"model": Problem}})

@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.api.dependencies import Moment, TheFabricSide
+from collector.api.long_queries import long_query
 from collector.api.schemas import Name
 from collector.api.views.port_history import MOST_EVENTS, port_history
 from collector.engine.fabric.cabling import NONE
@@ -63,7 +64,7 @@ class PortHistory(EndHistory):
 
 @router.get("/ports/history", response_model=PortHistory)
 async def get_port_history(
-    fabric_side: TheFabricSide, device: Name, port: Name, since: Moment = None, until: Moment = None
+    request: Request, fabric_side: TheFabricSide, device: Name, port: Name, since: Moment = None, until: Moment = None
 ) -> JSONResponse:
     """What happened at both ends of a port's cable. By default the period ends now, and lasts a day."""
     now, history = fabric_side.clock(), fabric_side.history
@@ -86,4 +87,5 @@ async def get_port_history(
             raise HTTPException(404, "no such port, now or in the history of that period")
         return JSONResponse({"since": rfc3339(start), "until": rfc3339(end), **own, "peer": peer[0] if peer else None})
 
-    return await run_in_threadpool(answer, await fabric_side.look(find_ends))
+    async with long_query(request):
+        return await run_in_threadpool(answer, await fabric_side.look(find_ends))

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.api.dependencies import Moment, TheFabricSide, TheService
+from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Body, Name, Problem, Time
 from collector.api.streaming import streamed_json
-from collector.api.views.impact.paths import paths_of
+from collector.api.views.impact.paths import JobPaths, paths_of
 from collector.api.views.impact.schema import Impact, JudgedJob
 from collector.api.views.nodes import Fitness, judge_node
 from collector.model.alert import rfc3339
@@ -88,6 +89,7 @@ async def set_jobs(fabric_side: TheFabricSide, body: NewJobs) -> None:
 
 @router.get("/impact", response_model=Impact)
 async def get_impact(
+    request: Request,
     service: TheService,
     fabric_side: TheFabricSide,
     job: Annotated[str, Query(description="A job's id. The times default to the job's own")] = "",
@@ -111,14 +113,13 @@ async def get_impact(
     if start > end or not subject.nodes:
         raise InputError("since must be in the past, and before until" if subject.nodes else "there are no nodes")
 
-    paths = await paths_of(fabric_side, subject.nodes)
-
-    def judge() -> dict[str, Any]:
+    def judge(paths: JobPaths) -> dict[str, Any]:
         from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
 
         return impact(fabric_side.history, fabric_side.ledger.alerts, paths, start, end)
 
-    answer = await run_in_threadpool(judge)
+    async with long_query(request):
+        answer = await run_in_threadpool(judge, await paths_of(fabric_side, subject.nodes))
     alerts = [presented(service, alert) for alert in answer["alerts"]]
     return JSONResponse(answer | {"job": _described(subject) if job else None, "alerts": alerts})
 

@@ -4,11 +4,12 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Path, Query
+from fastapi import APIRouter, Header, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from collector.api.dependencies import Moment, TheFabricSide, TheService
+from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
+from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Alert, Body, Ends, Name
 from collector.api.views.fleet import fleet_report
@@ -140,6 +141,8 @@ async def list_repairs(
     else:
         devices = [await fabric_side.look(lambda _: fabric_side.diagnoser.name_of(device))] if device else None
         repairs = await run_in_threadpool(fabric_side.repairs.of, devices, earliest)
+    if not repairs:
+        await refuse_pattern(fabric_side, device)
     matching = [repair for repair in reversed(repairs) if status in (None, repair.status)]
     return {
         "repairs": [_shown(fabric_side, repair) for repair in matching[:limit]],
@@ -170,21 +173,26 @@ async def withdraw_repair(fabric_side: TheFabricSide, repair_id: str) -> None:
 
 
 @router.get("/failures", response_model=FleetReport)
-async def get_fleet_report(service: TheService, fabric_side: TheFabricSide, since: Moment = None) -> Document:
+async def get_fleet_report(
+    request: Request, service: TheService, fabric_side: TheFabricSide, since: Moment = None
+) -> Document:
     """Repeat offenders, and failures by part. The period goes back as far as `retention_days` at most."""
     now = fabric_side.clock()
     earliest = max(now - service.runtime.config.retention_s, parse_moment(since or "0", now))
     if earliest > now:
         raise InputError("since is in the future")
-    return await run_in_threadpool(fleet_report, fabric_side, earliest, now)
+    async with long_query(request):
+        return await run_in_threadpool(fleet_report, fabric_side, earliest, now)
 
 
 @router.get("/modules/{serial:path}", response_model=Module)
 async def get_module(
-    service: TheService, fabric_side: TheFabricSide, serial: Annotated[str, Path(max_length=128)]
+    request: Request, service: TheService, fabric_side: TheFabricSide, serial: Annotated[str, Path(max_length=128)]
 ) -> Document:
     """Where a module has sat, also once it has been pulled, with the evidence for a return."""
-    if not (module := await run_in_threadpool(module_history, fabric_side, serial, fabric_side.clock())):
+    async with long_query(request):
+        module = await run_in_threadpool(module_history, fabric_side, serial, fabric_side.clock())
+    if not module:
         raise HTTPException(404, "no port is known to have had a module with that serial")
     for stay in module["stays"]:
         stay["alerts"] = [presented(service, alert) for alert in stay["alerts"]]

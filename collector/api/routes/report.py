@@ -3,18 +3,18 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from collector.api.dependencies import Moment, TheFabricSide
+from collector.api.long_queries import long_query
 from collector.api.schemas import Ends
-from collector.api.streaming import batches, streamed_json
+from collector.api.streaming import batches, json_pieces, prepared_response
 from collector.api.views.acceptance.criteria import Criteria, Preset
 from collector.api.views.acceptance.document import POLICY, document
 from collector.api.views.acceptance.places import in_walking_order
@@ -30,6 +30,9 @@ router = APIRouter(tags=["fabric"])
 Verdict = Literal["fail", "unknown", "pass"]
 Form = Literal["json", "csv", "html", "worklist", "worklist_csv"]
 _USUAL_PERIOD_S = 7200
+_OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/csv": {}, "text/html": {}, "text/plain": {}}}
+}
 
 
 class Cable(Ends):
@@ -96,46 +99,77 @@ async def _criteria(
     )
 
 
-@router.get(
-    "/report",
-    response_model=Report,
-    responses={200: {"content": {"text/csv": {}, "text/html": {}, "text/plain": {}}}},
-)
+@dataclass(frozen=True, slots=True)
+class _Paper:
+    """How a report is to be written out."""
+
+    verdict: Verdict | None = None
+    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None
+    format: Form = "json"
+    title: Annotated[str, Query(max_length=200, description="Of the HTML document")] = ""
+
+
+@router.get("/report", response_model=Report, responses=_OTHER_FORMATS)
 async def get_report(
+    request: Request,
     fabric_side: TheFabricSide,
     criteria: Annotated[Criteria, Depends(_criteria)],
+    paper: Annotated[_Paper, Depends()],
     since: Moment = None,
     until: Moment = None,
-    verdict: Verdict | None = None,
-    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
-    form: Annotated[Form, Query(alias="format")] = "json",
-    title: Annotated[str, Query(max_length=200, description="Of the HTML document")] = "",
+    keep: Annotated[
+        bool, Query(description="Keep it for `/report/{id}`. The header Fabricwatch-Report has the id")
+    ] = False,
 ) -> Response:
     """Every cable, worst first. One passes only on the evidence of its error or FEC counters.
 
     The period is by default the last 2 hours, or a fifth more than `min_watched`. A `worklist` has the cables that
     fail, in walking order. `html` is the acceptance document, and always has every cable.
     """
-    now = fabric_side.clock()
+    _period(since, until, criteria, fabric_side.clock())  # a mistake is refused without waiting for a turn
+    async with long_query(request):
+        now = fabric_side.clock()
+        start, end = _period(since, until, criteria, now)
+        report = await fabric_side.look(lambda _: CableReport(fabric_side, criteria, start, end, now))
+        await run_in_threadpool(report.judge)
+        response = await run_in_threadpool(_written, report, now, paper)
+    if keep:
+        response.headers["Fabricwatch-Report"] = request.app.state.kept_reports.keep(report, now)
+    return response
+
+
+@router.get("/report/{report_id}", response_model=Report, responses=_OTHER_FORMATS)
+async def get_kept_report(request: Request, report_id: str, paper: Annotated[_Paper, Depends()]) -> Response:
+    """A report that was asked for with `keep`, in any format. Nothing is judged again, so no verdict can differ."""
+    if not (kept := request.app.state.kept_reports.find(report_id)):
+        raise HTTPException(404, "that report is no longer kept; judge the cables again")
+    async with long_query(request):
+        return await run_in_threadpool(_written, kept.report, kept.judged_at, paper)
+
+
+def _period(since: str | None, until: str | None, criteria: Criteria, now: float) -> tuple[float, float]:
     end = now if until is None else min(parse_moment(until, now), now)
     usual_s = max(_USUAL_PERIOD_S, 1.2 * (criteria.min_watched_s or 0))
     start = max(end - usual_s, 0) if since is None else parse_moment(since, now)
     if start >= end:
         raise InputError("since must be in the past" if start >= now else "since must be before until")
-    report = await fabric_side.look(lambda _: CableReport(fabric_side, criteria, start, end, now))
-    await run_in_threadpool(report.judge)
-    if form == "html":
-        pages = await run_in_threadpool(document, report, title, now)
-        response: Response = StreamingResponse(pages, 200, {"Content-Security-Policy": POLICY}, "text/html")
+    return start, end
+
+
+def _written(report: CableReport, judged_at: float, paper: _Paper) -> Response:
+    if paper.format == "html":
+        response = prepared_response(document(report, paper.title, judged_at), "text/html")
+        response.headers["Content-Security-Policy"] = POLICY
     else:
-        response = await run_in_threadpool(_listed, report, form, verdict, limit)
+        response = prepared_response(*_listed(report, paper.format, paper.verdict, paper.limit))
     response.headers["Fabricwatch-Verdict"] = report.verdict
     return response
 
 
-def _listed(report: CableReport, form: Form, verdict: Verdict | None, limit: int | None) -> Response:
+def _listed(report: CableReport, form: Form, verdict: Verdict | None, limit: int | None) -> tuple[Iterator[str], str]:
+    """The text, and its media type."""
     if form == "json":
-        return streamed_json(
+        pieces = json_pieces(
             since=rfc3339(report.since),
             until=rfc3339(report.until),
             verdict=report.verdict,
@@ -145,20 +179,18 @@ def _listed(report: CableReport, form: Form, verdict: Verdict | None, limit: int
             repaired=report.repaired,
             cables=report.cables(verdict, limit),
         )
+        return pieces, "application/json"
     if form == "csv":
-        return _as_csv(COLUMNS, report.cables(verdict, limit))
+        return _csv_pieces(COLUMNS, report.cables(verdict, limit)), "text/csv"
     cables = in_walking_order(report.cables(verdict or "fail", limit))
     if form == "worklist_csv":
-        return _as_csv(WORKLIST_COLUMNS, cables)
-    return StreamingResponse(worklist_text(cables, report.counts, report.since, report.until), media_type="text/plain")
+        return _csv_pieces(WORKLIST_COLUMNS, cables), "text/csv"
+    return worklist_text(cables, report.counts, report.since, report.until), "text/plain"
 
 
-def _as_csv(columns: Sequence[str], cables: Iterable[dict[str, Any]]) -> Response:
-    def pieces() -> Iterator[str]:
-        yield ",".join(columns) + "\r\n"
-        for batch in batches(cables):
-            text = io.StringIO()
-            csv.writer(text).writerows([inert(cable[name]) for name in columns] for cable in batch)
-            yield text.getvalue()
-
-    return StreamingResponse(pieces(), media_type="text/csv")
+def _csv_pieces(columns: Sequence[str], cables: Iterable[dict[str, Any]]) -> Iterator[str]:
+    yield ",".join(columns) + "\r\n"
+    for batch in batches(cables):
+        text = io.StringIO()
+        csv.writer(text).writerows([inert(cable[name]) for name in columns] for cable in batch)
+        yield text.getvalue()

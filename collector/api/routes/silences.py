@@ -4,14 +4,14 @@ import hashlib
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException
+from fastapi import APIRouter, Header, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
 from collector.api.dependencies import TheFabricSide
-from collector.api.schemas import Body, Name, Time
+from collector.api.schemas import Body, Name, Problem, Time
 from collector.api.views.inventory import Inventory
 from collector.api.views.scope import PATTERNS, Scope, is_doubtful
 from collector.engine.detectors.registry import KINDS
@@ -50,6 +50,12 @@ class SavedSilence(Matchers):
     id: str
     starts_at: str
     ends_at: str
+
+
+class EditedSilence(NewSilence):
+    replaces: SavedSilence | None = Field(
+        None, description="The silence as it was read. If it has changed since, the edit is refused"
+    )
 
 
 class SilenceList(BaseModel):
@@ -96,20 +102,31 @@ async def add_silence(
     return await _save(fabric_side, silence_id, body, *_period(body, fabric_side.clock()))
 
 
-@router.put("/silences/{silence_id}", response_model=SavedSilence)
-async def edit_silence(fabric_side: TheFabricSide, silence_id: str, body: NewSilence) -> dict[str, Any]:
+@router.put("/silences/{silence_id}", response_model=SavedSilence, responses={409: {"model": Problem}})
+async def edit_silence(
+    request: Request, fabric_side: TheFabricSide, silence_id: str, body: EditedSilence
+) -> dict[str, Any]:
     """Replaces all its fields. Without `starts_at` it is in force from now on, and `duration` counts from now."""
     await _check(fabric_side, body)
-    silence = _current(fabric_side, silence_id)
-    starts_at, ends_at = _period(body, fabric_side.clock())
-    if body.starts_at is None:
-        starts_at = min(starts_at, silence.starts_at)
-    return await _save(fabric_side, silence_id, body, starts_at, ends_at)
+    async with request.app.state.changing_silences:  # in a cluster, a change shows only once the journal has it
+        silence = _current(fabric_side, silence_id)
+        if body.replaces:
+            _refuse_if_changed(body.replaces.model_dump(), _shown(silence))
+        starts_at, ends_at = _period(body, fabric_side.clock())
+        if body.starts_at is None:
+            starts_at = min(starts_at, silence.starts_at)
+        return await _save(fabric_side, silence_id, body, starts_at, ends_at)
 
 
 @router.delete("/silences/{silence_id}", status_code=204)
-async def end_silence(fabric_side: TheFabricSide, silence_id: str) -> None:
-    await fabric_side.end_silence(_current(fabric_side, silence_id))
+async def end_silence(request: Request, fabric_side: TheFabricSide, silence_id: str) -> None:
+    async with request.app.state.changing_silences:
+        await fabric_side.end_silence(_current(fabric_side, silence_id))
+
+
+def _refuse_if_changed(read: dict[str, Any], current: dict[str, Any]) -> None:
+    if changes := [f"{name} is now {current[name] or 'empty'}" for name in read if read[name] != current[name]]:
+        raise HTTPException(409, f"this silence has changed since it was read ({', '.join(changes)})")
 
 
 def _current(fabric_side: FabricSide, silence_id: str) -> Silence:
