@@ -1,4 +1,4 @@
-"""Cables that are not where the plan has them."""
+"""Cables that are not where the plan has them, and names that the plan has wrong."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,12 +11,16 @@ from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import NEIGHBORS, PLAN
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.graph import HOST, device_place
+from collector.engine.fabric.misspellings import Misspelling
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
+from collector.model.wording import plural, some_of
+from collector.topology.names import natural_order
 
-_MOST_SPELLED_OUT = 6
+PLAN_ERROR = "plan_error"
+_MOST_SPELLED_OUT, _MOST_IN_EVIDENCE = 6, 200
 
 
 class Settings(Tuning):
@@ -26,7 +30,7 @@ class Settings(Tuning):
 class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
-    implies = replace(CABLE_FAULT, blames_parts=False)
+    implies = replace(CABLE_FAULT, blames_parts=False, drains_host=False, good_cable_causes=(PLAN_ERROR,))
     needs = (PLAN, NEIGHBORS)
 
     def __init__(self, settings: Settings) -> None:
@@ -34,6 +38,24 @@ class Miswired(Detector[Settings]):
         self._version, self._tangles = -1, list[list[int]]()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        yield from self._misspelt_plan(scene)
+        yield from self._wrong_cables(scene)
+
+    def _misspelt_plan(self, scene: Scene) -> Iterator[Fault]:
+        """One file is to be edited, so all its slips are one fault. It is placed at devices, as no cable has it."""
+        fabric = scene.fabric
+        nodes = filter(None, (fabric.node(each.meant) for each in fabric.misspellings))
+        if places := [device_place(node.index) for node in dict.fromkeys(nodes)]:
+            places.sort(key=lambda place: place not in self.alerted)
+            # A device whose name only looks like a slip may be about to send its first report.
+            episode = self.episodes.note(
+                PLAN_ERROR, scene.time, float(fabric.interval[fabric.monitored].max(initial=1))
+            )
+            if episode.samples >= 3:
+                account = partial(_plan_account, fabric.misspellings, places)
+                yield Fault(places[0], episode.since, episode.seen_at, False, account, places)
+
+    def _wrong_cables(self, scene: Scene) -> Iterator[Fault]:
         fabric = scene.fabric
         if self._version != fabric.version:
             self._version, self._tangles = fabric.version, _tangles(scene)
@@ -57,6 +79,8 @@ class Miswired(Detector[Settings]):
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         fabric = scene.fabric
+        if place < NONE:
+            return scene.time
         known = fabric.observed[place] != NONE or fabric.planned[place] == NONE or scene.value("admin_up", place) == 0
         return max(scene.sampled_at(end) for end in (place, scene.peer(place)) if end != NONE) if known else None
 
@@ -76,6 +100,30 @@ def _tangles(scene: Scene) -> list[list[int]]:
         key=lambda row: (fabric.role[fabric.owner[row]] != HOST, fabric.endpoint(row)),
     )
     return connected(wrong, lambda row: (row, int(fabric.observed[row]), int(fabric.planned[row])))
+
+
+def _plan_account(misspellings: list[Misspelling], places: list[int]) -> Account:
+    in_order = sorted(misspellings, key=lambda each: (each.is_of_ports, natural_order(each.meant)))
+    changes = [change for each in in_order for change in _changes(each)]
+    (written, meant), first = changes[0], in_order[0]
+    why = f"{first.meant} has no such port" if first.is_of_ports else "nothing in the fabric has that name"
+    summary = f"The plan says {written}, but {why}. It most likely means {meant}."
+    if len(changes) > 1:
+        summary += f" The same goes for {plural(len(changes) - 1, 'other name')}."
+    steps = [f"{written} to {meant}" for written, meant in changes]
+    action = (
+        f"Correct the plan and reload it: change {some_of(steps, _MOST_SPELLED_OUT)}. No cable needs work."
+        " Until then the plan is read as if it had been corrected."
+    )
+    evidence = {"planned": written, "seen": meant, "names": len(steps), "changes": some_of(steps, _MOST_IN_EVIDENCE)}
+    return Account(summary, action, evidence, PLAN_ERROR, affected=places, faulty=places)
+
+
+def _changes(misspelling: Misspelling) -> list[tuple[str, str]]:
+    written, meant, ports = misspelling
+    if misspelling.is_of_ports:
+        return [(f"{written} {port}", f"{meant} {right}") for port, right in ports.items()]
+    return [(written, meant)]
 
 
 def _account(scene: Scene, rows: list[int]) -> Account:

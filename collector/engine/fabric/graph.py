@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from collector.engine.fabric.cabling import NONE, Claim, Ports, resolve_peers
+from collector.engine.fabric.misspellings import Misspelling, as_meant, is_disproved, misspelt_devices, misspelt_ports
 from collector.engine.fabric.placing import Placer
 from collector.engine.fabric.table import Node, PortTable
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
@@ -32,6 +33,8 @@ class Fabric(PortTable):
     def __init__(self) -> None:
         super().__init__()
         self._placer = Placer(self)
+        self._plan = self._plan_as_meant = Topology()
+        self.misspellings: list[Misspelling] = []  # the arrays hold the plan with these put right
         self.version = 0  # rises when rows, peers or roles change
         self._changed = self._roles_due = False
         self.redeclared: dict[str, Node] = {}  # or retired; whoever keeps track of modules takes them out
@@ -54,8 +57,10 @@ class Fabric(PortTable):
         return np.union1d(rows, peers[peers != NONE])
 
     def set_plan(self, topology: Topology) -> None:
-        self._placer.set_plan(topology)
-        self._changed = self._roles_due = True
+        had_misspellings, self._plan, self.misspellings = bool(self.misspellings), topology, []
+        self._place(topology)
+        if had_misspellings:  # or their devices would be out of the plan for a moment
+            self.refresh(thorough=True)
 
     def declare(self, declaration: Declaration) -> Node:
         """The device must have its settled name: two spellings that report would be two nodes."""
@@ -114,9 +119,23 @@ class Fabric(PortTable):
 
     def refresh(self, thorough: bool) -> None:
         """Bring what is derived up to date. Roles and clean-up walk every device, so they wait for `thorough`."""
-        thorough = thorough and self._roles_due
-        if not (self._changed or thorough):
-            return
+        is_tidying, thorough = thorough, thorough and self._roles_due
+        if has_changed := self._changed or thorough:
+            self._derive(thorough)
+        if (has_changed or is_tidying) and any(is_disproved(self, each) for each in self.misspellings):
+            self.set_plan(self._plan)
+        elif has_changed:
+            while found := misspelt_devices(self, thorough) or (misspelt_ports(self) if thorough else []):
+                self.misspellings += found
+                self._place(as_meant(self._plan_as_meant, found))
+                self._derive(thorough)
+
+    def _place(self, plan: Topology) -> None:
+        self._plan_as_meant = plan
+        self._placer.set_plan(plan)
+        self._changed = self._roles_due = True
+
+    def _derive(self, thorough: bool) -> None:
         if thorough or self._placer.renamed:
             self._placer.follow_again()
             self.sweep()
