@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
-from collector.engine.analysis.like_ports import SLOWER, speed_of_like_links
+from collector.engine.analysis.like_adapters import SLOWER
+from collector.engine.analysis.like_ports import LikeLinks
 from collector.engine.analysis.link_faults import counted_loss, ends, link_symptoms
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
@@ -35,6 +36,10 @@ class SpeedMismatch(Detector[Settings]):
     scans = ("speed_gbps",)
     period_s = 5.0
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._like_links = LikeLinks()
+
     def watch(self, samples: Batch) -> Suspects | None:
         if "speed_gbps" not in samples.state and LEARNED + "best_gbps" not in samples.state:
             return None
@@ -59,7 +64,7 @@ class SpeedMismatch(Detector[Settings]):
         expected = np.fmax(fabric.planned_gbps, np.where(fabric.peer == NONE, np.nan, speed[fabric.peer]))
         # A written plan has the last word. A discovered one may have caught the fault.
         is_open = np.isnan(fabric.planned_gbps) | fabric.discovered
-        usual = speed_of_like_links(scene, speed) if is_open.any() else expected
+        usual = self._like_links.expected_speed(scene, speed) if is_open.any() else expected
         chosen = {row for row, finding in scene.findings(self.name).items() if finding.evidence.get("is_chosen")}
         for odd in np.flatnonzero(is_open & ~np.isnan(usual)).tolist():
             both = ends(scene, [odd])

@@ -7,6 +7,7 @@ from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.saved import read_output, read_path
 from collector.sources.hosts.verdict.judge import judge
 from collector.sources.hosts.verdict.wording import as_text
+from tests.fleets import FLEETS
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of, verdicts_of, write
 from tests.sources.hosts.outputs import AOC, IBSTATUS, NDR
 
@@ -30,6 +31,21 @@ def suspects(readings):
 def test_a_link_that_is_slower_or_narrower_than_its_like(rates, expected):
     text = "".join(IBSTATUS.format(adapter=f"mlx5_{n}", rate=rate) for n, rate in enumerate(rates))
     assert suspects(read_output(text, "saved")) == expected
+
+
+@pytest.mark.parametrize("case", FLEETS)
+def test_an_adapter_is_compared_with_the_same_adapter_of_like_hosts(case):
+    hosts, slow = FLEETS[case]
+    adapters = [(host, *each) for host, speeds in enumerate(hosts) for each in enumerate(speeds)]
+    session = "ops@head:~$ pdsh -a ibstatus\n" + "".join(
+        f"gpu{host}: {line}\n"
+        for host, adapter, speed in adapters
+        for line in IBSTATUS.format(adapter=f"mlx5_{adapter}", rate=f"{speed} Gb/sec (4X NDR)").splitlines()
+    )
+    # As the tools of a whole subnet name them.
+    listed = [Reading(f"mlx5_{n}", f"gpu{host}", {"oper_up": 1, "speed_gbps": speed}) for host, n, speed in adapters]
+    for readings in (read_output(session, "saved"), listed):
+        assert [adapters[position][:2] for position in suspects(readings)] == slow
 
 
 def test_an_adapter_of_another_model_is_not_alike(tmp_path):
