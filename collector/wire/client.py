@@ -13,7 +13,7 @@ import grpc
 
 from collector.model.samples import Declaration, Report
 from collector.wire import telemetry_pb2 as pb
-from collector.wire.codec import STREAM_METHOD, encode_declaration, encode_report
+from collector.wire.codec import MAX_MESSAGE_BYTES, STREAM_METHOD, encode_declaration, encode_report
 from collector.wire.probing import Offer, Plan, decode_plan, encode_offer
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def backoff_delays(first_s: float = 0.5, longest_s: float = 10.0) -> Iterator[fl
 class _Held(NamedTuple):
     sequence: int
     declaration: Declaration
-    encoded: bytes
+    encoded: bytes  # empty once it has been given up, so that the sequence keeps no gap
 
 
 class StreamingClient:
@@ -76,7 +76,7 @@ class StreamingClient:
         encoded = pb.StreamRequest(report=encode_report(report, self.sequence)).SerializeToString()
         self._backlog.append(_Held(self.sequence, report.declaration, encoded))
         while len(self._backlog) > max(2, self._backlog_s / report.declaration.interval_s):
-            self.dropped += self._backlog.popleft().sequence > self.acknowledged
+            self._drop_oldest()
         self._more.set()
 
     def offer_probes(self, offer: Offer, follow_plan: Callable[[Plan], None]) -> None:
@@ -122,12 +122,16 @@ class StreamingClient:
             except grpc.aio.AioRpcError as error:
                 # Sending a malformed report again would hold up all that follow it.
                 while error.code() is grpc.StatusCode.INVALID_ARGUMENT and len(self._backlog) > 1:
-                    self.dropped += self._backlog.popleft().sequence > self.acknowledged
+                    self._drop_oldest()
                 return f"{error.code().name}: {error.details()}"
             finally:
                 sender.cancel()
                 await asyncio.gather(sender, return_exceptions=True)
         return "the collector closed the stream"
+
+    def _drop_oldest(self) -> None:
+        held = self._backlog.popleft()
+        self.dropped += bool(held.encoded) and held.sequence > self.acknowledged
 
     def _acknowledge(self, sequence: int) -> None:
         self.acknowledged = max(self.acknowledged, min(sequence, self.sequence))
@@ -146,11 +150,33 @@ class StreamingClient:
                     await call.write(self._stamp() + request.SerializeToString())
                 await self._more.wait()
             held = self._backlog[max(0, sent + 1 - self._backlog[0].sequence)]
+            sent = held.sequence
+            if not held.encoded:
+                continue
             if held.declaration is not declared and held.declaration != declared:
                 declaration = encode_declaration(held.declaration, self._agent_id)
-                await call.write(self._stamp() + pb.StreamRequest(declaration=declaration).SerializeToString())
-            await call.write(self._stamp() + held.encoded)
-            sent, declared = held.sequence, held.declaration
+                message = self._stamp() + pb.StreamRequest(declaration=declaration).SerializeToString()
+                if len(message) > MAX_MESSAGE_BYTES:
+                    return await self._give_up(
+                        call, message, [each.declaration == held.declaration for each in self._backlog]
+                    )
+                await call.write(message)
+            if len(message := self._stamp() + held.encoded) > MAX_MESSAGE_BYTES:
+                limit = MAX_MESSAGE_BYTES - len(self._stamp())
+                return await self._give_up(call, message, [len(each.encoded) > limit for each in self._backlog])
+            await call.write(message)
+            declared = held.declaration
+
+    async def _give_up(self, call: _Call, message: bytes, is_unsendable: list[bool]) -> None:
+        """Reports that are too large would hold up all that follow. One is sent all the same, as the stream's last
+        message, so that the collector's log says why they are missing.
+        """
+        for index, held in enumerate(list(self._backlog)):
+            if is_unsendable[index] and held.encoded:
+                self._backlog[index] = held._replace(encoded=b"")
+                self.dropped += 1
+        await call.write(message)
+        await call.done_writing()
 
     def _stamp(self) -> bytes:
         """Concatenated protobuf messages merge, so a held report needs no encoding to be sent again."""

@@ -2,9 +2,12 @@
 
 import itertools
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from collector.model.samples import Port, Report
 from collector.wire.client import backoff_delays
 from tests.daemon.processes import Agents, DaemonProcess, plain_device, plain_report
 from tests.harness import Clock, Collector
@@ -89,6 +92,23 @@ def test_a_refused_report_does_not_hold_up_those_after_it(tmp_path):
         eventually(lambda: "is NaN" in agents.clients["leaf01"].last_error)
         sample(agents, collector.clock)
         assert examined(collector, 2) == 1
+
+
+@pytest.mark.parametrize("part", ["report", "declaration"])
+def test_an_oversized_message_is_named_at_both_ends_and_costs_no_other_report(tmp_path, caplog, part):
+    with Collector(tmp_path) as collector, Agents([collector.grpc_address], collector.clock) as agents:
+        reports = [plain_report(LEAF, collector.clock() - age) for age in (40, 30, 20, 10, 0)]
+        for index in (1, 2):
+            if part == "report":
+                reports[index] = Report(LEAF, reports[index].time, np.full((1, 600_000), 2**63, np.uint64))
+            else:
+                reports[index] = plain_report(replace(LEAF, ports=(Port("p" * (5 << 20)),)), reports[index].time)
+        agents.submit(reports)
+        error = eventually(lambda: agents.clients["leaf01"].last_error)
+        assert error.startswith("RESOURCE_EXHAUSTED") and "over the limit of 4 MiB" in error
+        assert examined(collector, 5) == 3 and agents.clients["leaf01"].dropped == 2
+        assert collector.service.port_side.grpc.refusals == {"limit": 1}
+    assert [each for each in caplog.messages if each.startswith("refused leaf01") and "4 MiB" in each]
 
 
 def test_the_cause_of_a_refusal_reaches_an_agent_that_is_busy_sending(tmp_path):

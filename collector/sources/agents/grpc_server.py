@@ -32,7 +32,8 @@ _LAST_WRITES_S = 0.2
 _AHEAD_OF_SENDING_S = 60.0
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second daemon binds the same port in silence
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Above our own limit: gRPC refuses a message without telling us, and an agent that is still writing sees INTERNAL.
+    ("grpc.max_receive_message_length", 8 * MAX_MESSAGE_BYTES),
     # The defaults refuse a fleet that reconnects at once.
     ("grpc.server.max_pending_requests", 100_000),
     ("grpc.server.max_pending_requests_hard_limit", 100_000),
@@ -185,6 +186,10 @@ class _Stream:
         self._taken_at = 0.0
 
     def take(self, encoded: bytes, now: float, punctual: bool) -> Report | None:
+        if len(encoded) > MAX_MESSAGE_BYTES:
+            limit = f"{MAX_MESSAGE_BYTES >> 20} MiB ({MAX_MESSAGE_BYTES} bytes)"
+            cause = f"a message of {len(encoded)} bytes is over the limit of {limit}; send fewer ports or columns"
+            raise Refusal(grpc.StatusCode.RESOURCE_EXHAUSTED, "limit", cause)
         request = pb.StreamRequest.FromString(encoded)
         sent_at = decode_time(request.send_time_ns, "send_time_ns")
         offset, seat = self._offset.note(sent_at, now, punctual), self._seat
