@@ -38,7 +38,14 @@ export default function reportView(given) {
   const problem = h("p.problem", { role: "alert" });
   const results = h("div");
   const leaving = new AbortController();
+  const outdated = h(
+    "p.notice",
+    { role: "status", hidden: true },
+    "These choices have not been judged. The result below is of the earlier ones; press Judge cables.",
+  );
+  const downloads = h("fieldset.buttons");
   let started = false;
+  let judging = false;
 
   const inputs = (fields) =>
     Object.entries(fields).map(([name, [label, attributes]]) =>
@@ -46,13 +53,21 @@ export default function reportView(given) {
     );
   const form = h(
     "form.panel",
-    { onsubmit },
+    { onsubmit, oninput: markIfOutdated },
     h("h2", "Cable report", h("span.muted", "A criterion that you fill in overrides the preset's.")),
     h("div.filters", inputs(PERIOD), field("Preset", select("preset", PRESETS, asked.preset)), inputs(TITLE)),
     h("div.filters", inputs(CRITERIA)),
     h("div", h("button.primary", "Judge cables")),
+    outdated,
     problem,
   );
+  const choices = () => JSON.stringify([...new FormData(form)].filter(([name]) => !(name in TITLE)));
+  const judgedChoices = choices();
+
+  function markIfOutdated() {
+    downloads.disabled = choices() !== judgedChoices;
+    outdated.hidden = !(downloads.disabled && downloads.isConnected);
+  }
 
   function onsubmit(event) {
     event.preventDefault();
@@ -73,21 +88,27 @@ export default function reportView(given) {
   }
 
   async function judge() {
+    if (judging) return;
+    judging = true;
     fill(results, h("p.empty", "Judging every cable…"));
     const judged = await attempt(async () => {
-      const reply = await fetchSlow(ROUTE, { ...asked, limit: MOST_LISTED }, leaving.signal);
+      const reply = await fetchSlow(ROUTE, { ...asked, limit: MOST_LISTED, keep: true }, leaving.signal);
       const report = await reply.json();
-      fill(results, summary(report, DOWNLOADS.map(downloadButton)), lists(report));
+      const kept = `${ROUTE}/${reply.headers.get("Fabricwatch-Report")}`;
+      const buttons = DOWNLOADS.map((download) => downloadButton(kept, download));
+      fill(results, summary(report, fill(downloads, buttons)), lists(report));
     });
     if (!judged) fill(results);
+    judging = false;
+    markIfOutdated();
   }
 
   // A link could not send the token, so the file is fetched first.
-  function downloadButton([text, format, name]) {
+  function downloadButton(kept, [text, format, name]) {
     async function onclick() {
       button.disabled = true;
       await attempt(async () => {
-        const reply = await fetchSlow(ROUTE, { ...asked, title: form.elements.title.value, format }, leaving.signal);
+        const reply = await fetchSlow(kept, { title: form.elements.title.value, format }, leaving.signal);
         const href = URL.createObjectURL(await reply.blob());
         h("a", { href, download: name }).click();
         setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -121,7 +142,7 @@ function summary({ verdict, counts, since, until, criteria_in_words: criteria },
   );
   return h(
     "section.panel",
-    h("header", h("h1", RESULTS[verdict][1]), h("div.buttons", downloads)),
+    h("header", h("h1", RESULTS[verdict][1]), downloads),
     h("div.totals", totals, h("span.muted", `${localTime(since)} to ${localTime(until)}`)),
     h("h3", "To pass"),
     h("p", criteria.join(" ")),
