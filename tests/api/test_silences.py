@@ -63,3 +63,15 @@ def test_a_device_is_silenced_by_an_alias_that_is_its_own(fabric):
     by_guid, _ = (post(fabric, device=name).json()["id"] for name in ("0002:C903:00A1:B2C3", "spine1"))
     assert fabric.get("alerts")["alerts"][0]["silenced_by"] == [by_guid]
     assert fabric.get("matches", device="2c90300a1b2c3")["names"] == ["gpu04"]
+
+
+def test_an_edit_that_names_what_it_replaces_cannot_undo_another(fabric):
+    def edit(**body):
+        return fabric.collector.http.put(f"/api/v1/silences/{read['id']}", json={"duration": "1h"} | body)
+
+    read = post(fabric, device="gpu03").json()
+    assert edit(device="gpu[03-04]", replaces=read).status_code == 200
+    late = edit(device="gpu03", comment="firmware", replaces=read)
+    assert late.status_code == 409 and "device is now gpu[03-04]" in late.text
+    assert [each["device"] for each in fabric.get("silences")["silences"]] == ["gpu[03-04]"]
+    assert edit(device="gpu05").json()["device"] == "gpu05"

@@ -84,22 +84,40 @@ export function inWordsOf(form, message) {
   });
 }
 
-/** The form stays open, with the reason, if `submit` fails. Resolves to whether it was submitted. */
+/**
+ * The form stays open, with the reason, if `submit` fails. Resolves to whether it was submitted.
+ * `submit` gets the fields, and a signal of Cancel. What it has sent cannot be called back,
+ * so the dialog stays and says so.
+ */
 export function ask(title, contents, verb, submit) {
   const problem = h("p.problem", { role: "alert" });
   const confirm = h("button.primary", verb);
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  let saving = null;
+  let isDone = false;
   async function onsubmit(event) {
     event.preventDefault();
+    if (saving || isDone) return;
+    const { signal } = (saving = new AbortController());
     confirm.disabled = true;
     try {
-      await submit(Object.fromEntries(new FormData(event.target)));
-      dialog.close("done");
+      await submit(Object.fromEntries(new FormData(event.target)), signal);
+      isDone = true;
+      if (signal.aborted || !dialog.open) sayItWasSaved();
+      else dialog.close();
     } catch (error) {
-      problem.textContent = inWordsOf(form, error.message);
+      if (error === signal.reason) dialog.close();
+      else problem.textContent = inWordsOf(form, error.message);
     }
+    saving = null;
     confirm.disabled = false;
     if (dialog.open && document.activeElement === document.body) confirm.focus();
+  }
+  function sayItWasSaved() {
+    fill(problem, "Too late to cancel: this was saved, and is in effect.");
+    fill(form, h("h2", title), problem, h("div.buttons", fill(cancel, "Close")));
+    if (!dialog.open) dialog.showModal();
+    cancel.focus();
   }
   const oninput = () => fill(problem);
   const form = h("form", { onsubmit, oninput }, h("h2", title), contents, problem, h("div.buttons", cancel, confirm));
@@ -107,9 +125,16 @@ export function ask(title, contents, verb, submit) {
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) =>
+    // Cancel, Escape and leaving the page all end here, and only this event cannot be skipped.
     dialog.addEventListener("close", () => {
+      if (dialog.open) return;
+      if (saving) {
+        saving.abort();
+        fill(problem, "Not cancelled yet: waiting to hear whether this was saved.");
+        return dialog.showModal();
+      }
       dialog.remove();
-      resolve(dialog.returnValue === "done");
+      resolve(isDone);
     }),
   );
 }

@@ -30,10 +30,20 @@ export function recordRepair(ends = []) {
     field("Note", h("input", { name: "note", maxlength: 2000 })),
   ];
   const headers = retryHeaders();
-  ask("Record a repair", contents, "Record", ({ end, ...body }) => {
+  let firstSent;
+  ask("Record a repair", contents, "Record", async ({ end, ...body }) => {
     rememberName(body.by);
     const [device, port] = ends[end] ?? [body.device, body.port];
-    return send("POST", REPAIRS, { ...body, device, port }, headers);
+    const sent = { ...body, device, port };
+    const saved = await send("POST", REPAIRS, sent, headers).catch((error) => {
+      if (!error.status || error.status >= 500) firstSent ??= sent;
+      throw error;
+    });
+    // A retry is answered with the record of the first try, whatever was corrected in between.
+    const isCorrected = (name) => firstSent && firstSent[name] !== sent[name];
+    const isKept = (name) => String(saved[name]).toLowerCase() === firstSent[name].trim().toLowerCase();
+    if (Object.keys(sent).some((name) => isCorrected(name) && sent[name].trim() !== saved[name] && isKept(name)))
+      throw new Error("Your first try was saved, without your later changes. To correct it, withdraw that record.");
   });
 }
 

@@ -3,7 +3,7 @@
 import { kindOptions } from "./alerts.js";
 import { Unreachable, getNow, retryHeaders, send } from "./api.js";
 import { ask, field, fill, h, inWordsOf, select } from "./dom.js";
-import { now, placeName, plural, someOf, words } from "./format.js";
+import { now, plural, someOf, words } from "./format.js";
 import { nameField, rememberName } from "./operator.js";
 
 export const SILENCES = "api/v1/silences";
@@ -20,21 +20,23 @@ const DURATIONS = [
 const TYPING_PAUSE_MS = 300;
 
 export function silenceAlert(alert) {
-  const scopes = {
-    incident: ["This incident", { incident_id: alert.incident_id }],
-    ...(alert.port && {
-      port: [`Anything on ${placeName(alert.device, alert.port)}`, { device: alert.device, port: alert.port }],
-    }),
-    device: [`Anything on ${alert.device}`, { device: alert.device }],
-  };
-  const options = Object.entries(scopes).map(([value, [text]]) => [value, text]);
+  // While the collector is lost, the page may have only the alert list's copy, which has no choices.
+  const choices = alert.silence_choices ?? [{ label: "This incident", matchers: { incident_id: alert.incident_id } }];
+  const nameOf = ({ matchers }) => ["port", "device"].find((name) => name in matchers) ?? "incident";
+  const scopes = Object.fromEntries(choices.map((choice) => [nameOf(choice), choice.matchers]));
+  const options = choices.map((choice) => [nameOf(choice), choice.label]);
   const contents = [
     h("p.muted", "Holds back notifications. Detection goes on."),
     field("What", select("scope", options)),
     commonFields({}),
   ];
   const save = saver({});
-  ask("Silence", contents, "Silence", ({ scope, ...rest }) => save({ ...rest, ...scopes[scope][1] }));
+  ask("Silence", contents, "Silence", async ({ scope, ...rest }) => {
+    const { id } = await save({ ...rest, ...scopes[scope] });
+    const current = await getNow(`api/v1/alerts/${encodeURIComponent(alert.id)}`).catch(() => null);
+    if (scope !== "incident" && current?.state === "firing" && !current.silenced_by.includes(id))
+      throw new Error('Saved, but this alert has spread beyond it. Choose "This incident" and press again to replace it.');
+  });
 }
 
 /** Without `silence`, a new one. */
@@ -57,10 +59,10 @@ export function editSilence(site, silence = {}) {
     commonFields(silence),
   ];
   const save = saver(silence);
-  ask(silence.id ? "Edit silence" : "New silence", contents, silence.id ? "Save" : "Silence", async (form) => {
+  ask(silence.id ? "Edit silence" : "New silence", contents, silence.id ? "Save" : "Silence", async (form, cancelled) => {
     if (!silence.incident_id && ![...Object.keys(PATTERNS), "kind"].some((name) => form[name].trim()))
       throw new Error("Fill in a device, port, rack or kind. A device of * matches everything.");
-    await matches.confirm();
+    await matches.confirm().finally(() => cancelled.throwIfAborted());
     await save({ ...form, incident_id: silence.incident_id ?? "" });
   });
 }
@@ -130,6 +132,7 @@ function localMinute(stamp) {
 
 function saver(silence) {
   const headers = retryHeaders();
+  let wasUnanswered = false;
   function stampOf(name, typed) {
     // A time that was not touched keeps its seconds, and its side of a change of the clocks.
     if (silence[name] && typed === localMinute(silence[name])) return silence[name];
@@ -146,9 +149,14 @@ function saver(silence) {
     const given = Object.entries(fields).map(([name, value]) => [name, value.trim()]);
     const body = Object.fromEntries(given.filter(([, value]) => value));
     try {
-      await (silence.id ? send("PUT", silencePath(silence), body) : send("POST", SILENCES, body, headers));
+      return await (silence.id
+        ? send("PUT", silencePath(silence), { ...body, replaces: silence })
+        : send("POST", SILENCES, body, headers));
     } catch (error) {
       if (error instanceof Unreachable) error.message += " Try again: that makes no second silence.";
+      wasUnanswered ||= error instanceof Unreachable;
+      const outcome = wasUnanswered ? "Your earlier try may have been saved" : "Not saved";
+      if (error.status === 409) error.message = `${outcome}: ${error.message}. Cancel, and edit it as it is now.`;
       throw error;
     }
   };

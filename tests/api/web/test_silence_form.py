@@ -86,3 +86,56 @@ def test_a_silence_takes_any_end_and_can_be_edited_and_errors_use_the_forms_word
     submit(page, "Save", device="gpu[01-02]", ends_at=in_hours(9)[0])
     expect(page.locator("tbody")).to_contain_text("device: gpu[01-02]")
     assert saved(fabric) == [before | {"device": "gpu[01-02]", "ends_at": in_hours(9)[1]}]
+
+
+def test_saving_an_edit_does_not_undo_a_colleagues(page, fabric):
+    submit(page, "Silence", device="gpu01")
+    page.get_by_role("button", name="Edit").click()
+    path = f"/api/v1/silences/{saved(fabric)[0]['id']}"
+    theirs = fabric.collector.http.put(path, json={"device": "gpu[01-04]", "duration": "8h"}).json()
+    submit(page, "Save", comment="firmware")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("device is now gpu[01-04]")
+    assert saved(fabric) == [theirs]
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("tbody")).to_contain_text("device: gpu[01-04]")
+    page.get_by_role("button", name="Edit").click()
+    submit(page, "Save", comment="firmware")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert saved(fabric) == [theirs | {"comment": "firmware"}]
+
+
+def held_back(page, pattern, method):
+    """Requests wait in the list until the test lets them go on."""
+    held = []
+    page.route(pattern, lambda route: held.append(route) if route.request.method == method else route.continue_())
+    return held
+
+
+def test_cancel_before_the_silence_is_sent_saves_nothing(page, fabric):
+    held = held_back(page, "**/api/v1/matches*", "GET")
+    submit(page, "Silence", device="gpu01")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Not cancelled yet")
+    for route in held:
+        route.continue_()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert saved(fabric) == []
+
+
+@pytest.mark.parametrize("leave", ["Cancel", "Escape", "another page"])
+def test_leaving_after_the_silence_was_sent_ends_with_being_told_that_it_was_saved(page, fabric, leave):
+    held = held_back(page, "**/api/v1/silences", "POST")
+    with page.expect_request(lambda request: request.method == "POST"):
+        submit(page, "Silence", device="gpu01")
+    if leave == "Cancel":
+        page.get_by_role("button", name="Cancel").click()
+    elif leave == "Escape":
+        page.keyboard.press("Escape")
+    else:
+        page.evaluate("location.hash = '#/alerts'")
+    expect(page.get_by_role("dialog")).to_contain_text("Not cancelled yet")
+    held[0].continue_()
+    expect(page.get_by_role("dialog")).to_contain_text("Too late to cancel: this was saved")
+    assert len(saved(fabric)) == 1
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
