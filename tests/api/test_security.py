@@ -1,6 +1,9 @@
 import asyncio
 import socket
 import ssl
+import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
 
 import grpc
 import httpx
@@ -95,6 +98,31 @@ def test_an_oversized_unsized_or_deeply_nested_body_is_refused(tmp_path):
         as_json = {"Content-Type": "application/json"}
         assert collector.http.put("/api/v1/jobs", content=iter([b"{}"]), headers=as_json).status_code == 411
         assert collector.http.put("/api/v1/jobs", content=b"[" * 100_000, headers=as_json).status_code == 400
+
+
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize("size", [MAX_BODY_BYTES + 1, 4 * MAX_BODY_BYTES])
+def test_a_client_that_sends_all_of_an_oversized_body_is_told_the_limit(tmp_path, connection, chunked, size):
+    with (
+        Collector(tmp_path) as collector,
+        closing(HTTPConnection(collector.url.partition("//")[2], timeout=30)) as plain,
+    ):
+        body, headers = b" " * size, {"Connection": connection}
+        reply = collector.http.put("/api/v1/jobs", content=iter([body]) if chunked else body, headers=headers)
+        assert reply.status_code == 413 and "8 MiB" in reply.text
+        plain.request("PUT", "/api/v1/jobs", iter([body]) if chunked else body, headers)
+        assert b"8 MiB" in plain.getresponse().read()
+
+
+@pytest.mark.needs("curl")
+@pytest.mark.parametrize("header", ["Expect:", "Expect: 100-continue", "Transfer-Encoding: chunked"])
+def test_curl_is_told_the_limit_of_a_body(tmp_path, header):
+    (body := tmp_path / "body").write_bytes(b" " * 3 * MAX_BODY_BYTES)
+    with Collector(tmp_path / "data") as collector:
+        command = ["curl", "-sS", "--noproxy", "*", "-w", "%{http_code}", "-H", header, "-T", body]
+        result = subprocess.run([*command, f"{collector.url}/api/v1/jobs"], capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stdout) == (0, '{"detail":"the body is over the limit of 8 MiB"}413')
 
 
 @pytest.mark.parametrize(
