@@ -1,8 +1,8 @@
 """Many like faults as one. A `summary` is a template with the fields `device` and `count`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fault import Account, Fault, connected, grouped
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.wording import plural
@@ -21,17 +21,24 @@ def device_wide(scene: Scene, faults: list[Fault], summary: str) -> Iterator[Fau
             yield _folded(scene, group, device_place(node.index), summary.format(device=node.name, count=len(group)))
 
 
-def fabric_wide(scene: Scene, faults: list[Fault], summary: str) -> Iterable[Fault]:
-    """As `device_wide`; and faults on several devices are one too, at the earliest of them."""
-    devices = {int(scene.fabric.owner[fault.place]) for fault in faults}
-    if len(faults) < _MANY_IN_THE_FABRIC or len(devices) == 1:
-        return device_wide(scene, faults, summary)
-    faults = sorted(faults, key=lambda fault: (fault.since, fault.place))
-    return [
-        _folded(
-            scene, faults, faults[0].place, summary.format(device=plural(len(devices), "device"), count=len(faults))
-        )
-    ]
+def network_of(scene: Scene, row: int) -> tuple[str, bool]:
+    """Ports that differ in this exchange no packets: they are in different fabrics, or only one is InfiniBand."""
+    declaration = scene.fabric.node_of(row).declaration
+    return declaration.fabric if declaration else "", scene.value("infiniband", row) == 1
+
+
+def fabric_wide(scene: Scene, faults: list[Fault], summary: str) -> Iterator[Fault]:
+    """As `device_wide`; and faults on several devices of one network are one too, at the earliest of them."""
+    for group in connected(
+        faults, lambda fault: (network_of(scene, fault.place), int(scene.fabric.owner[fault.place]))
+    ):
+        devices = {int(scene.fabric.owner[fault.place]) for fault in group}
+        if len(group) < _MANY_IN_THE_FABRIC or len(devices) == 1:
+            yield from device_wide(scene, group, summary)
+        else:
+            group.sort(key=lambda fault: (fault.since, fault.place))
+            told = summary.format(device=plural(len(devices), "device"), count=len(group))
+            yield _folded(scene, group, group[0].place, told)
 
 
 def _folded(scene: Scene, group: list[Fault], place: int, summary: str) -> Fault:

@@ -1,14 +1,15 @@
 """Probes are lost, and no other fault says where."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, connected, grouped
+from collector.engine.analysis.grouping import network_of
 from collector.engine.analysis.link_faults import can_lose_packets
 from collector.engine.analysis.spread import REVISES
 from collector.engine.analysis.together import common_neighbour
@@ -31,7 +32,17 @@ _MEMORY_S = 150.0
 _SAMPLES = 5  # more than any cause needs to be named
 # A peer loses only its own pair's probes: a quarter as many as the bad port, or half where a rail has three hosts.
 _AS_BAD, _STILL_AS_BAD = 0.65, 0.4
+_PEERS = 4
+# Both ends of a pair count a lost probe, so a bad port's peers lose as many as it does, in all, give or take chance.
+_MOST_OF_PEERS = 1.5
 _CRITICAL_SHARE = 0.5
+
+
+class _Loss(NamedTuple):
+    """One fault's mark on one rail."""
+
+    as_bad: list[int]
+    others: list[int]
 
 
 class Settings(Tuning):
@@ -72,16 +83,38 @@ class ProbeLoss(Detector[Settings]):
             for row, finding in findings.items()
         }
         rows = sorted(weights, key=lambda row: (-weights[row], row))
-        if not rows or not self._is_proven(scene, rows[0], worst := findings[rows[0]]):
-            return
-        as_bad = [row for row in rows if weights[row] >= _AS_BAD * weights[rows[0]]]
-        account = partial(_account, scene, as_bad, rows[len(as_bad) :])
-        critical = _lost_share(worst) >= _CRITICAL_SHARE
-        # Chance decides which of several like ports is the worst, so an alert stays put until another stands out.
-        least = 0 if len(as_bad) > 2 else _STILL_AS_BAD * weights[rows[0]]
-        alerted = (row for row in rows if row in self.alerted and findings[row].evidence["samples"] > 0)
-        place = next((row for row in alerted if weights[row] >= least), rows[0])
-        yield Fault(place, worst.since, worst.seen_at, critical, account, explains={"latency": np.array(as_bad).copy})
+        # Probes keep to their rail, so a loss on one rail explains none on another.
+        rails = grouped(rows, lambda row: (network_of(scene, row), scene.fabric.port_names[row]))
+        losses = [loss for rail in rails for loss in self._losses_on(scene, rail, weights)]
+        for together in connected(losses, partial(_ties, scene, weights)):
+            as_bad = sorted((row for each in together for row in each.as_bad), key=lambda row: (-weights[row], row))
+            others = sorted((row for each in together for row in each.others), key=lambda row: (-weights[row], row))
+            worst, account = findings[as_bad[0]], partial(_account, scene, as_bad, others)
+            if not self._is_proven(scene, as_bad[0], worst):
+                continue
+            # Chance decides which of several like ports is the worst, so an alert stays put until another stands out.
+            least = 0 if len(as_bad) > 2 else _STILL_AS_BAD * weights[as_bad[0]]
+            alerted = (row for row in as_bad + others if row in self.alerted and findings[row].evidence["samples"] > 0)
+            place = next((row for row in alerted if weights[row] >= least), as_bad[0])
+            critical, explains = _lost_share(worst) >= _CRITICAL_SHARE, {"latency": np.array(as_bad).copy}
+            yield Fault(place, worst.since, worst.seen_at, critical, account, explains=explains)
+
+    def _losses_on(self, scene: Scene, rail: list[int], weights: dict[int, float]) -> Iterator[_Loss]:
+        """`rail` has the heaviest loss first."""
+        findings = scene.findings(KIND)
+
+        def holds(row: int) -> bool:
+            """A port that has only been a peer until lately has a weight too, but loses no more."""
+            is_losing = row in self.alerted or findings[row].seen_at >= scene.sampled_at(row)
+            return is_losing and self._is_proven(scene, row, findings[row])
+
+        while rail:
+            as_bad = [row for row in rail if weights[row] >= _AS_BAD * weights[rail[0]]]
+            others = rail[len(as_bad) :]
+            apart = _unexplained(as_bad, others, weights, findings)
+            rail = apart if apart and holds(apart[0]) else []
+            taken = set(rail)
+            yield _Loss(as_bad, [row for row in others if row not in taken])
 
     def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
         """A fault at a host explains the loss that is placed there. One between switches, or a storm, explains any."""
@@ -106,6 +139,29 @@ class ProbeLoss(Detector[Settings]):
         is_lasting = evidence["samples"] >= _SAMPLES and finding.seen_at - finding.since >= tuned("lasting_s")
         is_heavy = evidence["lost"] >= tuned("probes") and _lost_share(finding) >= tuned("share")
         return bool(is_lasting and is_heavy)
+
+
+def _unexplained(
+    as_bad: list[int], others: list[int], weights: dict[int, float], findings: dict[int, Finding]
+) -> list[int]:
+    """Those of `others` that cannot be mere peers of the worst ports: they lose too much, or there are too many."""
+    peers = _PEERS * len(as_bad)
+    if len(as_bad) > 2 or len(others) <= peers:
+        return []
+    is_too_much = sum(weights[row] for row in others) > _MOST_OF_PEERS * sum(weights[row] for row in as_bad)
+    if is_too_much and weights[others[1]] < _AS_BAD * weights[others[0]]:
+        return others[:1] + others[1 + peers :]
+    # By share, since a port that has only just become a peer has little weight yet.
+    shares = [_lost_share(findings[row]) for row in others[: peers + 1]]
+    return others[peers:] if shares[-1] < _AS_BAD * min(shares[:-1]) else []
+
+
+def _ties(scene: Scene, weights: dict[int, float], loss: _Loss) -> Iterator[Hashable]:
+    """One fault shows on several rails if it is in a host, or on a path that many ports share."""
+    yield int(scene.fabric.owner[loss.as_bad[0]])
+    worst, *rest = (weights[row] for row in loss.as_bad + loss.others)
+    if len(rest) > 2 and rest[0] >= _STILL_AS_BAD * worst:
+        yield network_of(scene, loss.as_bad[0])
 
 
 def _rows_of(scene: Scene, fault: Fault) -> Ints:

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.grouping import network_of
 from collector.engine.analysis.link_drops import LinkDrops
 from collector.engine.analysis.link_faults import can_lose_packets
 from collector.engine.analysis.together import common_neighbour
@@ -81,12 +82,13 @@ class Retransmissions(Detector[Settings]):
             for (row, each), seconds in zip(findings.items(), lasting_s, strict=True)
             if self._lasts(each, scene.interval(row), seconds)
         ]
-        if not lasting:
-            return
-        # A job's flows cross the whole fabric, so one lossy place shows on any number of NICs.
-        rows = sorted(lasting, key=lambda row: (-findings[row].evidence["retransmits_per_s"], row))
-        since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
-        yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), list(findings))
+        network = partial(network_of, scene)
+        members = {network(rows[0]): rows for rows in grouped(findings, network)}
+        # A job's flows cross the whole of a network, so one lossy place shows on any number of its NICs.
+        for rows in grouped(lasting, network):
+            rows.sort(key=lambda row: (-findings[row].evidence["retransmits_per_s"], row))
+            since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
+            yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), members[network(rows[0])])
 
     def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
         """Counters do not say which path lost a packet, so a fault that goes on losing any explains every NIC's.

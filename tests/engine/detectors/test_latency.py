@@ -102,3 +102,11 @@ def test_at_long_intervals_a_storm_explains_delay_that_showed_three_samples_befo
     rig.set("gpu3 mlx5_1", rtt_us=200)
     rig.run(360).storm("gpu1 mlx5_0")
     assert rig.run(1200).seen == ["pause_storm gpu1 mlx5_0"]
+
+
+def test_slow_probes_in_two_networks_are_two_alerts():
+    rig = warm(extra={"rtt_us": 5, "infiniband": 0})
+    for host in range(4):
+        for nic in range(2):
+            rig.set(f"gpu{host} mlx5_{nic}", rtt_us=90, infiniband=host // 2)
+    assert sorted(rig.run(300).seen) == ["latency gpu0 mlx5_0", "latency gpu2 mlx5_0"]

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.rig import warm
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
+from tests.rig import at, warm
 
 PEERS = ("gpu0 mlx5_0", "gpu1 mlx5_0", "gpu3 mlx5_0")
 BAD = "gpu2 mlx5_0"
@@ -164,5 +166,59 @@ def test_a_second_port_shares_the_blame_only_if_it_loses_nearly_as_many(lost_per
 def test_an_alert_stays_put_until_another_port_is_far_worse(times_worse, alerts):
     rig = probing(interval=60)
     rig.set(BAD, probes_lost=0.5)
-    rig.run(360).set("gpu1 mlx5_1", probes_lost=0.5 * times_worse)
+    rig.run(360).set(PEERS[1], probes_lost=0.5 * times_worse)
     assert len(rig.run(600).seen) == alerts
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 1])
+def test_a_loss_on_another_rail_is_a_fault_of_its_own(share):
+    rig = probing()
+    drop(rig, 1)
+    for host in range(4):
+        rig.set(f"gpu{host} mlx5_1", probes_lost=share * (3 if host == 1 else 1))
+    assert sorted(rig.run(900).seen) == ["probe_loss gpu1 mlx5_1", f"probe_loss {BAD}"]
+    for alert in rig.alerts.values():
+        assert [each.port for each in alert.affected] == [alert.port] * 3 and alert.state == "firing"
+
+
+def long_rail():
+    links = [Link(at(f"gpu{host} mlx5_0"), at(f"leaf0 swp{host + 1}"), 400) for host in range(12)]
+    devices = [Device("leaf0", Role.LEAF), *(Device(f"gpu{host}", Role.HOST) for host in range(12))]
+    return Topology({each.name: each for each in devices}, links)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_a_second_loss_on_one_rail_that_no_peer_would_have_is_a_fault_of_its_own(share):
+    rig = probing(topology=long_rail())
+    for bad, lost in ((2, 3), (8, 3 * share)):
+        for host in range(bad - 2, bad + 3):
+            rig.set(f"gpu{host} mlx5_0", probes_lost=lost if host == bad else lost / 4)
+    assert sorted(rig.run(600).seen) == [f"probe_loss {BAD}", "probe_loss gpu8 mlx5_0"]
+    for alert in rig.alerts.values():
+        assert [abs(int(each.device[3:]) - int(alert.device[3:])) <= 2 for each in alert.affected] == [True] * 4
+
+
+def test_a_port_that_has_ceased_to_be_a_peer_is_not_blamed():
+    rig = probing(topology=long_rail())
+    for host in range(5):
+        rig.set(f"gpu{host} mlx5_0", probes_lost=3 if host == 2 else 0.75)
+    rig.run(300).set("gpu4 mlx5_0", probes_lost=0)
+    rig.set("gpu5 mlx5_0", probes_lost=0.75)
+    assert rig.run(600).seen == [f"probe_loss {BAD}"]
+
+
+def test_a_host_that_loses_on_every_rail_is_one_alert():
+    rig = probing()
+    for host, nic in np.ndindex(4, 2):
+        rig.set(f"gpu{host} mlx5_{nic}", probes_lost=3 if host == 2 else 1)
+    assert rig.run(300).seen == [f"probe_loss {BAD}"]
+
+
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_random_loss_on_a_path_that_the_rails_share_stays_one_alert(seed):
+    rig, random = probing(), np.random.default_rng(seed)
+    for _ in range(60):
+        for host, nic in np.ndindex(4, 2):
+            rig.bump(f"gpu{host} mlx5_{nic}", probes_lost=random.binomial(30, 0.04))
+        rig.run(10)
+    assert (rig.only.kind, rig.only.resolved_at) == ("probe_loss", None)

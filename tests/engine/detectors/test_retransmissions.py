@@ -141,3 +141,14 @@ def test_each_return_of_a_link_that_flaps_slowly_explains_them():
         rig.run(480).bump("leaf0 swp1", both=True, link_downs=1)
     lose(rig, NICS[:1])
     assert rig.run(720).seen == ["link_flapping gpu0 mlx5_0"]
+
+
+def test_nics_of_two_networks_are_two_alerts():
+    rig = warm(extra=COUNTERS | {"infiniband": 0})
+    others = [f"gpu{host} mlx5_1" for host in range(4)]
+    for nic in others:
+        rig.set(nic, infiniband=1)
+    lose(rig)
+    lose(rig, others)
+    assert sorted(rig.run(300).seen) == ["retransmissions gpu0 mlx5_0", "retransmissions gpu0 mlx5_1"]
+    assert all({each.port for each in alert.affected} == {alert.port} for alert in rig.alerts.values())
