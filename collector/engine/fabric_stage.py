@@ -182,8 +182,8 @@ class FabricStage:
         return True
 
     def _scene_of(self, findings: dict[str, dict[int, Finding]], now: float) -> Scene:
-        fabric, timeline = self.fabric, self.timeline
-        return Scene(fabric, timeline, self._averages, self._selection, findings, self.silence, self._time, now)
+        parts = self.fabric, self.timeline, self.progress, self._averages, self._selection
+        return Scene(*parts, findings, self.silence, self._time, now)
 
     def _without_exempt_findings(self, scene: Scene) -> Scene:
         """For the kinds that count their ports, as in "six ports of leaf01 discard packets"."""

@@ -10,6 +10,9 @@ import numpy as np
 
 FORGET_SILENT_AFTER_S = 86_400.0
 FORGET_PORT_AFTER_S = 3600.0  # a port that has stopped giving values stays declared this long, as unknown
+# An agent keeps its acknowledged reports this long, and sends them again. A restarted collector finds in them how long
+# each fault had lasted, so this is longer than any that spans several ports must last by default.
+RESENT_S = 180.0
 
 
 def overdue_after(interval_s: Any) -> Any:

@@ -98,16 +98,20 @@ class Tally(NamedTuple):
     kinds: Ints  # positions in COUNTED
     ports: Ints  # columns of the summary
     counts: Floats
+    # By device: the span crosses a restart of the port stage, so only these rises are known of it.
+    is_resumed: Bools
 
     @classmethod
-    def of(cls, spans_s: Floats, rises: Floats) -> "Tally":
+    def of(cls, spans_s: Floats, rises: Floats, is_resumed: Bools | None = None) -> "Tally":
         """`rises` is COUNTED x ports."""
         kinds, ports = np.nonzero(rises > 0)
-        return cls(spans_s, kinds, ports, rises[kinds, ports])
+        is_resumed = np.zeros(len(spans_s), bool) if is_resumed is None else is_resumed
+        return cls(spans_s, kinds, ports, rises[kinds, ports], is_resumed)
 
     def only(self, devices: Bools, ports: Bools) -> "Tally":
         kept = ports[self.ports]
-        return Tally(self.spans_s[devices], self.kinds[kept], ports.cumsum()[self.ports[kept]] - 1, self.counts[kept])
+        columns = ports.cumsum()[self.ports[kept]] - 1
+        return Tally(self.spans_s[devices], self.kinds[kept], columns, self.counts[kept], self.is_resumed[devices])
 
 
 class Finding(NamedTuple):

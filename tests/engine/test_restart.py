@@ -133,3 +133,35 @@ def test_a_link_that_stays_down_is_not_given_time_to_train_at_every_restart():
         site.run(10).collector.checkpoint()
         site.restart()
     assert site.seen == ["link_down gpu0 firing"]
+
+
+@pytest.mark.parametrize("resends", [True, False])
+def test_a_short_fault_at_one_port_is_timed_through_a_restart(resends):
+    site = Site(extra={"rtt_us": 8.0})
+    site.rig.set("gpu2 mlx5_0", rtt_us=500.0)
+    began_at = site.rig.now
+    site.run(40).collector.checkpoint()
+    if not resends:
+        site.collector.backlogs.clear()
+    site.restart().run(10).collector.checkpoint()
+    site.restart().run(20).rig.heal()
+    assert site.run(400).seen == ["latency gpu2 resolved"]
+    assert (site.collector.alerts[0].started_at, site.collector.alerts[0].detected_at) == (began_at, began_at + 60)
+
+
+def test_a_streak_that_a_sample_ends_after_a_restart_does_not_add_to_the_next():
+    site = Site(extra={"rtt_us": 8.0})
+    for _ in range(3):
+        site.rig.set("gpu2 mlx5_0", rtt_us=500.0)
+        site.run(40).collector.checkpoint()
+        site.collector.backlogs.clear()
+        site.restart().rig.heal()
+        site.run(70)
+    assert site.seen == []
+
+
+def test_retransmissions_that_go_on_through_a_restart_are_not_learned_as_usual():
+    site = Site(extra={"packet_seq_errors": 0})
+    site.rig.set("gpu2 mlx5_0", packet_seq_errors=50)
+    site.run(200).collector.checkpoint()
+    assert site.restart().run(600).seen == ["retransmissions gpu2 firing"]

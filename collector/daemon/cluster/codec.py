@@ -61,6 +61,7 @@ class Header(BaseModel):
     # The first release neither sends nor reads these two.
     spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] | None = None
     rises: dict[str, Rises] = {}
+    resumed: list[NonNegativeInt] = []  # positions in `devices`
 
 
 class Message(NamedTuple):
@@ -97,6 +98,8 @@ def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]]
     header |= {"signals": signals, "devices": devices, "findings": update.findings}
     if update.tally and signals:
         header |= {"spans_s": update.tally.spans_s.tolist(), "rises": _rises(update.tally)}
+        if resumed := np.flatnonzero(update.tally.is_resumed).tolist():
+            header["resumed"] = resumed
     text = json.dumps(header, separators=(",", ":")).encode()
     # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.
     planes = np.ascontiguousarray(update.summary[: len(signals)], "<f4").reshape(-1, 1).view(np.uint8).T
@@ -159,4 +162,4 @@ def _tally(header: Header, ports: int) -> Tally | None:
             if len(found.ports) != len(found.counts) or max(found.ports, default=-1) >= ports:
                 raise ValueError("it has a rise at no port")
             rises[kind, found.ports] = found.counts
-    return Tally.of(np.array(header.spans_s), rises)
+    return Tally.of(np.array(header.spans_s), rises, np.isin(np.arange(len(header.devices)), header.resumed))

@@ -17,6 +17,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import RETRANSMITS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import KEPT
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Floats, Ints
 from collector.model.updates import Finding
@@ -29,6 +30,7 @@ _SAMPLES = 5  # more than any cause needs to be named
 _USUAL_OVER_S = 3600.0
 _LOADED = 0.05
 _SAMPLES_TO_LEARN = 3
+_USUAL, _USUAL_SAMPLES = f"{KEPT}{KIND}.usual", f"{KEPT}{KIND}.samples"
 
 
 class Settings(Tuning):
@@ -118,14 +120,14 @@ def _usual_rate(samples: Batch, rate: Floats, floor: Floats, factor: Floats) -> 
     """What the port's past predicts at its present load; NaN until it has carried traffic for a few samples."""
     load = np.fmax(samples["tx_utilization"], samples["rx_utilization"])
     load = np.where(np.isnan(load), 1, load)
-    before = samples.recall(f"{KIND}.usual", np.float32)
-    count = np.nan_to_num(samples.recall(f"{KIND}.learned", np.float32))
+    before = samples.recall(_USUAL)
+    count = np.nan_to_num(samples.recall(_USUAL_SAMPLES))
     usual = np.where(count >= _SAMPLES_TO_LEARN, before * np.maximum(load, _LOADED), np.nan)
     learns = (load >= _LOADED) & (rate >= 0) & ~(rate >= np.maximum(floor, factor * usual))
     weight = np.clip(samples.elapsed / _USUAL_OVER_S, 1 / (count + 1), 1)
     moved = np.nan_to_num(before) + weight * (rate / load - np.nan_to_num(before))
-    samples.remember(f"{KIND}.usual", np.where(learns, moved, before), np.float32)
-    samples.remember(f"{KIND}.learned", count + learns, np.float32)
+    samples.remember(_USUAL, np.where(learns, moved, before))
+    samples.remember(_USUAL_SAMPLES, np.where(learns, count + 1, samples.recall(_USUAL_SAMPLES)))
     return np.asarray(usual)
 
 

@@ -1,6 +1,7 @@
 """How far the diagnosis has come, so that samples which come again after a restart raise nothing new.
 
-Each device resends from its own checkpoint, so a replay shows only a part of the fabric. It may hold a storm's
+Each device resends from a little before its own checkpoint. The detectors go through those samples again, and so learn
+how long each fault had lasted. Alerts do not: a replay starts with only a part of the fabric, and may hold a storm's
 victims and not its root. Whatever those samples warranted was raised when the picture was whole.
 """
 
@@ -12,6 +13,7 @@ import numpy as np
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
 from collector.model.arrays import Floats
+from collector.model.lateness import overdue_after
 from collector.model.slots import grown
 
 _MOST_BEHIND = 1000
@@ -53,8 +55,16 @@ class Progress:
 
     def is_replay(self, place: int, seen_at: float) -> bool:
         """An earlier process diagnosed both this sign, and the present sample of its device."""
-        device = self._fabric.owner[place] if place > NONE else device_place(place)
+        device = self._device_at(place)
         return bool(max(seen_at, self._fabric.time[device]) <= self._by_device()[device])
+
+    def was_judged(self, place: int, seen_at: float) -> bool:
+        """An earlier process had this sign for long enough to hear from the other devices, and so to alert on it."""
+        device = self._device_at(place)
+        return bool(seen_at + overdue_after(self._fabric.interval[device]) <= self._by_device()[device])
+
+    def _device_at(self, place: int) -> int:
+        return int(self._fabric.owner[place]) if place > NONE else device_place(place)
 
     def _by_device(self) -> Floats:
         self._restored = grown(self._restored, len(self._fabric.time), -math.inf)

@@ -10,6 +10,7 @@ import numpy as np
 from collector.engine.fabric.averages import Averages
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
+from collector.engine.fabric.progress import Progress
 from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
 from collector.engine.tuning import Traits
@@ -25,6 +26,7 @@ class Scene:
         self,
         fabric: Fabric,
         timeline: Timeline,
+        progress: Progress,
         averages: Averages,
         selection: Selection,
         findings: dict[str, dict[int, Finding]],
@@ -34,6 +36,7 @@ class Scene:
     ) -> None:
         self.fabric = fabric
         self.timeline = timeline
+        self.progress = progress
         self.selection = selection
         self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
         self.now = now

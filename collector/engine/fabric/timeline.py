@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Bools, Floats, Ints
-from collector.model.lateness import SilenceLimit, overdue_after
+from collector.model.lateness import RESENT_S, SilenceLimit, overdue_after
 from collector.model.slots import Slots, grown
 from collector.model.updates import Update
 
@@ -74,7 +74,8 @@ class Timeline:
     def expect(self, device: str, interval_s: float, last_sample_at: float, source: str) -> None:
         """A device known from before this process started."""
         index = self._index(device)
-        self._heard_at[index] = self._newest[index] = last_sample_at
+        # Its agent resends from that much earlier, and the first to reconnect must not be diagnosed ahead of the rest.
+        self._heard_at[index], self._newest[index] = last_sample_at, last_sample_at - RESENT_S
         self._interval[index], self._source[index] = interval_s, self._source_code(source)
         self._listened_s[index] = self.sources[source].listened_s if source in self.sources else 0.0
         self._resuming = True

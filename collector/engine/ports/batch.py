@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from collector.engine.ports.signal_names import declared
-from collector.engine.ports.state import PortState
+from collector.engine.ports.state import STREAK, STREAK_PARTS, PortState
 from collector.engine.selectors import Names
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
@@ -153,6 +153,8 @@ class Batch:
 
     def streak(self, name: str, hit: Bools, miss: Bools) -> Streak:
         """A sample that is neither a hit nor a miss says nothing, and leaves the streak as it is."""
+        if f"{STREAK}{name}.seen_at" in self.state:
+            self._resume_streak(name, hit, miss)
         is_hit = np.count_nonzero(hit)
         if not is_hit and f"{name}.samples" not in self.state:
             return self.no_streak
@@ -164,16 +166,29 @@ class Batch:
         if np.count_nonzero(begins := hit & ~running):
             since = np.where(begins, self.time - np.minimum(self.elapsed, self.interval), since)
             self.remember(f"{name}.since", since)
+            self.state.streaks.add(name)
         seen_at = np.where(hit, self.time, seen_at)
         samples = np.where(hit, np.fmax(samples, 0) + 1, np.where(miss, 0, samples))
         self.remember(f"{name}.samples", samples, np.float32)
         self.remember(f"{name}.seen_at", seen_at)
         return Streak(samples, since, seen_at)
 
+    def _resume_streak(self, name: str, hit: Bools, miss: Bools) -> None:
+        """A checkpoint's streak waits for the first sample that is later than it, and says something."""
+        is_later = self.time > self.recall(f"{STREAK}{name}.seen_at")
+        if not np.count_nonzero(is_later):
+            return
+        for part, dtype in zip(STREAK_PARTS, (np.float32, np.float64, np.float64), strict=True):
+            saved, rows = self.state.column(f"{STREAK}{name}.{part}"), self.rows[is_later & hit]
+            self.state.column(f"{name}.{part}", dtype)[rows] = saved[rows]
+            saved[self.rows[is_later & (hit | miss)]] = np.nan
+        self.state.streaks.add(name)
+
     def episode(self, name: str, hit: Bools, longest_break_s: Any) -> Streak:
         """A streak that only a break of that length ends."""
-        if f"{name}.samples" in self.state:
-            self.streak(name, np.zeros_like(hit), self.time - self.recall(f"{name}.seen_at") > longest_break_s)
+        seen_at = [self.recall(each) for each in (f"{name}.seen_at", f"{STREAK}{name}.seen_at") if each in self.state]
+        if seen_at:
+            self.streak(name, np.zeros_like(hit), self.time - reduce(np.fmax, seen_at) > longest_break_s)
         return self.streak(name, hit, np.zeros_like(hit))
 
     def event_times(self, name: str, events: Any, depth: int) -> Floats:

@@ -13,6 +13,9 @@ _FASTEST_LINK_GBPS = 1600.0
 # Timestamps are seldom the instant of reading, so a true rise can look faster than the line.
 _SLACK, _SLACK_S = 1.25, 2.0
 _DOUBT_READS = 3
+_UNREAD = np.uint64(2**64 - 1)
+_EXACT_BELOW = 2**53  # as a float
+_LONGEST_SPAN_S = 20 * 86_400.0  # that two stamps can tell
 
 
 class Rises(NamedTuple):
@@ -55,6 +58,7 @@ class CounterBank:
         # Milliseconds modulo 2^32; 0 is "never read". One column serves until some port's counters are read apart.
         self._stamps = np.zeros((0, 1), np.uint32)
         self._doubts: dict[int, _Doubt] = {}
+        self._has_resumed = False  # so the next batch has cells with a stamp and no reading
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -63,6 +67,7 @@ class CounterBank:
         slots = self._slots.take(count)
         self._values = grown(self._values, self._slots.capacity, 0)
         self._stamps = grown(self._stamps, self._slots.capacity, 0)
+        self._values[slots] = _UNREAD
         return slots
 
     def remove(self, slots: Ints) -> None:
@@ -74,6 +79,25 @@ class CounterBank:
         self._stamps[slots] = 0
         for slot in slots.tolist() if self._doubts else ():
             self._doubts.pop(slot, None)
+
+    def event_readings(self, slots: Ints) -> Floats:
+        """The layout's events x ports. NaN where there is no reading, or it may yet prove to be a bad one."""
+        values = self._values.take(slots, axis=0)[:, list(self.layout.events.values())].T
+        readings = np.where(values < _EXACT_BELOW, values, np.nan)
+        if self._doubts:
+            readings[:, np.isin(slots, list(self._doubts))] = np.nan
+        return readings
+
+    def restore(self, slots: Ints, counter: str, readings: Floats) -> None:
+        """They are no base until `resume` is called."""
+        if (index := self.layout.counters.get(counter)) is not None:
+            known = ~np.isnan(readings)
+            self._values[slots[known], index] = readings[known]
+
+    def resume(self, slots: Ints, time: float, elapsed_s: float) -> None:
+        """Have the next `advance` compare its readings, of that `time`, with the restored ones."""
+        self._stamps[slots] = _stamps_of(np.array([time - min(elapsed_s, _LONGEST_SPAN_S)]))
+        self._has_resumed = True
 
     def inherit(self, slots: Ints, other: "CounterBank", old_slots: Ints) -> None:
         """Take over the readings of ports whose device has declared anew."""
@@ -111,9 +135,11 @@ class CounterBank:
         `least_spans_s` is NaN for a cell that repeats an old reading, and afterwards the time since that reading.
         """
         layout, before, then = self.layout, self._values.take(slots, axis=0), self._stamps.take(slots, axis=0)
+        if self._has_resumed:
+            then, self._has_resumed = np.where(before == _UNREAD, np.uint32(0), then), False
         if (then == then[:, :1]).all():
             then = then[:, :1]  # most ports are read whole, and all that follows from time is then one column wide
-        now = np.maximum(np.rint(times * 1000).astype(np.int64).astype(np.uint32), np.uint32(1))
+        now = _stamps_of(times)
         seconds = _seconds_between(then, now)
         # A reading from a day back is no late sample: the clock was set, or the stamp has wrapped.
         first = (then == 0) | (seconds < -86_400)
@@ -175,6 +201,10 @@ class CounterBank:
         if odd.any():
             self._tally["reset" if (odd & (step.values < step.before)).any() else "impossible_rise"] += 1
             self._doubts[slot] = _Doubt(odd.copy(), step.before.copy(), step.then.copy(), _DOUBT_READS)
+
+
+def _stamps_of(times: Floats) -> Ints:
+    return np.maximum(np.rint(times * 1000).astype(np.int64).astype(np.uint32), np.uint32(1))
 
 
 def _seconds_between(then: Ints, now: Ints) -> Floats:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.engine.ports.counters import CounterBank
+from collector.engine.ports.kept import by_device, kept_columns
 from collector.engine.ports.layout import Layout
-from collector.engine.ports.merging import Merger
-from collector.engine.ports.state import KEPT, LEARNED, PortState
+from collector.engine.ports.merging import MERGED, Merger
+from collector.engine.ports.state import COUNTER, KEPT, LEARNED, PortState
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import Domain
@@ -33,11 +34,13 @@ class Reporter:
     heard_at: float = -np.inf
     clock_offset: float = 0.0
     restarted: bool = False
+    has_saved_counters: bool = False  # from its checkpoint, and it has yet to report
+    is_replaying: bool = False  # its last report was older than its checkpoint
 
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    """What must outlive the process, by port name and column name."""
+    """What must outlive the process, by port name and column name. A column that it lacks is known for no port."""
 
     declaration: Declaration
     time: float
@@ -119,16 +122,23 @@ class DeviceTable:
             self._leave_bank(reporter)
 
     def checkpoints(self, devices: list[str]) -> list[Checkpoint]:
-        reporters = [self.reporters[name] for name in devices if name in self.reporters]
-        if not reporters:
-            return []
-        names, rows = tuple(self._state.names(KEPT)), np.concatenate([each.rows for each in reporters])
-        values = np.array([self._state.column(name)[rows] for name in names]).reshape(len(names), len(rows))
-        parts = np.split(values, np.cumsum([len(each.rows) for each in reporters])[:-1], axis=1)
-        return [
-            Checkpoint(each.declaration, each.time, names, part, each.clock_offset)
-            for each, part in zip(reporters, parts, strict=True)
-        ]
+        by_bank: dict[CounterBank, list[Reporter]] = {}
+        for name in filter(self.reporters.__contains__, devices):
+            by_bank.setdefault(self.reporters[name].bank, []).append(self.reporters[name])
+        checkpoints = []
+        for bank, reporters in by_bank.items():
+            columns = kept_columns(self._state, np.concatenate([each.rows for each in reporters]))
+            counts = [len(each.rows) for each in reporters]
+            readings = bank.event_readings(np.concatenate([each.slots for each in reporters]))
+            # Amid a replay they are older than the checkpoint. Of several sources, another may give the next reading.
+            unfit = [each.is_replaying or each.declaration.source == MERGED for each in reporters]
+            readings[:, np.repeat(unfit, counts)] = np.nan
+            columns |= {COUNTER + name: values for name, values in zip(bank.layout.events, readings, strict=True)}
+            checkpoints += [
+                Checkpoint(each.declaration, each.time, names, values, each.clock_offset)
+                for each, (names, values) in zip(reporters, by_device(columns, counts), strict=True)
+            ]
+        return checkpoints
 
     def restore(self, checkpoint: Checkpoint) -> Reporter:
         """Of two checkpoints that spell one device differently, the later one stands."""
@@ -139,8 +149,14 @@ class DeviceTable:
         reporter = self.declare(declaration)
         reporter.time, reporter.clock_offset, reporter.restarted = checkpoint.time, checkpoint.clock_offset, False
         self.merger.expect(declaration, checkpoint.time)
+        if known:
+            self._state.clear(reporter.rows, KEPT)
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
-            self._state.column(name)[reporter.rows] = values
+            if name.startswith(COUNTER):
+                reporter.bank.restore(reporter.slots, name.removeprefix(COUNTER), values)
+                reporter.has_saved_counters = True
+            else:
+                self._state.column(name)[reporter.rows] = values
         self._classify(reporter)  # the plan may have changed since
         return reporter
 
@@ -156,7 +172,8 @@ class DeviceTable:
         new.rows[now] = old.rows[before]
         self._state.remove(old.rows[list(positions.values())])
         new.device_time, new.time, new.heard_at = old.device_time, old.time, old.heard_at
-        new.clock_offset = old.clock_offset
+        new.clock_offset, new.is_replaying = old.clock_offset, old.is_replaying
+        new.has_saved_counters = old.has_saved_counters and new.declaration.source == old.declaration.source
         new.restarted = old.restarted or new.declaration.boot_id != old.declaration.boot_id
         if not new.restarted:
             new.bank.inherit(new.slots[now], old.bank, old.slots[before])

@@ -1,10 +1,17 @@
 """Where each value sits in the matrices of devices that declare the same columns."""
 
+import re
+
 import numpy as np
 
 from collector.model.catalogue import CATALOGUE, FEC_BINS, is_counter
 from collector.model.samples import Column
 
+# Counters of the events that history keeps exactly. A checkpoint has these, and no counter of traffic or of noise.
+_EVENTS = re.compile(
+    r"link_(downs|transitions)|(crc|symbol|effective|packet_seq)_errors|fec_uncorrectable_codewords|nvlink_recoveries"
+    r"|(rx|tx|lossless)_discards(_p\d)?|ack_timeouts|retransmissions"
+)
 _NEVER = 2**64 - 1
 # The most that a counter of each unit can rise in a second: per Gb/s of link speed, and regardless of it.
 _FASTEST = {
@@ -25,6 +32,7 @@ class Layout:
         counters = [column for column in columns if is_counter(column.name)]
         self.counter_indexes = np.array([columns.index(column) for column in counters], np.intp)
         self.counters = {column.name: index for index, column in enumerate(counters)}
+        self.events = {name: index for name, index in self.counters.items() if _EVENTS.fullmatch(name)}
         self.others = {column.name: index for index, column in enumerate(columns) if not is_counter(column.name)}
         self.fastest_rise = np.array([_FASTEST[CATALOGUE[column.name].unit] for column in counters]).T
         self.wrap_mask = np.array(

@@ -9,6 +9,7 @@ from collector.engine.ports.state import KEPT
 from collector.model.arrays import Bools, Floats
 
 TRAINING_S = 60.0
+FLAPS_COUNTED_AT = "flaps_counted_at"
 _LONG_AGO_S = 1e6
 _OF_STATE = ("admin_up", "oper_up", "link_downs", "link_transitions")
 _OF_TRAFFIC = (
@@ -85,7 +86,7 @@ def _count_flaps(samples: Batch, went_down: np.ndarray) -> np.ndarray:
         samples.latest("odd_transition", transitions % 2, np.float32)
         flaps = np.fmax(flaps, transitions // 2)
     # The very first reading may have been a stray zero, with nothing before it to show that.
-    flaps = np.where(np.isnan(samples.recall("flaps_counted_at")), np.minimum(flaps, 1), flaps)
-    counted_at = samples.latest("flaps_counted_at", np.where(np.isnan(flaps), np.nan, samples.time))
+    flaps = np.where(np.isnan(samples.recall(FLAPS_COUNTED_AT)), np.minimum(flaps, 1), flaps)
+    counted_at = samples.latest(FLAPS_COUNTED_AT, np.where(np.isnan(flaps), np.nan, samples.time))
     has_counter = samples.time - counted_at <= 3 * samples.interval
     return np.where(has_counter, flaps, went_down)

@@ -13,7 +13,8 @@ from collector.engine.ports.baselines import learn_baselines
 from collector.engine.ports.batch import NAMED, Batch, Suspects
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.devices import DeviceTable, Reporter
-from collector.engine.ports.link_state import follow_link_state
+from collector.engine.ports.kept import already_counted
+from collector.engine.ports.link_state import FLAPS_COUNTED_AT, follow_link_state
 from collector.engine.ports.margin import judge_margin
 from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import Reading, Repeats, least_spans
@@ -114,14 +115,20 @@ class PortStage:
         before = np.array([reporter.time for reporter in reporters])
         intervals = np.array([reporter.declaration.interval_s for reporter in reporters])
         times = np.array([each.report.time + each.report.clock_offset for each in readings])
-        is_new = times > before
+        # A sample that comes again has moved a little, as its clock's offset has been estimated anew.
+        is_new = times > before + np.array([reporter.is_replaying for reporter in reporters]) * intervals / 2
         elapsed = np.where(np.isfinite(before) & is_new, times - before, intervals)
         # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
         restarted = np.array([reporter.restarted for reporter in reporters]) | (
             elapsed > DEFAULT_SILENCE.silent_after(intervals) + intervals / 2
         )
-        for reporter, time in zip(reporters, times.tolist(), strict=True):
-            reporter.time, reporter.restarted = max(time, reporter.time), False
+        is_resumed = np.array([reporter.has_saved_counters for reporter in reporters])
+        for reading, time, is_later in zip(readings, times.tolist(), is_new.tolist(), strict=True):
+            reporter = reading.reporter
+            if reporter.has_saved_counters:
+                self._resume(reading, time)
+            is_older = not is_later and time < reporter.time - reporter.declaration.interval_s / 2
+            reporter.time, reporter.restarted, reporter.is_replaying = max(time, reporter.time), False, is_older
         rows = np.concatenate([reporter.rows for reporter in reporters])
         samples = Batch(self.state, rows, times.repeat(counts), elapsed.repeat(counts), intervals.repeat(counts))
         samples.declarations = declarations = [reporter.declaration for reporter in reporters]
@@ -129,7 +136,7 @@ class PortStage:
             samples.stands_for_s = np.maximum(samples.stands_for_s, np.repeat(stands_for_s, counts))
         self.tally["port_samples"] += len(rows)
 
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), already_counted(self.state, rows[~is_new.repeat(counts)]):
             self._read(samples, by_bank)
             follow_link_state(samples, restarted.repeat(counts))
             # What a checkpoint already covers is sent again after a crash, and must not count twice.
@@ -139,9 +146,15 @@ class PortStage:
             judge_margin(samples)
             estimate_pauses(samples)
             summary = summarize(samples)
-            tally = tally_rises(samples, counts.tolist(), is_new) if for_history else None
+            tally = tally_rises(samples, counts.tolist(), is_new, is_resumed) if for_history else None
             findings = self._watch(samples, reporters, counts.cumsum() - counts)
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
+
+    def _resume(self, reading: Reading, time: float) -> None:
+        """A device's first report after a restart. Unless it resends what we missed, its counters must tell."""
+        reporter = reading.reporter
+        reporter.has_saved_counters = False
+        self.state.column(FLAPS_COUNTED_AT)[reporter.rows] = reporter.time
 
     def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
         by_bank: dict[CounterBank, _Due] = {}

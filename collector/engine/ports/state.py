@@ -9,6 +9,9 @@ from collector.model.slots import Slots, grown
 
 KEPT = "kept."  # columns with this prefix are checkpointed, so their names are a stored format
 LEARNED = KEPT + "learned."  # and these belong to the plugged module
+STREAK = KEPT + "streak."  # and these are streaks from before a restart, until a sample goes on with them or ends them
+COUNTER = KEPT + "counter."  # in a checkpoint only: the last reading of a counter of events
+STREAK_PARTS = ("samples", "since", "seen_at")
 
 
 class PortState:
@@ -18,6 +21,7 @@ class PortState:
         self._slots = Slots()
         self._columns: dict[str, Floats] = {}
         self.given: set[str] = set()  # the signals that some batch has had
+        self.streaks: set[str] = set()
         self.derived: dict[Any, tuple[Any, Any]] = {}  # by function, its last inputs and its result
 
     def __len__(self) -> int:

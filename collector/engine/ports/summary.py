@@ -11,6 +11,7 @@ from collector.model.arrays import Bools, Floats
 from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Tally
 
 LATEST = "summary.latest"
+READ_AT = "summary.read_at"
 TOTALS = (
     "fec_corrected_codewords",
     "fec_uncorrectable_codewords",
@@ -64,15 +65,14 @@ def _carry_over(samples: Batch, summary: Floats, before: Floats) -> None:
         samples.state.column("summary.aging", np.float16)[rows] = carried[:, ports].any(axis=0)
 
 
-def tally_rises(samples: Batch, counts: list[int], is_new: Bools) -> Tally:
+def tally_rises(samples: Batch, counts: list[int], is_new: Bools, is_resumed: Bools) -> Tally:
     """By device: `counts` are its ports, and `is_new` is False where a checkpoint already covers the sample."""
-    # A checkpoint has a device's time but not its counters, so the first sample after a restart is only a base.
     spans_s = np.zeros(len(counts))
     has_ports, starts = np.array(counts) > 0, np.cumsum([0, *counts[:-1]])
-    by_port = samples.time - samples.recall("summary.read_at")
+    by_port = samples.time - samples.recall(READ_AT)
     spans_s[has_ports] = np.maximum.reduceat(np.fmax(by_port, 0), starts[has_ports])
     # Where a clock's offset has fallen, the sample's rises have no time to go to. A new base makes that a gap.
-    samples.remember("summary.read_at", np.where(by_port <= 0, np.nan, samples.time))
+    samples.remember(READ_AT, np.where(by_port <= 0, np.nan, samples.time))
 
     losses = {name: samples[name] for name in LOSSES}
     # A link that retries sends such a codeword again, and loses nothing by it.
@@ -84,4 +84,4 @@ def tally_rises(samples: Batch, counts: list[int], is_new: Bools) -> Tally:
         "discards": samples["discards"],
         "retransmissions": reduce(np.fmax, (samples[name] for name in RETRANSMISSIONS)),
     }
-    return Tally.of(spans_s * is_new, np.stack([rises[kind] for kind in COUNTED]))
+    return Tally.of(spans_s * is_new, np.stack([rises[kind] for kind in COUNTED]), is_resumed)
