@@ -17,7 +17,14 @@ from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import BER
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports import fec
+from collector.engine.limits import (
+    LOWEST_SUSPECT_BER,
+    SUSPECT_BER,
+    SUSPECT_FRAME_LOSS,
+    UNDER_OWN_PAST_DB,
+    Limit,
+    fec_limit,
+)
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import limits_of
 from collector.engine.ports.latch import Sign, latch
@@ -40,7 +47,6 @@ _C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
 _DIMMED_DB = 2.0
 _LIGHT_BAND_DB = 0.5  # light counts as low until it is this far over its limit
 _EFFECTIVE_MEMORY_S = 600.0
-_FRAME_BITS = 512
 _SIGNALS_OF = {
     "tail": ("predicted_flr",),
     "effective": ("effective_ber",),
@@ -53,11 +59,11 @@ class Settings(Tuning):
     factor: float = Field(30, gt=1)
     min_ber: float = Field(1e-8, gt=0, lt=1)
     suspect_ber: float = Field(3e-6, gt=0, lt=1)
-    level_ber: float = Field(fec.SUSPECT_BER, gt=0, lt=1)
+    level_ber: float = Field(SUSPECT_BER, gt=0, lt=1)
     horizon_s: float = Field(86_400, gt=0)
-    predicted_flr: float = Field(1e-16, gt=0, lt=1)
+    predicted_flr: float = Field(SUSPECT_FRAME_LOSS, gt=0, lt=1)
     lasting_s: float = Field(60, ge=0)
-    low_power_db: float = Field(3, gt=0)
+    low_power_db: float = Field(UNDER_OWN_PAST_DB, gt=0)
 
 
 class LinkDegrading(Detector[Settings]):
@@ -75,12 +81,12 @@ class LinkDegrading(Detector[Settings]):
     def watch(self, samples: Batch) -> Suspects | None:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits, lasting_s = limits_of(samples), tuned("lasting_s")
-        scale = limits.raw.suspect / fec.SUSPECT_BER
+        scale = limits.raw.suspect / SUSPECT_BER
         cool_ber = ber / _heat_factor(samples) if "warmer_c" in samples else ber
-        floor = np.minimum(tuned("suspect_ber"), fec.LOWEST_SUSPECT_BER)
+        floor = np.minimum(tuned("suspect_ber"), LOWEST_SUSPECT_BER)
         suspect = cool_ber / np.maximum(tuned("suspect_ber") * scale, floor)
         slope, fit = fit_trend(samples, samples["log_ber"])
-        decades_left = np.log10(samples.derive(fec.ber_limit, "fec") / ber)
+        decades_left = np.log10(samples.derive(fec_limit, "fec") / ber)
         seconds_left = np.where((slope > 0) & (fit >= _TREND_FIT), decades_left / slope, np.nan)
 
         least, usual = (
@@ -93,9 +99,7 @@ class LinkDegrading(Detector[Settings]):
         poor = samples.streak("link_degrading.poor", suspect >= 1, suspect < 0.5)
         level = np.maximum(tuned("level_ber"), tuned("suspect_ber")) * scale
         high = samples.streak("link_degrading.level", ber >= level, ber < level / 2)
-        # On a link that retries, the tail matters only as far as the effective BER that it predicts.
-        most_flr = np.where(limits.retries, limits.effective.bad * _FRAME_BITS, tuned("predicted_flr"))
-        tail = thin_margin(samples, "link_degrading.tail", most_flr)
+        tail = thin_margin(samples, "link_degrading.tail", limits.suspect_frame_loss(tuned("predicted_flr")))
         has_changed = changed.lasts(5, lasting_s) & (worse >= 1)
         is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
         signs = {
@@ -183,7 +187,7 @@ def _heat_factor(samples: Batch) -> Floats:
     return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
 
 
-def _effective_errors(samples: Batch, limit: fec.Limit, lasting_s: Any) -> dict[str, Sign]:
+def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[str, Sign]:
     """They come a codeword at a time, so many samples of a poor link have none."""
     if "effective_ber" not in samples:
         return {}

@@ -13,6 +13,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import TEMPERATURE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
+from collector.engine.limits import HOT_MODULE_C, hottest_c
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
@@ -25,7 +26,7 @@ _HEAT_SYMPTOMS = ("bad_link", "link_degrading")
 
 
 class Settings(Tuning):
-    limit_c: float = 70.0
+    limit_c: float = HOT_MODULE_C
 
 
 class Overheating(Detector[Settings]):
@@ -39,8 +40,8 @@ class Overheating(Detector[Settings]):
     def watch(self, samples: Batch) -> Suspects | None:
         if not samples.ever_had("module_temp_c"):
             return None
-        own_limit, temp = samples["module_temp_high_c"], samples["module_temp_c"]
-        limit = np.where(own_limit > 0, own_limit, self.settings.value("limit_c", samples.traits))
+        temp = samples["module_temp_c"]
+        limit = hottest_c(samples["module_temp_high_c"], self.settings.value("limit_c", samples.traits))
         hot = samples.streak("overheating.hot", temp >= limit, temp < limit - 2)
         rise = samples["temp_rise_c"]
         warming = samples.streak("overheating.warming", rise >= _WARMED_C, rise < _WARMED_C - 1)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from collector.engine.limits import SUSPECT_BER
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
-from collector.engine.ports.fec import SUSPECT_BER
 from collector.engine.ports.state import LEARNED
 from collector.model.arrays import Bools, Floats
 from collector.model.samples import MAX_INTERVAL_S

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from collector.engine.limits import LinkLimits, link_limits, link_retries
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
 from collector.engine.ports.since_clear import errors_since, recent_ber
 from collector.model.arrays import Bools
+from collector.model.catalogue import Fec
 
 # Counts of errors that cost frames, with their words.
 LOSSES = {
@@ -18,18 +20,20 @@ LOSSES = {
 }
 
 
-def limits_of(samples: Batch) -> fec.BerLimits:
-    return samples.derive(fec.ber_limits, "fec", "speed_gbps", "lanes", "medium", "link_retry", "infiniband")
+def limits_of(samples: Batch) -> LinkLimits:
+    return samples.derive(link_limits, "fec", "speed_gbps", "lanes", "medium", "link_retry", "infiniband")
 
 
 def retries_of(samples: Batch) -> Bools:
     if "link_retry" not in samples and "infiniband" not in samples:
         return np.zeros(len(samples.rows), bool)
-    return samples.derive(fec.link_retries, "link_retry", "infiniband", "speed_gbps", "lanes")
+    return samples.derive(link_retries, "link_retry", "infiniband", "speed_gbps", "lanes")
 
 
 def settle_error_ratios(samples: Batch, unsettled: Bools) -> None:
     """Counters go before gauges. Errors while a link is `unsettled` say nothing of its quality."""
+    if "correction_rate" in samples:
+        _believe_corrections(samples, unsettled)
     line_rate = samples.derive(fec.line_rate, "speed_gbps", "fec")
     samples["bit_rate"] = first_known(samples["bit_rate"], line_rate) if "bit_rate" in samples else line_rate
     if "symbol_ber" in samples or "effective_ber" in samples or "effective_errors" in samples:
@@ -46,6 +50,13 @@ def settle_error_ratios(samples: Batch, unsettled: Bools) -> None:
             samples[name] = np.where(unsettled, np.nan, samples[name])
     if "histogram" in samples:
         samples["histogram"][unsettled] = np.nan
+
+
+def _believe_corrections(samples: Batch, unsettled: Bools) -> None:
+    """A port that corrects errors has FEC until it trains again, whatever its speed implies or its settings say."""
+    seen = np.where(unsettled, 0, np.where(samples["correction_rate"] > 0, 1, np.nan))
+    corrects = (samples.latest("corrects", seen, np.float32) == 1) & (samples["fec"] == Fec.NONE)
+    samples["fec"] = np.where(corrects, samples.derive(fec.code_that_corrects, "speed_gbps", "lanes"), samples["fec"])
 
 
 def _count_lost_bits(samples: Batch) -> None:

@@ -1,73 +1,16 @@
 """Reed-Solomon FEC arithmetic, on arrays or single numbers. NaN in gives NaN out."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from collector.engine.limits import BAD_BER as BAD_BER
 from collector.model.arrays import Bools, Floats
-from collector.model.catalogue import Fec, Medium
+from collector.model.catalogue import Fec
 
 SYMBOL_BITS = 10
-RS544_BER_LIMIT, RS528_BER_LIMIT = 2.4e-4, 5e-5
-# RS(272,258) and RS(271,257) lose the same share of codewords here as RS(528,514) does at its limit.
-_LOW_LATENCY_BER_LIMIT = 9.7e-5
-# Raw BERs of RS544; other codes scale with their own limit.
-BAD_BER, SUSPECT_BER = 3e-5, 1e-5
-# Every code has decades of margin here. A vendor's tighter limit tests a new cable, and shows no fault of one in use.
-LOWEST_SUSPECT_BER = 2e-6
 # With fewer codewords the slope of a tail is mostly chance; with plenty, lower bins would only add bias.
 _FEWEST_IN_TAIL, _PLENTY_IN_TAIL = 12, 200
-
-
-class Limit(NamedTuple):
-    """A BER at or over `suspect` deserves a look, and one at or over `bad` a repair."""
-
-    suspect: Floats
-    bad: Floats
-
-
-class BerLimits(NamedTuple):
-    raw: Limit  # before FEC
-    effective: Limit  # after FEC
-    symbol: Limit  # after FEC and link retry
-    retries: Bools  # effective errors are sent again, so they cost margin and no frames
-
-
-def ber_limits(
-    code: Any,
-    speed_gbps: Any = np.nan,
-    lanes: Any = np.nan,
-    medium: Any = np.nan,
-    link_retry: Any = np.nan,
-    infiniband: Any = np.nan,
-) -> BerLimits:
-    """The arguments are the catalogue's values of these names; NaN is "not known".
-
-    Ethernet's limits follow from its code and from the BER that IEEE 802.3 allows after FEC. InfiniBand's are those
-    of NVIDIA's field table, which warns at half of each. Where that differs by chip, the looser figure is taken.
-    """
-    is_infiniband, speed = np.asarray(infiniband) == 1, np.asarray(speed_gbps)
-    lane_gbps = speed / np.where(np.asarray(lanes) > 0, lanes, 4)
-    ndr = ~(lane_gbps < 100)
-    retries = link_retries(link_retry, infiniband, speed, lanes)
-
-    copper = (np.asarray(medium) == Medium.COPPER) | (np.asarray(medium) == Medium.ACTIVE_COPPER)
-    held_tighter = (lane_gbps < 50) | (ndr & copper)  # NVIDIA allows these 1e-6 or less
-    nvidia = np.where(held_tighter, 2 * LOWEST_SUSPECT_BER, 1e-5)
-    scale = ber_limit(code) / RS544_BER_LIMIT
-    raw = Limit(
-        np.where(is_infiniband, nvidia / 2, SUSPECT_BER * scale), np.where(is_infiniband, nvidia, BAD_BER * scale)
-    )
-    allowed = np.where(is_infiniband | (speed >= 200), 1e-13, 1e-12)
-    effective, symbol = np.where(retries & ndr, 1e-11, allowed), np.where(retries & ndr, 1e-14, allowed)
-    return BerLimits(raw, Limit(effective / 2, effective), Limit(symbol / 2, symbol), retries)
-
-
-def link_retries(link_retry: Any, infiniband: Any, speed_gbps: Any, lanes: Any) -> Bools:
-    """Where a port does not say, InfiniBand at 100G a lane or more is taken to have link retry."""
-    ndr = (np.asarray(infiniband) == 1) & (speed_gbps / np.where(np.asarray(lanes) > 0, lanes, 4) >= 100)
-    return np.asarray(np.where(np.isnan(link_retry), ndr, np.asarray(link_retry) == 1))
 
 
 def implied_code(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
@@ -79,6 +22,12 @@ def implied_code(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
     return np.where((speed < 200) & (lane_gbps < 50), slow, Fec.RS544).astype(np.float32)
 
 
+def code_that_corrects(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
+    """For a port that counts corrections where no code was expected: the usual one, or else the weakest known."""
+    usual = implied_code(speed_gbps, lanes)
+    return np.where(usual == Fec.NONE, Fec.RS528, usual).astype(np.float32)
+
+
 def line_rate(speed_gbps: Any, code: Any) -> Floats:
     """Bits per second on the wire, parity included. RS(271,257) serves both NRZ and, from 200G, PAM4."""
     speed = np.asarray(speed_gbps, np.float64)
@@ -86,12 +35,8 @@ def line_rate(speed_gbps: Any, code: Any) -> Floats:
     return np.asarray(speed * np.where(pam4, 1.0625e9, 1.03125e9))
 
 
-def _is_low_latency(code: Any) -> Bools:
-    return np.asarray((code == Fec.RS272) | (code == Fec.RS271))
-
-
 def _mends_seven(code: Any) -> Bools:
-    return np.asarray((code == Fec.RS528) | _is_low_latency(code))
+    return np.asarray((code == Fec.RS528) | (code == Fec.RS272) | (code == Fec.RS271))
 
 
 def codeword_bits(code: Any) -> Floats:
@@ -102,26 +47,10 @@ def correctable_symbols(code: Any) -> Floats:
     return np.where(_mends_seven(code), 7.0, 15.0)
 
 
-def ber_limit(code: Any) -> Floats:
-    """The pre-FEC BER past which random errors cost more frames than IEEE 802.3 allows."""
-    long_codes = np.where(code == Fec.RS528, RS528_BER_LIMIT, RS544_BER_LIMIT)
-    return np.where(_is_low_latency(code), _LOW_LATENCY_BER_LIMIT, long_codes)
-
-
 def ber_from_codewords(corrected: Any, bits: Any, code: Any) -> Floats:
     """Undoes the saturation of a count in which a codeword with many errors is still one."""
     size = codeword_bits(code)
     return np.asarray(-np.log1p(-np.minimum(corrected * size / bits, 1 - 1e-6)) / size)
-
-
-def codeword_error_ratio(ber: float, code: Fec) -> float:
-    """The share of codewords lost to independent errors. The tail is summed, as 1 - CDF would round to zero."""
-    symbols, correctable = int(code), int(correctable_symbols(code))
-    bad = -math.expm1(SYMBOL_BITS * math.log1p(-ber))
-    return math.fsum(
-        math.comb(symbols, count) * bad**count * (1 - bad) ** (symbols - count)
-        for count in range(correctable + 1, symbols + 1)
-    )
 
 
 def frame_loss_ratio(codeword_errors: Any, speed_gbps: Any) -> Floats:

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from collector.engine.limits import fec_limit
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Streak
-from collector.model.catalogue import FEC_BINS
+from collector.model.catalogue import FEC_BINS, Fec
 
 WINDOW_S = 90.0
 _REPAIRED_FACTOR = 100
@@ -60,7 +61,9 @@ def highest_bin(samples: Batch, port: int) -> int | None:
 
 def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
-    evidence |= {"ber_limit": samples.derive(fec.ber_limit, "fec")[port], "highest_bin": highest_bin(samples, port)}
+    evidence |= {"ber_limit": samples.derive(fec_limit, "fec")[port], "highest_bin": highest_bin(samples, port)}
+    if samples["fec"][port] == Fec.NONE:
+        evidence["fec"] = "none"
     if MEAN_EFFECTIVE_BER in samples.state:
         evidence["effective_ber"] = samples.state.column(MEAN_EFFECTIVE_BER)[samples.rows[port]]
     if "lane_errors" in samples:

@@ -41,6 +41,7 @@ _DERIVED = (
     "timeout_rate",  # ack timeouts per second
     "wait_rate",  # InfiniBand's transmit wait ticks per second
     "bit_rate",  # bits per second on the wire, which a BER is a share of
+    "correction_rate",  # corrections by FEC per second; only where some port seems to have no FEC
     "counted_ber",  # the BER that the FEC counters give; it goes before a reported one
     "counted_effective_ber",  # the same, after FEC
     "lost_bits",  # bit errors that cost frames since the sample before, where no counter gives symbol errors

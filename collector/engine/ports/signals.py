@@ -13,7 +13,7 @@ from collector.engine.ports.flow_control import read_flow_control
 from collector.engine.ports.layout import Layout
 from collector.engine.ports.signal_names import RETRANSMISSIONS, RISES
 from collector.model.arrays import Bools, Cells, Floats, Ints
-from collector.model.catalogue import CATALOGUE, FEC_BINS, LANES, Nature
+from collector.model.catalogue import CATALOGUE, FEC_BINS, LANES, Fec, Nature
 
 # Counters whose saturation blinds a detector. A port's `saturated` signal has one bit for each.
 WATCHED_FOR_SATURATION = (
@@ -129,6 +129,9 @@ class RiseReader(Counts):
         estimates: list[Floats] = [rate / bit_rate for rate in errors if rate is not None]
         if (codewords := self.rate("fec_corrected_codewords")) is not None:
             estimates.append(fec.ber_from_codewords(codewords, bit_rate, self._code))
+        if np.count_nonzero(self._code == Fec.NONE):
+            # The counts by lane are left out: they are of raw errors, which a link without FEC has too.
+            self.put("correction_rate", highest(codewords, *(rate for rate in errors if rate is not by_lane)))
         if estimates:
             # Best first. A platform that lacks a counter may report it as 0, so a zero yields to the next one.
             best = reduce(lambda better, worse: np.where(better > 0, better, np.fmax(better, worse)), estimates)

@@ -10,6 +10,7 @@ from collector.api.views.acceptance.evidence import Evidence
 from collector.api.views.acceptance.wording import exact_duration
 from collector.api.views.inventory import Inventory
 from collector.engine.fabric.cabling import NONE
+from collector.engine.limits import LOWEST_SUSPECT_BER, link_limits
 from collector.engine.ports import fec
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.wording import plural
@@ -37,7 +38,7 @@ class Checks:
         speed = signals["speed_gbps"]
         code = np.where(np.isnan(signals["fec"]), fec.implied_code(speed, signals["lanes"]), signals["fec"])
         link = {name: signals[name] for name in ("lanes", "medium", "link_retry", "infiniband")}
-        limits = fec.ber_limits(code, speed, **link)
+        limits = link_limits(code, speed, **link)
         self._most_raw = self._limit(criteria.max_ber, limits.raw.bad)
         self._most_effective = self._limit(criteria.max_effective_ber, limits.effective.bad)
         self._counted_s = np.minimum(evidence["up_s"], evidence["errors_watched_s"])
@@ -136,7 +137,7 @@ class Checks:
             yield Objection(np.isnan(self._effective), "{port} reports no BER after FEC.")
         no_speed = np.isnan(self._signals["speed_gbps"])
         if criteria.preset or criteria.max_symbol_ber is not None:
-            in_question = (raw >= fec.LOWEST_SUSPECT_BER) | (self._effective > 0) if criteria.preset else False
+            in_question = (raw >= LOWEST_SUSPECT_BER) | (self._effective > 0) if criteria.preset else False
             yield Objection(
                 no_speed & (in_question | (evidence["errors"] > 0)),
                 "{port} had errors, and reports no speed to judge them by.",

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from collector.engine.limits import Limit, LinkLimits, fec_limit, link_limits
 from collector.engine.ports import fec
 from collector.model.catalogue import CATALOGUE, FEC_BINS, Fec
 from collector.parsing.times import duration
 from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.verdict.findings import LIFETIME, Findings, Verdict, between_readings
 
-_SUSPECT_FRAME_LOSS = 6.2e-11  # IEEE 802.3's budget for a whole link
+_CORRECTIONS = ("fec_corrected_bits", "fec_corrected_symbols", "fec_corrected_codewords")
 _AVERAGES_HIDE = "a lifetime average can hide a new fault or keep an old one"
 
 
@@ -44,7 +45,8 @@ def _codes(reading: Reading) -> tuple[Fec, Fec | None]:
     if any(low > 7 and count for (low, _), count in bins):
         return Fec.RS544, None
     if "speed_gbps" in values:
-        code = Fec(int(fec.implied_code(values["speed_gbps"], values.get("lanes", math.nan))))
+        usual = fec.code_that_corrects if any(map(values.get, _CORRECTIONS)) else fec.implied_code
+        code = Fec(int(usual(values["speed_gbps"], values.get("lanes", math.nan))))
         may_be_pam4 = values["speed_gbps"] == 100 and "lanes" not in values
         return (Fec.RS544, code) if may_be_pam4 else (code, None)
     # Switches list sixteen bins for any code, but a tail that stops well before bin 7 was not cut off there.
@@ -52,27 +54,25 @@ def _codes(reading: Reading) -> tuple[Fec, Fec | None]:
     return Fec.RS544, None if has_long_histogram else Fec.RS528
 
 
-def _limits(reading: Reading, code: Fec) -> fec.BerLimits:
+def _limits(reading: Reading, code: Fec) -> LinkLimits:
     known: dict[str, Any] = {
         name: reading.values.get(name, math.nan)
         for name in ("speed_gbps", "lanes", "medium", "link_retry", "infiniband")
     }
-    return fec.ber_limits(code, **known)
+    return link_limits(code, **known)
 
 
-def _grade(ber: float, limit: fec.Limit) -> Verdict:
+def _grade(ber: float, limit: Limit) -> Verdict:
     # A BER that is printed as 3E-5 has reached a limit that was computed as 3.0000000000000004e-5.
     ber *= 1 + 1e-9
     return Verdict.BAD if ber >= limit.bad else Verdict.SUSPECT if ber >= limit.suspect else Verdict.OK
 
 
 def _raw_ber(reading: Reading, code: Fec) -> Findings:
-    values, limits = reading.values, _limits(reading, code)
-    # Without FEC every raw error reaches the frames.
-    limit = limits.effective if code == Fec.NONE else limits.raw
+    values, limit = reading.values, _limits(reading, code).raw
     against = f"against a limit of {float(limit.bad):.2g}"
     if code != Fec.NONE:
-        against += f" and a FEC limit of {float(fec.ber_limit(code)):g}"
+        against += f" and a FEC limit of {float(fec_limit(code)):g}"
     if (recent := _recent_ber(reading, code)) is not None:
         yield _grade(recent, limit), f"pre-FEC BER was {recent:.2g} {between_readings(reading)}, {against}"
         return
@@ -118,7 +118,7 @@ def _histogram(reading: Reading, code: Fec) -> Findings:
     # Without bin 0 the number of codewords is not known.
     lost = float(fec.extrapolated_losses(counts[None], code)[0]) / counts.sum() if counts[0] else 0.0
     loss = float(fec.frame_loss_ratio(lost, reading.values.get("speed_gbps", 100)))
-    if loss > _SUSPECT_FRAME_LOSS or highest[0] >= correctable - 2:
+    if loss >= _limits(reading, code).suspect_frame_loss() or highest[0] >= correctable - 2:
         yield Verdict.SUSPECT, f"little FEC margin: {worst}; {LIFETIME}"
     else:
         yield Verdict.OK, worst

@@ -1,10 +1,8 @@
 """A module's light and temperature, against its own limits."""
 
+from collector.engine.limits import UNDER_OTHER_LANES_DB, hottest_c
 from collector.sources.hosts.reading import NO_LIGHT_DBM, Reading
 from collector.sources.hosts.verdict.findings import Findings, Verdict, by_lane
-
-_HOT_C = 70.0
-_LANE_GAP_DB = 3.0
 
 
 def check_optics(reading: Reading) -> Findings:
@@ -19,10 +17,10 @@ def check_optics(reading: Reading) -> Findings:
             yield Verdict.BAD, f"no light: {level} is at the module's floor of {NO_LIGHT_DBM:g} dBm"
         elif limit is not None and power < limit:
             yield Verdict.BAD, f"{level} is {power:g} dBm, under the module's own limit of {limit:g} dBm"
-        elif lanes and (gap := max(lanes.values()) - power) >= _LANE_GAP_DB:
+        elif lanes and (gap := max(lanes.values()) - power) >= UNDER_OTHER_LANES_DB:
             yield Verdict.SUSPECT, f"{level} is {power:g} dBm, {gap:.1f} dB under the strongest lane"
         elif limit is not None:
             yield Verdict.OK, f"{level} is {power:g} dBm, {power - limit:.1f} dB above the module's own limit"
-    hottest = values.get("module_temp_high_c", _HOT_C)
+    hottest = float(hottest_c(values.get("module_temp_high_c", 0)))
     if values.get("module_temp_c", -273) >= hottest:
         yield Verdict.BAD, f"the module is at {values['module_temp_c']:g} C; its limit is {hottest:g} C"

@@ -8,13 +8,12 @@ import numpy as np
 
 from collector.engine.analysis.comparison import FEWEST_ALIKE, majority, numbered
 from collector.engine.analysis.like_adapters import compare_adapters, nominal_speeds
+from collector.engine.limits import UNDER_LIKE_PORTS_DB
 from collector.model.catalogue import Role
 from collector.sources.hosts.reading import NO_LIGHT_DBM, Reading
 from collector.sources.hosts.verdict.findings import Findings, Verdict
 from collector.topology.roles import role_from_names
 
-# Fibre lengths and far transmitters make healthy ports differ by a few dB.
-_DIM_DB = 4.0
 _RARE_ONE_IN = 10
 _MOST_COMPARED = 256  # a sample of a larger group says as much, and keeps a whole fabric quick
 
@@ -60,7 +59,7 @@ class Peers:
                 continue
             levels = (other.values.get(name, NO_LIGHT_DBM) for other in group if other is not reading)
             others = [level for level in levels if level > NO_LIGHT_DBM]
-            if others and (gap := median(others) - power) >= _DIM_DB:
+            if others and (gap := median(others) - power) >= UNDER_LIKE_PORTS_DB:
                 yield Verdict.SUSPECT, f"{word} power is {power:g} dBm, {gap:.1f} dB under that of its like ports"
 
     def _compare_rates(self, links: list[Reading]) -> dict[int, tuple[Verdict, str]]:
