@@ -74,12 +74,28 @@ class Acknowledged(BaseModel):
     note: str
 
 
+class FaultStretch(BaseModel):
+    since: datetime
+    until: datetime | None = Field(description="Null until the fault is seen to be gone")
+    severity: Severity
+    places: list[int] = Field(description="The positions in `faulty` of those that had the fault then")
+    affected: int = Field(description="How many of `affected`, from the first, it had reached by then")
+
+
+class Reopening(BaseModel):
+    resolved_at: datetime
+    resolution: str | None
+    reopened_at: datetime
+
+
 class Alert(BaseModel):
     id: str
     incident_id: str = Field(description="It stays the same when a graver kind, or a revised root, takes over")
     superseded_by: str | None = Field(description="The alert that took over")
     kind: str = Field(description="Each has a runbook")
-    severity: Severity = Field(description="Critical while traffic is being lost or stalled, unless the config sets it")
+    severity: Severity = Field(
+        description="Critical while traffic is lost or stalled, unless the config sets it. Once resolved, its worst"
+    )
     state: State
     stale: bool = Field(description="The fault can be neither seen nor ruled out, since its telemetry stopped")
     clearing: bool = Field(False, description="The fault no longer shows, and the alert waits out its hold time")
@@ -91,6 +107,8 @@ class Alert(BaseModel):
     detected_at: datetime = Field(description="The time of the sample that made it fire")
     resolved_at: datetime | None
     resolution: str | None = Field(description="Why the alert ended")
+    stretches: list[FaultStretch] = Field([], description="When its fault held, oldest first")
+    reopenings: list[Reopening] = Field([], description="The last 20 times that it had ended and was reopened")
     cause: str | None = Field(description="The kind's runbook lists its causes")
     summary: str
     action: str = Field(description="The remedy")
@@ -110,6 +128,8 @@ class Alert(BaseModel):
     acknowledged_at: datetime | None
     acknowledged_by: str | None
     acknowledgement_note: str | None
-    acknowledgements: list[Acknowledged] = Field([], description="All of them; the fields above repeat the last")
+    acknowledgements: list[Acknowledged] = Field(
+        [], description="All of them; the fields above repeat the last, until it reopens"
+    )
     silenced_by: list[str]
     runbook_url: str

@@ -46,6 +46,9 @@ def _row(alert: dict[str, Any]) -> tuple[str, ...]:
     marks = {"acknowledged": alert["acknowledged_at"], "silenced": alert["silenced_by"], "stale": alert["stale"]}
     state = ", ".join([alert["severity"], alert["state"], *(mark for mark, holds in marks.items() if holds)])
     lines = [alert["summary"], alert["action"]]
+    if reopenings := alert.get("reopenings"):
+        ended, reopened = (to_the_second(reopenings[-1][name]) for name in ("resolved_at", "reopened_at"))
+        lines.append(f"It had ended at {ended}, and reopened at {reopened}.")
     if alert["state"] == "firing":
         lines += [
             f"{title}: {alert[name]}" for title, name in (("Cost", "cost"), ("To undo", "undo")) if alert.get(name)

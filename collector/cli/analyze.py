@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from collector.cli import analyze_prometheus
@@ -65,7 +66,7 @@ def _run(arguments: argparse.Namespace) -> None:
             steps = analyze_prometheus.read_steps(arguments, config.prometheus, progress)
         else:
             steps = read_steps(arguments.files, naming, progress)
-        alerts = replay(steps, engine)
+        alerts = [replace(alert, severity=alert.worst_severity) for alert in replay(steps, engine)]
     coverage = engine.coverage().to_json()
     if arguments.json:
         print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage})

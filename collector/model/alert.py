@@ -1,12 +1,15 @@
 """An alert, and the JSON in which it is served and stored."""
 
-from dataclasses import dataclass, field, fields
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.samples import Endpoint
+from collector.model.stretches import Severity as Severity
+from collector.model.stretches import Stretch, worst_severity
 
-Severity: TypeAlias = Literal["warning", "critical"]
 State: TypeAlias = Literal["firing", "resolved"]
 
 
@@ -79,6 +82,9 @@ class Alert:
     resolution: str | None = None  # why it ended
     clearing: bool = False  # the fault no longer shows, and the alert waits out its hold time
     acknowledgements: tuple[dict[str, Any], ...] = ()  # each with `at`, `by` and `note`; the latest last
+    stretches: tuple[Stretch, ...] = ()  # oldest first
+    # Each time that it had ended, with `resolved_at`, `resolution` and `reopened_at`; the latest last.
+    reopenings: tuple[dict[str, Any], ...] = ()
 
     @property
     def state(self) -> State:
@@ -92,6 +98,40 @@ class Alert:
     def faulty_ends(self) -> list[Endpoint]:
         """Every place that has had the fault, with the far ends of its cables."""
         return [end for place in self.faulty for end in place.ends]
+
+    @property
+    def worst_severity(self) -> Severity:
+        return worst_severity(self.severity, *(each.severity for each in self.stretches))
+
+    @property
+    def is_holding(self) -> bool:
+        """Its fault has not been seen to be gone."""
+        return bool(self.stretches) and self.stretches[-1].until is None
+
+    def during(self, since: float, until: float) -> "Alert | None":
+        """The fault of that time alone, whatever came before or after. None if it did not hold then.
+
+        `started_at` is the start of the unbroken run that the period first meets. A faulty place is `ongoing` if it
+        had the fault at the end of the last stretch.
+        """
+        met = [at for at, each in enumerate(self.stretches) if each.overlaps(since, until)]
+        if not met:
+            return None
+        first, stretches = met[0], self.stretches[met[0] : met[-1] + 1]
+        while first and self.stretches[first - 1].until == self.stretches[first].since:
+            first -= 1
+        started_at, latest = self.stretches[first].since, set(stretches[-1].places)
+        places = {at: moved for moved, at in enumerate(sorted({at for each in stretches for at in each.places}))}
+        return replace(
+            self,
+            severity=worst_severity(*(each.severity for each in stretches)),
+            started_at=started_at,
+            detected_at=max(self.detected_at, started_at),
+            superseded_by=self.superseded_by if (self.resolved_at or math.inf) <= until else None,
+            faulty=tuple(self.faulty[at]._replace(ongoing=at in latest) for at in places),
+            affected=self.affected[: stretches[-1].affected],
+            stretches=tuple(each._replace(places=tuple(places[at] for at in each.places)) for each in stretches),
+        )
 
     def to_json(self, with_series: bool = False) -> dict[str, Any]:
         document = {
@@ -107,6 +147,16 @@ class Alert:
             "hosts": list(self.hosts),
             "jobs": list(self.jobs),
             "acknowledgements": list(self.acknowledgements),
+            "stretches": [
+                each._asdict()
+                | {
+                    "since": rfc3339(each.since),
+                    "until": each.until and rfc3339(each.until),
+                    "places": list(each.places),
+                }
+                for each in self.stretches
+            ],
+            "reopenings": list(self.reopenings),
         }
 
     @classmethod
@@ -117,7 +167,19 @@ class Alert:
         known["faulty"] = tuple(FaultyPlace(**each) for each in known.get("faulty", ()))
         known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
         known["acknowledgements"] = tuple(acknowledgements_of(document))
+        known["stretches"] = tuple(map(_stretch_from_json, known.get("stretches", ())))
+        known["reopenings"] = tuple(known.get("reopenings", ()))
         return cls(**known)
+
+
+def faults_during(documents: Iterable[dict[str, Any]], since: float, until: float) -> list[Alert]:
+    """What every answer about a period is to be judged on. See `Alert.during`."""
+    return [alert for each in documents if (alert := Alert.from_json(each).during(since, until))]
+
+
+def _stretch_from_json(document: dict[str, Any]) -> Stretch:
+    since, until = unix_seconds(document["since"]), document["until"] and unix_seconds(document["until"])
+    return Stretch(since, until, document["severity"], tuple(document["places"]), document["affected"])
 
 
 def acknowledgements_of(document: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Work that was done on a cable and whether it held, and the stays of modules in their ports."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from collector.model.repair_terms import Action, Status
@@ -41,6 +41,11 @@ class Repair:
     def ends(self) -> list[Endpoint]:
         far = [Endpoint(self.peer_device, self.peer_port)] if self.peer_device and self.peer_port else []
         return [self.end, *far]
+
+    def as_at(self, time: float) -> "Repair":
+        """One that was decided later was still soaking then."""
+        is_later = self.decided_at is not None and self.decided_at > time
+        return replace(self, status="soaking", decided_at=None, reason="") if is_later else self
 
 
 class Stay(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.alert import Alert
 from collector.model.errors import InputError
-from collector.store.upgrades import upgraded_alert
+from collector.store.upgrades import upgraded_alert, with_stretches
 
 VERSION = 1
 Kind: TypeAlias = Literal[
@@ -42,7 +42,7 @@ class Event(NamedTuple):
         if document["version"] > VERSION:
             raise InputError(f"the journal has format {document['version']}, from a newer release; upgrade this one")
         if document["kind"] == "alert":
-            document["data"] = upgraded_alert(document["data"])
+            document["data"] = with_stretches(upgraded_alert(document["data"]))
         return cls(*(document[name] for name in cls._fields))
 
 

@@ -13,7 +13,7 @@ from collector.model.document import Document
 from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
 from collector.store.incidents import INDEX_OF_PORTS, Incidents
-from collector.store.upgrades import upgraded_alert
+from collector.store.upgrades import upgraded_alert, with_stretches
 from collector.topology.names import device_key, same_device
 
 MOST_RESOLVED_ALERTS = 100_000
@@ -47,6 +47,7 @@ _MIGRATIONS = [
         WHERE key IN ('device', 'peer_device') AND value IS NOT NULL
     """,
     INDEX_OF_PORTS,
+    "UPDATE alerts SET document = _with_stretches(document)",
 ]
 _ENDED_SINCE = "(resolved_at IS NULL OR resolved_at >= ?)"
 _ENDED_SINCE_BY_INDEX = """rowid IN (
@@ -63,7 +64,10 @@ _NEAR = """(
 
 @dataclass(frozen=True, slots=True)
 class AlertQuery:
-    """Newest first. `since` and `until` select the alerts whose fault overlaps that time."""
+    """Newest first. `since` and `until` select by an alert's first start and last end.
+
+    Its fault need not have held in between: `faults_during` tells.
+    """
 
     state: str | None = None
     kind: str | None = None
@@ -95,7 +99,7 @@ class RecordStore:
         self.path = directory / "alerts.db"
         if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
             raise damaged(self.path, "it is empty, though this directory has been in use")
-        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
+        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert, _with_stretches))
         self.incidents = Incidents(self._rows)
         self.expiries = 0
 
@@ -197,6 +201,10 @@ def without_series(alert: Document) -> Document:
 
 def _devices(alert: Document) -> set[str]:
     return {name for place in alert["faulty"] for name in (place["device"], place["peer_device"]) if name}
+
+
+def _with_stretches(document: str) -> str:
+    return json.dumps(with_stretches(json.loads(document)))
 
 
 def _upgraded_alert(document: str) -> str:

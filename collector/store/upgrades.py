@@ -14,6 +14,18 @@ def upgraded_alert(alert: Document) -> Document:
     return dict.fromkeys(_FIELDS_OF_FORMAT_2) | alert | {"faulty": faulty}
 
 
+def with_stretches(alert: Document) -> Document:
+    """Up to format 3 an alert did not tell when its fault held, so it counts as having held throughout."""
+    whole = {
+        "since": alert["started_at"],
+        "until": alert["resolved_at"],
+        "severity": alert["severity"],
+        "places": list(range(len(alert["faulty"]))),
+        "affected": len(alert["affected"]),
+    }
+    return {"reopenings": []} | alert | {"stretches": alert.get("stretches") or [whole]}
+
+
 def _with_faulty_places(alert: Document) -> Document:
     """Format 1 did not tell the places that have a fault from its victims, except by their order in `affected`."""
     if "faulty" in alert:

@@ -162,3 +162,18 @@ def test_the_scored_cases_pass():
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert cases
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("ber_afterwards", "state"), [(2e-4, "firing"), (1e-9, "resolved")])
+def test_an_alert_is_listed_with_its_worst_severity(tmp_path, analyze, capsys, ber_afterwards, state):
+    rows = (
+        f"{T0 + time},leaf1,swp1,1,400,{1e-9 if time < 100 else 2e-4 if time < 1200 else ber_afterwards},"
+        f"{100 * min(max(time - 100, 0), 300)}\n"
+        for time in range(0, 2000, 10)
+    )
+    (path := tmp_path / "r.csv").write_text(
+        "time,device,port,oper_up,speed_gbps,pre_fec_ber,crc_errors\n" + "".join(rows)
+    )
+    assert [(alert["state"], alert["severity"]) for alert in analyze(path)] == [(state, "critical")]
+    assert main(["analyze", str(path)]) == 0
+    assert "critical" in capsys.readouterr().out

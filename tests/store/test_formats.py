@@ -11,6 +11,7 @@ from collector.api import schemas
 from collector.model.errors import InputError
 from collector.store.database import Database
 from collector.store.events import Event
+from collector.store.records import RecordStore
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 from tests.support import fabricwatch
@@ -31,7 +32,7 @@ def format_1(tmp_path):
     return restored("format-1", tmp_path)
 
 
-@pytest.mark.parametrize("folder", ["format-2", "format-3"])
+@pytest.mark.parametrize("folder", ["format-2", "format-3", "format-4"])
 def test_a_later_store_opens_with_its_alert_and_what_is_remembered_of_it(tmp_path, folder):
     with Collector(restored(folder, tmp_path), clock=Clock(WRITTEN_AT)) as collector:
         for now in range(int(WRITTEN_AT) + 10, int(WRITTEN_AT) + 600, 10):
@@ -39,6 +40,19 @@ def test_a_later_store_opens_with_its_alert_and_what_is_remembered_of_it(tmp_pat
         [alert] = collector.alerts(device="leaf01")
     assert (alert["id"], alert["state"]) == ("84ef3cd8ae9e0c9f", "resolved")
     assert alert["evidence"]["pre_fec_ber"] == 2e-4
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-2", "format-3"])
+def test_an_alert_from_before_format_4_held_throughout_in_the_store_and_in_a_clusters_journal(tmp_path, folder):
+    with closing(sqlite3.connect(restored(folder, tmp_path) / "alerts.db")) as db:
+        written = {key: json.loads(document) for key, document in db.execute("SELECT id, document FROM alerts")}
+    with closing(RecordStore(tmp_path)) as store:
+        for key, old in written.items():
+            whole = {"since": old["started_at"], "until": old["resolved_at"], "severity": old["severity"]}
+            from_journal = Event.decode(Event("alert", key, old).encode()).data
+            for alert in (store.alert(key), from_journal):
+                assert alert["stretches"] == [whole | {"places": [0], "affected": len(old["affected"])}]
+                assert old.items() <= (alert | {"faulty": old.get("faulty")}).items()
 
 
 def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format_1):

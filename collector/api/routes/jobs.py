@@ -92,7 +92,7 @@ async def get_impact(
     request: Request,
     service: TheService,
     fabric_side: TheFabricSide,
-    job: Annotated[str, Query(description="A job's id. The times default to the job's own")] = "",
+    job: Annotated[str, Query(description="A job's id. `since` and `until` can only narrow its time")] = "",
     nodes: Annotated[str, Query(description="In place of `job`, a host list. Needs `since`")] = "",
     since: Moment = None,
     until: Moment = None,
@@ -112,6 +112,8 @@ async def get_impact(
     end = min((subject.ended_at or now) if until is None else parse_moment(until, now), now)
     if start > end or not subject.nodes:
         raise InputError("since must be in the past, and before until" if subject.nodes else "there are no nodes")
+    if job:
+        start, end = _own_time(subject, start, end)
 
     def judge(paths: JobPaths) -> dict[str, Any]:
         from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
@@ -122,6 +124,15 @@ async def get_impact(
         answer = await run_in_threadpool(judge, await paths_of(fabric_side, subject.nodes))
     alerts = [presented(service, alert) for alert in answer["alerts"]]
     return JSONResponse(answer | {"job": _described(subject) if job else None, "alerts": alerts})
+
+
+def _own_time(job: Job, since: float, until: float) -> tuple[float, float]:
+    """What happened on its nodes before or after it says nothing of the job."""
+    start, end = max(since, job.started_at), min(until, job.ended_at or until)
+    if start > end:
+        ended = f" and ended at {rfc3339(job.ended_at)}" if job.ended_at else ""
+        raise InputError(f"the job did not run in that time: it started at {rfc3339(job.started_at)}{ended}")
+    return start, end
 
 
 def _described(job: Job) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from collector.api.views.modules import EVIDENCE_S, alerts_of, replacement_of
 from collector.engine.detectors.registry import fails_cable
-from collector.model.alert import Alert, FaultyPlace, rfc3339
+from collector.model.alert import Alert, FaultyPlace, faults_during, rfc3339
 from collector.model.document import Document
 from collector.model.repairs import Repair, Stay
 from collector.model.samples import Endpoint
@@ -25,11 +25,11 @@ _Z_95 = 1.645  # one-sided
 def fleet_report(side: FabricSide, since: float, until: float) -> Document:
     """It blocks."""
     stored = side.ledger.alerts(AlertQuery(since=since - EVIDENCE_S, until=until))
-    alerts = list(filter(fails_cable, map(Alert.from_json, stored)))
-    repairs = side.repairs.of()
+    alerts = list(filter(fails_cable, faults_during(stored, since - EVIDENCE_S, until)))
+    repairs = [repair.as_at(until) for repair in side.repairs.of()]
     stays = [stay for stay in read_stays(side.ledger) if stay.since < until and (stay.until or until) >= since]
     gaps = side.history.unwatched(since, until, {stay.device for stay in stays})
-    in_period = [alert for alert in alerts if (alert.resolved_at or until) >= since]
+    in_period = [fault for alert in alerts if (fault := alert.during(since, until))]
     return {
         "since": rfc3339(since),
         "until": rfc3339(until),
@@ -110,7 +110,7 @@ def _parts(
         if not replacement or replacement.at > until:
             return None
         own = alerts_of(stay, alerts_at.at([stay.end]), work, until)
-        was_faulty = any((alert.resolved_at or math.inf) >= replacement.at - EVIDENCE_S for alert in own)
+        was_faulty = any(alert.during(replacement.at - EVIDENCE_S, until) for alert in own)
         return "failed" if was_faulty and replacement.status != "reopened" else "replaced"
 
     rows = []

@@ -49,7 +49,7 @@ def alerts_of(stay: Stay, alerts: list[Alert], repairs: list[Repair], now: float
         alert
         for alert in alerts
         if alert.detected_at <= (stay.until or now)
-        and (alert.resolved_at is None or alert.resolved_at >= stay.since)
+        and alert.during(stay.since, stay.until or now)
         and not (cured and alert.detected_at <= stay.since)
     ]
 

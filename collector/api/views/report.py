@@ -60,10 +60,9 @@ class CableReport:
         checks = Checks(self.criteria, self._evidence, self._signals, far)
         self._breaches = _FirstObjections(list(checks.breaches()))
         self._doubts = _FirstObjections(list(self._find_doubts(checks)))
-        figures = self._figures = self._find_figures()
+        self._figures = self._find_figures()
         alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
-        is_troubled = (figures["flaps"] + figures["errors"] > 0) | (figures["worst_ber"] >= self._bad_ber)
-        faults.sort_out(alerts, side.diagnoser.detectors, ~is_troubled)
+        faults.sort_out(alerts, self._runs_to_now)
 
         self._verdict = np.where(self._doubts.any | self._doubts.any[far], _UNKNOWN, _PASS)
         self._verdict[[cable for cable in faults.repairs if faults.status(cable) == "soaking"]] = _UNKNOWN

@@ -1,18 +1,28 @@
 """Alerts that ended lately, which a fault that returns may reopen."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from collector.engine.alerts.acknowledging import UNACKNOWLEDGED
 from collector.engine.alerts.worst import Worst
-from collector.model.alert import Alert
+from collector.model.alert import Alert, rfc3339
 
 # A detector may trace a fault that keeps returning this far back, to before the end of its last alert.
 REOPENS_WITHIN_S = 86_400.0
+_MOST_REOPENINGS = 20
 
 
 class Ended(NamedTuple):
     alert: Alert
     at: float
     worst: Worst | None
+
+    def reopened(self, time: float) -> Alert:
+        """Whoever acknowledged it took it to be over, so it needs a person again."""
+        alert = self.alert
+        ending = {"resolved_at": rfc3339(self.at), "resolution": alert.resolution, "reopened_at": rfc3339(time)}
+        reopenings = (*alert.reopenings, ending)[-_MOST_REOPENINGS:]
+        return replace(alert, resolved_at=None, resolution=None, reopenings=reopenings, **UNACKNOWLEDGED)
 
 
 class EndedAlerts:

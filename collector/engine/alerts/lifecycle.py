@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from collector.engine.alerts.acknowledging import acknowledged, merged
+from collector.engine.alerts.acknowledging import acknowledged, inherited
 from collector.engine.alerts.compose import faulty_rows, locate, new_alert
 from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.remedy import terms_of
+from collector.engine.alerts.showing import ended
 from collector.engine.alerts.whereabouts import is_left_over
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.spread import REVISES
@@ -95,7 +96,7 @@ class Lifecycle:
     def acknowledge(self, alert_id: str, at: float, by: str, note: str) -> bool:
         """False if no such alert is firing."""
         entry = self._open.get(alert_id)
-        return bool(entry and self.amend(alert_id, **acknowledged(entry.alert.acknowledgements, at, by, note)))
+        return bool(entry and self.amend(alert_id, **acknowledged(entry.alert, at, by, note)))
 
     def resolve_device(self, device: str, now: float) -> int:
         entries = [entry for entry in self._open.values() if entry.alert.device == device]
@@ -111,12 +112,13 @@ class Lifecycle:
     def reconcile(self, scene: Scene, diagnosis: Diagnosis) -> None:
         self._build_index()
         for each in list(self._open.values()):
+            each.showing.begin_diagnosis()
             ports = faulty_rows(scene.fabric, each.alert) if each.alert.port is None else ()
             if reason := why_exempt(scene, each.detector, each.place, ports):
                 self._end(each, scene.now, reason)
         asserted: set[OpenAlert] = set()
         waiting: dict[OpenAlert, _Lesser] = {}
-        claimed: set[tuple[str, int]] = set()
+        claimed: dict[tuple[str, int], OpenAlert] = {}
         hidden, self._hidden = self._hidden, {}
         # The registry lists causes before their symptoms, and within a family the graver kinds first.
         for kind, faults in diagnosis.items():
@@ -125,22 +127,28 @@ class Lifecycle:
             for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
                 self._stage.give_way()
                 places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
-                if (detector.family, fault.place) in claimed or is_left_over(scene, fault):
+                if is_left_over(scene, fault):
+                    continue
+                if owner := claimed.get((detector.family, fault.place)):
+                    owner.note_showing(scene, detector, fault)
                     continue
                 known = [each for place in places for each in self._index.get(place, ()) if each.alert.id in self._open]
                 known = sorted(set(known) - asserted, key=lambda entry: (entry.alert.detected_at, entry.alert.id))
                 try:
                     if cause := self._cause_of(scene, kind, fault, causes, asserted):
                         self._absorb([each for each in known if each.detector is detector], cause, scene.time)
+                        if detector.implies.fails_cable:
+                            cause.note_showing(scene, detector, fault)
                         self._hidden[kind, fault.place] = fault.seen_at
                     elif not known and fault.seen_at <= hidden.get((kind, fault.place), -math.inf):
                         self._hidden[kind, fault.place] = fault.seen_at
                     elif graver := [each for each in known if each.detector.rank > detector.rank]:
                         waiting.setdefault(graver[0], (detector, fault))
+                        graver[0].note_showing(scene, detector, fault)
                         self._hidden[kind, fault.place] = fault.seen_at
                     elif entry := self._assert(scene, detector, fault, known):
                         asserted.add(entry)
-                        claimed |= places
+                        claimed |= dict.fromkeys(places, entry)
                 except Exception:
                     self._stage.note_failure(kind, scene.now)
                     asserted.update(known)
@@ -198,6 +206,8 @@ class Lifecycle:
         # Silences and groups are asserted with a later time at every diagnosis, not once a sample.
         if fault.seen_at > entry.described_at + _DESCRIBE_EVERY_S or (has_spread and same):
             self._refresh(scene, entry, fault)
+        if not same:
+            self.amend(entry.alert.id, stretches=entry.showing.stretches(entry.alert, None))
         return entry
 
     def _begin(
@@ -207,13 +217,13 @@ class Lifecycle:
             return None
         alert = new_alert(scene, detector.name, fault)
         is_of_a_cable = fault.place > NONE and scene.peer(fault.place) in fault.also_at
-        ended = self._ended.find(alert, by_either_end=is_of_a_cable)
-        if ended and fault.seen_at <= ended.at:
+        earlier = self._ended.find(alert, by_either_end=is_of_a_cable)
+        if earlier and fault.seen_at <= earlier.at:
             return None  # a replay of what has been dealt with
         patience_s = max(SAME_FAULT_S - detector.settings.hold_s, scene.interval(fault.place))
-        if ended and fault.since - ended.at <= patience_s and not (ended.alert.superseded_by or replaced):
-            self._ended.remove(ended.alert)
-            alert, worst = replace(ended.alert, resolved_at=None, resolution=None), ended.worst
+        if earlier and fault.since - earlier.at <= patience_s and not (earlier.alert.superseded_by or replaced):
+            self._ended.remove(earlier.alert)
+            alert, worst = earlier.reopened(fault.seen_at), earlier.worst
         else:
             identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}"
             alert_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -243,7 +253,7 @@ class Lifecycle:
                     heir.alert.id, incident_id=old.incident_id, started_at=min(old.started_at, heir.alert.started_at)
                 )
             if is_new and old.acknowledgements:
-                self.amend(heir.alert.id, **merged(old.acknowledgements, heir.alert.acknowledgements))
+                self.amend(heir.alert.id, **inherited(old, heir.alert))
             self._end(entry, time, f"The {heir.alert.kind} alert at {heir.alert.place_name} took over.", heir.alert.id)
 
     def _follow(
@@ -279,6 +289,8 @@ class Lifecycle:
             self.amend(entry.alert.id, severity="warning")
         elif lesser and lesser[1].critical:
             self.amend(entry.alert.id, severity=entry.severity(scene, lesser[1].seen_at, True))
+        entry.showing.was_unseen |= blind
+        self.amend(entry.alert.id, stretches=entry.showing.stretches(entry.alert, seen_at))
         if is_asserted:
             return
         if heir := next(self._revisions(entry, asserted, max(_TRAIL_S, 2 * interval)), None):
@@ -322,7 +334,8 @@ class Lifecycle:
 
     def _end(self, entry: OpenAlert, time: float, resolution: str, heir: str | None = None) -> None:
         ended_at = max(time, entry.alert.detected_at)
-        alert = replace(entry.at_its_worst(), stale=False, clearing=False)
+        stretches = ended(entry.showing.stretches(entry.alert, None), ended_at)
+        alert = replace(entry.at_its_worst(), stale=False, clearing=False, stretches=stretches)
         alert = replace(alert, resolved_at=ended_at, resolution=resolution, superseded_by=heir)
         del self._open[alert.id]
         self.needs_advice = True

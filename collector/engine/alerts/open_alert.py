@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.engine.alerts.compose import describe, faulty_rows
 from collector.engine.alerts.drain import lies_outside
+from collector.engine.alerts.showing import Showing
 from collector.engine.alerts.symptoms import Symptoms
 from collector.engine.alerts.whereabouts import Whereabouts
 from collector.engine.alerts.worst import Worst
@@ -39,6 +40,7 @@ class OpenAlert:
     quiet_s: float = 0.0
     symptoms: Symptoms = field(default_factory=Symptoms)
     whereabouts: Whereabouts = field(default_factory=Whereabouts)
+    showing: Showing = field(default_factory=Showing)
     worst: Worst | None = None
     returns_within_s: float = 0.0
     returned_at: float | None = None  # when a fault that keeps returning last did so
@@ -81,6 +83,11 @@ class OpenAlert:
             self.returned_at = fault.seen_at - scene.interval(fault.place)
         self.seen_at, self.returns_within_s = fault.seen_at, fault.returns_within_s
         self.quiet_s, self.observed_at = 0.0, None
+        self.note_showing(scene, self.detector, fault)
+
+    def note_showing(self, scene: Scene, detector: Detector[Any], fault: Fault) -> None:
+        """Also of a fault that this alert hides: it may go on while the alert's own pauses."""
+        self.showing.note(fault, scene.interval(fault.place), detector.intermittent)
 
     def refresh(self, scene: Scene, fault: Fault) -> bool:
         """Describe the fault anew. Returns whether the alert is to be published."""
@@ -145,4 +152,5 @@ class OpenAlert:
         )
 
     def at_its_worst(self) -> Alert:
-        return self.worst.told_in(self.alert) if self.worst else self.alert
+        alert = replace(self.alert, severity=self.alert.worst_severity)
+        return self.worst.told_in(alert) if self.worst else alert

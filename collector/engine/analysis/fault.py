@@ -43,6 +43,8 @@ class Fault:
     returns_within_s: float = 0.0
     # The packets that it loses in a second, where its counters tell.
     loses_per_s: float = math.nan
+    # For a fault that is stated between its bursts too, how long before `seen_at` it last showed.
+    quiet_s: float | None = None
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.forwarding import last_loss
 from collector.engine.analysis.modules import module_in, serial_of
 from collector.engine.analysis.optics import Verdict, faded_transmitter, optical_cause, optical_evidence
 from collector.engine.analysis.shared_parts import Cable, Group, SharedParts
@@ -20,6 +21,7 @@ from collector.model.updates import Finding
 Wording = Callable[[str, Finding], str]
 # Traffic is routed around a dead link, and a warning loses no packets, so these explain only what begins with them.
 _ONSET_S, _ONSET_SAMPLES = 600.0, 5
+_SIGNS_OF_BURSTS = ("errors", "returning")
 
 
 def by_cable(scene: Scene, findings: dict[int, Finding]) -> list[list[int]]:
@@ -63,14 +65,17 @@ def quality_faults(
         if members := [findings[end] for each in group.cables for end in each.ends if end in findings]:
             first = group.cables[0]
             places = ends(scene, group.ports or first.ends[:1])
+            seen_at = max(finding.seen_at for finding in members)
+            in_bursts = all(finding.evidence.get("sign") in _SIGNS_OF_BURSTS for finding in members)
             yield Fault(
                 first.ends[0],
                 first.finding.since,
-                max(finding.seen_at for finding in members),
+                seen_at,
                 any(finding.critical for finding in members),
                 partial(_account, scene, group, wording),
                 also_at=places,
                 loses_per_s=counted_loss(scene, places),
+                quiet_s=seen_at - max(map(last_loss, members)) if in_bursts else None,
             )
 
 

@@ -82,8 +82,10 @@ class BadLink(Detector[Settings]):
         }
 
         def evidence(port: int) -> dict[str, Any]:
+            shown = [name for name, sign in signs.items() if sign.ports[port]]
             return {
-                "sign": next(name for name, sign in signs.items() if sign.ports[port]),
+                # Bursts have clean time between them, which a lasting sign rules out.
+                "sign": shown[-1] if shown[0] == "returning" and shown[-1] != "snapshot" else shown[0],
                 **fec_evidence(samples, port),
                 **losses.evidence(port),
                 "nvlink_replays_per_s": samples["replay_rate"][port],

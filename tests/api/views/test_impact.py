@@ -119,7 +119,7 @@ def test_an_alert_that_only_waits_out_its_hold_does_not_condemn_the_next_job(tmp
         site.start(first="gpu[0-1]").ber("gpu0 mlx5_0", 2e-4, fec_uncorrectable_codewords=50)
         site.play(50).heal()
         site.play(20).start(second="gpu[0-1]").play(30)
-        assert (site.verdict("first"), site.verdict("second")) == ("yes", "unknown")
+        assert (site.verdict("first"), site.verdict("second")) == ("yes", "no")
 
 
 @pytest.mark.parametrize(
@@ -254,3 +254,46 @@ def test_a_bad_job_list_is_refused_and_the_last_one_stands(tmp_path, nodes):
         put_jobs(collector, good="gpu01")
         assert put_jobs(collector, other="gpu02", bad=nodes).status_code == 400
         assert [job["id"] for job in collector.http.get("/api/v1/jobs").json()["jobs"]] == ["good"]
+
+
+def test_a_job_between_a_fault_and_its_relapse_stays_no(tmp_path):
+    with cluster(tmp_path) as site:
+        site.ber("gpu0 mlx5_0", 2e-4, fec_uncorrectable_codewords=50)
+        site.play(50).heal()
+        site.play(330).start(between="gpu[0-1]").play(60).start()
+        assert site.verdict("between") == "no"
+        site.ber("gpu0 mlx5_0", 2e-4, fec_uncorrectable_codewords=50)
+        assert [alert["state"] for alert in site.play(50).collector.alerts()] == ["firing"]
+        assert (site.verdict("between"), site.impact("between")["alerts"]) == ("no", [])
+
+
+def test_a_warning_that_turns_critical_after_a_job_is_no_proof_against_it(tmp_path):
+    with cluster(tmp_path) as site:
+        site.start(early="gpu[0-1]").play(20).ber("gpu0 mlx5_0", 2e-4)
+        assert site.play(60).start().verdict("early") == "unknown"
+        site.play(20).ber("gpu0 mlx5_0", 2e-4, fec_uncorrectable_codewords=50)
+        assert [alert["severity"] for alert in site.play(50).collector.alerts()] == ["critical"]
+        assert site.verdict("early") == "unknown"
+
+
+def test_a_link_that_joins_an_alert_after_a_job_is_not_held_against_it(tmp_path):
+    with cluster(tmp_path) as site:
+        site.start(early="gpu3")
+        for port in ("leaf0 swp1", "leaf0 swp2", "leaf0 swp3"):
+            site.both(port, oper_up=0)
+        assert site.play(30).start().verdict("early") == "no"
+        site.both("leaf0 swp4", oper_up=0)
+        assert [len(alert["faulty"]) for alert in site.play(60).collector.alerts(state="firing")] == [4]
+        assert site.verdict("early") == "no"
+
+
+def test_a_job_is_judged_only_on_its_own_time_whatever_since_and_until_say(tmp_path):
+    with cluster(tmp_path) as site:
+        site.drop_twice("gpu1 mlx5_0")
+        own = site.start(job="gpu[0-1]").play(30).start().impact("job")
+        site.drop_twice("gpu0 mlx5_0")
+        widened = impact(site.collector, job="job", since="1h", until="0s")
+        assert (widened["network_at_fault"], widened["since"], widened["until"]) == ("no", own["since"], own["until"])
+        for outside in ({"since": "1h", "until": "150s"}, {"since": "20s", "until": "0s"}):
+            refusal = site.collector.http.get("/api/v1/impact", params={"job": "job"} | outside)
+            assert refusal.status_code == 400 and "did not run in that time" in refusal.text

@@ -1,52 +1,54 @@
 """The alerts and repairs of each cable. A cable goes by the lower row of its two ends."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from collector.api.views.inventory import Inventory
-from collector.engine.detectors.base import Detector
 from collector.engine.detectors.registry import fails_cable, implications
 from collector.engine.fabric.cabling import NONE
-from collector.model.alert import Alert, FaultyPlace
-from collector.model.arrays import Bools
+from collector.model.alert import Alert
 from collector.model.repair_terms import Status
 from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
-from collector.model.updates import COUNTED
 from collector.store.incidents import Incidents, Member
-
-_COUNTED_RATES = {COUNTED["flap"], COUNTED["errors"]}
 
 
 class Faults:
     """`repairs` are oldest first."""
 
     def __init__(self, inventory: Inventory, repairs: Iterable[Repair], since: float, until: float) -> None:
-        self._inventory, self._until = inventory, until
+        self._inventory, self._since, self._until = inventory, since, until
         last = {cable: each for each in repairs if each.at <= until for cable in self._cables_at(each.ends[:1])}
-        self.repairs = {cable: each for cable, each in last.items() if (each.decided_at or math.inf) >= since}
+        self.repairs = {
+            cable: each.as_at(until) for cable, each in last.items() if (each.decided_at or math.inf) >= since
+        }
         self.open: dict[int, Alert] = {}  # the gravest that no repair has mended
         self.mended: dict[int, Alert] = {}
         self.placed_at: dict[int, list[int]] = {}  # the rows at which the open alert is placed
 
-    def sort_out(self, alerts: Iterable[Alert], detectors: Mapping[str, Detector[Any]], is_clean: Bools) -> None:
-        """`alerts` overlap the period. A cable `is_clean` if it has had no drop, error or high BER since its repair."""
-        for alert in sorted(filter(_is_of_a_cable, alerts), key=lambda alert: (gravity(alert), alert.detected_at)):
-            own_rows = self._inventory.rows_at(alert.faulty[0].ends[0]) if alert.faulty else []
-            detector = detectors.get(alert.kind)
-            for place in alert.faulty:
+    def sort_out(self, alerts: Iterable[Alert], runs_to_now: bool) -> None:
+        """A fault counts for the time in which it held. Up to the present, so does an alert that is still firing."""
+        met = []
+        for alert in filter(_is_of_a_cable, alerts):
+            if fault := alert.during(self._since, self._until):
+                met.append(fault)
+            if runs_to_now and alert.state == "firing":
+                met += filter(None, [alert.during(alert.stretches[-1].since, math.inf)])
+        for alert in sorted(met, key=lambda alert: (gravity(alert), alert.detected_at)):
+            if alert.superseded_by:
+                continue
+            own_rows = self._inventory.rows_at(Endpoint(alert.device, alert.port or ""))
+            last_held = {at: each.until or math.inf for each in alert.stretches for at in each.places}
+            for at, place in enumerate(alert.faulty):
                 for cable in self._cables_at(place.ends):
-                    if detector and self._is_mended(cable, alert, place, detector, is_clean[cable]):
+                    if self._is_mended(cable, last_held[at]):
                         self.mended[cable] = alert
                     else:
                         self.open[cable], self.placed_at[cable] = alert, own_rows
 
     def status(self, cable: int) -> Status | None:
         """Of its last repair, at the end of the period."""
-        if (repair := self.repairs.get(cable)) is None:
-            return None
-        return repair.status if (repair.decided_at or math.inf) <= self._until else "soaking"
+        return self.repairs[cable].status if cable in self.repairs else None
 
     def fresh_starts(self) -> dict[int, float]:
         """By cable, from when a repair that has held so far lets it be judged anew."""
@@ -64,17 +66,10 @@ class Faults:
         ]
         return incidents.count(members, self._until)
 
-    def _is_mended(self, cable: int, alert: Alert, place: FaultyPlace, detector: Detector[Any], is_clean: bool) -> bool:
-        """An alert outlasts its repair, and keeps its id if the fault comes back."""
-        if self.status(cable) in (None, "reopened") or alert.started_at > _settled_at(self.repairs[cable]):
+    def _is_mended(self, cable: int, held_until: float) -> bool:
+        if self.status(cable) in (None, "reopened") or held_until > self._until:
             return False
-        # That of a fault which kept returning may wait for hours, but history has every drop and error.
-        if self.status(cable) == "verified" and is_clean and set(detector.watched_for(alert)) & _COUNTED_RATES:
-            return True
-        if alert.resolved_at is None:
-            return not place.ongoing  # an alert on a shared part may go on for other cables
-        # Had it come back after the soak, it would have ended a hold time after that at the earliest.
-        return bool(alert.resolved_at <= (self.repairs[cable].decided_at or math.inf) + detector.settings.hold_s)
+        return held_until <= _settled_at(self.repairs[cable])
 
     def _cables_at(self, ends: list[Endpoint]) -> set[int]:
         peer = self._inventory.peer
@@ -93,4 +88,4 @@ def _settled_at(repair: Repair) -> float:
 
 
 def _is_of_a_cable(alert: Alert) -> bool:
-    return not alert.superseded_by and bool(alert.port) and fails_cable(alert)
+    return bool(alert.port) and fails_cable(alert)

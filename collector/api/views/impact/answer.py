@@ -11,7 +11,7 @@ from collector.api.views.impact.paths import JobPaths
 from collector.api.views.impact.schema import MOST_LISTED, Blame
 from collector.api.views.impact.timeline import shown_events
 from collector.engine.detectors.registry import implications
-from collector.model.alert import rfc3339
+from collector.model.alert import faults_during, rfc3339
 from collector.store.history.history import History
 from collector.store.records import AlertQuery
 from collector.topology.names import NameIndex, device_key
@@ -24,13 +24,16 @@ def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: fl
     """It blocks."""
     past = Past(history, paths, min(since, until - 1), until)
     names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
-    alerts = find_alerts(AlertQuery(since=since, until=until, near=frozenset(map(device_key, names))))
+    query = AlertQuery(since=since, until=until, near=frozenset(map(device_key, names)))
+    stored = {alert["id"]: alert for alert in find_alerts(query)}
+    alerts = [alert.to_json() for alert in faults_during(stored.values(), past.since, until)]
     weighing, watch = Weighing(past, _speller(paths)), Watch(past)
     findings = weighing.findings(alerts)
     blinding = [alert for alert in alerts if implications(alert["kind"]).blinds and alert["port"]]
     blind_spots = watch.blind_spots([alert for alert in blinding if weighing.own_links(alert)])
     verdict, reason = _verdict(findings, blind_spots)
     cited = {finding.alert_id for finding in findings}
+    listed = [alert for alert in alerts if alert["id"] in cited or weighing.touches(alert)]
     events, places_left_out = shown_events(past)
     return {
         "network_at_fault": verdict,
@@ -38,7 +41,7 @@ def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: fl
         "since": rfc3339(since),
         "until": rfc3339(until),
         "unwatched": [paths.nodes[name] for name in watch.unwatched_nodes[:MOST_LISTED]],
-        "alerts": [alert for alert in alerts if alert["id"] in cited or weighing.touches(alert)][:MOST_LISTED],
+        "alerts": [stored[alert["id"]] for alert in listed[:MOST_LISTED]],
         "examined": {"nodes": len(paths.nodes), "links": len(past.links), "uplinks": len(past.uplinks)},
         "findings": [finding._asdict() for finding in findings[:_MOST_FINDINGS]],
         "findings_left_out": max(len(findings) - _MOST_FINDINGS, 0),

@@ -1,5 +1,6 @@
 """Weigh a period's alerts and events. Overlap with a job is only a suspicion; proof is harm at the job's ports."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Weighing:
                 self._own_links_of.setdefault(end.device, []).append(link)
 
     def findings(self, alerts: list[Document]) -> list[Finding]:
-        """Proofs first. Within each sort, a critical alert says most, and a warning least."""
+        """`alerts` are cut to the period. Proofs first; then a critical alert says most, and a warning least."""
         alerts = sorted(alerts, key=lambda alert: bool(alert["superseded_by"]))
         found = [
             *(self._of_alert(alert) for alert in alerts if alert["severity"] == "critical"),
@@ -125,8 +126,8 @@ class Weighing:
         return self._past.has_unexplained_burst(since - self._paths.longest_interval_s, until + _TOGETHER_S)
 
     def _span(self, alert: Document) -> tuple[float, float]:
-        ended = alert["resolved_at"]
-        return unix_seconds(alert["started_at"]), unix_seconds(ended) if ended else self._past.until
+        ended = alert["stretches"][-1]["until"]
+        return unix_seconds(alert["started_at"]), min(unix_seconds(ended) if ended else math.inf, self._past.until)
 
     def _of_losses(self) -> Iterator[Finding]:
         """Drops, errors and discards, whether or not they were enough for an alert."""
