@@ -16,9 +16,18 @@ _ON_A_RAIL_ONE_IN = 10
 class LikeLinks:
     def __init__(self) -> None:
         self._version, self._names = -1, np.zeros(0, np.intp)
+        self._inputs: tuple[int, bytes] | None = None
+        self._expected: Floats = np.zeros(0)
 
     def expected_speed(self, scene: Scene, speed: Floats) -> Floats:
         """By row; NaN where nothing speaks for a higher speed. `speed` is NaN for a link that is down."""
+        # Speeds seldom change, and comparing a large fleet takes tens of milliseconds.
+        inputs = scene.fabric.version, np.stack([speed, scene.last("lanes"), scene.last("infiniband")]).tobytes()
+        if inputs != self._inputs:
+            self._inputs, self._expected = inputs, self._compare(scene, speed)
+        return self._expected
+
+    def _compare(self, scene: Scene, speed: Floats) -> Floats:
         fabric, expected = scene.fabric, np.full(len(speed), np.nan)
         speed = np.where(np.isnan(speed) & (fabric.peer != NONE) & (fabric.position == NONE), speed[fabric.peer], speed)
         rows = np.flatnonzero(~np.isnan(speed))
