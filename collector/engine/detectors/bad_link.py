@@ -17,7 +17,7 @@ from collector.engine.detectors.needs import ERRORS
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, LEAF
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports import fec
+from collector.engine.limits import BAD_BER, BAD_FRAME_LOSS, UNDER_OWN_PAST_DB
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import LOSSES, limits_of
 from collector.engine.ports.latch import Sign, latch
@@ -26,6 +26,7 @@ from collector.engine.ports.margin import fec_evidence, thin_margin
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
+from collector.model.catalogue import Fec
 from collector.model.updates import Finding
 from collector.model.wording import plural
 from collector.parsing.times import duration
@@ -37,14 +38,14 @@ _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
 
 
 class Settings(Tuning):
-    ber: float = Field(fec.BAD_BER, gt=0, lt=1)
-    predicted_flr: float = Field(1e-12, gt=0, lt=1)
+    ber: float = Field(BAD_BER, gt=0, lt=1)
+    predicted_flr: float = Field(BAD_FRAME_LOSS, gt=0, lt=1)
     error_samples: int = Field(3, ge=1, le=10)
     error_window_s: float = Field(600, gt=0)
     returning_bursts: int = Field(3, ge=2)
     returning_window_s: float = Field(86_400, gt=0)
     nvlink_replays_per_s: float = Field(10, gt=0)
-    low_power_db: float = Field(3, gt=0)
+    low_power_db: float = Field(UNDER_OWN_PAST_DB, gt=0)
 
 
 class BadLink(Detector[Settings]):
@@ -62,7 +63,7 @@ class BadLink(Detector[Settings]):
     def watch(self, samples: Batch) -> Suspects | None:
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits = limits_of(samples)
-        threshold = limits.raw.bad * (tuned("ber") / fec.BAD_BER)
+        threshold = limits.bad_ber(tuned("ber"))
         over = samples.streak("bad_link.ber", ber >= threshold, ber < threshold)
         high = latch(samples, "bad_link.ber", ber, threshold, over.lasts(3, 10), over.since)
         losses = follow_losses(samples, tuned, self.settings.largest("error_samples"))
@@ -70,8 +71,7 @@ class BadLink(Detector[Settings]):
         if samples.ever_had("replay_rate"):
             replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
             replay = samples.streak("bad_link.replays", replays >= 0, replays < 0)
-        # A link that retries loses no frame to its tail.
-        tail = thin_margin(samples, "bad_link.tail", np.where(limits.retries, np.inf, tuned("predicted_flr")))
+        tail = thin_margin(samples, "bad_link.tail", limits.bad_frame_loss(tuned("predicted_flr")))
         signs = {
             "ber": high,
             "errors": losses.now,
@@ -91,7 +91,12 @@ class BadLink(Detector[Settings]):
                 "nvlink_replays_per_s": samples["replay_rate"][port],
             }
 
-        return Suspects.of(list(signs.values()), losses.now.ports, evidence)
+        is_losing = losses.now.ports
+        if np.count_nonzero(high.ports):
+            # Without FEC each error costs a frame, and only a port that counts its losses can show otherwise.
+            uncounted = np.isnan(samples["error_rate"]) & ~limits.retries
+            is_losing = is_losing | (high.ports & (samples["fec"] == Fec.NONE) & uncounted)
+        return Suspects.of(list(signs.values()), is_losing, evidence)
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         findings, made_by = dict(scene.findings(self.name)), dict[int, list[int]]()
@@ -164,5 +169,8 @@ def _wording(port: str, finding: Finding) -> str:
             f"{port} has burst errors that FEC can barely correct:"
             f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
         )
+    if evidence.get("fec") == "none":
+        level = f"a BER of {evidence['pre_fec_ber']:.1e}" if "pre_fec_ber" in evidence else "a high BER"
+        return f"{port} has {level} and no FEC to mend its errors" + (f", with {lost}." if lost else ".")
     level = f"a pre-FEC BER of {evidence['pre_fec_ber']:.1e}" if "pre_fec_ber" in evidence else "a high pre-FEC BER"
     return f"{port} has {level} (FEC limit {evidence['ber_limit']:.1e})" + (f", with {lost}." if lost else ".")

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.limits import BAD_BER as BAD_BER
 from collector.model.arrays import Bools, Floats
 from collector.model.catalogue import Fec
 
