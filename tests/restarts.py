@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from collector.engine import Engine
 from collector.model.alert import Alert
+from collector.model.lateness import RESENT_S
 
 
 class MortalCollector:
@@ -16,6 +17,7 @@ class MortalCollector:
         self.engine = self._new_engine()
         self._alerts, self._memories, self._progress, self._checkpoints = {}, {}, None, {}
         self.backlogs = defaultdict(list)
+        self.published = []
 
     @property
     def alerts(self):
@@ -27,13 +29,14 @@ class MortalCollector:
         self._step(reports, now)
 
     def checkpoint(self, devices=None):
-        """As an agent does, the backlog keeps the last report that was saved."""
+        """As an agent does, the backlog keeps the last report that was saved, and those shortly before it."""
         if self.engine.diagnoser.stage.timeline.catching_up:
             return
         self._save_progress()
         for checkpoint in self.engine.ports.devices.checkpoints(list(self.backlogs) if devices is None else devices):
             self._checkpoints[checkpoint.declaration.device] = checkpoint
-            del self.backlogs[checkpoint.declaration.device][:-1]
+            kept = 1 + int(RESENT_S // checkpoint.declaration.interval_s)
+            del self.backlogs[checkpoint.declaration.device][:-kept]
 
     def restart(self, now, rounds=None):
         """`rounds` lists the devices that reconnect in each round; without it they all come in one."""
@@ -47,6 +50,7 @@ class MortalCollector:
 
     def _step(self, reports, now):
         for alert in self.engine.step(reports, now):
+            self.published.append(alert)
             self._alerts[alert.id] = json.dumps(alert.to_json(with_series=True))
             self._memories[alert.id] = json.dumps(self.engine.diagnoser.alerts.memory(alert.id))
             self._save_progress()

@@ -2,11 +2,13 @@
 
 import math
 
+from collector.model.lateness import RESENT_S
 from collector.wire.client import BACKLOG_S
 
 TOLERANCE_S = 2.0  # less than this is the delay of the device and the network, not a wrong clock
 SLEW = 1 / 12  # how much faster or slower a clock runs while it is being corrected: ours, and chrony's at most
 _MOST_DRIFT = 1.2 * SLEW
+_ACKNOWLEDGED_WITHIN_S = 120.0
 
 
 class ClockOffset:
@@ -72,11 +74,13 @@ class SampleClock:
 
     def offset_of(self, time: float, interval_s: float, sent_at: float, measured: float) -> float:
         """`time` and `sent_at` are on the agent's clock, and `measured` is the offset of `sent_at`."""
-        # The first report of a stream is the last one that we acknowledged, so it is no later than what we have.
+        # A stream begins with reports that we have acknowledged, so they are no later than what we have.
         expected = self._sampled_at + (0 if self._sent_at == math.inf else interval_s)
         by_old, by_new = time + self._offset, time + measured
         is_live = sent_at - self._sent_at >= interval_s / 2 and abs(sent_at - time) < interval_s
         carries_on = abs(by_old - expected) + TOLERANCE_S < abs(by_new - expected)
+        if self._sent_at == math.inf and abs(sent_at - time) >= interval_s:
+            carries_on |= 0 <= expected - by_old <= RESENT_S + _ACKNOWLEDGED_WITHIN_S
         age_s = sent_at + measured - by_old
         ours_stepped = age_s > BACKLOG_S and by_new > by_old  # forward, at a restart: no backlog is that old
         if is_live or ours_stepped or not carries_on or age_s < -TOLERANCE_S:

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import grpc
 
+from collector.model.lateness import RESENT_S
 from collector.model.samples import Declaration, Report
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, STREAM_METHOD, encode_declaration, encode_report
@@ -135,8 +136,8 @@ class StreamingClient:
 
     def _acknowledge(self, sequence: int) -> None:
         self.acknowledged = max(self.acknowledged, min(sequence, self.sequence))
-        # The last acknowledged report stays: a restarted collector needs it as the base of the next rise.
-        while self._backlog[0].sequence < self.acknowledged:
+        # The last acknowledged report stays in any case, as the base of the next rise.
+        while self._backlog[0].sequence < self.acknowledged - RESENT_S // self._backlog[0].declaration.interval_s:
             self._backlog.popleft()
 
     async def _send(self, call: _Call) -> None:

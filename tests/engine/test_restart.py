@@ -165,3 +165,30 @@ def test_retransmissions_that_go_on_through_a_restart_are_not_learned_as_usual()
     site.rig.set("gpu2 mlx5_0", packet_seq_errors=50)
     site.run(200).collector.checkpoint()
     assert site.restart().run(600).seen == ["retransmissions gpu2 firing"]
+
+
+def lived(kind, seconds, kills_at=()):
+    """Each kill comes just after a checkpoint of every device, and they return in three rounds."""
+    simulation, collector = Simulation("small", nuisances=False, seed=1), MortalCollector()
+    simulation.inject(kind, after_s=80, for_s=seconds)
+    for time in range(10, seconds + 140, 10):
+        collector.take(simulation.step(), simulation.now)
+        collector.checkpoint()
+        if time - 80 in kills_at:
+            devices = sorted(collector.backlogs)
+            collector.restart(simulation.now, [devices[turn::3] for turn in range(3)])
+    return [(each.id, each.kind, each.device, each.port, each.state, each.started_at) for each in collector.alerts]
+
+
+@pytest.mark.parametrize(("kind", "seconds"), [("incast", 150), ("polarized_hash", 150), ("latency", 80)])
+def test_a_short_fault_that_spans_restarts_has_the_alert_that_it_would_have_had(kind, seconds):
+    expected = lived(kind, seconds)
+    assert len(expected) == 1 and lived(kind, seconds, kills_at=(40, 70, seconds)) == expected
+
+
+def test_a_replay_in_which_a_lasting_fault_has_yet_to_ripen_does_not_end_its_alert():
+    site = Site(detectors={"congestion": {"hold_s": 60}})
+    site.rig.load("leaf0 swp1", 1, marked=0.5)
+    site.run(400).collector.checkpoint()
+    assert site.restart().run(20).seen == ["congestion leaf0 firing"]
+    assert {(each.state, each.clearing) for each in site.collector.published} == {("firing", False)}

@@ -43,14 +43,14 @@ def test_only_what_is_on_disk_is_acknowledged_and_the_rest_is_sent_again(tmp_pat
     clock, address = Clock(), f"127.0.0.1:{free_port()}"
     with Agents([address], clock) as agents:
         with Collector(tmp_path, {"grpc": {"listen": address}}, clock=clock) as collector:
-            sample(agents, clock, 5)
-            assert examined(collector, 5) == 5 and agents.clients["leaf01"].acknowledged == 0
+            sample(agents, clock, 25)
+            assert examined(collector, 25) == 25 and agents.clients["leaf01"].acknowledged == 0
             collector.run(collector.service.port_side.checkpoint(everything=True))
             sample(agents, clock, 2)
-            eventually(lambda: agents.clients["leaf01"].acknowledged == 5)
+            eventually(lambda: agents.clients["leaf01"].acknowledged == 25)
         sample(agents, clock, 3)
         with Collector(tmp_path, {"grpc": {"listen": address}}, clock=clock) as collector:
-            assert examined(collector, 10) == 6  # the fifth again, as the base of the sixth's rise
+            assert examined(collector, 30) == 5 + 1 + 18  # the last that was acknowledged, and three minutes before it
 
 
 def test_a_reconnect_to_the_same_collector_counts_nothing_twice(tmp_path):

@@ -127,7 +127,7 @@ class Lifecycle:
             for fault in sorted(faults, key=lambda fault: not self._holds_own_place(detector, fault)):
                 self._stage.give_way()
                 places = {(detector.family, place) for place in (fault.place, *fault.also_at)}
-                if is_left_over(scene, fault):
+                if is_left_over(scene, fault) or scene.progress.is_replay(fault.place, fault.seen_at):
                     continue
                 if owner := claimed.get((detector.family, fault.place)):
                     owner.note_showing(scene, detector, fault)
@@ -213,8 +213,8 @@ class Lifecycle:
     def _begin(
         self, scene: Scene, detector: Detector[Any], fault: Fault, replaced: list[OpenAlert]
     ) -> OpenAlert | None:
-        if self._stage.progress.is_replay(fault.place, fault.seen_at):
-            return None
+        if scene.progress.was_judged(fault.place, fault.seen_at):
+            return None  # its finding has outlasted whatever explained it
         alert = new_alert(scene, detector.name, fault)
         is_of_a_cable = fault.place > NONE and scene.peer(fault.place) in fault.also_at
         earlier = self._ended.find(alert, by_either_end=is_of_a_cable)
@@ -282,6 +282,8 @@ class Lifecycle:
             and not scene.timeline.catching_up
         )
         self.amend(entry.alert.id, stale=blind and (not is_asserted or entry.alert.port is not None))
+        if place is not None and seen_at is not None and scene.progress.is_replay(place, seen_at):
+            return
         self.amend(entry.alert.id, clearing=entry.quiet_s > 0 and not (is_asserted or blind))
         if chosen := entry.chosen_severity(scene):
             self.amend(entry.alert.id, severity=chosen)
