@@ -16,6 +16,7 @@ from collector.engine.fabric.averages import AVERAGED, Averages
 from collector.engine.fabric.graph import Fabric, Node
 from collector.engine.fabric.progress import Progress
 from collector.engine.fabric.recent import RecentSamples
+from collector.engine.fabric.relearning import Relearning
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric.selection import Selection
 from collector.engine.fabric.timeline import Timeline
@@ -38,6 +39,7 @@ class FabricStage:
         self.timeline = Timeline(silence)
         self.progress = Progress(self.fabric)
         self.recent = RecentSamples(self.fabric)
+        self.relearning = Relearning(self.fabric)
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self.give_way: Callable[[], None] = lambda: None  # called for each fault and alert, for other threads' sake
@@ -82,11 +84,13 @@ class FabricStage:
     def expect(self, declaration: Declaration, last_sample_at: float, source: str) -> None:
         """A device known from before this process started."""
         self.fabric.declare(declaration)
+        self.relearning.expect([declaration.device])
         self.timeline.expect(declaration.device, declaration.interval_s, last_sample_at, source)
 
     def retire(self, node: Node) -> None:
         self.timeline.excuse(node.name)
         self.recent.forget(node.index)
+        self.relearning.forget(node.name)
         self.progress.forget(node.index)
         self._acquit(node)
         self.fabric.retire(node)
@@ -111,6 +115,8 @@ class FabricStage:
         nodes = [fabric.declare(each) for each in update.declarations]
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
         self._note_signals(update.summary)
+        if "pre_fec_ber" in self._given:
+            self.relearning.note(rows, update.summary, float(update.times[0]))
         for index in self._given.values():
             fabric.signals[index][rows] = update.summary[index]  # twice as fast as one assignment in two dimensions
         counts = np.array([len(node.declared_rows) for node in nodes])

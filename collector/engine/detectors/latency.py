@@ -14,9 +14,11 @@ from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import ROUND_TRIP
+from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Tuning
+from collector.model.alert import Alert
 from collector.model.arrays import Floats, Ints
 from collector.model.catalogue import Domain
 from collector.model.updates import Finding
@@ -80,6 +82,14 @@ class Latency(Detector[Settings]):
         yield from _faults(
             scene, {row: each for row, each in behind_a_queue.items() if each.seen_at - each.since >= _QUEUE_WAIT_S}
         )
+
+    def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
+        """A port stage that has lost the port's baseline learns the slow path as normal. The alert knows better."""
+        if place > NONE and self.settings.enabled and (usual := alert.evidence.get("baseline_rtt_us")):
+            allowed = max(self.tuned("rise_us", scene, place), usual * self.tuned("rise_share", scene, place))
+            if min(scene.value("rtt_us", place), alert.evidence.get("rtt_us", 0)) - usual >= allowed:
+                return None
+        return super().clear_at(scene, alert, place)
 
 
 def _queues(scene: Scene) -> Ints:

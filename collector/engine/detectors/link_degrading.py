@@ -30,10 +30,12 @@ from collector.engine.ports.error_ratios import limits_of
 from collector.engine.ports.latch import Sign, latch
 from collector.engine.ports.losses import STILL_LOSING_S
 from collector.engine.ports.margin import MEAN_EFFECTIVE_BER, fec_evidence, thin_margin
+from collector.engine.ports.past import CHANGE_LATCH
 from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Floats
+from collector.model.baselines import RELEARNED_FACTOR
 from collector.model.modules import is_swap
 from collector.model.updates import Finding
 from collector.parsing.times import duration
@@ -95,7 +97,7 @@ class LinkDegrading(Detector[Settings]):
         )
         worse = cool_ber / np.where((seconds_left <= tuned("horizon_s")) | (suspect >= 1), least, usual)
         # Counters are noisy, so a streak ends only at half of what began it.
-        changed = samples.streak("link_degrading.change", worse >= 1, worse < 0.5)
+        changed = samples.streak(CHANGE_LATCH, worse >= 1, worse < 0.5)
         poor = samples.streak("link_degrading.poor", suspect >= 1, suspect < 0.5)
         level = np.maximum(tuned("level_ber"), tuned("suspect_ber")) * scale
         high = samples.streak("link_degrading.level", ber >= level, ber < level / 2)
@@ -103,7 +105,7 @@ class LinkDegrading(Detector[Settings]):
         has_changed = changed.lasts(5, lasting_s) & (worse >= 1)
         is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
         signs = {
-            "change": latch(samples, "link_degrading.change", cool_ber, least, has_changed, changed.since),
+            "change": latch(samples, CHANGE_LATCH, cool_ber, least, has_changed, changed.since),
             # A link that is bad outright has a tail too. That is for `bad_link` to say, a sample later.
             "tail": Sign((tail.samples > 0) & ~(ber >= limits.raw.bad), tail.since, tail.seen_at),
             "level": latch(samples, "link_degrading.level", ber, level, is_high, high.since),
@@ -171,13 +173,16 @@ class LinkDegrading(Detector[Settings]):
         return _SIGNALS_OF.get(alert.evidence.get("sign", ""), ("pre_fec_ber",))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
-        """A collector that has taken the port over knows no better past, and would call the fault normal."""
-        evidence = alert.evidence
-        same_module = not is_swap(alert.module_serial, serial_of(scene.fabric, place))
-        forgotten = not scene.value("baseline_ber", place) < 3 * evidence.get("baseline_ber", 1)
-        unchanged = scene.value("pre_fec_ber", place) > evidence.get("pre_fec_ber", 1) / 3
-        if self.settings.enabled and evidence.get("sign") == "change" and same_module and forgotten and unchanged:
-            return None
+        """A port stage that has lost the baseline would call the fault normal, until it is told the link's past."""
+        usual = alert.evidence.get("baseline_ber")
+        if self.settings.enabled and usual and alert.evidence.get("sign") == "change":
+            same_module = not is_swap(alert.module_serial, serial_of(scene.fabric, place))
+            forgotten = not scene.value("baseline_ber", place) <= RELEARNED_FACTOR * usual
+            least = max(
+                usual * min(_TREND_FACTOR, self.tuned("factor", scene, place)), self.tuned("min_ber", scene, place)
+            )
+            if same_module and forgotten and scene.value("pre_fec_ber", place) >= least / 2:
+                return None
         return super().clear_at(scene, alert, place)
 
 

@@ -167,6 +167,10 @@ class Timeline:
     def unheard_since(self, time: float) -> list[str]:
         return [self._names[index] for index in np.flatnonzero(self._heard_at < time).tolist()]
 
+    def source_of(self, device: str) -> str | None:
+        index = self._indexes.get(device)
+        return None if index is None else list(self._source_codes)[self._source[index]]
+
     def devices_of(self, source: str) -> list[str]:
         code = self._source_codes.get(source)
         return [name for name, index in self._indexes.items() if self._source[index] == code]

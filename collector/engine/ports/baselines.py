@@ -5,8 +5,9 @@ import numpy as np
 from collector.engine.limits import SUSPECT_BER
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
-from collector.engine.ports.state import LEARNED
+from collector.engine.ports.state import LEARNED, PortState
 from collector.model.arrays import Bools, Floats
+from collector.model.baselines import RELEARNED_FACTOR, PortPast
 from collector.model.samples import MAX_INTERVAL_S
 
 _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
@@ -45,6 +46,21 @@ def learn_baselines(samples: Batch) -> None:
     if "rtt_us" in samples:
         log_rtt, _ = _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)
         samples["baseline_rtt_us"] = 2**log_rtt
+
+
+def set_baselines(state: PortState, row: int, past: PortPast) -> bool:
+    """Returns False, and changes nothing, if the port's own are about as good."""
+    if state.column(LEARNED + "log_ber")[row] <= np.log10(RELEARNED_FACTOR * past.ber):
+        return False
+    losses = {"rx_loss": past.rx_power_dbm, "tx_loss": past.tx_power_dbm}
+    baselines = {"log_ber": np.log10(past.ber)} | {name: -power for name, power in losses.items() if power is not None}
+    for name, value in baselines.items():
+        state.column(LEARNED + name)[row], state.column(f"{LEARNED}{name}.samples")[row] = value, _WARM_UP_SAMPLES
+    if past.module_temp_c is not None:
+        state.column(LEARNED + "log_ber.temp")[row] = past.module_temp_c
+    elif past.load is not None:
+        state.column(LEARNED + "log_ber.busy")[row] = min(past.load / _BUSY_UTILIZATION, 1)
+    return True
 
 
 def _warmer_than_baseline(samples: Batch, weight: Floats) -> Floats:

@@ -90,6 +90,10 @@ class DeviceTable:
         """Any thread may ask, since a new plan replaces the old one whole."""
         return self._plan.find(device) is not None
 
+    def find(self, spelling: str) -> Reporter | None:
+        known = self._identities.find(spelling)
+        return self.reporters.get(known.device) if known else None
+
     def under_one_name(self, reports: Iterable[Report]) -> Iterator[Report]:
         """Each report under the name that its device has here."""
         settle = self._identities.settle

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.engine.ports.batch import Batch
-from collector.engine.ports.state import LEARNED
+from collector.engine.ports.state import LEARNED, PortState
 from collector.model.arrays import Bools, Floats
 
 _REPAIRED_FACTOR = 5.0
@@ -20,6 +20,12 @@ class Sign(NamedTuple):
     ports: Bools
     since: Floats
     seen_at: Floats
+
+
+def hold_latch(state: PortState, row: int, name: str, level: float, since: float, time: float) -> None:
+    """As if it had held at that level until `time`."""
+    for part, value in (("since", since), ("level", level), ("near_at", time)):
+        state.column(f"{LEARNED}{name}.{part}")[row] = value
 
 
 def latch(samples: Batch, name: str, level: Floats, threshold: Any, begins: Bools, since: Floats) -> Sign:

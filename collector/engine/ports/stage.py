@@ -16,6 +16,7 @@ from collector.engine.ports.devices import DeviceTable, Reporter
 from collector.engine.ports.kept import already_counted
 from collector.engine.ports.link_state import FLAPS_COUNTED_AT, follow_link_state
 from collector.engine.ports.margin import judge_margin
+from collector.engine.ports.past import take_up_past
 from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import Reading, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
@@ -23,6 +24,7 @@ from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import summarize, tally_rises
 from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
+from collector.model.baselines import PortPast
 from collector.model.figures import rounded
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
@@ -58,6 +60,11 @@ class PortStage:
     def retune(self, watchers: Sequence[Watcher], ignore: Sequence[Ignored]) -> None:
         """Watchers keep their state in the ports' columns, so new ones carry on where the old ones were."""
         self._watchers, self._ignore = watchers, ignore
+
+    def recall(self, pasts: Iterable[PortPast]) -> None:
+        for past in pasts:
+            if reporter := self.devices.find(past.device):
+                take_up_past(self.state, reporter, past)
 
     def step(self, reports: Iterable[Report], now: float, for_history: bool = True) -> Iterator[Update]:
         """Examine the reports in batches that hold a device once, so a backlog is seen sample by sample.

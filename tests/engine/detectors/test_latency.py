@@ -110,3 +110,12 @@ def test_slow_probes_in_two_networks_are_two_alerts():
         for nic in range(2):
             rig.set(f"gpu{host} mlx5_{nic}", rtt_us=90, infiniband=host // 2)
     assert sorted(rig.run(300).seen) == ["latency gpu0 mlx5_0", "latency gpu2 mlx5_0"]
+
+
+def test_a_slow_path_is_not_cured_by_the_loss_of_its_baseline():
+    rig = warm(extra={"rtt_us": 5})
+    rig.set("gpu0 mlx5_0", rtt_us=90)
+    rig.run(200).engine.ports.devices.remove(["gpu0"])
+    assert rig.run(600).only.state == "firing"
+    rig.heal()
+    assert rig.run(600).only.state == "resolved"
