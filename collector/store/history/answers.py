@@ -1,6 +1,6 @@
 """What the queries of history work out from its records."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def events(reader: Reader) -> pd.DataFrame:
 
 
 def unwatched(reader: Reader) -> pd.DataFrame:
-    return _with_gaps(reader, _held(_of_watching(reader)))
+    return _with_gaps(reader, _of_watching(reader))
 
 
 def _with_gaps(reader: Reader, stored: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def levels(reader: Reader) -> pd.DataFrame:
 
 
 def watched_s(reader: Reader) -> "pd.Series[float]":
-    stored = _held(_of_watching(reader))
+    stored = _of_watching(reader)
     devices, end = _devices(reader, stored), _end(reader)
     gaps = gaps_between(stored[stored["kind"] == WATCHED], devices, reader.since, end)
     missed = (gaps["until"] - gaps["time"]).groupby(gaps["device"]).sum().reindex(devices, fill_value=0.0)
@@ -94,8 +94,9 @@ def _counted(events: pd.DataFrame) -> pd.DataFrame:
     return events.groupby([*_PLACE, "kind"], observed=True, sort=False).agg({"count": "sum"}).reset_index()
 
 
-def _of_watching(reader: Reader) -> Iterator[pd.DataFrame]:
-    return (frame[frame["kind"].isin([WATCHED, "unwatched"])] for frame in reader.frames("events"))
+def _of_watching(reader: Reader) -> pd.DataFrame:
+    """A device has about one such record a day, so they need no limit."""
+    return _whole(frame[frame["kind"].isin([WATCHED, "unwatched"])] for frame in reader.frames("events"))
 
 
 def _reduced(frames: Iterable[pd.DataFrame], reduce: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
