@@ -62,10 +62,12 @@ class JobName(BaseModel):
 class Drain(BaseModel):
     advice: Literal["take_out", "drain_host", "keep", "already_out", "unknown"]
     safe: bool | None = Field(description="Whether the link can be taken out now")
+    headline: str = Field("", description="The advice in a few words")
     reason: str
     capacity_left: float | None = Field(description="Share of the switch's like links that would remain")
     capped: bool = Field(description="Advice was withheld because the fabric-wide cap was reached")
     hosts: list[str] = Field(description="The hosts to drain")
+    over_cap: list[str] = Field([], description="The hosts that are unfit too, and stay in service because of the cap")
 
 
 class Acknowledged(BaseModel):

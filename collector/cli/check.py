@@ -17,7 +17,10 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "check",
         help="say whether a node's network is fit for jobs",
-        description="Exits 0 if the node is healthy, 1 if it should be drained, and 3 if that cannot be known.",
+        description=(
+            "Exits 0 if the node is healthy, 1 if it should be drained, and 3 if that cannot be known."
+            " A drained node that must give its place to a graver fault also exits 0, until it has been resumed."
+        ),
     )
     parser.add_argument("node", metavar="NODE")
     add_client_flags(parser)
@@ -34,27 +37,34 @@ def register(commands: Commands) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0 < arguments.timeout <= 3600:
         raise InputError("--timeout must be above 0, and at most 3600 seconds")
-    answer = _ask(Client(arguments, arguments.timeout), arguments.node, arguments.timeout)
+    answer = _ask(Client(arguments, arguments.timeout), arguments.node, arguments.timeout, arguments.verified)
+    is_displaced = answer["advice"] == "resume" and answer["status"] != "healthy"
     must_wait = arguments.verified and answer["status"] == "healthy" and not answer["verified"]
     if arguments.json:
         print_json(answer)
     elif must_wait:
         print(printable(f"{arguments.node} healthy, but not verified: {answer['why_unverified']}"))
     else:
-        print(printable(f"{arguments.node} {answer['status']}: {answer['reason']}"))
-    return _EXIT_CODES["unknown" if must_wait else answer["status"]]
+        print(
+            printable(f"{arguments.node} {'to be resumed' if is_displaced else answer['status']}: {answer['reason']}")
+        )
+        if answer["resume_first"]:
+            print(printable(f"resume first: {' '.join(answer['resume_first'])}"))
+    return 0 if is_displaced else _EXIT_CODES["unknown" if must_wait else answer["status"]]
 
 
-def _ask(client: Client, node: str, timeout_s: float) -> dict[str, Any]:
+def _ask(client: Client, node: str, timeout_s: float, resuming: bool) -> dict[str, Any]:
     unknown = {"node": node, "status": "unknown", "reason": f"no answer within {timeout_s:g} s", "alerts": []}
-    unverified = {"verified": False, "why_unverified": "the collector does not say"}
+    unverified: dict[str, Any] = {"verified": False, "why_unverified": "the collector does not say"}
+    unverified |= {"advice": None, "resume_first": []}
     answers = [unknown | unverified]
 
     def ask() -> None:
         try:
-            reply = client.json("check", node=node)
+            reply = client.json("check", node=node, resuming=str(resuming).lower())
             if reply["status"] in _EXIT_CODES:
                 proof = {name: reply.get(name, default) for name, default in unverified.items()}
+                proof["resume_first"] = list(map(str, proof["resume_first"]))
                 answers.append({name: reply[name] for name in unknown} | proof)
         except Exception as error:  # a crash would exit 1, and drain every node
             reason = str(error) if isinstance(error, InputError) else "the reply is not a collector's"

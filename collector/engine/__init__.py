@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from collector.engine.alerts.drain import DrainSettings
+from collector.engine.alerts.remedy import in_turn
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.ports.devices import Checkpoint
@@ -50,7 +51,9 @@ class Engine:
     def finish(self) -> list[Alert]:
         """At the end of a recording: the last changes, and the latest evidence of what is still firing."""
         changed = self.diagnoser.step(self._now, everything=True)
-        return [alert for alert in changed if alert.resolved_at is not None] + self.diagnoser.alerts.firing
+        return [alert for alert in changed if alert.resolved_at is not None] + list(
+            map(in_turn, self.diagnoser.alerts.firing)
+        )
 
     def coverage(self) -> Coverage:
         """At the end of a recording: what could not be seen, going by the last sample of each device."""

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.drain import DrainSettings, advise, lies_outside
+from collector.engine.alerts.drain import DrainSettings, advise, lies_outside, without_evidence
+from collector.engine.alerts.drain_cap import DrainCap
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
 from collector.engine.alerts.next_step import RepairsDone
-from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, terms_of
+from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, in_turn, terms_of
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.registry import build_detectors, implications, silence_limit
@@ -37,6 +38,7 @@ class Diagnoser:
         self.stage = FabricStage(list(self.detectors.values()), silence_limit(detectors))
         self.alerts = Lifecycle(self.detectors, self.stage)
         self.drain, self._jobs = drain or DrainSettings(), RunningJobs()
+        self.drain_cap = DrainCap()
         self._advised_at, self._repairs = -math.inf, RepairsDone()
         self.identities = Identities()  # two shards may spell one device differently
         self.on_update: Callable[[Update], None] | None = None  # sees each update, under the devices' settled names
@@ -79,6 +81,11 @@ class Diagnoser:
                 devices = [alert.device, *(each.device for each in alert.affected if not each.port)]
                 self.stage.timeline.ignore_gaps(map(self.name_of, devices))
 
+    def restore_drained(self, record: dict[str, Any] | None, alerts: list[Alert], now: float) -> None:
+        recent = [alert for alert in alerts if now - (alert.resolved_at or now) <= self.drain_cap.soak_s]
+        self.drain_cap.restore(record, (host for alert in recent for host in (alert.drain or {}).get("hosts", ())), now)
+        self._advised_at = -math.inf
+
     def take(self, update: Update, now: float) -> None:
         self.stage.timeline.push(self.pass_on(update), now)
 
@@ -97,18 +104,24 @@ class Diagnoser:
         if self.alerts.needs_advice or now - self._advised_at >= _ADVISE_EVERY_S:
             self._advised_at, self.alerts.needs_advice = now, False
             self._advise(self.stage.scene(now))
-        return self.alerts.take_changes()
+        return self.take_changes()
+
+    def take_changes(self) -> list[Alert]:
+        return list(map(in_turn, self.alerts.take_changes()))
 
     def _advise(self, scene: Scene) -> None:
         for alert in self.alerts.firing:
             if (cure := self._repairs.cure_of(alert)) and cure.soak_from and cure.decided_at:
                 self.alerts.resolve_if_quiet(alert.id, cure.soak_from, cure.decided_at, "Its repair was verified.")
-        advice = advise(scene, self.alerts.placed(), self.drain)
         for alert, last_sign in self.alerts.last_signs():
             self.stage.give_way()
             self.alerts.set_next_step(alert.id, self._repairs.next_step(scene, alert, last_sign))
+        placed = self.alerts.placed()
+        advice, located = advise(scene, placed, self.drain, self.drain_cap), {alert.id for alert, _ in placed}
+        for alert in self.alerts.firing:
+            self.stage.give_way()
             is_outside = lies_outside(scene, alert)
-            drain = None if is_outside else advice.get(alert.id, alert.drain)
+            drain = advice.get(alert.id) if alert.id in located else without_evidence(alert.drain)
             cost, undo = OUTSIDE_THE_FABRIC if is_outside else terms_of(replace(alert, drain=drain))
             jobs = self._jobs.touching(alert.hosts, alert.jobs)
             self.alerts.amend(alert.id, drain=drain, cost=cost, undo=undo, jobs=jobs)
@@ -124,6 +137,7 @@ class Diagnoser:
         resolved = sum(self.alerts.resolve_device(spelling, now) for spelling in sorted(spellings))
         if node and known:
             self.identities.forget(name)
+            self.drain_cap.forget(name)
             self.stage.retire(node)
         return name if known or resolved else None
 

@@ -28,6 +28,7 @@ from collector.topology.graph import Topology
 
 _Result = TypeVar("_Result")
 _PROGRESS_KEY = "diagnosis"
+_DRAINED_KEY = "drained_hosts"  # among the memories, whose other keys are alerts' ids
 
 
 class _Stored(NamedTuple):
@@ -42,6 +43,7 @@ class FabricSide:
         self.diagnoser, self.stage, self.clock = diagnoser, diagnoser.stage, runtime.clock
         self._runtime, self._worker, self._loop = runtime, runtime.worker, asyncio.get_running_loop()
         self.stage.give_way = self._worker.give_way
+        diagnoser.drain_cap.soak_s = runtime.config.repairs.soak_s
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
@@ -113,6 +115,10 @@ class FabricSide:
         """False if no such alert is firing."""
         return await self._change(lambda: self.diagnoser.alerts.acknowledge(alert_id, self.clock(), by, note))
 
+    async def save_drained(self) -> None:
+        """Returns once the hosts that are out on our advice are on record."""
+        await self._change(lambda: None)
+
     async def retire(self, device: str) -> str | None:
         """Returns the name under which the device was known, or None if it was not."""
         name = await self._change(lambda: self.diagnoser.retire(device, self.clock()))
@@ -149,7 +155,7 @@ class FabricSide:
 
         def apply() -> _Result:
             result = change()
-            self._publish(self.diagnoser.alerts.take_changes())
+            self._publish(self.diagnoser.take_changes())
             return result
 
         result = await self._worker.call(apply)
@@ -162,6 +168,7 @@ class FabricSide:
 
     def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
         self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
+        self.diagnoser.restore_drained(stored.memories.get(_DRAINED_KEY), stored.alerts, self.clock())
         self.diagnoser.set_jobs(jobs)
         self.repairs.hand_over(stored.repairs)
         self.ledger.live.silences.follow(self.stage.fabric)
@@ -176,8 +183,11 @@ class FabricSide:
     def _publish(self, changes: list[Alert]) -> None:
         """In the engine's thread."""
         self.ledger.live.silences.follow(self.stage.fabric)
-        events = [alert_event(alert) for alert in changes]
+        drained = self.diagnoser.drain_cap.take_record()
+        events = [Event("memory", _DRAINED_KEY, drained)] if drained else []
+        events += [alert_event(alert) for alert in changes]
         events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
         if changes:
             events.append(self._progress())
+        if events:
             self._loop.call_soon_threadsafe(self.ledger.offer, events)

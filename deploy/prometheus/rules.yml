@@ -1,4 +1,4 @@
-# These watch the collector. It sends the fabric's own alerts to Alertmanager itself, so no rule repeats them.
+# These watch the collector and its drain cap. It sends the fabric's own alerts to Alertmanager itself, so no rule repeats them.
 groups:
   - name: fabricwatch
     rules:
@@ -74,6 +74,17 @@ groups:
         annotations:
           summary: "gNMI targets that {{ $labels.instance }} cannot read: {{ $value }}"
           action: /api/v1/targets has the last error of each.
+
+      - alert: FabricwatchDrainCapReached
+        expr: count by (job) (fabricwatch_host_over_drain_cap)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Unfit hosts that stay in service because the drain cap is reached: {{ $value }}"
+          hosts: >-
+            {{ range $at, $host := printf "fabricwatch_host_over_drain_cap{job=%q}" $labels.job | query | sortByLabel "device" }}
+            {{- if lt $at 100 }}{{ if $at }}, {{ end }}{{ $host.Labels.device }}{{ end }}{{ end }}
+          action: Repair their faults, drain them by hand, or raise drain.max_share and reload.
 
       - alert: FabricwatchRestarting
         expr: changes(fabricwatch_process_start_time_seconds[30m]) >= 3

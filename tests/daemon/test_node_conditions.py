@@ -78,19 +78,33 @@ def test_it_is_set_on_advice_and_cleared_only_on_evidence_across_a_restart(clust
         assert problem(fabric) is None
 
 
-def test_a_node_that_soaks_holds_its_place_under_the_cap(cluster, tmp_path):
+def test_a_node_that_soaks_gives_its_place_to_a_broken_one_and_equals_keep_theirs(cluster, tmp_path):
     with toy_fabric(tmp_path, config(cluster, tmp_path)) as fabric:
         after = updater(fabric, cluster)
         fabric.set("leaf1", "swp2", BAD)
         assert after(50) == {"gpu02": "True"}
         fabric.set("leaf1", "swp2", {})
-        after(340)
+        assert after(340) == {"gpu02": "True"}
+        fabric.set("leaf1", "swp3", BAD)
+        assert after(50) == {"gpu02": "False", "gpu03": "True"}
+        fabric.set("leaf1", "swp1", BAD)
+        assert after(150) == {"gpu02": "False", "gpu03": "True"}
+        assert "still in service: gpu01" in fabric.get("check", node="gpu01")["reason"]
+        fabric.set("leaf1", "swp2", {"oper_up": 0})
+        assert after(50) == {"gpu02": "True", "gpu03": "False"}
+        assert problem(fabric) is None
+
+
+def test_a_node_that_has_the_condition_counts_after_the_store_is_lost(cluster, tmp_path):
+    settings = config(cluster, tmp_path)
+    with toy_fabric(tmp_path / "lost", settings) as fabric:
+        fabric.set("leaf1", "swp2", BAD)
+        assert updater(fabric, cluster)(50) == {"gpu02": "True"}
+    with toy_fabric(tmp_path / "new", settings) as fabric:
+        after = updater(fabric, cluster)
         fabric.set("leaf1", "swp3", BAD)
         assert after(50) == {"gpu02": "True"}
-        assert fabric.get("check", node="gpu03")["status"] == "unhealthy" and "drain cap" in problem(fabric)
-        after(150)
-        assert after(VERIFIED_FOR_S) == {"gpu02": "False", "gpu03": "True"}
-        assert problem(fabric) is None
+        assert after(20) == {"gpu02": "False", "gpu03": "True"}
 
 
 def test_only_the_active_diagnoser_writes_and_it_does_so_unasked(cluster, tmp_path):

@@ -41,6 +41,8 @@ tests:
       - {series: 'fabricwatch_gnmi_target_up{job="fabricwatch", instance="a", target="leaf01"}', values: 0x20}
       - {series: 'fabricwatch_gnmi_target_up{job="fabricwatch", instance="a", target="leaf02"}', values: 0x20}
       - {series: 'fabricwatch_process_start_time_seconds{job="fabricwatch", instance="a"}', values: 0+60x20}
+      - {series: 'fabricwatch_host_over_drain_cap{job="fabricwatch", instance="a", device="gpu09"}', values: 1x20}
+      - {series: 'fabricwatch_host_over_drain_cap{job="fabricwatch", instance="a", device="gpu05"}', values: 1x20}
     promql_expr_test:
       - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -53,6 +55,7 @@ tests:
           - {labels: '{alertname="FabricwatchFallingBehind", severity="warning"}', value: 1}
           - {labels: '{alertname="FabricwatchRefusingAgents", severity="warning"}', value: 1}
           - {labels: '{alertname="FabricwatchGnmiTargetsDown", severity="warning"}', value: 1}
+          - {labels: '{alertname="FabricwatchDrainCapReached", severity="critical"}', value: 1}
           - {labels: '{alertname="FabricwatchRestarting", severity="warning"}', value: 1}
           - {labels: '{alertname="FabricwatchHeartbeat", severity="none"}', value: 1}
     alert_rule_test:
@@ -63,6 +66,14 @@ tests:
             exp_annotations:
               summary: "gNMI targets that a cannot read: 2"
               action: /api/v1/targets has the last error of each.
+      - alertname: FabricwatchDrainCapReached
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: fabricwatch, severity: critical}
+            exp_annotations:
+              summary: "Unfit hosts that stay in service because the drain cap is reached: 2"
+              hosts: gpu05, gpu09
+              action: Repair their faults, drain them by hand, or raise drain.max_share and reload.
 
   - name: a target that has left the config is noticed
     interval: 1m

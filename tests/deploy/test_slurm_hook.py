@@ -19,9 +19,9 @@ def slurm(tmp_path_factory):
 
 
 @pytest.fixture
-def fabric(slurm, tmp_path):
+def fabric(slurm, tmp_path, request):
     install(slurm, f'exec {shlex.join(FABRICWATCH)} "$@"')
-    with toy_fabric(tmp_path, {"repairs": {"soak_s": 100}}) as fabric:
+    with toy_fabric(tmp_path, {"repairs": {"soak_s": 100}} | getattr(request, "param", {})) as fabric:
         yield fabric
     for node in NODES:
         if standing(slurm, node)[0] != "idle":
@@ -86,6 +86,19 @@ def test_what_somebody_else_took_out_or_took_over_is_left_alone(slurm, fabric):
     fabric.play(450)
     assert all(fabric.get("check", node=node)["verified"] for node in NODES)
     assert [hook(slurm, fabric, node) for node in NODES] == theirs
+
+
+@pytest.mark.parametrize("fabric", [{"drain": {"always_allowed": 1}}], indirect=True)
+def test_a_node_with_a_graver_fault_resumes_the_holder_of_its_place_before_it_is_drained(slurm, fabric):
+    fabric.set("leaf1", "swp1", BAD)
+    fabric.play(50)
+    assert hook(slurm, fabric, "gpu01")[0] == "drained"
+    fabric.set("leaf1", "swp2", {"oper_up": 0})
+    fabric.play(50)
+    assert hook(slurm, fabric, "gpu02") == standing(slurm, "gpu01") == ("idle", "none")
+    fabric.play(10)
+    assert hook(slurm, fabric, "gpu02")[0] == "drained"
+    assert hook(slurm, fabric, "gpu01") == ("idle", "none")
 
 
 def test_a_broken_installation_drains_nothing(slurm, fabric):

@@ -62,6 +62,10 @@ class FabricSnapshot:
         starts = np.array([alert.started_at for alert in listed])
         yield from family("alert_start_timestamp_seconds", "The estimated onset of each firing alert.", names, starts)
 
+        over_cap = sorted({host for alert in self._alerts for host in (alert.drain or {}).get("over_cap", ())})
+        text = "1 for each host that is unfit for jobs, and stays in service because the drain cap is reached."
+        yield from family("host_over_drain_cap", text, list(map(device_labels, over_cap)), np.ones(len(over_cap)))
+
         names, blind = [labels(detector=kind) for kind in self._blind], np.array(list(self._blind.values()), float)
         text = "Reporting devices on which the detector can see no fault; /api/v1/coverage says why."
         yield from family("detector_blind_devices", text, names, blind)

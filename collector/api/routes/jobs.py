@@ -15,6 +15,7 @@ from collector.api.streaming import streamed_json
 from collector.api.views.impact.paths import JobPaths, paths_of
 from collector.api.views.impact.schema import Impact, JudgedJob
 from collector.api.views.nodes import Fitness, judge_node
+from collector.engine.alerts.drain_cap import HostAdvice
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
 from collector.model.jobs import Job
@@ -57,8 +58,10 @@ class NodeCheck(BaseModel):
     status: Fitness
     reason: str
     alerts: list[AlertName] = Field(description="Those that are firing at the node or on its cables")
-    verified: bool = Field(description="It is healthy, and its cables have soaked since their last repair or alert")
+    verified: bool = Field(description="It is healthy, and its soak is complete, or cut short to free its place")
     why_unverified: str | None
+    advice: HostAdvice | None = Field(description="What the drain cap has in store for a node that is unfit or out")
+    resume_first: list[str] = Field(description="The nodes that must be resumed before this one can be drained")
 
 
 @router.get("/jobs", response_model=JobList)
@@ -141,9 +144,16 @@ def _described(job: Job) -> dict[str, Any]:
 
 
 @router.get("/check")
-async def check(service: TheService, fabric_side: TheFabricSide, node: Name) -> NodeCheck:
-    """Is this node's network fit for new jobs?"""
-    verdict = await judge_node(fabric_side, node, service.runtime.config.repairs.soak_s)
+async def check(
+    service: TheService,
+    fabric_side: TheFabricSide,
+    node: Name,
+    resuming: Annotated[
+        bool | None, Query(description="Whether the asker is about to resume the node, if it may")
+    ] = None,
+) -> NodeCheck:
+    """Is this node's network fit for new jobs? The drain cap takes it that the asker acts on the answer."""
+    verdict = await judge_node(fabric_side, node, service.runtime.config.repairs.soak_s, resuming)
     return NodeCheck(
         node=node,
         status=verdict.status,
@@ -151,4 +161,6 @@ async def check(service: TheService, fabric_side: TheFabricSide, node: Name) -> 
         alerts=[AlertName(id=alert.id, kind=alert.kind, summary=alert.summary) for alert in verdict.alerts],
         verified=verdict.verified,
         why_unverified=verdict.why_unverified,
+        advice=verdict.advice,
+        resume_first=list(verdict.resume_first),
     )

@@ -2,11 +2,14 @@
 
 import asyncio
 import sqlite3
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from collector.engine.alerts.drain import lies_outside
+from collector.alerting.ledger import NotSaved
+from collector.engine.alerts.drain import lies_outside, over_cap_note
+from collector.engine.alerts.drain_cap import DrainCap, HostAdvice
 from collector.engine.alerts.health import Health, health_without_alerts
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
@@ -19,6 +22,7 @@ from collector.model.alert import Alert, rfc3339, unix_seconds
 from collector.model.arrays import Bools, Ints
 from collector.model.document import Document
 from collector.model.repairs import Repair, standing
+from collector.model.wording import some_of
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
 
@@ -29,21 +33,34 @@ class NodeVerdict(NamedTuple):
     status: Fitness
     reason: str
     alerts: list[Alert]  # firing at the node or on its cables
-    why_unverified: str | None
+    advice: HostAdvice | None = None
+    resume_first: tuple[str, ...] = ()  # the nodes whose places it waits for
+    why_unverified: str | None = None
+    is_displaced: bool = False  # it is to be resumed for want of a place, not because it has proved well
 
     @property
     def verified(self) -> bool:
-        return self.why_unverified is None
+        return self.status == "healthy" and self.why_unverified is None
 
 
-async def judge_node(fabric_side: FabricSide, name: str, soak_s: float) -> NodeVerdict:
-    """The whole answer of `check`."""
-    diagnoser = fabric_side.diagnoser
-    (status, reason, alerts), device = await fabric_side.look(
-        lambda scene: (check_node(scene, diagnoser.alerts.firing, name), diagnoser.name_of(name))
-    )
-    if not fabric_side.ledger.writable:
-        status, reason, alerts = "unknown", "This diagnoser is on standby.", []
+_ON_STANDBY = "This diagnoser is on standby."
+_DISPLACED = "It has lost its place under the drain cap, so resume it."
+
+
+async def judge_node(fabric_side: FabricSide, name: str, soak_s: float, resuming: bool | None = None) -> NodeVerdict:
+    """The whole answer of `check`. The asker is taken to act on it, so the drain cap counts what it is told.
+
+    One that is `resuming` puts the node back if it is verified, or advised so. One that does not say goes by
+    `verified` alone.
+    """
+    diagnoser, drain_cap = fabric_side.diagnoser, fabric_side.diagnoser.drain_cap
+
+    def answer(scene: Scene) -> tuple[NodeVerdict, str, bool]:
+        verdict, device = check_node(scene, diagnoser.alerts.firing, drain_cap, name), diagnoser.name_of(name)
+        was_out = device in drain_cap.out(scene.now)
+        if verdict.advice == "drain":
+            drain_cap.note_out(device, name, scene.now)
+        return verdict, device, was_out
 
     def read_past() -> str | None:
         recent = AlertQuery(device=device, since=fabric_side.clock() - soak_s)
@@ -52,29 +69,68 @@ async def judge_node(fabric_side: FabricSide, name: str, soak_s: float) -> NodeV
         except sqlite3.Error:  # a prolog must get its answer all the same
             return "Its repairs and past alerts cannot be read."
 
-    return NodeVerdict(status, reason, alerts, await asyncio.to_thread(read_past) if status == "healthy" else reason)
+    verdict, device, was_out = await fabric_side.look(answer)
+    verdict = verdict._replace(is_displaced=verdict.advice == "resume")
+    if verdict.status != "healthy":
+        verdict = verdict._replace(why_unverified=verdict.reason)
+    elif not verdict.is_displaced:
+        verdict = verdict._replace(why_unverified=await asyncio.to_thread(read_past))
+    if verdict.advice == "stay_out" and verdict.verified:
+        verdict = verdict._replace(advice="resume")
+
+    if verdict.advice == "drain" and not was_out:
+        with suppress(NotSaved):  # on a full disk the count holds in memory
+            await fabric_side.save_drained()
+    elif verdict.advice == "resume" and (resuming or (resuming is None and verdict.verified)):
+        await fabric_side.look(lambda scene: drain_cap.note_resumed(device, scene.now))
+    elif verdict.advice in ("stay_out", "resume") and _holds_it_out(verdict, resuming):
+        await fabric_side.look(lambda scene: drain_cap.note_claim(device, scene.now))
+    return (
+        verdict if fabric_side.ledger.writable else NodeVerdict("unknown", _ON_STANDBY, [], why_unverified=_ON_STANDBY)
+    )
 
 
-def check_node(scene: Scene, firing: list[Alert], name: str) -> tuple[Fitness, str, list[Alert]]:
-    """In the engine's thread. Only drain advice makes a node unhealthy, so that its cap holds for the scheduler too."""
+def _holds_it_out(verdict: NodeVerdict, resuming: bool | None) -> bool:
+    """After a first answer that lets it, a health check that holds the node out asks again in order to resume it."""
+    return resuming is not False or not (verdict.status == "healthy" or verdict.advice == "resume")
+
+
+def check_node(scene: Scene, firing: list[Alert], drain_cap: DrainCap, name: str) -> NodeVerdict:
+    """In the engine's thread. Only a place under the drain cap makes a node unhealthy."""
     fabric, node = scene.fabric, scene.fabric.node(name)
     if node is None:
-        return "unknown", "No agent, neighbour or topology names this node.", []
+        return NodeVerdict(
+            "unknown", "No agent, neighbour or topology names this node.", [], drain_cap.advice(name, scene.now)
+        )
+    unfit, advice = drain_cap.unfit.get(node.name), drain_cap.advice(node.name, scene.now)
+    gravest = next((alert for alert in firing if alert.id == unfit.alert_id), None) if unfit else None
     own = [
         alert
         for alert in firing
-        if (alert.device == node.name or node.name in alert.hosts) and _is_at(fabric, alert, node)
+        if alert is gravest or ((alert.device == node.name or node.name in alert.hosts) and _is_at(fabric, alert, node))
     ]
-    for alert in own:
-        if alert.drain and node.name in alert.drain.get("hosts", ()):
-            return "unhealthy", alert.summary, own
-    for alert in own:
-        if implications(alert.kind).drains_host and not lies_outside(scene, alert):
-            why = alert.drain["reason"] if alert.drain and alert.drain["capped"] else "Draining is not advised."
-            return "unknown", f"{alert.summary} {why}", own
-    if doubt := _doubt(scene, node):
-        return "unknown", doubt, own
-    return "healthy", "Its links are seen to be up, and no alert calls for draining it.", own
+    fault = gravest.summary if gravest else "Its alert has only just ended."
+    if advice == "drain":
+        return NodeVerdict("unhealthy", fault, own, advice)
+    if advice in ("wait", "over_cap"):
+        in_the_way = drain_cap.in_the_way_of(node.name)
+        if advice == "over_cap":
+            why = over_cap_note(drain_cap, [node.name, *(host for host in drain_cap.over_cap if host != node.name)])
+        else:
+            why = f"It is unfit, and is drained once {some_of(in_the_way, 8) or 'another node'} has been resumed."
+        return NodeVerdict("unknown", f"{fault} {why}", own, advice, tuple(in_the_way))
+    if doubt := (f"{fault} It is still unfit." if unfit else _unadvised(scene, own) or _doubt(scene, node)):
+        return NodeVerdict("unknown", f"{doubt} {_DISPLACED}" if advice == "resume" else doubt, own, advice)
+    reason = "Its links are seen to be up, and no alert calls for draining it."
+    if advice == "resume":
+        reason += f" Its soak is cut short. {_DISPLACED}"
+    return NodeVerdict("healthy", reason, own, advice)
+
+
+def _unadvised(scene: Scene, alerts: list[Alert]) -> str | None:
+    """A fault at a switch, or one that has spread to the node since the advice was last revised."""
+    faults = (alert for alert in alerts if implications(alert.kind).drains_host and not lies_outside(scene, alert))
+    return next((f"{alert.summary} Draining is not advised." for alert in faults), None)
 
 
 def _links_in_use(scene: Scene, node: Node) -> list[int]:
@@ -130,7 +186,8 @@ def _why_unverified(repairs: list[Repair], alerts: list[Document], soak_s: float
             outcome = "is still soaking" if repair.status == "soaking" else "did not hold"
             return f"The repair at {repair.device} {repair.port} {outcome}."
     for alert in alerts:
-        if alert["port"] and implications(alert["kind"]).given(alert["cause"]).fails_cable:
+        implied = implications(alert["kind"]).given(alert["cause"])
+        if alert["port"] and implied.fails_cable and (implied.drains_host or implied.early_warning):
             what = f"The {alert['kind']} alert at {alert['device']} {alert['port']}"
             if not alert["resolved_at"]:
                 return f"{what} is firing."

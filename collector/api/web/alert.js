@@ -13,13 +13,7 @@ import { silenceAlert } from "./silence_form.js";
 
 const MOST_LISTED = 12;
 const PAST_MARGIN_MS = 3600000;
-const DRAIN = {
-  take_out: ["ok", "Safe to take out now"],
-  drain_host: ["warning", "Drain the host first"],
-  keep: ["critical", "Do not take it out now"],
-  already_out: ["ok", "Already out of service"],
-  unknown: ["unknown", "Not known whether it can be taken out"],
-};
+const DRAIN_TONES = { take_out: "ok", drain_host: "warning", keep: "critical", already_out: "ok" };
 
 export function alertView({ id }, site) {
   const path = `api/v1/alerts/${encodeURIComponent(id)}`;
@@ -132,7 +126,7 @@ function runbookUrl(alert, site) {
 }
 
 function drawRemedy({ action, cause, cost, undo, runbook }, drain) {
-  const [health, verdict] = DRAIN[drain?.advice] ?? DRAIN.unknown;
+  const verdict = drain?.headline ?? "Advice";
   const reason = drain?.reason?.replace(`${verdict}: that`, "That");
   return h(
     "section.panel.remedy",
@@ -140,7 +134,7 @@ function drawRemedy({ action, cause, cost, undo, runbook }, drain) {
     h("p.summary", action),
     facts([
       ["Likely cause", cause && words(cause)],
-      ["Taking it out", drain && [badge(health, verdict), " ", reason]],
+      ["Taking it out", drain && [badge(DRAIN_TONES[drain.advice] ?? "unknown", verdict), " ", reason]],
       ["Cost to jobs", cost],
       ["To undo it", undo],
     ]),

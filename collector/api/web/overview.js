@@ -7,13 +7,15 @@ import { age, alertUrl, badge, placeName, plural, someOf, words } from "./format
 import { fabricMap } from "./map.js";
 
 const MOST_CARDS = 20;
+const MOST_NAMED = 200;
 
 export function overview({ group, device }) {
   const map = fabricMap();
   const totals = region(h("div.totals"), drawTotals);
   const cards = region(h("div.cards"), drawCards);
   const blind = region(h("div"), drawBlindSpots);
-  const aside = h("aside.cards", { "aria-label": "Firing alerts" }, cards, blind);
+  const overCap = region(h("div"), drawOverCap);
+  const aside = h("aside.cards", { "aria-label": "Firing alerts" }, overCap, cards, blind);
   const title = region(h("h2"), (drawn) => drawTitle(drawn, group, device));
   return {
     title: "Fabric",
@@ -24,6 +26,7 @@ export function overview({ group, device }) {
         get("api/v1/coverage", { limit: 3 }).catch(orElse({ blind: [] })),
       ]);
       title.show({ opened: drawn.opened, sought: drawn.tiles[drawn.sought] });
+      overCap.show([...new Set(alerts.flatMap((alert) => alert.drain?.over_cap ?? []))].sort());
       blind.show(coverage.blind);
       totals.show(drawn.devices, drawn.links, drawn.counts, drawn.storms.length, drawn.storms.filter((each) => each.traced).length);
       cards.show(alerts.toSorted(byUrgency).slice(0, MOST_CARDS), alerts.length, drawn.devices, drawn.counts.unknown);
@@ -67,6 +70,17 @@ function drawCards(alerts, firing, devices, unknown) {
     "div.panel.calm",
     h("h2", "Nothing is firing"),
     h("p.muted", unknown ? blind : "Every device is reporting."),
+  );
+}
+
+function drawOverCap(hosts) {
+  if (!hosts.length) return null;
+  return h(
+    "section.panel",
+    { role: "status" },
+    h("header", h("h2", `${plural(hosts.length, "unfit node")} still in service`), badge("critical", "Drain cap reached")),
+    h("p", someOf(hosts.slice(0, MOST_NAMED), hosts.length)),
+    h("p.muted", "Jobs can still start there. Repair the faults, drain these by hand, or raise the cap."),
   );
 }
 

@@ -15,6 +15,7 @@ from collector.topology.ends import ByEnd, same_end
 # A fault that begins later than this after a repair is taken for a new one, and its advice starts afresh.
 SAME_TROUBLE_S = 7 * 86_400
 _MOST_TOLD = 4
+_DONE = "Done: "
 
 
 class _Step(Enum):
@@ -49,10 +50,15 @@ class RepairsDone:
             return None
         last = done[-1]
         if last.status != "reopened" and max(last_sign, alert.detected_at) <= (last.soak_from or last.at):
-            return f"Done: {_told(last)}. Leave the link alone, unless its soak reopens that repair."
+            return f"{_DONE}{_told(last)}. Leave the link alone, unless its soak reopens that repair."
         tried = ", ".join(dict.fromkeys(map(_told, done[-_MOST_TOLD:])))
         step = _first_untried(scene, alert, row, done)
         return f"{_wording(scene, row, step)} Tried, with no lasting cure: {tried}."
+
+
+def is_left_to_soak(alert: Alert) -> bool:
+    """Its cable has been repaired, and has shown no fault since."""
+    return alert.action.startswith(_DONE)
 
 
 def _is_one_part(scene: Scene, alert: Alert, row: int) -> bool:

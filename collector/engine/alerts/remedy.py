@@ -1,7 +1,9 @@
-"""What an alert's remedy costs running jobs, and how to undo it. Both follow from its kind and its drain advice."""
+"""When an alert's remedy is due, what it costs running jobs, and how to undo it, by its kind and its drain advice."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from collector.engine.alerts.next_step import is_left_to_soak
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert
@@ -21,6 +23,18 @@ OUTSIDE_THE_FABRIC = Terms(
 _UNKNOWN_LINK = Terms("The link is down while you work. A job that has no other path may fail.", _PUT_BACK)
 _HOST_LINK = Terms("Work on the link cuts a host off it, which will most likely end the job on that host.", _PUT_BACK)
 
+_NOT_YET = "Wait until the drain advice allows it. Then: "
+
+
+def in_turn(alert: Alert) -> Alert:
+    """An action is often read alone, so one that would take out a link against the advice begins by saying so."""
+    implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
+    is_work = implied.takes_out_cable or alert.cause in implied.shuts_port_causes
+    is_held_back = drain.get("advice") == "keep" and (drain.get("capped") or drain.get("capacity_left") is not None)
+    must_wait = is_work and is_held_back and alert.resolved_at is None and not is_left_to_soak(alert)
+    action = _NOT_YET * bool(must_wait) + alert.action.removeprefix(_NOT_YET)
+    return alert if action == alert.action else replace(alert, action=action)
+
 
 def terms_of(alert: Alert) -> Terms:
     implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
@@ -29,7 +43,15 @@ def terms_of(alert: Alert) -> Terms:
             "Jobs cannot use these links now. Others may pause for a moment while routes are set again.",
             f"Stop the service that you started, or restore its settings. Then {_RESUME}, if it was drained.",
         )
-    if drain.get("advice") == "drain_host":
+    is_drained = drain.get("advice") == "drain_host"
+    if is_left_to_soak(alert):
+        return Terms("Nothing: the work is done.", f"Once it is verified, {_RESUME}." if is_drained else "Nothing.")
+    if alert.cause in implied.shuts_port_causes and (drain.get("hosts") or drain.get("over_cap")):
+        return Terms(
+            "Shutting the port or resetting the adapter ends the job on that host. The jobs that it stalls recover.",
+            f"Enable the port again, and {_RESUME}." if is_drained else "Enable the port again.",
+        )
+    if is_drained:
         return _on_a_drained_host(implied)
     if implied.takes_out_cable:
         return _on_a_cable(drain.get("advice"), drain.get("capacity_left"))
@@ -39,8 +61,8 @@ def terms_of(alert: Alert) -> Terms:
 def _on_a_drained_host(implied: Implications) -> Terms:
     if implied.spreads_pauses:
         return Terms(
-            "Shutting the port or resetting the adapter ends the job on that host. The jobs that it stalls recover.",
-            f"Enable the port again, and {_RESUME}.",
+            "Draining lets the running job finish. Until then the host slows the jobs that share its paths.",
+            f"Restore any setting that you changed, and {_RESUME}.",
         )
     if implied.downs_links:
         return Terms(

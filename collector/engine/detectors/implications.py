@@ -11,12 +11,14 @@ class Implications:
     takes_out_cable: bool = False  # its repair does, so it gets advice on whether that is safe now
     blames_parts: bool = False  # where one repair cures nothing, the next part of the cable is to be tried
     drains_host: bool = False  # a host that has it is unfit for new jobs
+    hides_dead_links: bool = False  # it is also the alert of a link at its places that is down
     downs_links: bool = False  # the links of its places are down
     spreads_pauses: bool = False  # its victims form a tree that the map can trace
     far_end_is_victim: bool = False  # the device across the cable needs no work
     early_warning: bool = False  # it costs no traffic until it is critical
     blinds: bool = False  # telemetry is missing, and the fabric may be well
     good_cable_causes: tuple[str, ...] = ()  # with one of these causes, the cable is up and needs no work
+    shuts_port_causes: tuple[str, ...] = ()  # with one of these, the port is to be shut before anything else
 
     def given(self, cause: str | None) -> "Implications":
         if cause not in self.good_cable_causes:

@@ -144,8 +144,8 @@ def _account(scene: Scene, group: Cables, finding: Finding) -> Account:
             there = scene.name(group.rows[1])
             summary = f"{here} and {there} keep flapping together, so they are most likely one cable: {often}."
         action = (
-            f"Shut the link, as each flap stalls the jobs on it. Clean and reseat it at {here} and at {there};"
-            " if it still flaps, replace the modules."
+            f"Clean and reseat the link at {here} and at {there}; if it still flaps, replace the modules."
+            " Each flap stalls the jobs on it."
         )
     else:
         device, ports = group.device.name, group.port_names(scene)

@@ -30,7 +30,9 @@ class Settings(Tuning):
 class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
-    implies = replace(CABLE_FAULT, blames_parts=False, drains_host=False, good_cable_causes=(PLAN_ERROR,))
+    implies = replace(
+        CABLE_FAULT, blames_parts=False, drains_host=False, hides_dead_links=True, good_cable_causes=(PLAN_ERROR,)
+    )
     needs = (PLAN, NEIGHBORS)
 
     def __init__(self, settings: Settings) -> None:

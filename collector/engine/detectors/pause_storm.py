@@ -37,7 +37,9 @@ class Settings(Tuning):
 class PauseStorm(Detector[Settings]):
     name, settings_type = "pause_storm", Settings
     family, rank = "pause", 1
-    implies = Implications(drains_host=True, spreads_pauses=True, far_end_is_victim=True)
+    implies = Implications(
+        drains_host=True, spreads_pauses=True, far_end_is_victim=True, shuts_port_causes=("stuck_receiver",)
+    )
     needs = (PAUSES,)
     scans = ("paused_bound", "pausing_bound")
     watches, peer_watches = ("pausing",), ("paused",)
@@ -199,7 +201,7 @@ def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spr
     if not is_host:
         action = f"{free}. Then check the buffer and PFC settings of {here}, and restart the port."
     elif stuck:
-        action = f"{free}. Then drain {device}, reset the NIC, and turn on its PFC storm prevention."
+        action = f"{free}. Then reset the NIC of {device}, and turn on its PFC storm prevention."
     else:
         action = (
             f"Check the NIC's PCIe speed and width on {device}, its NUMA placement and IOMMU, and the load on memory."

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from typing import Literal
 
 import httpx2
 from lightkube import ALL_NS, ApiError, AsyncClient, ConfigError, KubeConfig
@@ -19,6 +20,7 @@ from collector.sources.jobs.pods import Workloads
 from collector.sources.jobs.settings import KubernetesSettings
 
 CONDITION = "FabricwatchNetworkFault"
+ConditionReason = Literal["DrainAdvised", "LinksVerified", "PlaceNeeded"]
 _PAGE = 250  # a page is decoded in the event loop
 _REQUEST_TIMEOUT_S = 30.0
 _TIMEOUT_S = 240.0  # the server forgets a paged list after five minutes
@@ -44,13 +46,13 @@ class Kubernetes:
                 nodes[node.metadata.name] = any(each.type == CONDITION and each.status == "True" for each in conditions)
         return nodes
 
-    async def set_condition(self, node: str, faulty: bool, message: str, now: float) -> str | None:
+    async def set_condition(self, node: str, reason: ConditionReason, message: str, now: float) -> str | None:
         """Returns the server's refusal, if any, since one node's must not hold up the others."""
         at = datetime.fromtimestamp(int(now), UTC).isoformat()
         condition = {
             "type": CONDITION,
-            "status": str(faulty),
-            "reason": "DrainAdvised" if faulty else "LinksVerified",
+            "status": str(reason == "DrainAdvised"),
+            "reason": reason,
             "message": message,
             "lastHeartbeatTime": at,
             "lastTransitionTime": at,

@@ -39,9 +39,8 @@ def report(collector, declaration, errors=0, **fields):
 def troubled(tmp_path_factory):
     """A collector that has something to say in every family."""
     target = {"name": "leaf99", "address": f"127.0.0.1:{free_port()}", "plaintext": True}
-    with Collector(
-        tmp_path_factory.mktemp("data"), {"gnmi": {"targets": [target]}, "ufm": f"http://127.0.0.1:{free_port()}"}
-    ) as collector:
+    config = {"gnmi": {"targets": [target]}, "ufm": f"http://127.0.0.1:{free_port()}", "drain": {"always_allowed": 0}}
+    with Collector(tmp_path_factory.mktemp("data"), config) as collector:
         simulation = collector.simulate(workload="moe")
         simulation.inject("dirty_connector", "leaf01", "swp9")
         simulation.inject("stuck_nic", "gpu007", "mlx5_2", after_s=100)

@@ -47,6 +47,18 @@ def test_advice_is_printed_once_and_an_alert_in_its_hold_time_says_that_it_is_cl
     expect(page.locator(".heading")).not_to_contain_text("Clearing")
 
 
+def test_the_overview_names_the_unfit_nodes_that_the_drain_cap_leaves_in_service(page, fabric):
+    page.goto(fabric.collector.url)
+    expect(page.locator(".card")).to_have_count(2)
+    expect(page.locator("aside")).not_to_contain_text("Drain cap reached")
+    for number in range(1, 6):
+        fabric.set("leaf1", f"swp{number}", {"oper_up": 0})
+    fabric.play(60)
+    notice = page.locator("aside").get_by_role("status")
+    expect(notice).to_contain_text("2 unfit nodes still in service")
+    expect(notice).to_contain_text("gpu04, gpu05")
+
+
 def test_a_filter_keeps_the_focus(page, fabric):
     page.goto(f"{fabric.collector.url}/#/alerts")
     expect(page.locator("tbody tr")).to_have_count(2)

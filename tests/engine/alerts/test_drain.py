@@ -55,3 +55,27 @@ def test_a_part_that_hosts_share_drains_each_of_them(tmp_path):
         fabric.play(60)
         (drain,) = advice(fabric).values()
         assert (drain["advice"], drain["hosts"]) == ("drain_host", ["gpu01", "gpu02", "gpu03"])
+
+
+def test_nothing_is_safe_while_no_device_reports(tmp_path):
+    with toy_fabric(tmp_path) as fabric:
+        spoil_in_turn(fabric, ("leaf1", "up1"))
+        for _ in range(6):
+            fabric.collector.advance(10)
+        drain = advice(fabric)["leaf1", "up1"]
+        assert (drain["advice"], drain["safe"]) == ("unknown", None)
+        fabric.play(30)
+        assert advice(fabric)["leaf1", "up1"]["safe"]
+
+
+def test_links_that_nobody_reports_are_not_counted_on_to_carry_the_load(tmp_path):
+    with toy_fabric(tmp_path) as fabric:
+        spoil_in_turn(fabric, ("spine1", "down1"))
+        fabric.silent = {"leaf1", "spine2"}
+        fabric.play(60)
+        drain = advice(fabric)["spine1", "down1"]
+        assert (drain["advice"], drain["capacity_left"]) == ("take_out", 0.5)
+        fabric.silent.add("spine3")
+        fabric.play(60)
+        drain = advice(fabric)["spine1", "down1"]
+        assert (drain["advice"], drain["safe"]) == ("unknown", None)

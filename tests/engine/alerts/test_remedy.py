@@ -1,11 +1,14 @@
 """What an alert tells the person who goes to repair it."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from collector.api.views.nodes import check_node
-from collector.engine.alerts.remedy import terms_of
+from collector.engine.alerts.drain import DrainSettings, advise
+from collector.engine.alerts.drain_cap import DrainCap
+from collector.engine.alerts.remedy import in_turn, terms_of
 from collector.engine.detectors.registry import KINDS
 from collector.model.samples import Port
 from tests.rig import Rig, at, two_tiers, warm
@@ -67,6 +70,71 @@ def test_a_port_outside_the_fabric_is_a_warning_and_drains_nothing(name, speed, 
     rig.rates[end], rig.ports[end] = {"oper_up": 1} | ({"speed_gbps": speed} if speed else {}), Port(name)
     rig.run(100).set(str(end), oper_up=0)
     alert = rig.run(60).only
-    fitness = check_node(rig.engine.diagnoser.stage.scene(rig.now), [alert], "gpu1")[0]
+    diagnoser = rig.engine.diagnoser
+    fitness = check_node(diagnoser.stage.scene(rig.now), [alert], diagnoser.drain_cap, "gpu1").status
     expected = ("warning", None, "healthy") if is_outside else ("critical", "drain_host", "unhealthy")
     assert (alert.severity, alert.drain and alert.drain["advice"], fitness) == expected
+
+
+def switch_off(rig, device):
+    rig.silent.add(device)
+    for end in [end for end in rig.peers if end.device == device]:
+        rig.both(str(end), oper_up=0)
+
+
+FAULTS = {
+    "bad uplink": lambda rig: rig.ber("leaf0 swp11", 1e-4),
+    "bad host link": lambda rig: rig.ber("leaf0 swp1", 1e-4),
+    "degrading host link": lambda rig: rig.ber("leaf0 swp1", 1e-6),
+    "flapping uplink": lambda rig: rig.both("leaf0 swp11", link_downs=0.1),
+    "flapping host link": lambda rig: rig.both("leaf0 swp1", link_downs=0.1),
+    "dead uplink": lambda rig: rig.both("leaf0 swp11", oper_up=0),
+    "dead host link": lambda rig: rig.both("leaf0 swp1", oper_up=0),
+    "dead host": lambda rig: switch_off(rig, "gpu1"),
+    "dead leaf": lambda rig: switch_off(rig, "leaf0"),
+    "stuck NIC": lambda rig: rig.storm("gpu1 mlx5_0"),
+    "slow NIC": lambda rig: rig.storm("gpu1 mlx5_0", 0.6),
+}
+
+
+def assert_one_instruction(alert, is_seen):
+    drain = alert.drain or {}
+    advice, told = drain.get("advice"), f"{drain.get('headline')}. {drain.get('reason')}"
+    drains = advice == "drain_host"
+    assert is_seen or not drain.get("safe")
+    assert bool(drain.get("hosts")) == drains
+    assert drains or not re.search(r"\b[Dd]rain (gpu|the host)|Draining lets", f"{alert.action} {alert.cost} {told}")
+    assert drains or "to the scheduler." not in alert.undo
+    if alert.action.startswith("Shut") and drain and is_seen:
+        assert drain["safe"] and told.startswith("Shut the port now") and alert.cost.startswith("Shutting")
+    if "Shut" in told or "Shutting" in alert.cost:
+        assert alert.action.startswith("Shut")
+    if told.startswith("Do not"):
+        assert alert.action.startswith("Wait") and "Jobs go on" not in alert.cost
+    if alert.action.startswith("Wait"):
+        assert advice == "keep"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_alert_gives_one_instruction_whatever_its_kind_and_advice(fault):
+    rig = warm()
+    FAULTS[fault](rig)
+    diagnoser = rig.run(100).engine.diagnoser
+    assert_one_instruction(rig.only, True)
+    ((own, place),) = diagnoser.alerts.placed()
+    alerts = [own, *(replace(own, kind=kind, cause=None, action="Mend it.") for kind in KINDS if own.port)]
+    for settings in (DrainSettings(), DrainSettings(always_allowed=0), DrainSettings(min_capacity=1)):
+        for is_seen in (True, False):
+            scene = diagnoser.stage.scene(rig.now + (0 if is_seen else 100))
+            for alert in alerts:
+                advised = replace(alert, drain=advise(scene, [(alert, place)], settings, DrainCap()).get(alert.id))
+                assert_one_instruction(in_turn(replace(advised, **terms_of(advised)._asdict())), is_seen)
+
+
+def test_an_action_stops_saying_wait_when_the_link_can_be_taken_out():
+    rig = warm()
+    rig.engine.diagnoser.drain = DrainSettings(min_capacity=1)
+    rig.ber("leaf0 swp11", 1e-4)
+    assert rig.run(100).only.action.startswith("Wait until the drain advice allows it. Then: Reseat")
+    rig.engine.diagnoser.drain = DrainSettings()
+    assert rig.run(20).only.action.startswith("Reseat")
