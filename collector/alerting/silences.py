@@ -23,6 +23,7 @@ class Silence:
     device: str | None = None
     port: str | None = None
     rack: str | None = None
+    saved_at: float | None = None  # tells one that began under a clock that was ahead from one that is still to come
 
     def covered(self, subject: "Subject") -> frozenset[int]:
         """The positions of the places that it matches. Work on one end of a cable shows at the other."""

@@ -1,5 +1,6 @@
 """Start a daemon's parts in order, and stop them in reverse."""
 
+import asyncio
 import fcntl
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -12,17 +13,21 @@ from collector.api.app import create_app
 from collector.api.security import check_exposure
 from collector.daemon.allocator import release_free_memory
 from collector.daemon.http_server import HttpServer
+from collector.daemon.prepared import check
 from collector.daemon.reloader import Reloader, target_stamps
 from collector.daemon.roles import Role, role_for
 from collector.daemon.topology_watch import TopologyWatch
 from collector.model.errors import InputError
 from collector.service.config import Config
+from collector.service.redating import redate_records
 from collector.service.running import Service
 from collector.service.runtime import Runtime
-from collector.service.steady_clock import SteadyClock
+from collector.service.steady_clock import DaemonClock, SteadyClock
 from collector.topology.graph import Topology
 
 log = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 5.0
 
 
 class Daemon:
@@ -48,10 +53,10 @@ class Daemon:
             on_stop.enter_context(_locked(config.data_dir))
             http = HttpServer(config.http)
             on_stop.push_async_callback(http.stop)
-            clock = self._clock or SteadyClock(config.data_dir)
+            clock = DaemonClock(self._clock) if self._clock else SteadyClock(config.data_dir)
             runtime = Runtime(config, clock, config.http.external_url.rstrip("/") or http.url, on_stop)
             watched = target_stamps(config)
-            service = self._open(runtime)
+            service = await self._open(runtime)
             app = create_app(service, self._routers)
             self._reloader = Reloader(service, http, app.state.tokens, watched)
             runtime.worker.start(self.role.step)
@@ -73,6 +78,20 @@ class Daemon:
             log.info("HTTP on %s%s", http.url, f", gRPC on {side.grpc.address}" if (side := service.port_side) else "")
             yield service
             log.info("stopping")
+            self._config = runtime.config  # with what was reloaded, should it start over
+
+    async def until_left_behind(self) -> None:
+        """Returns when the daemon should start over with the system's clock, and would lose nothing by that."""
+        runtime = self.role.service.runtime
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            if isinstance(runtime.clock, SteadyClock) and runtime.clock.is_left_behind:
+                if not (obstacle := runtime.health.problems.get("store") or await _why_no_start(runtime.config)):
+                    log.warning("starting over with the time of the system's clock")
+                    return
+                runtime.health.report("clock_step", f"the system's clock cannot be followed yet: {obstacle}")
+            elif runtime.health.problems.get("clock_step"):
+                runtime.health.report("clock_step", None)
 
     async def reload(self) -> None:
         await self._reloader.reload(self.read_config)
@@ -82,13 +101,16 @@ class Daemon:
         worker = self.role.service.runtime.worker
         await self._topology.reload(lambda topology: worker.call(lambda: self._set_topology(topology)), always)
 
-    def _open(self, runtime: Runtime) -> Service:
+    async def _open(self, runtime: Runtime) -> Service:
         """Build the role, and give it the plan and then what it had stored."""
         self._topology = TopologyWatch(self._config.topology, runtime.health)
         topology = self._topology.load()
         self.role = self._build_role(runtime)
         self.role.service.retune()
         self._set_topology(topology)
+        if fabric_side := self.role.service.fabric_side:
+            with fabric_side.ledger.store.refusing_damage():
+                await redate_records(fabric_side.ledger, runtime.clock)
         for side in self.role.service.sides:
             side.restore()
         return self.role.service
@@ -96,6 +118,14 @@ class Daemon:
     def _set_topology(self, topology: Topology) -> None:
         for side in self.role.service.sides:
             side.set_topology(topology)
+
+
+async def _why_no_start(config: Config) -> str | None:
+    try:
+        await asyncio.to_thread(check, config)
+    except (InputError, OSError) as error:
+        return str(error)
+    return None
 
 
 @contextmanager

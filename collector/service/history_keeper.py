@@ -46,7 +46,7 @@ class HistoryKeeper:
 
     async def tidy(self) -> None:
         shelf, config, now = self.history.shelf, self._runtime.config, self._runtime.clock()
-        limits = (now - config.retention_s, config.history.max_mb << 20)
+        limits = (self._runtime.clock.ago(config.retention_s), config.history.max_mb << 20)
         try:
             await asyncio.to_thread(shelf.trim, *limits)  # first, as sealing needs room
             while day := await asyncio.to_thread(shelf.due_for_sealing, now):

@@ -17,6 +17,7 @@ from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.model.samples import Declaration, Report
 from collector.model.updates import Update
 from collector.service.fetched import FetchedSources
+from collector.service.redating import redated_checkpoint
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
@@ -97,7 +98,7 @@ class PortSide:
     def restore(self) -> None:
         merged = {}  # an earlier release saved each spelling of a device apart
         for checkpoint in self._store.load():
-            reporter = self.stage.devices.restore(checkpoint)
+            reporter = self.stage.devices.restore(redated_checkpoint(checkpoint, self._runtime.clock))
             self.admission.reserve(reporter.declaration).clock = SampleClock(reporter.time, reporter.clock_offset)
             self._downstream.expect(reporter.declaration, reporter.time)
             if reporter.declaration.device != checkpoint.declaration.device:
@@ -193,7 +194,7 @@ class PortSide:
 
     async def forget_departed(self) -> None:
         """Forget the devices that have left without a trace of a fault."""
-        since = self._runtime.clock() - FORGET_SILENT_AFTER_S
+        since = self._runtime.clock.ago(FORGET_SILENT_AFTER_S)
         with suppress(NotSaved):  # the store's health says why
             if gone := await self._downstream.forget_departed(since, await self._long_silent(since)):
                 await self.forget(gone)

@@ -13,6 +13,7 @@ from collector.model.component_health import ComponentHealth
 from collector.model.tasks import cancel
 from collector.service.config import Config
 from collector.service.job_timing import Every, keep_pace
+from collector.service.steady_clock import DaemonClock
 from collector.service.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ TIDY_EVERY_S = 600.0
 class Runtime:
     """Whatever is put on `on_stop` is undone when the daemon stops, the last first."""
 
-    def __init__(self, config: Config, clock: Callable[[], float], url: str, on_stop: AsyncExitStack) -> None:
+    def __init__(self, config: Config, clock: DaemonClock, url: str, on_stop: AsyncExitStack) -> None:
         self.config, self.clock, self.on_stop = config, clock, on_stop
         self.url = url  # at which others reach this daemon
         self.health = ComponentHealth()

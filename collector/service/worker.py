@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import queue
+import select
 import threading
 import time
 from collections import deque
@@ -122,7 +123,7 @@ class Worker(Generic[_Item]):
         yet each restarts that thread's wait, so Python never forces a switch.
         """
         if time.monotonic() - self._gave_way_at > _GIVE_WAY_EVERY_S:
-            threading.Event().wait(_GIVE_WAY_FOR_S)  # time.sleep fails under libfaketime, which steps clocks in tests
+            select.select([], [], [], _GIVE_WAY_FOR_S)  # under faketime, time.sleep fails and a timed lock never ends
             self._gave_way_at = time.monotonic()
 
     def _beat(self) -> None:

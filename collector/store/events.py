@@ -24,6 +24,7 @@ Kind: TypeAlias = Literal[
     "leader",
     "memory",
     "progress",
+    "redated",
 ]
 
 

@@ -1,11 +1,12 @@
 """Clocks that step, in real processes."""
 
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from collector.model.alert import unix_seconds
+from collector.model.alert import rfc3339, unix_seconds
 from tests.alerting.notify.test_alertmanager import Alertmanager
 from tests.daemon.fleet import BAD_BER, QUICK, Fleet, config_paging, pages, reporting
 from tests.daemon.processes import Agents, DaemonProcess, metric, plain_device, plain_report
@@ -14,7 +15,7 @@ from tests.support import eventually
 from tests.webhook import Webhook
 
 pytestmark = pytest.mark.usefixtures("eager_agents")
-HOUR = 3600
+HOUR, DAY = 3600, 86_400
 LEAVES = [plain_device(f"leaf{number}", interval_s=1) for number in range(1, 5)]
 
 
@@ -35,6 +36,10 @@ class SystemClock:
     def set_error(self, seconds):
         (draft := self._path.with_suffix(".new")).write_text(f"{seconds:+d}\n")
         draft.replace(self._path)
+
+
+def error_of(served):
+    return unix_seconds(served.get("/api/v1/map")["time"]) - time.time()
 
 
 def states(served):
@@ -89,7 +94,67 @@ def test_a_step_of_the_collectors_clock_across_a_restart_loses_no_alert(tmp_path
             fleet.faulty = {"leaf1"}
             eventually(lambda: states(after) == {"leaf1": "firing", "leaf2": "resolved"})
             assert reporting(after) == fleet.names and len(after.alerts()) == 2
-            assert ("clock" in after.problems()) == (step_s < 0)
+            assert "clock" not in after.problems() and error_of(after) == pytest.approx(step_s, abs=5)
+
+
+@pytest.mark.needs("faketime")
+def test_one_start_a_year_ahead_takes_nothing_away(tmp_path):
+    config, began = {"detectors": QUICK, "data_dir": "data"}, time.time()
+    two_days_ago = SystemClock(tmp_path, -2 * DAY).environment
+    with Served(tmp_path, config, two_days_ago) as served, Fleet(LEAVES, served.grpc_address) as fleet:
+        fleet.faulty = {"leaf1"}
+        eventually(served.alerts)
+        repair = {"device": "leaf2", "port": "swp1", "action": "reseated"}
+        served.http.post("/api/v1/repairs", json=repair).raise_for_status()
+        served.http.post("/api/v1/silences", json={"device": "leaf3", "duration": "30d"}).raise_for_status()
+        silences, [alert] = served.get("/api/v1/silences"), served.alerts()
+
+    with Served(tmp_path, config) as served:  # it ends that day's records, so that the next start seals them
+        assert served.get("/api/v1/silences") == silences
+
+    # What `faketime -f +365d` sets. It shifts the monotonic and boot clocks too.
+    with Served(
+        tmp_path, config, {"LD_PRELOAD": two_days_ago["LD_PRELOAD"].replace("MT", ""), "FAKETIME": "+365d"}
+    ) as served:
+        assert error_of(served) == pytest.approx(365 * DAY, abs=5)
+        eventually(lambda: list((tmp_path / "data" / "history").glob("*/events-*")))
+
+    with Served(tmp_path, config) as served, Fleet(LEAVES, served.grpc_address) as fleet:
+        assert error_of(served) == pytest.approx(0, abs=5)
+        assert served.get("/api/v1/silences") == silences and len(served.get("/api/v1/repairs")["repairs"]) == 1
+        then = {"since": rfc3339(began - 2 * DAY), "until": rfc3339(began - DAY)}
+        assert max(served.get("/api/v1/ports/history", device="leaf1", port="swp1", **then)["series"]["pre_fec_ber"])
+        window = {"device": "leaf4", "starts_at": rfc3339(began + HOUR), "ends_at": rfc3339(began + 2 * HOUR)}
+        served.http.post("/api/v1/silences", json=window).raise_for_status()
+        fleet.faulty = {"leaf4"}
+        eventually(lambda: states(served) == {"leaf1": "resolved", "leaf4": "firing"})
+        assert [each["started_at"] for each in served.alerts(device="leaf1")] == [alert["started_at"]]
+
+
+@pytest.mark.needs("faketime")
+def test_a_running_daemon_follows_a_clock_that_is_set_right_and_misses_no_page(tmp_path):
+    clock = SystemClock(tmp_path, 365 * DAY)
+    with (
+        Webhook() as hook,
+        Served(tmp_path, {"detectors": QUICK, "data_dir": "data"}, clock.environment) as served,
+        Fleet(LEAVES, served.grpc_address) as fleet,
+    ):
+        served.reload(config_paging(hook) | {"data_dir": "data"})
+        fleet.faulty = {"leaf1"}
+        eventually(lambda: pages(hook))
+        clock.set_error(0)
+        eventually(lambda: served.log.count("HTTP on") == 2, 180)
+        assert error_of(served) == pytest.approx(0, abs=5) and "clock" not in served.problems()
+
+        fleet.faulty = {"leaf2"}
+        eventually(lambda: len(pages(hook)) >= 3)
+        assert sorted(pages(hook)) == [
+            ("firing", "bad_link", "leaf1"),
+            ("firing", "bad_link", "leaf2"),
+            ("resolved", "bad_link", "leaf1"),
+        ]
+        assert all(abs(unix_seconds(each["started_at"]) - time.time()) < 300 for each in served.alerts())
+        assert reporting(served) == fleet.names
 
 
 @pytest.mark.needs("faketime", "prometheus-alertmanager")

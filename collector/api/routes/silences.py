@@ -176,4 +176,5 @@ async def _save(
 
 
 def _shown(silence: Silence) -> dict[str, Any]:
-    return asdict(silence) | {"starts_at": rfc3339(silence.starts_at), "ends_at": rfc3339(silence.ends_at)}
+    shown = {name: value for name, value in asdict(silence).items() if name != "saved_at"}
+    return shown | {"starts_at": rfc3339(silence.starts_at), "ends_at": rfc3339(silence.ends_at)}

@@ -18,6 +18,7 @@ from collector.engine.diagnoser import Diagnoser
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.service.fabric_side import FabricSide
+from collector.service.redating import no_later_than, redate_records
 from collector.service.running import Service
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.store.events import Event
@@ -41,7 +42,6 @@ class ClusterDiagnoser:
         self._fabric_side = side = FabricSide(runtime, Diagnoser(config.detectors, config.drain), self._append)
         self._journal = Journal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
         self._roster = Roster(side.diagnoser, feed.unpacker.retired)
-        self._followed(side.ledger.store.records("retired") + side.ledger.store.records("shard"))
         feed.recorded = side.history.position
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
@@ -57,7 +57,8 @@ class ClusterDiagnoser:
         }
 
     async def start(self) -> None:
-        runtime = self._runtime
+        runtime, store = self._runtime, self._fabric_side.ledger.store
+        self._followed(store.records("retired") + store.records("shard"))
         runtime.background(self._broker.run(), "broker")
         runtime.on_stop.push_async_callback(self._lease.release)
         runtime.background(self._lease.run(), "lease")
@@ -74,9 +75,9 @@ class ClusterDiagnoser:
         for sequence, arrival, is_past in items:
             self._taken = sequence
             if arrival and not is_past:
-                self._roster.take(arrival, now)
+                self._roster.take(arrival._replace(update=no_later_than(arrival.update, now)), now)
             elif arrival and arrival.purpose == "samples":
-                diagnoser.pass_on(arrival.update)
+                diagnoser.pass_on(no_later_than(arrival.update, now))
             self._fabric_side.history.position = self._feed.position_of(sequence)
         # A deposed diagnoser would draw conclusions that it cannot record. Its updates wait for it to lead again.
         if self._fabric_side.ledger.writable or self._taken <= self._feed.bookmark.done:
@@ -101,18 +102,17 @@ class ClusterDiagnoser:
 
     async def _tidy(self) -> None:
         # A standby forgets too, or it would find these devices silent when it takes over.
-        diagnoser, now = self._fabric_side.diagnoser, self._runtime.clock()
-        silent = await self._runtime.worker.call(
-            lambda: diagnoser.stage.timeline.unheard_since(now - FORGET_SILENT_AFTER_S)
-        )
+        diagnoser, clock = self._fabric_side.diagnoser, self._runtime.clock
+        since = clock.ago(FORGET_SILENT_AFTER_S)
+        silent = await self._runtime.worker.call(lambda: diagnoser.stage.timeline.unheard_since(since))
         for device in silent:
             self._feed.unpacker.forget(device)
         if not self._active:
-            await self._runtime.worker.call(lambda: diagnoser.forget_departed(now - FORGET_SILENT_AFTER_S, [], now))
+            await self._runtime.worker.call(lambda: diagnoser.forget_departed(since, [], clock()))
             return
         with suppress(NotSaved, InputError, *BROKER_ERRORS):  # the next time will do
-            await self._fabric_side.forget_departed(now - FORGET_SILENT_AFTER_S, [])
-            await self._journal.expire(now - self._runtime.config.retention_s)
+            await self._fabric_side.forget_departed(since, [])
+            await self._journal.expire(clock.ago(self._runtime.config.retention_s))
 
     def _is_leading(self) -> bool:
         return self._active and self._fabric_side.ledger.writable and self._lease.held
@@ -158,6 +158,7 @@ class ClusterDiagnoser:
         ledger = self._fabric_side.ledger
         try:
             await self._journal.lead(self._name, self._runtime.clock())
+            await redate_records(ledger, self._runtime.clock)  # the last leader may have had another time
             await self._fabric_side.resume()
             await self._runtime.worker.call(self._roster.record_again)
             # Whatever was found just before the last leader failed is raised now, before newer samples replace it.

@@ -134,7 +134,7 @@ class Repairs:
                 return
             if observed := await self._runtime.worker.call(lambda: self._observe(soaking)):
                 changed = await asyncio.to_thread(self._reviewer.review, repairs, observed)
-                oldest = observed.now - self._runtime.config.retention_s
+                oldest = self._runtime.clock.ago(self._runtime.config.retention_s)
                 # Such as that of a port that is gone. The ledger expires only what has ended.
                 abandoned = [Event("repair", repair.id, None) for repair in soaking if repair.at < oldest]
                 await self._commit(changed, abandoned)

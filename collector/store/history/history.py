@@ -58,9 +58,9 @@ class History:
     def forget_departed(self) -> None:
         """Free the numbers of the devices of which only sealed days still tell."""
         with self._saving:
-            if (day := self.shelf.first_unsealed_day(self._clock())) is not None:
+            if (in_journal := self.shelf.unsealed_devices()) is not None:
                 with self._recording:
-                    self._recorder.forget_idle((day - 1) * DAY_S)
+                    self._recorder.forget_idle(self._clock() - DAY_S, in_journal)
 
     def close(self) -> None:
         self.save(everything=True)

@@ -74,6 +74,10 @@ class Journal:
         with self.database.reading() as db:
             return days(db)
 
+    def devices(self) -> set[int]:
+        with self.database.reading() as db:
+            return {device for (device,) in db.execute("SELECT DISTINCT device FROM ended")}
+
     def drop(self, day: int, up_to_serial: int) -> None:
         with self.database.writing() as db:
             db.execute("DELETE FROM ended WHERE day = ? AND serial <= ?", (day, up_to_serial))

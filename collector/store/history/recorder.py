@@ -18,6 +18,7 @@ IDLE_AFTER_S = 2400.0  # longer than the slowest device may stay silent
 _COUNTED_KINDS = np.array([Kind[name.upper()] for name in COUNTED])
 _PAUSES = {Kind.PAUSED: SIGNAL["paused"], Kind.PAUSING: SIGNAL["pausing"]}
 _TICK_S = 2.0**-10  # finer times would only be noise on the disk
+_MOST_AHEAD_S = 2.0  # of a sample that is merely early
 _MOST_UNSAVED_BYTES = 64 << 20  # of each table, while the disk takes nothing
 
 
@@ -37,6 +38,10 @@ class Recorder:
         self.watching = Watching(stored.events[is_watching], self.directory.size, now)
         self.roll_ups = RollUps(self.directory)
         self.ended: dict[str, list[Records]] = {"events": [], "roll_ups": [stored.roll_ups], "modules": []}
+        # Watching goes on from the present, but it may be this clock that is wrong, so what lies beyond is kept.
+        beyond = stored.events[is_watching & (stored.events["until"] > now + _MOST_AHEAD_S)]
+        beyond["time"] = np.maximum(beyond["time"], now)
+        self._end("events", beyond)
         self.has_news = False  # a drop or a new module, which should not wait to be saved
         self._events: list[Records] = [stored.events[~is_watching]]  # runs that may go on, then newer events
 
@@ -79,10 +84,14 @@ class Recorder:
                 waiting = joined(TABLES[table], parts)
                 parts[:] = [into_days(waiting) if table == "events" else waiting[len(waiting) // 2 :].copy()]
 
-    def forget_idle(self, since: float) -> None:
-        """Call it only for a time before which no record still needs the directory."""
+    def forget_idle(self, since: float, in_journal: set[int]) -> None:
+        """A device keeps its number while any record that is not sealed has it."""
+        still_open = self.open_events()
+        unsaved = [still_open[still_open["until"] > still_open["time"]], self.roll_ups.open()]
+        unsaved += [part for parts in self.ended.values() for part in parts]
+        needed = in_journal.union(*(np.unique(part["device"]).tolist() for part in unsaved))
         for entry in list(self.directory.entries.values()):
-            if self.watching.until[entry.listing.number] < since:
+            if entry.listing.number not in needed and self.watching.until[entry.listing.number] < since:
                 self.watching.forget(entry.listing.number)
                 self.directory.forget(entry)
 

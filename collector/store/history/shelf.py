@@ -101,11 +101,9 @@ class Shelf:
     def sealed(self) -> list[SealedDay]:
         return sealed_days(self.directory) if self.directory.is_dir() else []
 
-    def first_unsealed_day(self, now: float) -> int | None:
-        """None while records wait in memory."""
-        if self._journal is None or self._unsaved or self._over_cap:
-            return None
-        return min([*self._journal.days(), int(day_of(now))])
+    def unsealed_devices(self) -> set[int] | None:
+        """The numbers that the journal's records have. None if it is not open."""
+        return self._journal.devices() if self._journal else None
 
     def due_for_sealing(self, now: float) -> SealedDay | None:
         """The oldest finished day in the journal. It also drops from there what has been sealed."""
