@@ -75,7 +75,8 @@ def _brought_to_the_present(store: RecordStore, clock: DaemonClock) -> Iterator[
     now = clock()
     for event in _open_or_ending_after(store, now):
         data = event.data or {}
-        happened = [time for path, time in _times(data, depth=1) if path[0] not in _PLANNED]
+        depth = np.inf if event.kind == "alert" else 1  # other records, some of them large, have their latest on top
+        happened = [time for path, time in _times(data, depth) if path[0] not in _PLANNED]
         is_to_come = event.kind == "silence" and data["starts_at"] > max(happened, default=now)
         if is_to_come or not (by_s := clock.correction(max(happened, default=now))):
             continue
