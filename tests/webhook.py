@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Webhook:
     def __init__(self, status=200, reply=b"{}"):
         self.status, self.reply = status, reply
+        self.status_of = lambda body: None  # a status for one message, in place of `status`
+        self.sent = []  # every body, accepted or not
         self.received = []  # the bodies that it accepted
         self.headers = []  # of every request
         self.answering = threading.Event()
@@ -18,6 +20,9 @@ class Webhook:
             def answer(self):
                 body, status = self.rfile.read(int(self.headers.get("Content-Length", 0))), hook.status
                 hook.headers.append(self.headers)
+                if body:
+                    status = hook.status_of(json.loads(body)) or status
+                    hook.sent.append(json.loads(body))
                 hook.answering.wait(60)
                 if status == 200 and body:
                     hook.received.append(json.loads(body))

@@ -1,41 +1,51 @@
 """Works out what the receivers must be told. It compares states, so it makes good what a crash cut short."""
 
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
-from collector.alerting.live_state import ONLY_FOR, LiveState, Notice
+from collector.alerting.live_state import LiveState
+from collector.alerting.outbox import ONLY_FOR, Notice, OutboxCursor
 from collector.model.document import Document
 from collector.store.events import Event, Kind
+from collector.store.sequences import Sequences
 
-MOST_NOTICES = 10_000
+MOST_NOTICES = 10_000  # of each severity, not counting the pages of what still fires
 _LISTED_IN_NOTICE = 100
 
 
-def announcements(live: LiveState, changed: list[Document], receivers: list[str], now: float) -> list[Event]:
+class Announcements(NamedTuple):
+    events: list[Event]
+    dropped: list[Notice]  # undelivered, for want of room
+
+
+def announcements(
+    live: LiveState, changed: list[Document], receivers: list[str], sequences: Sequences, now: float
+) -> Announcements:
     """The events that bring the outbox in line with what fires unsilenced, once `changed` is applied.
 
     It runs in a thread, and a deposed diagnoser's state may change meanwhile, so it loops over copies.
     """
     if not receivers:
-        return []
-    outbox, latest = _Outbox(live, now), {alert["id"]: alert for alert in changed}
+        return Announcements([], [])
+    outbox, latest = _Outbox(live, sequences, now), {alert["id"]: alert for alert in changed}
     for receiver in receivers:
         if receiver not in live.cursors:
             outbox.greet(receiver)
     for key, alert in (live.muted | live.announced | live.firing | latest).items():
         outbox.follow(alert, is_over=alert["state"] == "resolved" or not (key in live.firing or key in latest))
-    outbox.prune(receivers)
-    return outbox.events
+    dropped = outbox.prune(receivers)
+    return Announcements(outbox.events, dropped)
 
 
 class _Outbox:
-    def __init__(self, live: LiveState, now: float) -> None:
+    def __init__(self, live: LiveState, sequences: Sequences, now: float) -> None:
         self.events: list[Event] = []
-        self._live, self._now, self._sequence = live, now, live.last_sequence
+        self._live, self._now, self._sequences = live, now, sequences
 
     def greet(self, receiver: str) -> None:
         """A new receiver gets what is still in the outbox, and whatever else is firing."""
         live = self._live
-        self.events.append(Event("cursor", receiver, {"sequence": min(live.notices, default=self._sequence + 1) - 1}))
+        self.events.append(_at_the_start(live).stored(receiver))
         queued = {notice.alert["id"] for notice in list(live.notices.values()) if ONLY_FOR not in notice.alert}
         for key, told in list(live.announced.items()):
             if key not in queued:
@@ -57,20 +67,47 @@ class _Outbox:
         self._record("announced", key, live.announced.get(key), told)
         self._record("muted", key, live.muted.get(key), muted)
 
-    def prune(self, receivers: list[str]) -> None:
+    def prune(self, receivers: list[str]) -> list[Notice]:
+        """Remove what every receiver has taken, and what there is no room for. Returns the second."""
         live = self._live
-        done = max(min(live.cursors.get(each, 0) for each in receivers), self._sequence - MOST_NOTICES)
-        self.events += [Event("notice", f"{each:016d}", None) for each in list(live.notices) if each <= done]
-        self.events += [Event("cursor", receiver, None) for receiver in live.cursors.keys() - receivers]
+        notices, cursors = live.notices.copy(), live.cursors.copy()
+        owed = {
+            notice.sequence: notice
+            for receiver in receivers
+            for notice in live.owed(receiver, cursors.get(receiver, _at_the_start(live)))
+        }
+        dropped = _beyond_the_cap(sorted(owed.values(), key=attrgetter("sequence")))
+        self.events += [each.removed() for each in (*dropped, *(notices[key] for key in notices if key not in owed))]
+        self.events += [Event("cursor", receiver, None) for receiver in cursors.keys() - receivers]
+        return dropped
 
     def _tell(self, event: Literal["firing", "resolved", "ended"], alert: Document) -> None:
-        self._sequence += 1
-        notice = Notice(self._sequence, self._now, event, _brief(alert))
-        self.events.append(Event("notice", f"{self._sequence:016d}", notice._asdict()))
+        sequence = self._sequences.take(above=self._live.last_sequence)
+        self.events.append(Notice(sequence, self._now, event, _brief(alert)).stored())
 
     def _record(self, kind: Kind, key: str, before: Document | None, after: Document | None) -> None:
         if after is not before:
             self.events.append(Event(kind, key, after and _brief(after)))
+
+
+def _at_the_start(live: LiveState) -> OutboxCursor:
+    """A receiver that was removed and added again may have seen any number so far."""
+    return OutboxCursor(0, (), live.last_sequence, 0)
+
+
+def _beyond_the_cap(notices: list[Notice]) -> list[Notice]:
+    """The oldest go, and first those that a later notice of their alert has put out of date."""
+    latest = {(each.alert["id"], each.alert.get(ONLY_FOR)): each.sequence for each in notices}
+    current = set(latest.values())
+    dropped = []
+    for is_critical in (False, True):
+        spare = [
+            each
+            for each in notices
+            if each.is_critical == is_critical and not (each.event == "firing" and each.sequence in current)
+        ]
+        dropped += sorted(spare, key=lambda each: each.sequence in current)[:-MOST_NOTICES]
+    return dropped
 
 
 def _brief(alert: Document) -> Document:

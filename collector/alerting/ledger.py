@@ -11,13 +11,16 @@ from dataclasses import replace
 
 from collector.alerting.announcements import announcements
 from collector.alerting.live_state import LiveState
+from collector.alerting.outbox import Notice
 from collector.engine.alerts.ended import REOPENS_WITHIN_S
 from collector.engine.alerts.lifecycle import SAME_FAULT_S
 from collector.model.alert import Alert
 from collector.model.component_health import ComponentHealth
 from collector.model.document import Document
+from collector.model.wording import plural, some_of
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore, order, without_series
+from collector.store.sequences import Sequences
 
 _LIVE_KINDS: tuple[Kind, ...] = ("silence", "job", "announced", "muted", "cursor", "notice")
 _RETRY_S = 2.0
@@ -45,6 +48,8 @@ class Ledger:
     ) -> None:
         self.store, self.live, self.journal = store, LiveState(), journal
         self.writable = journal is None  # a diagnoser starts on standby
+        self.times_deposed = 0
+        self.sequences = Sequences(store.path.parent)
         self.listeners: list[Callable[[], None]] = []
         self._health, self._clock, self.receivers = health, clock, receivers
         self._pending: dict[tuple[str, str], Event] = {}
@@ -88,6 +93,17 @@ class Ledger:
 
     def stand_by(self) -> None:
         self.writable, self._pending = False, {}
+        self.times_deposed += 1
+        self.sequences.start_afresh()
+
+    def note_dropped(self, notices: list[Notice], why: str) -> None:
+        """It shows in /readyz for a while, and in the log."""
+        if notices:
+            named = [each.describe() for each in sorted(notices, key=lambda each: not each.is_critical_page)[:3]]
+            problem = f"{plural(len(notices), 'notification')} dropped, as {why}: {some_of(named, 3, len(notices))}"
+            self._health.report_attempt("outbox", problem, self._clock())
+        elif "outbox" in self._health.problems:
+            self._health.report_attempt("outbox", None, self._clock())
 
     async def project(self, events: list[Event], position: tuple[str, int] | None = None) -> bool:
         """Apply events that the journal holds. False if the disk would not take them."""
@@ -166,6 +182,9 @@ class Ledger:
         changed = [event.data for event in events if event.kind == "alert" and event.data]
         self.live.silences.tidy(self.live.firing, self._clock())
         # In a thread, as thousands of new alerts take seconds to match.
-        announced = await asyncio.to_thread(announcements, self.live, changed, self.receivers, self._clock())
+        announced, dropped = await asyncio.to_thread(
+            announcements, self.live, changed, self.receivers, self.sequences, self._clock()
+        )
+        self.note_dropped(dropped, "the outbox is full")
         self._announced_at = time.monotonic()
         return announced

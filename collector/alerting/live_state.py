@@ -2,23 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
+from collector.alerting.outbox import Notice, OutboxCursor
 from collector.alerting.silences import Silence, Silences
 from collector.model.document import Document
 from collector.model.jobs import Job
 from collector.store.events import Event
-
-ONLY_FOR = "only_for"  # a key in the alert of a notice that is for one receiver
-
-
-class Notice(NamedTuple):
-    """An entry of the outbox. `ended` is for an alert that fires on, but silenced or at another severity."""
-
-    sequence: int
-    at: float
-    event: Literal["firing", "resolved", "ended"]
-    alert: Document
 
 
 class LiveState:
@@ -29,8 +19,9 @@ class LiveState:
         self.announced: dict[str, Document] = {}  # as the receivers were last told of them
         self.muted: dict[str, Document] = {}  # announced and then silenced, so that their end is still owed
         self.notices: dict[int, Notice] = {}
-        self.cursors: dict[str, int] = {}  # by receiver, the last notice that it has taken
+        self.cursors: dict[str, OutboxCursor] = {}  # by receiver
         self.last_sequence = 0
+        self.outbox_changes = 0
 
     def apply(self, events: Iterable[Event]) -> None:
         for kind, key, data, ended_at in events:
@@ -45,15 +36,18 @@ class LiveState:
             elif kind == "muted":
                 _put(self.muted, key, data)
             elif kind == "cursor":
-                _put(self.cursors, key, data and data["sequence"])
-                self.last_sequence = max(self.last_sequence, self.cursors.get(key, 0))
+                cursor = OutboxCursor.from_json(data) if data else None
+                _put(self.cursors, key, cursor)
+                self.last_sequence = max(self.last_sequence, cursor.highest if cursor else 0)
             elif kind == "notice":
                 _put(self.notices, int(key), data and Notice(**data))
                 self.last_sequence = max(self.last_sequence, int(key))
+                self.outbox_changes += 1
 
-    def owed(self, receiver: str) -> list[Notice]:
-        cursor = self.cursors.get(receiver, 0)
-        return [self.notices[sequence] for sequence in sorted(self.notices) if sequence > cursor]
+    def owed(self, receiver: str, cursor: OutboxCursor) -> list[Notice]:
+        """Oldest first."""
+        notices = sorted(self.notices.copy().items())
+        return [each for sequence, each in notices if not cursor.has_taken(sequence) and each.is_for(receiver)]
 
 
 def job_from(data: Document) -> Job:

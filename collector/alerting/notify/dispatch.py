@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+import logging
 import ssl
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,28 +12,25 @@ from typing import Any, NamedTuple, Protocol
 
 import httpx
 
-from collector.alerting.live_state import ONLY_FOR, LiveState, Notice
+from collector.alerting.ledger import Ledger, NotSaved
 from collector.alerting.notify import alertmanager
+from collector.alerting.notify.queue import DeliveryQueue
 from collector.alerting.notify.settings import NotifySettings, Receiver
+from collector.alerting.outbox import ONLY_FOR, Notice
 from collector.model.document import Document
 from collector.model.tasks import Crew
 from collector.parsing.http_dates import dated
 from collector.parsing.secrets import read_secret, trusting
-from collector.store.events import Event
 from collector.wire.client import backoff_delays
+
+log = logging.getLogger(__name__)
 
 WEBHOOK_VERSION = 1
 _BATCH = 100
 _TIMEOUT_S = 10.0
-_LOOK_EVERY_S = 1.0
-
-
-class Outbox(Protocol):
-    live: LiveState
-    writable: bool
-    listeners: list[Callable[[], None]]
-
-    def offer(self, events: list[Event]) -> None: ...
+_LOOK_EVERY_S = 0.5
+_REFUSALS = (400, 413, 422)  # of the message itself, so another message may well be taken
+_MOST_SPLITS = 50  # in one renewal
 
 
 class Reporter(Protocol):
@@ -82,7 +81,7 @@ class Dispatcher:
     def __init__(
         self,
         settings: NotifySettings,
-        outbox: Outbox,
+        outbox: Ledger,
         health: Reporter,
         clock: Callable[[], float],
         url: str,
@@ -116,11 +115,16 @@ class _Failure(Exception):
     """Its text is safe to show: the library's own would quote the URL."""
 
 
+class _Refused(Exception):
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
 class _Sender:
     def __init__(
         self,
         to: Destination,
-        outbox: Outbox,
+        outbox: Ledger,
         health: Reporter,
         clock: Callable[[], float],
         linked: Callable[[Document], Document],
@@ -129,7 +133,9 @@ class _Sender:
         self._health, self._clock, self._linked = health, clock, linked
         self._is_alertmanager = to.key.startswith("alertmanager")
         self._url = to.receiver.url.get_secret_value()
-        self._taken, self._resent_at = 0, -float("inf")
+        self._queue: DeliveryQueue | None = None
+        self._times_deposed = 0
+        self._resent_at, self._unrenewed = -float("inf"), ""
         self._ended: dict[tuple[str, str], Notice] = {}  # lately, by label set
         self._ahead_s = 0.0  # an Alertmanager's clock, of ours: it ends alerts by its own
         self._changed = asyncio.Event()
@@ -163,21 +169,46 @@ class _Sender:
 
     async def _deliver(self) -> bool:
         """False if there was nothing to send."""
-        live, now = self._outbox.live, self._clock()
-        owed = [notice for notice in live.owed(self._key) if notice.sequence > self._taken]
-        if owed:
-            sent = owed[-1]
-            if own := [notice for notice in owed if notice.alert.get(ONLY_FOR, self._key) == self._key]:
-                sent = await (
-                    self._tell_alertmanager(own, now) if self._is_alertmanager else self._tell_webhook(own[0])
-                )
-            self._taken = sent.sequence
-            self._outbox.offer([Event("cursor", self._key, {"sequence": sent.sequence})])
+        if not (queue := self._current_queue()):
+            return False
+        now = self._clock()
+        if batch := queue.next_batch(time.monotonic(), _BATCH if self._is_alertmanager else 1):
+            await self._send(queue, batch, now)
         elif self._is_alertmanager and not 0 <= now - self._resent_at < alertmanager.RESEND_S:
             ahead_s = self._ahead_s
             await self._resend(now)
             self._resent_at = now if self._ahead_s == ahead_s else -float("inf")
-        return bool(owed)
+        self._health.report(self.to.name, queue.problem() or self._unrenewed or None)
+        return bool(batch)
+
+    def _current_queue(self) -> DeliveryQueue | None:
+        """While this diagnoser was on standby, another may have moved the cursor."""
+        outbox = self._outbox
+        if self._times_deposed != outbox.times_deposed:
+            self._queue, self._times_deposed = None, outbox.times_deposed
+        if not self._queue and outbox.writable and self._key in outbox.live.cursors:
+            self._queue = DeliveryQueue(outbox.live, self._key)
+        return self._queue
+
+    async def _send(self, queue: DeliveryQueue, batch: list[Notice], now: float) -> None:
+        try:
+            if self._is_alertmanager:
+                await self._tell_alertmanager(batch, now)
+            else:
+                await self._tell_webhook(queue, batch[0])
+        except NotSaved:
+            return
+        except _Refused as refusal:
+            queue.refused(batch, refusal.status, time.monotonic())
+            hopeless = [each for each in batch if queue.give_up(each, now)]
+            self._outbox.note_dropped(hopeless, f"{self.to.name} still refuses it, a day after")
+            if not hopeless:
+                return
+        else:
+            for each in queue.accepted(batch):
+                log.warning("%s took later news of its incident in place of the %s", self.to.name, each.describe())
+        if queue is self._current_queue():
+            self._outbox.offer([queue.cursor.stored(self._key)])
 
     async def _resend(self, now: float) -> None:
         live = self._outbox.live
@@ -190,34 +221,54 @@ class _Sender:
             for key, told in live.announced.items()
         ]
         # Even an empty list is sent, so that a wrong address shows before the first fault does.
-        for start in range(0, max(len(alerts), 1), _BATCH):
-            await self._post(alerts[start : start + _BATCH])
+        batches = [alerts[start : start + _BATCH] for start in range(0, max(len(alerts), 1), _BATCH)]
+        splits, unrenewed = 0, ""
+        while batches:
+            batch = batches.pop(0)
+            try:
+                await self._post(batch)
+            except _Refused as refusal:
+                # In halves, or the alerts that share a request with a bad one would lapse with it.
+                if len(batch) > 1 and (splits := splits + 1) <= _MOST_SPLITS:
+                    batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+                else:
+                    unrenewed = f"a renewal was refused with HTTP {refusal.status}, will try again"
+        self._unrenewed = unrenewed
 
-    async def _tell_alertmanager(self, owed: list[Notice], now: float) -> Notice:
-        batch, ids = [], set()
-        for notice in owed[:_BATCH]:
-            # Two states of one alert in one request could be merged in either order.
-            if notice.alert["id"] in ids:
-                break
-            ids.add(notice.alert["id"])
-            alert, last = self._linked(notice.alert), notice
+    async def _tell_alertmanager(self, batch: list[Notice], now: float) -> None:
+        alerts = []
+        for notice in batch:
+            alert = self._linked(notice.alert)
             if notice.event == "firing":
-                batch.append(alertmanager.firing(alert, alert, now + self._ahead_s))
+                alerts.append(alertmanager.firing(alert, alert, now + self._ahead_s))
                 self._ended.pop((alert["id"], alert["severity"]), None)
             else:
-                batch.append(alertmanager.ended(alert, notice.at + self._ahead_s))
+                alerts.append(alertmanager.ended(alert, notice.at + self._ahead_s))
                 self._ended[alert["id"], alert["severity"]] = notice
-        await self._post(batch)
-        return last
+        await self._post(alerts)
 
-    async def _tell_webhook(self, notice: Notice) -> Notice:
+    async def _tell_webhook(self, queue: DeliveryQueue, notice: Notice) -> None:
         event = "silenced" if notice.alert.get("silenced") else notice.event
         if event != "ended":  # a change of severity is told by the `firing` that follows
             alert = self._linked(
                 {name: value for name, value in notice.alert.items() if name not in ("silenced", ONLY_FOR)}
             )
-            await self._post({"version": WEBHOOK_VERSION, "sequence": notice.sequence, "event": event, "alert": alert})
-        return notice
+            sequence = await self._number(queue, notice)
+            await self._post({"version": WEBHOOK_VERSION, "sequence": sequence, "event": event, "alert": alert})
+
+    async def _number(self, queue: DeliveryQueue, notice: Notice) -> int:
+        """The number is saved before it is sent, so that a repeat has the same after a crash or a failover."""
+        outbox = self._outbox
+        sequence = queue.usable_sequence(notice) or await asyncio.to_thread(
+            outbox.sequences.take, outbox.live.last_sequence
+        )
+        queue.sending(notice, sequence)
+        if queue is self._current_queue() and queue.cursor != outbox.live.cursors.get(self._key):
+            with suppress(NotSaved):  # paging goes on with a full disk
+                await outbox.commit([queue.cursor.stored(self._key)])
+        if queue is not self._current_queue():
+            raise NotSaved("another diagnoser has taken over")
+        return sequence
 
     def _compare_clocks(self, theirs: float | None) -> None:
         if theirs and abs((ahead_s := theirs - self._clock()) - self._ahead_s) > 2 * _TIMEOUT_S:
@@ -231,10 +282,7 @@ class _Sender:
                 self._compare_clocks(dated(reply.headers))
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _Failure(type(error).__name__) from None
-        # These refuse the message itself, so another try would only block all that follow it.
-        if status in (400, 413, 422):
-            self._health.report(self.to.name, f"a notification was refused with HTTP {status}, and dropped")
-        elif status >= 300:
+        if status in _REFUSALS:
+            raise _Refused(status)
+        if status >= 300:
             raise _Failure(f"HTTP {status}")
-        else:
-            self._health.report(self.to.name, None)

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from collector.store.durable import sync
 from collector.store.history import journal, parquet
 from collector.store.history.days import UNFINISHED, SealedDay, part_name, part_of, sealed_days, sealed_serials
 from collector.store.history.frames import SOURCES, Names, Stretch, read_journal, without_watching
@@ -31,18 +32,10 @@ def seal(directory: Path, day: int, serial: int) -> int:
                 if table == "events":
                     records["events"] = without_watching(records["events"], damaged)
                 parquet.write(unfinished / part_name(table, part, parts), table, names.frame(table, records))
-    _sync(unfinished)
+    sync(unfinished)
     unfinished.rename(SealedDay.at(directory, day, serial).path)
-    _sync(directory)
+    sync(directory)
     return len(damaged)
-
-
-def _sync(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 if __name__ == "__main__":

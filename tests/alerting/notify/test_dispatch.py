@@ -1,14 +1,24 @@
+import json
 import logging
+import shutil
 import time
 
 import pytest
 
+from collector.alerting import announcements
 from collector.alerting.notify import dispatch
+from collector.alerting.notify.settings import NotifySettings
 from collector.model.alert import rfc3339, unix_seconds
-from tests.harness import Collector
+from collector.store.events import Event
+from tests.harness import Clock, Collector
+from tests.store.test_formats import WRITTEN_AT, restored
 from tests.support import eventually
 from tests.toy_fabric import BAD, toy_fabric
 from tests.webhook import Webhook
+
+DOWN = {"oper_up": 0}
+# A leaf for each host, or their bad links would be one fault of a shared part.
+APART = [(f"leaf{n}", "swp1", f"gpu{n:02}", "eth0") for n in range(1, 13)]
 
 
 @pytest.fixture
@@ -30,6 +40,26 @@ def told(hook, count):
 def play(fabric, host, values, seconds=60):
     fabric.set(host, "eth0", values)
     fabric.play(seconds)
+
+
+def is_emptied(fabric):
+    return not fabric.collector.service.fabric_side.ledger.live.notices
+
+
+def assert_rising(hook):
+    """A receiver that drops whatever is not above all that it has seen would have kept every message."""
+    sequences = [body["sequence"] for body in hook.received]
+    assert sequences == sorted(set(sequences)) and sequences[-1] < 2**53
+
+
+def flood(fabric, hosts=range(1, 12)):
+    for host in hosts:
+        fabric.set(f"gpu{host:02}", "eth0", BAD)
+    fabric.play(60)
+
+
+def severities(hook):
+    return [body["alert"]["severity"] for body in hook.received]
 
 
 def problems(fabric):
@@ -56,7 +86,7 @@ def test_a_superseded_alert_names_its_heir(tmp_path, hook):
 def test_the_outbox_survives_a_restart_and_repeats_nothing(tmp_path, hook):
     with toy_fabric(tmp_path, config(hook)) as fabric:
         play(fabric, "gpu01", BAD)
-        eventually(lambda: any(fabric.collector.service.fabric_side.ledger.live.cursors.values()))
+        eventually(lambda: hook.received and is_emptied(fabric))
         hook.status = 503
         play(fabric, "gpu01", {})
         play(fabric, "gpu07", BAD)
@@ -64,7 +94,7 @@ def test_the_outbox_survives_a_restart_and_repeats_nothing(tmp_path, hook):
     with toy_fabric(tmp_path, config(hook), clock=fabric.collector.clock):
         events = told(hook, 4)
     assert events == [("firing", "gpu01"), ("resolved", "gpu01"), ("firing", "gpu07"), ("resolved", "gpu07")]
-    assert [body["sequence"] for body in hook.received] == [1, 2, 3, 4]
+    assert_rising(hook)
 
 
 def test_a_maintenance_window_holds_an_alert_back_only_while_it_lasts(tmp_path, hook):
@@ -107,14 +137,147 @@ def test_a_stuck_webhook_shows_in_readyz_and_holds_up_no_other(tmp_path, hook, m
         eventually(lambda: ("firing", "gpu07") in told(stuck, 2) and not problems(fabric))
 
 
-def test_a_message_that_is_refused_does_not_block_the_next(tmp_path, hook):
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_a_page_that_is_refused_once_comes_again_with_its_sequence(tmp_path, hook, status):
+    hook.status_of = lambda body: None if hook.sent else status
     with toy_fabric(tmp_path, config(hook)) as fabric:
-        hook.status = 400
+        play(fabric, "gpu01", DOWN)
+        told(hook, 1)
+        eventually(lambda: not problems(fabric))
+    assert hook.sent == hook.received * 2 and severities(hook) == ["critical"]
+
+
+def test_a_refused_page_holds_up_only_its_incident_and_shows_until_it_is_taken_also_after_a_restart(tmp_path, hook):
+    hook.status_of = lambda body: "gpu01" in json.dumps(body["alert"]["faulty"]) and 400
+    with toy_fabric(tmp_path, config(hook)) as fabric:
         play(fabric, "gpu01", BAD)
-        assert "dropped" in eventually(lambda: problems(fabric))["webhook_1"]
-        hook.status = 200
+        play(fabric, "gpu01", {})
         play(fabric, "gpu07", BAD)
-        assert told(hook, 1) == [("firing", "gpu07")]
+        play(fabric, "gpu07", {})
+        assert told(hook, 2) == [("firing", "gpu07"), ("resolved", "gpu07")]
+        assert "HTTP 400, will try again: warning bad_link at gpu01 eth0" in problems(fabric)["webhook_1"]
+    with toy_fabric(tmp_path, config(hook), clock=fabric.collector.clock) as fabric:
+        eventually(lambda: "gpu01" in problems(fabric)["webhook_1"])
+        hook.status_of = lambda body: None
+        assert told(hook, 4)[2:] == [("firing", "gpu01"), ("resolved", "gpu01")]
+        eventually(lambda: is_emptied(fabric) and not problems(fabric))
+    assert_rising(hook)
+
+
+def test_an_alert_that_alertmanager_refuses_costs_no_other_its_page_or_its_renewal(tmp_path, hook):
+    def devices():
+        return {alert["labels"]["device"] for body in hook.received for alert in body}
+
+    hook.status_of = lambda body: any(alert["labels"]["device"] == "gpu02" for alert in body) and 400
+    with toy_fabric(tmp_path, config(hook, kind="alertmanagers"), APART) as fabric:
+        flood(fabric, (1, 2, 7))
+        eventually(lambda: devices() == {"gpu01", "gpu07"})
+        hook.received.clear()
+        fabric.play(70)
+        eventually(lambda: devices() == {"gpu01", "gpu07"})
+        assert "bad_link at gpu02" in problems(fabric)["alertmanager_1"]
+        hook.status_of = lambda body: None
+        eventually(lambda: "gpu02" in devices())
+        fabric.play(70)
+        eventually(lambda: not problems(fabric))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_critical_page_overtakes_a_flood_and_sequences_still_rise(tmp_path, hook, restarts):
+    hook.status = 503
+    with toy_fabric(tmp_path, config(hook), APART) as fabric:
+        flood(fabric)
+        eventually(lambda: hook.sent)
+        play(fabric, "gpu12", DOWN)
+        if not restarts:
+            hook.status = 200
+            eventually(lambda: is_emptied(fabric))
+    hook.status = 200
+    with Collector(tmp_path, config(hook), clock=fabric.collector.clock):
+        told(hook, 12)
+    # The receiver may have acted on the message that it answered with 503, so that one is repeated first.
+    assert hook.received[0]["sequence"] == hook.sent[0]["sequence"]
+    assert hook.received[0]["alert"]["id"] == hook.sent[0]["alert"]["id"]
+    assert severities(hook)[:3] == ["warning", "critical", "warning"]
+    assert len({body["alert"]["id"] for body in hook.received}) == 12
+    assert_rising(hook)
+
+
+def test_a_critical_page_takes_the_earlier_messages_of_its_incident_ahead_with_it(tmp_path, hook):
+    with toy_fabric(tmp_path, config(hook), APART) as fabric:
+        hook.answering.clear()
+        flood(fabric)
+        eventually(lambda: hook.sent)
+        play(fabric, "gpu12", BAD)
+        play(fabric, "gpu12", DOWN)
+        play(fabric, "gpu12", {}, 200)
+        hook.answering.set()
+        told(hook, 15)
+    assert [(body["event"], body["alert"]["kind"]) for body in hook.received[1:5]] == [
+        ("firing", "bad_link"),
+        ("resolved", "bad_link"),
+        ("firing", "link_down"),
+        ("resolved", "link_down"),
+    ]
+    assert len({body["alert"]["incident_id"] for body in hook.received[1:5]}) == 1
+    assert_rising(hook)
+
+
+def test_a_full_outbox_keeps_critical_pages_and_what_still_fires_and_says_what_it_dropped(tmp_path, hook, monkeypatch):
+    monkeypatch.setattr(announcements, "MOST_NOTICES", 4)
+    hook.status = 503
+    with toy_fabric(tmp_path, config(hook), APART) as fabric:
+        play(fabric, "gpu12", DOWN)
+        play(fabric, "gpu12", {}, 200)
+        flood(fabric)
+        for host in range(2, 12):
+            fabric.set(f"gpu{host:02}", "eth0", {})
+        fabric.play(60)
+        assert "dropped, as the outbox is full: warning bad_link" in eventually(lambda: problems(fabric)["outbox"])
+        eventually(lambda: len(fabric.collector.service.fabric_side.ledger.live.notices) == 7)
+        hook.status = 200
+        assert ("firing", "gpu01") in told(hook, 7)
+        assert severities(hook)[:2] == ["critical", "critical"]
+        fabric.play(700)
+        eventually(lambda: not problems(fabric))
+
+
+@pytest.mark.parametrize("loss", ["an old alerts.db", "no alerts.db", "an old directory", "no directory"])
+def test_a_sequence_is_not_used_again_after_the_store_is_set_back(tmp_path, hook, loss):
+    data, old = tmp_path / "data", tmp_path / "old"
+    with toy_fabric(data, config(hook)) as fabric:
+        play(fabric, "gpu01", BAD)
+        eventually(lambda: hook.received and is_emptied(fabric))
+    shutil.copytree(data, old)
+    with toy_fabric(data, config(hook), clock=fabric.collector.clock) as fabric:
+        play(fabric, "gpu07", BAD)
+        eventually(lambda: len(hook.received) == 3 and is_emptied(fabric))
+    (data / "alerts.db").unlink()
+    if loss == "an old alerts.db":
+        shutil.copy(old / "alerts.db", data)
+    elif loss.endswith("directory"):
+        shutil.rmtree(data)
+        if loss == "an old directory":
+            shutil.copytree(old, data)
+    with toy_fabric(data, config(hook), clock=fabric.collector.clock) as fabric:
+        fabric.set("leaf2", "swp12", DOWN)
+        play(fabric, "gpu12", DOWN)
+        eventually(lambda: "critical" in severities(hook))
+    assert_rising(hook)
+
+
+def test_notices_and_a_cursor_of_format_3_carry_on_with_their_sequences(tmp_path, hook):
+    with Collector(restored("format-3", tmp_path), clock=Clock(WRITTEN_AT)) as collector:
+        [alert] = collector.alerts(device="leaf01")
+        [receiver] = dispatch.receiver_keys(NotifySettings(webhooks=[{"url": hook.url}]))
+        events = [Event("cursor", receiver, {"sequence": 6}), Event("announced", alert["id"], alert)]
+        for sequence, event in ((6, "firing"), (7, "resolved"), (8, "firing")):
+            notice = {"sequence": sequence, "at": WRITTEN_AT, "event": event, "alert": alert}
+            events.append(Event("notice", f"{sequence:016d}", notice))
+        collector.service.fabric_side.ledger.store.apply(events)
+    with Collector(tmp_path, config(hook), clock=collector.clock):
+        told(hook, 2)
+    assert [(body["sequence"], body["event"]) for body in hook.received[:2]] == [(7, "resolved"), (8, "firing")]
 
 
 def test_the_end_of_an_alert_is_repeated_to_alertmanager_for_five_minutes(tmp_path, hook):
@@ -128,12 +291,7 @@ def test_the_end_of_an_alert_is_repeated_to_alertmanager_for_five_minutes(tmp_pa
 
         play(fabric, "gpu01", BAD)
         play(fabric, "gpu01", {})
-        eventually(
-            lambda: (
-                any(fabric.collector.service.fabric_side.ledger.live.cursors.values())
-                and not fabric.collector.service.fabric_side.ledger.live.notices
-            )
-        )
+        eventually(lambda: any(hook.received) and is_emptied(fabric))
         sent = ends_in_resend(120)
         eventually(lambda: [True] in sent())
         sent = ends_in_resend(300)

@@ -1,0 +1,20 @@
+"""Changes to files that must outlast a power cut."""
+
+import os
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """A file's contents, or the names in a folder."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Whatever happens, `path` is either what it was or the whole draft."""
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)
