@@ -8,12 +8,13 @@ from threading import Lock
 from typing import Any
 
 from collector.model.errors import InputError
+from collector.store.stale_log import count_transaction, set_aside_stale_log
 
 
 def damaged(path: Path, problem: str) -> InputError:
     return InputError(
-        f"{path} cannot be read: {problem}. If the file is damaged, put a backup in its place, or move it and its"
-        " -wal file aside to start without what it held."
+        f"{path} cannot be read: {problem}. If the file is damaged, put a backup in its place with"
+        " `fabricwatch restore`, or move it and its -wal file aside to start without what it held."
     )
 
 
@@ -24,6 +25,7 @@ class Database:
         """SQL may call the `functions` by their names."""
         self._functions = functions
         self._path, self._lock = path, Lock()
+        set_aside_stale_log(path)
         try:
             with ExitStack() as on_failure:
                 self._writer = on_failure.enter_context(closing(self._connect()))
@@ -36,7 +38,10 @@ class Database:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction."""
         with self._lock, self._writer:
+            changes = self._writer.total_changes
             yield self._writer
+            if self._writer.total_changes != changes:
+                count_transaction(self._writer)
 
     def reading(self) -> closing[sqlite3.Connection]:
         """A connection of its own, so that a read waits for no write."""
