@@ -20,6 +20,7 @@ from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.service.history_keeper import HistoryKeeper
 from collector.service.jobs import Jobs
+from collector.service.redating import redated_memory
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.store.events import Event, alert_event
@@ -57,7 +58,9 @@ class FabricSide:
 
     def restore(self) -> None:
         with self.ledger.store.refusing_damage():
-            self._carry_on(self._read_stored(), self.ledger.live.jobs.values())
+            stored = self._read_stored()
+            memories = {key: redated_memory(each, self.clock) for key, each in stored.memories.items()}
+            self._carry_on(stored._replace(memories=memories), self.ledger.live.jobs.values())
 
     def start(self) -> None:
         runtime, config = self._runtime, self._runtime.config
@@ -92,7 +95,7 @@ class FabricSide:
         await self.ledger.commit()
 
     async def expire(self) -> None:
-        ended_before = self.clock() - self._runtime.config.retention_s
+        ended_before = self.clock.ago(self._runtime.config.retention_s)
         with suppress(sqlite3.Error):  # the store's health says why
             await asyncio.to_thread(self.ledger.store.expire, ended_before)
 
@@ -142,12 +145,12 @@ class FabricSide:
 
     async def add_silence(self, silence_id: str | None = None, **fields: Any) -> Silence:
         """It replaces any that has this id."""
-        silence = Silence(id=silence_id or uuid.uuid4().hex[:16], **fields)
+        silence = Silence(id=silence_id or uuid.uuid4().hex[:16], saved_at=self.clock(), **fields)
         await self.ledger.commit([Event("silence", silence.id, asdict(silence), silence.ends_at)])
         return silence
 
     async def end_silence(self, silence: Silence) -> None:
-        ended = replace(silence, ends_at=min(silence.ends_at, self.clock()))
+        ended = replace(silence, ends_at=min(silence.ends_at, self.clock()), saved_at=self.clock())
         await self.ledger.commit([Event("silence", ended.id, asdict(ended), ended.ends_at)])
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
