@@ -192,3 +192,19 @@ def test_a_replay_in_which_a_lasting_fault_has_yet_to_ripen_does_not_end_its_ale
     site.run(400).collector.checkpoint()
     assert site.restart().run(20).seen == ["congestion leaf0 firing"]
     assert {(each.state, each.clearing) for each in site.collector.published} == {("firing", False)}
+
+
+@pytest.mark.parametrize("resends", [True, False])
+def test_errors_that_a_link_forwarded_before_it_was_mended_raise_nothing_after_a_restart(resends):
+    site = Site()
+    for _ in range(3):
+        site.rig.set("leaf0 swp1", crc_errors=50, fec_uncorrectable_codewords=50)
+        site.rig.set("gpu1 mlx5_0", crc_errors=50)
+        site.run(40).rig.heal()
+        site.run(400)
+    site.rig.redeclare("leaf0 swp1", module_serial="OLD1")
+    site.run(10).rig.redeclare("leaf0 swp1", module_serial="NEW1")
+    site.run(300).collector.checkpoint()
+    if not resends:
+        site.collector.backlogs.clear()
+    assert {each.device for each in site.restart().run(120).collector.alerts} == {"leaf0"}

@@ -110,6 +110,8 @@ class BadLink(Detector[Settings]):
                 excused = finding.evidence.get("crc_errors", 0) == self._forwarded.get(row)
                 due = finding.since + 2 * scene.interval(row)
                 due = max(due, last_loss(finding)) if finding.evidence["sign"] == "returning" else due
+                # What an earlier process raised no alert for, it had traced to another cable.
+                excused |= row not in self.alerted and scene.progress.was_judged(row, max(due, last_loss(finding)))
                 if excused or not scene.has_answered(scene.peer(row), due):
                     del findings[row]
         degrading = {
