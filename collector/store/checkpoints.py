@@ -28,6 +28,8 @@ _MIGRATIONS = [
     CREATE TABLE baselines (device TEXT PRIMARY KEY, time REAL NOT NULL, columns TEXT NOT NULL, learned BLOB NOT NULL)
     """,
     "ALTER TABLE baselines ADD COLUMN clock_offset REAL NOT NULL DEFAULT 0",
+    # The tables stay. But `columns` may name counters and streaks, which an earlier release would save again, stale.
+    "SELECT 1",
 ]
 
 

@@ -82,7 +82,7 @@ class CounterBank:
 
     def event_readings(self, slots: Ints) -> Floats:
         """The layout's events x ports. NaN where there is no reading, or it may yet prove to be a bad one."""
-        values = self._values.take(slots, axis=0)[:, list(self.layout.events.values())].T
+        values = self._values[slots, np.array(list(self.layout.events.values()), np.intp)[:, None]]
         readings = np.where(values < _EXACT_BELOW, values, np.nan)
         if self._doubts:
             readings[:, np.isin(slots, list(self._doubts))] = np.nan

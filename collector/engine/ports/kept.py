@@ -25,15 +25,18 @@ def kept_columns(state: PortState, rows: Ints) -> dict[str, Floats]:
 def by_device(columns: dict[str, Floats], port_counts: list[int]) -> Iterator[tuple[tuple[str, ...], Floats]]:
     """Each device's names and values. Most columns belong to some fault, so most devices have nothing in them."""
     counts = np.array(port_counts)
-    values, ends = np.array(list(columns.values())).reshape(len(columns), counts.sum()), counts.cumsum()
-    known = np.zeros((len(counts), len(columns)), bool)
-    if counts.any():
-        known[counts > 0] = np.logical_or.reduceat(~np.isnan(values), (ends - counts)[counts > 0], axis=1).T
-    alike: dict[bytes, tuple[tuple[str, ...], Ints]] = {}
-    for has, count, end in zip(known, port_counts, ends.tolist(), strict=True):
-        if (chosen := alike.get(key := has.tobytes())) is None:
-            chosen = alike[key] = tuple(compress(columns, has)), np.flatnonzero(has)
-        yield chosen[0], values[chosen[1], end - count : end]
+    ends, known = counts.cumsum(), np.zeros((len(columns), len(counts)), bool)
+    for has, column in zip(known, columns.values(), strict=True):
+        if len(column):
+            has[counts > 0] = np.logical_or.reduceat(~np.isnan(column), (ends - counts)[counts > 0])
+    used = known.any(axis=1)
+    names, known = tuple(compress(columns, used)), known[used].T
+    values = np.array([columns[name] for name in names]).reshape(len(names), ends[-1])
+    for device, (has_all, count, end) in enumerate(
+        zip(known.all(axis=1).tolist(), port_counts, ends.tolist(), strict=True)
+    ):
+        part = values[:, end - count : end]
+        yield (names, part) if has_all else (tuple(compress(names, known[device].tolist())), part[known[device]])
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import Reading, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
-from collector.engine.ports.summary import summarize, tally_rises
+from collector.engine.ports.summary import READ_AT, summarize, tally_rises
 from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
 from collector.model.baselines import PortPast
@@ -122,20 +122,18 @@ class PortStage:
         before = np.array([reporter.time for reporter in reporters])
         intervals = np.array([reporter.declaration.interval_s for reporter in reporters])
         times = np.array([each.report.time + each.report.clock_offset for each in readings])
-        # A sample that comes again has moved a little, as its clock's offset has been estimated anew.
-        is_new = times > before + np.array([reporter.is_replaying for reporter in reporters]) * intervals / 2
+        is_resumed = np.array([reporter.has_saved_counters for reporter in reporters])
+        is_new = _are_new(reporters, times - before, intervals)
         elapsed = np.where(np.isfinite(before) & is_new, times - before, intervals)
         # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
         restarted = np.array([reporter.restarted for reporter in reporters]) | (
             elapsed > DEFAULT_SILENCE.silent_after(intervals) + intervals / 2
         )
-        is_resumed = np.array([reporter.has_saved_counters for reporter in reporters])
-        for reading, time, is_later in zip(readings, times.tolist(), is_new.tolist(), strict=True):
-            reporter = reading.reporter
-            if reporter.has_saved_counters:
-                self._resume(reading, time)
-            is_older = not is_later and time < reporter.time - reporter.declaration.interval_s / 2
-            reporter.time, reporter.restarted, reporter.is_replaying = max(time, reporter.time), False, is_older
+        for at in is_resumed.nonzero()[0].tolist():
+            self._resume(readings[at], float(times[at]))
+        for reporter, time in zip(reporters, times.tolist(), strict=True):
+            reporter.is_replaying &= time < reporter.time
+            reporter.time, reporter.restarted = max(time, reporter.time), False
         rows = np.concatenate([reporter.rows for reporter in reporters])
         samples = Batch(self.state, rows, times.repeat(counts), elapsed.repeat(counts), intervals.repeat(counts))
         samples.declarations = declarations = [reporter.declaration for reporter in reporters]
@@ -159,9 +157,12 @@ class PortStage:
 
     def _resume(self, reading: Reading, time: float) -> None:
         """A device's first report after a restart. Unless it resends what we missed, its counters must tell."""
-        reporter = reading.reporter
+        reporter, away_s = reading.reporter, time - reading.reporter.time
         reporter.has_saved_counters = False
         self.state.column(FLAPS_COUNTED_AT)[reporter.rows] = reporter.time
+        if away_s > 0:
+            reporter.bank.resume(reporter.slots, reading.report.time, away_s)
+            self.state.column(READ_AT)[reporter.rows] = reporter.time
 
     def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
         by_bank: dict[CounterBank, _Due] = {}
@@ -225,6 +226,15 @@ class PortStage:
             suspicion[samples.named(names)] = -1
         samples.remember(SUSPICION, suspicion, np.float32)
         return findings
+
+
+def _are_new(reporters: list[Reporter], later_s: Floats, intervals: Floats) -> Bools:
+    """A sample that comes again has moved a little, as its clock's offset has been estimated anew."""
+    is_new = later_s > 0
+    for at in np.flatnonzero(later_s < intervals / 2).tolist():
+        is_new[at] &= not reporters[at].is_replaying
+        reporters[at].is_replaying = bool(later_s[at] < -intervals[at] / 2)
+    return is_new
 
 
 def plain_evidence(evidence: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collector.model.history import EVENT, MODULE, NOWHERE, TABLES, Kind, Positi
 from collector.model.lateness import SilenceLimit
 from collector.model.updates import COUNTED, SIGNAL, Tally, Update, is_watched
 from collector.store.history.directory import Directory, Entry, Listing
+from collector.store.history.overlaps import OVERLAP_S, Overlaps
 from collector.store.history.roll_ups import RollUps
 from collector.store.history.runs import RUN_S, into_days, into_runs
 from collector.store.history.watching import Steps, Watching
@@ -36,6 +37,7 @@ class Recorder:
         self.directory = Directory(stored.listings)
         is_watching = stored.events["kind"] == Kind.WATCHED
         self.watching = Watching(stored.events[is_watching], self.directory.size, now)
+        self._overlaps, self._started_at = Overlaps(self.watching.until), now
         self.roll_ups = RollUps(self.directory)
         self.ended: dict[str, list[Records]] = {"events": [], "roll_ups": [stored.roll_ups], "modules": []}
         # Watching goes on from the present, but it may be this clock that is wrong, so what lies beyond is kept.
@@ -53,7 +55,7 @@ class Recorder:
         intervals = np.array([each.interval_s for each in update.declarations])
         times = np.floor(update.times / _TICK_S) * _TICK_S
         tally = update.tally or _from_rates(update, times - self.watching.until[devices], intervals, silence)
-        steps = self.watching.steps(devices, times, tally.spans_s, intervals, silence)
+        steps = self.watching.steps(devices, times, tally, intervals, silence)
         for at, (entry, declaration) in enumerate(zip(entries, update.declarations, strict=True)):
             if entry.declaration is not declaration and steps.is_new[at]:
                 steps.is_new[at] = self._declare(entry, update, at, times[at])
@@ -71,7 +73,10 @@ class Recorder:
     def settle(self, now: float) -> None:
         """End whatever no later sample will add to."""
         runs = self._runs()
-        is_over = runs["until"] // RUN_S < (now - 60) // RUN_S
+        heard_at = self.watching.until[runs["device"]]
+        is_idle = np.maximum(heard_at, self._started_at) < now - IDLE_AFTER_S
+        is_over = (runs["until"] // RUN_S < (now - 60) // RUN_S) & (is_idle | (runs["until"] < heard_at - OVERLAP_S))
+        self._overlaps.note_ended(runs[is_over])
         self._events = [runs[~is_over]]
         self._end("events", runs[is_over])
         self._end("events", self.watching.end(np.flatnonzero(self.watching.until < now - IDLE_AFTER_S)))
@@ -118,10 +123,14 @@ class Recorder:
         watched = is_watched(lambda name: summary[SIGNAL[name]])
         dropped = np.zeros(len(rows), bool)
         if len(tally.ports):
-            since = steps.rose_since[owner[tally.ports]]
-            kept = ~np.isnan(since)
+            since, counts = steps.rose_since[owner[tally.ports]], tally.counts
+            if np.count_nonzero(~np.isnan(overlaps_from := steps.overlaps_from[owner[tally.ports]])):
+                rises = self._as_events(_COUNTED_KINDS[tally.kinds], rows[tally.ports], since, since, counts)
+                news = self._overlaps.news_in(rises, overlaps_from, self._runs())
+                counts = np.where(np.isnan(overlaps_from), counts, news)
+            kept = ~np.isnan(since) & (counts > 0)
             ports, kinds = tally.ports[kept], _COUNTED_KINDS[tally.kinds[kept]]
-            self._note(kinds, rows[ports], since[kept], end[ports], tally.counts[kept])
+            self._note(kinds, rows[ports], since[kept], end[ports], counts[kept])
             dropped[ports[kinds == Kind.FLAP]] = True
             self.has_news |= bool(dropped.any())
         shares = {kind: summary[signal] for kind, signal in _PAUSES.items()} | {Kind.ABSENT: ~watched}
@@ -131,8 +140,11 @@ class Recorder:
         self._end("roll_ups", self.roll_ups.add(rows, start, end, summary, watched, dropped))
 
     def _note(self, kind: Kind | Ints, rows: Ints, since: Floats, until: Floats, count: Floats) -> None:
+        self._events.append(self._as_events(kind, rows, since, until, count))
+
+    def _as_events(self, kind: Kind | Ints, rows: Ints, since: Floats, until: Floats, count: Floats) -> Records:
         device, port = self.directory.device[rows], self.directory.port[rows]
-        self._events.append(records(EVENT, device=device, port=port, time=since, until=until, kind=kind, count=count))
+        return records(EVENT, device=device, port=port, time=since, until=until, kind=kind, count=count)
 
     def _end(self, table: str, ended: Records) -> None:
         if len(ended):

@@ -8,6 +8,7 @@ from collector.model.arrays import Bools, Floats, Ints
 from collector.model.history import EVENT, WHOLE_DEVICE, Kind, Records, day_of, records
 from collector.model.lateness import SilenceLimit
 from collector.model.slots import grown
+from collector.model.updates import Tally
 
 _LEAST_GAP_S = 1.0
 
@@ -18,6 +19,7 @@ class Steps(NamedTuple):
     is_new: Bools
     rose_since: Floats  # NaN where its rises may have been counted before
     watched_since: Floats  # its own time, after a gap
+    overlaps_from: Floats  # where its rises begin, if that is before the end of the device's history; else NaN
 
 
 class Watching:
@@ -35,17 +37,19 @@ class Watching:
                 grown(each, 2 * size, -np.inf) for each in (self.until, self._since, self.late_at)
             )
 
-    def steps(self, devices: Ints, times: Floats, spans_s: Floats, intervals: Floats, silence: SilenceLimit) -> Steps:
-        """`spans_s` is the time since the sample with which each was compared, or 0."""
-        until, starts = self.until[devices], times - spans_s
+    def steps(self, devices: Ints, times: Floats, tally: Tally, intervals: Floats, silence: SilenceLimit) -> Steps:
+        until, spans_s, starts = self.until[devices], tally.spans_s, times - tally.spans_s
         # A sample that comes again has moved a little, as its clock's offset has been estimated anew.
         slack = np.where(spans_s > 0, np.minimum(spans_s, intervals), intervals) / 2
         follows = (spans_s > 0) & (starts >= until - slack) & (starts <= until + np.minimum(slack, _LEAST_GAP_S))
         starts = np.where(follows, until, starts)
         # A device that returns to its first shard is compared with a sample from before it left.
         overlaps = starts < until
-        is_watched = ~overlaps & (spans_s <= silence.silent_after(intervals))
-        return Steps(times > until + slack, np.where(overlaps, np.nan, starts), np.where(is_watched, starts, times))
+        is_watched = ~overlaps & ~tally.is_resumed & (spans_s <= silence.silent_after(intervals))
+        # After a crash, a checkpoint is older than the history. Only the rest of those rises is news.
+        overlaps_from = np.where(overlaps & tally.is_resumed, starts + slack, np.nan)
+        rose_since = np.where(overlaps, np.where(tally.is_resumed, until, np.nan), starts)
+        return Steps(times > until + slack, rose_since, np.where(is_watched, starts, times), overlaps_from)
 
     def advance(self, devices: Ints, since: Floats, times: Floats, patience_s: Floats) -> Records:
         """Returns the stretches of watching that have ended."""

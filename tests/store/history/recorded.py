@@ -18,9 +18,12 @@ class Recorded(Rig):
         self.history = History(self.directory, lambda: self.now)
         self.engine.diagnoser.on_update = self.history.record
 
-    def restart(self, killed=False):
+    def checkpoints(self):
+        return self.engine.ports.devices.checkpoints(list(self.engine.ports.devices.reporters))
+
+    def restart(self, killed=False, checkpoints=None):
         (self.history.shelf if killed else self.history).close()
-        checkpoints = self.engine.ports.devices.checkpoints(list(self.engine.ports.devices.reporters))
+        checkpoints = checkpoints or self.checkpoints()
         self.engine = Engine(self.detectors, self.topology)
         for checkpoint in checkpoints:
             self.engine.ports.devices.restore(checkpoint)

@@ -193,3 +193,53 @@ def test_a_sample_whose_time_falls_back_leaves_a_gap_and_not_a_quiet_time(record
     for _ in range(3):
         rig.take([replace(report, clock_offset=-1.0) for report in rig.reports()])
     assert rig.events("unwatched", "leaf0")[1:] == [(3, 4, 1)]
+
+
+def be_away(rig, seconds):
+    for _ in range(round(seconds / rig.interval)):
+        rig.reports()
+
+
+@pytest.mark.parametrize("away_s", [0, 600, 7200])
+def test_what_the_counters_gained_while_the_collector_was_down_is_kept_and_that_time_is_unwatched(recorded, away_s):
+    rig = recorded().run(30)
+    rig.restart()
+    rig.bump(PORT, link_downs=4)
+    rig.bump("leaf0 swp2", crc_errors=70, rx_discards=9)
+    be_away(rig, away_s)
+    rig.run(30)
+    assert rig.events("flap") == [(30, 40 + away_s, 4)]
+    assert rig.events("errors", "leaf0 swp2") == [(30, 40 + away_s, 70)]
+    assert rig.events("discards", "leaf0 swp2") == [(30, 40 + away_s, 9)]
+    assert rig.events("unwatched", "leaf0")[1:] == [(30, 40 + away_s, 10 + away_s)]
+
+
+@pytest.mark.parametrize("away_s", [0, 7200])
+def test_after_a_kill_what_history_has_since_the_checkpoint_does_not_count_twice(recorded, away_s):
+    rig = recorded().run(30)
+    rig.bump(PORT, link_downs=1)
+    checkpoints = rig.run(10).checkpoints()
+    rig.bump(PORT, link_downs=2)
+    rig.bump("leaf0 swp2", crc_errors=70)
+    rig.run(50).history.save()
+    rig.bump(PORT, link_downs=4)
+    rig.bump("leaf0 swp3", crc_errors=5)
+    be_away(rig, away_s)
+    rig.restart(killed=True, checkpoints=checkpoints)
+    rig.history.save()
+    rig.run(30)
+    assert rig.events("flap") == [(30, 40, 1), (40, 50, 2), (90, 100 + away_s, 4)]
+    assert rig.events("errors", "leaf0 swp2") == [(40, 50, 70)]
+    assert rig.events("errors", "leaf0 swp3") == [(90, 100 + away_s, 5)]
+
+
+def test_counters_that_were_cleared_or_badly_read_around_a_restart_make_no_event(recorded):
+    rig = recorded()
+    for port in (PORT, "leaf0 swp2"):
+        rig.bump(port, crc_errors=500)
+    rig.run(30).bump(PORT, crc_errors=-500)
+    rig.run(10).restart()
+    rig.bump(PORT, crc_errors=500)
+    rig.bump("leaf0 swp2", crc_errors=-500)
+    rig.run(30)
+    assert rig.events("errors") == rig.events("errors", "leaf0 swp2") == []
