@@ -14,7 +14,7 @@ from collector.model.errors import InputError
 
 _COMMANDS = (
     *("serve", "analyze", "agent", "sweep", "inspect", "topology"),
-    *("alerts", "report", "check", "port", "job", "repairs", "coverage"),
+    *("alerts", "report", "check", "port", "job", "repairs", "coverage", "backup"),
 )
 
 

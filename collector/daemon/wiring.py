@@ -1,11 +1,9 @@
 """Start a daemon's parts in order, and stop them in reverse."""
 
 import asyncio
-import fcntl
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import APIRouter
 
@@ -23,6 +21,7 @@ from collector.service.redating import redate_records
 from collector.service.running import Service
 from collector.service.runtime import Runtime
 from collector.service.steady_clock import DaemonClock, SteadyClock
+from collector.store.data_directory import locked
 from collector.topology.graph import Topology
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,8 @@ class Daemon:
     async def running(self) -> AsyncIterator[Service]:
         config = self._config
         async with AsyncExitStack() as on_stop:
-            on_stop.enter_context(_locked(config.data_dir))
+            in_use = f"another collector is using {config.data_dir}; give this one its own --data-dir"
+            on_stop.enter_context(locked(config.data_dir, in_use))
             http = HttpServer(config.http)
             on_stop.push_async_callback(http.stop)
             clock = DaemonClock(self._clock) if self._clock else SteadyClock(config.data_dir)
@@ -126,14 +126,3 @@ async def _why_no_start(config: Config) -> str | None:
     except (InputError, OSError) as error:
         return str(error)
     return None
-
-
-@contextmanager
-def _locked(data_dir: Path) -> Iterator[None]:
-    data_dir.mkdir(parents=True, exist_ok=True)
-    with (data_dir / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another collector is using {data_dir}; give this one its own --data-dir") from None
-        yield

@@ -1,0 +1,1 @@
+"""The whole data directory as one archive, and back again."""
