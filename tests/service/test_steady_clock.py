@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -107,6 +109,11 @@ def test_a_daemon_that_restarts_all_the_time_still_ages_things_and_keeps_a_small
         host.restart(1)
     assert host.system - DAY - 100 <= host.clock.ago(DAY) <= host.system - DAY
     assert len(json.loads((tmp_path / "clock.json").read_text())["runs"]) <= 21
+
+
+def test_the_second_format_opens_with_the_time_that_has_been_run(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "store" / "format-4" / "clock.json", tmp_path)
+    assert Host(tmp_path).clock.ago(30 * DAY) == START - 31 * DAY  # a day of it was downtime
 
 
 def test_a_damaged_file_leaves_the_systems_time(tmp_path):
