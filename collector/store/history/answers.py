@@ -15,6 +15,7 @@ _EVENT = [*_PLACE, "kind", "time", "until", "count", "detail"]
 _SECONDS = [f"{share}_s" for share in SHARES]
 _SUMS = dict.fromkeys([*_SECONDS, "load_s", "load_known_s"], "sum")
 _COMBINED = _SUMS | dict.fromkeys(("ber", "effective_ber", "peak_load"), "max")
+_ROUNDING_S = 0.5  # seconds are kept as shares, to seven digits
 _MOST_UNREDUCED_ROWS = 250_000
 
 
@@ -56,7 +57,9 @@ def totals(reader: Reader) -> pd.DataFrame:
     ports = ports.join(counts.reindex(columns=list(KINDS)), how="outer")
     ports = ports.fillna(dict.fromkeys([*KINDS, *_SECONDS], 0.0))
     ports["unwatched"] = (_end(reader) - reader.since - ports["watched_s"]).clip(lower=0)
-    return ports.rename_axis(columns=None).reset_index()
+    ports = ports.rename_axis(columns=None).reset_index()
+    lost = ports["device"].isin([name for name in ports["device"].unique() if reader.has_lost(name)])
+    return ports.assign(damaged=lost | ((ports["unwatched"] > _ROUNDING_S) & reader.lacks_a_journal))
 
 
 def gaps_between(watched: pd.DataFrame, devices: list[str], since: float, until: float) -> pd.DataFrame:

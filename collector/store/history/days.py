@@ -11,6 +11,7 @@ _EPOCH = date(1970, 1, 1)
 _NAME = re.compile(r"(\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01]))\.(\d+)")
 _PART = re.compile(r".+-of-([1-9]\d*)\.parquet")
 UNFINISHED = "unfinished"  # begins the name of a folder that is being written or deleted
+SET_ASIDE = "damaged-"  # begins the names of the files of a journal that could not be opened
 
 
 class SealedDay(NamedTuple):

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from collector.model.history import LEVELS, SHARES, TABLES, Kind, Records, joined
+from collector.model.history import DAY_S, LEVELS, SHARES, TABLES, Kind, Records, joined
 from collector.store.history.directory import Listing
 from collector.store.history.journal import unpacked
 
 WATCHED = "watched"
+LOST = "lost"  # in a sealed day, the kind of a row that stands for a device whose records the journal had lost
 # The journal's tables from which each kind of frame is made.
 SOURCES = {"events": ("events", "modules"), "roll_ups": ("roll_ups",)}
 _WORDS = {
@@ -75,18 +76,35 @@ def read_journal(
 ) -> Records:
     """`on_damage` is told of each device that has an unreadable row."""
     sql = (
-        "SELECT device, records FROM ended WHERE day = ? AND serial > ? AND serial <= ? AND until >= ? AND time <= ?"
-        " AND tabled = ? AND device IN (SELECT value FROM json_each(?))"
+        "SELECT device, time, until, records FROM ended WHERE day = ? AND serial > ? AND serial <= ?"
+        " AND until >= ? AND time <= ? AND tabled = ? AND device IN (SELECT value FROM json_each(?))"
     )
     parts = []
-    for device, blob in db.execute(sql, (*stretch, table, str(list(devices)))):
+    # Events are few, and each can fail a cable, so none is passed over on the word of a time that has no checksum.
+    asked = stretch if table == "roll_ups" else stretch._replace(since=-np.inf, until=np.inf)
+    for device, time, until, blob in db.execute(sql, (*asked, table, str(list(devices)))):
         try:
-            parts.append(unpacked(table, blob))
-        except (zlib.error, ValueError, TypeError):
+            found = unpacked(table, blob)
+            if (found["device"][0], found["time"].min(), found["until"].max()) != (device, time, until):
+                raise ValueError("the row's keys are not those of its records")
+            parts.append(found)
+        except (zlib.error, ValueError, TypeError, IndexError):
             on_damage(device)
     return joined(TABLES[table], parts)
 
 
-def without_watching(events: Records, devices: Iterable[int]) -> Records:
-    """A device that has lost events must not seem to have been watched, and quiet."""
-    return events.compress((events["kind"] != Kind.WATCHED) | ~np.isin(events["device"], list(devices)))
+def with_lost_rows(events: pd.DataFrame, devices: list[str], day: int) -> pd.DataFrame:
+    times = {"time": float(day * DAY_S), "until": float((day + 1) * DAY_S)}
+    lost = pd.DataFrame({"device": devices, "port": "", **times, "kind": LOST, "count": 0.0, "detail": ""})
+    places = {name: events[name].dtype for name in ("device", "port")}
+    return pd.concat([events, lost.astype(places)], ignore_index=True)
+
+
+def without_watching(tables: dict[str, Records], devices: Iterable[int]) -> dict[str, Records]:
+    """A device that has lost records must not seem to have been watched, and quiet. Its other events stay."""
+    kept, damaged = dict(tables), list(devices)
+    if damaged:
+        events, roll_ups = tables["events"], tables["roll_ups"]
+        kept["events"] = events.compress((events["kind"] != Kind.WATCHED) | ~np.isin(events["device"], damaged))
+        kept["roll_ups"] = roll_ups.compress(~np.isin(roll_ups["device"], damaged))
+    return kept

@@ -102,7 +102,8 @@ class History:
         """One row for each port that has any history in the period.
 
         device, port, watched_s, up_s, errors_watched_s, worst_ber, worst_effective_ber, mean_load, peak_load, and the
-        count of each kind of event. Levels are those of the roll-ups that overlap the period.
+        count of each kind of event. Levels are those of the roll-ups that overlap the period. `damaged` says that
+        records of the period were lost, so that no count or level proves the port clean.
         """
         return self._ask("totals", since, until, devices, None)
 

@@ -29,6 +29,13 @@ _MIGRATIONS = [
     CREATE TABLE open (tabled TEXT PRIMARY KEY, serial INTEGER NOT NULL, records BLOB NOT NULL)
     """
 ]
+# Names and keys have no checksum. An index has a second copy of them, which `check` compares with the first.
+_COPIES = """
+    CREATE INDEX IF NOT EXISTS ended_keys ON ended (day, tabled, device, serial, time, until);
+    DROP INDEX IF EXISTS ended_by_device;
+    CREATE INDEX IF NOT EXISTS devices_copy ON devices (name, ports, serials);
+    CREATE INDEX IF NOT EXISTS open_serials ON open (serial)
+"""
 UNREADABLE = (sqlite3.Error, zlib.error, ValueError, TypeError)
 
 
@@ -46,6 +53,9 @@ class Journal:
             self.serial = max(least_serial, db.execute("SELECT max(serial) FROM open").fetchone()[0] or 0)
 
     def load(self) -> Stored:
+        with self.database.writing() as db:
+            check(db)
+            db.executescript(_COPIES)
         with self.database.reading() as db:
             blobs = dict(db.execute("SELECT tabled, records FROM open"))
             events, roll_ups = (
@@ -91,8 +101,13 @@ class Journal:
         return int((pages - free) * size)
 
 
+def check(db: sqlite3.Connection) -> None:
+    if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict)
+
+
 def listings(db: sqlite3.Connection) -> list[Listing]:
-    rows = db.execute("SELECT number, name, ports, serials FROM devices")
+    rows = db.execute("SELECT number, name, ports, serials FROM devices ORDER BY number")
     return [
         Listing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)))
         for number, name, ports, serials in rows

@@ -7,10 +7,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from collector.model.history import TABLES
 from collector.store.durable import sync
 from collector.store.history import journal, parquet
 from collector.store.history.days import UNFINISHED, SealedDay, part_name, part_of, sealed_days, sealed_serials
-from collector.store.history.frames import SOURCES, Names, Stretch, read_journal, without_watching
+from collector.store.history.frames import SOURCES, Names, Stretch, read_journal, with_lost_rows, without_watching
 
 _PORTS_PER_PART = 4096
 
@@ -23,15 +24,21 @@ def seal(directory: Path, day: int, serial: int) -> int:
     unfinished.mkdir()
     with closing(sqlite3.connect(directory / journal.NAME)) as db:
         listings = journal.listings(db)
+        try:
+            journal.check(db)
+        except sqlite3.DatabaseError:
+            damaged.update(each.number for each in listings)
         parts = max(math.ceil(sum(len(each.ports) for each in listings) / _PORTS_PER_PART), 1)
         for part in range(parts):
             members = [each for each in listings if part_of(each.name, parts) == part]
             names, numbers = Names(members), [each.number for each in members]
-            for table, sources in SOURCES.items():
-                records = {source: read_journal(db, source, stretch, numbers, damaged.add) for source in sources}
-                if table == "events":
-                    records["events"] = without_watching(records["events"], damaged)
-                parquet.write(unfinished / part_name(table, part, parts), table, names.frame(table, records))
+            records = {table: read_journal(db, table, stretch, numbers, damaged.add) for table in TABLES}
+            records = without_watching(records, damaged)
+            frames = {table: names.frame(table, records) for table in SOURCES}
+            if lost := [each.name for each in members if each.number in damaged]:
+                frames["events"] = with_lost_rows(frames["events"], lost, day)
+            for table, frame in frames.items():
+                parquet.write(unfinished / part_name(table, part, parts), table, frame)
     sync(unfinished)
     unfinished.rename(SealedDay.at(directory, day, serial).path)
     sync(directory)

@@ -12,13 +12,12 @@ import numpy as np
 from collector.model.errors import InputError
 from collector.model.history import EVENT, ROLL_UP, day_of
 from collector.store.history import journal
-from collector.store.history.days import UNFINISHED, SealedDay, sealed_days, sealed_serials
+from collector.store.history.days import SET_ASIDE, UNFINISHED, SealedDay, sealed_days, sealed_serials
 from collector.store.history.journal import Journal, Save
 from collector.store.history.recorder import IDLE_AFTER_S, Stored
 
 _FILES = [journal.NAME + suffix for suffix in ("", "-wal", "-shm")]
 _PARQUET_ENDING = b"PAR1"
-_SET_ASIDE = "damaged-"
 _SEAL_AFTER_S = IDLE_AFTER_S + 600  # by then the day's last records have ended and been saved
 
 
@@ -31,7 +30,7 @@ class Shelf:
 
     def problem(self) -> str | None:
         damaged = [f"{path} cannot be read: {why}" for path, why in self._damaged.copy().items() if _exists(path)]
-        if _exists(aside := self.directory / (_SET_ASIDE + journal.NAME)):
+        if _exists(aside := self.directory / (SET_ASIDE + journal.NAME)):
             damaged.append(
                 f"a damaged journal was moved to {aside}, and its time is unwatched; delete it to clear this"
             )
@@ -53,7 +52,7 @@ class Shelf:
                     raise
                 for name in _FILES:
                     with suppress(FileNotFoundError):
-                        (self.directory / name).replace(self.directory / (_SET_ASIDE + name))
+                        (self.directory / name).replace(self.directory / (SET_ASIDE + name))
                 return self._open_journal()
         except (InputError, OSError, *journal.UNREADABLE) as error:
             self._unopened = f"nothing is saved until a restart: {error}"
@@ -154,7 +153,7 @@ class Shelf:
             try:
                 with closing(sqlite3.connect(self.directory / journal.NAME)) as db:
                     return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
-            except sqlite3.DatabaseError as failure:
+            except (sqlite3.DatabaseError, UnicodeError) as failure:
                 error = failure
         return not isinstance(error, sqlite3.OperationalError)
 
