@@ -112,4 +112,4 @@ def _beyond_the_cap(notices: list[Notice]) -> list[Notice]:
 
 def _brief(alert: Document) -> Document:
     lists = {name: alert[name][:_LISTED_IN_NOTICE] for name in ("affected", "faulty", "hosts") if name in alert}
-    return {name: value for name, value in alert.items() if name != "series"} | lists
+    return {name: value for name, value in alert.items() if name not in ("series", "stretches")} | lists

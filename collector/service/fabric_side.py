@@ -23,6 +23,7 @@ from collector.service.jobs import Jobs
 from collector.service.redating import redated_memory
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
+from collector.service.setups import NOTE_EVERY_S, Setups
 from collector.store.events import Event, alert_event
 from collector.store.records import RecordStore
 from collector.topology.graph import Topology
@@ -51,6 +52,7 @@ class FabricSide:
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
         self._history_keeper = HistoryKeeper(runtime, diagnoser)
         self.history = self._history_keeper.history
+        self.setups = Setups(runtime, self.ledger, self.stage.scene)
         self.repairs = Repairs(runtime, self.ledger, diagnoser, self.history)
 
     def set_topology(self, topology: Topology) -> None:
@@ -70,6 +72,7 @@ class FabricSide:
         )
         runtime.background(self.notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
+        runtime.every(NOTE_EVERY_S, self.setups.note)
         self._history_keeper.start()
         self.jobs.start()
         self.repairs.start()
@@ -92,6 +95,7 @@ class FabricSide:
         await self._worker.call(self._publish_progress)
         await self._history_keeper.save()
         await self.repairs.note_modules()
+        await self.setups.note()
         await self.ledger.commit()
 
     async def expire(self) -> None:

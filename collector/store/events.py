@@ -14,6 +14,7 @@ Kind: TypeAlias = Literal[
     "job",
     "repair",
     "modules",
+    "setup",
     "pulled",
     "notice",
     "announced",

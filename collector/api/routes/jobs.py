@@ -121,6 +121,7 @@ async def get_impact(
     def judge(paths: JobPaths) -> dict[str, Any]:
         from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
 
+        paths.allow_for(fabric_side.setups.during(start, end))
         return impact(fabric_side.history, fabric_side.ledger.alerts, paths, start, end)
 
     async with long_query(request):

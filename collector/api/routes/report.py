@@ -17,7 +17,6 @@ from collector.api.schemas import Ends
 from collector.api.streaming import batches, json_pieces, prepared_response
 from collector.api.views.acceptance.criteria import Criteria, Preset
 from collector.api.views.acceptance.document import POLICY, document
-from collector.api.views.acceptance.places import in_walking_order
 from collector.api.views.acceptance.worklist import WORKLIST_COLUMNS, worklist_text
 from collector.api.views.report import COLUMNS, CableReport
 from collector.model.alert import Severity, State, rfc3339
@@ -182,7 +181,7 @@ def _listed(report: CableReport, form: Form, verdict: Verdict | None, limit: int
         return pieces, "application/json"
     if form == "csv":
         return _csv_pieces(COLUMNS, report.cables(verdict, limit)), "text/csv"
-    cables = in_walking_order(report.cables(verdict or "fail", limit))
+    cables = report.worklist(verdict or "fail", limit)
     if form == "worklist_csv":
         return _csv_pieces(WORKLIST_COLUMNS, cables), "text/csv"
     return worklist_text(cables, report.counts, report.since, report.until), "text/plain"

@@ -8,7 +8,8 @@ from collector.api.views.acceptance.checks import SIGNALS_READ, Checks, Objectio
 from collector.api.views.acceptance.criteria import Criteria
 from collector.api.views.acceptance.evidence import Evidence
 from collector.api.views.acceptance.faults import Faults, gravity
-from collector.api.views.acceptance.places import PLACE_COLUMNS, Places
+from collector.api.views.acceptance.places import PLACE_COLUMNS, Places, in_walking_order
+from collector.api.views.acceptance.plan import Unplanned
 from collector.api.views.acceptance.wording import exact_duration, repair_in_words
 from collector.api.views.inventory import Inventory
 from collector.engine.fabric.cabling import NONE
@@ -16,6 +17,7 @@ from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.document import Document
 from collector.model.figures import rounded
+from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
 
@@ -43,6 +45,7 @@ class CableReport:
         self._inventory = Inventory(scene, [])
         self._places = Places(scene.fabric, self._inventory)
         self._in_plan = (scene.fabric.planned == scene.fabric.peer) & (scene.fabric.peer != NONE)
+        self._unplanned = Unplanned(scene)
         self._signals = {name: scene.last(name).copy() for name in SIGNALS_READ}
         self._ignored = scene.ignored.copy()
         self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
@@ -58,11 +61,11 @@ class CableReport:
         }
         self._evidence = Evidence(side.history, inventory, self.since, self.until, later)
         checks = Checks(self.criteria, self._evidence, self._signals, far)
-        self._breaches = _FirstObjections(list(checks.breaches()))
-        self._doubts = _FirstObjections(list(self._find_doubts(checks)))
-        self._figures = self._find_figures()
+        self._breaches = _FirstObjections([*checks.breaches(), *self._unplanned.breaches(self._evidence["up_s"] > 0)])
         alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
         faults.sort_out(alerts, self._runs_to_now)
+        self._doubts = _FirstObjections(list(self._find_doubts(checks)))
+        self._figures = self._find_figures()
 
         self._verdict = np.where(self._doubts.any | self._doubts.any[far], _UNKNOWN, _PASS)
         self._verdict[[cable for cable in faults.repairs if faults.status(cable) == "soaking"]] = _UNKNOWN
@@ -92,14 +95,40 @@ class CableReport:
         earlier = self._faults.earlier_incidents(self._side.ledger.store.incidents, set(cables))
         return (self._describe(cable) | {"earlier_incidents": earlier.get(cable, 0)} for cable in cables)
 
+    def worklist(self, verdict: str, limit: int | None = None) -> list[Document]:
+        """In walking order. Cables that were swapped with each other are one piece of work, and are listed once."""
+        work: dict[object, Document] = {}
+        for cable in in_walking_order(self.cables(verdict, limit)):
+            is_a_swap = cable["kind"] == "miswired" and self._faults.is_a_swap(cable["alert_id"])
+            work.setdefault(cable["alert_id"] if is_a_swap else len(work), cable)
+        return list(work.values())
+
     def _find_doubts(self, checks: Checks) -> Iterator[Objection]:
         yield Objection(self._ignored, "{port} is ignored in the config, so it raises no alert.")
+        yield from self._doubts_of_the_setup()
         if self._runs_to_now:
             yield from checks.doubts_of_now(self._inventory, self._bad_ber)
         else:
-            yield from checks.doubts_of_the_past(self._bad_ber)
+            yield from checks.doubts_of_the_past(self._bad_ber, self._stuck_later())
+        yield Objection(self._faults.were_stuck, "A counter of {port} was stuck at its top.")
         yield from checks.doubts_of_the_period()
+        yield from self._unplanned.doubts()
         yield Objection(self._too_new(), "{device} has not been watched for long enough.")
+
+    def _doubts_of_the_setup(self) -> Iterator[Objection]:
+        inventory, setup = self._inventory, self._side.setups.during(self.since, self.until)
+        ignored, moved = np.zeros((2, len(self._far)), bool)
+        ignored[[row for end in setup.ignored for row in inventory.rows_at(end)]] = True
+        for end in [*setup.far_ends, *(Endpoint(device, "") for device in setup.forgotten)]:
+            for row in inventory.rows_at(end):
+                far = inventory.ends(int(self._far[row]))
+                moved[row] = setup.was_elsewhere(end, Endpoint(far["device"], far["port"])) and self._far[row] != row
+        yield Objection(ignored, "{port} was ignored in the config, so it raised no alert.")
+        yield Objection(moved & (not self._runs_to_now), "The cable at {port} has been moved since.")
+
+    def _stuck_later(self) -> Bools:
+        firing = map(Alert.from_json, self._side.ledger.alerts(AlertQuery("firing", "counter_saturated")))
+        return self._faults.stuck_ports(alert for alert in firing if not alert.during(self.since, self.until))
 
     def _too_new(self) -> Bools:
         """A period may be shorter than the detectors need, if they were at work before it."""

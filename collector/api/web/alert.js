@@ -79,6 +79,7 @@ function drawHeading(alert, path) {
       h("h1", "No such alert"),
       h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts.")),
     ];
+  const reopening = alert.reopenings?.at(-1);
   const buttons = alert.state === "firing" && [
     alert.acknowledged_at
       ? h("button", { onclick: () => acknowledge(path, "Add a note") }, "Add a note")
@@ -98,6 +99,12 @@ function drawHeading(alert, path) {
     alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
     alert.clearing &&
       h("p.notice", "Clearing: the latest samples no longer show this fault. The alert ends if they stay that way."),
+    reopening &&
+      h(
+        "p.notice",
+        ["It had ended at ", moment(reopening.resolved_at), ", and reopened at ", moment(reopening.reopened_at), ". "],
+        alert.acknowledgements.length > 0 && !alert.acknowledged_at && "Nobody has acknowledged it since.",
+      ),
     alert.resolution && !alert.superseded_by && h("p.notice", "Why it ended: ", alert.resolution),
     alert.superseded_by &&
       h(

@@ -84,6 +84,7 @@ export function alertTags(alert) {
   return [
     alert.stale && badge("unknown", "telemetry stopped"),
     alert.clearing && h("span.tag", "Clearing"),
+    alert.reopenings?.length > 0 && h("span.tag", "Reopened"),
     alert.acknowledged_at && h("span.tag", "Acknowledged"),
     alert.silenced_by.length > 0 && h("span.tag", "Silenced"),
     alert.superseded_by && h("span.tag", "Superseded"),

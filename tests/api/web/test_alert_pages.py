@@ -118,3 +118,16 @@ def test_an_alert_leads_to_its_job_and_to_its_ports_past(page, fabric):
     page.get_by_role("link", name="Plots and events").click()
     expect(page.locator(".ends")).to_contain_text("gpu07 eth0 was watched")
     assert page.errors == []
+
+
+def test_a_reopened_alert_says_that_it_had_ended_and_asks_for_a_new_acknowledgement(page, fabric):
+    [alert] = fabric.collector.alerts(kind="bad_link")
+    fabric.collector.http.post(f"/api/v1/alerts/{alert['id']}/acknowledge", json={"by": "day shift"})
+    for values, seconds in (({}, 350), (BAD, 50)):
+        fabric.set("leaf1", "up1", values)
+        fabric.play(seconds)
+    page.goto(address(fabric, "bad_link"))
+    expect(page.locator(".heading .notice")).to_contain_text("It had ended at")
+    expect(page.locator(".heading .tag")).to_have_text(["Reopened"])
+    expect(page.get_by_role("button", name="Acknowledge")).to_be_visible()
+    expect(page.locator(".acknowledgement")).to_contain_text("by day shift")

@@ -98,8 +98,9 @@ class Checks:
         yield Objection(errors > 0, "{port} had errors in its last sample, though it has no alert of its own.")
         yield Objection(ber >= bad_ber, "{port} has a high BER, though it has no alert of its own.")
 
-    def doubts_of_the_past(self, bad_ber: float) -> Iterator[Objection]:
-        yield self._stuck_counters()
+    def doubts_of_the_past(self, bad_ber: float, stuck_later: Bools) -> Iterator[Objection]:
+        stuck = self._stuck_counters()
+        yield stuck._replace(ports=stuck.ports & ~stuck_later)
         yield Objection(self._evidence["worst_ber"] >= bad_ber, "{port} had a high BER, though no alert of its own.")
 
     def doubts_of_the_period(self) -> Iterator[Objection]:
@@ -113,6 +114,7 @@ class Checks:
                 lambda row: f"{exact_duration(seconds[row])} of the {exact_duration(least_s[row])} that it needs",
             )
 
+        yield Objection(evidence["damaged"] > 0, "The history of {port} is damaged for some of that time.")
         yield short("watched_s", "{port} was watched for {figure}.")
         yield short("up_s", "{port} was up for {figure}.")
         yield short("errors_watched_s", "{port} had error or FEC counters for {figure}.")

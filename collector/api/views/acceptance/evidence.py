@@ -11,7 +11,7 @@ from collector.model.arrays import Floats
 from collector.model.samples import Endpoint
 from collector.store.history.history import History
 
-_SUMS = ("watched_s", "up_s", "errors_watched_s", "flap", "errors")
+_SUMS = ("watched_s", "up_s", "errors_watched_s", "flap", "errors", "damaged")
 _LEVELS = ("worst_ber", "worst_effective_ber", "mean_load")
 
 

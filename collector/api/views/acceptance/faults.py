@@ -1,12 +1,17 @@
 """The alerts and repairs of each cable. A cable goes by the lower row of its two ends."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
 
 from collector.api.views.inventory import Inventory
 from collector.engine.detectors.registry import fails_cable, implications
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert
+from collector.model.arrays import Bools
 from collector.model.repair_terms import Status
 from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
@@ -28,7 +33,9 @@ class Faults:
 
     def sort_out(self, alerts: Iterable[Alert], runs_to_now: bool) -> None:
         """A fault counts for the time in which it held. Up to the present, so does an alert that is still firing."""
-        met = []
+        alerts, met = list(alerts), []
+        blinding = (alert for alert in alerts if implications(alert.kind).blinds)
+        self.were_stuck = self.stuck_ports(filter(None, (each.during(self._since, self._until) for each in blinding)))
         for alert in filter(_is_of_a_cable, alerts):
             if fault := alert.during(self._since, self._until):
                 met.append(fault)
@@ -45,6 +52,21 @@ class Faults:
                         self.mended[cable] = alert
                     else:
                         self.open[cable], self.placed_at[cable] = alert, own_rows
+
+    def stuck_ports(self, alerts: Iterable[Alert]) -> Bools:
+        """By row, from alerts of missing telemetry. A silent device is not among them: history has its gaps."""
+        stuck = np.zeros(len(self._inventory.peer), bool)
+        ends = (place.ends[0] for alert in alerts for place in alert.faulty if place.port)
+        stuck[[row for end in ends for row in self._inventory.rows_at(end)]] = True
+        return stuck
+
+    def is_a_swap(self, alert_id: str) -> bool:
+        """Of a `miswired` alert. That of a larger tangle may not spell out every move."""
+        return self._cable_counts[alert_id] == 2
+
+    @cached_property
+    def _cable_counts(self) -> Counter[str]:
+        return Counter(alert.id for alert in self.open.values())
 
     def status(self, cable: int) -> Status | None:
         """Of its last repair, at the end of the period."""

@@ -67,6 +67,9 @@ class Watch:
         return any(self._past.covers(each.errors_watched_s, each.up_s) for each in self._watchers(link))
 
     def _of_nodes(self) -> Iterator[BlindSpot]:
+        if names := _sorted(self._past.damaged):
+            text = f"The history of {plural(len(names), 'device')} is damaged for some of that time."
+            yield BlindSpot("unwatched", text, names, True)
         if names := self.unwatched_nodes:
             text = f"{plural(len(names), 'node')} went unwatched for some of that time."
             yield self._with_times(BlindSpot("unwatched", text, _sorted(names), True))
@@ -96,6 +99,9 @@ class Watch:
         if names := _sorted((paths.switches & self._lapsed) - self._never_seen):
             text = f"{plural(len(names), 'switch')} on the job's paths went unwatched for some of that time. {so}"
             yield self._with_times(BlindSpot("unseen_switch", text, names, not is_covered))
+        if moved := paths.moved:
+            text = f"{plural(len(moved), 'link')}, such as {moved[0]}, led to another port then than today. {so}"
+            yield BlindSpot("unseen_switch", text, _sorted({end.device for end in moved}), not is_covered)
         if loose := [link for link in self._past.links if link.far is None]:
             text = f"No plan or neighbour names the far end of {plural(len(loose), 'link')}. {so}"
             yield BlindSpot("unseen_switch", text, _sorted({link.near.device for link in loose}), not is_covered)

@@ -25,6 +25,7 @@ class Totals(NamedTuple):
     up_s: float
     errors_watched_s: float
     peak_load: float
+    damaged: bool
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +68,7 @@ class Past:
         # Switches have most of the ports, so they are read only where a node's own counters leave something open.
         if switches := {far.device for near, far in paths.cables.items() if not self._is_complete(totals.get(near))}:
             totals |= _totals(history.totals(since, until, switches))
+        self.damaged = {end.device for end, each in totals.items() if each.damaged}
         self.links = _own_links(paths, totals)
         self.uplinks = [Link(near, far) for near, far in paths.uplinks.items()]
         self.link_at = {end: link for link in (*self.uplinks, *self.links) for end in link.ends}

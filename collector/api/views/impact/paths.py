@@ -15,6 +15,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
+from collector.service.setups import PastSetup
 
 _NODES_AT_A_TIME = 128  # the engine waits while they are looked up
 
@@ -37,6 +38,7 @@ class JobPaths:
     ignored: set[Endpoint] = field(default_factory=set)  # ports of the nodes that the config keeps from alerting
     leaves: set[str] = field(default_factory=set)
     uplinks: dict[Endpoint, Endpoint] = field(default_factory=dict)  # empty where the job has no need of them
+    moved: list[Endpoint] = field(default_factory=list)  # near ends whose cables led elsewhere in the period
     longest_interval_s: float = 0.0
     blind: list[BlindDetector] = field(default_factory=list)
 
@@ -66,6 +68,12 @@ class JobPaths:
         for kind, lacks, devices in coverage.blind_spots:
             if names := [nodes[index].name for index in devices[np.isin(devices, own)].tolist()]:
                 self.blind.append(BlindDetector(kind, lacks, names))
+
+    def allow_for(self, setup: PastSetup) -> None:
+        """What has come true only since the period must not vouch for it."""
+        self.counting_retransmissions -= setup.without_retransmissions | setup.forgotten
+        self.ignored |= {end for end in setup.ignored if end.device in self.nodes}
+        self.moved = [near for near, far in (self.cables | self.uplinks).items() if setup.was_elsewhere(near, far)]
 
     def _add_ports(self, scene: Scene, node: Node) -> None:
         fabric = scene.fabric

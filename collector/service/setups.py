@@ -1,0 +1,151 @@
+"""How each device was cabled and watched in the past, so that today's setup does not vouch for an earlier time."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collector.alerting.ledger import Ledger, NotSaved
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
+from collector.engine.ports.signal_names import RETRANSMISSIONS
+from collector.model.document import Document
+from collector.model.samples import Endpoint
+from collector.service.runtime import Runtime
+from collector.store.events import Event
+from collector.topology.ends import same_end
+
+NOTE_EVERY_S = 10.0
+_DEVICES_AT_A_TIME = 128  # the engine waits while they are looked up
+_MOST_CHANGES = 500  # of a device; what it was like before the last so many is not known
+_PRESENT, _PAST = "present:", "past:"
+_PEER, _IGNORED, _UNCOUNTED = "peer", "ignored", "retransmissions_uncounted"
+
+
+class Spell(NamedTuple):
+    """One fact of a port, or with an empty port of its device, that has since changed."""
+
+    port: str
+    fact: str
+    value: Any
+    since: float
+    until: float
+
+
+class Setups:
+    """A device has a record of its present facts and, once one has changed, another of its past spells."""
+
+    def __init__(self, runtime: Runtime, ledger: Ledger, scene_at: Callable[[float], Scene]) -> None:
+        self._runtime, self._ledger, self._scene_at = runtime, ledger, scene_at
+        self._lock = asyncio.Lock()
+        self._noted: dict[str, Any] = {}  # by device, the declaration with which it was noted
+        self._ports = np.empty((3, 0), np.int32)
+
+    async def note(self) -> None:
+        """Store what has changed."""
+        async with self._lock:
+            if not self._ledger.writable:
+                self._noted = {}  # another diagnoser keeps the records meanwhile
+                return
+            call, clock = self._runtime.worker.call, self._runtime.clock
+            before = self._noted
+            changed = await call(lambda: self._changed_devices(self._scene_at(clock())))
+            departed = before.keys() - self._noted
+            await self._commit([Event("setup", _PRESENT + name, None) for name in departed])
+            for start in range(0, len(changed), _DEVICES_AT_A_TIME):
+                some = changed[start : start + _DEVICES_AT_A_TIME]
+                present = await call(partial(self._facts, some))
+                await self._commit(await asyncio.to_thread(list, self._events(present, clock())))
+
+    def during(self, since: float, until: float) -> "PastSetup":
+        """It blocks."""
+        return PastSetup(self._ledger.store.records_starting("setup", _PAST), since, until)
+
+    async def _commit(self, events: list[Event]) -> None:
+        if events:
+            with suppress(NotSaved):  # the ledger tries a full disk again
+                await self._ledger.commit(events)
+
+    def _changed_devices(self, scene: Scene) -> list[int]:
+        fabric = scene.fabric
+        ports, before = np.array([fabric.owner, fabric.peer, scene.ignored], np.int32), self._ports
+        known = min(ports.shape[1], before.shape[1])
+        differs = np.r_[(ports[:, :known] != before[:, :known]).any(axis=0), np.ones(ports.shape[1] - known, bool)]
+        noted, self._ports = self._noted, ports
+        nodes = [node for node in fabric.nodes.values() if node.declaration]
+        self._noted = {node.name: node.declaration for node in nodes}
+        moved = set(np.unique(fabric.owner[differs]).tolist())
+        return [node.index for node in nodes if node.index in moved or noted.get(node.name) is not node.declaration]
+
+    def _facts(self, devices: list[int]) -> dict[str, dict[tuple[str, str], Any]]:
+        return _facts_of(self._scene_at(self._runtime.clock()), devices)
+
+    def _events(self, present: dict[str, dict[tuple[str, str], Any]], now: float) -> Iterator[Event]:
+        for device, facts in present.items():
+            stored = self._ledger.store.record("setup", _PRESENT + device)
+            record, ended = _brought_up_to_date(stored, facts, now)
+            if ended:
+                past = self._ledger.store.record("setup", _PAST + device) or {"spells": [], "known_since": 0.0}
+                spells = [*past["spells"], *ended]
+                known_since = spells[-_MOST_CHANGES - 1][-1] if len(spells) > _MOST_CHANGES else past["known_since"]
+                kept = {"device": device, "spells": spells[-_MOST_CHANGES:], "known_since": known_since}
+                yield Event("setup", _PAST + device, kept, now)
+            if record != stored:
+                yield Event("setup", _PRESENT + device, record)
+
+
+class PastSetup:
+    """What was otherwise in a period than it is today."""
+
+    def __init__(self, records: list[Document], since: float, until: float) -> None:
+        spells = [
+            (Endpoint(record["device"], spell.port), spell)
+            for record in records
+            for spell in map(Spell._make, record["spells"])
+            if spell.since < until and spell.until > since
+        ]
+        self.ignored = {end for end, spell in spells if spell.fact == _IGNORED}
+        self.forgotten = {record["device"] for record in records if record["known_since"] > since}
+        self.without_retransmissions = {end.device for end, spell in spells if spell.fact == _UNCOUNTED}
+        # For a cable that was moved within the period, the move itself shows as a drop.
+        self.far_ends = {
+            end: Endpoint(*spell.value) for end, spell in spells if spell.fact == _PEER and spell.until >= until
+        }
+
+    def was_elsewhere(self, near: Endpoint, far: Endpoint) -> bool:
+        return near.device in self.forgotten or not same_end(self.far_ends.get(near, far), far)
+
+
+def _facts_of(scene: Scene, devices: list[int]) -> dict[str, dict[tuple[str, str], Any]]:
+    fabric, found = scene.fabric, {}
+    for node in filter(None, map(fabric.nodes.get, devices)):
+        facts: dict[tuple[str, str], Any] = {}
+        for row in node.declared_rows.tolist():
+            port = fabric.port_names[row]
+            if (peer := scene.peer(row)) != NONE:
+                facts[port, _PEER] = list(fabric.endpoint(peer))
+            if scene.ignored[row]:
+                facts[port, _IGNORED] = True
+        if node.declaration and not any(column.name in RETRANSMISSIONS for column in node.declaration.columns):
+            facts["", _UNCOUNTED] = True
+        found[node.name] = facts
+    return found
+
+
+def _brought_up_to_date(
+    stored: Document | None, present: dict[tuple[str, str], Any], now: float
+) -> tuple[Document, list[Spell]]:
+    """What is seen first is taken to have been so before. A far end that is not known for a while is no move."""
+    earlier = {(port, fact): (value, since) for port, fact, value, since in stored["facts"]} if stored else {}
+    ended = []
+    facts = {key: (value, now if stored and key[1] != _PEER else 0.0) for key, value in present.items()}
+    for key, (value, since) in earlier.items():
+        if present.get(key, value if key[1] == _PEER else None) == value:
+            facts[key] = value, since
+        else:
+            ended.append(Spell(*key, value, since, now))
+            facts |= {key: (present[key], now)} if key in present else {}
+    return {"facts": [[*key, *each] for key, each in sorted(facts.items())]}, ended
