@@ -61,7 +61,7 @@ class Names:
         )
 
 
-class Stretch(NamedTuple):
+class WantedRows(NamedTuple):
     """Which of a day's rows in the journal are wanted."""
 
     day: int
@@ -72,7 +72,7 @@ class Stretch(NamedTuple):
 
 
 def read_journal(
-    db: sqlite3.Connection, table: str, stretch: Stretch, devices: Sequence[int], on_damage: Callable[[int], None]
+    db: sqlite3.Connection, table: str, wanted: WantedRows, devices: Sequence[int], on_damage: Callable[[int], None]
 ) -> Records:
     """`on_damage` is told of each device that has an unreadable row."""
     sql = (
@@ -81,7 +81,7 @@ def read_journal(
     )
     parts = []
     # Events are few, and each can fail a cable, so none is passed over on the word of a time that has no checksum.
-    asked = stretch if table == "roll_ups" else stretch._replace(since=-np.inf, until=np.inf)
+    asked = wanted if table == "roll_ups" else wanted._replace(since=-np.inf, until=np.inf)
     for device, time, until, blob in db.execute(sql, (*asked, table, str(list(devices)))):
         try:
             found = unpacked(table, blob)

@@ -15,7 +15,7 @@ from collector.model.allowance import check_allowance
 from collector.model.history import TABLES, Records, day_of, joined
 from collector.store.history import journal, parquet
 from collector.store.history.days import SET_ASIDE, SealedDay, count_parts, part_name, part_of, sealed_serials
-from collector.store.history.frames import LOST, SOURCES, Names, Stretch, read_journal, without_watching
+from collector.store.history.frames import LOST, SOURCES, Names, WantedRows, read_journal, without_watching
 from collector.store.history.recorder import IDLE_AFTER_S
 from collector.store.history.view import View
 
@@ -118,10 +118,10 @@ class Reader:
         sealed, problem = sealed_serials(self.view.sealed), "some of its rows are damaged"
         try:
             for day in filter(self._is_wanted, journal.days(db)):
-                stretch = Stretch(day, sealed.get(day, 0), since=self.since, until=self.until)
+                wanted = WantedRows(day, sealed.get(day, 0), since=self.since, until=self.until)
                 for first in range(0, len(numbers), _DEVICES_PER_FRAME):
                     some = numbers[first : first + _DEVICES_PER_FRAME]
-                    yield {source: read_journal(db, source, stretch, some, damaged.add) for source in SOURCES[table]}
+                    yield {source: read_journal(db, source, wanted, some, damaged.add) for source in SOURCES[table]}
         except journal.UNREADABLE as error:
             problem = str(error)
             damaged.update(numbers)

@@ -11,14 +11,14 @@ from collector.model.history import TABLES
 from collector.store.durable import sync
 from collector.store.history import journal, parquet
 from collector.store.history.days import UNFINISHED, SealedDay, part_name, part_of, sealed_days, sealed_serials
-from collector.store.history.frames import SOURCES, Names, Stretch, read_journal, with_lost_rows, without_watching
+from collector.store.history.frames import SOURCES, Names, WantedRows, read_journal, with_lost_rows, without_watching
 
 _PORTS_PER_PART = 4096
 
 
 def seal(directory: Path, day: int, serial: int) -> int:
     """Returns how many devices had unreadable rows."""
-    stretch = Stretch(day, sealed_serials(sealed_days(directory)).get(day, 0), serial)
+    wanted = WantedRows(day, sealed_serials(sealed_days(directory)).get(day, 0), serial)
     # A folder of its own, since a collector that is killed leaves this process running beside the next one's.
     unfinished, damaged = directory / f"{UNFINISHED}-{os.getpid()}", set[int]()
     unfinished.mkdir()
@@ -32,7 +32,7 @@ def seal(directory: Path, day: int, serial: int) -> int:
         for part in range(parts):
             members = [each for each in listings if part_of(each.name, parts) == part]
             names, numbers = Names(members), [each.number for each in members]
-            records = {table: read_journal(db, table, stretch, numbers, damaged.add) for table in TABLES}
+            records = {table: read_journal(db, table, wanted, numbers, damaged.add) for table in TABLES}
             records = without_watching(records, damaged)
             frames = {table: names.frame(table, records) for table in SOURCES}
             if lost := [each.name for each in members if each.number in damaged]:
