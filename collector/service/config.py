@@ -76,6 +76,7 @@ class ClusterSettings(Section):
     role: Literal["shard", "diagnoser"]
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     servers: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = Field(min_length=1)
+    failover_group: str = Field("", pattern=r"^[A-Za-z0-9_-]{0,64}$")
     replicas: int = Field(3, ge=1, le=5)
     lease_s: float = Field(10, ge=2, le=60)
     tls: BrokerTls | None = None

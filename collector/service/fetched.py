@@ -1,5 +1,6 @@
 """The sources that the daemon goes to itself, gNMI targets and polled servers, and what a change of them leaves."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from collector.topology.identity import full_name
 from collector.topology.names import NameIndex
 
 _OWN = ""  # the source of what a device's own agent or gNMI service gives
+_TARGET = "gnmi "  # and its name: the key of a target
 
 
 class _Running(NamedTuple):
@@ -24,11 +26,17 @@ class _Running(NamedTuple):
 
 
 class FetchedSources:
-    """A device whose only source was taken out of the config is not to be missed: `take_orphans` names it."""
+    """A device whose only source was taken out of the config is not to be missed: `take_orphans` names it.
+
+    A shard of a failover group reads only the sources that it is given, by their keys.
+    """
 
     def __init__(self, runtime: Runtime, devices: DeviceTable, submit: Callable[[Report], Awaitable[None]]) -> None:
         self._runtime, self._devices, self._submit = runtime, devices, submit
-        self.gnmi = Subscriptions(runtime.config.gnmi, submit, runtime.clock)
+        cluster = runtime.config.cluster
+        self._given: frozenset[str] | None = frozenset() if cluster and cluster.failover_group else None
+        self._changing = asyncio.Lock()
+        self.gnmi = Subscriptions(runtime.config.gnmi, submit, runtime.clock, lambda name: self.reads(_TARGET + name))
         self._polled = {each.name: self._source_of(each) for each in configured_pollers(runtime.config)}
         self._polling = Crew(self.polled)
         self._removed_targets: list[str] = []
@@ -37,25 +45,51 @@ class FetchedSources:
 
     @property
     def polled(self) -> list[PolledSource]:
-        return [each.source for each in self._polled.values()]
+        """Those that this daemon reads."""
+        return [each.source for each in self._polled.values() if self.reads(each.configured.key)]
 
     @property
     def configured(self) -> list[Configured]:
         return [each.configured for each in self._polled.values()]
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Of every target and polled source, by its key."""
+        targets = {_TARGET + each.name: each.name for each in self.gnmi.status()}
+        return targets | {each.key: each.name for each in self.configured}
+
+    def reads(self, key: str) -> bool:
+        return self._given is None or key in self._given
+
+    async def reassign(self, read: Iterable[str], leave: Iterable[str] = ()) -> None:
+        async with self._changing:
+            if self._given is None:
+                return
+            self._given = self._given.union(read).difference(leave).intersection(self.names)
+            await self.gnmi.review()
+            await self._polling.replace(self.polled)
+            for name, each in self._polled.items():
+                if not self.reads(each.configured.key):
+                    self._runtime.health.report(name, None)
 
     def start(self) -> None:
         self._runtime.background(self.gnmi.run(), "gnmi")
         self._runtime.background(self._polling.run(), "polling")
 
     async def set_targets(self, targets: Sequence[ReadyTarget]) -> None:
-        self._removed_targets += await self.gnmi.replace(targets)
+        async with self._changing:
+            self._removed_targets += await self.gnmi.replace(targets)
 
     async def set_pollers(self, pollers: Sequence[Configured]) -> None:
+        async with self._changing:
+            await self._replace_pollers(pollers)
+
+    async def _replace_pollers(self, pollers: Sequence[Configured]) -> None:
         wanted = {each.name: each for each in pollers}
         kept = {
             name: old for name, old in self._polled.items() if name in wanted and wanted[name].is_like(old.configured)
         }
-        await self._polling.replace(each.source for each in kept.values())
+        await self._polling.replace(each.source for each in kept.values() if self.reads(each.configured.key))
         for name in self._polled.keys() - kept.keys():
             given = self._edited.pop(name, []) + self._polled[name].source.given_lately()
             if name in wanted:
@@ -88,7 +122,10 @@ class FetchedSources:
 
     def _source_of(self, configured: Configured) -> _Running:
         health, clock = self._runtime.health, self._runtime.clock
-        return _Running(configured, PolledSource(configured.name, configured.poller, self._submit, health, clock))
+        source = PolledSource(configured.name, configured.poller, self._submit, health, clock)
+        if not self.reads(configured.key):
+            health.problems[source.name] = None
+        return _Running(configured, source)
 
 
 def _less(names: Iterable[str], others: Iterable[str]) -> NameIndex[str]:

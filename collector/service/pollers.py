@@ -1,5 +1,6 @@
 """The sources that the config asks to be polled."""
 
+import hashlib
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -11,12 +12,19 @@ from collector.sources.infiniband.ufm_settings import UfmSettings
 from collector.sources.polling import Poller
 from collector.sources.prometheus.settings import PrometheusSettings
 
+_OF_ACCESS = {"ca", "cert", "key", "token_file", "username", "password_file", "timeout_s"}
+
 
 class Configured(NamedTuple):
     name: str  # in /readyz and the metrics
     settings: HttpSource
     files: tuple[bytes, ...]  # those that a poller reads only once
     poller: Poller
+
+    @property
+    def key(self) -> str:
+        """Equal on every shard that would read the same from the same server. A URL can hold a secret; this cannot."""
+        return hashlib.sha256(self.settings.model_dump_json(exclude=_OF_ACCESS).encode()).hexdigest()[:32]
 
     def is_like(self, other: "Configured") -> bool:
         return (self.settings, self.files) == (other.settings, other.files)

@@ -1,4 +1,5 @@
-# One for each pod or site. Give shards and diagnosers the same `topology` and `detectors`.
+# Run two for each pod or site, on different hosts, with the same settings but for the name.
+# Give shards and diagnosers the same `topology` and `detectors`.
 data_dir: /var/lib/fabricwatch
 topology: /etc/fabricwatch/links.csv
 
@@ -16,9 +17,15 @@ http:
     cert: /etc/fabricwatch/collector.pem
     key: /etc/fabricwatch/collector.key
 
+# List the pod's switches and servers on both of its shards. One of them reads each.
+# gnmi:
+#   target_files: [/etc/fabricwatch/switches.yaml]
+# prometheus: https://prometheus.pod-1.example.net:9090
+
 cluster:
   role: shard
-  name: pod-1  # its own; or set FABRICWATCH_CLUSTER__NAME
+  name: pod-1a  # its own; or set FABRICWATCH_CLUSTER__NAME
+  failover_group: pod-1
   servers:
     - tls://nats-1.example.net:4222
     - tls://nats-2.example.net:4222

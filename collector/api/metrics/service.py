@@ -92,7 +92,7 @@ class _Figures(Collector):
                 yield _metric(
                     "source_success_timestamp_seconds", "When it was last read; 0 if never.", read_at, "source"
                 )
-            up = {target.name: target.up for target in targets}
+            up = {target.name: target.up for target in targets if not target.standby}
             yield _metric(
                 "gnmi_target_up", "1 if the subscription is live; /api/v1/targets has the last error.", up, "target"
             )

@@ -25,6 +25,7 @@ class Target(BaseModel):
     up: bool
     last_error: str | None
     updates: int
+    standby: bool = Field(False, description="Another shard of the failover group is to read it")
 
 
 class TargetList(BaseModel):

@@ -1,9 +1,10 @@
 """From one journal to the next: after a single collector's time, or after the broker has lost its data.
 
 The diagnoser with the latest store starts the new journal from it. The others drop what that journal does not have.
+One that was away meanwhile may have a later store still, and then it first hands in what people had recorded.
 """
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -12,9 +13,12 @@ from collector.model.alert import Alert
 from collector.store.events import Event, Kind, alert_event
 from collector.store.records import AlertQuery
 
-LEADER = "leader"  # the key of the one record of that kind
+Key = tuple[Kind, str]
+LEADER, EXPIRY = "leader", "expiry"  # the keys of the two records of the kind "leader"
 # Alerts have a table of their own, and each journal has its own leader.
 _CARRIED_OVER: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind not in ("alert", "leader"))
+# Nothing can work these out again, whereas a fault that lasts is found anew.
+_HANDED_IN: tuple[Kind, ...] = ("silence", "job", "repair", "modules", "retired")
 _ENDED_UNSEEN = "It was no longer firing when this diagnoser rejoined its cluster. When it ended is not known."
 
 
@@ -40,7 +44,25 @@ def carried_over(ledger: Ledger, now: float) -> list[Event]:
     return events
 
 
-def left_behind(ledger: Ledger, in_journal: Set[tuple[Kind, str]], now: float) -> list[Event]:
+def handed_in(ledger: Ledger, copied: Mapping[Key, Event], changed: Set[Key], now: float) -> list[Event]:
+    """What puts right a journal that was started from an older store than this one.
+
+    It has `copied` from that store. What has been `changed` since is later than either store.
+    """
+    events = []
+    for kind in _HANDED_IN:
+        own = {(kind, event.key): event for event in ledger.stored_events(kind)}
+        wanted = {key: event for key, event in own.items() if key in copied or _is_carried_over(event, now)}
+        events += [event for key, event in wanted.items() if key not in changed and event != copied.get(key)]
+        events += [Event(*key, None) for key in copied if key[0] == kind and key not in own]
+    return events
+
+
+def _is_carried_over(event: Event, now: float) -> bool:
+    return event.kind != "job" or event.ended_at is None or event.ended_at >= now
+
+
+def left_behind(ledger: Ledger, in_journal: Set[Key], now: float) -> list[Event]:
     """The events that end what is open in the store, but not in the journal."""
     events = []
     for listed in ledger.alerts(AlertQuery("firing")):

@@ -13,6 +13,7 @@ from collector.daemon.cluster.duties import ASK_EVERY_S, ask_shards, clock_probl
 from collector.daemon.cluster.feed import Delivery, Feed
 from collector.daemon.cluster.journal import Journal
 from collector.daemon.cluster.lease import Lease
+from collector.daemon.cluster.readers import Readers
 from collector.daemon.cluster.roster import Roster
 from collector.engine.diagnoser import Diagnoser
 from collector.model.errors import InputError
@@ -43,6 +44,7 @@ class ClusterDiagnoser:
         self._journal = Journal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
         self._roster = Roster(side.diagnoser, feed.unpacker.retired)
         feed.recorded = side.history.position
+        self._readers = Readers()
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
         self.service = Service(runtime, fabric_side=side, retire=self._retire)
@@ -95,9 +97,12 @@ class ClusterDiagnoser:
 
     async def _ask_shards(self) -> None:
         shards = await self._runtime.worker.call(lambda: list(self._fabric_side.stage.timeline.shards_heard_at))
-        answers = await ask_shards(self._broker, shards, self._runtime.clock)
+        answers = await ask_shards(self._broker, shards, self._runtime.clock, {})
         self._runtime.health.report("shard_clocks", clock_problem(answers))
-        duties = {shard: answer.duties for shard, answer in answers.items()}
+        orders = self._readers.orders(shards, {shard: each.reply for shard, each in answers.items()}, time.monotonic())
+        if self._is_leading():
+            await ask_shards(self._broker, orders, self._runtime.clock, orders)
+        duties = self._readers.duties(answers)
         await self._runtime.worker.call(lambda: self._roster.note_duties(duties))
 
     async def _tidy(self) -> None:
@@ -171,6 +176,7 @@ class ClusterDiagnoser:
                 await ledger.commit(shards)
                 with suppress(*BROKER_ERRORS):  # an old bookmark only makes the next leader read more
                     await self._feed.mark(done, self._warm_up_s)
+                    await self._journal.yield_if_overtaken()
                 await pause(_MARK_EVERY_S)
         finally:
             if self._active:

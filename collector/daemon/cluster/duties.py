@@ -1,4 +1,4 @@
-"""What a diagnoser asks of each shard: what it reads by itself, which moves to no other shard, and what time it has."""
+"""What a diagnoser asks of each shard: what it reads by itself, and what time it has. It also says who reads what."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -15,25 +15,43 @@ from collector.sources.clock_offset import TOLERANCE_S
 ASK_EVERY_S = 5.0
 
 
+class Orders(BaseModel):
+    """By the sources' keys. A source that neither names goes on as it is."""
+
+    read: list[str] = []
+    leave: list[str] = []
+
+
+class Offer(BaseModel):
+    """A source that a shard of a failover group has in its config."""
+
+    name: str  # as in its duties
+    is_reading: bool
+
+
 class Reply(BaseModel):
     duties: Duties
     now: FiniteFloat
+    group: str = ""
+    offers: dict[str, Offer] = {}
 
 
 class Answer(NamedTuple):
-    duties: Duties
+    reply: Reply
     apart_s: float  # its clock from ours, at the least
 
 
-async def ask_shards(broker: Broker, shards: Iterable[str], clock: Callable[[], float]) -> dict[str, Answer]:
+async def ask_shards(
+    broker: Broker, shards: Iterable[str], clock: Callable[[], float], orders: Mapping[str, Orders]
+) -> dict[str, Answer]:
     """Of the shards that answer. One of an earlier release does not."""
     answers = {}
 
     async def ask(shard: str) -> None:
         with suppress(ValidationError, *BROKER_ERRORS):
-            asked_at = clock()
-            reply = Reply.model_validate_json((await broker.client.request(DUTIES_OF + shard, b"", REQUEST_S)).data)
-            answers[shard] = Answer(reply.duties, max(asked_at - reply.now, reply.now - clock(), 0))
+            asked_at, body = clock(), orders[shard].model_dump_json().encode() if shard in orders else b""
+            reply = Reply.model_validate_json((await broker.client.request(DUTIES_OF + shard, body, REQUEST_S)).data)
+            answers[shard] = Answer(reply, max(asked_at - reply.now, reply.now - clock(), 0))
 
     await asyncio.gather(*map(ask, shards))
     return answers

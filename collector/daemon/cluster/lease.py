@@ -3,21 +3,20 @@
 It only keeps diagnosers from competing. What makes a deposed one harmless is the journal.
 """
 
-import logging
 import math
 import time
 import uuid
 from contextlib import suppress
 
+from nats.js.api import StreamConfig
 from nats.js.errors import BucketNotFoundError, KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import TypeAdapter, ValidationError
 
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, pause
 from collector.daemon.cluster.carry_over import Freshness
+from collector.daemon.cluster.streams import Stream
 from collector.service.config import ClusterSettings
-
-log = logging.getLogger(__name__)
 
 BUCKET, KEY = "fabricwatch_lease", "active"
 _FRESHEST_KEY = "freshest"
@@ -29,6 +28,7 @@ class Lease:
     def __init__(self, broker: Broker, settings: ClusterSettings) -> None:
         self.wanted = False
         self._broker, self._settings, self._lasts_s = broker, settings, settings.lease_s
+        self._stream = Stream(broker, StreamConfig(f"KV_{BUCKET}"), settings.replicas)
         self._holder = f"{settings.name} {uuid.uuid4().hex}".encode()
         self._until, self._revision = -math.inf, 0
         self._bucket: KeyValue | None = None
@@ -88,16 +88,19 @@ class Lease:
         self._until = -math.inf
         # Each replica expires the key by its own timer, so give them all time to.
         if entry is None and was_free and self.wanted:
+            await self._apply_settings()
             self._revision = await bucket.create(KEY, self._holder)
             self._until = began + self._lasts_s
 
     async def _open_bucket(self) -> KeyValue:
         jetstream, settings = self._broker.jetstream, self._settings
         try:
-            bucket = await jetstream.key_value(BUCKET)
+            return await jetstream.key_value(BUCKET)
         except BucketNotFoundError:
-            bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=settings.lease_s, replicas=settings.replicas)
-        before, self._lasts_s = self._lasts_s, (await bucket.status()).ttl or self._lasts_s
-        if self._lasts_s not in (before, settings.lease_s):
-            log.warning("the lease lasts %g s; delete the bucket %s to apply cluster.lease_s", self._lasts_s, BUCKET)
-        return bucket
+            return await jetstream.create_key_value(bucket=BUCKET, ttl=settings.lease_s, replicas=settings.replicas)
+
+    async def _apply_settings(self) -> None:
+        """While nobody holds the lease, so that it lasts as long as its holder believes."""
+        lasts_ns = round(self._lasts_s * 1e9)
+        await self._stream.change(max_age=lasts_ns, duplicate_window=lasts_ns)
+        await self._stream.attach()

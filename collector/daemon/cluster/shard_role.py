@@ -2,15 +2,16 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Iterable
 
 from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
 from collector.daemon.cluster.backlog import Backlog
-from collector.daemon.cluster.broker import Broker
+from collector.daemon.cluster.broker import Broker, pause
 from collector.daemon.cluster.codec import Purpose
-from collector.daemon.cluster.duties import Reply
+from collector.daemon.cluster.duties import Offer, Orders, Reply
 from collector.daemon.cluster.packer import Packer, roll
 from collector.daemon.cluster.streams import DECLARATIONS_OF, DUTIES_OF, FORGET_AT, UPDATES_OF
 from collector.engine import Engine
@@ -24,6 +25,7 @@ from collector.service.runtime import Runtime
 
 _ROLL_CALL_EVERY_S = 10.0
 _DURABLE_WITHIN_S = 4.0
+_UNASKED_S = 20.0
 _NAMES, _RETIREMENTS = TypeAdapter(list[str]), TypeAdapter(dict[str, float])
 
 
@@ -38,6 +40,8 @@ class Shard:
         self._runtime, self._broker = runtime, Broker(settings, runtime.health, handlers)
         self._packer, self._loop, self._called_at = Packer(), asyncio.get_running_loop(), -math.inf
         self._backlog = backlog = Backlog(self._broker, UPDATES_OF + settings.name, runtime.health)
+        self._group, self._asked_at = settings.failover_group, -math.inf
+        self._left: set[str] = set()  # the sources that another shard was last said to read
         self._stage = Engine(runtime.config.detectors, source=settings.name).ports
         self._port_side = PortSide(runtime, self._stage, self)
         self.service = Service(runtime, self._port_side)
@@ -51,6 +55,8 @@ class Shard:
         self._runtime.background(self._broker.run(), "broker")
         self._runtime.background(self._backlog.run(), "updates")
         await self._port_side.start()
+        if self._group:
+            self._runtime.background(self._read_while_unasked(), "failover")
 
     def step(self, items: list[Report], now: float) -> None:
         self._port_side.step(items, now)
@@ -111,9 +117,24 @@ class Shard:
         await request.respond(await asyncio.to_thread(self._packer.declarations, _NAMES.validate_json(request.data)))
 
     async def _tell_duties(self, request: Msg) -> None:
-        side = self._port_side
-        duties = Duties([target.name for target in side.gnmi.status()], [source.name for source in side.polled])
-        await request.respond(Reply(duties=duties, now=self._runtime.clock()).model_dump_json().encode())
+        sources = self._port_side.fetched
+        if request.data:
+            orders, self._asked_at = Orders.model_validate_json(request.data), time.monotonic()
+            self._left = self._left.union(orders.leave).difference(orders.read)
+            await sources.reassign(orders.read, orders.leave)
+        duties = Duties([each.name for each in sources.gnmi.status()], [each.name for each in sources.configured])
+        names = sources.names if self._group else {}
+        offers = {key: Offer(name=name, is_reading=sources.reads(key)) for key, name in names.items()}
+        reply = Reply(duties=duties, now=self._runtime.clock(), group=self._group, offers=offers)
+        await request.respond(reply.model_dump_json().encode())
+
+    async def _read_while_unasked(self) -> None:
+        """With no diagnoser to say who reads, a new source is better read twice than never. Repeats count once."""
+        self._asked_at = time.monotonic()
+        while True:
+            await pause(1)
+            if time.monotonic() - self._asked_at > _UNASKED_S:
+                await self._port_side.fetched.reassign(self._port_side.fetched.names.keys() - self._left)
 
     async def _forget(self, request: Msg) -> None:
         """Retired devices, unless they have reported since."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from base64 import b64decode
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from nats.js.errors import APIError
 
 from collector.daemon.cluster.broker import REQUEST_S, Broker
 from collector.model.alert import unix_seconds
+
+log = logging.getLogger(__name__)
 
 # The broker hands a stored message back in base64, and that too must stay under its default limit of 1 MiB.
 MAX_MESSAGE_BYTES = 750_000
@@ -49,12 +52,26 @@ class Stream:
         self._window = 1
 
     async def attach(self) -> int:
-        """Create the stream if there is none, and return its last sequence. An operator's changes to it stay."""
+        """Create the stream if there is none, and return its last sequence.
+
+        An operator's changes to it stay, except that it never has fewer copies than the config asks for.
+        """
         if (info := await self._request("INFO", {}, _NO_STREAM)) is None:
             await self._broker.jetstream.add_stream(self._config)
             return await self.attach()
-        self.identity = f"{self.name} {info['created']}"
+        before, self.identity = self.identity, f"{self.name} {info['created']}"
+        if before != self.identity and info["config"]["num_replicas"] < (self._config.num_replicas or 1):
+            try:
+                await self.change(num_replicas=self._config.num_replicas)
+            except APIError as error:
+                log.error("the stream %s has fewer copies than cluster.replicas: %s", self.name, error.description)
         return int(info["state"]["last_seq"])
+
+    async def change(self, **settings: Any) -> None:
+        """Those that it has already are no change."""
+        info = await self._request("INFO", {}, _NO_STREAM)
+        if info and not settings.items() <= info["config"].items():
+            await self._request("UPDATE", info["config"] | settings, _NO_STREAM)
 
     async def after(self, sequence: int, up_to: int | None = None) -> list[Stored]:
         """The next few messages; none at the end. It asks for more at a time while they keep coming."""

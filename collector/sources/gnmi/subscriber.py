@@ -36,6 +36,7 @@ class TargetStatus(NamedTuple):
     # Samples that a later one replaced while the collector was behind.
     merged_samples: int = 0
     clock_offset_s: float = 0.0
+    standby: bool = False  # another shard is to read it
 
 
 class Subscriptions:
@@ -44,10 +45,12 @@ class Subscriptions:
         settings: GnmiSettings,
         submit: Callable[[Report], Awaitable[None]],
         clock: Callable[[], float] = time.time,
+        is_wanted: Callable[[str], bool] = lambda name: True,
     ) -> None:
-        self._submit, self._clock = submit, clock
+        """Call `review` when the answers of `is_wanted` have changed."""
+        self._submit, self._clock, self._is_wanted = submit, clock, is_wanted
         self._subscribers = [_Subscriber(each, submit, clock) for each in read_targets(settings)]
-        self._crew = Crew(self._subscribers)
+        self._crew = Crew(self._wanted())
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -62,12 +65,15 @@ class Subscriptions:
                 known if known and known.is_for(ready) else _Subscriber(ready, self._submit, self._clock)
             )
         self._subscribers = subscribers
-        await self._crew.replace(subscribers)
+        await self.review()
         return list(before)
+
+    async def review(self) -> None:
+        await self._crew.replace(self._wanted())
 
     def status(self) -> list[TargetStatus]:
         """Safe from any thread."""
-        return [subscriber.status() for subscriber in self._subscribers]
+        return [each.status()._replace(standby=not self._is_wanted(each.target.name)) for each in self._subscribers]
 
     def problem(self) -> str | None:
         """For /readyz. A target that is still making its first connection is not down."""
@@ -76,6 +82,9 @@ class Subscriptions:
             return None
         reasons = "; ".join(f"{each.name}: {each.last_error}" for each in down[:_NAMED_WHEN_DOWN])
         return f"{len(down)} of {len(self._subscribers)} targets down: {reasons}"
+
+    def _wanted(self) -> list["_Subscriber"]:
+        return [each for each in self._subscribers if self._is_wanted(each.target.name)]
 
 
 class _Subscriber:
@@ -90,9 +99,12 @@ class _Subscriber:
         return (self.target, self._profile.file) == (ready.target, ready.profile.file)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._stay_connected())
-            tasks.create_task(self._deliver())
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._stay_connected())
+                tasks.create_task(self._deliver())
+        finally:
+            self._progress = Progress(asyncio.Queue(MAX_QUEUED_REPORTS), updates=self._progress.updates)
 
     def status(self) -> TargetStatus:
         now = self._progress

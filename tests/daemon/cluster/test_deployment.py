@@ -67,7 +67,7 @@ def test_the_example_broker_takes_only_its_users_over_tls_and_keeps_shards_from_
         simulation = shard.simulate()
         shard.play(simulation, 10)
         eventually(lambda: diagnoser.service.fabric_side.diagnoser.stage.timeline.knows("leaf01"))
-        assert eventually(lambda: diagnoser.run(diagnoser.daemon.role._feed._ask("pod-1", ["leaf01"])))
+        assert eventually(lambda: diagnoser.run(diagnoser.daemon.role._feed._ask("pod-1a", ["leaf01"])))
 
         broker = shard.daemon.role._backlog._broker
         shard.run(broker.client.publish("fabricwatch.journal.leader.x", b""))

@@ -81,7 +81,6 @@ async def test_ended_records_leave_the_journal_and_open_ones_stay(nats, writer):
     await ledger.stream.expire(now - 100)
     assert keys(await writer(nats, "early", leads=False)) == ["ended", "ends later", "open"]
     await ledger.stream.expire(now + 1000)
-    # The last message is gone too, and its sequence is still the one to expect.
     assert keys(await writer(nats, "late")) == ["ends later", "open"]
 
 
@@ -118,3 +117,34 @@ async def test_a_journal_that_was_only_half_filled_costs_no_store_its_records(na
         await first.stream.lead("first", now)
     await second.stream.lead("second", now)
     assert keys(second) == keys(await writer(nats, "fresh", leads=False)) == list("abcd")
+
+
+async def test_a_later_store_hands_in_what_a_journal_started_from_an_older_one_lacks(nats, writer):
+    later, now = await writer(nats, "later"), time.time()
+    await later.commit(repair(key) for key in ("edited", "edited twice", "removed", "same"))
+    older = await writer(nats, "older", leads=False)
+    await later.commit([repair("added"), repair("edited", by="later"), repair("edited twice", by="later")])
+    await later.commit([Event("repair", "removed", None)])
+    await later.broker.jetstream.delete_stream(JOURNAL.name)
+    await older.stream.lead("older", now)
+    older.writable = True
+    await older.commit([repair("edited twice", by="older"), repair("new")])
+
+    await later.stream.follow(now)
+    expected = {"added": None, "edited": "later", "edited twice": "older", "new": None, "same": None}
+    assert {key: data.get("by") for key, data in later.records("repair").items()} == expected
+    await older.stream.yield_if_overtaken()
+    assert not older.writable
+    await older.stream.lead("older", now)
+    fresh = await writer(nats, "fresh", leads=False)
+    assert older.records("repair") == fresh.records("repair") == later.records("repair")
+
+
+async def test_a_diagnoser_that_was_away_while_records_left_the_journal_drops_them_too(nats, writer):
+    leader, now = await writer(nats, "leader"), time.time()
+    await leader.commit(repair(key) for key in ("ended", "open", "removed"))
+    away = await writer(nats, "away", leads=False)
+    await leader.commit([Event("repair", "removed", None), repair("ended", now), repair("new")])
+    await leader.stream.expire(now + 1000)
+    await away.stream.follow(now + 1000)
+    assert keys(away) == ["new", "open"]
