@@ -38,6 +38,8 @@ def in_turn(alert: Alert) -> Alert:
 
 def terms_of(alert: Alert) -> Terms:
     implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
+    if implied.harmless:
+        return Terms("Nothing: only the plan changes.", "Restore the file, and reload it.")
     if alert.cause in implied.good_cable_causes:
         return Terms(
             "Jobs cannot use these links now. Others may pause for a moment while routes are set again.",

@@ -17,10 +17,14 @@ class Implications:
     far_end_is_victim: bool = False  # the device across the cable needs no work
     early_warning: bool = False  # it costs no traffic until it is critical
     blinds: bool = False  # telemetry is missing, and the fabric may be well
+    harmless: bool = False  # only the plan is wrong, so no job suffers
+    harmless_causes: tuple[str, ...] = ()
     good_cable_causes: tuple[str, ...] = ()  # with one of these causes, the cable is up and needs no work
     shuts_port_causes: tuple[str, ...] = ()  # with one of these, the port is to be shut before anything else
 
     def given(self, cause: str | None) -> "Implications":
+        if cause in self.harmless_causes:
+            return Implications(harmless=True)
         if cause not in self.good_cable_causes:
             return self
         return replace(self, fails_cable=False, takes_out_cable=False, blames_parts=False, downs_links=False)

@@ -31,7 +31,7 @@ class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
     family, groups = "wiring", True
     implies = replace(
-        CABLE_FAULT, blames_parts=False, drains_host=False, hides_dead_links=True, good_cable_causes=(PLAN_ERROR,)
+        CABLE_FAULT, blames_parts=False, drains_host=False, hides_dead_links=True, harmless_causes=(PLAN_ERROR,)
     )
     needs = (PLAN, NEIGHBORS)
 

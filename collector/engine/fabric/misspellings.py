@@ -89,11 +89,16 @@ def misspelt_devices(table: PortTable, thorough: bool) -> list[Misspelling]:
 
 
 def misspelt_ports(table: PortTable) -> list[Misspelling]:
-    """Planned ports of a pattern that their device does not use, where it has others that are in no plan."""
+    """Planned ports that their device does not have, where it has others that are in no plan."""
     is_declared, is_planned = table.position != NONE, table.planned != NONE
     unknown = np.flatnonzero(is_planned & ~is_declared)
     owners = np.intersect1d(table.owner[unknown], table.owner[is_declared & ~is_planned])
-    return [each for index in owners.tolist() for each in _misspelt_ports_of(table, table.nodes[index])]
+    nodes = [node for index in owners.tolist() if len((node := table.nodes[index]).entries) == 1]
+    if found := [each for node in nodes for each in _of_another_pattern(table, node)]:
+        return found
+    entries = (entry for node in table.nodes.values() for entry in node.entries) if nodes else ()
+    uses = Counter(port for entry in entries for port in entry.ports)
+    return [each for node in nodes for each in _with_a_wrong_number(table, node, uses)]
 
 
 class _Guess(NamedTuple):
@@ -168,9 +173,23 @@ def _unrivalled(guesses: list[_Guess]) -> list[_Guess]:
     ]
 
 
-def _misspelt_ports_of(table: PortTable, node: Node) -> Iterator[Misspelling]:
-    if len(node.entries) != 1:
-        return
+def _with_a_wrong_number(table: PortTable, node: Node, uses: Counter[str]) -> Iterator[Misspelling]:
+    """A name that the plan has only here, for a live port whose name it gives other devices.
+
+    A missing adapter is not like that: its name is a usual one, and that of a spare port is not.
+    """
+    (entry,), declared = node.entries, node.declared_rows
+    free = declared[(table.planned[declared] == NONE) & (_has_been_up(table, declared) == 1)].tolist()
+    usual = [row for row in free if uses[table.port_names[row]]]
+    for row, port in zip(entry.rows.tolist(), entry.ports, strict=True):
+        if table.position[row] == NONE and uses[port] == 1:
+            alike = [each for each in usual if are_one_key_apart(port, table.port_names[each])]
+            if len(alike) == 1 and not _is_contradicted(table, node, np.array(alike), table.planned[[row]]):
+                yield Misspelling(entry.device.name, entry.device.name, {port: table.port_names[alike[0]]})
+                return
+
+
+def _of_another_pattern(table: PortTable, node: Node) -> Iterator[Misspelling]:
     (entry,), declared = node.entries, node.declared_rows
     is_host = table.role[node.index] == ROLE_CODES[Role.HOST]
     in_use = set(table.scheme[declared].tolist())

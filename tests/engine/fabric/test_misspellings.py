@@ -44,6 +44,8 @@ SLIPS = [
     ("swp", "port", "leaf0 port1", "leaf0 swp1"),
     ("leaf0 swp3", "leaf0 spw3", "leaf0 spw3", "leaf0 swp3"),
     ("gpu2 mlx5_1", "gpu2 mxl5_1", "gpu2 mxl5_1", "gpu2 mlx5_1"),
+    ("gpu2 mlx5_1", "gpu2 mlx5_11", "gpu2 mlx5_11", "gpu2 mlx5_1"),
+    ("leaf1 swp2", "leaf1 swp22", "leaf1 swp22", "leaf1 swp2"),
     ("mlx5_", "nic", "gpu0 nic0", "gpu0 mlx5_0"),
     ("leaf1 swp", "leaf01 port", "leaf01", "leaf1"),
 ]

@@ -68,8 +68,8 @@ class Weighing:
                 yield Endpoint(self._name_of(place["peer_device"]), place["peer_port"])
 
     def _of_alert(self, alert: Document) -> Finding | None:
-        implied = implications(alert["kind"])
-        if implied.blinds or (implied.early_warning and alert["severity"] != "critical"):
+        implied = implications(alert["kind"]).given(alert["cause"])
+        if implied.blinds or implied.harmless or (implied.early_warning and alert["severity"] != "critical"):
             return None
         if links := self.own_links(alert):
             doubt = self._doubt_at_own_links(alert, links)
