@@ -37,8 +37,9 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     field("Firing in", select("since", PERIODS, since)),
     field("Device", h("input", { name: "device", value: device, placeholder: "Its name" })),
   );
-  const list = region(h("div"), ({ alerts, next }) => [
-    alerts.length ? alertTable(alerts) : h("p.empty", "No alert matches."),
+  const list = region(h("div"), ({ alerts, next, problem }) => [
+    problem && h("p.problem", { role: "alert" }, `No list: ${problem}.`),
+    alerts && (alerts.length ? alertTable(alerts) : h("p.empty", "No alert matches.")),
     h(
       "div.buttons",
       cursor && h("a.button", { href: withQuery("#/alerts", filters) }, "Newest"),
@@ -50,9 +51,10 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     element: h("section.panel", h("header", h("h2", "Alerts"), form), list),
     async refresh(firing) {
       const isPlain = state === "firing" && !(kind || severity || device || since || cursor);
-      const page = await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch((error) =>
-        isPlain && error instanceof Unreachable ? firing : Promise.reject(error),
-      );
+      const page = await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch((error) => {
+        if ([400, 422].includes(error.status)) return { problem: error.message }; // the filter is wrong, not the collector
+        return isPlain && error instanceof Unreachable ? firing : Promise.reject(error);
+      });
       list.show(page);
     },
   };
