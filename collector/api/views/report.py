@@ -49,7 +49,8 @@ class CableReport:
         self._signals = {name: scene.last(name).copy() for name in SIGNALS_READ}
         self._ignored = scene.ignored.copy()
         self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
-        self._bad_ber: float = side.diagnoser.detectors["bad_link"].settings.ber
+        traits = scene.traits(np.arange(len(self._ignored)))
+        self._bad_ber = side.diagnoser.detectors["bad_link"].settings.value("ber", traits)
 
     def judge(self) -> None:
         side, inventory = self._side, self._inventory
@@ -60,7 +61,7 @@ class CableReport:
             end: start for cable, start in starts.items() if start > self.since for end in (cable, int(far[cable]))
         }
         self._evidence = Evidence(side.history, inventory, self.since, self.until, later)
-        checks = Checks(self.criteria, self._evidence, self._signals, far)
+        checks = Checks(self.criteria, self._evidence, self._signals, far, self._bad_ber)
         self._breaches = _FirstObjections([*checks.breaches(), *self._unplanned.breaches(self._evidence["up_s"] > 0)])
         alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
         faults.sort_out(alerts, self._runs_to_now)
@@ -107,9 +108,9 @@ class CableReport:
         yield Objection(self._ignored, "{port} is ignored in the config, so it raises no alert.")
         yield from self._doubts_of_the_setup()
         if self._runs_to_now:
-            yield from checks.doubts_of_now(self._inventory, self._bad_ber)
+            yield from checks.doubts_of_now(self._inventory)
         else:
-            yield from checks.doubts_of_the_past(self._bad_ber, self._stuck_later())
+            yield from checks.doubts_of_the_past(self._stuck_later())
         yield Objection(self._faults.were_stuck, "A counter of {port} was stuck at its top.")
         yield from checks.doubts_of_the_period()
         yield from self._unplanned.doubts()

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector.model.samples import Column, Declaration, Port, Report
@@ -48,6 +49,41 @@ def test_a_high_ber_does_not_pass_where_its_detector_is_off(tmp_path):
         fabric.set("gpu01", "eth0", BAD)
         fabric.play(60)
         assert fabric.get("report", since="2m")["counts"] == {"fail": 0, "unknown": 1, "pass": 19}
+
+
+@pytest.mark.parametrize(
+    ("speed", "ber", "overrides", "doubted"),
+    [(400, 1e-5, [], 0), (100, 1e-5, [], 1), (10, 1e-8, [], 1), (400, 1e-5, [{"role": "host", "ber": 5e-6}], 1)],
+)
+def test_a_ber_is_high_by_the_limit_of_its_own_link(tmp_path, speed, ber, overrides, doubted):
+    off = {name: {"enabled": False} for name in ("bad_link", "link_degrading", "speed_mismatch")}
+    off["bad_link"]["overrides"] = overrides
+    with toy_fabric(tmp_path, {"detectors": off}) as fabric:
+        fabric.set("gpu01", "eth0", {"speed_gbps": speed, "pre_fec_ber": ber})
+        fabric.play(60)
+        for period in ({}, {"until": "10s"}):
+            counts = fabric.get("report", since="2m", **period)["counts"]
+            assert counts == {"fail": 0, "unknown": doubted, "pass": 20 - doubted}
+
+
+def test_the_idle_speed_of_a_link_that_went_down_does_not_judge_its_past(tmp_path):
+    with toy_fabric(tmp_path) as fabric:
+        fabric.play(60)
+        fabric.set("gpu01", "eth0", {"oper_up": 0, "speed_gbps": 10})
+        fabric.play(40)
+        assert fabric.get("report", since="140s", until="60s")["counts"]["pass"] == 20
+
+
+def test_pause_counters_alone_pass_no_cable(tmp_path):
+    columns = (Column("pfc_rx_pause_us_p3"), Column("pfc_tx_pause_us_p3"))
+    declaration = Declaration("gpu01", (Port("eth0"),), columns)
+    with Collector(tmp_path) as collector:
+        for _ in range(12):
+            now = collector.clock.now + 10
+            collector.feed([Report.from_values(declaration, now, [{each.name: 0 for each in columns}])], now)
+        (cable,) = ToyFabric(collector).get("report", since="3m")["cables"]
+        assert (cable["verdict"], cable["watched_s"]) == ("unknown", 110)
+        assert cable["reason"] == "gpu01 eth0 has no error or FEC counters."
 
 
 def test_failures_come_worst_first_with_their_remedy_and_past(tmp_path):

@@ -31,14 +31,21 @@ class Objection(NamedTuple):
 
 
 class Checks:
-    """`signals` are each port's latest, and `far` is its far end, or itself where that is not known."""
+    """`signals` are each port's latest, and `far` is its far end, or itself where that is not known.
 
-    def __init__(self, criteria: Criteria, evidence: Evidence, signals: dict[str, Floats], far: Ints) -> None:
+    `bad_ber` is the `ber` setting of `bad_link`, by port.
+    """
+
+    def __init__(
+        self, criteria: Criteria, evidence: Evidence, signals: dict[str, Floats], far: Ints, bad_ber: Floats
+    ) -> None:
         self._criteria, self._evidence, self._signals, self._far = criteria, evidence, signals, far
         speed = signals["speed_gbps"]
         code = np.where(np.isnan(signals["fec"]), fec.implied_code(speed, signals["lanes"]), signals["fec"])
         link = {name: signals[name] for name in ("lanes", "medium", "link_retry", "infiniband")}
         limits = link_limits(code, speed, **link)
+        # A port that is down gives some idle speed and no FEC, which say nothing of the link that it had.
+        self._bad_ber = np.where(signals["oper_up"] == 0, bad_ber, limits.bad_ber(bad_ber))
         self._most_raw = self._limit(criteria.max_ber, limits.raw.bad)
         self._most_effective = self._limit(criteria.max_effective_ber, limits.effective.bad)
         self._counted_s = np.minimum(evidence["up_s"], evidence["errors_watched_s"])
@@ -85,7 +92,7 @@ class Checks:
             _CLEAN,
         )
 
-    def doubts_of_now(self, inventory: Inventory, bad_ber: float) -> Iterator[Objection]:
+    def doubts_of_now(self, inventory: Inventory) -> Iterator[Objection]:
         """For a period that runs to the present."""
         signals, reporting = self._signals, inventory.reporting[inventory.owner]
         errors, ber = signals["error_rate"], signals["pre_fec_ber"]
@@ -96,12 +103,14 @@ class Checks:
         yield self._stuck_counters()
         yield Objection(np.isnan(ber) & np.isnan(errors), "{port} has no error or FEC counters.")
         yield Objection(errors > 0, "{port} had errors in its last sample, though it has no alert of its own.")
-        yield Objection(ber >= bad_ber, "{port} has a high BER, though it has no alert of its own.")
+        yield Objection(ber >= self._bad_ber, "{port} has a high BER, though it has no alert of its own.")
 
-    def doubts_of_the_past(self, bad_ber: float, stuck_later: Bools) -> Iterator[Objection]:
+    def doubts_of_the_past(self, stuck_later: Bools) -> Iterator[Objection]:
         stuck = self._stuck_counters()
         yield stuck._replace(ports=stuck.ports & ~stuck_later)
-        yield Objection(self._evidence["worst_ber"] >= bad_ber, "{port} had a high BER, though no alert of its own.")
+        yield Objection(
+            self._evidence["worst_ber"] >= self._bad_ber, "{port} had a high BER, though no alert of its own."
+        )
 
     def doubts_of_the_period(self) -> Iterator[Objection]:
         criteria, evidence, least_s = self._criteria, self._evidence, self._least_s()
