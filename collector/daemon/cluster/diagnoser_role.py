@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from collector.alerting.ledger import NotSaved
-from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
+from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, RETRY_S, Broker, describe, pause
 from collector.daemon.cluster.carry_over import freshness
 from collector.daemon.cluster.duties import ASK_EVERY_S, ask_shards, clock_problem
 from collector.daemon.cluster.feed import Delivery, Feed
@@ -15,9 +15,12 @@ from collector.daemon.cluster.journal import Journal
 from collector.daemon.cluster.lease import Lease
 from collector.daemon.cluster.readers import Readers
 from collector.daemon.cluster.roster import Roster
+from collector.daemon.cluster.streams import PASTS_FOR
 from collector.engine.diagnoser import Diagnoser
+from collector.model.baselines import PortPast
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_SILENT_AFTER_S
+from collector.service.baseline_recall import PASTS, BaselineRecall
 from collector.service.fabric_side import FabricSide
 from collector.service.redating import no_later_than, redate_records
 from collector.service.running import Service
@@ -47,6 +50,7 @@ class ClusterDiagnoser:
         self._readers = Readers()
         self._taken = self._diagnosed = 0
         self._stepped_at, self._warm_up_s = -math.inf, 0.0
+        self.recall = BaselineRecall(runtime, side, self._tell_pasts)
         self.service = Service(runtime, fabric_side=side, retire=self._retire)
         runtime.figures |= {
             "updates_read_bytes_total": ("Updates read from the broker.", lambda: feed.read_bytes),
@@ -61,6 +65,7 @@ class ClusterDiagnoser:
     async def start(self) -> None:
         runtime, store = self._runtime, self._fabric_side.ledger.store
         self._followed(store.records("retired") + store.records("shard"))
+        await self.recall.start()
         runtime.background(self._broker.run(), "broker")
         runtime.on_stop.push_async_callback(self._lease.release)
         runtime.background(self._lease.run(), "lease")
@@ -104,6 +109,13 @@ class ClusterDiagnoser:
             await ask_shards(self._broker, orders, self._runtime.clock, orders)
         duties = self._readers.duties(answers)
         await self._runtime.worker.call(lambda: self._roster.note_duties(duties))
+
+    async def _tell_pasts(self, shard: str, pasts: list[PortPast]) -> bool:
+        try:
+            await self._broker.client.request(PASTS_FOR + shard, PASTS.dump_json(pasts), REQUEST_S)
+        except BROKER_ERRORS:
+            return False
+        return True
 
     async def _tidy(self) -> None:
         # A standby forgets too, or it would find these devices silent when it takes over.

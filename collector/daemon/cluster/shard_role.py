@@ -13,12 +13,13 @@ from collector.daemon.cluster.broker import Broker, pause
 from collector.daemon.cluster.codec import Purpose
 from collector.daemon.cluster.duties import Offer, Orders, Reply
 from collector.daemon.cluster.packer import Packer, roll
-from collector.daemon.cluster.streams import DECLARATIONS_OF, DUTIES_OF, FORGET_AT, UPDATES_OF
+from collector.daemon.cluster.streams import DECLARATIONS_OF, DUTIES_OF, FORGET_AT, PASTS_FOR, UPDATES_OF
 from collector.engine import Engine
 from collector.engine.fabric.timeline import Duties
 from collector.model.lateness import FORGET_SILENT_AFTER_S, overdue_after
 from collector.model.samples import Declaration, Report
 from collector.model.updates import Update
+from collector.service.baseline_recall import PASTS
 from collector.service.port_side import PortSide
 from collector.service.running import Service
 from collector.service.runtime import Runtime
@@ -37,6 +38,7 @@ class Shard:
         assert settings
         handlers = {DECLARATIONS_OF + settings.name: self._declare, FORGET_AT + settings.name: self._forget}
         handlers[DUTIES_OF + settings.name] = self._tell_duties
+        handlers[PASTS_FOR + settings.name] = self._recall
         self._runtime, self._broker = runtime, Broker(settings, runtime.health, handlers)
         self._packer, self._loop, self._called_at = Packer(), asyncio.get_running_loop(), -math.inf
         self._backlog = backlog = Backlog(self._broker, UPDATES_OF + settings.name, runtime.health)
@@ -135,6 +137,11 @@ class Shard:
             await pause(1)
             if time.monotonic() - self._asked_at > _UNASKED_S:
                 await self._port_side.fetched.reassign(self._port_side.fetched.names.keys() - self._left)
+
+    async def _recall(self, request: Msg) -> None:
+        pasts = PASTS.validate_json(request.data)
+        await self._runtime.worker.call(lambda: self._stage.recall(pasts))
+        await request.respond(b"")
 
     async def _forget(self, request: Msg) -> None:
         """Retired devices, unless they have reported since."""

@@ -24,6 +24,7 @@ RECORD = "fabricwatch.journal."
 DECLARATIONS_OF = "fabricwatch.shards.declare."
 DUTIES_OF = "fabricwatch.shards.duties."
 FORGET_AT = "fabricwatch.shards.forget."
+PASTS_FOR = "fabricwatch.shards.pasts."
 
 UPDATES = StreamConfig("fabricwatch_updates", subjects=[UPDATES_OF + "*", BOOKMARK], max_age=900, max_bytes=4 << 30)
 JOURNAL = StreamConfig("fabricwatch_journal", subjects=[RECORD + ">"], max_msgs_per_subject=1)

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from collector.engine.ports.state import KEPT, STREAK, STREAK_PARTS, PortState
-from collector.model.arrays import Floats, Ints
+from collector.model.arrays import Bools, Floats, Ints
 
 
 def kept_columns(state: PortState, rows: Ints) -> dict[str, Floats]:
@@ -29,11 +29,11 @@ def by_device(columns: dict[str, Floats], port_counts: list[int]) -> Iterator[tu
     for has, column in zip(known, columns.values(), strict=True):
         if len(column):
             has[counts > 0] = np.logical_or.reduceat(~np.isnan(column), (ends - counts)[counts > 0])
-    used = known.any(axis=1)
+    used: Bools = np.asarray(known.any(axis=1))
     names, known = tuple(compress(columns, used)), known[used].T
     values = np.array([columns[name] for name in names]).reshape(len(names), ends[-1])
     for device, (has_all, count, end) in enumerate(
-        zip(known.all(axis=1).tolist(), port_counts, ends.tolist(), strict=True)
+        zip(np.asarray(known.all(axis=1)).tolist(), port_counts, ends.tolist(), strict=True)
     ):
         part = values[:, end - count : end]
         yield (names, part) if has_all else (tuple(compress(names, known[device].tolist())), part[known[device]])

@@ -66,6 +66,17 @@ class History:
         self.save(everything=True)
         self.shelf.close()
 
+    def devices(self) -> list[str]:
+        """Those that were recorded in the last days."""
+        with self._recording:
+            return list(self._recorder.directory.entries)
+
+    def serials(self, device: str) -> dict[str, str]:
+        """Every port that such a device has had, with its last module."""
+        with self._recording:
+            entry = self._recorder.directory.entries.get(device)
+        return dict(zip(entry.listing.ports, entry.listing.serials, strict=True)) if entry else {}
+
     def spelling_of(self, end: Endpoint) -> Endpoint | None:
         """The name under which a port was recorded in the last days, even if the fabric has forgotten it."""
         with self._recording:

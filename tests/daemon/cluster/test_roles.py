@@ -8,6 +8,7 @@ import pytest
 
 from collector.alerting.ledger import NotSaved
 from sim_agents.simulation import Simulation
+from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 from tests.support import eventually
 from tests.webhook import Webhook
@@ -208,3 +209,19 @@ def test_alerts_outlive_a_broker_that_loses_its_data(site):
     site.stop("first")
     site.play(20)
     assert site.alerts("id", "state") == before
+
+
+def test_a_shard_that_takes_over_a_device_is_told_the_past_of_its_degraded_link(site):
+    leaf, active = plain_device("leaf99"), site.active()
+
+    def send(shard, ber, samples):
+        for _ in range(samples):
+            site.members[shard].feed([plain_report(leaf, site.clock.now, ber)])
+            site.play(10)
+
+    send("hosts", 1e-9, 12)
+    send("switches", 1e-6, 4)
+    active.run(active.daemon.role.recall.recall())
+    send("switches", 1e-6, 8)
+    [alert] = active.alerts(device="leaf99")
+    assert alert["kind"] == "link_degrading" and alert["evidence"]["baseline_ber"] == pytest.approx(1e-9, rel=0.02)
