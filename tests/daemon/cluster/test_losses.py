@@ -70,6 +70,35 @@ def test_what_ended_while_the_standby_was_away_stays_ended_after_the_broker_is_w
             assert len(ends) == 1
 
 
+def test_a_silence_outlasts_a_wiped_broker_though_only_a_stale_diagnoser_was_left(nats):
+    def silence(name, device):
+        body = {"device": device, "duration": "1h"}
+        return eventually(
+            lambda: httpx.post(f"{nats.urls[name]}/api/v1/silences", json=body, trust_env=False).json()["id"]
+        )
+
+    def silences(name):
+        return {each["id"] for each in listed(nats, name, "silences")}
+
+    for name in ("later", "stale"):
+        nats.add("diagnoser", name, lease_s=5)
+    nats.start("later")
+    eventually(lambda: nats.active("later"), PATIENCE_S)
+    nats.start("stale")
+    first = silence("later", "leaf1")
+    eventually(lambda: silences("stale"), PATIENCE_S)
+    nats.stop("stale")
+    second = silence("later", "leaf2")
+    nats.stop("later", *nats.nodes)
+    shutil.rmtree(nats.folder / nats.nodes[0])
+    nats.start(*nats.nodes, "stale")
+    eventually(lambda: nats.active("stale"), PATIENCE_S)
+    assert silences("stale") == {first}
+    nats.start("later")
+    eventually(lambda: silences("stale") == silences("later") == {first, second}, PATIENCE_S)
+    eventually(lambda: nats.active("stale", "later"), PATIENCE_S)
+
+
 def test_a_lost_shards_alert_names_the_targets_and_sources_that_did_not_fail_over(tmp_path):
     with LocalCluster(tmp_path, nodes=1) as cluster:
         down = cluster.address()  # bound by this test, with nothing listening
