@@ -48,6 +48,9 @@ class FabricSide:
         diagnoser.drain_cap.soak_s = runtime.config.repairs.soak_s
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
+            # A cluster's journal gives a new store its alerts.
+            if store.is_new and not journal and any(runtime.config.data_dir.glob("history/*")):
+                store.note_alerts_lost(runtime.clock())
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
         self._history_keeper = HistoryKeeper(runtime, diagnoser)

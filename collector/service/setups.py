@@ -62,7 +62,8 @@ class Setups:
 
     def during(self, since: float, until: float) -> "PastSetup":
         """It blocks."""
-        return PastSetup(self._ledger.store.records_starting("setup", _PAST), since, until)
+        store = self._ledger.store
+        return PastSetup(store.records_starting("setup", _PAST), store.alerts_lost_until(), since, until)
 
     async def _commit(self, events: list[Event]) -> None:
         if events:
@@ -100,7 +101,8 @@ class Setups:
 class PastSetup:
     """What was otherwise in a period than it is today."""
 
-    def __init__(self, records: list[Document], since: float, until: float) -> None:
+    def __init__(self, records: list[Document], alerts_lost_until: float, since: float, until: float) -> None:
+        self.alerts_lost_until = alerts_lost_until if alerts_lost_until > since else None
         spells = [
             (Endpoint(record["device"], spell.port), spell)
             for record in records

@@ -49,6 +49,11 @@ _MIGRATIONS = [
     INDEX_OF_PORTS,
     "UPDATE alerts SET document = _with_stretches(document)",
 ]
+_NOTE_ALERTS_LOST = """
+    INSERT INTO records VALUES ('setup', 'alerts_lost', NULL, json_object('until', ?))
+    ON CONFLICT (kind, key) DO UPDATE SET document = excluded.document
+    WHERE json_extract(excluded.document, '$.until') > json_extract(document, '$.until')
+"""
 _ENDED_SINCE = "(resolved_at IS NULL OR resolved_at >= ?)"
 _ENDED_SINCE_BY_INDEX = """rowid IN (
     SELECT rowid FROM alerts WHERE resolved_at IS NULL UNION ALL SELECT rowid FROM alerts WHERE resolved_at >= ?
@@ -99,6 +104,7 @@ class RecordStore:
         self.path = directory / "alerts.db"
         if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
             raise damaged(self.path, "it is empty, though this directory has been in use")
+        self.is_new = not self.path.exists()
         self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert, _with_stretches))
         self.incidents = Incidents(self._rows)
         self.expiries = 0
@@ -174,10 +180,21 @@ class RecordStore:
     def expire(self, ended_before: float) -> None:
         with self._database.writing() as db:
             db.execute("DELETE FROM records WHERE ended_at < ?", (ended_before,))
-            db.execute("DELETE FROM alerts WHERE resolved_at < ?", (ended_before,))
             newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
-            db.execute(f"DELETE FROM alerts WHERE resolved_at < ({newest} LIMIT 1 OFFSET ?)", (MOST_RESOLVED_ALERTS,))
+            (last_kept,) = db.execute(f"{newest} LIMIT 1 OFFSET ?", (MOST_RESOLVED_ALERTS,)).fetchone() or (0,)
+            due = (max(ended_before, last_kept),)
+            if latest := db.execute("SELECT max(resolved_at) FROM alerts WHERE resolved_at < ?", due).fetchone()[0]:
+                db.execute(_NOTE_ALERTS_LOST, (latest,))
+                db.execute("DELETE FROM alerts WHERE resolved_at < ?", due)
         self.expiries += 1
+
+    def note_alerts_lost(self, until: float) -> None:
+        with self._database.writing() as db:
+            db.execute(_NOTE_ALERTS_LOST, (until,))
+
+    def alerts_lost_until(self) -> float:
+        """History may go further back than the alerts, and would then seem to show a time without faults."""
+        return float((self.record("setup", "alerts_lost") or {"until": 0})["until"])
 
     @contextmanager
     def refusing_damage(self) -> Iterator[None]:

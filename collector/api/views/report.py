@@ -124,6 +124,9 @@ class CableReport:
             for row in inventory.rows_at(end):
                 far = inventory.ends(int(self._far[row]))
                 moved[row] = setup.was_elsewhere(end, Endpoint(far["device"], far["port"])) and self._far[row] != row
+        if setup.alerts_lost_until:
+            gone = f"The alerts from before {rfc3339(setup.alerts_lost_until)} are gone; judge a later period."
+            yield Objection(np.ones(len(ignored), bool), gone)
         yield Objection(ignored, "{port} was ignored in the config, so it raised no alert.")
         yield Objection(moved & (not self._runs_to_now), "The cable at {port} has been moved since.")
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from collector.api.views.impact.past import Link, Past, Totals, places_of
 from collector.api.views.impact.schema import Lack
 from collector.engine.analysis.fault import grouped
+from collector.model.alert import rfc3339
 from collector.model.wording import plural
 from collector.topology.names import natural_order
 
@@ -67,6 +68,8 @@ class Watch:
         return any(self._past.covers(each.errors_watched_s, each.up_s) for each in self._watchers(link))
 
     def _of_nodes(self) -> Iterator[BlindSpot]:
+        if lost_until := self._paths.alerts_lost_until:
+            yield BlindSpot("unwatched", f"The alerts from before {rfc3339(lost_until)} are gone.", [], True)
         if names := _sorted(self._past.damaged):
             text = f"The history of {plural(len(names), 'device')} is damaged for some of that time."
             yield BlindSpot("unwatched", text, names, True)

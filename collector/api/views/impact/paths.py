@@ -39,6 +39,7 @@ class JobPaths:
     leaves: set[str] = field(default_factory=set)
     uplinks: dict[Endpoint, Endpoint] = field(default_factory=dict)  # empty where the job has no need of them
     moved: list[Endpoint] = field(default_factory=list)  # near ends whose cables led elsewhere in the period
+    alerts_lost_until: float | None = None
     longest_interval_s: float = 0.0
     blind: list[BlindDetector] = field(default_factory=list)
 
@@ -71,6 +72,7 @@ class JobPaths:
 
     def allow_for(self, setup: PastSetup) -> None:
         """What has come true only since the period must not vouch for it."""
+        self.alerts_lost_until = setup.alerts_lost_until
         self.counting_retransmissions -= setup.without_retransmissions | setup.forgotten
         self.ignored |= {end for end in setup.ignored if end.device in self.nodes}
         self.moved = [near for near, far in (self.cables | self.uplinks).items() if setup.was_elsewhere(near, far)]
