@@ -56,7 +56,7 @@ class Ledger:
         self._unsaved: dict[tuple[str, str], Event] = {}
         self._changes = Counter[Kind]()
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
-        self._announced_at = -math.inf
+        self._announced_at, self._has_news = -math.inf, False
         firing = store.alerts(AlertQuery(state="firing"))
         self.live.apply(Event("alert", alert["id"], alert) for alert in firing)
         for kind in _LIVE_KINDS:
@@ -66,7 +66,9 @@ class Ledger:
     def offer(self, events: Iterable[Event]) -> None:
         """Commit soon. A later event for the same record replaces one that is still waiting."""
         if self.writable:
-            self._pending |= {(event.kind, event.key): event for event in events}
+            offered = {(event.kind, event.key): event for event in events}
+            self._pending |= offered
+            self._has_news |= {kind for kind, _ in offered} != {"cursor"}
             self._wanted.set()
 
     async def commit(self, events: Iterable[Event] = ()) -> None:
@@ -176,9 +178,10 @@ class Ledger:
 
     async def _announce(self, events: list[Event]) -> list[Event]:
         """Each notification moves a cursor. To look at every alert for each would slow a flood to a trickle."""
-        only_cursors = {event.kind for event in events} == {"cursor"}
-        if only_cursors and time.monotonic() - self._announced_at < _RETRY_S:
-            return []
+        if all(event.kind == "cursor" for event in events):
+            if not self._has_news and time.monotonic() - self._announced_at < _RETRY_S:
+                return []
+            self._has_news = False  # not sooner, as a silence counts only once it is applied
         changed = [event.data for event in events if event.kind == "alert" and event.data]
         self.live.silences.tidy(self.live.firing, self._clock())
         # In a thread, as thousands of new alerts take seconds to match.
