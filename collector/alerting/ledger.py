@@ -66,7 +66,7 @@ class Ledger:
     def offer(self, events: Iterable[Event]) -> None:
         """Commit soon. A later event for the same record replaces one that is still waiting."""
         if self.writable:
-            offered = {(event.kind, event.key): event for event in events}
+            offered: dict[tuple[str, str], Event] = {(event.kind, event.key): event for event in events}
             self._pending |= offered
             self._has_news |= {kind for kind, _ in offered} != {"cursor"}
             self._wanted.set()
