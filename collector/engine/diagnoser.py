@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.drain import DrainSettings, advise, lies_outside, without_evidence
+from collector.engine.alerts.drain import DrainSettings, advise, lies_outside
 from collector.engine.alerts.drain_cap import DrainCap
 from collector.engine.alerts.impact import RunningJobs
 from collector.engine.alerts.lifecycle import Lifecycle
@@ -18,6 +18,7 @@ from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, in_turn, terms_of
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.device_silent import DeviceSilent
 from collector.engine.detectors.registry import build_detectors, implications, silence_limit
+from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.fabric_stage import FabricStage
 from collector.engine.tuning import Tuning
@@ -117,11 +118,13 @@ class Diagnoser:
             self.stage.give_way()
             self.alerts.set_next_step(alert.id, self._repairs.next_step(scene, alert, last_sign))
         placed = self.alerts.placed()
-        advice, located = advise(scene, placed, self.drain, self.drain_cap), {alert.id for alert, _ in placed}
+        located = {alert.id for alert, _ in placed}
+        placed += [(alert, NONE) for alert in self.alerts.firing if alert.drain and alert.id not in located]
+        advice = advise(scene, placed, self.drain, self.drain_cap)
         for alert in self.alerts.firing:
             self.stage.give_way()
             is_outside = lies_outside(scene, alert)
-            drain = advice.get(alert.id) if alert.id in located else without_evidence(alert.drain)
+            drain = advice.get(alert.id)
             cost, undo = OUTSIDE_THE_FABRIC if is_outside else terms_of(replace(alert, drain=drain))
             jobs = self._jobs.touching(alert.hosts, alert.jobs)
             self.alerts.amend(alert.id, drain=drain, cost=cost, undo=undo, jobs=jobs)

@@ -30,7 +30,7 @@ from collector.topology.graph import Topology
 
 _Result = TypeVar("_Result")
 _PROGRESS_KEY = "diagnosis"
-_DRAINED_KEY = "drained_hosts"  # among the memories, whose other keys are alerts' ids
+_DRAINED_KEY = "drained_hosts"
 
 
 class _Stored(NamedTuple):
@@ -38,6 +38,7 @@ class _Stored(NamedTuple):
     memories: dict[str, dict[str, Any] | None]
     progress: dict[str, Any] | None
     repairs: list[Repair]
+    drained: dict[str, Any] | None
 
 
 class FabricSide:
@@ -174,11 +175,12 @@ class FabricSide:
 
     def _read_stored(self) -> _Stored:
         ledger, progress = self.ledger, self.ledger.records("progress").get(_PROGRESS_KEY)
-        return _Stored(ledger.recent_alerts(), ledger.records("memory"), progress, self.repairs.of())
+        drained = ledger.records("drained").get(_DRAINED_KEY)
+        return _Stored(ledger.recent_alerts(), ledger.records("memory"), progress, self.repairs.of(), drained)
 
     def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
         self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
-        self.diagnoser.restore_drained(stored.memories.get(_DRAINED_KEY), stored.alerts, self.clock())
+        self.diagnoser.restore_drained(stored.drained, stored.alerts, self.clock())
         self.diagnoser.set_jobs(jobs)
         self.repairs.hand_over(stored.repairs)
         self.ledger.live.silences.follow(self.stage.fabric)
@@ -194,7 +196,7 @@ class FabricSide:
         """In the engine's thread."""
         self.ledger.live.silences.follow(self.stage.fabric)
         drained = self.diagnoser.drain_cap.take_record()
-        events = [Event("memory", _DRAINED_KEY, drained)] if drained else []
+        events = [Event("drained", _DRAINED_KEY, drained)] if drained else []
         events += [alert_event(alert) for alert in changes]
         events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
         if changes:

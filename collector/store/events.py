@@ -25,6 +25,7 @@ Kind: TypeAlias = Literal[
     "leader",
     "memory",
     "progress",
+    "drained",
     "redated",
 ]
 

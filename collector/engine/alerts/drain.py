@@ -60,7 +60,10 @@ _UNSEEN = "The link is not being reported, so its state is not known."
 def advise(
     scene: Scene, alerts: Iterable[tuple[Alert, int]], settings: DrainSettings, drain_cap: DrainCap
 ) -> dict[str, Advice]:
-    """By alert id. Earlier advice on a link stands, since someone may be acting on it; then the gravest come first."""
+    """By alert id. An alert's place is NONE if the fabric lacks it.
+
+    Earlier advice on a link stands, since someone may be acting on it; then the gravest come first.
+    """
     ranked = sorted(
         ((alert, place) for alert, place in alerts if _needs_advice(alert) and not lies_outside(scene, alert)),
         key=lambda pair: (
@@ -80,20 +83,17 @@ def advise(
     for alert, place in ranked:
         if harms[alert.id]:
             advice[alert.id] = _for_hosts(scene, alert, sorted(harms[alert.id]), drain_cap)
+        elif place == NONE:
+            advice[alert.id] = _UNKNOWN.because(_UNSEEN)
         elif implications(alert.kind).given(alert.cause).takes_out_cable:
             advice[alert.id] = links.advise(alert, np.array(faulty_rows(scene.fabric, alert) or [place]))
     return advice
 
 
-def without_evidence(advice: Advice | None) -> Advice | None:
-    """What is left of earlier advice while the fabric lacks the alert's place."""
-    return _UNKNOWN.because(_UNSEEN) if advice else None
-
-
 def over_cap_note(drain_cap: DrainCap, hosts: list[str]) -> str:
     note = f"Draining is capped at {plural(drain_cap.cap, 'host')}. Unfit, and still in service: {_named(hosts)}."
     if drain_cap.stuck:
-        note += f" To free a place, resume {_named(drain_cap.stuck)} by hand."
+        note += f" To free a place, resume {_named(drain_cap.stuck)} by hand, after `fabricwatch check --verified`."
     return note
 
 
@@ -132,7 +132,7 @@ def _is_seen(scene: Scene, alert: Alert, rows: Ints) -> bool:
     """An end of each of these cables reports."""
     fabric, peers = scene.fabric, scene.fabric.peer[rows]
     reports = scene.reporting[fabric.owner[rows]] | ((peers != NONE) & scene.reporting[fabric.owner[peers]])
-    return bool(not alert.stale and reports.all())
+    return bool(not alert.stale and len(rows) and reports.all())
 
 
 def _for_hosts(scene: Scene, alert: Alert, hosts: list[str], drain_cap: DrainCap) -> Advice:

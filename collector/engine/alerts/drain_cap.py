@@ -142,7 +142,11 @@ class DrainCap:
     def restore(self, record: dict[str, Any] | None, advised: Iterable[str], now: float) -> None:
         """Without a record, the hosts that stored alerts have `advised` out are taken to be out."""
         hosts: dict[str, Any] = record["hosts"] if record else {host: [host, None, None] for host in advised}
-        self._drained = {host: _Drained(name, now, *times) for host, (name, *times) in hosts.items()}
+        # A time that a fast clock has stored would hold a place until the true time had caught up.
+        self._drained = {
+            host: _Drained(name, now, *(time and min(time, now) for time in times))
+            for host, (name, *times) in hosts.items()
+        }
         self._recorded, self._restored_at = record, now
         self.placed = dict.fromkeys(host for host, each in self._drained.items() if each.displaced_at is None)
         self.unfit, self.stuck, self._deserving = {}, [], set()

@@ -43,9 +43,11 @@ def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, Harm]:
         harm = Harm.WARNING if alert.clearing else Harm.DEAD_LINK
     elif implied.spreads_pauses and alert.severity == "critical":
         harm = Harm.STORM
+    # By name too, since the port of an adapter that has vanished may have left the fabric.
+    hosts = [node.name for node in _faulty_devices(fabric, alert) if fabric.role[node.index] == HOST]
     if implied.takes_out_cable:
-        return dict.fromkeys(hosts_at(fabric, fabric.with_peers(rows)), harm)
-    return {node.name: harm for node in _faulty_devices(fabric, alert) if fabric.role[node.index] == HOST}
+        hosts += hosts_at(fabric, fabric.with_peers(rows))
+    return dict.fromkeys(hosts, harm)
 
 
 def hosts_at(fabric: Fabric, rows: Ints) -> list[str]:
