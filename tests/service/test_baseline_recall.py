@@ -72,6 +72,7 @@ def test_a_link_that_degrades_while_ports_db_is_lost_is_held_against_its_history
     assert site.collector.alerts()[0]["evidence"]["baseline_ber"] == pytest.approx(SOUND, rel=0.02)
     [cable] = site.collector.http.get("/api/v1/report", params={"min_watched": "60s"}).json()["cables"]
     assert cable["verdict"] not in ("pass", "unknown")
+    assert site.collector.http.get("/api/v1/check", params={"node": "gpu01"}).json()["verified"] is False
 
 
 @pytest.mark.parametrize(
