@@ -98,10 +98,10 @@ def _store(folder: Path, ports: int) -> dict[str, float]:
         history.save()
         figures = {"stored_ports": ports, "job_unsealed_day_cpu_s": _cpu_s(ask_about_the_job)}
         figures["unsealed_bytes_per_port"] = (folder / "journal.db").stat().st_size / ports
-        day = history.shelf.due_for_sealing(now)
+        day = history.files.due_for_sealing(now)
         assert day
         figures["sealing_cpu_s"] = _cpu_s(lambda: seal(folder, day.day, day.serial), times=1)
-        history.shelf.due_for_sealing(now)
+        history.files.due_for_sealing(now)
         figures |= {"bytes_per_port_day": day.size() / ports, "job_day_cpu_s": _cpu_s(ask_about_the_job)}
         figures["fabric_day_cpu_s"] = _cpu_s(lambda: history.totals(since, since + DAY_S), times=1)
         for back in range(1, _MONTH_DAYS):

@@ -27,7 +27,7 @@ def announcements(
     """
     if not receivers:
         return Announcements([], [])
-    outbox, latest = _Outbox(live, sequences, now), {alert["id"]: alert for alert in changed}
+    outbox, latest = _OutboxChanges(live, sequences, now), {alert["id"]: alert for alert in changed}
     for receiver in receivers:
         if receiver not in live.cursors:
             outbox.greet(receiver)
@@ -37,7 +37,7 @@ def announcements(
     return Announcements(outbox.events, dropped)
 
 
-class _Outbox:
+class _OutboxChanges:
     def __init__(self, live: LiveState, sequences: Sequences, now: float) -> None:
         self.events: list[Event] = []
         self._live, self._now, self._sequences = live, now, sequences

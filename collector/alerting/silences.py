@@ -31,7 +31,7 @@ class Silence:
             return frozenset()
         return frozenset(at for at, ends in enumerate(subject.places) if any(map(self._matches, ends)))
 
-    def _matches(self, end: "_End") -> bool:
+    def _matches(self, end: "_FaultyEnd") -> bool:
         """Leniently, since an earlier release stored patterns without checking them."""
         if self.device is not None and not (end.names and device_pattern(self.device, True).matches(*end.names)):
             return False
@@ -40,7 +40,7 @@ class Silence:
         return self.rack is None or bool(end.rack and rack_pattern(self.rack, True).matches(end.rack))
 
 
-class _End(NamedTuple):
+class _FaultyEnd(NamedTuple):
     names: tuple[str, ...]  # of its device; none where the far end is not known
     port: str | None
     rack: str | None
@@ -51,7 +51,7 @@ class Subject(NamedTuple):
 
     incident_id: str
     kind: str
-    places: tuple[tuple[_End, _End], ...]
+    places: tuple[tuple[_FaultyEnd, _FaultyEnd], ...]
 
     @classmethod
     def of(cls, alert: dict[str, Any], aliases: Aliases) -> "Subject":
@@ -62,8 +62,8 @@ class Subject(NamedTuple):
         ongoing = [place for place in faulty if place.get("ongoing")] or faulty
         places = tuple(
             (
-                _End(names(place["device"]), place["port"], _rack_of(place, alert)),
-                _End(names(place["peer_device"]), place["peer_port"], place.get("peer_rack")),
+                _FaultyEnd(names(place["device"]), place["port"], _rack_of(place, alert)),
+                _FaultyEnd(names(place["peer_device"]), place["peer_port"], place.get("peer_rack")),
             )
             for place in ongoing
         )
@@ -75,7 +75,7 @@ def _rack_of(place: dict[str, Any], alert: dict[str, Any]) -> str | None:
     return rack
 
 
-class _Matches(NamedTuple):
+class _MatchCache(NamedTuple):
     subject: Subject
     tried: list[Silence]  # the log, as far as it went then
     length: int
@@ -88,7 +88,7 @@ class Silences:
     def __init__(self) -> None:
         self.by_id: dict[str, Silence] = {}
         self._log: list[Silence] = []  # in order of arrival, with some that have since gone
-        self._matches: dict[str, _Matches] = {}
+        self._matches: dict[str, _MatchCache] = {}
         self.aliases = Aliases(Fabric())
         self._fabric_version: int | None = None
 
@@ -126,8 +126,8 @@ class Silences:
     def _hits(self, alert_id: str, subject: Subject) -> tuple[tuple[Silence, frozenset[int]], ...]:
         log, known = self._log, self._matches.get(alert_id)
         if known is None or known.tried is not log or known.subject != subject:
-            known = _Matches(subject, log, 0, ())
+            known = _MatchCache(subject, log, 0, ())
         untried = log[known.length :]
         hits = known.hits + tuple((each, places) for each in untried if (places := each.covered(subject)))
-        self._matches[alert_id] = _Matches(subject, log, known.length + len(untried), hits)
+        self._matches[alert_id] = _MatchCache(subject, log, known.length + len(untried), hits)
         return hits

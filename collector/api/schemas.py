@@ -45,7 +45,7 @@ class Ends(BaseModel):
     peer_port: str | None
 
 
-class FaultyPlace(Place):
+class FaultyPlaceSchema(Place):
     peer_device: str | None
     peer_port: str | None
     ongoing: bool = Field(description="False once this place has recovered")
@@ -90,7 +90,7 @@ class Reopening(BaseModel):
     reopened_at: datetime
 
 
-class Alert(BaseModel):
+class AlertSchema(BaseModel):
     id: str
     incident_id: str = Field(description="It stays the same when a graver kind, or a revised root, takes over")
     superseded_by: str | None = Field(description="The alert that took over")
@@ -118,7 +118,9 @@ class Alert(BaseModel):
     undo: str | None = Field(description="How to take the remedy back")
     evidence: dict[str, Any] = Field(description="The numbers behind the alert, which differ by kind")
     affected: list[Place] = Field(description="Other places that have the fault or suffer from it, the worst first")
-    faulty: list[FaultyPlace] = Field(description="The places that have the fault. The rest of `affected` are victims")
+    faulty: list[FaultyPlaceSchema] = Field(
+        description="The places that have the fault. The rest of `affected` are victims"
+    )
     fabric: str | None
     rack: str | None
     module_serial: str | None

@@ -23,7 +23,7 @@ REQUEST_WITHIN_S = 30.0  # for a TLS handshake, and then for each whole request
 _BACKLOG = 1024
 
 
-class _Connection(H11Protocol):
+class _HttpConnection(H11Protocol):
     """Uvicorn limits the wait between requests, but waits for ever for the first, or for the rest of one."""
 
     _cut_off: asyncio.TimerHandle | None = None
@@ -70,7 +70,7 @@ class _Server(uvicorn.Server):
         await super().startup([])
         # The first use imports anyio's backend, which is slow beside a busy engine. No request should wait for that.
         await run_in_threadpool(lambda: None)
-        connection = partial(_Connection, self.config, self.server_state, {})
+        connection = partial(_HttpConnection, self.config, self.server_state, {})
         tls: dict[str, Any] = {"ssl": self._tls, "ssl_handshake_timeout": REQUEST_WITHIN_S} if self._tls else {}
         loop = asyncio.get_running_loop()
         self.servers.append(await loop.create_server(connection, sock=self._listener, backlog=_BACKLOG, **tls))

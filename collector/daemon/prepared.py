@@ -13,7 +13,7 @@ from collector.parsing.documents import read_yaml
 from collector.parsing.secrets import read_secret, trusting
 from collector.service.config import Config
 from collector.service.pollers import Configured, check_credentials, configured_pollers
-from collector.sources.agents.identity import Identity, read_identity
+from collector.sources.agents.identity import ServerCertificates, read_identity
 from collector.sources.gnmi.targets import ReadyTarget, read_targets
 from collector.topology.load import load_topology
 
@@ -25,7 +25,7 @@ class Prepared:
     config: Config
     tokens: Tokens
     http_tls: ssl.SSLContext | None
-    grpc_tls: Identity | None
+    grpc_tls: ServerCertificates | None
     targets: Sequence[ReadyTarget]
     pollers: Sequence[Configured]
     receivers: Sequence[Destination]

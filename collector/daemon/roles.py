@@ -11,7 +11,7 @@ from collector.service.running import Service
 from collector.service.runtime import Runtime
 
 
-class Role(Protocol):
+class DaemonRole(Protocol):
     service: Service
 
     def step(self, items: list[Any], now: float) -> None:
@@ -21,7 +21,7 @@ class Role(Protocol):
         """Open the ways in and out. The engine's thread runs by now."""
 
 
-def role_for(config: Config) -> Callable[[Runtime], Role]:
+def role_for(config: Config) -> Callable[[Runtime], DaemonRole]:
     if config.cluster is None:
         return SingleCollector
     if find_spec("nats") is None:

@@ -13,7 +13,7 @@ from collector.daemon.allocator import release_free_memory
 from collector.daemon.http_server import HttpServer
 from collector.daemon.prepared import check
 from collector.daemon.reloader import Reloader, target_stamps
-from collector.daemon.roles import Role, role_for
+from collector.daemon.roles import DaemonRole, role_for
 from collector.daemon.topology_watch import TopologyWatch
 from collector.model.errors import InputError
 from collector.service.config import Config
@@ -37,7 +37,7 @@ class Daemon:
         config: Config,
         clock: Callable[[], float] | None = None,
         routers: Sequence[APIRouter] = (),
-        build_role: Callable[[Runtime], Role] | None = None,
+        build_role: Callable[[Runtime], DaemonRole] | None = None,
         read_config: Callable[[], Config] | None = None,
     ) -> None:
         check_exposure(config)

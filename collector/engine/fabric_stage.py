@@ -49,7 +49,7 @@ class FabricStage:
         for detector in detectors:
             detector.episodes.period_s = detector.period_s  # `_diagnose` runs it no more often
         self._findings: dict[str, dict[int, Finding]] = {}
-        self._accused: dict[int, list[tuple[str, int]]] = {}
+        self._findings_by_device: dict[int, list[tuple[str, int]]] = {}
         self._time = self._tidied_at = -math.inf
         self._cached: dict[str, tuple[float, int, list[Fault]]] = {}
         self._given: dict[str, int] = {}  # the signals that some port has given, with their indexes
@@ -92,7 +92,7 @@ class FabricStage:
         self.recent.forget(node.index)
         self.relearning.forget(node.name)
         self.progress.forget(node.index)
-        self._acquit(node)
+        self._clear_findings(node)
         self.fabric.retire(node)
 
     def note_failure(self, detector: str, now: float) -> None:
@@ -125,14 +125,14 @@ class FabricStage:
         fabric.time[devices] = update.times
         self.recent.record(devices, counts, rows, update.times, update.summary)
         self._time = max(self._time, min(max(update.times.tolist()), now))
-        for node in nodes if self._accused else ():
-            self._acquit(node)
+        for node in nodes if self._findings_by_device else ():
+            self._clear_findings(node)
         by_name = {node.name: node for node in nodes} if update.findings else {}
         for finding in update.findings:
             node = by_name[finding.device]
             row = int(node.declared_rows[finding.port])
             self._findings.setdefault(finding.detector, {})[row] = finding
-            self._accused.setdefault(node.index, []).append((finding.detector, row))
+            self._findings_by_device.setdefault(node.index, []).append((finding.detector, row))
 
     def _note_signals(self, summary: Floats) -> None:
         missing = np.isnan(summary.take(self._never_given, axis=0))
@@ -141,8 +141,8 @@ class FabricStage:
             self._given |= {SIGNALS[index]: index for index in self._never_given[is_new].tolist()}
             self._never_given = self._never_given[~is_new]
 
-    def _acquit(self, node: Node) -> None:
-        for detector, row in self._accused.pop(node.index, ()):
+    def _clear_findings(self, node: Node) -> None:
+        for detector, row in self._findings_by_device.pop(node.index, ()):
             del self._findings[detector][row]
 
     def _diagnose(self, now: float) -> tuple[Scene, Diagnosis]:

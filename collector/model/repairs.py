@@ -48,7 +48,7 @@ class Repair:
         return replace(self, status="soaking", decided_at=None, reason="") if is_later else self
 
 
-class Stay(NamedTuple):
+class Installation(NamedTuple):
     """One module's time in one port, as far as the collector saw it."""
 
     device: str

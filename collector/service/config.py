@@ -26,7 +26,7 @@ from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
 from collector.parsing.documents import Address, Section, ServerTls, explain, read_yaml
 from collector.service.repairs.settings import RepairSettings
-from collector.sources.agents.settings import GrpcSettings, Limits
+from collector.sources.agents.settings import AgentLimits, GrpcSettings
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.infiniband.ufm_settings import UfmSettings
 from collector.sources.jobs.settings import KubernetesSettings, SlurmSettings
@@ -108,7 +108,7 @@ class Config(Section):
     gnmi: GnmiSettings = GnmiSettings()
     prometheus: Annotated[tuple[PrometheusSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
     ufm: Annotated[tuple[UfmSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
-    limits: Limits = Limits()
+    limits: AgentLimits = AgentLimits()
     metrics: MetricsSettings = MetricsSettings()
     recording: RecordingSettings = RecordingSettings()
     history: HistorySettings = HistorySettings()

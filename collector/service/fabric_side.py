@@ -33,7 +33,7 @@ _PROGRESS_KEY = "diagnosis"
 _DRAINED_KEY = "drained_hosts"
 
 
-class _Stored(NamedTuple):
+class _StoredDiagnosis(NamedTuple):
     alerts: list[Alert]
     memories: dict[str, dict[str, Any] | None]
     progress: dict[str, Any] | None
@@ -173,12 +173,12 @@ class FabricSide:
         await self.ledger.commit()
         return result
 
-    def _read_stored(self) -> _Stored:
+    def _read_stored(self) -> _StoredDiagnosis:
         ledger, progress = self.ledger, self.ledger.records("progress").get(_PROGRESS_KEY)
         drained = ledger.records("drained").get(_DRAINED_KEY)
-        return _Stored(ledger.recent_alerts(), ledger.records("memory"), progress, self.repairs.of(), drained)
+        return _StoredDiagnosis(ledger.recent_alerts(), ledger.records("memory"), progress, self.repairs.of(), drained)
 
-    def _carry_on(self, stored: _Stored, jobs: Iterable[Job]) -> None:
+    def _carry_on(self, stored: _StoredDiagnosis, jobs: Iterable[Job]) -> None:
         self.diagnoser.restore(stored.alerts, stored.memories, stored.progress, self.clock())
         self.diagnoser.restore_drained(stored.drained, stored.alerts, self.clock())
         self.diagnoser.set_jobs(jobs)

@@ -45,13 +45,13 @@ class HistoryKeeper:
         self._report()
 
     async def tidy(self) -> None:
-        shelf, config, now = self.history.shelf, self._runtime.config, self._runtime.clock()
+        files, config, now = self.history.files, self._runtime.config, self._runtime.clock()
         limits = (self._runtime.clock.ago(config.retention_s), config.history.max_mb << 20)
         try:
-            await asyncio.to_thread(shelf.trim, *limits)  # first, as sealing needs room
-            while day := await asyncio.to_thread(shelf.due_for_sealing, now):
+            await asyncio.to_thread(files.trim, *limits)  # first, as sealing needs room
+            while day := await asyncio.to_thread(files.due_for_sealing, now):
                 await self._seal(day)
-            await asyncio.to_thread(shelf.trim, *limits)
+            await asyncio.to_thread(files.trim, *limits)
             await asyncio.to_thread(self.history.forget_departed)
             self._untidy = ""
         except (OSError, sqlite3.Error) as error:
@@ -77,7 +77,7 @@ class HistoryKeeper:
 
     async def _keep_tidy(self) -> None:
         with suppress(OSError):  # tidying reports it
-            await asyncio.to_thread(self.history.shelf.check_files)
+            await asyncio.to_thread(self.history.files.check_files)
         while True:
             await self.tidy()
             await asyncio.sleep(TIDY_EVERY_S)
@@ -98,8 +98,8 @@ class HistoryKeeper:
             lines = errors.decode(errors="replace").splitlines()
             raise OSError(lines[-1] if lines else f"sealing ended with status {process.returncode}")
         if int(damaged):
-            self.history.shelf.note_damage(day.path, f"the journal had lost records of {int(damaged)} devices")
+            self.history.files.note_damage(day.path, f"the journal had lost records of {int(damaged)} devices")
 
     def _report(self) -> None:
-        problems = (self.history.shelf.problem(), self._untidy, self._unrecorded)
+        problems = (self.history.files.problem(), self._untidy, self._unrecorded)
         self._runtime.health.report("history", "; ".join(filter(None, problems)) or None)

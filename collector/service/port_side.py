@@ -47,7 +47,7 @@ class Downstream(Protocol):
         """See that what it has taken would survive a crash, or raise NotSaved."""
 
     async def dismiss(self, devices: list[str]) -> None:
-        """Strangers that have lost their seats, and are not to be missed."""
+        """Strangers that have lost their registrations, and are not to be missed."""
 
     async def forget_departed(self, silent_since: float, also: list[str]) -> list[str]:
         """Returns the long-silent devices that may be forgotten."""
@@ -142,8 +142,8 @@ class PortSide:
             def is_due(device: str) -> bool:
                 if not everything and zlib.crc32(device.encode()) % CHECKPOINT_TURNS != turn:
                     return False
-                seat = self.admission.seats.get(device)
-                return seat is None or seat.reports >= REPORTS_TO_BE_MISSED
+                registration = self.admission.registrations.get(device)
+                return registration is None or registration.reports >= REPORTS_TO_BE_MISSED
 
             def collect() -> list[Checkpoint] | None:
                 self._worker.round()
@@ -151,8 +151,10 @@ class PortSide:
                     return None  # a fault among the held samples has no alert yet, so the agents must keep them
                 return self.stage.devices.checkpoints([name for name in self.stage.devices.reporters if is_due(name)])
 
-            due = [seat for name, seat in self.admission.seats.items() if is_due(name)]
-            seats = [(each, each.numbering, each.sequence) for seat in due for each in seat.streams]
+            due = [registration for name, registration in self.admission.registrations.items() if is_due(name)]
+            registrations = [
+                (each, each.numbering, each.sequence) for registration in due for each in registration.streams
+            ]
             if (checkpoints := await self._worker.call(collect)) is None:
                 return
             try:
@@ -162,9 +164,9 @@ class PortSide:
                 self._health.report("checkpoints", f"baselines are not being saved: {error}")
                 return
             self._health.report("checkpoints", None)
-            for seat, numbering, sequence in seats:
-                if seat.numbering == numbering:
-                    seat.checkpointed = sequence
+            for registration, numbering, sequence in registrations:
+                if registration.numbering == numbering:
+                    registration.checkpointed = sequence
 
     async def forget(self, devices: list[str]) -> None:
         async with self._saving:
@@ -177,14 +179,14 @@ class PortSide:
                 raise NotSaved(f"the store cannot be written: {error}") from None
 
     def known_as(self, device: str) -> str | None:
-        return device if device in self.admission.seats or device in self.stage.devices.reporters else None
+        return device if device in self.admission.registrations or device in self.stage.devices.reporters else None
 
     async def dismiss_strangers(self) -> None:
-        """Forget the newcomers that have lost their seats, and the devices whose source has left the config."""
+        """Forget the newcomers that have lost their registrations, and the devices whose source has left the config."""
         if self._downstream.is_behind():
             return
         if not self._worker.lagging:
-            self.admission.dismiss_passers_by(self._runtime.clock())
+            self.admission.evict_short_lived(self._runtime.clock())
         orphans = [name for name in await self.fetched.take_orphans() if not self.admission.is_streaming(name)]
         if gone := orphans + self.admission.take_evicted():
             await self._worker.call(self._worker.round)  # or their last reports would bring them back
@@ -203,7 +205,10 @@ class PortSide:
         """Devices not heard from since then, including any that declared itself and never reported."""
         reporters = self.stage.devices.reporters
         heard = await self._worker.call(lambda: {name: each.time for name, each in reporters.items()})
-        heard |= {name: max(seat.heard_at, heard.get(name, 0)) for name, seat in self.admission.seats.items()}
+        heard |= {
+            name: max(registration.heard_at, heard.get(name, 0))
+            for name, registration in self.admission.registrations.items()
+        }
         targets = {target.name for target in self.gnmi.status()}
         return [name for name, time in heard.items() if time < since and name not in targets]
 

@@ -68,18 +68,18 @@ class DaemonClock:
         return min(self.step_s, now - stamp) if stamp > now + TOLERANCE_S else 0.0
 
 
-class _Run(NamedTuple):
+class _ClockRun(NamedTuple):
     seen_s: FiniteFloat  # in all runs, by the end of this one
     unseen_s: FiniteFloat
 
 
-class _Reading(BaseModel):
+class _ClockReading(BaseModel):
     version: Literal[1, 2] = 2
     boot_id: str
     uptime: FiniteFloat
     system: FiniteFloat
     ours: FiniteFloat
-    runs: list[_Run] = []  # oldest first; version 1 has none
+    runs: list[_ClockRun] = []  # oldest first; version 1 has none
 
     def ours_at(self, uptime: float) -> float:
         passed_s = uptime - self.uptime
@@ -93,7 +93,7 @@ class SteadyClock(DaemonClock):
         self._path, self._machine = data_dir / "clock.json", (machine := machine or this_machine())
         super().__init__(lambda: self._reading.ours_at(machine.uptime()))
         uptime, now, last = machine.uptime(), machine.clock(), self._stored()
-        self._reading = _Reading(boot_id=machine.boot_id, uptime=uptime, system=now, ours=now)
+        self._reading = _ClockReading(boot_id=machine.boot_id, uptime=uptime, system=now, ours=now)
         self.step_s = _step_between(last, self._reading) if last else 0.0
         self._earlier = _at_most(last.runs if last else [], _MOST_RUNS)
         self._unseen_s = now - (self._earlier[-1].seen_s if self._earlier else 0.0)
@@ -117,7 +117,7 @@ class SteadyClock(DaemonClock):
     def tend(self, health: ComponentHealth) -> None:
         """Call it every second or so, from one thread. It writes a file."""
         before, uptime, system = self._reading, self._machine.uptime(), self._machine.clock()
-        self._reading = now = _Reading(
+        self._reading = now = _ClockReading(
             boot_id=before.boot_id, uptime=uptime, system=system, ours=before.ours_at(uptime)
         )
         if min(abs(before.ours - before.system), abs(now.ours - now.system)) <= _MOST_SLEWED_S:
@@ -126,9 +126,9 @@ class SteadyClock(DaemonClock):
             self._save()
         health.report("clock", _problem(now.ours - now.system))
 
-    def _stored(self) -> _Reading | None:
+    def _stored(self) -> _ClockReading | None:
         try:
-            return _Reading.model_validate_json(self._path.read_bytes())
+            return _ClockReading.model_validate_json(self._path.read_bytes())
         except FileNotFoundError:
             return None
         except (OSError, ValidationError):
@@ -137,13 +137,13 @@ class SteadyClock(DaemonClock):
 
     def _save(self) -> None:
         self._saved_at, draft = self._reading.uptime, self._path.with_suffix(".new")
-        runs = [*self._earlier, _Run(self._reading.ours - self._unseen_s, self._unseen_s)]
+        runs = [*self._earlier, _ClockRun(self._reading.ours - self._unseen_s, self._unseen_s)]
         with suppress(OSError):  # the store's health tells of a full disk, and an older reading serves nearly as well
             draft.write_text(self._reading.model_copy(update={"runs": runs}).model_dump_json())
             draft.replace(self._path)
 
 
-def _step_between(last: _Reading, first: _Reading) -> float:
+def _step_between(last: _ClockReading, first: _ClockReading) -> float:
     """Across a reboot, nothing tells a step forward from downtime."""
     step_s = first.ours - last.ours
     if last.boot_id and last.boot_id == first.boot_id and first.uptime >= last.uptime:
@@ -153,10 +153,10 @@ def _step_between(last: _Reading, first: _Reading) -> float:
     return step_s if abs(step_s) > TOLERANCE_S else 0.0
 
 
-def _at_most(runs: list[_Run], count: int) -> list[_Run]:
+def _at_most(runs: list[_ClockRun], count: int) -> list[_ClockRun]:
     """The oldest count as one, with the slowest of their clocks."""
     oldest, rest = runs[: -count + 1], runs[-count + 1 :]
-    return [_Run(oldest[-1].seen_s, min(run.unseen_s for run in oldest)), *rest] if oldest else rest
+    return [_ClockRun(oldest[-1].seen_s, min(run.unseen_s for run in oldest)), *rest] if oldest else rest
 
 
 def _problem(ahead_s: float) -> str | None:

@@ -33,7 +33,7 @@ INDEX_OF_PORTS = f"""
 """
 
 
-class Member(NamedTuple):
+class IncidentSelector(NamedTuple):
     """The alerts of one kind and cause at one port, as part of a group."""
 
     group: int
@@ -67,7 +67,7 @@ class Incidents:
         rows = self._rows(sql, [json.dumps(devices)])
         return [(Endpoint(device, port), kind, cause) for device, port, kind, cause in rows]
 
-    def count(self, members: list[Member], started_by: float) -> dict[int, int]:
+    def count(self, members: list[IncidentSelector], started_by: float) -> dict[int, int]:
         """By group. An incident counts once, however many members have it."""
         sql = """
             SELECT json_extract(value, '$[0]') AS name, count(DISTINCT incident_id)

@@ -24,7 +24,7 @@ _Fact = TypeVar("_Fact")
 
 
 @dataclass(slots=True)
-class _Node:
+class _CabledDevice:
     name: str
     full_name: str  # the longest spelling met
     role: Role | None = None
@@ -44,8 +44,8 @@ class Cabling:
 
     def __init__(self) -> None:
         self.source = ""
-        self._by_spelling: dict[str, _Node] = {}
-        self._by_key: dict[str, list[_Node]] = {}
+        self._by_spelling: dict[str, _CabledDevice] = {}
+        self._by_key: dict[str, list[_CabledDevice]] = {}
         self._ports: dict[str, tuple[str, str]] = {}
         self._links: list[Link] = []
         self._sources: list[str] = []
@@ -155,7 +155,7 @@ class Cabling:
             log.warning("devices at more than one height: %d, such as %s; taking the lowest", len(odd), odd[0])
         return Topology(devices, self._links)
 
-    def _labels(self, nodes: dict[str, _Node]) -> dict[str, dict[str, str]]:
+    def _labels(self, nodes: dict[str, _CabledDevice]) -> dict[str, dict[str, str]]:
         """By device and port. A label that only one end has is the cable's, and so is on both."""
         labels: dict[str, dict[str, str]] = {name: {} for name in nodes}
         for link in self._links if any(node.labels for node in nodes.values()) else ():
@@ -165,7 +165,7 @@ class Cabling:
                 labels[link.b.device][link.b.port] = at_b or at_a
         return labels
 
-    def _node(self, spelling: str) -> _Node:
+    def _node(self, spelling: str) -> _CabledDevice:
         if node := self._by_spelling.get(spelling):
             return node
         name = sys.intern(checked_name(spelling, "a device name"))
@@ -174,7 +174,7 @@ class Cabling:
         if len(matches) > 1:
             raise InputError(f"{name} could be {matches[0].full_name} or {matches[1].full_name}; give its full name")
         if not matches:
-            namesakes.append(_Node(name, name))
+            namesakes.append(_CabledDevice(name, name))
         node = self._by_spelling[spelling] = (matches or namesakes)[-1]
         node.full_name = max(node.full_name, name, key=len)
         return node
@@ -190,7 +190,7 @@ class Cabling:
         return self._ports[spelling]
 
 
-def _role(node: _Node, ports: list[str]) -> Role | None:
+def _role(node: _CabledDevice, ports: list[str]) -> Role | None:
     named = role_from_names(node.name, ports)
     return node.role or node.likely_role or (None if node.forwards and named is Role.HOST else named)
 

@@ -19,7 +19,7 @@ def load_topology(paths: Sequence[Path]) -> Topology:
         text = read_text(path)
         lines = text.split("\n")
         if ibdiagnet.recognises(text):
-            ibdiagnet.Database(text, str(path)).subnet().add_to(cabling)
+            ibdiagnet.IbdiagnetTables(text, str(path)).subnet().add_to(cabling)
         elif ibnetdiscover.recognises(text):
             ibnetdiscover.parse(lines, str(path)).add_to(cabling)
         elif iblinkinfo.recognises(text):

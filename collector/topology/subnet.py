@@ -26,7 +26,7 @@ _SWITCH = re.compile(r"MF\d;|Quantum|SwitchIB|SwitchX|Infiniscale", re.IGNORECAS
 _MOST_ADAPTER_PORTS = 4
 
 
-class End(NamedTuple):
+class SubnetPort(NamedTuple):
     guid: str
     number: int
 
@@ -36,7 +36,7 @@ class NodePort:
     label: str = ""  # of its cage, on a switch
     guid: str = ""  # where it differs from the node's
     lid: int = 0
-    peer: End | None = None
+    peer: SubnetPort | None = None
     module_serial: str = ""
     module_make: Make = field(default_factory=Make)
     state: Values = field(default_factory=dict)
@@ -44,7 +44,7 @@ class NodePort:
 
 
 @dataclass(slots=True)
-class Node:
+class SubnetNode:
     is_switch: bool = False
     description: str = ""
     port_count: int = 0
@@ -56,10 +56,10 @@ class Node:
         return "aggregation node" in self.description.lower()
 
 
-class Cable(NamedTuple):
+class SubnetCable(NamedTuple):
     line: int
-    a: End
-    b: End
+    a: SubnetPort
+    b: SubnetPort
     speed_gbps: float | None
 
 
@@ -73,42 +73,42 @@ class NodeName(NamedTuple):
 
 @dataclass(slots=True)
 class Subnet:
-    nodes: dict[str, Node] = field(default_factory=dict)
-    cables: list[Cable] = field(default_factory=list)
+    nodes: dict[str, SubnetNode] = field(default_factory=dict)
+    cables: list[SubnetCable] = field(default_factory=list)
 
-    def node(self, guid: str, is_switch: bool = False, description: str | None = None) -> Node:
+    def node(self, guid: str, is_switch: bool = False, description: str | None = None) -> SubnetNode:
         if (node := self.nodes.get(guid)) is None:
-            node = self.nodes[guid] = Node()
+            node = self.nodes[guid] = SubnetNode()
         node.is_switch |= is_switch
         if description and not node.description:
             node.description = cleaned_label(" ".join(description.split()))
         return node
 
-    def port(self, end: End) -> NodePort:
+    def port(self, end: SubnetPort) -> NodePort:
         ports = self.node(end.guid).ports
         if (port := ports.get(end.number)) is None:
             port = ports[end.number] = NodePort()
         return port
 
-    def ports(self) -> Iterator[tuple[End, NodePort]]:
+    def ports(self) -> Iterator[tuple[SubnetPort, NodePort]]:
         for guid, node in self.nodes.items():
             for number, port in node.ports.items():
-                yield End(guid, number), port
+                yield SubnetPort(guid, number), port
 
-    def connect(self, a: End, b: End, speed_gbps: float | None = None, line: int = 0) -> None:
+    def connect(self, a: SubnetPort, b: SubnetPort, speed_gbps: float | None = None, line: int = 0) -> None:
         self.port(a).peer, self.port(b).peer = b, a
-        self.cables.append(Cable(line, a, b, speed_gbps))
+        self.cables.append(SubnetCable(line, a, b, speed_gbps))
 
     def guess_switches(self) -> None:
         """For a listing that does not say which nodes are switches."""
         for node in self.nodes.values():
             node.is_switch |= max(node.ports, default=0) > _MOST_ADAPTER_PORTS or bool(_SWITCH.match(node.description))
 
-    def endpoints(self) -> dict[End, Endpoint]:
+    def endpoints(self) -> dict[SubnetPort, Endpoint]:
         names = name_nodes(self.nodes)
         return {end: names[end.guid].endpoint(end.number, self.label(end)) for end, _ in self.ports()}
 
-    def label(self, end: End) -> str:
+    def label(self, end: SubnetPort) -> str:
         """An adapter's label is its place on the PCI bus, which names no cage."""
         node = self.nodes[end.guid]
         return node.ports[end.number].label if node.is_switch else ""
@@ -150,7 +150,7 @@ def name_from_description(description: str, is_switch: bool) -> tuple[str, str] 
     return (name, adapter) if name and not is_default else None
 
 
-def name_nodes(nodes: Mapping[str, Node]) -> dict[str, NodeName]:
+def name_nodes(nodes: Mapping[str, SubnetNode]) -> dict[str, NodeName]:
     """Where the description does not name one node alone, the GUID is the device."""
     claims = {
         guid: claim

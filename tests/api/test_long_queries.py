@@ -6,7 +6,7 @@ from http.client import HTTPResponse
 import pytest
 
 from collector.model.address import split_address
-from collector.store.history.reader import Reader
+from collector.store.history.reader import HistoryReader
 from tests.support import eventually
 from tests.toy_fabric import toy_fabric
 
@@ -24,7 +24,7 @@ class LongHistory:
 
     def __init__(self, monkeypatch):
         self.end, self.readers, self.begun = threading.Event(), set(), 0
-        each = Reader._each
+        each = HistoryReader._each
 
         def endless(reader, table):
             frames = list(each(reader, table))
@@ -37,7 +37,7 @@ class LongHistory:
                 self.readers.discard(threading.get_ident())
             yield from frames
 
-        monkeypatch.setattr(Reader, "_each", endless)
+        monkeypatch.setattr(HistoryReader, "_each", endless)
 
 
 @pytest.fixture

@@ -169,7 +169,7 @@ def stream(collector, device, channel_credentials):
         declaration = Declaration(device, (Port("p1"),), (Column("oper_up"),))
         client.submit(Report.from_values(declaration, collector.clock.now, [{"oper_up": 1}]))
         task = asyncio.create_task(client.run())
-        while not (client.last_error or device in collector.service.port_side.admission.seats):
+        while not (client.last_error or device in collector.service.port_side.admission.registrations):
             await asyncio.wait([task], timeout=0.01)
         task.cancel()
         await asyncio.wait([task])
@@ -198,4 +198,4 @@ def test_mutual_tls_binds_an_agent_to_its_devices(tmp_path):
             ("leaf7", credentials("relay"), "taken"),
         ]:
             assert stream(collector, device, given) == outcome, device
-        assert set(collector.service.port_side.admission.seats) == {"gpu1", "leaf7"}
+        assert set(collector.service.port_side.admission.registrations) == {"gpu1", "leaf7"}

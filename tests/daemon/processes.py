@@ -189,7 +189,9 @@ def _controls(the_service):
     @router.get("/examine")
     async def examine():
         service = the_service()
-        taken = {device: seat.sequence for device, seat in service.port_side.admission.seats.items()}
+        taken = {
+            device: registration.sequence for device, registration in service.port_side.admission.registrations.items()
+        }
         await service.runtime.worker.call(service.runtime.worker.round)
         await asyncio.gather(service.fabric_side.make_durable(), return_exceptions=True)  # the disk may be full
         return taken

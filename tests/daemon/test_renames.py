@@ -42,7 +42,7 @@ def test_a_rename_and_the_domain_that_it_showed_outlive_a_restart(tmp_path):
     with Collector(tmp_path, clock=clock) as collector:
         stream(collector, WEST, samples=1)
         stream(collector, "GPU7", samples=1)
-        assert set(collector.service.port_side.admission.seats) == {"gpu7", WEST}
+        assert set(collector.service.port_side.admission.registrations) == {"gpu7", WEST}
         alerts = [(each["kind"], each["device"]) for each in collector.alerts() if each["device"] != WEST]
         assert alerts == [("bad_link", "gpu7")]
 
@@ -56,7 +56,7 @@ def test_saved_baselines_of_both_spellings_become_one_device(tmp_path, ages):
             engine.step([plain_report(plain_device(name), clock() - age)], clock() - age)
             store.save(engine.ports.devices.checkpoints([name]))
     with Collector(tmp_path, clock=clock) as collector:
-        assert list(collector.service.port_side.admission.seats) == ["gpu7"]
+        assert list(collector.service.port_side.admission.registrations) == ["gpu7"]
     assert saved(tmp_path) == {"gpu7": clock()}
     with Collector(tmp_path, clock=clock) as collector:
         stream(collector, EAST)

@@ -95,7 +95,9 @@ def test_an_alert_of_format_1_gains_its_faulty_places_and_is_found_by_each(forma
 
 def test_an_alert_of_format_1_is_served_with_every_field_of_the_schema(format_1):
     with Collector(format_1, clock=Clock(WRITTEN_AT)) as collector:
-        alerts = [schemas.Alert.model_validate(each) for each in collector.http.get("/api/v1/alerts").json()["alerts"]]
+        alerts = [
+            schemas.AlertSchema.model_validate(each) for each in collector.http.get("/api/v1/alerts").json()["alerts"]
+        ]
     assert [each.resolution for each in alerts] == [None, None]
 
 

@@ -28,7 +28,7 @@ def sample(agents, clock, times=1, device=LEAF, **values):
 
 
 def examined(collector, sequence):
-    eventually(lambda: collector.service.port_side.admission.seats["leaf01"].sequence == sequence)
+    eventually(lambda: collector.service.port_side.admission.registrations["leaf01"].sequence == sequence)
     collector.feed()
     return collector.service.port_side.stage.tally["port_samples"]
 
@@ -82,7 +82,7 @@ def test_an_agent_moves_down_its_list_of_collectors(tmp_path):
         with Agents([f"127.0.0.1:{free_port()}", first, spare.grpc_address], spare.clock) as agents:
             with Collector(tmp_path / "first", {"grpc": {"listen": first}}, clock=spare.clock) as collector:
                 sample(agents, spare.clock, 3)
-                assert examined(collector, 3) == 3 and not spare.service.port_side.admission.seats
+                assert examined(collector, 3) == 3 and not spare.service.port_side.admission.registrations
             assert examined(spare, 3) == 3
 
 

@@ -33,7 +33,7 @@ _REFUSALS = (400, 413, 422)  # of the message itself, so another message may wel
 _MOST_SPLITS = 50  # in one renewal
 
 
-class Reporter(Protocol):
+class HealthReporter(Protocol):
     problems: dict[str, str | None]
 
     def report(self, component: str, problem: str | None) -> None: ...
@@ -82,7 +82,7 @@ class Dispatcher:
         self,
         settings: NotifySettings,
         outbox: Ledger,
-        health: Reporter,
+        health: HealthReporter,
         clock: Callable[[], float],
         url: str,
         runbook_url: Callable[[str], str],
@@ -125,7 +125,7 @@ class _Sender:
         self,
         to: Destination,
         outbox: Ledger,
-        health: Reporter,
+        health: HealthReporter,
         clock: Callable[[], float],
         linked: Callable[[Document], Document],
     ) -> None:

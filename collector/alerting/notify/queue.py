@@ -23,7 +23,7 @@ GIVE_UP_AFTER_S = 86_400.0
 
 
 @dataclass
-class _Refusal:
+class _RefusedAttempts:
     status: int = 0
     count: int = 0
     rests_until: float = 0.0
@@ -42,7 +42,7 @@ class DeliveryQueue:
         self._lanes: dict[_Lane, dict[int, Notice]] = {}
         self._served: dict[_Lane, int] = {}  # kinds take turns, so that a flood of one does not bury another's page
         self._turn = 0
-        self._refusals: dict[int, _Refusal] = {}
+        self._refusals: dict[int, _RefusedAttempts] = {}
         self._no_retry_before = 0.0
         self._plan()
         # The receiver may have this one already, so it must come again before any with a higher number.
@@ -81,7 +81,7 @@ class DeliveryQueue:
     def refused(self, batch: list[Notice], status: int, now: float) -> None:
         self._first = 0
         for notice in batch:
-            refusal = self._refusals.setdefault(notice.sequence, _Refusal())
+            refusal = self._refusals.setdefault(notice.sequence, _RefusedAttempts())
             refusal.status, refusal.count = status, refusal.count + 1
             refusal.rests_until = now + next(refusal.delays)
             if refusal.count > 1:

@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from collector.api.map.snapshot import Device
+from collector.api.map.snapshot import MappedDevice
 from collector.model.document import Document
 from collector.topology.names import natural_order
 
 
-def section_of(device: Device) -> str | None:
+def section_of(device: MappedDevice) -> str | None:
     if device.rail is not None:
         return f"rail {device.rail}"
     return device.rack if device.tier not in ("core", "spine") else None
 
 
 class Captions:
-    def __init__(self, tier: Sequence[Device]) -> None:
+    def __init__(self, tier: Sequence[MappedDevice]) -> None:
         self._tier = tier
 
-    def of(self, members: Sequence[Device]) -> Document:
+    def of(self, members: Sequence[MappedDevice]) -> Document:
         sections, names = {section_of(device) for device in members}, [device.name for device in members]
         if len(sections) == 1:
             return {"label": names[0] if len(names) == 1 else _listed(names, self._names), "section": sections.pop()}

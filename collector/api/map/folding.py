@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from collector.api.map.captions import Captions, section_of
-from collector.api.map.snapshot import Device, Snapshot, Storm
+from collector.api.map.snapshot import MappedDevice, Snapshot, Storm
 from collector.model.arrays import Ints
 from collector.model.document import Document
 from collector.topology.names import natural_order
@@ -22,7 +22,7 @@ HEALTHS = ("ok", "unknown", "warning", "critical")  # a group shows the last of 
 _NAMED_PER_HOP = 2
 
 
-class Group(NamedTuple):
+class DeviceRange(NamedTuple):
     """A run of a tier's devices, by the names of its first and last, which keep their meaning as others come and go."""
 
     tier: str
@@ -34,11 +34,11 @@ class Group(NamedTuple):
         return ":".join(quote(part, safe="") for part in self)
 
     @classmethod
-    def at(cls, address: str) -> "Group":
+    def at(cls, address: str) -> "DeviceRange":
         return cls(*map(unquote, address.split(":")))
 
 
-def draw_map(snapshot: Snapshot, opened: Group | None = None, sought: int | None = None) -> Document:
+def draw_map(snapshot: Snapshot, opened: DeviceRange | None = None, sought: int | None = None) -> Document:
     """An opened group is shown with only the devices that it is cabled to. Groups are opened until `sought` shows."""
     devices = snapshot.devices
     health = {index: device.health.word for index, device in devices.items()}
@@ -57,7 +57,7 @@ def draw_map(snapshot: Snapshot, opened: Group | None = None, sought: int | None
         for members in _fold([index for index in order if index in shown], devices, MOST_UNFOLDED[tier]):
             tile_of[members] = len(tiles)
             worst = max(members, key=lambda index: HEALTHS.index(health[index]))
-            group = Group(tier, devices[members[0]].name, devices[members[-1]].name)
+            group = DeviceRange(tier, devices[members[0]].name, devices[members[-1]].name)
             tiles.append(
                 captions[tier].of([devices[index] for index in members])
                 | {"tier": tier, "devices": len(members), "counts": Counter(health[index] for index in members)}
@@ -79,17 +79,17 @@ def draw_map(snapshot: Snapshot, opened: Group | None = None, sought: int | None
     }
 
 
-def _order(device: Device) -> tuple[Any, ...]:
+def _order(device: MappedDevice) -> tuple[Any, ...]:
     return natural_order(section_of(device) or ""), section_of(device) or "", natural_order(device.name)
 
 
-def _members(group: Group, order: list[int], devices: dict[int, Device]) -> list[int]:
+def _members(group: DeviceRange, order: list[int], devices: dict[int, MappedDevice]) -> list[int]:
     """None are left of a group whose first or last device has gone."""
     ends = [at for at, index in enumerate(order) if devices[index].name in (group.first, group.last)]
     return order[ends[0] : ends[-1] + 1] if len(ends) == len({group.first, group.last}) else []
 
 
-def _smallest_group_of(sought: int, order: list[int], devices: dict[int, Device]) -> list[int] | None:
+def _smallest_group_of(sought: int, order: list[int], devices: dict[int, MappedDevice]) -> list[int] | None:
     """None if its tier is not folded."""
     inside = None
     while True:
@@ -109,7 +109,7 @@ def _around(snapshot: Snapshot, members: list[int]) -> set[int]:
     }
 
 
-def _fold(order: list[int], devices: dict[int, Device], most_unfolded: int) -> list[list[int]]:
+def _fold(order: list[int], devices: dict[int, MappedDevice], most_unfolded: int) -> list[list[int]]:
     """Groups keep rails and racks whole, unless there is only one to divide."""
     if len(order) <= most_unfolded:
         return [[index] for index in order]
@@ -133,7 +133,7 @@ def _edges(snapshot: Snapshot, tile_of: Ints) -> list[Document]:
     return list(edges.values())
 
 
-def _storm(storm: Storm, devices: dict[int, Device], tile_of: Ints) -> Document:
+def _storm(storm: Storm, devices: dict[int, MappedDevice], tile_of: Ints) -> Document:
     steps: dict[tuple[int | None, str], list[str]] = defaultdict(list)
     arrows = set()
     for victim, (source, hops) in storm.reach.items():

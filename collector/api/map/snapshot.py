@@ -21,7 +21,7 @@ Origin = Literal["root", "cycle", "suspect"]  # what a storm's own device is kno
 MOST_TRACED = 16  # each takes the engine a few milliseconds. Of any further storm, only the root is drawn.
 
 
-class Device(NamedTuple):
+class MappedDevice(NamedTuple):
     name: str
     tier: str
     rail: int | None = None
@@ -40,7 +40,7 @@ class Storm:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    devices: dict[int, Device]
+    devices: dict[int, MappedDevice]
     cables: Ints  # one row per cable: the devices at its two ends
     marks: Sequence[Mark] = ()
     storms: Sequence[Storm] = ()
@@ -52,7 +52,7 @@ def take_snapshot(scene: Scene, firing: Sequence[Alert], traced: Sequence[Docume
     judged = FabricHealth(scene, firing)
     roles, health = fabric.role.tolist(), judged.devices.tolist()
     devices = {
-        index: Device(node.name, ROLES[roles[index]] or "other", _rail(node), node.rack, Health(health[index]))
+        index: MappedDevice(node.name, ROLES[roles[index]] or "other", _rail(node), node.rack, Health(health[index]))
         for index, node in fabric.nodes.items()
         if not node.is_shard
     }

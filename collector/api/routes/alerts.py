@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from collector.alerting.silence_choices import silence_choices
 from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
-from collector.api.schemas import Alert, Body, Problem
+from collector.api.schemas import AlertSchema, Body, Problem
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import Severity, State, acknowledgements_of
 from collector.model.document import Document
@@ -22,7 +22,7 @@ router = APIRouter(tags=["alerts"])
 
 
 class AlertPage(BaseModel):
-    alerts: list[Alert]
+    alerts: list[AlertSchema]
     next: str | None = Field(description="The `cursor` of the next page; null on the last")
 
 
@@ -31,7 +31,7 @@ class SilenceChoice(BaseModel):
     matchers: dict[str, str] = Field(description="The fields to give a new silence")
 
 
-class AlertWithSeries(Alert):
+class AlertWithSeries(AlertSchema):
     silence_choices: list[SilenceChoice] = Field(description="Silences that would each hold it back, narrowest first")
     series: dict[str, list[float | None]] = Field(description="`time` in Unix seconds, and signals of the alert's port")
 

@@ -16,18 +16,20 @@ class Devices(BaseModel):
     devices: list[str] = Field(description="Their names, up to `limit`")
 
 
-class BlindSpot(Devices):
+class BlindSpotSchema(Devices):
     kind: str
     lacks: str
 
 
-class Coverage(BaseModel):
+class CoverageSchema(BaseModel):
     devices: int = Field(description="All that report, are planned, or are seen as a neighbour")
     unreported: Devices = Field(description="Those that do not report now. Only their neighbours can show their faults")
-    blind: list[BlindSpot] = Field(description="For each detector, the reporting devices on which it can see no fault")
+    blind: list[BlindSpotSchema] = Field(
+        description="For each detector, the reporting devices on which it can see no fault"
+    )
 
 
-@router.get("/coverage", response_model=Coverage)
+@router.get("/coverage", response_model=CoverageSchema)
 async def get_coverage(
     fabric_side: TheFabricSide,
     limit: Annotated[int, Query(ge=0, le=1_000_000, description="The most devices to name in each list")] = 1000,

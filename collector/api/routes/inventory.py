@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from collector.api.dependencies import TheFabricSide, TheService
 from collector.api.routes.alerts import presented
-from collector.api.schemas import Alert, Ends, Health, Name
+from collector.api.schemas import AlertSchema, Ends, Health, Name
 from collector.api.streaming import streamed_json
 from collector.api.views.inventory import Inventory
 from collector.api.views.link_history import link_history
@@ -30,7 +30,7 @@ class PortAlert(BaseModel):
     summary: str
 
 
-class Port(Ends):
+class PortSchema(Ends):
     health: Health
     alerts: list[PortAlert] = Field(description="The firing alerts that set its health")
     rack: str | None
@@ -40,10 +40,10 @@ class Port(Ends):
 
 
 class PortList(BaseModel):
-    ports: list[Port]
+    ports: list[PortSchema]
 
 
-class Device(BaseModel):
+class DeviceSchema(BaseModel):
     name: str
     role: str | None
     rack: str | None
@@ -57,10 +57,10 @@ class Device(BaseModel):
 
 
 class DeviceList(BaseModel):
-    devices: list[Device]
+    devices: list[DeviceSchema]
 
 
-class Link(Ends):
+class LinkSchema(Ends):
     speed_gbps: float | None
     domain: str | None
     length_m: float | None
@@ -68,15 +68,15 @@ class Link(Ends):
 
 
 class LinkPage(BaseModel):
-    links: list[Link]
+    links: list[LinkSchema]
     next: str | None = Field(description="The `cursor` of the next page; null on the last")
 
 
-class Topology(DeviceList):
-    links: list[Link]
+class TopologySchema(DeviceList):
+    links: list[LinkSchema]
 
 
-class Repair(BaseModel):
+class ModuleSwapSchema(BaseModel):
     device: str
     port: str
     at: datetime
@@ -85,8 +85,8 @@ class Repair(BaseModel):
 
 
 class LinkHistory(BaseModel):
-    alerts: list[Alert]
-    repairs: list[Repair]
+    alerts: list[AlertSchema]
+    repairs: list[ModuleSwapSchema]
 
 
 async def _inventory(fabric_side: FabricSide, device: str | None = None) -> tuple[Inventory, int | None]:
@@ -158,7 +158,7 @@ async def get_link_history(service: TheService, fabric_side: TheFabricSide, devi
     return JSONResponse({"alerts": [presented(service, alert) for alert in alerts], "repairs": repairs})
 
 
-@router.get("/topology", response_model=Topology)
+@router.get("/topology", response_model=TopologySchema)
 async def get_topology(fabric_side: TheFabricSide) -> Response:
     """All devices and cables in one document: the plan, corrected by the neighbours that ports see."""
     inventory, _ = await _inventory(fabric_side)

@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from collector.api.dependencies import TheFabricSide
-from collector.api.map.folding import TIERS, Group, draw_map
+from collector.api.map.folding import TIERS, DeviceRange, draw_map
 from collector.api.map.snapshot import Snapshot, take_snapshot
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import rfc3339
@@ -39,5 +39,5 @@ async def fabric_map(
         return snapshot, node.index if node and node.index in snapshot.devices else None
 
     snapshot, sought = await fabric_side.look(read)
-    drawn = await run_in_threadpool(draw_map, snapshot, Group.at(group) if group else None, sought)
+    drawn = await run_in_threadpool(draw_map, snapshot, DeviceRange.at(group) if group else None, sought)
     return JSONResponse({"time": rfc3339(fabric_side.clock()), **drawn})

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
 from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
-from collector.api.schemas import Alert, Body, Ends, Name
+from collector.api.schemas import AlertSchema, Body, Ends, Name
 from collector.api.views.fleet import fleet_report
 from collector.api.views.modules import module_history
 from collector.model import repairs as model
@@ -70,13 +70,13 @@ class LevelsAt(Levels):
     time: datetime
 
 
-class Stay(BaseModel):
+class InstallationSchema(BaseModel):
     device: str
     port: str
     since: datetime | None = Field(description="When it was first seen there")
     until: datetime | None = Field(description="Null while the port reports it")
     replaced_by: str | None
-    alerts: list[Alert]
+    alerts: list[AlertSchema]
     repairs: list[RepairRecord]
     levels: list[LevelsAt] = Field(description="The worst of each roll-up, for the last week of the stay")
     worst: Levels = Field(description="Of `levels`")
@@ -93,7 +93,7 @@ class Module(Part):
     serial: str
     firmware: str | None
     fitted: bool
-    stays: list[Stay] = Field(description="Newest first")
+    stays: list[InstallationSchema] = Field(description="Newest first")
 
 
 class Offender(Ends):

@@ -34,7 +34,7 @@ _OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Cable(Ends):
+class CableVerdictSchema(Ends):
     verdict: Verdict
     reason: str
     kind: str | None
@@ -63,7 +63,7 @@ class Cable(Ends):
     repair_status: Status | None
 
 
-class Report(BaseModel):
+class CableReportSchema(BaseModel):
     since: datetime
     until: datetime
     verdict: Verdict = Field(description="Of the whole fabric. Every format has it in the header Fabricwatch-Verdict")
@@ -71,7 +71,7 @@ class Report(BaseModel):
     criteria_in_words: list[str]
     counts: dict[Verdict, int] = Field(description="Of all cables, whatever `verdict` and `limit` leave out")
     repaired: int = Field(description="How many of those that pass do so after a repair")
-    cables: list[Cable]
+    cables: list[CableVerdictSchema]
 
 
 def _ratio(description: str) -> Any:
@@ -108,7 +108,7 @@ class _Paper:
     title: Annotated[str, Query(max_length=200, description="Of the HTML document")] = ""
 
 
-@router.get("/report", response_model=Report, responses=_OTHER_FORMATS)
+@router.get("/report", response_model=CableReportSchema, responses=_OTHER_FORMATS)
 async def get_report(
     request: Request,
     fabric_side: TheFabricSide,
@@ -137,7 +137,7 @@ async def get_report(
     return response
 
 
-@router.get("/report/{report_id}", response_model=Report, responses=_OTHER_FORMATS)
+@router.get("/report/{report_id}", response_model=CableReportSchema, responses=_OTHER_FORMATS)
 async def get_kept_report(request: Request, report_id: str, paper: Annotated[_Paper, Depends()]) -> Response:
     """A report that was asked for with `keep`, in any format. Nothing is judged again, so no verdict can differ."""
     if not (kept := request.app.state.kept_reports.find(report_id)):

@@ -13,7 +13,7 @@ from collector.alerting.silences import Silence
 from collector.api.dependencies import TheFabricSide
 from collector.api.schemas import Body, Name, Problem, Time
 from collector.api.views.inventory import Inventory
-from collector.api.views.scope import PATTERNS, Scope, is_doubtful
+from collector.api.views.scope import PATTERNS, QueryScope, is_doubtful
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
@@ -136,9 +136,9 @@ def _current(fabric_side: FabricSide, silence_id: str) -> Silence:
     return silence
 
 
-async def _scope(fabric_side: FabricSide) -> Scope:
+async def _scope(fabric_side: FabricSide) -> QueryScope:
     inventory = await fabric_side.look(lambda scene: Inventory(scene, []))
-    return Scope(inventory, fabric_side.ledger.live.silences.aliases)
+    return QueryScope(inventory, fabric_side.ledger.live.silences.aliases)
 
 
 async def _check(fabric_side: FabricSide, body: NewSilence) -> None:

@@ -20,7 +20,7 @@ class Readiness(BaseModel):
     problems: dict[str, str] = Field(description="By component. The details need the read token")
 
 
-class Target(BaseModel):
+class TargetSchema(BaseModel):
     name: str
     up: bool
     last_error: str | None
@@ -28,8 +28,8 @@ class Target(BaseModel):
     standby: bool = Field(False, description="Another shard of the failover group is to read it")
 
 
-class TargetList(BaseModel):
-    targets: list[Target]
+class TargetListSchema(BaseModel):
+    targets: list[TargetSchema]
 
 
 @router.get("/healthz", responses={503: {"description": "The engine has stalled"}})
@@ -60,6 +60,6 @@ async def metrics(request: Request) -> Response:
     return StreamingResponse(await request.app.state.exposition.render(), media_type=_TEXT_FORMAT)
 
 
-@router.get("/api/v1/targets", response_model=TargetList, responses={401: PROBLEMS[401]}, dependencies=[BEARER])
+@router.get("/api/v1/targets", response_model=TargetListSchema, responses={401: PROBLEMS[401]}, dependencies=[BEARER])
 async def targets(service: TheService) -> dict[str, Any]:
     return {"targets": [target._asdict() for target in service.port_side.gnmi.status()] if service.port_side else []}

@@ -10,10 +10,10 @@ from collector.api.views.modules import EVIDENCE_S, alerts_of, replacement_of
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, FaultyPlace, faults_during, rfc3339
 from collector.model.document import Document
-from collector.model.repairs import Repair, Stay
+from collector.model.repairs import Installation, Repair
 from collector.model.samples import Endpoint
 from collector.service.fabric_side import FabricSide
-from collector.service.repairs.stays import read_stays
+from collector.service.repairs.installations import read_installations
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd
 
@@ -27,19 +27,19 @@ def fleet_report(side: FabricSide, since: float, until: float) -> Document:
     stored = side.ledger.alerts(AlertQuery(since=since - EVIDENCE_S, until=until))
     alerts = list(filter(fails_cable, faults_during(stored, since - EVIDENCE_S, until)))
     repairs = [repair.as_at(until) for repair in side.repairs.of()]
-    stays = [stay for stay in read_stays(side.ledger) if stay.since < until and (stay.until or until) >= since]
+    stays = [stay for stay in read_installations(side.ledger) if stay.since < until and (stay.until or until) >= since]
     gaps = side.history.unwatched(since, until, {stay.device for stay in stays})
     in_period = [fault for alert in alerts if (fault := alert.during(since, until))]
     return {
         "since": rfc3339(since),
         "until": rfc3339(until),
         "offenders": _offenders(in_period, [repair for repair in repairs if since <= repair.at <= until]),
-        "parts": _parts(stays, alerts, repairs, _Watching(gaps, since, until), until),
+        "parts": _parts(stays, alerts, repairs, _WatchedTime(gaps, since, until), until),
     }
 
 
 @dataclass(slots=True)
-class _Cable:
+class _CableRecord:
     place: FaultyPlace | Repair
     incidents: set[str] = field(default_factory=set)
     repairs: list[Repair] = field(default_factory=list)
@@ -47,10 +47,10 @@ class _Cable:
 
 
 def _offenders(alerts: list[Alert], repairs: list[Repair]) -> list[Document]:
-    cables: dict[Endpoint, _Cable] = {}
+    cables: dict[Endpoint, _CableRecord] = {}
 
-    def cable_of(place: FaultyPlace | Repair, time: float) -> _Cable:
-        cable = next((cables[end] for end in place.ends if end in cables), None) or _Cable(place)
+    def cable_of(place: FaultyPlace | Repair, time: float) -> _CableRecord:
+        cable = next((cables[end] for end in place.ends if end in cables), None) or _CableRecord(place)
         cables.update(dict.fromkeys(place.ends, cable))
         cable.last_at = max(cable.last_at, time)
         return cable
@@ -76,7 +76,7 @@ def _offenders(alerts: list[Alert], repairs: list[Repair]) -> list[Document]:
     return repeating[:_MOST_OFFENDERS]
 
 
-class _Watching:
+class _WatchedTime:
     def __init__(self, gaps: Any, since: float, until: float) -> None:
         """`gaps` are history's, for every device that will be asked about."""
         self._since, self._until = since, until
@@ -84,7 +84,7 @@ class _Watching:
         for gap in gaps.itertuples():
             self._gaps[Endpoint(gap.device, gap.port)].append((gap.time, gap.until))
 
-    def seconds(self, stays: Iterable[Stay]) -> float:
+    def seconds(self, stays: Iterable[Installation]) -> float:
         """Of one module, oldest first. It counts once while it serves several ports, or both ends of its cable."""
         total, reached = 0.0, self._since
         for stay in stays:
@@ -96,14 +96,14 @@ class _Watching:
 
 
 def _parts(
-    stays: list[Stay], alerts: list[Alert], repairs: list[Repair], watching: _Watching, until: float
+    stays: list[Installation], alerts: list[Alert], repairs: list[Repair], watching: _WatchedTime, until: float
 ) -> list[Document]:
-    parts = defaultdict[tuple[str, str], dict[str, list[Stay]]](dict)
+    parts = defaultdict[tuple[str, str], dict[str, list[Installation]]](dict)
     for stay in stays:
         parts[stay.vendor, stay.part_number].setdefault(stay.serial, []).append(stay)
     alerts_at, repairs_at = ByEnd(alerts, lambda alert: alert.faulty_ends), ByEnd(repairs, lambda repair: repair.ends)
 
-    def fate(stay: Stay) -> str | None:
+    def fate(stay: Installation) -> str | None:
         """A module has failed if it was replaced after an alert, unless the fault outlived it."""
         work = repairs_at.at([stay.end]) if stay.until else []
         replacement = replacement_of(stay, work)

@@ -29,7 +29,7 @@ _CHUNK = 2000
 _OF_AN_ALERT = ("id", "kind", "severity", "summary")
 
 
-class Member(NamedTuple):
+class InventoryDevice(NamedTuple):
     name: str
     declaration: Declaration | None
     planned: Device | None
@@ -56,9 +56,9 @@ class Inventory:
         self._health = FabricHealth(scene, alerts)
 
     @cached_property
-    def members(self) -> dict[int, Member]:
+    def members(self) -> dict[int, InventoryDevice]:
         nodes = sorted(self._nodes, key=lambda node: natural_order(node[1]))
-        return {index: Member(name, declaration, planned) for index, name, declaration, planned in nodes}
+        return {index: InventoryDevice(name, declaration, planned) for index, name, declaration, planned in nodes}
 
     def declared(self, row: int) -> Port:
         declaration, position = self.members[self.owner[row]].declaration, int(self.position[row])

@@ -6,9 +6,9 @@ from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, rfc3339
 from collector.model.document import Document
 from collector.model.figures import rounded
-from collector.model.repairs import Repair, Stay
+from collector.model.repairs import Installation, Repair
 from collector.service.fabric_side import FabricSide
-from collector.service.repairs.stays import read_stays
+from collector.service.repairs.installations import read_installations
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd, same_end
 
@@ -21,7 +21,7 @@ _COUNTED = {"flap": "flaps", "errors": "errors"}
 def module_history(side: FabricSide, serial: str, now: float) -> Document | None:
     """None if no port is known to have had it. It blocks."""
     repairs, wanted = side.repairs.of(), serial.strip().casefold()
-    stays = [stay for stay in read_stays(side.ledger) if stay.serial.casefold() == wanted]
+    stays = [stay for stay in read_installations(side.ledger) if stay.serial.casefold() == wanted]
     stays = _from_repairs(repairs, wanted, stays) + stays
     if not stays:
         return None
@@ -35,13 +35,13 @@ def module_history(side: FabricSide, serial: str, now: float) -> Document | None
     }
 
 
-def replacement_of(stay: Stay, repairs: list[Repair]) -> Repair | None:
+def replacement_of(stay: Installation, repairs: list[Repair]) -> Repair | None:
     """Among the repairs of its cable."""
     later = (repair for repair in repairs if repair.removed == stay.serial and repair.at >= (stay.until or math.inf))
     return next(later, None)
 
 
-def alerts_of(stay: Stay, alerts: list[Alert], repairs: list[Repair], now: float) -> list[Alert]:
+def alerts_of(stay: Installation, alerts: list[Alert], repairs: list[Repair], now: float) -> list[Alert]:
     """Of the alerts and repairs of its cable. The alert that a module was fitted to cure is not its own, if it did."""
     fitting = next((each for each in repairs if each.fitted == stay.serial and each.at == stay.since), None)
     cured = fitting is not None and fitting.status != "reopened"
@@ -54,17 +54,17 @@ def alerts_of(stay: Stay, alerts: list[Alert], repairs: list[Repair], now: float
     ]
 
 
-def _from_repairs(repairs: list[Repair], wanted: str, known: list[Stay]) -> list[Stay]:
+def _from_repairs(repairs: list[Repair], wanted: str, known: list[Installation]) -> list[Installation]:
     """An earlier release kept only that a module was taken out. Such a stay has no known beginning."""
     return [
-        Stay(repair.device, repair.port, repair.removed, "", "", "", 0.0, repair.at)
+        Installation(repair.device, repair.port, repair.removed, "", "", "", 0.0, repair.at)
         for repair in repairs
         if repair.removed and repair.removed.casefold() == wanted
         if not any(same_end(stay.end, repair.end) for stay in known)
     ]
 
 
-def _with_evidence(side: FabricSide, stay: Stay, repairs: list[Repair], now: float) -> Document:
+def _with_evidence(side: FabricSide, stay: Installation, repairs: list[Repair], now: float) -> Document:
     until, replacement = stay.until or now, replacement_of(stay, repairs)
     stored = side.ledger.alerts(AlertQuery(device=stay.device, since=stay.since, until=until))
     faults = ByEnd(filter(fails_cable, map(Alert.from_json, stored)), lambda alert: alert.faulty_ends).at([stay.end])
@@ -81,7 +81,7 @@ def _with_evidence(side: FabricSide, stay: Stay, repairs: list[Repair], now: flo
     }
 
 
-def _measured(side: FabricSide, stay: Stay, since: float, until: float) -> Document:
+def _measured(side: FabricSide, stay: Installation, since: float, until: float) -> Document:
     """A roll-up that began before the module was fitted has the levels of the one before it."""
     frame = side.history.levels(since, until, [stay.device], [stay.port])
     rows = frame[frame["time"] >= stay.since].to_dict("records")

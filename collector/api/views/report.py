@@ -8,7 +8,7 @@ from collector.api.views.acceptance.checks import SIGNALS_READ, Checks, Objectio
 from collector.api.views.acceptance.criteria import Criteria
 from collector.api.views.acceptance.evidence import Evidence
 from collector.api.views.acceptance.faults import Faults, gravity
-from collector.api.views.acceptance.places import PLACE_COLUMNS, Places, in_walking_order
+from collector.api.views.acceptance.places import PLACE_COLUMNS, RackPositions, in_walking_order
 from collector.api.views.acceptance.plan import Unplanned
 from collector.api.views.acceptance.wording import exact_duration, repair_in_words
 from collector.api.views.inventory import Inventory
@@ -43,7 +43,7 @@ class CableReport:
         self._side, self._runs_to_now = side, until >= now
         scene = side.stage.scene(now)
         self._inventory = Inventory(scene, [])
-        self._places = Places(scene.fabric, self._inventory)
+        self._places = RackPositions(scene.fabric, self._inventory)
         self._in_plan = (scene.fabric.planned == scene.fabric.peer) & (scene.fabric.peer != NONE)
         self._unplanned = Unplanned(scene)
         self._signals = {name: scene.last(name).copy() for name in SIGNALS_READ}

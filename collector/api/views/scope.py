@@ -18,7 +18,7 @@ def is_doubtful(patterns: Mapping[str, str | None]) -> bool:
     return any(text and (_fault(field, text) or len(text.split()) > 1) for field, text in patterns.items())
 
 
-class Scope:
+class QueryScope:
     def __init__(self, inventory: Inventory, aliases: Aliases) -> None:
         self._inventory, self._aliases = inventory, aliases
 

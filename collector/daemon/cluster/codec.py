@@ -35,7 +35,7 @@ class Origin(NamedTuple):
     serial: int
 
 
-class Entry(NamedTuple):
+class DeviceEntry(NamedTuple):
     device: str
     digest: str
     ports: Annotated[int, Field(ge=0, le=MAX_PORTS_PER_DEVICE)]
@@ -43,29 +43,29 @@ class Entry(NamedTuple):
     declaration_bytes: NonNegativeInt  # 0: it went along with an earlier message
 
 
-class Rises(BaseModel):
+class CountedRises(BaseModel):
     """Of one kind."""
 
     ports: list[Annotated[int, Field(ge=0, lt=MOST_PORTS)]]
     counts: list[Annotated[FiniteFloat, Field(gt=0)]]
 
 
-class Header(BaseModel):
+class MessageHeader(BaseModel):
     origin: Origin
     now: FiniteFloat
     listening_since: FiniteFloat
     purpose: Purpose
     signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
-    devices: list[Entry]
+    devices: list[DeviceEntry]
     findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
     # The first release neither sends nor reads these two.
     spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] | None = None
-    rises: dict[str, Rises] = {}
+    rises: dict[str, CountedRises] = {}
     resumed: list[NonNegativeInt] = []  # positions in `devices`
 
 
 class Message(NamedTuple):
-    header: Header
+    header: MessageHeader
     declarations: dict[str, bytes]
     summary: Floats
     findings: list[Finding]
@@ -122,7 +122,7 @@ def decode(data: bytes) -> Message:
 
 def _parse(body: bytes) -> Message:
     at = 4 + int.from_bytes(body[:4], "little")
-    header, declarations = Header.model_validate_json(body[4:at]), {}
+    header, declarations = MessageHeader.model_validate_json(body[4:at]), {}
     for entry in header.devices:
         if entry.declaration_bytes:
             declarations[entry.device] = body[at : (at := at + entry.declaration_bytes)]
@@ -151,7 +151,7 @@ def _rises(tally: Tally) -> dict[str, Any]:
     }
 
 
-def _tally(header: Header, ports: int) -> Tally | None:
+def _tally(header: MessageHeader, ports: int) -> Tally | None:
     if header.spans_s is None:
         return None
     if len(header.spans_s) != len(header.devices):

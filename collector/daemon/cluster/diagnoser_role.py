@@ -10,8 +10,8 @@ from collector.alerting.ledger import NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, RETRY_S, Broker, describe, pause
 from collector.daemon.cluster.carry_over import freshness
 from collector.daemon.cluster.duties import ASK_EVERY_S, ask_shards, clock_problem
-from collector.daemon.cluster.feed import Delivery, Feed
-from collector.daemon.cluster.journal import Journal
+from collector.daemon.cluster.feed import Delivery, UpdateFeed
+from collector.daemon.cluster.journal import ClusterJournal
 from collector.daemon.cluster.lease import Lease
 from collector.daemon.cluster.readers import Readers
 from collector.daemon.cluster.roster import Roster
@@ -42,9 +42,9 @@ class ClusterDiagnoser:
         self._runtime, self._name, self._active = runtime, settings.name, False
         self._broker = broker = Broker(settings, runtime.health)
         self._lease = Lease(broker, settings)
-        self._feed = feed = Feed(broker, settings.replicas, runtime.health, self._deliver, self._is_leading)
+        self._feed = feed = UpdateFeed(broker, settings.replicas, runtime.health, self._deliver, self._is_leading)
         self._fabric_side = side = FabricSide(runtime, Diagnoser(config.detectors, config.drain), self._append)
-        self._journal = Journal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
+        self._journal = ClusterJournal(broker, settings.replicas, side.ledger, lambda: self._lease.held, self._followed)
         self._roster = Roster(side.diagnoser, feed.unpacker.retired)
         feed.recorded = side.history.position
         self._readers = Readers()

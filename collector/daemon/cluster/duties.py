@@ -29,7 +29,7 @@ class Offer(BaseModel):
     is_reading: bool
 
 
-class Reply(BaseModel):
+class DutiesReply(BaseModel):
     duties: Duties
     now: FiniteFloat
     group: str = ""
@@ -37,7 +37,7 @@ class Reply(BaseModel):
 
 
 class Answer(NamedTuple):
-    reply: Reply
+    reply: DutiesReply
     apart_s: float  # its clock from ours, at the least
 
 
@@ -50,7 +50,9 @@ async def ask_shards(
     async def ask(shard: str) -> None:
         with suppress(ValidationError, *BROKER_ERRORS):
             asked_at, body = clock(), orders[shard].model_dump_json().encode() if shard in orders else b""
-            reply = Reply.model_validate_json((await broker.client.request(DUTIES_OF + shard, body, REQUEST_S)).data)
+            reply = DutiesReply.model_validate_json(
+                (await broker.client.request(DUTIES_OF + shard, body, REQUEST_S)).data
+            )
             answers[shard] = Answer(reply, max(asked_at - reply.now, reply.now - clock(), 0))
 
     await asyncio.gather(*map(ask, shards))

@@ -14,7 +14,15 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
-from collector.daemon.cluster.streams import BOOKMARK, DECLARATIONS_OF, FORGET_AT, UPDATES, UPDATES_OF, Stored, Stream
+from collector.daemon.cluster.streams import (
+    BOOKMARK,
+    DECLARATIONS_OF,
+    FORGET_AT,
+    UPDATES,
+    UPDATES_OF,
+    Stream,
+    StreamMessage,
+)
 from collector.daemon.cluster.unpacker import Arrival, Unpacker
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
@@ -37,7 +45,7 @@ class Delivery(NamedTuple):
     is_past: bool  # from before the warm-up: only history still lacks it
 
 
-class Feed:
+class UpdateFeed:
     def __init__(
         self,
         broker: Broker,
@@ -124,7 +132,7 @@ class Feed:
         except ValidationError:
             self.bookmark = Bookmark()
 
-    async def _unpack(self, stored: Stored) -> Arrival | None:
+    async def _unpack(self, stored: StreamMessage) -> Arrival | None:
         if stored.subject == BOOKMARK:
             return None
         shard = stored.subject.removeprefix(UPDATES_OF)

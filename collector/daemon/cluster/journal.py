@@ -18,7 +18,7 @@ from collector.daemon.cluster.carry_over import (
     handed_in,
     left_behind,
 )
-from collector.daemon.cluster.streams import JOURNAL, MAX_MESSAGE_BYTES, RECORD, Stored, Stream
+from collector.daemon.cluster.streams import JOURNAL, MAX_MESSAGE_BYTES, RECORD, Stream, StreamMessage
 from collector.model.document import Document
 from collector.model.errors import InputError
 from collector.store.events import Event
@@ -26,7 +26,7 @@ from collector.store.events import Event
 log = logging.getLogger(__name__)
 
 
-class Journal:
+class ClusterJournal:
     """Each record has a subject, which keeps its latest event. Each write names the sequence that it must follow."""
 
     def __init__(
@@ -128,7 +128,7 @@ class Journal:
             if event.data is None or (event.ended_at is not None and event.ended_at < before):
                 yield stored.sequence
 
-    async def _messages(self) -> AsyncIterator[Stored]:
+    async def _messages(self) -> AsyncIterator[StreamMessage]:
         position = 0
         while stored := await self._stream.after(position):
             for each in stored:
@@ -200,7 +200,7 @@ def _packed(event: Event) -> bytes | None:
     return _packed(event._replace(data=event.data | {name: lists[name][: len(lists[name]) // 2]}))
 
 
-def _read(stored: Stored) -> Event:
+def _read(stored: StreamMessage) -> Event:
     try:
         return Event.decode(zlib.decompress(stored.data))
     except InputError:

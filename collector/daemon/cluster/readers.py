@@ -7,7 +7,7 @@ that answers, as an agent stays with its collector, and so the sources of one de
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from collector.daemon.cluster.duties import Orders, Reply
+from collector.daemon.cluster.duties import DutiesReply, Orders
 from collector.engine.fabric.timeline import Duties
 
 HAND_OVER_AFTER_S = 8.0  # so that one unanswered question moves nothing, and shards that start together are all heard
@@ -16,11 +16,11 @@ _Source = tuple[str, str]  # its group and key
 
 class Readers:
     def __init__(self) -> None:
-        self._replies: dict[str, Reply] = {}  # the latest of each shard
+        self._replies: dict[str, DutiesReply] = {}  # the latest of each shard
         self._reader: dict[_Source, str] = {}
         self._unread_since: dict[_Source, float] = {}
 
-    def orders(self, shards: Collection[str], replies: Mapping[str, Reply], now: float) -> dict[str, Orders]:
+    def orders(self, shards: Collection[str], replies: Mapping[str, DutiesReply], now: float) -> dict[str, Orders]:
         """`replies` are from those of the `shards` that have just answered."""
         self._replies = {shard: reply for shard, reply in {**self._replies, **replies}.items() if shard in shards}
         orders, offered = defaultdict[str, Orders](Orders), _offered_by(replies)
@@ -52,7 +52,7 @@ class Readers:
         return duties
 
 
-def _offered_by(replies: Mapping[str, Reply]) -> dict[_Source, list[str]]:
+def _offered_by(replies: Mapping[str, DutiesReply]) -> dict[_Source, list[str]]:
     offered: dict[_Source, list[str]] = {}
     for shard, reply in replies.items():
         for key in reply.offers:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from collector.daemon.cluster.backlog import Backlog
 from collector.daemon.cluster.broker import Broker, pause
 from collector.daemon.cluster.codec import Purpose
-from collector.daemon.cluster.duties import Offer, Orders, Reply
+from collector.daemon.cluster.duties import DutiesReply, Offer, Orders
 from collector.daemon.cluster.packer import Packer, roll
 from collector.daemon.cluster.streams import DECLARATIONS_OF, DUTIES_OF, FORGET_AT, PASTS_FOR, UPDATES_OF
 from collector.engine import Engine
@@ -95,7 +95,7 @@ class Shard:
             self._loop.call_soon_threadsafe(self._backlog.add, origin, data)
 
     def _name_dismissed(self, now: float) -> None:
-        """Strangers that have lost their seats are not to be missed. Of the long silent the diagnoser is the judge."""
+        """Evicted devices are not to be missed. Of the long silent the diagnoser is the judge."""
         ports, packer = self._stage, self._packer
         gone = packer.keep_only(ports.devices.reporters.keys())
         if dismissed := [(each, time) for each, time in gone if now - time < FORGET_SILENT_AFTER_S]:
@@ -127,7 +127,7 @@ class Shard:
         duties = Duties([each.name for each in sources.gnmi.status()], [each.name for each in sources.configured])
         names = sources.names if self._group else {}
         offers = {key: Offer(name=name, is_reading=sources.reads(key)) for key, name in names.items()}
-        reply = Reply(duties=duties, now=self._runtime.clock(), group=self._group, offers=offers)
+        reply = DutiesReply(duties=duties, now=self._runtime.clock(), group=self._group, offers=offers)
         await request.respond(reply.model_dump_json().encode())
 
     async def _read_while_unasked(self) -> None:

@@ -33,7 +33,7 @@ _NO_MESSAGE, _NO_STREAM = 10037, 10059
 _WIDEST_WINDOW = 16
 
 
-class Stored(NamedTuple):
+class StreamMessage(NamedTuple):
     sequence: int
     subject: str
     data: bytes
@@ -74,11 +74,11 @@ class Stream:
         if info and not settings.items() <= info["config"].items():
             await self._request("UPDATE", info["config"] | settings, _NO_STREAM)
 
-    async def after(self, sequence: int, up_to: int | None = None) -> list[Stored]:
+    async def after(self, sequence: int, up_to: int | None = None) -> list[StreamMessage]:
         """The next few messages; none at the end. It asks for more at a time while they keep coming."""
         last = sequence + self._window if up_to is None else min(sequence + self._window, up_to)
         asked = [self._get({"seq": each, "next_by_subj": ">"}) for each in range(sequence + 1, last + 1)]
-        found: dict[int, Stored] = {}
+        found: dict[int, StreamMessage] = {}
         for reply in await asyncio.gather(*asked):
             if reply is None:
                 break  # a later request may have seen a message that came after this one was answered
@@ -86,18 +86,18 @@ class Stream:
         self._window = min(2 * self._window, _WIDEST_WINDOW) if len(found) == len(asked) else 1
         return [found[each] for each in sorted(found) if up_to is None or each <= up_to]
 
-    async def latest(self, subject: str) -> Stored | None:
+    async def latest(self, subject: str) -> StreamMessage | None:
         return await self._get({"last_by_subj": subject})
 
     async def delete(self, sequence: int) -> None:
         await self._request("MSG.DELETE", {"seq": sequence, "no_erase": True}, _NO_MESSAGE)
 
-    async def _get(self, query: dict[str, Any]) -> Stored | None:
+    async def _get(self, query: dict[str, Any]) -> StreamMessage | None:
         if (reply := await self._request("MSG.GET", query, _NO_MESSAGE)) is None:
             return None
         message = reply["message"]
         data = b64decode(message.get("data", ""))
-        return Stored(message["seq"], message["subject"], data, unix_seconds(message["time"]))
+        return StreamMessage(message["seq"], message["subject"], data, unix_seconds(message["time"]))
 
     async def _request(self, operation: str, body: dict[str, Any], absent: int) -> Any:
         subject = f"$JS.API.STREAM.{operation}.{self.name}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.daemon.cluster.codec import Entry, Message, Origin, Purpose, decode, digest, read_declaration
+from collector.daemon.cluster.codec import DeviceEntry, Message, Origin, Purpose, decode, digest, read_declaration
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
 from collector.model.updates import Update
@@ -27,7 +27,7 @@ class Arrival(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Sender:
+class _ShardRun:
     last: Origin
     replaced_run: str = ""
     whole_since: float = -math.inf  # on its clock; before then we missed some of what it said
@@ -42,7 +42,7 @@ class Unpacker:
         self._ask = ask
         self._declared: dict[str, tuple[str, Declaration | None]] = {}
         self._only_shard: dict[str, str | None] = {}  # by device_key; None once two have reported it
-        self._senders: dict[str, _Sender] = {}
+        self._senders: dict[str, _ShardRun] = {}
 
     async def unpack(self, shard: str, data: bytes) -> Arrival | None:
         """None for what a shard said before it was retired."""
@@ -85,9 +85,9 @@ class Unpacker:
         self._declared.pop(device, None)
         self._only_shard.pop(device_key(device), None)
 
-    def _follow(self, shard: str, origin: Origin, now: float) -> _Sender:
+    def _follow(self, shard: str, origin: Origin, now: float) -> _ShardRun:
         """A device whose update was lost on the way is not silent."""
-        sender = self._senders.setdefault(shard, _Sender(origin, whole_since=now))
+        sender = self._senders.setdefault(shard, _ShardRun(origin, whole_since=now))
         if origin.run != sender.last.run:
             if origin.run == sender.replaced_run:
                 self.namesakes[shard] = now
@@ -97,7 +97,7 @@ class Unpacker:
         sender.last = origin
         return sender
 
-    async def _fetch(self, shard: str, entries: list[Entry]) -> int:
+    async def _fetch(self, shard: str, entries: list[DeviceEntry]) -> int:
         """Returns how many declarations are still missing."""
         before = math.inf
         while 0 < len(missing := [each.device for each in entries if not self._knows(each)]) < before:
@@ -106,10 +106,10 @@ class Unpacker:
                 await self._open(reply)
         return len(missing)
 
-    def _knows(self, entry: Entry) -> bool:
+    def _knows(self, entry: DeviceEntry) -> bool:
         return self._declared.get(entry.device, ("",))[0] == entry.digest
 
-    def _declaration(self, entry: Entry) -> Declaration | None:
+    def _declaration(self, entry: DeviceEntry) -> Declaration | None:
         known = self._declared[entry.device][1] if self._knows(entry) else None
         return known if known and (known.device, len(known.ports)) == (entry.device, entry.ports) else None
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from collector.engine.alerts.compose import faulty_rows
 from collector.engine.alerts.drain_cap import DrainCap, Unfit
-from collector.engine.alerts.harm import Harm, hosts_at, unfit_hosts
+from collector.engine.alerts.harm import HostHarm, hosts_at, unfit_hosts
 from collector.engine.alerts.health import Health, health_without_alerts
 from collector.engine.alerts.next_step import is_left_to_soak
 from collector.engine.analysis.fault import grouped
@@ -114,7 +114,7 @@ def _named(hosts: list[str]) -> str:
     return some_of(hosts, _MOST_NAMED)
 
 
-def _gravest_by_host(scene: Scene, alerts: list[Alert], harms: Mapping[str, dict[str, Harm]]) -> dict[str, Unfit]:
+def _gravest_by_host(scene: Scene, alerts: list[Alert], harms: Mapping[str, dict[str, HostHarm]]) -> dict[str, Unfit]:
     """A host that is off does no harm, whatever else is wrong with it."""
     found: dict[str, list[Unfit]] = {}
     for alert in alerts:
@@ -123,7 +123,7 @@ def _gravest_by_host(scene: Scene, alerts: list[Alert], harms: Mapping[str, dict
     gravest = {}
     for host, faults in found.items():
         node, least = scene.fabric.node(host), min(faults)
-        is_off = least.harm == Harm.OFF and not (node and scene.reporting[node.index])
+        is_off = least.harm == HostHarm.OFF and not (node and scene.reporting[node.index])
         gravest[host] = least if is_off else max(faults, key=lambda each: (each.harm, -each.since))
     return gravest
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from collector.engine.alerts.harm import Harm, is_running, lacks_a_link
+from collector.engine.alerts.harm import HostHarm, is_running, lacks_a_link
 from collector.engine.fabric.scene import Scene
 
 # drain: it has a place. wait: it has one as soon as the holder is resumed. over_cap: it is unfit, and has none.
@@ -24,7 +24,7 @@ UNCLAIMED_S = 900.0
 
 
 class Unfit(NamedTuple):
-    harm: Harm
+    harm: HostHarm
     since: float
     alert_id: str
 
@@ -69,8 +69,10 @@ class DrainCap:
             if self._is_over(drained, now):
                 del self._drained[host]
             elif drained.resumed_at is None:
-                if harms.get(host) != Harm.OFF:
-                    held = Harm.DEAD_LINK if (lacks_a_link(scene, node) if node else is_starting) else Harm.SOAKING
+                if harms.get(host) != HostHarm.OFF:
+                    held = (
+                        HostHarm.DEAD_LINK if (lacks_a_link(scene, node) if node else is_starting) else HostHarm.SOAKING
+                    )
                     harms[host] = max(held, harms.get(host, held))
                 if drained.displaced_at and now - drained.displaced_at >= (UNCLAIMED_S if is_up else HANDOVER_S):
                     self.stuck.append(host)

@@ -16,7 +16,7 @@ from collector.model.arrays import Bools, Ints
 _LASTING_S = 18.0  # a link that is down for less is retraining
 
 
-class Harm(IntEnum):
+class HostHarm(IntEnum):
     """From the least to the gravest."""
 
     OFF = 0  # it takes no jobs, drained or not
@@ -27,7 +27,7 @@ class Harm(IntEnum):
     STORM = 5  # it stalls other hosts' jobs too
 
 
-def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, Harm]:
+def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
     fabric, implied = scene.fabric, implications(alert.kind)
     rows = np.array(faulty_rows(fabric, alert), np.intp)
     if not implied.drains_host:
@@ -38,11 +38,11 @@ def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, Harm]:
         return _cut_off(scene, ends[scene.last("down_for_s")[ends] >= _LASTING_S])
     if implied.downs_links and alert.port is None:
         return _of_dead_devices(scene, alert)
-    harm = Harm.LOST_FRAMES if alert.severity == "critical" else Harm.WARNING
+    harm = HostHarm.LOST_FRAMES if alert.severity == "critical" else HostHarm.WARNING
     if implied.downs_links:
-        harm = Harm.WARNING if alert.clearing else Harm.DEAD_LINK
+        harm = HostHarm.WARNING if alert.clearing else HostHarm.DEAD_LINK
     elif implied.spreads_pauses and alert.severity == "critical":
-        harm = Harm.STORM
+        harm = HostHarm.STORM
     # By name too, since the port of an adapter that has vanished may have left the fabric.
     hosts = [node.name for node in _faulty_devices(fabric, alert) if fabric.role[node.index] == HOST]
     if implied.takes_out_cable:
@@ -76,9 +76,9 @@ def _faulty_devices(fabric: Fabric, alert: Alert) -> list[Node]:
     return [node for place in alert.faulty if place.ongoing and (node := fabric.node(place.device))]
 
 
-def _of_dead_devices(scene: Scene, alert: Alert) -> dict[str, Harm]:
+def _of_dead_devices(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
     """The hosts among them, and the hosts that have lost a link to a switch among them."""
-    fabric, harms = scene.fabric, dict[str, Harm]()
+    fabric, harms = scene.fabric, dict[str, HostHarm]()
     devices = _faulty_devices(fabric, alert)
     for switch in (node for node in devices if fabric.role[node.index] != HOST):
         far = fabric.peer[switch.rows]
@@ -88,9 +88,9 @@ def _of_dead_devices(scene: Scene, alert: Alert) -> dict[str, Harm]:
         if is_lost.sum() > _reads(scene, "oper_up", far, 1).sum():
             is_lost |= ~scene.reporting[fabric.owner[far]]
         harms |= _cut_off(scene, far[is_lost])
-    return harms | {node.name: Harm.OFF for node in devices if fabric.role[node.index] == HOST}
+    return harms | {node.name: HostHarm.OFF for node in devices if fabric.role[node.index] == HOST}
 
 
-def _cut_off(scene: Scene, dead_rows: Ints) -> dict[str, Harm]:
+def _cut_off(scene: Scene, dead_rows: Ints) -> dict[str, HostHarm]:
     rows = np.array([row for row in dead_rows.tolist() if not is_outside_fabric(scene, row)], np.intp)
-    return dict.fromkeys(hosts_at(scene.fabric, scene.fabric.with_peers(rows)), Harm.DEAD_LINK)
+    return dict.fromkeys(hosts_at(scene.fabric, scene.fabric.with_peers(rows)), HostHarm.DEAD_LINK)

@@ -18,7 +18,7 @@ _MOST_TOLD = 4
 _DONE = "Done: "
 
 
-class _Step(Enum):
+class _RepairStep(Enum):
     CLEAN = auto()
     RESEAT = auto()
     NEAR_MODULE = auto()
@@ -71,50 +71,56 @@ def _is_one_part(scene: Scene, alert: Alert, row: int) -> bool:
     )
 
 
-def _first_untried(scene: Scene, alert: Alert, row: int, done: list[Repair]) -> _Step:
+def _first_untried(scene: Scene, alert: Alert, row: int, done: list[Repair]) -> _RepairStep:
     tried = {_step_of(scene, row, repair) for repair in done}
     ruled_out = set(tried)
-    if tried & {_Step.NEAR_MODULE, _Step.FAR_MODULE, _Step.CABLE}:
-        ruled_out |= {_Step.CLEAN, _Step.RESEAT}  # a part that was just fitted is seated
-    elif _Step.RESEAT in tried:
-        ruled_out.add(_Step.CLEAN)
-    if alert.cause == "dirty_connector" and _Step.CLEAN not in tried:
-        ruled_out.discard(_Step.CLEAN)
+    if tried & {_RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE, _RepairStep.CABLE}:
+        ruled_out |= {_RepairStep.CLEAN, _RepairStep.RESEAT}  # a part that was just fitted is seated
+    elif _RepairStep.RESEAT in tried:
+        ruled_out.add(_RepairStep.CLEAN)
+    if alert.cause == "dirty_connector" and _RepairStep.CLEAN not in tried:
+        ruled_out.discard(_RepairStep.CLEAN)
     serial = serial_of(scene.fabric, row)
     if serial and serial == serial_of(scene.fabric, scene.peer(row)):  # its modules are fixed to the cable
-        ruled_out |= {_Step.CLEAN, _Step.NEAR_MODULE, _Step.FAR_MODULE}
+        ruled_out |= {_RepairStep.CLEAN, _RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE}
     return next(step for step in _order(scene, alert, row) if step not in ruled_out)
 
 
-def _order(scene: Scene, alert: Alert, row: int) -> list[_Step]:
+def _order(scene: Scene, alert: Alert, row: int) -> list[_RepairStep]:
     """From the cheapest step to the dearest, unless the light has shown which part is at fault."""
     if alert.cause == "damaged_fiber":
-        return [_Step.CABLE, _Step.NEAR_MODULE, _Step.FAR_MODULE, _Step.PORT]
+        return [_RepairStep.CABLE, _RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE, _RepairStep.PORT]
     if alert.cause == "failing_transmitter":
         near_faded = scene.value("tx_drop_db", row) > max(0, scene.value("tx_drop_db", scene.peer(row)))
-        modules = [_Step.NEAR_MODULE, _Step.FAR_MODULE] if near_faded else [_Step.FAR_MODULE, _Step.NEAR_MODULE]
-        return [*modules, _Step.CABLE, _Step.PORT]
-    return list(_Step)
+        modules = (
+            [_RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE]
+            if near_faded
+            else [_RepairStep.FAR_MODULE, _RepairStep.NEAR_MODULE]
+        )
+        return [*modules, _RepairStep.CABLE, _RepairStep.PORT]
+    return list(_RepairStep)
 
 
-def _step_of(scene: Scene, row: int, repair: Repair) -> _Step | None:
+def _step_of(scene: Scene, row: int, repair: Repair) -> _RepairStep | None:
     if repair.action == "replaced_module":
-        return _Step.NEAR_MODULE if same_end(repair.end, scene.fabric.endpoint(row)) else _Step.FAR_MODULE
-    return {"cleaned": _Step.CLEAN, "reseated": _Step.RESEAT, "replaced_cable": _Step.CABLE}.get(repair.action)
+        return _RepairStep.NEAR_MODULE if same_end(repair.end, scene.fabric.endpoint(row)) else _RepairStep.FAR_MODULE
+    return {"cleaned": _RepairStep.CLEAN, "reseated": _RepairStep.RESEAT, "replaced_cable": _RepairStep.CABLE}.get(
+        repair.action
+    )
 
 
-def _wording(scene: Scene, row: int, step: _Step) -> str:
+def _wording(scene: Scene, row: int, step: _RepairStep) -> str:
     peer = scene.peer(row)
     here, there = scene.name(row), scene.name(peer)
     near, far = module_in(scene.fabric, row), module_in(scene.fabric, peer)
     far_device = "the far device" if peer == NONE else scene.fabric.node_of(peer).name
     return {
-        _Step.CLEAN: f"Inspect and clean the connectors at {here} and at {there}.",
-        _Step.RESEAT: f"Reseat {near}, and {far}.",
-        _Step.NEAR_MODULE: f"Replace {near}.",
-        _Step.FAR_MODULE: f"Replace {far}.",
-        _Step.CABLE: f"Replace the cable between {here} and {there}.",
-        _Step.PORT: (
+        _RepairStep.CLEAN: f"Inspect and clean the connectors at {here} and at {there}.",
+        _RepairStep.RESEAT: f"Reseat {near}, and {far}.",
+        _RepairStep.NEAR_MODULE: f"Replace {near}.",
+        _RepairStep.FAR_MODULE: f"Replace {far}.",
+        _RepairStep.CABLE: f"Replace the cable between {here} and {there}.",
+        _RepairStep.PORT: (
             f"Suspect the port: move the cable from {here} to a spare port, and then try one of {far_device}."
             " If that cures it, have the switch or adapter repaired."
         ),

@@ -17,7 +17,7 @@ from collector.engine.detectors.needs import FLAPS
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
-from collector.engine.ports.flaps import Limits, follow_flaps, has_any_flapped
+from collector.engine.ports.flaps import FlapLimits, follow_flaps, has_any_flapped
 from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
 from collector.model.wording import plural
@@ -48,7 +48,7 @@ class LinkFlapping(Detector[Settings]):
     def watch(self, samples: Batch) -> Suspects | None:
         if not has_any_flapped(samples):
             return None
-        limits = Limits(*(self.settings.value(key, samples.traits) for key in Limits._fields))
+        limits = FlapLimits(*(self.settings.value(key, samples.traits) for key in FlapLimits._fields))
         flaps = follow_flaps(samples, limits, self.settings.largest("flaps"), self.settings.largest("returns"))
         if flaps is None:
             return None

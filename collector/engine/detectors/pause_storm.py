@@ -85,15 +85,15 @@ class PauseStorm(Detector[Settings]):
 
     def _lasts(self, scene: Scene, graph: PauseGraph, index: int, episode: Episode) -> bool:
         # A switch that is judged by its neighbours' counters can look guilty for a sample while they catch up.
-        hearsay = bool(
+        judged_by_peers = bool(
             graph.forwards[index] and graph.from_peer[index] and scene.fabric.monitored[graph.devices[index]]
         )
         if episode.peak >= _STUCK:
-            return episode.lasts(2 + hearsay, STALLED_FOR_S)
+            return episode.lasts(2 + judged_by_peers, STALLED_FOR_S)
         # Short samples that each catch a burst add up over time, so the average must be high too.
         row = graph.rows[index]
         on_average = graph.estimated[index] or graph.average_pausing[index] >= _NEARLY * self.tuned("share", scene, row)
-        return bool(on_average) and episode.lasts(3 + hearsay, self.tuned("lasting_s", scene, row))
+        return bool(on_average) and episode.lasts(3 + judged_by_peers, self.tuned("lasting_s", scene, row))
 
     @staticmethod
     def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:

@@ -23,7 +23,7 @@ class Claim(IntEnum):
     PRESENT = 2
 
 
-class Ports(NamedTuple):
+class PortCabling(NamedTuple):
     """By row, what is known of each port's name and cable."""
 
     planned: Ints
@@ -42,7 +42,7 @@ def naming_scheme(port: str) -> int:
     return crc32(re.sub(r"(?<=#/#)(/#)+$|(?<=#)(s|:)#$", "", shape).encode())
 
 
-def resolve_peers(ports: Ports) -> tuple[_Rows, _Rows]:
+def resolve_peers(ports: PortCabling) -> tuple[_Rows, _Rows]:
     """Each port's peer by present neighbour reports, and by all that is known: what is seen outranks the plan."""
     planned, claim, owner, declared = ports.planned, ports.claim, ports.owner, ports.declared
     rows = np.flatnonzero(claim)
@@ -66,7 +66,7 @@ def resolve_peers(ports: Ports) -> tuple[_Rows, _Rows]:
     return connect(nothing, weak, strong), connect(planned.astype(np.int32), ~present, weak, strong)
 
 
-def _through_aliases(ports: Ports, rows: Ints, far: Ints) -> Ints:
+def _through_aliases(ports: PortCabling, rows: Ints, far: Ints) -> Ints:
     """Two devices may each know the other's ports only by names that it does not use itself, as SONiC's do."""
     owner, is_reported = ports.owner, np.isin(ports.owner[far], ports.owner[rows])
     claims: dict[tuple[int, int], dict[int, int]] = {}

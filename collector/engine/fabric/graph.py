@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from collector.engine.fabric.cabling import NONE, Claim, Ports, resolve_peers
+from collector.engine.fabric.cabling import NONE, Claim, PortCabling, resolve_peers
 from collector.engine.fabric.misspellings import Misspelling, as_meant, is_disproved, misspelt_devices, misspelt_ports
 from collector.engine.fabric.placing import Placer
 from collector.engine.fabric.table import Node, PortTable
@@ -140,7 +140,7 @@ class Fabric(PortTable):
             self._placer.follow_again()
             self.sweep()
         declared = self.position != NONE
-        ports = Ports(self.planned, self.seen, self.claim, self.owner, declared, self.scheme, self.port_names)
+        ports = PortCabling(self.planned, self.seen, self.claim, self.owner, declared, self.scheme, self.port_names)
         self.observed, self.peer = resolve_peers(ports)
         if thorough:
             self._infer_roles()

@@ -36,7 +36,7 @@ class _Doubt(NamedTuple):
     reads_left: int
 
 
-class _Step(NamedTuple):
+class _CounterStep(NamedTuple):
     """One port's counters, from its last reading to this one."""
 
     before: Cells
@@ -175,7 +175,7 @@ class CounterBank:
             seconds = np.broadcast_to(seconds, values.shape).copy()
             readings = [np.broadcast_to(each, values.shape) for each in (before, then, values, now, compared, fastest)]
             for row in np.flatnonzero(odd.any(axis=1) | np.isin(slots, list(self._doubts))).tolist():
-                step = _Step._make(each[row] for each in readings)
+                step = _CounterStep._make(each[row] for each in readings)
                 self._reconsider(int(slots[row]), step, amount[row], seconds[row], odd[row])
 
         self._values[slots] = values if taken.all() else np.where(taken, values, before)
@@ -185,7 +185,7 @@ class CounterBank:
         self._stamps[slots] = stamps[:, : self._stamps.shape[1]]
         return Rises(amount, seconds, saturated, odd)
 
-    def _reconsider(self, slot: int, step: _Step, amount: Floats, seconds: Floats, odd: Bools) -> None:
+    def _reconsider(self, slot: int, step: _CounterStep, amount: Floats, seconds: Floats, odd: Bools) -> None:
         """Settle one port's earlier doubt, correcting its rises in place, and note any new one."""
         if doubt := self._doubts.pop(slot, None):
             span, gain = _seconds_between(doubt.stamps, step.now), (step.values - doubt.values).astype(np.float64)

@@ -49,18 +49,18 @@ class Checkpoint:
     clock_offset: float = 0.0
 
 
-class _Cable(NamedTuple):
+class _PlannedCable(NamedTuple):
     speed_gbps: float
     length_m: float
     domain: Domain | None
 
 
-_UNPLANNED = _Cable(np.nan, np.nan, None)
+_UNPLANNED = _PlannedCable(np.nan, np.nan, None)
 
 
 class _Planned(NamedTuple):
     device: Device
-    cables: dict[str, _Cable]  # by port key
+    cables: dict[str, _PlannedCable]  # by port key
 
 
 class DeviceTable:
@@ -73,10 +73,12 @@ class DeviceTable:
         self.merger = Merger()
 
     def set_plan(self, topology: Topology) -> None:
-        cables: dict[str, dict[str, _Cable]] = {name: {} for name in topology.devices}
-        alike: dict[_Cable, _Cable] = {}  # a fabric has few kinds of cable, so the graph itself need not be kept
+        cables: dict[str, dict[str, _PlannedCable]] = {name: {} for name in topology.devices}
+        alike: dict[
+            _PlannedCable, _PlannedCable
+        ] = {}  # a fabric has few kinds of cable, so the graph itself need not be kept
         for link in topology.links:
-            cable = _Cable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
+            cable = _PlannedCable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
             for end in (link.a, link.b):
                 cables[end.device][port_key(end.port)] = alike.setdefault(cable, cable)
         plan = NameIndex[_Planned]()
@@ -229,7 +231,7 @@ class DeviceTable:
         was_planned[rows] = is_planned
 
 
-def _planned_cables(declaration: Declaration, entries: list[_Planned]) -> list[_Cable]:
+def _planned_cables(declaration: Declaration, entries: list[_Planned]) -> list[_PlannedCable]:
     """By position. A port's name outranks its aliases."""
     cables = [_UNPLANNED] * len(declaration.ports)
     names = {port_key(port.name): position for position, port in enumerate(declaration.ports)} if entries else {}

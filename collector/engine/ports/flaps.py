@@ -15,7 +15,7 @@ _RUN = LEARNED + "flaps."  # a run is a series of flaps that a whole day's quiet
 _GAPS = 4
 
 
-class Limits(NamedTuple):
+class FlapLimits(NamedTuple):
     flaps: Any
     window_s: Any
     returns: Any
@@ -40,7 +40,7 @@ def has_any_flapped(samples: Batch) -> bool:
     return f"{_FLAPS_AT}.0" in samples.state or bool(np.count_nonzero(samples["flaps"] >= 1))
 
 
-def follow_flaps(samples: Batch, limits: Limits, most_flaps: int, most_returns: int) -> Flaps | None:
+def follow_flaps(samples: Batch, limits: FlapLimits, most_flaps: int, most_returns: int) -> Flaps | None:
     """None while no port has flapped lately."""
     if samples["operator_changed"].any():
         for prefix in (_FLAPS_AT, _RUN):
@@ -76,7 +76,7 @@ def follow_flaps(samples: Batch, limits: Limits, most_flaps: int, most_returns: 
 
 
 def _follow_returns(
-    samples: Batch, limits: Limits, depth: int, flaps: Floats, is_burst: Bools
+    samples: Batch, limits: FlapLimits, depth: int, flaps: Floats, is_burst: Bools
 ) -> tuple[Floats, Floats]:
     """A restart drops a link several times within minutes, so only flaps with quiet between them are returns."""
     flapped, time = flaps >= 1, samples.time

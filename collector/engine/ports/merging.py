@@ -31,7 +31,7 @@ _UNRANKED, _NOBODY = 4, -1
 
 
 @dataclass(slots=True, eq=False)
-class _Feed:
+class _SourceFeed:
     declaration: Declaration
     heard_at: float  # its latest sample, on the collector's clock
     waiting: Report | None = None
@@ -45,13 +45,13 @@ class _Feed:
 
 class Merger:
     def __init__(self) -> None:
-        self._only: dict[str, _Feed] = {}  # devices with one source, which is nearly all
+        self._only: dict[str, _SourceFeed] = {}  # devices with one source, which is nearly all
         self._merges: dict[str, _Merge] = {}
 
     def expect(self, declaration: Declaration, time: float) -> None:
         """After a restart, the ports of a source that has yet to return must keep their baselines."""
         if declaration.source == MERGED:
-            self._only[declaration.device] = _Feed(replace(declaration, columns=(), boot_id=""), time)
+            self._only[declaration.device] = _SourceFeed(replace(declaration, columns=(), boot_id=""), time)
 
     def drop(self, declaration: Declaration, is_gone: Callable[[str], bool]) -> bool:
         """Wait no more for the sources that are gone. Returns whether that leaves the device with none."""
@@ -67,7 +67,7 @@ class Merger:
             declaration, time = report.declaration, report.time + report.clock_offset
             if (merge := self._merges.get(declaration.device)) is None:
                 if (feed := self._only.get(declaration.device)) is None:
-                    feed = self._only[declaration.device] = _Feed(declaration, time)
+                    feed = self._only[declaration.device] = _SourceFeed(declaration, time)
                 if feed.declaration.source == declaration.source:
                     feed.declaration, feed.heard_at = declaration, time
                     yield report
@@ -78,7 +78,7 @@ class Merger:
 
 
 class _Merge:
-    def __init__(self, first: _Feed) -> None:
+    def __init__(self, first: _SourceFeed) -> None:
         self._feeds = {first.declaration.source: first}
         self._declaration: Declaration | None = None
         self._givers: Ints = np.zeros((0, 0), np.int16)
@@ -100,7 +100,7 @@ class _Merge:
         if feed is None or not (feed.declaration is declaration or feed.declaration == declaration):
             # A new neighbour or serial leaves the matrix as it was.
             given = feed.given if feed and _has_same_cells(feed.declaration, declaration) else None
-            feed = self._feeds[declaration.source] = _Feed(declaration, time, given=given)
+            feed = self._feeds[declaration.source] = _SourceFeed(declaration, time, given=given)
             self._declaration = None
         feed.heard_at, feed.waiting = time, report
         present = np.ones(report.values.shape, bool) if report.present is None else report.present
@@ -114,7 +114,7 @@ class _Merge:
             return None
         return self._combine(feeds, live, report)
 
-    def _combine(self, feeds: list[_Feed], live: list[_Feed], pacing: Report) -> Report:
+    def _combine(self, feeds: list[_SourceFeed], live: list[_SourceFeed], pacing: Report) -> Report:
         declaration = self._declaration or _lay_out(feeds)
         shape = (len(declaration.ports), len(declaration.columns))
         values, present = np.zeros(shape, np.uint64), np.zeros(shape, bool)
@@ -152,7 +152,7 @@ class _Merge:
         return np.pad(self._givers, (0, 1), constant_values=_NOBODY)[np.ix_(old_rows, old_columns)]
 
 
-def _rank(feed: _Feed) -> tuple[int, str]:
+def _rank(feed: _SourceFeed) -> tuple[int, str]:
     source = feed.declaration.source
     return _RANKS.get(source.partition("_")[0], _UNRANKED), source
 
@@ -161,7 +161,7 @@ def _has_same_cells(one: Declaration, other: Declaration) -> bool:
     return one.columns == other.columns and [port.name for port in one.ports] == [port.name for port in other.ports]
 
 
-def _lay_out(feeds: list[_Feed]) -> Declaration:
+def _lay_out(feeds: list[_SourceFeed]) -> Declaration:
     """Every port and column of any source, described by the best that knows. Tells each feed where its cells go."""
     declarations = [feed.declaration for feed in feeds]
     columns = merged_columns({column for each in declarations for column in each.columns})

@@ -21,7 +21,7 @@ from collector.model.catalogue import CATALOGUE, Nature
 from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 
 
-class _Family(NamedTuple):
+class _PollGroup(NamedTuple):
     """Counters that a device polls together."""
 
     prefixes: tuple[str, ...]
@@ -29,17 +29,17 @@ class _Family(NamedTuple):
 
 
 _FAMILIES = (
-    _Family(("fec_corrected_", "fec_bin_", "fec_received_"), 10),
-    _Family(("rx_bytes", "tx_bytes", "rx_packets", "tx_packets"), 1e5),  # well over what LLDP and routing send
-    _Family(("pfc_rx_", "pfc_tx_", "pause_", "xmit_wait_"), 1000),
-    _Family(("ecn_",), 1000),
+    _PollGroup(("fec_corrected_", "fec_bin_", "fec_received_"), 10),
+    _PollGroup(("rx_bytes", "tx_bytes", "rx_packets", "tx_packets"), 1e5),  # well over what LLDP and routing send
+    _PollGroup(("pfc_rx_", "pfc_tx_", "pause_", "xmit_wait_"), 1000),
+    _PollGroup(("ecn_",), 1000),
 )
 _FEC, _TRAFFIC = 0, 1
 _STATES, _EVERYTHING = len(_FAMILIES), len(_FAMILIES) + 1
 _UNREAD = math.nan
 
 
-class Reading(NamedTuple):
+class FreshReport(NamedTuple):
     reporter: Reporter
     report: Report
     # By family, and last for all other counters: the least time that a rise covers, or NaN where it is a repeat.
@@ -58,7 +58,7 @@ class _Exporter:
         self._families = [Rhythm(total, time) for total in totals[:_STATES]]
         self._states, self._asked_at = totals[_STATES], time
 
-    def take(self, reporter: Reporter, report: Report, totals: list[int], interval_s: float) -> Reading | None:
+    def take(self, reporter: Reporter, report: Report, totals: list[int], interval_s: float) -> FreshReport | None:
         """None for a repeat that is left out altogether."""
         whole, time, asked_before = self._whole, report.time, self._asked_at
         self._asked_at, span_s = time, 0.0
@@ -83,7 +83,7 @@ class _Exporter:
                 return None
             if not overdue and not whole.believed and self._was_busy():
                 # Until its true interval is declared, leaving a repeat out would make the device look silent.
-                return None if self.interval_s else Reading(reporter, report, [_UNREAD] * (_STATES + 1))
+                return None if self.interval_s else FreshReport(reporter, report, [_UNREAD] * (_STATES + 1))
             whole.believe()
             self.interval_s, self.read_at = 0.0, time
         spans_s, stands_for_s = self._take_families(report, totals, self.interval_s or interval_s)
@@ -92,7 +92,7 @@ class _Exporter:
             spans_s[-1] = max(0.0, span_s)  # errors and flaps count, whenever they came
         if self.read_at < time and report.read_times is None:
             report = replace(report, read_times=np.full((len(report.values), 1), self.read_at))
-        return Reading(reporter, report, spans_s, stands_for_s)
+        return FreshReport(reporter, report, spans_s, stands_for_s)
 
     def _learn(self, interval_s: float) -> float | None:
         period_s = self._whole.period_s(interval_s) if self._was_busy() else None
@@ -161,14 +161,14 @@ class Repeats:
             known = exporter.declarations = declaration, replace(declaration, interval_s=exporter.interval_s)
         return known[1]
 
-    def sift(self, due: list[tuple[Reporter, Report]], layout: Layout) -> list[Reading]:
+    def sift(self, due: list[tuple[Reporter, Report]], layout: Layout) -> list[FreshReport]:
         """The reports, all of one layout, that are worth examining."""
         readings = []
         for (reporter, report), totals in zip(due, _totals([each for _, each in due], layout), strict=True):
             declaration = report.declaration
             if (exporter := self._exporters.get(declaration.device)) is None:
                 self._exporters[declaration.device] = _Exporter(totals, report.time)
-                readings.append(Reading(reporter, report))
+                readings.append(FreshReport(reporter, report))
                 continue
             interval_s = exporter.interval_s
             reading = exporter.take(reporter, report, totals, declaration.interval_s)
@@ -184,7 +184,7 @@ class Repeats:
         return readings
 
 
-def least_spans(readings: list[Reading], layout: Layout) -> Floats | None:
+def least_spans(readings: list[FreshReport], layout: Layout) -> Floats | None:
     """Ports x counters, as `CounterBank.advance` takes them. None where no reading needs any."""
     if all(reading.spans_s is None for reading in readings):
         return None

@@ -12,7 +12,7 @@ _PATIENCE = 1.5  # times the last gap
 _SLOWEST_FAMILY_S, _SLOWEST_FAMILY_READS = 65.0, 6.5
 
 
-class _Gap(NamedTuple):
+class _ChangeGap(NamedTuple):
     """The time between two changes."""
 
     seconds: float
@@ -27,7 +27,7 @@ class Rhythm:
     brisk_changes: int = 0  # in a row
     stood: bool = False  # since the last change
     believed: bool = False  # and that was taken for a true standstill
-    gaps: list[_Gap] = field(default_factory=list)  # empty while every reading is new
+    gaps: list[_ChangeGap] = field(default_factory=list)  # empty while every reading is new
 
     def change(self, total: int, time: float, brisk_per_s: float) -> float:
         """Returns the time since the last change if all readings since were repeats, else 0."""
@@ -37,7 +37,7 @@ class Rhythm:
         else:
             self.brisk_changes = self.brisk_changes + 1 if total - self.total >= brisk_per_s * seconds else 0
         if self.changes and (self.stood or self.gaps):
-            gaps = [*self.gaps[1 - _GAPS_KEPT :], _Gap(seconds, self.stood)]
+            gaps = [*self.gaps[1 - _GAPS_KEPT :], _ChangeGap(seconds, self.stood)]
             self.gaps = gaps if any(gap.stood for gap in gaps) else []
         self.total, self.changed_at, self.stood, self.believed = total, time, False, False
         self.changes += 1

@@ -21,7 +21,7 @@ _DEEPEST_FALL = 0.01
 _REFUTED_FACTOR = 1.5
 
 
-class _Past(NamedTuple):
+class _AverageState(NamedTuple):
     """Its fields are stored under these names. Times are on our clock."""
 
     value: Floats
@@ -42,7 +42,7 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
     averaged = (window > 1.5 * samples.elapsed) & ~np.isnan(value)
     if not averaged.any():
         return value
-    past = _Past._make(samples.recall(f"{KEPT}{name}.{field}") for field in _Past._fields)
+    past = _AverageState._make(samples.recall(f"{KEPT}{name}.{field}") for field in _AverageState._fields)
     replayed = time <= past.read_at
     # The errors of regaining lock are in the average for good, so a flap is a new start like a clear.
     starts = averaged & ~replayed & (~(window >= past.window_s) | unsettled)
@@ -54,7 +54,7 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
     estimate = np.maximum(np.where(past.estimate > _REFUTED_FACTOR * most, lowest, past.estimate), least)
 
     changed = fresh & (value != past.value)
-    present = _Past(
+    present = _AverageState(
         value,
         window,
         time,
@@ -66,8 +66,8 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
         np.where(starts, value, np.where(changed, np.minimum(estimate, most), estimate)),
         np.where(starts, np.nan, most),
     )
-    now = _Past._make(np.where(starts | fresh, new, old) for new, old in zip(present, past, strict=True))
-    for field, values in zip(_Past._fields, now, strict=True):
+    now = _AverageState._make(np.where(starts | fresh, new, old) for new, old in zip(present, past, strict=True))
+    for field, values in zip(_AverageState._fields, now, strict=True):
         samples.remember(f"{KEPT}{name}.{field}", values)
     # A source that is read faster than it refreshes repeats its window, and the last estimate stands.
     stands = ~replayed & (time - now.read_at <= MAX_INTERVAL_S)
@@ -75,7 +75,7 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
     return np.where(averaged, np.where(stands, estimate, np.nan), value)
 
 
-def _bounds(value: Floats, window: Floats, time: Floats, past: _Past, digits: Floats) -> tuple[Floats, Floats]:
+def _bounds(value: Floats, window: Floats, time: Floats, past: _AverageState, digits: Floats) -> tuple[Floats, Floats]:
     """Of the present BER. An average over W seconds that moves by d in t seconds has met one that is d W / t away."""
     change, step = value - past.value, _step(value, digits)
     # Neither clock is exact. Take the one that gives the lower BER, so that their error invents no fault.

@@ -18,7 +18,7 @@ from collector.engine.ports.link_state import FLAPS_COUNTED_AT, follow_link_stat
 from collector.engine.ports.margin import judge_margin
 from collector.engine.ports.past import take_up_past
 from collector.engine.ports.pause import estimate_pauses
-from collector.engine.ports.repeats import Reading, Repeats, least_spans
+from collector.engine.ports.repeats import FreshReport, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
 from collector.engine.ports.state import PortState
 from collector.engine.ports.summary import READ_AT, summarize, tally_rises
@@ -155,7 +155,7 @@ class PortStage:
             findings = self._watch(samples, reporters, counts.cumsum() - counts)
         return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
 
-    def _resume(self, reading: Reading, time: float) -> None:
+    def _resume(self, reading: FreshReport, time: float) -> None:
         """A device's first report after a restart. Unless it resends what we missed, its counters must tell."""
         reporter, away_s = reading.reporter, time - reading.reporter.time
         reporter.has_saved_counters = False
@@ -164,14 +164,14 @@ class PortStage:
             reporter.bank.resume(reporter.slots, reading.report.time, away_s)
             self.state.column(READ_AT)[reporter.rows] = reporter.time
 
-    def _new_readings(self, due: _Due) -> dict[CounterBank, list[Reading]]:
+    def _new_readings(self, due: _Due) -> dict[CounterBank, list[FreshReport]]:
         by_bank: dict[CounterBank, _Due] = {}
         for pair in due:
             by_bank.setdefault(pair[0].bank, []).append(pair)
         sifted = {bank: self._repeats.sift(members, bank.layout) for bank, members in by_bank.items()}
         return {bank: readings for bank, readings in sifted.items() if readings}
 
-    def _read(self, samples: Batch, by_bank: dict[CounterBank, list[Reading]]) -> None:
+    def _read(self, samples: Batch, by_bank: dict[CounterBank, list[FreshReport]]) -> None:
         blocks, start, absent = [], 0, np.zeros(len(samples.rows), bool)
         for bank, members in by_bank.items():
             values = np.concatenate([each.report.values for each in members])

@@ -67,7 +67,7 @@ def _read_as_the_daemon_does(path: Path) -> None:
     elif path.name == "ports.db":
         CheckpointStore(path.parent).close()
     else:
-        opened = journal.Journal(path.parent, 0)
+        opened = journal.HistoryJournal(path.parent, 0)
         with closing(opened.database):
             opened.load()
 

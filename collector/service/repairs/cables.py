@@ -10,7 +10,7 @@ from collector.model.samples import Endpoint
 _LATELY_S = 86_400.0  # the signal stops counting some days later
 
 
-class Cable(NamedTuple):
+class CableState(NamedTuple):
     end: Endpoint
     peer: Endpoint | None
     reporting: list[Endpoint]  # the ends whose devices have declared them, silent or not
@@ -23,7 +23,7 @@ class Cable(NamedTuple):
         return [self.end, self.peer] if self.peer else [self.end]
 
 
-def cable_at(scene: Scene, end: Endpoint) -> Cable | None:
+def cable_at(scene: Scene, end: Endpoint) -> CableState | None:
     fabric = scene.fabric
     if (row := fabric.row(*end)) is None:
         return None
@@ -32,7 +32,7 @@ def cable_at(scene: Scene, end: Endpoint) -> Cable | None:
     enabled_for_s = {each: scene.value("enabled_for_s", each) for each in rows}
     changes = [scene.sampled_at(each) - age for each, age in enabled_for_s.items() if age < _LATELY_S]
     problems = [problem for each in rows if (problem := _not_up(scene, each))]
-    return Cable(
+    return CableState(
         end=fabric.endpoint(row),
         peer=None if peer == NONE else fabric.endpoint(peer),
         reporting=[fabric.endpoint(each) for each in rows],

@@ -17,13 +17,13 @@ from collector.model.errors import InputError
 from collector.model.repair_terms import Action
 from collector.model.repairs import Repair
 from collector.model.samples import Declaration, Endpoint
-from collector.service.repairs.cables import Cable, cable_at
+from collector.service.repairs.cables import CableState, cable_at
 from collector.service.repairs.index import RepairIndex
+from collector.service.repairs.installations import Fitted, ModuleSighting, Swap
 from collector.service.repairs.merging import with_record, with_swap
 from collector.service.repairs.records import repair_id, rewritten
 from collector.service.repairs.review import Observed, Reviewer
-from collector.service.repairs.soak import SETTLING, Verdict
-from collector.service.repairs.stays import Fitted, Sighting, Swap
+from collector.service.repairs.soak import SETTLING, SoakResult
 from collector.service.runtime import Runtime
 from collector.store.events import Event
 from collector.store.history.history import History
@@ -44,7 +44,7 @@ class Repairs:
         self._runtime, self._ledger, self._diagnoser = runtime, ledger, diagnoser
         self._reviewer = Reviewer(runtime.config.repairs, ledger, history)
         self._index = RepairIndex(ledger)
-        self._sightings: deque[Sighting] = deque()
+        self._sightings: deque[ModuleSighting] = deque()
         self._signs: dict[str, tuple[Alert, float]] = {}  # since the last review, so that no short fault is missed
         self._is_soaking = False
         self._lock = asyncio.Lock()  # each change reads the repairs, and then writes some
@@ -53,13 +53,13 @@ class Repairs:
         """Those done at `since` or later with either end on one of `devices`, oldest first. It blocks."""
         return [repair for repair in self._index.of(devices) if repair.at >= since]
 
-    def progress(self, repair: Repair) -> Verdict:
+    def progress(self, repair: Repair) -> SoakResult:
         """How far a repair that is soaking had come at the last review."""
         known = self._reviewer.progress.get(repair.id)
         is_settling = self._runtime.clock() <= (repair.soak_from or 0)
         if known and known.status == "soaking" and not (is_settling and known.clean_s):
             return known
-        return Verdict("soaking", SETTLING if is_settling else "It has not been reviewed yet.")
+        return SoakResult("soaking", SETTLING if is_settling else "It has not been reviewed yet.")
 
     def start(self) -> None:
         self._runtime.background(self._keep_up(), "repairs")
@@ -72,7 +72,7 @@ class Repairs:
 
     def expect(self, declaration: Declaration, last_sample_at: float) -> None:
         """A store of an earlier release has its modules only in the checkpoints."""
-        self._sightings.append(Sighting(self._diagnoser.name_of(declaration.device), declaration, last_sample_at))
+        self._sightings.append(ModuleSighting(self._diagnoser.name_of(declaration.device), declaration, last_sample_at))
 
     def watch(self, now: float) -> None:
         """After each round."""
@@ -80,7 +80,7 @@ class Repairs:
         for name, node in list(fabric.redeclared.items()):
             time = float(fabric.time[node.index]) if node.declaration else now
             if math.isfinite(time):  # or else it is only expected
-                self._sightings.append(Sighting(name, fabric.redeclared.pop(name).declaration, time))
+                self._sightings.append(ModuleSighting(name, fabric.redeclared.pop(name).declaration, time))
         if self._is_soaking:
             self._signs |= {sign[0].id: sign for sign in self._diagnoser.alerts.last_signs() if fails_cable(sign[0])}
 
@@ -155,7 +155,7 @@ class Repairs:
                 log.exception("repairs were not brought up to date; alerts carry on")
                 self._runtime.health.report("repairs", f"soaks are not being decided: {type(error).__name__}")
 
-    def _follow(self, sightings: list[Sighting]) -> tuple[list[Event], list[Swap]]:
+    def _follow(self, sightings: list[ModuleSighting]) -> tuple[list[Event], list[Swap]]:
         names = {sighting.device for sighting in sightings}
         devices = {name: Fitted(name, self._ledger.store.record("modules", name)) for name in names}
         news = [devices[sighting.device].follow(sighting) for sighting in sightings]
@@ -167,7 +167,7 @@ class Repairs:
         stored = _by_end(await asyncio.to_thread(self.of))
         changed: dict[str, Repair] = {}
         for swap, found in zip(swaps, await self._cables([swap.end for swap in swaps]), strict=True):
-            cable = found or Cable(swap.end, None, [], 0.0, -math.inf, "")
+            cable = found or CableState(swap.end, None, [], 0.0, -math.inf, "")
             identity = repair_id(f"{swap.end.device}\n{swap.end.port}\n{swap.at:.3f}")
             seen = self._new(identity, cable, "replaced_module", swap.at, removed=swap.removed, fitted=swap.fitted)
             earlier = {repair.id: repair for repair in stored.at(cable.ends)}
@@ -176,7 +176,7 @@ class Repairs:
             changed[repair.id] = repair
         return list(changed.values())
 
-    def _new(self, identity: str, cable: Cable, action: Action, at: float, **fields: Any) -> Repair:
+    def _new(self, identity: str, cable: CableState, action: Action, at: float, **fields: Any) -> Repair:
         peer_device, peer_port = cable.peer or (None, None)
         soak_from = self._reviewer.settled_at(at, cable)
         return Repair(identity, *cable.end, action, at, peer_device, peer_port, soak_from=soak_from, **fields)
@@ -195,8 +195,8 @@ class Repairs:
                 stored = await asyncio.to_thread(self.of)
                 await self._runtime.worker.call(lambda: self._tell_engine(stored))
 
-    async def _cables(self, ends: list[Endpoint]) -> list[Cable | None]:
-        def read() -> list[Cable | None]:
+    async def _cables(self, ends: list[Endpoint]) -> list[CableState | None]:
+        def read() -> list[CableState | None]:
             scene = self._diagnoser.stage.scene(self._runtime.clock())
             return [cable_at(scene, end) for end in ends]
 

@@ -8,9 +8,9 @@ from collector.alerting.ledger import Ledger
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert
 from collector.model.repairs import Repair
-from collector.service.repairs.cables import Cable
+from collector.service.repairs.cables import CableState
 from collector.service.repairs.settings import RepairSettings
-from collector.service.repairs.soak import SETTLING, Verdict, progress, relapse
+from collector.service.repairs.soak import SETTLING, SoakResult, progress, relapse
 from collector.store.history.history import Frame, History
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd
@@ -22,17 +22,17 @@ class Observed(NamedTuple):
     """From the engine's thread."""
 
     now: float
-    cables: dict[str, Cable | None]  # by repair
+    cables: dict[str, CableState | None]  # by repair
     signs: list[tuple[Alert, float]]
 
 
 class Reviewer:
     def __init__(self, settings: RepairSettings, ledger: Ledger, history: History) -> None:
         self._settings, self._ledger, self._history = settings, ledger, history
-        self.progress: dict[str, Verdict] = {}  # of those still soaking; it is not stored, as history has it
+        self.progress: dict[str, SoakResult] = {}  # of those still soaking; it is not stored, as history has it
         self._recount_at: dict[str, float] = {}
 
-    def settled_at(self, disturbed_at: float, cable: Cable) -> float:
+    def settled_at(self, disturbed_at: float, cable: CableState) -> float:
         """A drop is counted up to an interval after it happened."""
         return disturbed_at + self._settings.settle_s + cable.interval_s
 
@@ -66,17 +66,17 @@ class Reviewer:
         # One from an earlier release has no history, and the faults of the months since are not its own.
         return replace(repair, soak_from=repair.soak_from or max(self.settled_at(repair.at, cable), observed.now))
 
-    def _verdicts(self, repairs: list[Repair], observed: Observed) -> dict[str, Verdict]:
-        verdicts: dict[str, Verdict] = {}
-        begun: list[tuple[Repair, Cable, float]] = []
+    def _verdicts(self, repairs: list[Repair], observed: Observed) -> dict[str, SoakResult]:
+        verdicts: dict[str, SoakResult] = {}
+        begun: list[tuple[Repair, CableState, float]] = []
         for repair in repairs:
             cable = observed.cables.get(repair.id)
             if repair.status != "soaking":
-                verdicts[repair.id] = Verdict(repair.status, repair.reason)
+                verdicts[repair.id] = SoakResult(repair.status, repair.reason)
             elif cable is None or repair.soak_from is None:
-                verdicts[repair.id] = Verdict("soaking", "The collector does not know this port now.")
+                verdicts[repair.id] = SoakResult("soaking", "The collector does not know this port now.")
             elif observed.now <= repair.soak_from:
-                verdicts[repair.id] = Verdict("soaking", cable.not_up or SETTLING)
+                verdicts[repair.id] = SoakResult("soaking", cable.not_up or SETTLING)
             else:
                 begun.append((repair, cable, repair.soak_from))
         if not begun:
@@ -92,20 +92,22 @@ class Reviewer:
             verdicts[repair.id] = verdict or self._progress(repair, cable, events, since, observed.now)
         return verdicts
 
-    def _relapse(self, repair: Repair, cable: Cable, signs: list[tuple[Alert, float]], events: Frame) -> Verdict | None:
+    def _relapse(
+        self, repair: Repair, cable: CableState, signs: list[tuple[Alert, float]], events: Frame
+    ) -> SoakResult | None:
         """What came of shutting or enabling a port, or of restarting a device, only starts the soak again."""
         verdict, settled_at = relapse(repair, cable, signs, events), self.settled_at(cable.enabled_at, cable)
         if verdict and settled_at > (repair.soak_from or 0):
-            anew = Verdict("soaking", cable.not_up or SETTLING, soak_from=settled_at)
+            anew = SoakResult("soaking", cable.not_up or SETTLING, soak_from=settled_at)
             return relapse(replace(repair, soak_from=settled_at), cable, signs, events) or anew
         return verdict
 
-    def _raised(self, cable: Cable, since: float) -> list[tuple[Alert, float]]:
+    def _raised(self, cable: CableState, since: float) -> list[tuple[Alert, float]]:
         stored = (self._ledger.alerts(AlertQuery(device=end.device, since=since)) for end in cable.ends)
         alerts = filter(fails_cable, (Alert.from_json(each) for documents in stored for each in documents))
         return [(alert, alert.detected_at) for alert in ByEnd(alerts, lambda alert: alert.faulty_ends).at(cable.ends)]
 
-    def _progress(self, repair: Repair, cable: Cable, events: Frame, since: float, now: float) -> Verdict:
+    def _progress(self, repair: Repair, cable: CableState, events: Frame, since: float, now: float) -> SoakResult:
         """Each soak needs a query of its own, so count only now and then until it could be over."""
         known = self.progress.get(repair.id)
         if (

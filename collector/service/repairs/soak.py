@@ -7,7 +7,7 @@ from collector.model.repair_terms import Status
 from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
 from collector.parsing.times import duration, to_the_second
-from collector.service.repairs.cables import Cable
+from collector.service.repairs.cables import CableState
 from collector.store.history.history import Frame
 from collector.topology.ends import same_end
 
@@ -15,28 +15,28 @@ SETTLING = "The link is settling."
 _FAULTS = {"flap": "The link dropped", "errors": "Errors were counted"}
 
 
-class Verdict(NamedTuple):
+class SoakResult(NamedTuple):
     status: Status
     reason: str
     clean_s: float = 0.0
     soak_from: float | None = None  # where the soak must start again
 
 
-def relapse(repair: Repair, cable: Cable, signs: list[tuple[Alert, float]], events: Frame) -> Verdict | None:
+def relapse(repair: Repair, cable: CableState, signs: list[tuple[Alert, float]], events: Frame) -> SoakResult | None:
     """`signs` are the cable's alerts, each with a time at which its fault showed. An alert that is only waiting out its
     hold time has no such time within the soak."""
     for alert, seen_at in signs:
         if seen_at > _start(repair):
             course = "carried on" if alert.detected_at <= repair.at else "came back"
-            return Verdict("reopened", f"The fault {course} ({alert.kind}, alert {alert.id}): {alert.summary}")
+            return SoakResult("reopened", f"The fault {course} ({alert.kind}, alert {alert.id}): {alert.summary}")
     for event in _at(events, cable.ends, _start(repair)):
         if event.kind in _FAULTS:
             when = to_the_second(rfc3339(event.until))
-            return Verdict("reopened", f"{_FAULTS[event.kind]} at {event.device} {event.port}, by {when} UTC.")
+            return SoakResult("reopened", f"{_FAULTS[event.kind]} at {event.device} {event.port}, by {when} UTC.")
     return None
 
 
-def progress(repair: Repair, cable: Cable, events: Frame, totals: Frame, now: float, soak_s: float) -> Verdict:
+def progress(repair: Repair, cable: CableState, events: Frame, totals: Frame, now: float, soak_s: float) -> SoakResult:
     """For a soak with no relapse. `totals` are history's, from the start of the soak until `now`."""
     ports = {Endpoint(row.device, row.port): row for row in totals.itertuples()}
     clean_s, lacking = [], []
@@ -51,9 +51,11 @@ def progress(repair: Repair, cable: Cable, events: Frame, totals: Frame, now: fl
     least_s = max(float(min(clean_s, default=0.0)), 0.0)
     if least_s >= soak_s and not cable.not_up:
         seen = "both ends" if len(cable.reporting) > 1 else f"{cable.reporting[0]}, the only end that reports"
-        return Verdict("verified", f"Up for {duration(least_s)} with no drop, error or alert, seen at {seen}.", least_s)
+        return SoakResult(
+            "verified", f"Up for {duration(least_s)} with no drop, error or alert, seen at {seen}.", least_s
+        )
     waits = [f"Clean for {duration(min(least_s, soak_s))} of {duration(soak_s)}.", cable.not_up, *lacking]
-    return Verdict("soaking", " ".join(filter(None, waits)), least_s)
+    return SoakResult("soaking", " ".join(filter(None, waits)), least_s)
 
 
 def _start(repair: Repair) -> float:

@@ -1,8 +1,8 @@
 """Who may stream which device, and how much.
 
-A name costs nothing to make up, so a device earns its seat by staying. One that no plan names is a newcomer for its
-first ten minutes: if it is away when room is needed, it gives its seat up. If it leaves before its third report, it is
-forgotten without an alert. So an agent that keeps changing its name neither locks others out nor raises device_silent.
+A name costs nothing to make up. So a device that no plan names is a newcomer for its first ten minutes: if it is away
+when room is needed, it is evicted. If it leaves before its third report, it is forgotten without an alert. An agent
+that keeps changing its name then neither locks others out nor raises device_silent.
 """
 
 import math
@@ -15,7 +15,7 @@ from grpc import StatusCode
 from collector.model.errors import InputError
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
-from collector.sources.agents.settings import Limits
+from collector.sources.agents.settings import AgentLimits
 from collector.sources.clock_offset import SampleClock
 from collector.topology.identity import Identities, full_name, named
 from collector.topology.names import NameIndex, canonical_guid, is_short_for, plain_name
@@ -35,7 +35,7 @@ class Refusal(Exception):
 
 
 @dataclass(slots=True, eq=False)
-class Seat:
+class Registration:
     """A device's standing with the collector. It outlives the device's streams."""
 
     ports: int = 0
@@ -51,10 +51,10 @@ class Seat:
     newest_sample_at: float = -math.inf  # on the device's clock
     clock: SampleClock = field(default_factory=SampleClock)
     allowance: float = MESSAGE_BURST
-    swept: "Seat | None" = None  # for a sweep's stream, which may run beside that of the device's own agent
+    swept: "Registration | None" = None  # for a sweep's stream, which may run beside that of the device's own agent
 
     @property
-    def streams(self) -> list["Seat"]:
+    def streams(self) -> list["Registration"]:
         return [self, self.swept] if self.swept else [self]
 
     def is_held(self, now: float) -> bool:
@@ -80,24 +80,28 @@ class Seat:
 class Admission:
     def __init__(
         self,
-        limits: Limits,
+        limits: AgentLimits,
         identities: dict[str, tuple[str, ...]],
         reserved: Iterable[str],
         is_planned: Callable[[str], bool],
         silence: SilenceLimit,
     ) -> None:
-        self.seats: dict[str, Seat] = {}
+        self.registrations: dict[str, Registration] = {}
         self._names, self._plan_has = Identities(), is_planned
         self.rules_version = 0
         self.set_rules(limits, identities, reserved, silence)
         self._ports = 0
-        self._newcomers: dict[str, Seat] = {}  # oldest first
+        self._newcomers: dict[str, Registration] = {}  # oldest first
         self._evicted: list[str] = []
 
     def set_rules(
-        self, limits: Limits, identities: dict[str, tuple[str, ...]], reserved: Iterable[str], silence: SilenceLimit
+        self,
+        limits: AgentLimits,
+        identities: dict[str, tuple[str, ...]],
+        reserved: Iterable[str],
+        silence: SilenceLimit,
     ) -> None:
-        """A lower limit takes nobody's seat. Open streams are to `confirm` their right to go on."""
+        """A lower limit takes nobody's registration. Open streams are to `confirm` their right to go on."""
         self._limits, self._grants, self._silence = limits, identities, silence
         self._reserved = NameIndex[str]()
         for name in reserved:
@@ -111,7 +115,7 @@ class Admission:
         self._refuse_target(declaration)
 
     def identify(self, declaration: Declaration, certified: list[str] | None) -> Declaration:
-        """The declaration under the name of its seat. `certified` is None where agents show no certificates."""
+        """The declaration under the name of its registration. `certified` is None where agents show no certificates."""
         if declaration.source not in ("", SWEEP):
             raise InputError(f"source must be empty or {SWEEP}")
         if certified is None:
@@ -124,74 +128,84 @@ class Admission:
         if not self._is_granted(declaration.device, certified):
             declaration = named(declaration, declaration.device, self._certified_name(declaration.device, certified))
         declaration = self._resolve(declaration)
-        self._authorize(full_name(declaration), certified)  # a short name may have led to another's seat
+        self._authorize(full_name(declaration), certified)  # a short name may have led to another's registration
         return declaration
 
-    def claim(self, declaration: Declaration, agent_id: str, stream: object, now: float) -> Seat:
+    def claim(self, declaration: Declaration, agent_id: str, stream: object, now: float) -> Registration:
         """Takes what `identify` returned."""
-        device, seat = declaration.device, self.seats.get(declaration.device)
-        is_new, is_swept = seat is None, declaration.source == SWEEP
-        if seat and is_swept:
-            seat = seat.swept
+        device, registration = declaration.device, self.registrations.get(declaration.device)
+        is_new, is_swept = registration is None, declaration.source == SWEEP
+        if registration and is_swept:
+            registration = registration.swept
         self._refuse_target(declaration)
-        if seat and seat.is_held(now) and seat.holder is not stream and (seat.agent_id != agent_id or not agent_id):
+        if (
+            registration
+            and registration.is_held(now)
+            and registration.holder is not stream
+            and (registration.agent_id != agent_id or not agent_id)
+        ):
             raise Refusal(StatusCode.ALREADY_EXISTS, "conflict", f"another agent is streaming {device}")
-        if seat:
-            seat.charge(DECLARATION_COST, now)
+        if registration:
+            registration.charge(DECLARATION_COST, now)
         self._make_room(declaration, now)
-        seat = self.reserve(declaration)
+        registration = self.reserve(declaration)
         if is_swept:
-            seat.swept = seat = seat.swept or Seat()
-        if self._newcomers.get(device, seat) is not seat:
+            registration.swept = registration = registration.swept or Registration()
+        if self._newcomers.get(device, registration) is not registration:
             del self._newcomers[device]  # two sources vouch for it
         if is_new and not self._is_planned(device):
-            seat.joined_at, seat.reports, self._newcomers[device] = now, 0, seat
-        if seat.agent_id != agent_id or (not agent_id and seat.holder is not stream):
-            seat.renumber()
-        if seat.holder is not stream:
-            seat.clock.reconnect()
-        seat.agent_id, seat.holder, seat.heard_at = agent_id, stream, now
-        seat.silent_after_s = float(self._silence.silent_after(declaration.interval_s))
-        return seat
+            registration.joined_at, registration.reports, self._newcomers[device] = now, 0, registration
+        if registration.agent_id != agent_id or (not agent_id and registration.holder is not stream):
+            registration.renumber()
+        if registration.holder is not stream:
+            registration.clock.reconnect()
+        registration.agent_id, registration.holder, registration.heard_at = agent_id, stream, now
+        registration.silent_after_s = float(self._silence.silent_after(declaration.interval_s))
+        return registration
 
-    def reserve(self, declaration: Declaration) -> Seat:
-        """Whatever the limits: a device that was known before a restart keeps its seat."""
-        seat = self.seats.setdefault(self._names.settle(declaration).device, Seat())
-        self._ports += len(declaration.ports) - seat.ports
-        seat.ports = len(declaration.ports)
-        return seat
+    def reserve(self, declaration: Declaration) -> Registration:
+        """Whatever the limits: a device that was known before a restart keeps its registration."""
+        registration = self.registrations.setdefault(self._names.settle(declaration).device, Registration())
+        self._ports += len(declaration.ports) - registration.ports
+        registration.ports = len(declaration.ports)
+        return registration
 
     def is_streaming(self, device: str) -> bool:
-        seat = self.seats.get(device)
-        return seat is not None and any(stream.holder for stream in seat.streams)
+        registration = self.registrations.get(device)
+        return registration is not None and any(stream.holder for stream in registration.streams)
 
     def release(self, device: str) -> None:
         self._newcomers.pop(device, None)
         self._names.forget(device)
-        if seat := self.seats.pop(device, None):
-            self._ports -= seat.ports
-            for stream in seat.streams:
+        if registration := self.registrations.pop(device, None):
+            self._ports -= registration.ports
+            for stream in registration.streams:
                 stream.holder = None
 
-    def dismiss_passers_by(self, now: float) -> None:
+    def evict_short_lived(self, now: float) -> None:
         """Sooner than device_silent would fire for them."""
-        for device, seat in list(self._newcomers.items()):
-            if seat.reports >= REPORTS_TO_BE_MISSED:
-                if seat.heard_at - seat.joined_at >= NEWCOMER_S:
+        for device, registration in list(self._newcomers.items()):
+            if registration.reports >= REPORTS_TO_BE_MISSED:
+                if registration.heard_at - registration.joined_at >= NEWCOMER_S:
                     del self._newcomers[device]
-            elif now - seat.heard_at > seat.silent_after_s * 2 / 3 and not self._is_planned(device):
+            elif now - registration.heard_at > registration.silent_after_s * 2 / 3 and not self._is_planned(device):
                 self._evict(device)
 
     def take_evicted(self) -> list[str]:
-        """The devices that have lost their seats, for the engine and the store to forget."""
+        """The devices that have lost their registrations, for the engine and the store to forget."""
         evicted, self._evicted = self._evicted, []
-        return [device for device in dict.fromkeys(evicted) if device not in self.seats]
+        return [device for device in dict.fromkeys(evicted) if device not in self.registrations]
 
     def _resolve(self, declaration: Declaration) -> Declaration:
         """A passer-by that has left does not leave its spelling to the device that comes after it."""
         name = self._names.resolve(declaration).device
-        seat = self._newcomers.get(name)
-        if seat and name != declaration.device and seat.holder is None and seat.reports < REPORTS_TO_BE_MISSED:
+        registration = self._newcomers.get(name)
+        if (
+            registration
+            and name != declaration.device
+            and registration.holder is None
+            and registration.reports < REPORTS_TO_BE_MISSED
+        ):
             self._evict(name)
         return self._names.resolve(declaration)
 
@@ -225,17 +239,17 @@ class Admission:
         return self._plan_has(full_name(declaration) if declaration else device)
 
     def _make_room(self, declaration: Declaration, now: float) -> None:
-        own = self.seats.get(declaration.device)
+        own = self.registrations.get(declaration.device)
         more_ports = len(declaration.ports) - (own.ports if own else 0)
-        excess_devices = 0 if own else len(self.seats) + 1 - self._limits.devices
+        excess_devices = 0 if own else len(self.registrations) + 1 - self._limits.devices
         excess_ports = self._ports + more_ports - self._limits.ports if more_ports > 0 else 0
         leaving = []
-        for device, seat in self._newcomers.items():
+        for device, registration in self._newcomers.items():
             if excess_devices <= 0 and excess_ports <= 0:
                 break
-            if not (device == declaration.device or seat.is_held(now) or self._is_planned(device)):
+            if not (device == declaration.device or registration.is_held(now) or self._is_planned(device)):
                 leaving.append(device)
-                excess_devices, excess_ports = excess_devices - 1, excess_ports - self.seats[device].ports
+                excess_devices, excess_ports = excess_devices - 1, excess_ports - self.registrations[device].ports
         if excess_devices > 0:
             detail = f"the collector has its limit of {self._limits.devices:,} devices (limits.devices)"
             raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "limit", detail)

@@ -15,8 +15,8 @@ from grpc_reflection.v1alpha import reflection
 from collector.model.address import join_address, split_address
 from collector.model.errors import InputError
 from collector.model.samples import MAX_NAME_LENGTH, Report
-from collector.sources.agents.admission import Admission, Refusal, Seat
-from collector.sources.agents.identity import Identity, read_identity
+from collector.sources.agents.admission import Admission, Refusal, Registration
+from collector.sources.agents.identity import ServerCertificates, read_identity
 from collector.sources.agents.settings import GrpcSettings
 from collector.sources.clock_offset import ClockOffset
 from collector.sources.probes.rings import Rings
@@ -65,7 +65,7 @@ class GrpcServer:
         self._logged_at: dict[str, float] = {}
         self._rings = Rings()
         self._identity = read_identity(settings.tls) if settings.tls else None
-        self._renewed: Identity | None = None  # for gRPC to pick up at the next handshake
+        self._renewed: ServerCertificates | None = None  # for gRPC to pick up at the next handshake
 
     async def start(self) -> None:
         self._server = server = grpc.aio.server(options=_OPTIONS)
@@ -88,7 +88,7 @@ class GrpcServer:
         await self._health.enter_graceful_shutdown()
         await self._server.stop(grace=None)
 
-    async def present(self, identity: Identity | None) -> None:
+    async def present(self, identity: ServerCertificates | None) -> None:
         """New connections get this certificate. Open ones stay, unless an authority is no longer trusted."""
         earlier, self._identity = self._identity, identity
         if identity and earlier and identity.distrusts_some_of(earlier):
@@ -98,7 +98,7 @@ class GrpcServer:
         elif identity != earlier:
             self._renewed = identity
 
-    def _credentials(self, identity: Identity) -> grpc.ServerCredentials:
+    def _credentials(self, identity: ServerCertificates) -> grpc.ServerCredentials:
         def fetch() -> Any:
             """None keeps the certificate that is in use."""
             renewed, self._renewed = self._renewed, None
@@ -108,7 +108,7 @@ class GrpcServer:
         return grpc.dynamic_ssl_server_credentials(identity.configuration(), fetch, bool(identity.client_ca))
 
     async def _stream(self, _requests: Any, context: Any) -> None:
-        stream = _Stream(self._admission, self._rings, self._certified(context), self.dropped)
+        stream = _AgentStream(self._admission, self._rings, self._certified(context), self.dropped)
         self.streams += 1
         try:
             async with asyncio.timeout(_DECLARE_WITHIN_S):
@@ -140,7 +140,7 @@ class GrpcServer:
             return None
         return [name.decode(errors="replace") for name in context.peer_identities() or ()]
 
-    async def _refuse(self, context: Any, stream: "_Stream", refusal: Refusal) -> None:
+    async def _refuse(self, context: Any, stream: "_AgentStream", refusal: Refusal) -> None:
         self.refusals[refusal.reason] += 1
         stream.close()
         if (now := self._clock()) - self._logged_at.get(refusal.reason, 0) >= 1:
@@ -155,7 +155,7 @@ class GrpcServer:
         await context.abort(refusal.code, str(refusal))
 
 
-class _Stream:
+class _AgentStream:
     """The protocol's rules for one stream."""
 
     __slots__ = (
@@ -166,9 +166,9 @@ class _Stream:
         "_dropped",
         "_offset",
         "_plan",
+        "_registration",
         "_rings",
         "_rules_version",
-        "_seat",
         "_taken",
         "_taken_at",
         "device",
@@ -180,7 +180,7 @@ class _Stream:
         self._plan: Plan | None = None
         self.device = ""
         self._decoder: Decoder | None = None
-        self._seat: Seat | None = None
+        self._registration: Registration | None = None
         self._offset = ClockOffset()
         self._acknowledged = self._taken = 0
         self._taken_at = 0.0
@@ -192,18 +192,18 @@ class _Stream:
             raise Refusal(grpc.StatusCode.RESOURCE_EXHAUSTED, "limit", cause)
         request = pb.StreamRequest.FromString(encoded)
         sent_at = decode_time(request.send_time_ns, "send_time_ns")
-        offset, seat = self._offset.note(sent_at, now, punctual), self._seat
-        if seat and seat.holder is not self:
+        offset, registration = self._offset.note(sent_at, now, punctual), self._registration
+        if registration and registration.holder is not self:
             raise Refusal(grpc.StatusCode.ABORTED, "replaced", f"{self.device} was retired, or has a newer stream")
         if request.HasField("declaration"):
             self._declare(request.declaration, now)
             return None
-        if not (seat and self._decoder):
+        if not (registration and self._decoder):
             raise InputError("a stream must begin with a declaration")
         if self._rules_version != self._admission.rules_version:
             self._rules_version = self._admission.rules_version
             self._admission.confirm(self._decoder.declaration, self._certified)
-        seat.charge(1, now)
+        registration.charge(1, now)
         if request.HasField("probe_offer"):
             offer, fabric = decode_offer(request.probe_offer), self._decoder.declaration.fabric
             # By its sending: an offer that was kept waiting does not show that its agent is there now.
@@ -214,15 +214,15 @@ class _Stream:
         report, sequence = self._decoder.decode(request.report), request.report.sequence
         if not sequence:
             raise InputError("sequence is 0; the first report is 1")
-        if sequence <= seat.sequence:
-            if report.time <= seat.newest_sample_at:
+        if sequence <= registration.sequence:
+            if report.time <= registration.newest_sample_at:
                 return None  # sent again after a reconnect
-            seat.renumber()  # a new sample under an old number: the agent has restarted and kept its agent_id
+            registration.renumber()  # a new sample under an old number: the agent has restarted and kept its agent_id
             self._acknowledged = 0
-        if seat.sequence and sequence > seat.sequence + 1:
-            self._dropped["by_agent"] += min(sequence - seat.sequence - 1, 10**6)
+        if registration.sequence and sequence > registration.sequence + 1:
+            self._dropped["by_agent"] += min(sequence - registration.sequence - 1, 10**6)
         self._taken, self._taken_at = sequence, report.time
-        report.clock_offset = seat.clock.offset_of(report.time, report.declaration.interval_s, sent_at, offset)
+        report.clock_offset = registration.clock.offset_of(report.time, report.declaration.interval_s, sent_at, offset)
         if report.time + report.clock_offset > sent_at + offset + _AHEAD_OF_SENDING_S:
             self._dropped["from_the_future"] += 1  # taken before the clock was set back; it would mask all later ones
             return None
@@ -230,16 +230,16 @@ class _Stream:
 
     def advance(self) -> int | None:
         """Once the report is queued. Returns a sequence number to acknowledge, if there is a new one."""
-        seat = self._seat
-        if not seat or seat.holder is not self:
+        registration = self._registration
+        if not registration or registration.holder is not self:
             return None
         if self._taken:
-            seat.sequence, self._taken = self._taken, 0
-            seat.newest_sample_at = max(seat.newest_sample_at, self._taken_at)
-            seat.reports += 1
-        if seat.checkpointed <= self._acknowledged:
+            registration.sequence, self._taken = self._taken, 0
+            registration.newest_sample_at = max(registration.newest_sample_at, self._taken_at)
+            registration.reports += 1
+        if registration.checkpointed <= self._acknowledged:
             return None
-        self._acknowledged = seat.checkpointed
+        self._acknowledged = registration.checkpointed
         return self._acknowledged
 
     def reply_to_offer(self) -> bytes | None:
@@ -248,8 +248,8 @@ class _Stream:
 
     def close(self) -> None:
         self._rings.leave(self)
-        if self._seat and self._seat.holder is self:
-            self._seat.holder = None
+        if self._registration and self._registration.holder is self:
+            self._registration.holder = None
 
     def _declare(self, message: pb.Declaration, now: float) -> None:
         decoder = Decoder(message)
@@ -259,4 +259,7 @@ class _Stream:
             raise InputError(f"agent_id must be {MAX_NAME_LENGTH} characters at most")
         self.device = decoder.declaration.device
         decoder.declaration = self._admission.identify(decoder.declaration, self._certified)
-        self._seat, self._decoder = self._admission.claim(decoder.declaration, message.agent_id, self, now), decoder
+        self._registration, self._decoder = (
+            self._admission.claim(decoder.declaration, message.agent_id, self, now),
+            decoder,
+        )

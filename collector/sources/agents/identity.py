@@ -10,7 +10,7 @@ from collector.parsing.secrets import trusting
 from collector.sources.agents.settings import GrpcTls
 
 
-class Identity(NamedTuple):
+class ServerCertificates(NamedTuple):
     key: bytes
     chain: bytes
     client_ca: bytes | None
@@ -21,16 +21,18 @@ class Identity(NamedTuple):
     def configuration(self) -> grpc.ServerCertificateConfiguration:
         return grpc.ssl_server_certificate_configuration([(self.key, self.chain)], self.client_ca)
 
-    def distrusts_some_of(self, earlier: "Identity") -> bool:
+    def distrusts_some_of(self, earlier: "ServerCertificates") -> bool:
         return not _certificates(earlier.client_ca) <= _certificates(self.client_ca)
 
 
-def read_identity(tls: GrpcTls) -> Identity:
+def read_identity(tls: GrpcTls) -> ServerCertificates:
     # gRPC takes any bytes, and fails only at a handshake.
     serving(tls, "grpc.tls")
     if tls.client_ca:
         trusting(tls.client_ca)
-    return Identity(tls.key.read_bytes(), tls.cert.read_bytes(), tls.client_ca.read_bytes() if tls.client_ca else None)
+    return ServerCertificates(
+        tls.key.read_bytes(), tls.cert.read_bytes(), tls.client_ca.read_bytes() if tls.client_ca else None
+    )
 
 
 def _certificates(bundle: bytes | None) -> set[bytes]:

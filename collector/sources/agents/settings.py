@@ -19,6 +19,6 @@ class GrpcSettings(Section):
     identities: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
 
-class Limits(Section):
+class AgentLimits(Section):
     devices: int = Field(50_000, ge=1)
     ports: int = Field(500_000, ge=1)

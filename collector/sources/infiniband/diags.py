@@ -17,7 +17,7 @@ from collector.sources.hosts.tools import Tools
 from collector.sources.infiniband import ibqueryerrors
 from collector.sources.infiniband.counters import ERRORS, stream_values
 from collector.topology.formats import iblinkinfo, ibnetdiscover
-from collector.topology.subnet import End, Subnet
+from collector.topology.subnet import Subnet, SubnetPort
 
 _PROGRAMS = ("ibnetdiscover", "iblinkinfo", "ibqueryerrors")
 _FAILED_QUERY = re.compile(r"(\w+) query failed on .*, (?:Lid (\d+)|DR path).* port (\d+)")
@@ -39,7 +39,7 @@ class Output(NamedTuple):
 @dataclass(slots=True)
 class Sweep:
     subnet: Subnet
-    values: dict[End, Values] = field(default_factory=dict)
+    values: dict[SubnetPort, Values] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
@@ -101,7 +101,7 @@ def combine(subnet: Subnet, links: Output, errors: Output, traffic: Output) -> S
     node_guids = {port.guid: end.guid for end, port in subnet.ports()} | {guid: guid for guid in subnet.nodes}
     for end, port in iblinkinfo.parse(links.lines(), links.program).ports():
         if end.guid in node_guids and end.number:
-            own = subnet.port(End(node_guids[end.guid], end.number))
+            own = subnet.port(SubnetPort(node_guids[end.guid], end.number))
             own.state, own.lid = port.state, port.lid
     counts, unread = _counts(sweep, errors, node_guids)
     amounts, _ = _counts(sweep, traffic, node_guids)
@@ -119,7 +119,9 @@ def combine(subnet: Subnet, links: Output, errors: Output, traffic: Output) -> S
     return sweep
 
 
-def _counts(sweep: Sweep, output: Output, node_guids: dict[str, str]) -> tuple[dict[End, Values], set[End]]:
+def _counts(
+    sweep: Sweep, output: Output, node_guids: dict[str, str]
+) -> tuple[dict[SubnetPort, Values], set[SubnetPort]]:
     """What ibqueryerrors lists, and the ports of which its silence does not mean zero."""
     subnet = sweep.subnet
     try:
@@ -141,5 +143,7 @@ def _counts(sweep: Sweep, output: Output, node_guids: dict[str, str]) -> tuple[d
         for end, port in subnet.ports()
         if not port.lid or end.guid in failed_nodes or (port.lid, end.number) in failed_ports
     }
-    listed = ((End(node_guids.get(guid, guid), number), each) for (guid, number), each in listing.readings.items())
+    listed = (
+        (SubnetPort(node_guids.get(guid, guid), number), each) for (guid, number), each in listing.readings.items()
+    )
     return {end: stream_values(reading) for end, reading in listed if end not in unread}, unread

@@ -21,7 +21,7 @@ from collector.sources.hosts.reading import Reading, blocks, labelled, real
 from collector.sources.infiniband import modules
 from collector.sources.infiniband.counters import TRAFFIC, error_counts, read_counters
 from collector.topology.formats import ibdiagnet
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ _POWER = re.compile(r"([0-9.]+) mW, (-?[0-9]{1,2}(\.[0-9]+)?) dBm")
 class Run:
     time: float | None
     subnet: Subnet = field(default_factory=Subnet)
-    readings: dict[End, Reading] = field(default_factory=lambda: defaultdict(Reading))
+    readings: dict[SubnetPort, Reading] = field(default_factory=lambda: defaultdict(Reading))
 
 
 def recognises(head: str) -> bool:
@@ -83,7 +83,7 @@ def _reader_of(head: str) -> Callable[[Run, str, str], None] | None:
 
 
 def _read_database(run: Run, text: str, source: str) -> None:
-    database = ibdiagnet.Database(text, source)
+    database = ibdiagnet.IbdiagnetTables(text, source)
     run.subnet = database.subnet()
     for row in database.rows("PM_INFO"):
         if (end := row.end(number_column="PortNumber")).number:
@@ -119,7 +119,7 @@ def _read_cables(run: Run, text: str, source: str) -> None:
     for block in blocks(text, r"Port=\d")[1:]:
         if not (found := _CABLE_BLOCK.match(block)):
             raise InputError(f"{source}: not a whole line of ibdiagnet output: {block.strip()[:60]!r}")
-        end = End(guid_of(found[2]), int(found[1]))
+        end = SubnetPort(guid_of(found[2]), int(found[1]))
         if end not in by_port_guid:
             port_names[end] = found[3].strip()
         end = by_port_guid.get(end, end)
@@ -138,7 +138,7 @@ def _read_cables(run: Run, text: str, source: str) -> None:
     _name_by_port_names(run.subnet, port_names)
 
 
-def _name_by_port_names(subnet: Subnet, port_names: dict[End, str]) -> None:
+def _name_by_port_names(subnet: Subnet, port_names: dict[SubnetPort, str]) -> None:
     """`leaf1/U1/P1/16/2` is a cage of leaf1, `gpu01/U3/B57D0F0/0/0/1` an adapter, and `S<GUID>/N<GUID>/P1` nameless."""
     subnet.guess_switches()
     for end, name in port_names.items():
@@ -167,11 +167,11 @@ def _read_dump(run: Run, text: str, source: str) -> None:
             end = re.fullmatch(r"0x([0-9a-fA-F]{1,16}) (\d{1,3})", f"{cells.get('guid')} {cells.get('#ib')}")
             if not end or len(cells) < len(titles) or not line.endswith('"'):
                 raise InputError(f"{source}, line {number}: not a whole line of ibdiagnet output: {line[:60]!r}")
-            listed = End(guid_of(end[1]), int(end[2]))
+            listed = SubnetPort(guid_of(end[1]), int(end[2]))
             _read_dump_row(run, by_port_guid.get(listed, listed), defaultdict(str, cells))
 
 
-def _read_dump_row(run: Run, end: End, cells: dict[str, str]) -> None:
+def _read_dump_row(run: Run, end: SubnetPort, cells: dict[str, str]) -> None:
     run.subnet.node(end.guid, cells["ty"] == "SW", cells["node desc"].strip('"'))
     port = run.subnet.port(end)
     port.label = cleaned_label(cells["#"])
@@ -189,5 +189,5 @@ def _read_dump_row(run: Run, end: End, cells: dict[str, str]) -> None:
     reading.errors_unreadable = not (error_counts(reading) or reading.values.keys() & set(BERS))
 
 
-def _by_port_guid(subnet: Subnet) -> dict[End, End]:
-    return {End(port.guid or end.guid, end.number): end for end, port in subnet.ports()}
+def _by_port_guid(subnet: Subnet) -> dict[SubnetPort, SubnetPort]:
+    return {SubnetPort(port.guid or end.guid, end.number): end for end, port in subnet.ports()}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from collector.model.errors import InputError
 from collector.sources.hosts.reading import Reading
 from collector.sources.infiniband.counters import ERRORS, OTHER_ERRORS, error_counts, read_counters
-from collector.topology.formats.iblinkinfo import LINK, Sighting, add_links
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.formats.iblinkinfo import LINK, LinkLine, add_links
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 _NODE = re.compile(r'(Errors|Data Counters) for (0x[0-9a-fA-F]+ +)?"(.*)"')
 _PORT = re.compile(r"GUID\s+0x([0-9a-fA-F]{1,16})\s+port\s+(ALL|\d{1,3}):(.*)")
@@ -32,7 +32,7 @@ _OLDER_NAMES = {
 @dataclass(slots=True)
 class Listing:
     subnet: Subnet = field(default_factory=Subnet)
-    readings: dict[End, Reading] = field(default_factory=dict)
+    readings: dict[SubnetPort, Reading] = field(default_factory=dict)
     nodes_checked: int | None = None  # None without the summary
     failures: int = 0
 
@@ -46,7 +46,7 @@ def parse(lines: list[str], source: str) -> Listing:
     is_switch, description, lists_errors, end = False, "", True, None
     for number, line in enumerate(map(str.strip, lines), 1):
         if (found := _PORT.match(line)) and found[3] and not _COUNTER.sub("", found[3]):
-            end = None if found[2] == "ALL" else End(guid_of(found[1]), int(found[2]))
+            end = None if found[2] == "ALL" else SubnetPort(guid_of(found[1]), int(found[2]))
             if end:
                 listing.subnet.node(end.guid, is_switch, description)
                 listing.subnet.port(end)
@@ -56,7 +56,7 @@ def parse(lines: list[str], source: str) -> Listing:
             lists_errors, description = found[1] == "Errors", found[3]
             is_switch = lists_errors and bool(found[2])
         elif end and (found := _LINK.match(line)):
-            sightings.append(Sighting(number, end, found))
+            sightings.append(LinkLine(number, end, found))
         elif found := _SUMMARY.match(line):
             listing.nodes_checked = int(found[1])
         elif found := _FAILURES.match(line):
@@ -74,7 +74,7 @@ def _zeros(lines: list[str]) -> dict[str, int]:
     return {name: 0 for name in (*ERRORS, *OTHER_ERRORS) if name not in hidden}
 
 
-def _add(listing: Listing, end: End, reading: Reading) -> None:
+def _add(listing: Listing, end: SubnetPort, reading: Reading) -> None:
     """A port that is listed again was read again."""
     if (known := listing.readings.setdefault(end, reading)) is not reading:
         before, after = error_counts(known), error_counts(reading)

@@ -17,7 +17,7 @@ from collector.model.samples import MAX_DEVICE_ALIASES, Column, Declaration, End
 from collector.parsing.infiniband import Values
 from collector.topology.names import plain_name
 from collector.topology.roles import infer_roles, role_from_names
-from collector.topology.subnet import End, Node, NodeName, Subnet, name_from_description, name_nodes
+from collector.topology.subnet import NodeName, Subnet, SubnetNode, SubnetPort, name_from_description, name_nodes
 
 NO_ROW = -1
 _BOOT_S = 600.0  # how long a new adapter may take to get its host's name
@@ -37,12 +37,12 @@ class Inventory:
         self._names: dict[str, NodeName] = {}
         self._seen_at: dict[str, float] = {}
         self._left_out_until: dict[str, float] = {}
-        self._ever_listed: set[End] = set()
-        self._rows: dict[End, int] = {}
+        self._ever_listed: set[SubnetPort] = set()
+        self._rows: dict[SubnetPort, int] = {}
         self._bounds = [0]
         self._adapter_peers: Ints = np.empty(0, np.intp)  # by row: for an adapter's port, its peer's row
 
-    def update(self, subnet: Subnet, listed: Collection[End], now: float) -> None:
+    def update(self, subnet: Subnet, listed: Collection[SubnetPort], now: float) -> None:
         """The subnet's ports that the source has not `listed` are only peers."""
         for guid, node in subnet.nodes.items():
             self._remember(guid, node, now)
@@ -51,10 +51,10 @@ class Inventory:
         self._forget(now)
         self._lay_out()
 
-    def rows_of(self, ends: Iterable[End]) -> Ints:
+    def rows_of(self, ends: Iterable[SubnetPort]) -> Ints:
         return np.array([self._rows.get(end, NO_ROW) for end in ends], np.intp)
 
-    def reports_of(self, subnet: Subnet, values: Mapping[End, Values], time: float) -> list[Report]:
+    def reports_of(self, subnet: Subnet, values: Mapping[SubnetPort, Values], time: float) -> list[Report]:
         """For a source that lists every port of the subnet, and has `values` for those that it could read."""
         ends = [end for end, _ in subnet.ports()]
         self.update(subnet, ends, time)
@@ -101,7 +101,7 @@ class Inventory:
         may_be_up = np.logical_or.reduceat(is_listed, self._bounds[:-1]) | (sizes == 1)
         return np.flatnonzero(~is_listed & np.repeat(may_be_up, sizes) & (self._adapter_peers != NO_ROW))
 
-    def _remember(self, guid: str, node: Node, now: float) -> None:
+    def _remember(self, guid: str, node: SubnetNode, now: float) -> None:
         known, description = self._known.node(guid), self._descriptions.get(guid, node.description)
         if node.is_switch and not known.is_switch:
             known.is_switch = True
@@ -148,7 +148,7 @@ class Inventory:
         self.update_due_at = min(self._left_out_until.values(), default=np.inf)
 
     def _drop(self, guid: str) -> None:
-        self._ever_listed -= {End(guid, number) for number in self._known.nodes.pop(guid).ports}
+        self._ever_listed -= {SubnetPort(guid, number) for number in self._known.nodes.pop(guid).ports}
         del self._names[guid], self._seen_at[guid]
 
     def _lay_out(self) -> None:
@@ -157,7 +157,7 @@ class Inventory:
             end: self._names[end.guid].endpoint(end.number, self._known.label(end)) for end, _ in self._known.ports()
         }
         inside = {guid for guid, node in nodes.items() if node.is_aggregation_node}
-        devices: dict[str, dict[str, End]] = defaultdict(dict)
+        devices: dict[str, dict[str, SubnetPort]] = defaultdict(dict)
         for end, port in self._known.ports():
             is_cable = end.guid not in inside and not (port.peer and port.peer.guid in inside)
             if is_cable and end in self._ever_listed and end.guid not in self._left_out_until:
@@ -180,7 +180,7 @@ class Inventory:
         peers = (None if nodes[guid].is_switch else nodes[guid].ports[number].peer for guid, number in self._rows)
         self._adapter_peers = np.array([self._rows.get(peer, NO_ROW) if peer else NO_ROW for peer in peers], np.intp)
 
-    def _port(self, end: End, endpoints: Mapping[End, Endpoint]) -> Port:
+    def _port(self, end: SubnetPort, endpoints: Mapping[SubnetPort, Endpoint]) -> Port:
         node, name = self._known.nodes[end.guid], endpoints[end].port
         port = node.ports[end.number]
         if not node.is_switch:
@@ -194,7 +194,7 @@ class Inventory:
         other_names = tuple(each for each in aliases if each != name)
         return Port(name, neighbor, port.module_serial, aliases=other_names).with_make(port.module_make)
 
-    def _roles(self, endpoints: Mapping[End, Endpoint]) -> dict[str, Role]:
+    def _roles(self, endpoints: Mapping[SubnetPort, Endpoint]) -> dict[str, Role]:
         nodes, neighbors = self._known.nodes, defaultdict(list)
         for end, port in self._known.ports():
             if port.peer:

@@ -11,7 +11,7 @@ from collector.sources.infiniband import ibdiagnet, ibqueryerrors
 from collector.topology.formats import iblinkinfo
 from collector.topology.formats.ibdiagnet import databases_in
 from collector.topology.names import natural_order
-from collector.topology.subnet import End, Subnet
+from collector.topology.subnet import Subnet, SubnetPort
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def _read_listings(lines: list[str], source: str) -> list[Reading]:
     return _named(links, readings)
 
 
-def _named(subnet: Subnet, readings: Mapping[End, Reading]) -> list[Reading]:
+def _named(subnet: Subnet, readings: Mapping[SubnetPort, Reading]) -> list[Reading]:
     endpoints = subnet.endpoints()
     for end, reading in readings.items():
         port = subnet.port(end)

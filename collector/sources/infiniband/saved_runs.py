@@ -24,7 +24,7 @@ from collector.sources.recordings.files import expand
 from collector.sources.recordings.naming import Naming
 from collector.sources.recordings.writer import RecordingWriter
 from collector.topology.formats import ibdiagnet as database
-from collector.topology.subnet import End, Subnet
+from collector.topology.subnet import Subnet, SubnetPort
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def _add_down_ports(subnet: Subnet) -> None:
     """ibdiagnet gives a state only for the ports that are up."""
     for guid, node in subnet.nodes.items():
         for number in range(1, min(node.port_count, _MOST_PORTS) + 1) if node.is_switch else ():
-            if not ((port := subnet.port(End(guid, number))).state or port.peer):
+            if not ((port := subnet.port(SubnetPort(guid, number))).state or port.peer):
                 port.state = {"oper_up": 0}
 
 

@@ -19,7 +19,7 @@ from collector.sources.infiniband.ufm_settings import IDENTITY, PowerUnit
 from collector.sources.infiniband.ufm_table import UfmFile
 from collector.sources.infiniband.ufm_values import ValueReader
 from collector.sources.warn_once import WarnOnce
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class UfmReader:
         self._values = ValueReader(power_unit, self._warn)
         # Each of these has an entry for every port that has been listed.
         self._identity = pa.table({name: pa.nulls(0, pa.string()) for name in (*IDENTITY, "key")})
-        self._ends: list[End] = []
+        self._ends: list[SubnetPort] = []
         self._rows: Ints = np.empty(0, np.intp)
         self._times: Floats = np.empty(0)  # of its latest sample
 
@@ -142,18 +142,18 @@ def _cut(rows: Ints, ports: Ints, times: Floats) -> Iterator[Ints]:
         start = stop
 
 
-def _subnet(identity: pa.Table) -> tuple[Subnet, list[End]]:
+def _subnet(identity: pa.Table) -> tuple[Subnet, list[SubnetPort]]:
     subnet, ends, peers = Subnet(), [], []
     for guid, number, port_guid, label, description, peer_guid, peer_number, peer_description, serial, *make in zip(
         *(identity[name].to_pylist() for name in IDENTITY), strict=True
     ):
-        ends.append(end := End(guid_of(guid), int(number)))
+        ends.append(end := SubnetPort(guid_of(guid), int(number)))
         subnet.node(end.guid, description=description)
         port = subnet.port(end)
         port.guid = guid_of(port_guid) if port_guid else ""
         port.label, port.module_serial = cleaned_label(label or ""), cleaned_label(serial or "")
         port.module_make = read_make(*(text or "" for text in make))
-        if peer_guid and peer_number and (peer := End(guid_of(peer_guid), int(peer_number))) != end:
+        if peer_guid and peer_number and (peer := SubnetPort(guid_of(peer_guid), int(peer_number))) != end:
             peers.append((end, peer, peer_description))
     for end, peer, description in peers:  # after the nodes' own descriptions, which are fresher
         subnet.node(peer.guid, description=description)

@@ -13,7 +13,7 @@ from collector.sources.prometheus.settings import PrometheusSettings
 from collector.topology.adapters import adapter_port
 from collector.topology.identity import Identities
 from collector.topology.names import canonical_guid
-from collector.topology.subnet import End, Subnet, name_nodes
+from collector.topology.subnet import Subnet, SubnetPort, name_nodes
 
 Labels = Mapping[str, str]
 _WITH_PORT = re.compile(r"\[(.*)\](?::[0-9]{1,5})?|([^:]*):[0-9]{1,5}")
@@ -49,7 +49,7 @@ class Places:
                     is_switch = _IS_SWITCH.get(fill(node.kind, labels).lower())
                     new.node(guid, bool(is_switch), fill(node.description, labels))
                     if number := _port_number(node, labels):
-                        new.port(End(guid, number))
+                        new.port(SubnetPort(guid, number))
                     if is_switch is False:
                         adapters.add(guid)
             if (netdev := fill(group.netdev, labels)) and (place := self._own_place(group, labels)):

@@ -8,7 +8,7 @@ import pandas as pd
 from collector.model.allowance import check_allowance
 from collector.model.history import KINDS, LEVELS, SHARES
 from collector.store.history.frames import WATCHED
-from collector.store.history.reader import Reader
+from collector.store.history.reader import HistoryReader
 
 _PLACE = ["device", "port"]
 _EVENT = [*_PLACE, "kind", "time", "until", "count", "detail"]
@@ -19,27 +19,27 @@ _ROUNDING_S = 0.5  # seconds are kept as shares, to seven digits
 _MOST_UNREDUCED_ROWS = 250_000
 
 
-def events(reader: Reader) -> pd.DataFrame:
+def events(reader: HistoryReader) -> pd.DataFrame:
     return _with_gaps(reader, _held(reader.frames("events")))
 
 
-def unwatched(reader: Reader) -> pd.DataFrame:
+def unwatched(reader: HistoryReader) -> pd.DataFrame:
     return _with_gaps(reader, _of_watching(reader))
 
 
-def _with_gaps(reader: Reader, stored: pd.DataFrame) -> pd.DataFrame:
+def _with_gaps(reader: HistoryReader, stored: pd.DataFrame) -> pd.DataFrame:
     is_watching = stored["kind"] == WATCHED
     gaps = gaps_between(stored[is_watching], _devices(reader, stored), reader.since, _end(reader))
     gaps = gaps.assign(port="", kind="unwatched", count=gaps["until"] - gaps["time"], detail="")
     return _whole([stored[~is_watching], gaps])[_EVENT].sort_values(["time", *_PLACE, "kind"], ignore_index=True)
 
 
-def levels(reader: Reader) -> pd.DataFrame:
+def levels(reader: HistoryReader) -> pd.DataFrame:
     frame = _held(reader.frames("roll_ups")).sort_values([*_PLACE, "time"], ignore_index=True)
     return frame[[*_PLACE, "time", "until", *LEVELS, *SHARES]]
 
 
-def watched_s(reader: Reader) -> "pd.Series[float]":
+def watched_s(reader: HistoryReader) -> "pd.Series[float]":
     stored = _of_watching(reader)
     devices, end = _devices(reader, stored), _end(reader)
     gaps = gaps_between(stored[stored["kind"] == WATCHED], devices, reader.since, end)
@@ -47,7 +47,7 @@ def watched_s(reader: Reader) -> "pd.Series[float]":
     return (max(end - reader.since, 0) - missed).rename("watched_s").rename_axis("device")
 
 
-def totals(reader: Reader) -> pd.DataFrame:
+def totals(reader: HistoryReader) -> pd.DataFrame:
     ports = _reduced((_in_seconds(each, reader) for each in reader.frames("roll_ups")), _combined).set_index(_PLACE)
     ports["mean_load"] = ports.pop("load_s") / ports.pop("load_known_s")
     ports = ports.rename(columns={"ber": "worst_ber", "effective_ber": "worst_effective_ber"})
@@ -71,17 +71,17 @@ def gaps_between(watched: pd.DataFrame, devices: list[str], since: float, until:
     return gaps[gaps["until"] > gaps["time"]]
 
 
-def _end(reader: Reader) -> float:
+def _end(reader: HistoryReader) -> float:
     return min(reader.until, reader.view.now)
 
 
-def _devices(reader: Reader, stored: pd.DataFrame) -> list[str]:
+def _devices(reader: HistoryReader, stored: pd.DataFrame) -> list[str]:
     if reader.devices is not None:
         return reader.devices
     return sorted({*stored["device"].unique(), *(each.name for each in reader.view.listings)})
 
 
-def _in_seconds(roll_ups: pd.DataFrame, reader: Reader) -> pd.DataFrame:
+def _in_seconds(roll_ups: pd.DataFrame, reader: HistoryReader) -> pd.DataFrame:
     """A roll-up that lies partly outside the period counts for the part within it."""
     within_s = roll_ups["until"].clip(upper=reader.until) - roll_ups["time"].clip(lower=reader.since)
     seconds = {f"{share}_s": roll_ups[share] * within_s for share in SHARES}
@@ -97,7 +97,7 @@ def _counted(events: pd.DataFrame) -> pd.DataFrame:
     return events.groupby([*_PLACE, "kind"], observed=True, sort=False).agg({"count": "sum"}).reset_index()
 
 
-def _of_watching(reader: Reader) -> pd.DataFrame:
+def _of_watching(reader: HistoryReader) -> pd.DataFrame:
     """A device has about one such record a day, so they need no limit."""
     return _whole(frame[frame["kind"].isin([WATCHED, "unwatched"])] for frame in reader.frames("events"))
 

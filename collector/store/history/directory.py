@@ -23,14 +23,14 @@ class Listing(NamedTuple):
     serials: tuple[str, ...] = ()  # kept while a cage is empty
 
 
-class Swap(NamedTuple):
+class SerialChange(NamedTuple):
     port: int
     removed: str
     fitted: str
 
 
 @dataclass(slots=True)
-class Entry:
+class DirectoryEntry:
     listing: Listing
     rows: Ints = field(default_factory=lambda: np.empty(0, np.int32))  # of the listing's ports
     declaration: Declaration | None = None
@@ -39,7 +39,7 @@ class Entry:
 
 class Directory:
     def __init__(self, stored: list[Listing]) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, DirectoryEntry] = {}
         self.unsaved: dict[int, Listing | None] = {}  # None: forgotten
         self.device = np.zeros(0, np.int32)  # by row
         self.port = np.zeros(0, np.int32)
@@ -47,17 +47,17 @@ class Directory:
         self._free = sorted(set(range(self.size)) - {each.number for each in stored})
         self._rows = Slots()
         for listing in stored:
-            entry = self.entries[listing.name] = Entry(listing)
+            entry = self.entries[listing.name] = DirectoryEntry(listing)
             self._give_rows(entry)
 
-    def add(self, name: str) -> Entry:
+    def add(self, name: str) -> DirectoryEntry:
         number = self._free.pop() if self._free else self.size
         self.size = max(self.size, number + 1)
-        entry = self.entries[name] = Entry(Listing(number, name))
+        entry = self.entries[name] = DirectoryEntry(Listing(number, name))
         self.unsaved[number] = entry.listing
         return entry
 
-    def declare(self, entry: Entry, declaration: Declaration) -> list[Swap] | None:
+    def declare(self, entry: DirectoryEntry, declaration: Declaration) -> list[SerialChange] | None:
         """Returns the modules that were replaced; None if the device has had too many ports."""
         known = entry.listing
         positions = {name: position for position, name in enumerate(known.ports)}
@@ -67,7 +67,7 @@ class Directory:
         serials, swaps = [*known.serials, *[""] * (len(positions) - len(known.ports))], []
         for position, serial in zip(declared, serials_of(declaration.ports), strict=True):
             if is_swap(serials[position], serial):
-                swaps.append(Swap(position, serials[position], serial))
+                swaps.append(SerialChange(position, serials[position], serial))
             serials[position] = serial or serials[position]
         entry.listing = known._replace(ports=tuple(positions), serials=tuple(serials))
         if entry.listing != known:
@@ -76,13 +76,13 @@ class Directory:
         entry.declaration, entry.declared_rows = declaration, entry.rows[declared]
         return swaps
 
-    def forget(self, entry: Entry) -> None:
+    def forget(self, entry: DirectoryEntry) -> None:
         del self.entries[entry.listing.name]
         self._rows.give_back(entry.rows)
         self._free.append(entry.listing.number)
         self.unsaved[entry.listing.number] = None
 
-    def _give_rows(self, entry: Entry) -> None:
+    def _give_rows(self, entry: DirectoryEntry) -> None:
         added = self._rows.take(len(entry.listing.ports) - len(entry.rows))
         entry.rows = np.concatenate([entry.rows, added]).astype(np.int32)
         self.device, self.port = grown(self.device, self._rows.capacity, 0), grown(self.port, self._rows.capacity, 0)

@@ -25,7 +25,7 @@ _WORDS = {
 _KINDS, _DETAILS = np.array([_WORDS.get(kind, (kind.name.lower(), "")) for kind in Kind], object).T
 
 
-class Names:
+class PortNames:
     def __init__(self, listings: Iterable[Listing]) -> None:
         known = list(listings)
         self._position = np.zeros(max((each.number for each in known), default=0) + 1, np.intp)

@@ -1,4 +1,4 @@
-"""History as the rest of the collector sees it. A full disk or a damaged file raises nothing: the shelf reports it."""
+"""History as the rest of the collector sees it. A full disk or a damaged file raises nothing: `files` reports it."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +12,9 @@ from collector.model.history import DAY_S, TABLES, joined
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
 from collector.model.samples import Endpoint
 from collector.model.updates import Update
+from collector.store.history.files import HistoryFiles
 from collector.store.history.journal import Save
 from collector.store.history.recorder import Recorder
-from collector.store.history.shelf import Shelf
 from collector.store.history.view import View, in_memory
 from collector.topology.names import port_key, same_device
 
@@ -31,8 +31,8 @@ class History:
     """
 
     def __init__(self, directory: Path, clock: Callable[[], float]) -> None:
-        self.shelf, self._clock = Shelf(directory), clock
-        stored = self.shelf.open()
+        self.files, self._clock = HistoryFiles(directory), clock
+        stored = self.files.open()
         self._recorder = Recorder(stored, clock())
         self.position = stored.position  # a diagnoser sets it after recording, and reads on from it after a restart
         self._recording, self._saving = Lock(), Lock()  # take the second first; the engine waits only for the first
@@ -51,20 +51,20 @@ class History:
         with self._saving:
             with self._recording:
                 save = self._take_unsaved(everything)
-            if not self.shelf.save(save):
+            if not self.files.save(save):
                 with self._recording:
                     self._put_back(save)
 
     def forget_departed(self) -> None:
         """Free the numbers of the devices of which only sealed days still tell."""
         with self._saving:
-            if (in_journal := self.shelf.unsealed_devices()) is not None:
+            if (in_journal := self.files.unsealed_devices()) is not None:
                 with self._recording:
                     self._recorder.forget_idle(self._clock() - DAY_S, in_journal)
 
     def close(self) -> None:
         self.save(everything=True)
-        self.shelf.close()
+        self.files.close()
 
     def devices(self) -> list[str]:
         """Those that were recorded in the last days."""
@@ -126,7 +126,7 @@ class History:
         answers = import_module("collector.store.history.answers")
         names, port_names = (None if each is None else list(dict.fromkeys(each)) for each in (devices, ports))
         with self._view(names) as view:
-            reader = answers.Reader(view, since, until, names, port_names, self.shelf.note_damage)
+            reader = answers.Reader(view, since, until, names, port_names, self.files.note_damage)
             return getattr(answers, question)(reader)
 
     @contextmanager
@@ -136,9 +136,9 @@ class History:
                 now = self._clock()
                 with self._recording:
                     listings, unsaved = in_memory(self._recorder, devices, now)
-                journal: sqlite3.Connection | None = stack.enter_context(self.shelf.reading())
+                journal: sqlite3.Connection | None = stack.enter_context(self.files.reading())
             # After the journal's transaction has begun, so that a day sealed meanwhile is in at least one of them.
-            yield View(now, self.shelf.directory, listings, unsaved, journal, self.shelf.sealed())
+            yield View(now, self.files.directory, listings, unsaved, journal, self.files.sealed())
 
     def _take_unsaved(self, everything: bool) -> Save:
         recorder, now = self._recorder, self._clock()

@@ -13,7 +13,7 @@ import numpy as np
 from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
 from collector.store.database import Database
 from collector.store.history.directory import Listing
-from collector.store.history.recorder import Stored
+from collector.store.history.recorder import OpenHistory
 
 NAME = "journal.db"
 # A row of `ended` has records of one table, device and day, as `_packed` makes them. Each save has a higher `serial`.
@@ -46,13 +46,13 @@ class Save(NamedTuple):
     position: Position
 
 
-class Journal:
+class HistoryJournal:
     def __init__(self, directory: Path, least_serial: int) -> None:
         self.database = Database(directory / NAME, _MIGRATIONS)
         with self.database.reading() as db:
             self.serial = max(least_serial, db.execute("SELECT max(serial) FROM open").fetchone()[0] or 0)
 
-    def load(self) -> Stored:
+    def load(self) -> OpenHistory:
         with self.database.writing() as db:
             check(db)
             db.executescript(_COPIES)
@@ -63,7 +63,7 @@ class Journal:
                 for table in ("events", "roll_ups")
             )
             position = Position(*json.loads(blobs["position"])) if "position" in blobs else NOWHERE
-            return Stored(listings(db), events, roll_ups, position)
+            return OpenHistory(listings(db), events, roll_ups, position)
 
     def save(self, save: Save) -> None:
         serial = self.serial + 1

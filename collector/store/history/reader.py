@@ -15,7 +15,7 @@ from collector.model.allowance import check_allowance
 from collector.model.history import TABLES, Records, day_of, joined
 from collector.store.history import journal, parquet
 from collector.store.history.days import SET_ASIDE, SealedDay, count_parts, part_name, part_of, sealed_serials
-from collector.store.history.frames import LOST, SOURCES, Names, WantedRows, read_journal, without_watching
+from collector.store.history.frames import LOST, SOURCES, PortNames, WantedRows, read_journal, without_watching
 from collector.store.history.recorder import IDLE_AFTER_S
 from collector.store.history.view import View
 
@@ -24,7 +24,7 @@ _DEVICES_PER_FRAME = 256
 
 
 @dataclass
-class Reader:
+class HistoryReader:
     view: View
     since: float
     until: float
@@ -100,7 +100,7 @@ class Reader:
         return [found[table].filter(pc.invert(is_lost)) if table == "events" else found[table]]
 
     def _unsealed(self, table: str) -> Iterator[pd.DataFrame]:
-        names = Names(self.view.listings)
+        names = PortNames(self.view.listings)
         nothing = {source: joined(TABLES[source], []) for source in TABLES}
         # All events are read before any record is used, since damage to one row takes its device's watching.
         events = self._saved_events

@@ -8,7 +8,7 @@ from collector.model.arrays import Floats, Ints
 from collector.model.history import EVENT, MODULE, NOWHERE, TABLES, Kind, Position, Records, joined, records
 from collector.model.lateness import SilenceLimit
 from collector.model.updates import COUNTED, SIGNAL, Tally, Update, is_watched
-from collector.store.history.directory import Directory, Entry, Listing
+from collector.store.history.directory import Directory, DirectoryEntry, Listing
 from collector.store.history.overlaps import OVERLAP_S, Overlaps
 from collector.store.history.roll_ups import RollUps
 from collector.store.history.runs import RUN_S, into_days, into_runs
@@ -23,7 +23,7 @@ _MOST_AHEAD_S = 2.0  # of a sample that is merely early
 _MOST_UNSAVED_BYTES = 64 << 20  # of each table, while the disk takes nothing
 
 
-class Stored(NamedTuple):
+class OpenHistory(NamedTuple):
     """What an earlier process left open."""
 
     listings: list[Listing]
@@ -33,7 +33,7 @@ class Stored(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, stored: Stored, now: float) -> None:
+    def __init__(self, stored: OpenHistory, now: float) -> None:
         self.directory = Directory(stored.listings)
         is_watching = stored.events["kind"] == Kind.WATCHED
         self.watching = Watching(stored.events[is_watching], self.directory.size, now)
@@ -105,7 +105,7 @@ class Recorder:
             self._events = [into_runs(joined(EVENT, self._events))]
         return self._events[0]
 
-    def _declare(self, entry: Entry, update: Update, at: int, time: float) -> bool:
+    def _declare(self, entry: DirectoryEntry, update: Update, at: int, time: float) -> bool:
         swaps = self.directory.declare(entry, update.declarations[at])
         if swaps:
             device = entry.listing.number
@@ -116,7 +116,9 @@ class Recorder:
             self.has_news = True
         return swaps is not None
 
-    def _record_ports(self, entries: list[Entry], times: Floats, steps: Steps, summary: Floats, tally: Tally) -> None:
+    def _record_ports(
+        self, entries: list[DirectoryEntry], times: Floats, steps: Steps, summary: Floats, tally: Tally
+    ) -> None:
         rows = np.concatenate([entry.declared_rows for entry in entries], dtype=np.intp)
         owner = np.repeat(np.arange(len(entries)), [len(entry.declared_rows) for entry in entries])
         start, end = steps.watched_since[owner], times[owner]

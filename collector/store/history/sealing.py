@@ -11,7 +11,14 @@ from collector.model.history import TABLES
 from collector.store.durable import sync
 from collector.store.history import journal, parquet
 from collector.store.history.days import UNFINISHED, SealedDay, part_name, part_of, sealed_days, sealed_serials
-from collector.store.history.frames import SOURCES, Names, WantedRows, read_journal, with_lost_rows, without_watching
+from collector.store.history.frames import (
+    SOURCES,
+    PortNames,
+    WantedRows,
+    read_journal,
+    with_lost_rows,
+    without_watching,
+)
 
 _PORTS_PER_PART = 4096
 
@@ -31,7 +38,7 @@ def seal(directory: Path, day: int, serial: int) -> int:
         parts = max(math.ceil(sum(len(each.ports) for each in listings) / _PORTS_PER_PART), 1)
         for part in range(parts):
             members = [each for each in listings if part_of(each.name, parts) == part]
-            names, numbers = Names(members), [each.number for each in members]
+            names, numbers = PortNames(members), [each.number for each in members]
             records = {table: read_journal(db, table, wanted, numbers, damaged.add) for table in TABLES}
             records = without_watching(records, damaged)
             frames = {table: names.frame(table, records) for table in SOURCES}

@@ -9,7 +9,7 @@ from collector.model.errors import InputError
 from collector.parsing import infiniband
 from collector.parsing.names import cleaned_label
 from collector.parsing.tables import column_key, is_filler
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 _SIGNATURE = re.compile(r"^[ \t]*START_(RUN_INFO|NODES)[ \t,]*$", re.MULTILINE)
 _MARK = re.compile(r"^[ \t]*(START|END)_([A-Z0-9_]+)[ \t,]*$", re.MULTILINE)
@@ -44,16 +44,16 @@ class Row:
             raise self._error(f"{column} {text[:40]!r} is not a GUID")
         return guid_of(text)
 
-    def end(self, guid_column: str = "NodeGUID", number_column: str = "PortNum") -> End:
+    def end(self, guid_column: str = "NodeGUID", number_column: str = "PortNum") -> SubnetPort:
         if (number := self.number(number_column)) is None:
             raise self._error(f"{number_column} is missing")
-        return End(self.guid(guid_column), number)
+        return SubnetPort(self.guid(guid_column), number)
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self._source}, line {self.line}: {cause}")
 
 
-class Database:
+class IbdiagnetTables:
     def __init__(self, text: str, source: str) -> None:
         self._text, self._source = text, source
         self._spans: dict[str, tuple[int, int]] = {}

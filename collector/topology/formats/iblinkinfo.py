@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.parsing.infiniband import link_rate, physical_state, port_state
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,9 @@ _SIGNATURE = re.compile(rf'^[ \t]*({_GUID}\s+(".{{0,200}}"\s+)?)?\d+\s+\d+\[[\s\
 _NO_LID = (0, 65535)
 
 
-class Sighting(NamedTuple):
+class LinkLine(NamedTuple):
     line: int
-    end: End
+    end: SubnetPort
     link: re.Match[str]
 
 
@@ -46,7 +46,7 @@ def parse(lines: list[str], source: str) -> Subnet:
                 subnet.node(guid := guid_of(found["guid"]), False, found["description"] or adapter)
             elif not (guid := switch):
                 raise InputError(f"{source}, line {number}: the line that names this port's switch is missing")
-            sightings.append(Sighting(number, End(guid, int(found["number"])), found))
+            sightings.append(LinkLine(number, SubnetPort(guid, int(found["number"])), found))
         elif found := _SWITCH.fullmatch(line):
             switch, adapter = guid_of(found[1]), ""
             subnet.node(switch, True, found[2])
@@ -58,7 +58,7 @@ def parse(lines: list[str], source: str) -> Subnet:
     return subnet
 
 
-def add_links(subnet: Subnet, sightings: list[Sighting], source: str) -> None:
+def add_links(subnet: Subnet, sightings: list[LinkLine], source: str) -> None:
     for _, end, link in sightings:
         port = subnet.port(end)
         port.lid = int(link["lid"])
@@ -75,7 +75,7 @@ def add_links(subnet: Subnet, sightings: list[Sighting], source: str) -> None:
         if guid := _peer_guid(link, holders):
             subnet.node(guid, False, link["peer_description"])
             speed = subnet.port(end).state.get("speed_gbps")
-            subnet.connect(end, End(guid, int(link["peer_number"])), speed, line)
+            subnet.connect(end, SubnetPort(guid, int(link["peer_number"])), speed, line)
         else:
             log.warning("%s, line %d: left out, as its far end has no LID; use iblinkinfo --line", source, line)
     for node in subnet.nodes.values():

@@ -4,7 +4,7 @@ import re
 
 from collector.model.errors import InputError
 from collector.parsing.infiniband import link_rate
-from collector.topology.subnet import End, Subnet, guid_of
+from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 # A terminal log may have lost the tabs.
 _NODE = re.compile(r'(Switch|Ca|Rt)\s*(\d{1,3})\s+"[A-Z?]-([0-9a-fA-F]+)"(?:\s*#\s*"(.*)")?')
@@ -37,7 +37,7 @@ def parse(lines: list[str], source: str) -> Subnet:
         elif found := _SWITCH_GUIDS.match(line):
             switch_port_guids[guid_of(found[1])] = guid_of(found[2])
         elif found := _PORTS_CABLE.match(line):
-            near, far = End(guid_of(found[3]), int(found[2])), End(guid_of(found[7]), int(found[6]))
+            near, far = SubnetPort(guid_of(found[3]), int(found[2])), SubnetPort(guid_of(found[7]), int(found[6]))
             subnet.node(near.guid, found[1] == "SW", found[8])
             subnet.node(far.guid, found[5] == "SW", found[9])
             subnet.connect(near, far, _speed(found[4]), number)
@@ -50,8 +50,8 @@ def parse(lines: list[str], source: str) -> Subnet:
     return subnet
 
 
-def _end(subnet: Subnet, guid: str, number: str, label: str | None, port_guid: str | None) -> End:
-    port = subnet.port(end := End(guid, int(number)))
+def _end(subnet: Subnet, guid: str, number: str, label: str | None, port_guid: str | None) -> SubnetPort:
+    port = subnet.port(end := SubnetPort(guid, int(number)))
     port.label = label or port.label
     port.guid = guid_of(port_guid) if port_guid else port.guid
     return end

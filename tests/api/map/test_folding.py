@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collector.api.map.folding import MOST_GROUPS, MOST_UNFOLDED, TIERS, Group, draw_map
-from collector.api.map.snapshot import Device, Snapshot, Storm
+from collector.api.map.folding import MOST_GROUPS, MOST_UNFOLDED, TIERS, DeviceRange, draw_map
+from collector.api.map.snapshot import MappedDevice, Snapshot, Storm
 from collector.engine.alerts.health import Health, Mark
 
 HOSTS, LEAVES, SPINES = 10_240, 640, 128
@@ -17,9 +17,11 @@ UNWELL = {17: Health.UNKNOWN, 5000: Health.CRITICAL}
 @pytest.fixture(scope="module")
 def large():
     """Host 5000 is the root of a storm, and host 17 does not report."""
-    devices = [Device(f"gpu{n}", "host", rack=f"r{n // 4}", health=UNWELL.get(n, Health.OK)) for n in range(HOSTS)]
-    devices += [Device(f"leaf{n}", "leaf", rail=n % 8) for n in range(LEAVES)]
-    devices += [Device(f"spine{n}", "spine") for n in range(SPINES)]
+    devices = [
+        MappedDevice(f"gpu{n}", "host", rack=f"r{n // 4}", health=UNWELL.get(n, Health.OK)) for n in range(HOSTS)
+    ]
+    devices += [MappedDevice(f"leaf{n}", "leaf", rail=n % 8) for n in range(LEAVES)]
+    devices += [MappedDevice(f"spine{n}", "spine") for n in range(SPINES)]
     cables = [(host, HOSTS + host // 128 * 8 + rail) for host in range(HOSTS) for rail in range(8)]
     cables += [(HOSTS + leaf, HOSTS + LEAVES + spine) for leaf in range(LEAVES) for spine in range(SPINES)]
     leaf = HOSTS + 5000 // 128 * 8
@@ -28,7 +30,7 @@ def large():
 
 
 def opened(snapshot, tile):
-    return draw_map(snapshot, Group.at(tile["group"]))
+    return draw_map(snapshot, DeviceRange.at(tile["group"]))
 
 
 def test_eleven_thousand_devices_make_a_small_map_that_counts_them_all(large):
@@ -64,12 +66,12 @@ def test_a_storm_is_drawn_between_groups_and_keeps_victims_with_no_known_path(la
 
 
 def test_a_group_that_is_no_longer_there_is_empty(large):
-    assert draw_map(large, Group("host", "gpu5", "retired"))["tiles"] == []
+    assert draw_map(large, DeviceRange("host", "gpu5", "retired"))["tiles"] == []
 
 
 def test_a_group_keeps_its_address_when_other_devices_come(large):
     tile = [tile for tile in draw_map(large)["tiles"] if tile["tier"] == "host"][3]
-    grown = replace(large, devices=large.devices | {20_000: Device("a:new/host", "host", rack="a1")})
+    grown = replace(large, devices=large.devices | {20_000: MappedDevice("a:new/host", "host", rack="a1")})
     assert opened(grown, tile)["tiles"] == opened(large, tile)["tiles"]
 
 
@@ -89,7 +91,7 @@ def test_groups_open_until_a_sought_device_shows(large):
 )
 def test_every_device_is_reached_once_by_opening_groups(racks):
     places = [(tier, rack or None) for tier, rack, count in racks for _ in range(count)]
-    devices = {n: Device(f"d:%41{n}", tier, rack=rack) for n, (tier, rack) in enumerate(places)}
+    devices = {n: MappedDevice(f"d:%41{n}", tier, rack=rack) for n, (tier, rack) in enumerate(places)}
     snapshot = Snapshot(devices, np.empty((0, 2), int))
 
     def names(drawn):

@@ -8,7 +8,7 @@ import pytest
 
 from collector.alerting.ledger import Ledger, NotSaved
 from collector.daemon.cluster.broker import BROKER_ERRORS, Broker
-from collector.daemon.cluster.journal import Journal
+from collector.daemon.cluster.journal import ClusterJournal
 from collector.daemon.cluster.streams import JOURNAL
 from collector.model.component_health import ComponentHealth
 from collector.service.config import ClusterSettings
@@ -43,7 +43,9 @@ async def writer():
             stack.push_async_callback(asyncio.wait, [task := asyncio.create_task(broker.run())])
             stack.callback(task.cancel)
             ledger = Ledger(store, ComponentHealth(), time.time, [], lambda events: journal.append(events))
-            journal = ledger.stream = Journal(broker, len(cluster.nodes), ledger, lambda: True, lambda events: None)
+            journal = ledger.stream = ClusterJournal(
+                broker, len(cluster.nodes), ledger, lambda: True, lambda events: None
+            )
             ledger.broker = broker
             await patiently(lambda: journal.lead(name, time.time()) if leads else journal.follow(time.time()))
             ledger.writable = leads

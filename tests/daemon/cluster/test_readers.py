@@ -6,7 +6,7 @@ import pytest
 import yaml
 from anyio.from_thread import start_blocking_portal
 
-from collector.daemon.cluster.duties import Offer, Reply
+from collector.daemon.cluster.duties import DutiesReply, Offer
 from collector.daemon.cluster.readers import HAND_OVER_AFTER_S, Readers
 from collector.engine.fabric.timeline import Duties
 from collector.model.samples import Column, Declaration, Port, Report
@@ -20,7 +20,7 @@ PATIENCE_S = 120
 
 def reply(*, reading=(), waiting=(), group="pod"):
     offers = {name: Offer(name=name, is_reading=name in reading) for name in (*reading, *waiting)}
-    return Reply(duties=Duties(list(offers), []), now=0, group=group, offers=offers)
+    return DutiesReply(duties=Duties(list(offers), []), now=0, group=group, offers=offers)
 
 
 def told_to_read(readers, now, **replies):

@@ -101,12 +101,12 @@ def test_a_sweep_streams_beside_the_devices_own_agent_but_not_beside_another_swe
         RawStream(collector.grpc_address, collector.clock) as agent,
         RawStream(collector.grpc_address, collector.clock) as sweep,
     ):
-        seats = collector.service.port_side.admission.seats
+        registrations = collector.service.port_side.admission.registrations
         for stream, declaration in ((agent, AGENT), (sweep, SWEEP)):
             stream.declare(declaration)
             stream.report(Report.from_values(declaration, collector.clock(), [{}] * len(declaration.ports)), 1)
-            eventually(lambda: seats["gpu1"].sequence == 1)
-        eventually(lambda: [each.sequence for each in seats["gpu1"].streams] == [1, 1])
+            eventually(lambda: registrations["gpu1"].sequence == 1)
+        eventually(lambda: [each.sequence for each in registrations["gpu1"].streams] == [1, 1])
         for source, status in (("sweep", "ALREADY_EXISTS"), ("prometheus_1", "INVALID_ARGUMENT")):
             with RawStream(collector.grpc_address, collector.clock) as other:
                 other.declare(replace(SWEEP, source=source), agent_id="another")

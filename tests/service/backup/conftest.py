@@ -4,7 +4,7 @@ import pytest
 
 from collector.service.backup.back_up import back_up
 from tests.store.history.recorded import Recorded
-from tests.store.history.test_shelf import across_midnight
+from tests.store.history.test_files import across_midnight
 from tests.store.test_formats import restored
 
 

@@ -7,7 +7,7 @@ from collector.service.backup import back_up as module
 from collector.service.backup.back_up import back_up
 from collector.service.backup.restore import restore
 from collector.store.history.history import History
-from tests.store.history.test_shelf import MIDNIGHT, assert_same
+from tests.store.history.test_files import MIDNIGHT, assert_same
 from tests.store.test_formats import DAMAGE
 
 
@@ -27,7 +27,7 @@ def answers_after_restore(rig, tmp_path):
     restore(tmp_path / "backup.zip", tmp_path / "new")
     rig.history.close()
     rig.history = History(tmp_path / "new" / "history", lambda: rig.now)
-    assert rig.history.shelf.problem() is None
+    assert rig.history.files.problem() is None
     return rig.answers()
 
 
@@ -36,16 +36,16 @@ def test_a_day_that_is_sealed_during_a_backup_is_in_it_once(rig, tmp_path, monke
     expected = rig.answers()
     before(monkeypatch, module, step, rig.seal)
     back_up(tmp_path / "data", tmp_path / "backup.zip")
-    assert rig.history.shelf.sealed()
+    assert rig.history.files.sealed()
     assert_same(answers_after_restore(rig, tmp_path), expected)
 
 
 @pytest.mark.parametrize(("step", "files"), [("_copy_day", 0), ("_add", 2)])
 def test_a_day_that_expires_during_a_backup_is_in_it_whole_or_not_at_all(rig, tmp_path, monkeypatch, step, files):
     rig.seal()
-    before(monkeypatch, module._Copier, step, lambda: rig.history.shelf.trim(MIDNIGHT + 1, 1 << 30))
+    before(monkeypatch, module._Copier, step, lambda: rig.history.files.trim(MIDNIGHT + 1, 1 << 30))
     manifest, warnings = back_up(tmp_path / "data", tmp_path / "backup.zip")
-    assert not rig.history.shelf.sealed() and not warnings
+    assert not rig.history.files.sealed() and not warnings
     assert sum(name.endswith(".parquet") for name in manifest.files) == files
 
 

@@ -6,7 +6,7 @@ from collector.engine import Engine
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Port, Report
 from collector.sources.agents.admission import Admission, Refusal
-from collector.sources.agents.settings import Limits
+from collector.sources.agents.settings import AgentLimits
 from collector.topology.graph import Device, Link, Topology
 from tests.rig import START, at
 
@@ -17,7 +17,9 @@ class Site:
     def __init__(self, planned=(), grants=None, gnmi=()):
         links = [Link(at(f"{name} eth0"), at(f"leaf1 swp{number}")) for number, name in enumerate(planned)]
         self.engine = Engine(topology=Topology({name: Device(name) for name in (*planned, "leaf1")}, links))
-        self.admission = Admission(Limits(), grants or {}, gnmi, self.engine.ports.devices.is_planned, DEFAULT_SILENCE)
+        self.admission = Admission(
+            AgentLimits(), grants or {}, gnmi, self.engine.ports.devices.is_planned, DEFAULT_SILENCE
+        )
         self.fabric, self.now = self.engine.diagnoser.stage.fabric, START
 
     def report(self, device, *certified, aliases=(), after_s=60):
@@ -62,7 +64,7 @@ def test_one_certificate_makes_one_device():
     site = Site()
     spellings = ["gpu1", "GPU1", "gpu1.", "gpu1...", " gpu1", "gpu1.east", EAST, EAST.upper() + "."]
     assert {site.report(each, EAST) for each in spellings} == {"gpu1"}
-    assert list(site.admission.seats) == list(site.engine.ports.devices.reporters) == ["gpu1"]
+    assert list(site.admission.registrations) == list(site.engine.ports.devices.reporters) == ["gpu1"]
 
 
 def test_a_short_certificate_does_not_reach_a_seat_with_a_domain():

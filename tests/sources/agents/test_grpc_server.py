@@ -104,7 +104,7 @@ def test_a_half_open_stream_keeps_another_agent_out_for_three_intervals_only(col
         old.declare(LEAF)
         for sequence in (1, 2, 3):
             old.report(plain_report(LEAF, collector.clock() - 3 + sequence), sequence)
-        eventually(lambda: collector.service.port_side.admission.seats["leaf01"].sequence == 3)
+        eventually(lambda: collector.service.port_side.admission.registrations["leaf01"].sequence == 3)
         assert send_all(collector, [plain_report(LEAF, collector.clock())], agent_id="new")[0] == "ALREADY_EXISTS"
         collector.advance(31)
         assert send_all(collector, [plain_report(LEAF, collector.clock())], agent_id="new")[0] == "OK"

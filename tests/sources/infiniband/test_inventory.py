@@ -1,7 +1,7 @@
 from collector.engine import Engine
 from collector.model.samples import Column, Declaration, Port, Report
 from collector.sources.infiniband.inventory import Inventory
-from collector.topology.subnet import End, Subnet
+from collector.topology.subnet import Subnet, SubnetPort
 from tests.sources.infiniband.fabrics import GPU1A, GPU1B, GPU2, LEAF, T0
 from tests.topology.formats.support import load
 
@@ -13,12 +13,12 @@ def sweep(inventory, time, adapters, errors=0):
     subnet = Subnet()
     subnet.node(LEAF, True, "leaf1").port_count = 65
     for number in range(1, 5):
-        subnet.port(End(LEAF, number))
+        subnet.port(SubnetPort(LEAF, number))
     for number, (guid, description) in adapters.items():
         subnet.node(guid, False, description)
-        subnet.connect(End(LEAF, number), End(guid, 1))
+        subnet.connect(SubnetPort(LEAF, number), SubnetPort(guid, 1))
     values = {end: {"oper_up": int(bool(port.peer)), "symbol_errors": 0} for end, port in subnet.ports()}
-    values[End(LEAF, 1)]["symbol_errors"] = errors
+    values[SubnetPort(LEAF, 1)]["symbol_errors"] = errors
     return inventory.reports_of(subnet, values, T0 + time)
 
 

@@ -127,8 +127,12 @@ def test_the_command_streams_every_device_under_its_mapped_name(tmp_path):
 
         def swept():
             collector.feed()
-            seats = collector.service.port_side.admission.seats
-            return {name for name, seat in seats.items() if seat.swept and seat.swept.sequence}
+            registrations = collector.service.port_side.admission.registrations
+            return {
+                name
+                for name, registration in registrations.items()
+                if registration.swept and registration.swept.sequence
+            }
 
         with running(command, env=os.environ | environment, cwd=tmp_path) as sweep:
             eventually(lambda: len(swept()) == 5)

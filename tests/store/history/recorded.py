@@ -22,7 +22,7 @@ class Recorded(Rig):
         return self.engine.ports.devices.checkpoints(list(self.engine.ports.devices.reporters))
 
     def restart(self, killed=False, checkpoints=None):
-        (self.history.shelf if killed else self.history).close()
+        (self.history.files if killed else self.history).close()
         checkpoints = checkpoints or self.checkpoints()
         self.engine = Engine(self.detectors, self.topology)
         for checkpoint in checkpoints:
@@ -41,7 +41,7 @@ class Recorded(Rig):
 
     def seal(self):
         self.history.save(everything=True)
-        while day := self.history.shelf.due_for_sealing(self.now):
+        while day := self.history.files.due_for_sealing(self.now):
             seal(self.directory, day.day, day.serial)
 
     def events(self, kind, place=PORT):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from collector.store.history.history import History
-from tests.store.history.test_shelf import MIDNIGHT, SAMPLE, across_midnight
+from tests.store.history.test_files import MIDNIGHT, SAMPLE, across_midnight
 
 SINCE, UNTIL = MIDNIGHT - 3000, MIDNIGHT + 4200
 
@@ -45,7 +45,7 @@ def test_a_flipped_bit_in_a_sealed_day_never_changes_an_answer_silently(recorded
             _, totals = answers = asked(history)
             if not is_same(whole, answers):
                 found += 1
-                assert totals["damaged"].all() and (totals["watched_s"] == 4800).all() and history.shelf.problem()
+                assert totals["damaged"].all() and (totals["watched_s"] == 4800).all() and history.files.problem()
     assert found >= (58 if release == "this" else 15)
 
 
@@ -66,14 +66,14 @@ def test_a_flipped_bit_in_the_journal_never_changes_an_answer_silently(recorded,
             _, totals = answers = asked(history)
             if not is_same(whole, answers):
                 found += 1
-                assert totals["damaged"].all() and history.shelf.problem(), trial
+                assert totals["damaged"].all() and history.files.problem(), trial
     assert found > 50
 
 
 def test_what_the_journal_had_lost_stays_lost_once_its_day_is_sealed(recorded):
     rig = across_midnight(recorded)
     rig.history.save(everything=True)
-    with rig.history.shelf._journal.database.writing() as db:
+    with rig.history.files._journal.database.writing() as db:
         db.execute("UPDATE ended SET records = x'00' WHERE tabled = 'events' AND until < ?", [MIDNIGHT])
     rig.seal()
     rig.restart()

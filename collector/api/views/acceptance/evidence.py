@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from collector.api.views.inventory import Inventory, Member
+from collector.api.views.inventory import Inventory, InventoryDevice
 from collector.engine.fabric.cabling import NONE
 from collector.model.arrays import Floats
 from collector.model.samples import Endpoint
@@ -62,5 +62,5 @@ class Evidence:
             column[rows[rows != NONE]] = totals[name].to_numpy(float)[rows != NONE]
 
 
-def _lacks_state(member: Member) -> bool:
+def _lacks_state(member: InventoryDevice) -> bool:
     return member.declaration is not None and all(column.name != "oper_up" for column in member.declaration.columns)

@@ -15,7 +15,7 @@ from collector.model.arrays import Bools
 from collector.model.repair_terms import Status
 from collector.model.repairs import Repair
 from collector.model.samples import Endpoint
-from collector.store.incidents import Incidents, Member
+from collector.store.incidents import Incidents, IncidentSelector
 
 
 class Faults:
@@ -81,7 +81,7 @@ class Faults:
         """All that are stored up to the end of the period, but for the one that fails the cable."""
         devices = [name for name in incidents.devices() if not cables.isdisjoint(self._cables_at([Endpoint(name, "")]))]
         members = [
-            Member(cable, end, kind, cause, self.open[cable].incident_id if cable in self.open else "")
+            IncidentSelector(cable, end, kind, cause, self.open[cable].incident_id if cable in self.open else "")
             for end, kind, cause in incidents.sorts_at(devices)
             if implications(kind).given(cause).fails_cable
             for cable in self._cables_at([end]) & cables

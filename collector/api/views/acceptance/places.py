@@ -13,7 +13,7 @@ from collector.topology.names import natural_order
 PLACE_COLUMNS = ("rack", "height", "label", "peer_rack", "peer_height", "peer_label")
 
 
-class Places:
+class RackPositions:
     """Build it in the engine's thread. Its methods may then run in any other."""
 
     def __init__(self, fabric: Fabric, inventory: Inventory) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from collector.api.views.impact.blind_spots import BlindSpot, Watch
-from collector.api.views.impact.harm import Finding, Weighing
-from collector.api.views.impact.past import Past
+from collector.api.views.impact.blind_spots import EvidenceGap, Watch
+from collector.api.views.impact.harm import JobHarm, Weighing
+from collector.api.views.impact.past import JobPast
 from collector.api.views.impact.paths import JobPaths
 from collector.api.views.impact.schema import MOST_LISTED, Blame
 from collector.api.views.impact.timeline import shown_events
@@ -22,7 +22,7 @@ _MOST_FINDINGS = 20
 
 def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: float, until: float) -> dict[str, Any]:
     """It blocks."""
-    past = Past(history, paths, min(since, until - 1), until)
+    past = JobPast(history, paths, min(since, until - 1), until)
     names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
     query = AlertQuery(since=since, until=until, near=frozenset(map(device_key, names)))
     stored = {alert["id"]: alert for alert in find_alerts(query)}
@@ -51,7 +51,7 @@ def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: fl
     }
 
 
-def _verdict(findings: list[Finding], blind_spots: list[BlindSpot]) -> tuple[Blame, str]:
+def _verdict(findings: list[JobHarm], blind_spots: list[EvidenceGap]) -> tuple[Blame, str]:
     """Both lists have the weightiest first."""
     if findings:
         return "yes" if findings[0].proves_harm else "unknown", findings[0].text
@@ -70,7 +70,7 @@ def _speller(paths: JobPaths) -> Callable[[str], str]:
     return cache(lambda name: known.find(name) or name)
 
 
-def _to_json(spot: BlindSpot) -> dict[str, Any]:
+def _to_json(spot: EvidenceGap) -> dict[str, Any]:
     return spot._asdict() | {
         "devices": spot.devices[:MOST_LISTED],
         "device_count": len(spot.devices),

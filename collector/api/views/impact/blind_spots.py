@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from collector.api.views.impact.past import Link, Past, Totals, places_of
+from collector.api.views.impact.past import JobPast, LinkPast, Totals, places_of
 from collector.api.views.impact.schema import Lack
 from collector.engine.analysis.fault import grouped
 from collector.model.alert import rfc3339
@@ -11,7 +11,7 @@ from collector.model.wording import plural
 from collector.topology.names import natural_order
 
 
-class BlindSpot(NamedTuple):
+class EvidenceGap(NamedTuple):
     kind: Lack
     text: str
     devices: list[str]
@@ -23,7 +23,7 @@ class BlindSpot(NamedTuple):
 class Watch:
     """Which of a job's devices were watched, and with which counters."""
 
-    def __init__(self, past: Past) -> None:
+    def __init__(self, past: JobPast) -> None:
         self._past, self._paths = past, past.paths
         gaps = past.events[(past.events["kind"] == "unwatched") & (past.events["count"] > 1e-3)]
         self._gaps = gaps
@@ -34,11 +34,11 @@ class Watch:
         self._links_of = {links[0].near.device: links for links in grouped(past.links, lambda link: link.near.device)}
         self.unwatched_nodes = [name for name in self._paths.nodes if not self._was_watched(name)]
 
-    def blind_spots(self, stuck: list[dict[str, Any]]) -> list[BlindSpot]:
+    def blind_spots(self, stuck: list[dict[str, Any]]) -> list[EvidenceGap]:
         """`stuck` are the alerts of counters on the job's links that could not count."""
         spots = [
             *self._of_nodes(),
-            *(BlindSpot("stuck_counter", alert["summary"], [alert["device"]], True) for alert in stuck),
+            *(EvidenceGap("stuck_counter", alert["summary"], [alert["device"]], True) for alert in stuck),
             *self._of_switches(),
             *self._of_detectors(),
         ]
@@ -54,7 +54,7 @@ class Watch:
         links = self._links_of.get(node, [])
         return all(map(self._watchers, links)) and (bool(links) or self._has_agent(node))
 
-    def _watchers(self, link: Link) -> list[Totals]:
+    def _watchers(self, link: LinkPast) -> list[Totals]:
         """The totals of the ends that gave values throughout."""
         return [
             totals
@@ -64,57 +64,57 @@ class Watch:
             and self._past.covers(totals.watched_s, self._past.seconds)
         ]
 
-    def _counted_errors(self, link: Link) -> bool:
+    def _counted_errors(self, link: LinkPast) -> bool:
         return any(self._past.covers(each.errors_watched_s, each.up_s) for each in self._watchers(link))
 
-    def _of_nodes(self) -> Iterator[BlindSpot]:
+    def _of_nodes(self) -> Iterator[EvidenceGap]:
         if lost_until := self._paths.alerts_lost_until:
-            yield BlindSpot("unwatched", f"The alerts from before {rfc3339(lost_until)} are gone.", [], True)
+            yield EvidenceGap("unwatched", f"The alerts from before {rfc3339(lost_until)} are gone.", [], True)
         if names := _sorted(self._past.damaged):
             text = f"The history of {plural(len(names), 'device')} is damaged for some of that time."
-            yield BlindSpot("unwatched", text, names, True)
+            yield EvidenceGap("unwatched", text, names, True)
         if names := self.unwatched_nodes:
             text = f"{plural(len(names), 'node')} went unwatched for some of that time."
-            yield self._with_times(BlindSpot("unwatched", text, _sorted(names), True))
+            yield self._with_times(EvidenceGap("unwatched", text, _sorted(names), True))
         if ignored := [link.near for link in self._past.links if link.near in self._paths.ignored]:
             text = f"The config ignores {plural(len(ignored), 'link')} of the job, such as {ignored[0]}."
-            yield BlindSpot("ignored", text, _sorted({end.device for end in ignored}), True)
+            yield EvidenceGap("ignored", text, _sorted({end.device for end in ignored}), True)
         watched = self._paths.nodes.keys() - set(names)
         cabled = {end.device for link in self._past.links for end in link.ends}
         if names := _sorted(watched - cabled):
-            yield BlindSpot("no_counters", f"No link of {plural(len(names), 'node')} was seen to be up.", names, True)
+            yield EvidenceGap("no_counters", f"No link of {plural(len(names), 'node')} was seen to be up.", names, True)
         links = [link for link in self._past.links if link.near.device in watched and not self._counted_errors(link)]
         if links:
             text = f"Neither end had error or FEC counters on {plural(len(links), 'link')}, such as {links[0].near}."
-            yield BlindSpot("no_counters", text, _sorted({link.near.device for link in links}), True)
+            yield EvidenceGap("no_counters", text, _sorted({link.near.device for link in links}), True)
         if names := _sorted([name for name in watched if not self._has_agent(name)]):
             text = f"{plural(len(names), 'node')} had no agent: errors on the way in, and retransmissions, went unseen."
-            yield BlindSpot("no_agent", text, names, False)
+            yield EvidenceGap("no_agent", text, names, False)
 
-    def _of_switches(self) -> Iterator[BlindSpot]:
+    def _of_switches(self) -> Iterator[EvidenceGap]:
         """A packet that is lost at an unseen switch still shows at a sender that counts its retransmissions."""
         paths = self._paths
         is_covered = paths.counting_retransmissions.issuperset(paths.nodes)
         so = "Only the NICs' retransmissions could show a loss there." if is_covered else "A loss there went unseen."
         if names := _sorted(paths.switches & self._never_seen):
             text = f"{plural(len(names), 'switch')} on the job's paths did not report. {so}"
-            yield BlindSpot("unseen_switch", text, names, not is_covered)
+            yield EvidenceGap("unseen_switch", text, names, not is_covered)
         if names := _sorted((paths.switches & self._lapsed) - self._never_seen):
             text = f"{plural(len(names), 'switch')} on the job's paths went unwatched for some of that time. {so}"
-            yield self._with_times(BlindSpot("unseen_switch", text, names, not is_covered))
+            yield self._with_times(EvidenceGap("unseen_switch", text, names, not is_covered))
         if moved := paths.moved:
             text = f"{plural(len(moved), 'link')}, such as {moved[0]}, led to another port then than today. {so}"
-            yield BlindSpot("unseen_switch", text, _sorted({end.device for end in moved}), not is_covered)
+            yield EvidenceGap("unseen_switch", text, _sorted({end.device for end in moved}), not is_covered)
         if loose := [link for link in self._past.links if link.far is None]:
             text = f"No plan or neighbour names the far end of {plural(len(loose), 'link')}. {so}"
-            yield BlindSpot("unseen_switch", text, _sorted({link.near.device for link in loose}), not is_covered)
+            yield EvidenceGap("unseen_switch", text, _sorted({link.near.device for link in loose}), not is_covered)
 
-    def _of_detectors(self) -> Iterator[BlindSpot]:
+    def _of_detectors(self) -> Iterator[EvidenceGap]:
         for alike in grouped(self._paths.blind, lambda each: (each.lacks, tuple(each.devices))):
             text = f"Cannot see {', '.join(each.kind for each in alike)}, for lack of {alike[0].lacks}."
-            yield BlindSpot("blind_detector", text, _sorted(alike[0].devices), False)
+            yield EvidenceGap("blind_detector", text, _sorted(alike[0].devices), False)
 
-    def _with_times(self, spot: BlindSpot) -> BlindSpot:
+    def _with_times(self, spot: EvidenceGap) -> EvidenceGap:
         gaps = self._gaps[self._gaps["device"].isin(spot.devices)]
         return spot._replace(since=float(gaps["time"].min()), until=float(gaps["until"].max())) if len(gaps) else spot
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from collector.api.views.impact.past import NOTABLE, Link, Past, places_of
+from collector.api.views.impact.past import NOTABLE, JobPast, LinkPast, places_of
 from collector.engine.detectors.registry import implications
 from collector.model.alert import unix_seconds
 from collector.model.document import Document
@@ -18,24 +18,24 @@ _LONG_PAUSE_S, _LONG_PAUSE_SHARE = 10.0, 0.01
 _LOSSES = ("flap", "errors", "discards")
 
 
-class Finding(NamedTuple):
+class JobHarm(NamedTuple):
     proves_harm: bool
     text: str
     alert_id: str | None = None
 
 
 class Weighing:
-    def __init__(self, past: Past, name_of: Callable[[str], str]) -> None:
+    def __init__(self, past: JobPast, name_of: Callable[[str], str]) -> None:
         """`name_of` gives the present spelling of a device that an alert names."""
         self._past, self._paths, self._name_of = past, past.paths, name_of
         self._is_alone = len(past.paths.nodes) == 1
         self._switches = past.paths.switches
-        self._own_links_of: dict[str, list[Link]] = {}
+        self._own_links_of: dict[str, list[LinkPast]] = {}
         for link in past.links:
             for end in link.ends:
                 self._own_links_of.setdefault(end.device, []).append(link)
 
-    def findings(self, alerts: list[Document]) -> list[Finding]:
+    def findings(self, alerts: list[Document]) -> list[JobHarm]:
         """`alerts` are cut to the period. Proofs first; then a critical alert says most, and a warning least."""
         alerts = sorted(alerts, key=lambda alert: bool(alert["superseded_by"]))
         found = [
@@ -50,9 +50,9 @@ class Weighing:
         names = (alert["device"], alert["peer_device"] or "", *alert["hosts"])
         return any(self._name_of(name) in self._paths.nodes for name in names)
 
-    def own_links(self, alert: Document) -> set[Link]:
+    def own_links(self, alert: Document) -> set[LinkPast]:
         """Those of the job's links that have the alert's fault, or are its victims."""
-        found: set[Link] = set()
+        found: set[LinkPast] = set()
         downs_links = implications(alert["kind"]).downs_links
         for end in self._ends(alert["faulty"] + alert["affected"]):
             if (link := self._past.link_at.get(end)) and self._past.is_own(link):
@@ -67,7 +67,7 @@ class Weighing:
             if place.get("peer_port"):
                 yield Endpoint(self._name_of(place["peer_device"]), place["peer_port"])
 
-    def _of_alert(self, alert: Document) -> Finding | None:
+    def _of_alert(self, alert: Document) -> JobHarm | None:
         implied = implications(alert["kind"]).given(alert["cause"])
         if implied.blinds or implied.harmless or (implied.early_warning and alert["severity"] != "critical"):
             return None
@@ -81,9 +81,9 @@ class Weighing:
             doubt = None
         else:
             return None
-        return Finding(not doubt, f"{alert['summary']} {doubt or ''}".rstrip(), alert["id"])
+        return JobHarm(not doubt, f"{alert['summary']} {doubt or ''}".rstrip(), alert["id"])
 
-    def _doubt_at_own_links(self, alert: Document, links: set[Link]) -> str | None:
+    def _doubt_at_own_links(self, alert: Document, links: set[LinkPast]) -> str | None:
         past, (since, until) = self._past, self._span(alert)
         is_critical = alert["severity"] == "critical"
         # Nodes that work together need each of their links, and one that is dead or stalled is idle too.
@@ -129,12 +129,12 @@ class Weighing:
         ended = alert["stretches"][-1]["until"]
         return unix_seconds(alert["started_at"]), min(unix_seconds(ended) if ended else math.inf, self._past.until)
 
-    def _of_losses(self) -> Iterator[Finding]:
+    def _of_losses(self) -> Iterator[JobHarm]:
         """Drops, errors and discards, whether or not they were enough for an alert."""
         past = self._past
         losses = past.events[past.events["kind"].isin(_LOSSES)]
-        felt: set[tuple[Link, str]] = set()
-        placed: set[tuple[Link, str]] = set()
+        felt: set[tuple[LinkPast, str]] = set()
+        placed: set[tuple[LinkPast, str]] = set()
         for device, port, kind, since, until, is_doubtful in losses[
             ["device", "port", "kind", "time", "until", "doubtful"]
         ].itertuples(index=False):
@@ -150,25 +150,25 @@ class Weighing:
                 if kind == "flap" or link.counts[kind] >= NOTABLE:
                     yield self._of_loss(link, kind, (link, kind) in placed, (link, kind) in felt)
 
-    def _of_loss(self, link: Link, kind: str, is_placed: bool, is_felt: bool) -> Finding:
+    def _of_loss(self, link: LinkPast, kind: str, is_placed: bool, is_felt: bool) -> JobHarm:
         is_own, count = self._past.is_own(link), round(link.counts[kind])
         times = {1: "once", 2: "twice"}.get(count, plural(count, "time"))
         deed = {"flap": f"dropped {times}", "errors": f"had {count:,} errors past FEC"}.get(kind)
         text = f"The {'link' if is_own else 'uplink'} {link.name} {deed or f'discarded {count:,} packets'}"
         if not is_placed:
-            return Finding(False, f"{text}, perhaps outside this period.")
+            return JobHarm(False, f"{text}, perhaps outside this period.")
         if is_own and link.was_idle:
-            return Finding(False, f"{text}, but the job sent nothing over it.")
+            return JobHarm(False, f"{text}, but the job sent nothing over it.")
         if own_count := round(link.counts.get("retransmissions", 0)):
             text += f", with {plural(own_count, 'retransmission')}"
         elif is_felt:
             text += ", as the job's NICs retransmitted"
         # A total of discards also counts control packets and ACL denies.
         if is_felt or (is_own and kind != "discards"):
-            return Finding(True, f"{text}.")
-        return Finding(False, f"{text}. Nothing shows that the job lost packets by it.")
+            return JobHarm(True, f"{text}.")
+        return JobHarm(False, f"{text}. Nothing shows that the job lost packets by it.")
 
-    def _of_symptoms(self) -> Iterator[Finding]:
+    def _of_symptoms(self) -> Iterator[JobHarm]:
         """Each of these has causes besides the network: a peer that crashed, the job's own incast, an operator."""
         past = self._past
         bursting = places_of(past.bursts)
@@ -180,16 +180,16 @@ class Weighing:
         if sending_again:
             link, more = _worst(sending_again, "retransmissions")
             count = plural(round(link.counts["retransmissions"]), "retransmission")
-            yield Finding(False, f"{link.near} had {count}{more}. A peer that stops answering causes them too.")
+            yield JobHarm(False, f"{link.near} had {count}{more}. A peer that stops answering causes them too.")
         long_s = max(_LONG_PAUSE_S, _LONG_PAUSE_SHARE * past.seconds)
         if paused := [link for link in past.links if link.counts.get("pause", 0) >= long_s]:
             link, more = _worst(paused, "pause")
-            yield Finding(False, f"The link {link.name} was paused for {duration(link.counts['pause'])}{more}.")
+            yield JobHarm(False, f"The link {link.name} was paused for {duration(link.counts['pause'])}{more}.")
         for link in past.links:
             if link.totals and not past.stayed_up(link) and not link.counts.get("flap"):
-                yield Finding(False, f"The link {link.name} was not seen to be up all the time.")
+                yield JobHarm(False, f"The link {link.name} was not seen to be up all the time.")
 
 
-def _worst(links: list[Link], kind: str) -> tuple[Link, str]:
+def _worst(links: list[LinkPast], kind: str) -> tuple[LinkPast, str]:
     more = f", the most of {len(links):,} such links" if len(links) > 1 else ""
     return max(links, key=lambda link: link.counts[kind]), more

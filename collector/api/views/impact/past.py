@@ -29,7 +29,7 @@ class Totals(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Link:
+class LinkPast:
     """A cable, with the totals of those of its ends that were read and have a history in the period."""
 
     near: Endpoint
@@ -59,7 +59,7 @@ class Link:
         return self.peak_load == 0 and not self.counts.get("retransmissions")
 
 
-class Past:
+class JobPast:
     """It blocks while it reads. `events` are those of the job's links, its uplinks, and its devices as a whole."""
 
     def __init__(self, history: History, paths: JobPaths, since: float, until: float) -> None:
@@ -70,7 +70,7 @@ class Past:
             totals |= _totals(history.totals(since, until, switches))
         self.damaged = {end.device for end, each in totals.items() if each.damaged}
         self.links = _own_links(paths, totals)
-        self.uplinks = [Link(near, far) for near, far in paths.uplinks.items()]
+        self.uplinks = [LinkPast(near, far) for near, far in paths.uplinks.items()]
         self.link_at = {end: link for link in (*self.uplinks, *self.links) for end in link.ends}
         self._own = set(self.links)
         self.events = self._within_period(history.events(since, until, paths.nodes.keys() | paths.switches))
@@ -90,7 +90,7 @@ class Past:
     def seconds(self) -> float:
         return self.until - self.since
 
-    def is_own(self, link: Link) -> bool:
+    def is_own(self, link: LinkPast) -> bool:
         return link in self._own
 
     def covers(self, part_s: float, whole_s: float) -> bool:
@@ -98,10 +98,10 @@ class Past:
         slack_s = max(overdue_after(self.paths.longest_interval_s), whole_s / 100)
         return part_s > 0 and part_s >= whole_s - slack_s
 
-    def stayed_up(self, link: Link) -> bool:
+    def stayed_up(self, link: LinkPast) -> bool:
         return any(self.covers(each.up_s, each.watched_s) for each in link.totals.values())
 
-    def shows_harm(self, links: Collection[Link], since: float, until: float) -> bool:
+    def shows_harm(self, links: Collection[LinkPast], since: float, until: float) -> bool:
         found = (self._harm_at.get(end) for link in links for end in link.ends)
         return any(_overlap(self._harm_times[rows], since, until) for rows in found if rows is not None)
 
@@ -157,7 +157,7 @@ def _totals(frame: pd.DataFrame) -> dict[Endpoint, Totals]:
     return {Endpoint(device, port): Totals(*figures) for device, port, *figures in rows}
 
 
-def _own_links(paths: JobPaths, totals: dict[Endpoint, Totals]) -> list[Link]:
+def _own_links(paths: JobPaths, totals: dict[Endpoint, Totals]) -> list[LinkPast]:
     """Those with a known cable, and any other port of a node that worked then, even if it has gone since."""
     worked = [
         end
@@ -167,7 +167,7 @@ def _own_links(paths: JobPaths, totals: dict[Endpoint, Totals]) -> list[Link]:
     links, taken = [], set[Endpoint]()
     for near in dict.fromkeys([*paths.cables, *worked]):
         if near not in taken:  # two of the nodes may be cabled to each other
-            link = Link(near, paths.cables.get(near))
+            link = LinkPast(near, paths.cables.get(near))
             link.totals = {end: totals[end] for end in link.ends if end in totals and totals[end].watched_s > 0}
             taken.update(link.ends)
             links.append(link)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from collector.api.schemas import Alert, JobName
+from collector.api.schemas import AlertSchema, JobName
 
 MOST_LISTED = 100
 Blame = Literal["yes", "no", "unknown"]
@@ -59,7 +59,7 @@ class Impact(BaseModel):
     since: datetime
     until: datetime
     unwatched: list[str] = Field(description=f"The first {MOST_LISTED} nodes that were not watched throughout")
-    alerts: list[Alert] = Field(description=f"The newest {MOST_LISTED} that touched the nodes or their paths")
+    alerts: list[AlertSchema] = Field(description=f"The newest {MOST_LISTED} that touched the nodes or their paths")
     examined: Examined
     findings: list[JobFinding] = Field(description="What speaks against the network, the weightiest first")
     findings_left_out: int

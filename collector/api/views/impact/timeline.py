@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from collector.api.views.impact.past import Past
+from collector.api.views.impact.past import JobPast
 from collector.model.alert import rfc3339
 from collector.model.samples import Endpoint
 
@@ -14,7 +14,7 @@ _STEPS = 100  # a port's events of one kind within one step of the period are gi
 _PLACE = ["device", "port"]
 
 
-def shown_events(past: Past) -> tuple[list[dict[str, Any]], int]:
+def shown_events(past: JobPast) -> tuple[list[dict[str, Any]], int]:
     """Those of the worst places, the worst place first and each in order of time; and how many places are left out."""
     events = past.events
     # A device that never reported is a blind spot, with nothing to place in time.
@@ -39,7 +39,7 @@ def _ranked_places(events: pd.DataFrame) -> pd.DataFrame:
     return counts.sort_values(["gravity", "count"], ascending=[True, False]).drop_duplicates(_PLACE)
 
 
-def _event(past: Past, row: dict[Any, Any]) -> dict[str, Any]:
+def _event(past: JobPast, row: dict[Any, Any]) -> dict[str, Any]:
     end = Endpoint(row["device"], row["port"])
     link = past.link_at.get(end)
     far = next((each for each in link.ends if each != end), None) if link else None

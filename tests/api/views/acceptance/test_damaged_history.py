@@ -22,9 +22,9 @@ def sealed(tmp_path_factory):
         site.play(5)
         site.counts["gpu1"]["link_downs"] += 1
         site.play(65)
-        shelf = site.collector.service.fabric_side.history.shelf
-        day = shelf.due_for_sealing(site.clock.now)
-        seal(shelf.directory, day.day, day.serial)
+        files = site.collector.service.fabric_side.history.files
+        day = files.due_for_sealing(site.clock.now)
+        seal(files.directory, day.day, day.serial)
         assert site.verdicts(**PERIOD) == {"gpu1": "fail", "gpu2": "pass", "gpu3": "pass"}
         assert impact(site.collector, nodes="gpu2", since=PERIOD["since"])["network_at_fault"] == "no"
     return folder, site.clock.now

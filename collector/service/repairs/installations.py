@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from collector.alerting.ledger import Ledger
 from collector.model.modules import is_swap, serials_of
-from collector.model.repairs import Stay
+from collector.model.repairs import Installation
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.store.events import Event
 
@@ -12,7 +12,7 @@ from collector.store.events import Event
 _SAME_STAY_S = 3600.0
 
 
-class Sighting(NamedTuple):
+class ModuleSighting(NamedTuple):
     device: str
     declaration: Declaration | None  # None: the device was retired
     time: float
@@ -30,9 +30,9 @@ class Fitted:
 
     def __init__(self, device: str, record: dict[str, Any] | None) -> None:
         self._device, self._changed_at = device, record["at"] if record else 0.0
-        self._stays = {stay.port: stay for stay in _stays_in(device, record)}
+        self._stays = {stay.port: stay for stay in _installations_in(device, record)}
 
-    def follow(self, sighting: Sighting) -> tuple[list[Event], list[Swap]]:
+    def follow(self, sighting: ModuleSighting) -> tuple[list[Event], list[Swap]]:
         """A checkpoint, or a replayed sample, can be older than the record, and then it is no news."""
         if sighting.time <= self._changed_at:
             return [], []
@@ -50,7 +50,7 @@ class Fitted:
                 past.append(last._replace(until=last.until or time))
                 if is_swap(last.serial, port.module_serial):
                     swaps.append(Swap(last.end, last.serial, port.module_serial, time))
-            self._stays[name] = Stay(self._device, name, port.module_serial, *make, since)
+            self._stays[name] = Installation(self._device, name, port.module_serial, *make, since)
         if sighting.declaration is None:
             past, self._stays = list(self._stays.values()), {}
         if self._stays == before:
@@ -63,15 +63,17 @@ class Fitted:
         return Event("modules", self._device, {"at": self._changed_at, "stays": stays} if stays else None)
 
 
-def read_stays(ledger: Ledger) -> list[Stay]:
+def read_installations(ledger: Ledger) -> list[Installation]:
     """Past and present, oldest first. It blocks."""
-    present = [stay for device, record in ledger.records("modules").items() for stay in _stays_in(device, record)]
-    past = [Stay(**record) for record in ledger.records("pulled").values() if record]
+    present = [
+        stay for device, record in ledger.records("modules").items() for stay in _installations_in(device, record)
+    ]
+    past = [Installation(**record) for record in ledger.records("pulled").values() if record]
     return sorted(past + present, key=lambda stay: stay.since)
 
 
-def _stays_in(device: str, record: dict[str, Any] | None) -> list[Stay]:
-    return [Stay(device, *values) for values in record["stays"]] if record else []
+def _installations_in(device: str, record: dict[str, Any] | None) -> list[Installation]:
+    return [Installation(device, *values) for values in record["stays"]] if record else []
 
 
 def _plugged(declaration: Declaration | None) -> dict[str, Port]:
@@ -79,5 +81,5 @@ def _plugged(declaration: Declaration | None) -> dict[str, Port]:
     return {port.name: port for port, serial in zip(ports, serials_of(ports), strict=True) if serial}
 
 
-def _past_event(stay: Stay) -> Event:
+def _past_event(stay: Installation) -> Event:
     return Event("pulled", f"{stay.device}\n{stay.port}\n{stay.since:.3f}", stay._asdict(), stay.until)

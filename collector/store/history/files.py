@@ -13,18 +13,18 @@ from collector.model.errors import InputError
 from collector.model.history import EVENT, ROLL_UP, day_of
 from collector.store.history import journal
 from collector.store.history.days import SET_ASIDE, UNFINISHED, SealedDay, sealed_days, sealed_serials
-from collector.store.history.journal import Journal, Save
-from collector.store.history.recorder import IDLE_AFTER_S, Stored
+from collector.store.history.journal import HistoryJournal, Save
+from collector.store.history.recorder import IDLE_AFTER_S, OpenHistory
 
 _FILES = [journal.NAME + suffix for suffix in ("", "-wal", "-shm")]
 _PARQUET_ENDING = b"PAR1"
 _SEAL_AFTER_S = IDLE_AFTER_S + 600  # by then the day's last records have ended and been saved
 
 
-class Shelf:
+class HistoryFiles:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self._journal: Journal | None = None
+        self._journal: HistoryJournal | None = None
         self._unopened = self._unsaved = self._over_cap = ""
         self._damaged: dict[Path, str] = {}
 
@@ -42,7 +42,7 @@ class Shelf:
         if (shown := path if _exists(path) else path.parent) != self.directory:  # or the day has just expired
             self._damaged[shown] = why[:200]
 
-    def open(self) -> Stored:
+    def open(self) -> OpenHistory:
         try:
             self.directory.mkdir(exist_ok=True)
             try:
@@ -56,7 +56,7 @@ class Shelf:
                 return self._open_journal()
         except (InputError, OSError, *journal.UNREADABLE) as error:
             self._unopened = f"nothing is saved until a restart: {error}"
-            return Stored([], np.empty(0, EVENT), np.empty(0, ROLL_UP))
+            return OpenHistory([], np.empty(0, EVENT), np.empty(0, ROLL_UP))
 
     def close(self) -> None:
         if self._journal:
@@ -138,8 +138,8 @@ class Shelf:
     def _used_bytes(self, sizes: dict[SealedDay, int]) -> int:
         return sum(sizes.values()) + (self._journal.used_bytes() if self._journal else 0)
 
-    def _open_journal(self) -> Stored:
-        opened = Journal(self.directory, max((each.serial for each in self.sealed()), default=0))
+    def _open_journal(self) -> OpenHistory:
+        opened = HistoryJournal(self.directory, max((each.serial for each in self.sealed()), default=0))
         with ExitStack() as on_failure:
             on_failure.callback(opened.database.close)
             stored = opened.load()

@@ -40,7 +40,7 @@ def test_sealing_and_a_restart_change_no_answer(recorded, monkeypatch):
     rig = across_midnight(recorded)
     before = rig.answers()
     rig.history.save()
-    day = rig.history.shelf.due_for_sealing(rig.now)
+    day = rig.history.files.due_for_sealing(rig.now)
     sealing.seal(rig.directory, day.day, day.serial)
     assert_same(before, rig.answers())  # while the journal still has that day
     rig.seal()
@@ -68,42 +68,42 @@ def test_the_first_format_opens_whole(tmp_path):
         totals = history.totals(since, until)
         assert len(totals) == 32 and (totals["watched_s"] == 7200).all()
         assert totals["worst_ber"].tolist() == pytest.approx([1e-9] * 32, rel=0.01)
-        assert history.shelf.problem() is None
+        assert history.files.problem() is None
 
 
 @pytest.mark.parametrize("limits", [(MIDNIGHT + 1, 1 << 30), (0, None)], ids=["retention", "cap"])
 def test_the_oldest_day_goes_and_its_time_is_unwatched(recorded, limits):
     rig = across_midnight(recorded)
     rig.seal()
-    shelf = rig.history.shelf
-    shelf.trim(MIDNIGHT - 1, 1 << 30)
+    files = rig.history.files
+    files.trim(MIDNIGHT - 1, 1 << 30)
     assert len(rig.events("flap")) == 1
-    shelf.trim(limits[0], limits[1] or shelf._journal.used_bytes())
+    files.trim(limits[0], limits[1] or files._journal.used_bytes())
     assert rig.events("flap") == [] and len(rig.events("errors")) == 1
     assert rig.events("unwatched", "leaf0") == [(0, 3000, 3000)]
-    assert shelf.problem() is None
+    assert files.problem() is None
 
 
 def test_a_cap_that_one_day_passes_stops_the_saving_and_says_so(recorded):
     rig = recorded().run(30)
-    rig.history.shelf.trim(0, 1000)
+    rig.history.files.trim(0, 1000)
     rig.history.save()
-    assert "history.max_mb" in rig.history.shelf.problem()
+    assert "history.max_mb" in rig.history.files.problem()
     rig.restart(killed=True)
     assert rig.history.watched_s(START, rig.now, ["leaf0"]).tolist() == [0]
 
 
 def test_a_full_disk_loses_nothing_that_memory_can_hold(recorded):
     rig = across_midnight(recorded).run(20_000)
-    writer = rig.history.shelf._journal.database._writer
+    writer = rig.history.files._journal.database._writer
     writer.execute("PRAGMA max_page_count = 1")
     before = rig.answers()
     rig.history.save()
-    assert "disk is full" in rig.history.shelf.problem()
+    assert "disk is full" in rig.history.files.problem()
     assert_same(before, rig.answers())
     writer.execute("PRAGMA max_page_count = 100000")
     rig.history.save()
-    assert rig.history.shelf.problem() is None
+    assert rig.history.files.problem() is None
     rig.restart()
     assert_same(before, rig.answers())
 
@@ -111,7 +111,7 @@ def test_a_full_disk_loses_nothing_that_memory_can_hold(recorded):
 def test_a_disk_that_stays_full_costs_detail_but_no_count(recorded, monkeypatch):
     monkeypatch.setattr(recorder, "_MOST_UNSAVED_BYTES", 200)
     rig = recorded(interval=600).run(1800)
-    rig.history.shelf.trim(0, 1000)
+    rig.history.files.trim(0, 1000)
     for _ in range(20):
         rig.bump(PORT, link_downs=1)
         rig.run(600).history.save()
@@ -130,7 +130,7 @@ def test_a_day_that_cannot_be_read_is_unwatched_and_named(recorded, spoil):
     spoil(next(rig.directory.glob("*/events-*")))
     assert rig.events("unwatched", "leaf0") == [(0, 3000, 3000)]
     assert len(rig.events("errors")) == 1
-    assert "2027-01-15" in rig.history.shelf.problem()
+    assert "2027-01-15" in rig.history.files.problem()
 
 
 def test_a_damaged_row_takes_its_devices_watching_with_it(recorded):
@@ -140,7 +140,7 @@ def test_a_damaged_row_takes_its_devices_watching_with_it(recorded):
     with closing(sqlite3.connect(rig.directory / "journal.db")) as db, db:
         db.execute("UPDATE ended SET records = x'00' WHERE tabled = 'events'")
     assert rig.history.watched_s(START, rig.now, ["leaf0", "leaf1"]).tolist() == [0, 3000]
-    assert "damaged" in rig.history.shelf.problem()
+    assert "damaged" in rig.history.files.problem()
 
 
 def test_a_damaged_journal_is_set_aside_and_the_sealed_days_stay(recorded):
@@ -152,7 +152,7 @@ def test_a_damaged_journal_is_set_aside_and_the_sealed_days_stay(recorded):
     rig.run(1800).restart()
     assert len(rig.events("flap")) == 1
     assert rig.events("unwatched", "leaf0")[1:] == [(3000, 8400, 5400)]
-    assert "damaged-journal.db" in rig.history.shelf.problem()
+    assert "damaged-journal.db" in rig.history.files.problem()
 
 
 def test_the_journal_of_a_newer_release_is_left_as_it_is(recorded):
@@ -163,7 +163,7 @@ def test_the_journal_of_a_newer_release_is_left_as_it_is(recorded):
     stored = path.read_bytes()
     rig.restart()
     rig.run(30).history.save()
-    assert "newer release" in rig.history.shelf.problem()
+    assert "newer release" in rig.history.files.problem()
     assert path.read_bytes() == stored
 
 
@@ -184,8 +184,8 @@ def test_a_departed_device_keeps_its_past_when_another_gets_its_number(recorded)
 def test_a_file_that_is_cut_short_or_missing_is_found_without_a_query(recorded, spoil):
     rig = across_midnight(recorded)
     rig.seal()
-    rig.history.shelf.check_files()
-    assert rig.history.shelf.problem() is None
+    rig.history.files.check_files()
+    assert rig.history.files.problem() is None
     spoil(next(rig.directory.glob("*/roll_ups-*")))
-    rig.history.shelf.check_files()
-    assert "2027-01-15" in rig.history.shelf.problem()
+    rig.history.files.check_files()
+    assert "2027-01-15" in rig.history.files.problem()
