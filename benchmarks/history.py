@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.daemon_load import measure_daemon
 from benchmarks.fleet import Load
 from benchmarks.synthetic import HOST_PORTS, SyntheticFabric
-from collector.api.views.port_history import port_history
+from collector.answers.port_history import port_history
 from collector.cli.output import print_table
 from collector.model.history import DAY_S, ROLL_UP_S
 from collector.model.samples import MAX_INTERVAL_S, Declaration

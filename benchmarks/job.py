@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.synthetic import HOST_PORTS, SyntheticFabric
-from collector.api.views.impact.answer import impact
-from collector.api.views.impact.paths import JobPaths
+from collector.answers.impact.answer import impact
+from collector.answers.impact.paths import JobPaths
 from collector.engine.diagnoser import Diagnoser
 from collector.model.alert import Alert, FaultyPlace
 from collector.model.history import DAY_S, ROLL_UP_S

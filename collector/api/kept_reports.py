@@ -6,7 +6,7 @@ import asyncio
 import uuid
 from typing import NamedTuple
 
-from collector.api.views.report import CableReport
+from collector.answers.report import CableReport
 
 KEPT_FOR_S = 8 * 3600
 MOST_KEPT, MOST_KEPT_CABLES = 32, 200_000

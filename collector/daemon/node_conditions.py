@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from collector.api.views.nodes import NodeVerdict, judge_node
+from collector.answers.nodes import NodeVerdict, judge_node
 from collector.engine.alerts.drain_cap import RESUMING_S
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.scene import Scene

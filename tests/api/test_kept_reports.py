@@ -1,4 +1,4 @@
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 
 
 def keep(site, **query):

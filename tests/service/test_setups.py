@@ -1,7 +1,7 @@
 """What is true only today does not vouch for a past period."""
 
-from tests.api.views.acceptance.new_site import Site
-from tests.api.views.acceptance.test_plan import not_passed, swap
+from tests.answers.acceptance.new_site import Site
+from tests.answers.acceptance.test_plan import not_passed, swap
 from tests.job_site import SWITCHES, cluster
 
 

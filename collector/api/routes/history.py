@@ -8,10 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from collector.answers.port_history import MOST_EVENTS, port_history
 from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.long_queries import long_query
 from collector.api.schemas import Name
-from collector.api.views.port_history import MOST_EVENTS, port_history
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import rfc3339

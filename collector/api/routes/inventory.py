@@ -8,12 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from collector.answers.inventory import Inventory
+from collector.answers.link_history import link_history
 from collector.api.dependencies import TheFabricSide, TheService
 from collector.api.routes.alerts import presented
 from collector.api.schemas import AlertSchema, Ends, Health, Name
 from collector.api.streaming import streamed_json
-from collector.api.views.inventory import Inventory
-from collector.api.views.link_history import link_history
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Severity

@@ -7,14 +7,14 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
+from collector.answers.impact.paths import JobPaths, paths_of
+from collector.answers.impact.schema import Impact, JudgedJob
+from collector.answers.nodes import Fitness, judge_node
 from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
 from collector.api.schemas import Body, Name, Problem, Time
 from collector.api.streaming import streamed_json
-from collector.api.views.impact.paths import JobPaths, paths_of
-from collector.api.views.impact.schema import Impact, JudgedJob
-from collector.api.views.nodes import Fitness, judge_node
 from collector.engine.alerts.drain_cap import HostAdvice
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError
@@ -119,7 +119,7 @@ async def get_impact(
         start, end = _own_time(subject, start, end)
 
     def judge(paths: JobPaths) -> dict[str, Any]:
-        from collector.api.views.impact.answer import impact  # a daemon that nobody asks does without pandas
+        from collector.answers.impact.answer import impact  # a daemon that nobody asks does without pandas
 
         paths.allow_for(fabric_side.setups.during(start, end))
         return impact(fabric_side.history, fabric_side.ledger.alerts, paths, start, end)

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Header, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from collector.answers.fleet import fleet_report
+from collector.answers.modules import module_history
 from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
 from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
 from collector.api.schemas import AlertSchema, Body, Ends, Name
-from collector.api.views.fleet import fleet_report
-from collector.api.views.modules import module_history
 from collector.model import repairs as model
 from collector.model.alert import rfc3339
 from collector.model.document import Document

@@ -11,14 +11,14 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from collector.answers.acceptance.criteria import Criteria, Preset
+from collector.answers.acceptance.document import POLICY, document
+from collector.answers.acceptance.worklist import WORKLIST_COLUMNS, worklist_text
+from collector.answers.report import COLUMNS, CableReport
 from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.long_queries import long_query
 from collector.api.schemas import Ends
 from collector.api.streaming import batches, json_pieces, prepared_response
-from collector.api.views.acceptance.criteria import Criteria, Preset
-from collector.api.views.acceptance.document import POLICY, document
-from collector.api.views.acceptance.worklist import WORKLIST_COLUMNS, worklist_text
-from collector.api.views.report import COLUMNS, CableReport
 from collector.model.alert import Severity, State, rfc3339
 from collector.model.errors import InputError
 from collector.model.repair_terms import Status

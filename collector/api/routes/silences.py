@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from collector.alerting.silences import Silence
+from collector.answers.inventory import Inventory
+from collector.answers.scope import PATTERNS, QueryScope, is_doubtful
 from collector.api.dependencies import TheFabricSide
 from collector.api.schemas import Body, Name, Problem, Time
-from collector.api.views.inventory import Inventory
-from collector.api.views.scope import PATTERNS, QueryScope, is_doubtful
 from collector.engine.detectors.registry import KINDS
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError

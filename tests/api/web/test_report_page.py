@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 
 pytestmark = pytest.mark.needs("chromium")
 

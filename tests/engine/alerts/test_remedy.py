@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from collector.api.views.nodes import check_node
+from collector.answers.nodes import check_node
 from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.drain_cap import DrainCap
 from collector.engine.alerts.remedy import in_turn, terms_of

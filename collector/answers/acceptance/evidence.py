@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from collector.api.views.inventory import Inventory, InventoryDevice
+from collector.answers.inventory import Inventory, InventoryDevice
 from collector.engine.fabric.cabling import NONE
 from collector.model.arrays import Floats
 from collector.model.samples import Endpoint

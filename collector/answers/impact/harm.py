@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from collector.api.views.impact.past import NOTABLE, JobPast, LinkPast, places_of
+from collector.answers.impact.past import NOTABLE, JobPast, LinkPast, places_of
 from collector.engine.detectors.registry import implications
 from collector.model.alert import unix_seconds
 from collector.model.document import Document

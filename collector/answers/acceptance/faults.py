@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from collector.api.views.inventory import Inventory
+from collector.answers.inventory import Inventory
 from collector.engine.detectors.registry import fails_cable, implications
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert

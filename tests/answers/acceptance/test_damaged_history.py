@@ -4,7 +4,7 @@ import pytest
 
 from collector.model.history import DAY_S
 from collector.store.history.sealing import seal
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 from tests.harness import Clock
 from tests.job_site import impact
 from tests.support import fabricwatch

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from collector.api.views.acceptance.checks import SIGNALS_READ, Checks, Objection
-from collector.api.views.acceptance.criteria import Criteria
-from collector.api.views.acceptance.evidence import Evidence
-from collector.api.views.acceptance.faults import Faults, gravity
-from collector.api.views.acceptance.places import PLACE_COLUMNS, RackPositions, in_walking_order
-from collector.api.views.acceptance.plan import Unplanned
-from collector.api.views.acceptance.wording import exact_duration, repair_in_words
-from collector.api.views.inventory import Inventory
+from collector.answers.acceptance.checks import SIGNALS_READ, Checks, Objection
+from collector.answers.acceptance.criteria import Criteria
+from collector.answers.acceptance.evidence import Evidence
+from collector.answers.acceptance.faults import Faults, gravity
+from collector.answers.acceptance.places import PLACE_COLUMNS, RackPositions, in_walking_order
+from collector.answers.acceptance.plan import Unplanned
+from collector.answers.acceptance.wording import exact_duration, repair_in_words
+from collector.answers.inventory import Inventory
 from collector.engine.fabric.cabling import NONE
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Bools, Floats, Ints

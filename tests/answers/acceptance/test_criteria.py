@@ -2,7 +2,7 @@ import pytest
 
 from collector.model.catalogue import Medium
 from collector.model.samples import Column, Declaration, Port, Report
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 from tests.harness import Collector
 from tests.toy_fabric import ToyFabric
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 
 
 @pytest.fixture

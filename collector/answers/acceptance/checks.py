@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.api.views.acceptance.criteria import Criteria
-from collector.api.views.acceptance.evidence import Evidence
-from collector.api.views.acceptance.wording import exact_duration
-from collector.api.views.inventory import Inventory
+from collector.answers.acceptance.criteria import Criteria
+from collector.answers.acceptance.evidence import Evidence
+from collector.answers.acceptance.wording import exact_duration
+from collector.answers.inventory import Inventory
 from collector.engine.fabric.cabling import NONE
 from collector.engine.limits import LOWEST_SUSPECT_BER, link_limits
 from collector.engine.ports import fec

@@ -7,9 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from collector.api.views.acceptance.places import in_walking_order
-from collector.api.views.acceptance.wording import exact_duration, readable_time
-from collector.api.views.report import CableReport
+from collector.answers.acceptance.places import in_walking_order
+from collector.answers.acceptance.wording import exact_duration, readable_time
+from collector.answers.report import CableReport
 from collector.model.whereabouts import place_in_words
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"

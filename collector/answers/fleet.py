@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.api.views.modules import EVIDENCE_S, alerts_of, replacement_of
+from collector.answers.modules import EVIDENCE_S, alerts_of, replacement_of
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, FaultyPlace, faults_during, rfc3339
 from collector.model.document import Document

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from collector.api.views.acceptance.checks import Objection
+from collector.answers.acceptance.checks import Objection
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from collector.api.views.acceptance.wording import exact_duration
+from collector.answers.acceptance.wording import exact_duration
 
 Preset = Literal["nvidia"]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from collector.api.views.impact.past import JobPast
+from collector.answers.impact.past import JobPast
 from collector.model.alert import rfc3339
 from collector.model.samples import Endpoint
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
-from collector.api.views.acceptance.wording import readable_time
+from collector.answers.acceptance.wording import readable_time
 from collector.model.document import Document
 from collector.model.whereabouts import end_in_words
 from collector.parsing.terminal import printable

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from collector.api.views.impact.blind_spots import EvidenceGap, Watch
-from collector.api.views.impact.harm import JobHarm, Weighing
-from collector.api.views.impact.past import JobPast
-from collector.api.views.impact.paths import JobPaths
-from collector.api.views.impact.schema import MOST_LISTED, Blame
-from collector.api.views.impact.timeline import shown_events
+from collector.answers.impact.blind_spots import EvidenceGap, Watch
+from collector.answers.impact.harm import JobHarm, Weighing
+from collector.answers.impact.past import JobPast
+from collector.answers.impact.paths import JobPaths
+from collector.answers.impact.schema import MOST_LISTED, Blame
+from collector.answers.impact.timeline import shown_events
 from collector.engine.detectors.registry import implications
 from collector.model.alert import faults_during, rfc3339
 from collector.store.history.history import History

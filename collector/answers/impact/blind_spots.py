@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from collector.api.views.impact.past import JobPast, LinkPast, Totals, places_of
-from collector.api.views.impact.schema import Lack
+from collector.answers.impact.past import JobPast, LinkPast, Totals, places_of
+from collector.answers.impact.schema import Lack
 from collector.engine.analysis.fault import grouped
 from collector.model.alert import rfc3339
 from collector.model.wording import plural

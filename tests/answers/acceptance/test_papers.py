@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from collector.api.views.acceptance import document
+from collector.answers.acceptance import document
 from collector.cli.main import main
-from tests.api.views.acceptance.new_site import Site
+from tests.answers.acceptance.new_site import Site
 
 FAILING = {"since": "8m", "max_flaps": 0}
 

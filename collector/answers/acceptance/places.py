@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from collector.api.views.inventory import Inventory
+from collector.answers.inventory import Inventory
 from collector.engine.fabric.graph import Fabric
 from collector.model.document import Document
 from collector.topology.names import natural_order

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from collector.api.views.impact.paths import JobPaths
+from collector.answers.impact.paths import JobPaths
 from collector.model.arrays import Bools, Floats
 from collector.model.lateness import overdue_after
 from collector.model.samples import Endpoint

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from collector.alerting.aliases import Aliases
-from collector.api.views.inventory import Inventory
+from collector.answers.inventory import Inventory
 from collector.model.errors import InputError
 from collector.topology.patterns import device_pattern, port_pattern, rack_pattern
 
