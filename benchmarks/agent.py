@@ -72,10 +72,10 @@ def _nvml_stand_in() -> Any:
 def _be_agent(root: Path, address: str, interval_s: float) -> None:
     from collector.cli.main import build_parser
     from collector.model.samples import Declaration
+    from collector.sources.common.programs import Tools
     from collector.sources.hosts.agent import run_agent
     from collector.sources.hosts.nvlink import Nvml
     from collector.sources.hosts.sources import Host
-    from collector.sources.hosts.tools import Tools
     from collector.wire.client import StreamingClient
 
     build_parser()  # the command's own imports count too

@@ -3,7 +3,7 @@
 import numpy as np
 
 from collector.model.arrays import Floats
-from collector.sources.clock_offset import ClockOffset
+from collector.sources.common.clock_offset import ClockOffset
 
 _FAR_OFF_SHARE, _FAR_OFF_S, _NEARLY_RIGHT_S = 0.1, 30.0, 1.5
 _DELAY_S, _SLOW_SHARE, _SLOW_DELAY_S = 0.05, 0.02, 3.0

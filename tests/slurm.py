@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.sources.probes.namespaces import Lab, end
+from tests.sources.hosts.probes.namespaces import Lab, end
 from tests.support import eventually
 
 NODES = ("gpu01", "gpu02", "gpu03")

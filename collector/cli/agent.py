@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.model.catalogue import Role
     from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S, Declaration
     from collector.parsing.names import checked_label
-    from collector.sources.boot import boot_id
+    from collector.sources.common.boot import boot_id
     from collector.sources.hosts.agent import OWN_SYSFS, host_at, run_agent
     from collector.sources.hosts.choice import PortChoice
     from collector.sources.hosts.sysfs import find_nics

@@ -52,8 +52,8 @@ def _run(arguments: argparse.Namespace) -> None:
     from collector.engine import Engine
     from collector.service.config import load_config
     from collector.sources.recordings.naming import Naming
-    from collector.sources.recordings.reader import read_steps
     from collector.sources.recordings.replay import replay
+    from collector.sources.saved.steps import read_steps
     from collector.topology.load import load_topology
 
     if bool(arguments.files) == bool(arguments.prometheus):

@@ -22,9 +22,9 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from collector.sources.hosts.saved import read_path
     from collector.sources.hosts.verdict.judge import judge
     from collector.sources.hosts.verdict.wording import as_json, as_text
+    from collector.sources.saved.outputs import read_path
 
     judgements = judge(read_path(arguments.path))
     if arguments.json:

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S, Declaration
     from collector.parsing.names import checked_label
     from collector.sources.infiniband.diags import Diags
-    from collector.sources.infiniband.inventory import Inventory
+    from collector.sources.infiniband.inventory import SubnetInventory
     from collector.sources.infiniband.node_name_map import read_node_name_map
     from collector.sources.infiniband.sweep import Sweeper, run_sweeps
     from collector.wire.client import StreamingClient
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         if not MIN_INTERVAL_S <= seconds <= MAX_INTERVAL_S:
             raise InputError(f"{flag} must be from {MIN_INTERVAL_S:g} to {MAX_INTERVAL_S:g} seconds")
     template = Declaration("", (), (), arguments.interval, checked_label(arguments.fabric, "--fabric"), source="sweep")
-    inventory = Inventory(template, read_node_name_map(arguments.node_name_map))
+    inventory = SubnetInventory(template, read_node_name_map(arguments.node_name_map))
     given = {"--Ca": arguments.ca, "--Port": arguments.ca_port}
     diags = Diags(arguments.timeout, [f"{flag}={value}" for flag, value in given.items() if value is not None])
     new_client = partial(StreamingClient, arguments.collector, channel_credentials(arguments), one_of_many=True)

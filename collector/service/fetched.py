@@ -10,9 +10,9 @@ from collector.model.samples import Report
 from collector.model.tasks import Crew
 from collector.service.pollers import Configured, configured_pollers
 from collector.service.runtime import Runtime
+from collector.sources.common.polling import PolledSource
 from collector.sources.gnmi.subscriber import Subscriptions
 from collector.sources.gnmi.targets import ReadyTarget
-from collector.sources.polling import PolledSource
 from collector.topology.identity import full_name
 from collector.topology.names import NameIndex
 

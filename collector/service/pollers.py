@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from collector.service.config import Config
-from collector.sources.http import HttpSource, open_client
+from collector.sources.common.http import HttpSource, open_client
+from collector.sources.common.polling import Poller
 from collector.sources.infiniband.ufm_settings import UfmSettings
-from collector.sources.polling import Poller
 from collector.sources.prometheus.settings import PrometheusSettings
 
 _OF_ACCESS = {"ca", "cert", "key", "token_file", "username", "password_file", "timeout_s"}

@@ -21,9 +21,9 @@ from collector.service.redating import redated_checkpoint
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
-from collector.sources.clock_offset import SampleClock
+from collector.sources.common.clock_offset import SampleClock
+from collector.sources.common.polling import PolledSource
 from collector.sources.gnmi.targets import ReadyTarget
-from collector.sources.polling import PolledSource
 from collector.store.checkpoints import CheckpointStore
 from collector.topology.graph import Topology
 

@@ -19,7 +19,7 @@ from collector.model.alert import rfc3339, unix_seconds
 from collector.model.document import Document
 from collector.model.updates import Update
 from collector.service.steady_clock import DaemonClock
-from collector.sources.clock_offset import TOLERANCE_S
+from collector.sources.common.clock_offset import TOLERANCE_S
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore
 

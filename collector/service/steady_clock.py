@@ -15,8 +15,8 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from collector.model.component_health import ComponentHealth
 from collector.parsing.times import duration
-from collector.sources.boot import boot_id
-from collector.sources.clock_offset import SLEW, TOLERANCE_S
+from collector.sources.common.boot import boot_id
+from collector.sources.common.clock_offset import SLEW, TOLERANCE_S
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from collector.model.catalogue import Domain, Role
 from collector.model.samples import Column, Endpoint, Port
 from collector.model.updates import SIGNAL
 from collector.sources.gnmi.profile import load_profiles
-from collector.sources.recordings.reader import read_steps
+from collector.sources.saved.steps import read_steps
 from sim_agents.scenario import load_scenario
 from tests.compatibility.surface import FORMATS
 

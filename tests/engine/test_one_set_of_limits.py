@@ -2,7 +2,7 @@
 
 import pytest
 
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from tests.rig import Rig, warm
 from tests.sources.hosts.machines import only, verdict_of
 
@@ -57,7 +57,7 @@ def test_a_port_that_corrects_errors_has_fec_whatever_its_speed_or_settings_say(
 
 def test_inspect_too_takes_corrections_for_fec():
     values = {"oper_up": 1, "speed_gbps": 40, "fec_corrected_bits": 1000, "fec_received_bits": 10**12}
-    assert verdict_of(Reading(values=values))[0] == "ok"
+    assert verdict_of(PortReading(values=values))[0] == "ok"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_histogram_that_raises_a_warning_is_suspect(ratio, link, alerts):
     rig.set(PORT, **rates)
     assert rig.run(600).seen == [f"link_degrading {PORT}"] * alerts
     totals = {name: int(rate * 600) for name, rate in rates.items()}
-    reading = Reading(values={"oper_up": 1, "speed_gbps": 400, "fec": 544} | link | totals)
+    reading = PortReading(values={"oper_up": 1, "speed_gbps": 400, "fec": 544} | link | totals)
     assert verdict_of(reading)[0] == ("suspect" if alerts else "ok")
 
 
@@ -78,5 +78,5 @@ def test_a_module_is_hot_by_its_own_limit_if_it_has_one(own_limit, temp, is_hot)
     rig = Rig(extra={"module_temp_high_c": own_limit})
     rig.set(PORT, module_temp_c=temp)
     assert rig.run(60).seen == [f"overheating {PORT}"] * is_hot
-    reading = Reading(values={"oper_up": 1, "module_temp_c": temp, "module_temp_high_c": own_limit})
+    reading = PortReading(values={"oper_up": 1, "module_temp_c": temp, "module_temp_high_c": own_limit})
     assert verdict_of(reading)[0] == ("bad" if is_hot else "ok")

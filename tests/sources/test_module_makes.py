@@ -5,11 +5,11 @@ import json
 import pytest
 
 from collector.model.samples import Declaration, Make
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.mlxlink import read_json, read_text
 from collector.sources.hosts.modules import read_modules
 from collector.sources.hosts.ports import HostPorts
-from collector.sources.hosts.reading import Reading
-from collector.sources.recordings.reader import read_steps
+from collector.sources.saved.steps import read_steps
 from tests.sources.gnmi.targets import T0, Switch
 from tests.sources.infiniband.fabrics import LEAF, db_csv, ufm_csv
 from tests.support import SHARED
@@ -43,11 +43,11 @@ def test_mlxlink_gives_the_firmware_of_the_module_and_not_of_the_adapter(printed
 
 def test_a_host_joins_what_its_tools_know_of_a_module_and_forgets_it_with_the_module():
     ports = HostPorts(Declaration("gpu1", (), ()))
-    partial = Reading("eth0", module_serial="S1", module_vendor="ACME CORP.", module_model="AX-800")
-    first = ports.report([(0, Reading("eth0", module_serial="S1", module_firmware="1.10")), (1, partial)], 0)
+    partial = PortReading("eth0", module_serial="S1", module_vendor="ACME CORP.", module_model="AX-800")
+    first = ports.report([(0, PortReading("eth0", module_serial="S1", module_firmware="1.10")), (1, partial)], 0)
     assert first.declaration.ports[0].make == MAKE
     assert ports.report([(1, partial)], 10).declaration is first.declaration
-    (port,) = ports.report([(1, Reading("eth0", module_serial="S2", module_model="B-1"))], 20).declaration.ports
+    (port,) = ports.report([(1, PortReading("eth0", module_serial="S2", module_model="B-1"))], 20).declaration.ports
     assert port.make == Make(part_number="B-1")
 
 

@@ -1,8 +1,8 @@
 from collector.model.samples import Declaration
-from collector.sources.assembler import Assembler
+from collector.sources.common.assembler import Assembler
 from collector.sources.hosts.sysfs import find_nics
-from collector.sources.prometheus.exporters import Group, Node
-from collector.sources.prometheus.places import Places
+from collector.sources.prometheus.exporters import MetricGroup, NodeLabels
+from collector.sources.prometheus.places import SeriesPlaces
 from collector.sources.prometheus.settings import PrometheusSettings
 from tests.sources.hosts.machines import add_infiniband
 from tests.topology.formats.support import load
@@ -14,7 +14,7 @@ CA     3  2 0x00000000000000b3 4x FDR - SW     1  2 0x00000000000000a1 ( 'n1 mlx
 
 
 def exported_names(group, series):
-    places = Places(Assembler(Declaration("", (), ())), PrometheusSettings(url="http://127.0.0.1:9090"))
+    places = SeriesPlaces(Assembler(Declaration("", (), ())), PrometheusSettings(url="http://127.0.0.1:9090"))
     places.learn((group, labels) for labels in series)
     return [places.place(group, labels).port for labels in series]
 
@@ -29,6 +29,6 @@ def test_every_source_names_both_ports_of_an_adapter_as_the_agent_does(tmp_path)
     assert sorted(end.port for end in ends if end.device == "n1") == names
 
     series = [{"instance": "n1", "adapter": "mlx4_0", "guid": "0xb2", "port": port} for port in "12"]
-    of_host = Group(adapter="{adapter}", port="{port}", map={})
-    of_subnet = Group(node=Node(guid="{guid}", description="{instance} {adapter}", port="{port}"), map={})
+    of_host = MetricGroup(adapter="{adapter}", port="{port}", map={})
+    of_subnet = MetricGroup(node=NodeLabels(guid="{guid}", description="{instance} {adapter}", port="{port}"), map={})
     assert exported_names(of_host, series) == exported_names(of_subnet, series) == names

@@ -10,7 +10,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, Broker
 from collector.daemon.cluster.streams import DUTIES_OF
 from collector.engine.fabric.timeline import Duties
-from collector.sources.clock_offset import TOLERANCE_S
+from collector.sources.common.clock_offset import TOLERANCE_S
 
 ASK_EVERY_S = 5.0
 

@@ -16,7 +16,7 @@ from collector.model.errors import InputError
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Declaration
 from collector.sources.agents.settings import AgentLimits
-from collector.sources.clock_offset import SampleClock
+from collector.sources.common.clock_offset import SampleClock
 from collector.topology.identity import Identities, full_name, named
 from collector.topology.names import NameIndex, canonical_guid, is_short_for, plain_name
 

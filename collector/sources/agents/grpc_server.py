@@ -17,9 +17,9 @@ from collector.model.errors import InputError
 from collector.model.samples import MAX_NAME_LENGTH, Report
 from collector.sources.agents.admission import Admission, Refusal, Registration
 from collector.sources.agents.identity import ServerCertificates, read_identity
+from collector.sources.agents.probe_rings import Rings
 from collector.sources.agents.settings import GrpcSettings
-from collector.sources.clock_offset import ClockOffset
-from collector.sources.probes.rings import Rings
+from collector.sources.common.clock_offset import ClockOffset
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, Decoder, decode_time
 from collector.wire.probing import Plan, decode_offer, encode_plan

@@ -71,7 +71,7 @@ async def stream_call(
 
 
 async def _exchange(dialing: Options, request: bytes, gather_s: float) -> AsyncGenerator[list[bytes], None]:
-    reply, unsent = _Reply(), io.BytesIO(_PREFIX.pack(False, len(request)) + request)
+    reply, unsent = _CallReply(), io.BytesIO(_PREFIX.pack(False, len(request)) + request)
     options: Options = {
         pycurl.POST: True,
         pycurl.USERAGENT: "fabricwatch",
@@ -95,7 +95,7 @@ async def _exchange(dialing: Options, request: bytes, gather_s: float) -> AsyncG
         reply.check_end(transfer.failure)
 
 
-class _Reply:
+class _CallReply:
     def __init__(self) -> None:
         self.chunks: list[bytes] = []
         self._headers: dict[str, str] = {}  # and trailers; a refusal may come with the headers alone

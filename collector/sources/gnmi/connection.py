@@ -15,8 +15,8 @@ from collector.model.errors import InputError
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Report
 from collector.sources.gnmi.access import Access
-from collector.sources.gnmi.device import Device
-from collector.sources.gnmi.messages import Batch
+from collector.sources.gnmi.device import TargetDevice
+from collector.sources.gnmi.messages import ResponseBatch
 from collector.sources.gnmi.profile import Profile
 from collector.sources.gnmi.requests import HEARTBEAT_INTERVALS
 from collector.sources.gnmi.settings import Target
@@ -28,7 +28,7 @@ _QUIET_AT_FIRST_S = 0.25
 
 
 @dataclass(slots=True)
-class Progress:
+class TargetState:
     """What outlives a connection."""
 
     reports: asyncio.Queue[Report]
@@ -42,11 +42,11 @@ class Progress:
 
 class Connection:
     def __init__(
-        self, target: Target, profile: Profile, access: Access, progress: Progress, clock: Callable[[], float]
+        self, target: Target, profile: Profile, access: Access, progress: TargetState, clock: Callable[[], float]
     ) -> None:
         self._target, self._file = target, profile.file
         self._progress, self._clock = progress, clock
-        self._device = Device(target, profile, progress.declaration)
+        self._device = TargetDevice(target, profile, progress.declaration)
         self._quiet_s = max(0.1, target.interval_s / 40)  # ends a burst
         gather_s = min(self._quiet_s, _QUIET_AT_FIRST_S) / 2  # a pause in reading must not pass for that
         self._streams = Streams(target, profile.file, access, self._receive, self._keep_waiting, gather_s)
@@ -73,7 +73,7 @@ class Connection:
         if not self._progress.up:
             self._heard = self._clock()
 
-    def _receive(self, path_target: str, batch: Batch) -> None:
+    def _receive(self, path_target: str, batch: ResponseBatch) -> None:
         try:
             self._absorb(batch, path_target)
         except DecodeError:
@@ -84,7 +84,7 @@ class Connection:
                 f"more than {MAX_UPDATES_PER_INTERVAL:,} updates or {MAX_MESSAGES_PER_INTERVAL:,} messages an interval"
             )
 
-    def _absorb(self, batch: Batch, path_target: str) -> None:
+    def _absorb(self, batch: ResponseBatch, path_target: str) -> None:
         if self._device.must_split(batch):
             for half in batch.halves():
                 self._absorb(half, path_target)

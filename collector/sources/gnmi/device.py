@@ -8,9 +8,9 @@ from collector.model.arrays import Floats
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
-from collector.sources.clock_offset import TOLERANCE_S, ClockOffset
-from collector.sources.gnmi.layout import Layout
-from collector.sources.gnmi.messages import Batch
+from collector.sources.common.clock_offset import TOLERANCE_S, ClockOffset
+from collector.sources.gnmi.layout import LeafLayout
+from collector.sources.gnmi.messages import ResponseBatch
 from collector.sources.gnmi.profile import Profile
 from collector.sources.gnmi.settings import Target
 from collector.sources.gnmi.tree import LeafTree
@@ -19,7 +19,7 @@ from collector.wire.codec import decode_time
 EXPIRY_INTERVALS = 30
 
 
-class Device:
+class TargetDevice:
     def __init__(self, target: Target, profile: Profile, declaration: Declaration | None = None) -> None:
         """`declaration` is that of the last connection, which is used again if nothing has changed."""
         self.declaration = declaration
@@ -31,7 +31,7 @@ class Device:
         # By path target; the first serves all that have no leaves of their own.
         roots = {"": profile.root} | profile.roots_by_target
         self._trees = {name: LeafTree(root, reorder_s=3 * target.interval_s) for name, root in roots.items()}
-        self._layout: Layout | None = None
+        self._layout: LeafLayout | None = None
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report
         self._oldest = math.inf
@@ -44,7 +44,7 @@ class Device:
         self._reported_time = 0.0
         self._read_times: Floats | float = 0.0
 
-    def must_split(self, batch: Batch) -> bool:
+    def must_split(self, batch: ResponseBatch) -> bool:
         """Whether the next sample may start within these messages, or one of them has a timestamp to refuse."""
         if len(batch.messages) == 1 or not self._stamps_are_reads:
             return False
@@ -54,14 +54,14 @@ class Device:
             return True
         return self._is_past_next_sample(newest) and min(oldest, self._oldest) <= newest - self._spacing
 
-    def starts_next_sample(self, batch: Batch, path_target: str = "") -> bool:
+    def starts_next_sample(self, batch: ResponseBatch, path_target: str = "") -> bool:
         """Whether this batch, which need not be split, would replace a sample that no report has carried yet."""
         stamp = batch.timestamps[0] / 1e9
         if not (self._stamps_are_reads and self._newest and self._is_past_next_sample(stamp)):
             return False
         return bool(self._reported_stamp < self._tree(path_target).replaced_stamp(batch) <= stamp - self._spacing)
 
-    def absorb(self, batch: Batch, arrival: float, path_target: str = "") -> None:
+    def absorb(self, batch: ResponseBatch, arrival: float, path_target: str = "") -> None:
         try:
             stamps = self._stamps(batch.timestamps, arrival)
         except InputError as error:
@@ -132,7 +132,7 @@ class Device:
 
     def _rearrange(self) -> None:
         leaves = (leaf for tree in self._trees.values() for leaf in tree.root.leaves())
-        self._layout = layout = Layout(leaves, self._file.ignore_ports)
+        self._layout = layout = LeafLayout(leaves, self._file.ignore_ports)
         for tree in self._trees.values():
             tree.reshaped = False
         self._read_times, target = 0.0, self._target

@@ -16,8 +16,8 @@ from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label, is_label
 from collector.sources.gnmi.breakout import Subport, owned_lanes
 from collector.sources.gnmi.profile import OWNERS, Bindings
-from collector.sources.gnmi.rules import HISTOGRAM, Rule
-from collector.sources.gnmi.tree import Node
+from collector.sources.gnmi.rules import HISTOGRAM, LeafRule
+from collector.sources.gnmi.tree import PathNode
 from collector.topology.formats.sightings import MAC_ADDRESS
 from collector.topology.names import natural_order
 
@@ -27,14 +27,14 @@ _VALUE, _STAMP = attrgetter("value"), attrgetter("stamp")
 
 
 class _Leaf(NamedTuple):
-    node: Node
-    rule: Rule
+    node: PathNode
+    rule: LeafRule
     rank: int
     bound: Bindings
 
 
-class Layout:
-    def __init__(self, leaves: Iterable[Node], ignore_ports: re.Pattern[str] | None) -> None:
+class LeafLayout:
+    def __init__(self, leaves: Iterable[PathNode], ignore_ports: re.Pattern[str] | None) -> None:
         by_port = _by_port(leaves)
         sources = {
             port: named
@@ -74,7 +74,7 @@ class Layout:
 class _Gather:
     """Cells, each made of one leaf or several: queues add up, and the weakest lane stands for a module."""
 
-    def __init__(self, cells: list[tuple[int, list[Node]]]) -> None:
+    def __init__(self, cells: list[tuple[int, list[PathNode]]]) -> None:
         self._cells = np.array([cell for cell, _ in cells], np.intp)
         self._nodes = [node for _, nodes in cells for node in nodes]
         self._starts = np.cumsum([0, *(len(nodes) for _, nodes in cells)])[:-1]
@@ -87,7 +87,7 @@ class _Gather:
         stamps.put(self._cells, np.maximum.reduceat(times, self._starts) * whole)
 
 
-def _by_port(nodes: Iterable[Node]) -> dict[str, list[_Leaf]]:
+def _by_port(nodes: Iterable[PathNode]) -> dict[str, list[_Leaf]]:
     owned: dict[str, dict[str, list[_Leaf]]] = {owner: defaultdict(list) for owner in OWNERS}
     for node in nodes:
         pattern, bound = node.branch.matches[0]
@@ -138,7 +138,7 @@ def _whole_number(leaves: list[_Leaf], name: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 3 else 0
 
 
-def _sources(leaves: list[_Leaf]) -> dict[str, list[Node]]:
+def _sources(leaves: list[_Leaf]) -> dict[str, list[PathNode]]:
     """The leaves behind each catalogue name of one port."""
     numbers = defaultdict(set)
     for leaf in leaves:

@@ -58,7 +58,7 @@ _END_UPDATE = _Updates(path=[END], val=[END]).SerializeToString()
 _MARK = _Responses(update={"timestamp": [_END_TIME], "prefix": [END], "update": [_END_UPDATE]}).SerializeToString()
 
 
-class Batch(NamedTuple):
+class ResponseBatch(NamedTuple):
     """Any number of responses that only update leaves, or one of any kind. Paths and values are still encoded."""
 
     messages: list[bytes]
@@ -79,11 +79,11 @@ class Batch(NamedTuple):
     def notifies(self) -> bool:
         return bool(self.timestamps[0] or self.updates or self.deletes or self.atomic)
 
-    def halves(self) -> Iterator["Batch"]:
+    def halves(self) -> Iterator["ResponseBatch"]:
         return _decode_halves(self.messages)
 
 
-def decode(messages: list[bytes]) -> Iterator[Batch]:
+def decode(messages: list[bytes]) -> Iterator[ResponseBatch]:
     joined = _Responses.FromString(_MARK.join(messages) + _MARK)
     lean, count, failed = joined.update, len(messages), joined.HasField("error")
     if count > 1 and (lean.delete or any(lean.atomic) or joined.sync_response or failed):
@@ -97,10 +97,10 @@ def decode(messages: list[bytes]) -> Iterator[Batch]:
         yield from _decode_halves(messages)
         return
     atomic, syncs, error = any(lean.atomic), any(joined.sync_response), joined.error.message if failed else None
-    yield Batch(messages, timestamps, prefixes, paths, values, lean.delete, atomic, syncs, error)
+    yield ResponseBatch(messages, timestamps, prefixes, paths, values, lean.delete, atomic, syncs, error)
 
 
-def _decode_halves(messages: list[bytes]) -> Iterator[Batch]:
+def _decode_halves(messages: list[bytes]) -> Iterator[ResponseBatch]:
     middle = len(messages) // 2
     yield from decode(messages[:middle])
     yield from decode(messages[middle:])

@@ -11,9 +11,9 @@ from pydantic import Field, field_validator, model_validator
 
 from collector.model.errors import InputError
 from collector.parsing.documents import Section, read_section
+from collector.sources.common.mapping import VARIABLE
 from collector.sources.gnmi.paths import Keys, Step, parse_path, without_module
-from collector.sources.gnmi.rules import HISTOGRAM, Rule
-from collector.sources.mapping import VARIABLE
+from collector.sources.gnmi.rules import HISTOGRAM, LeafRule
 
 Bindings: TypeAlias = dict[str, str]
 OWNERS = ("port", "alias", "module")
@@ -40,7 +40,7 @@ class PathGroup(Section):
 
 class LeafGroup(Section):
     under: tuple[str, ...] = Field(min_length=1)
-    map: dict[str, Rule | None]
+    map: dict[str, LeafRule | None]
     # Only in the stream with this target. Two of SONiC's databases have a PORT_TABLE.
     target: str = ""
 
@@ -64,21 +64,21 @@ class ProfileFile(Section):
 
 
 @dataclass(slots=True)
-class Pattern:
+class PathPattern:
     """One branch of the tree of a profile's leaf paths."""
 
-    names: dict[str, "Pattern"] = field(default_factory=dict)
-    templates: dict[re.Pattern[str], "Pattern"] = field(default_factory=dict)
-    entries: dict[Keys, "Pattern"] = field(default_factory=dict)
-    rule: Rule | None = None
+    names: dict[str, "PathPattern"] = field(default_factory=dict)
+    templates: dict[re.Pattern[str], "PathPattern"] = field(default_factory=dict)
+    entries: dict[Keys, "PathPattern"] = field(default_factory=dict)
+    rule: LeafRule | None = None
     rank: int = 0  # where two leaves give one name, the lower rank counts
 
-    def grow(self, step: Step) -> "Pattern":
+    def grow(self, step: Step) -> "PathPattern":
         if not isinstance(step, str):
-            return self.entries.setdefault(step, Pattern())
+            return self.entries.setdefault(step, PathPattern())
         if VARIABLE.search(step):
-            return self.templates.setdefault(_template(step), Pattern())
-        return self.names.setdefault(step, Pattern())
+            return self.templates.setdefault(_template(step), PathPattern())
+        return self.names.setdefault(step, PathPattern())
 
     def follow(self, step: Step, bound: Bindings) -> Iterator["Match"]:
         if isinstance(step, str):
@@ -101,7 +101,7 @@ class Pattern:
 
 
 class Match(NamedTuple):
-    pattern: Pattern
+    pattern: PathPattern
     bound: Bindings
 
 
@@ -137,7 +137,7 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
         if path.stem in paths:
             raise InputError(f"{path}: there is already a profile named {path.stem}; rename the file and use `extends`")
         paths[path.stem] = path
-    files = {name: read_section(path, ProfileFile, PathGroup, LeafGroup, Rule) for name, path in paths.items()}
+    files = {name: read_section(path, ProfileFile, PathGroup, LeafGroup, LeafRule) for name, path in paths.items()}
     profiles = {}
     for name, path in paths.items():
         try:
@@ -167,7 +167,7 @@ def _merge(files: dict[str, ProfileFile], chain: tuple[str, ...]) -> ProfileFile
 def _compile(file: ProfileFile, target: str) -> Branch:
     if not any(file.subscribe.values()) or not file.leaves:
         raise InputError("a profile needs `subscribe` and `leaves`, or `extends`")
-    root = Pattern()
+    root = PathPattern()
     rules = [
         (f"{under.rstrip('/')}/{leaf.lstrip('/')}", rule, group.target)
         for group in file.leaves
@@ -185,14 +185,14 @@ def _compile(file: ProfileFile, target: str) -> Branch:
     return Branch([Match(root, {})])
 
 
-def _attach(pattern: Pattern, path: str, rule: Rule | None, rank: int) -> None:
+def _attach(pattern: PathPattern, path: str, rule: LeafRule | None, rank: int) -> None:
     _check_variables(path, rule)
     pattern.rule, pattern.rank = rule, rank
     for extra in rule.also if rule else ():
         _attach(pattern.grow(extra.step), path, extra, rank)
 
 
-def _check_variables(path: str, rule: Rule | None) -> None:
+def _check_variables(path: str, rule: LeafRule | None) -> None:
     bound = VARIABLE.findall(path)
     if len(set(bound)) < len(bound) or len(set(bound) & set(OWNERS)) != 1:
         raise InputError(f"{path} must hold one of {{port}}, {{alias}} and {{module}}, and no variable twice")

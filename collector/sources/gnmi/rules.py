@@ -8,16 +8,16 @@ from functools import cached_property
 from pydantic import field_validator
 
 from collector.model.catalogue import Nature
-from collector.sources import mapping
+from collector.sources.common import mapping
+from collector.sources.common.mapping import VARIABLE
 from collector.sources.gnmi.paths import without_module
-from collector.sources.mapping import VARIABLE
 
 # A bin known only by its upper boundary, `{bin}`. It starts where the port's next lower bin ends.
 HISTOGRAM = "fec_histogram"
 _LONGEST_WORD = 64
 
 
-class Rule(mapping.Rule):
+class LeafRule(mapping.Rule):
     # An IEEE float in network byte order, which JSON carries in base64.
     binary: bool = False
     # Where the whole value matches, its first group stands for it.
@@ -25,7 +25,7 @@ class Rule(mapping.Rule):
     # The value is a list with commas, and its length is wanted.
     count: bool = False
     # What else the same leaf tells.
-    also: tuple["Rule", ...] = ()
+    also: tuple["LeafRule", ...] = ()
 
     # These join a port to a module, or to its other name.
     texts = mapping.Rule.texts | {

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.call import CallError, stream_call
-from collector.sources.gnmi.messages import SUBSCRIBE_METHOD, Batch, decode
+from collector.sources.gnmi.messages import SUBSCRIBE_METHOD, ResponseBatch, decode
 from collector.sources.gnmi.profile import ProfileFile
 from collector.sources.gnmi.requests import Wanted, older_paths, plan_streams, subscribe_request
 from collector.sources.gnmi.settings import Target
@@ -41,7 +41,7 @@ class Streams:
         target: Target,
         file: ProfileFile,
         access: Access,
-        receive: Callable[[str, Batch], None],
+        receive: Callable[[str, ResponseBatch], None],
         keep_waiting: Callable[[], None],
         gather_s: float,
     ) -> None:
@@ -176,7 +176,7 @@ class Streams:
         return aclosing(stream_call(address, tls, SUBSCRIBE_METHOD, metadata, request, self._gather_s))
 
 
-def _decode(messages: list[bytes]) -> Iterator[Batch]:
+def _decode(messages: list[bytes]) -> Iterator[ResponseBatch]:
     try:
         for batch in decode(messages):
             if batch.error is not None:

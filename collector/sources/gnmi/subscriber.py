@@ -11,7 +11,7 @@ from collector.model.samples import Report
 from collector.model.tasks import Crew
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
-from collector.sources.gnmi.connection import Connection, Progress
+from collector.sources.gnmi.connection import Connection, TargetState
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.gnmi.streams import TargetError
 from collector.sources.gnmi.targets import ReadyTarget, read_targets
@@ -93,7 +93,7 @@ class _Subscriber:
     ) -> None:
         self.target, self._profile, self._access = ready
         self._submit, self._clock = submit, clock
-        self._progress = Progress(asyncio.Queue(MAX_QUEUED_REPORTS))
+        self._progress = TargetState(asyncio.Queue(MAX_QUEUED_REPORTS))
 
     def is_for(self, ready: ReadyTarget) -> bool:
         return (self.target, self._profile.file) == (ready.target, ready.profile.file)
@@ -104,7 +104,7 @@ class _Subscriber:
                 tasks.create_task(self._stay_connected())
                 tasks.create_task(self._deliver())
         finally:
-            self._progress = Progress(asyncio.Queue(MAX_QUEUED_REPORTS), updates=self._progress.updates)
+            self._progress = TargetState(asyncio.Queue(MAX_QUEUED_REPORTS), updates=self._progress.updates)
 
     def status(self) -> TargetStatus:
         now = self._progress

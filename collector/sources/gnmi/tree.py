@@ -9,7 +9,7 @@ from typing import Any
 
 from collector.model.catalogue import Nature
 from collector.model.errors import InputError
-from collector.sources.gnmi.messages import END, UINT_TAG, Batch, json_count, plain_counts, plain_value
+from collector.sources.gnmi.messages import END, UINT_TAG, ResponseBatch, json_count, plain_counts, plain_value
 from collector.sources.gnmi.paths import Keys, Step, decode_path, without_module
 from collector.sources.gnmi.profile import Branch
 
@@ -19,41 +19,41 @@ MAX_REMEMBERED_BYTES = 32 << 20
 UNREAD = 0.0  # the stamp of a leaf that has no reading
 
 
-class Node:
+class PathNode:
     __slots__ = ("branch", "children", "fast", "live", "repeated", "rule", "stamp", "value")
 
     def __init__(self, branch: Branch) -> None:
         self.branch, self.rule = branch, branch.rule
         # A leaf has no children, and the shared empty dictionary saves much of its size.
-        self.children: dict[Step, Node] = _NO_CHILDREN
+        self.children: dict[Step, PathNode] = _NO_CHILDREN
         self.value: Any = 0
         self.stamp = UNREAD
         self.live = False  # has had a reading, and was not deleted since
         self.fast = False  # a live counter that is stored as it comes
         self.repeated = False  # the target sends it even when it has not changed
 
-    def leaves(self) -> Iterator["Node"]:
+    def leaves(self) -> Iterator["PathNode"]:
         if self.live:
             yield self
         for child in self.children.values():
             yield from child.leaves()
 
 
-_NO_CHILDREN: dict[Step, Node] = {}
-_IGNORED = Node(Branch([]))
+_NO_CHILDREN: dict[Step, PathNode] = {}
+_IGNORED = PathNode(Branch([]))
 
 
 class LeafTree:
     def __init__(self, root: Branch, reorder_s: float) -> None:
         """A value up to `reorder_s` older than the one held came out of order; past that, the clock was set back."""
-        self.root = Node(root)
+        self.root = PathNode(root)
         self.reshaped = False  # leaves came or went, or a text changed
         self._reorder_s = reorder_s
         self._nodes = 0
         self._remembered = 0
-        self._by_prefix: dict[bytes, dict[bytes, Node]] = {}
+        self._by_prefix: dict[bytes, dict[bytes, PathNode]] = {}
 
-    def apply(self, batch: Batch, stamps: list[float]) -> None:
+    def apply(self, batch: ResponseBatch, stamps: list[float]) -> None:
         """`stamps` has one for each message."""
         prefix, stamp = batch.prefixes[0], stamps[0]
         for path in batch.deletes:
@@ -70,7 +70,7 @@ class LeafTree:
                 if leaf.stamp == UNREAD:
                     self._drop(leaf)
 
-    def replaced_stamp(self, batch: Batch) -> float:
+    def replaced_stamp(self, batch: ResponseBatch) -> float:
         """The stamp of the first reading that this batch would replace under its first prefix."""
         known = self._by_prefix.get(batch.prefixes[0], {})
         for path in batch.paths:
@@ -91,10 +91,10 @@ class LeafTree:
             self._nodes = kept
             self._forget_paths()
 
-    def _update(self, batch: Batch, stamps: list[float]) -> None:
+    def _update(self, batch: ResponseBatch, stamps: list[float]) -> None:
         if self._remembered > MAX_REMEMBERED_BYTES:
             self._forget_paths()
-        counts: dict[Node, bytes] = {}  # decoded together, at the end
+        counts: dict[PathNode, bytes] = {}  # decoded together, at the end
         updates = zip(batch.paths, batch.values, strict=True)
         for prefix, stamp in zip(batch.prefixes, stamps, strict=True):
             if (known := self._by_prefix.get(prefix)) is None:
@@ -116,7 +116,7 @@ class LeafTree:
                     self._store(node, plain_value(value), stamp)
         _store_counts(counts)
 
-    def _resolve(self, prefix: bytes, path: bytes, known: dict[bytes, Node]) -> Node:
+    def _resolve(self, prefix: bytes, path: bytes, known: dict[bytes, PathNode]) -> PathNode:
         node = self._descend(self.root, _steps(prefix) + _steps(path))
         known[decode_path(path)[0]] = node
         self._remembered += len(path) + 100
@@ -126,12 +126,12 @@ class LeafTree:
         self._by_prefix.clear()
         self._remembered = 0
 
-    def _descend(self, node: Node, steps: Sequence[Step]) -> Node:
+    def _descend(self, node: PathNode, steps: Sequence[Step]) -> PathNode:
         for step in steps:
             node = node.children.get(step) or self._grow(node, step)
         return node
 
-    def _grow(self, parent: Node, step: Step) -> Node:
+    def _grow(self, parent: PathNode, step: Step) -> PathNode:
         if (branch := parent.branch.follow(step)) is None:
             return _IGNORED
         self._nodes += 1
@@ -139,10 +139,10 @@ class LeafTree:
             raise InputError(f"the target has more than {MAX_NODES:,} paths that its profile knows")
         if parent.children is _NO_CHILDREN:
             parent.children = {}
-        parent.children[step] = child = Node(branch)
+        parent.children[step] = child = PathNode(branch)
         return child
 
-    def _store(self, node: Node, value: object, stamp: float) -> None:
+    def _store(self, node: PathNode, value: object, stamp: float) -> None:
         if node.rule is None:
             node.stamp = stamp
             self._store_subtree(node, value, stamp)
@@ -165,7 +165,7 @@ class LeafTree:
             self.reshaped = True
         node.value, node.stamp = reading, stamp
 
-    def _store_subtree(self, node: Node, value: object, stamp: float) -> None:
+    def _store_subtree(self, node: PathNode, value: object, stamp: float) -> None:
         if isinstance(value, list):
             for entry in value:
                 if isinstance(entry, dict):
@@ -182,11 +182,11 @@ class LeafTree:
                 else:
                     self._store_under(node, without_module(name), member, stamp)
 
-    def _store_under(self, node: Node, step: Step, value: object, stamp: float) -> None:
+    def _store_under(self, node: PathNode, step: Step, value: object, stamp: float) -> None:
         if (child := node.children.get(step) or self._grow(node, step)) is not _IGNORED:
             self._store(child, value, stamp)
 
-    def _delete(self, node: Node, steps: Sequence[Step]) -> None:
+    def _delete(self, node: PathNode, steps: Sequence[Step]) -> None:
         if not steps:
             for leaf in node.leaves():
                 self._drop(leaf)
@@ -197,12 +197,12 @@ class LeafTree:
                 if _covers(steps[0], step):
                     self._delete(child, steps[1:])
 
-    def _drop(self, leaf: Node) -> None:
+    def _drop(self, leaf: PathNode) -> None:
         leaf.live = leaf.fast = leaf.repeated = False
         leaf.stamp, self.reshaped = UNREAD, True
 
 
-def _store_counts(counts: dict[Node, bytes]) -> None:
+def _store_counts(counts: dict[PathNode, bytes]) -> None:
     for node, count in zip(counts, plain_counts(list(counts.values())), strict=True):
         node.value = count
     counts.clear()
@@ -218,11 +218,11 @@ def _is_short_count(member: object) -> bool:
     return type(member) is str and member.isdecimal() and len(member) < 20
 
 
-def _key_names(node: Node) -> list[str]:
+def _key_names(node: PathNode) -> list[str]:
     return next(([name for name, _ in keys] for pattern, _ in node.branch.matches for keys in pattern.entries), [])
 
 
-def _keys_of(node: Node, entry: dict[str, object]) -> Keys:
+def _keys_of(node: PathNode, entry: dict[str, object]) -> Keys:
     members = {without_module(name): member for name, member in entry.items() if isinstance(member, str | int)}
     return tuple((name, str(members.get(name, ""))) for name in _key_names(node))
 
@@ -234,7 +234,7 @@ def _covers(deleted: Step, step: Step) -> bool:
     return all(value == "*" or (name, value) in step for name, value in deleted)
 
 
-def _prune(node: Node) -> int:
+def _prune(node: PathNode) -> int:
     """Returns how many nodes remain below this one."""
     kept = 0
     for step, child in list(node.children.items()):

@@ -8,13 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from collector.model.samples import Declaration
+from collector.sources.common.programs import Tools
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.ports import HostPorts
+from collector.sources.hosts.probes.prober import Prober
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host
-from collector.sources.hosts.tools import Tools
-from collector.sources.probes.prober import Prober
 from collector.wire.client import StreamingClient
 from collector.wire.schedule import next_sample_at
 

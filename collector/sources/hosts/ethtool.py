@@ -4,7 +4,7 @@ import re
 
 from collector.model.catalogue import LANES, PRIORITIES, Fec
 from collector.parsing.counters import parse_counter
-from collector.sources.hosts.reading import Reading, blocks, items, labelled, members, real
+from collector.sources.common.readings import PortReading, blocks, items, labelled, members, real
 
 
 def _by_priority(pattern: str, name: str) -> dict[str, str]:
@@ -91,13 +91,13 @@ _FEC_STATISTICS = {
 _FEC_BIN = re.compile(r"fec_[a-z]+_err_([0-9]{1,2})(?:_to_([0-9]{1,2}))?")
 
 
-def read_statistics(text: str) -> list[Reading]:
+def read_statistics(text: str) -> list[PortReading]:
     """Of one port, and only what the catalogue has."""
     reading = _known_statistics(dict(_PORT_STATISTIC.findall("\n" + text.lower())))
     return [reading] if reading.values else []
 
 
-def read_saved_statistics(text: str) -> list[Reading]:
+def read_saved_statistics(text: str) -> list[PortReading]:
     """Of any number of ports and any driver. An error counter that is not understood never counts as clean."""
     readings = []
     for position, block in enumerate(re.split(r"nic\s+statistics\s*:", text.lower())):
@@ -121,8 +121,8 @@ def _ports_in(block: str, has_heading: bool) -> list[dict[str, str]]:
     return ports
 
 
-def _known_statistics(found: dict[str, str]) -> Reading:
-    reading = Reading()
+def _known_statistics(found: dict[str, str]) -> PortReading:
+    reading = PortReading()
     for theirs, ours in _STATISTICS.items():
         if theirs in found:
             # mlx5 keeps link_down_events_phy in 32 bits, and plain names may be of any driver.
@@ -135,7 +135,7 @@ def _known_statistics(found: dict[str, str]) -> Reading:
     return reading
 
 
-def _judge_other_statistics(found: dict[str, str], reading: Reading, has_heading: bool) -> None:
+def _judge_other_statistics(found: dict[str, str], reading: PortReading, has_heading: bool) -> None:
     others = [name for name in found if name not in _STATISTICS and not _NOT_OF_THE_LINK.search(name)]
     unexplained = []
     for name in others:
@@ -154,12 +154,12 @@ def _judge_other_statistics(found: dict[str, str], reading: Reading, has_heading
         reading.unread.append("none of this driver's statistics is known to count the link's errors")
 
 
-def read_settings(text: str) -> list[Reading]:
+def read_settings(text: str) -> list[PortReading]:
     readings = []
     for block in blocks(text, "Settings for "):
         if not (port := re.match(r"(?i)\s*Settings for (\S+):", block)):
             continue
-        reading, fields = Reading(port[1]), labelled(block.lower())
+        reading, fields = PortReading(port[1]), labelled(block.lower())
         if detected := fields.get("link detected"):
             reading.values["oper_up"] = int(detected.startswith("yes"))
         if reading.values.get("oper_up", 1) and (megabits := real(fields.get("speed", ""))):
@@ -170,14 +170,14 @@ def read_settings(text: str) -> list[Reading]:
     return readings
 
 
-def read_fec(text: str) -> list[Reading]:
+def read_fec(text: str) -> list[PortReading]:
     readings = []
     for block in blocks(text, "FEC parameters for "):
         fields, total = labelled(block), ""
         if not any(label.startswith(("active fec encoding", "uncorrectable_blocks")) for label in fields):
             continue
         port = re.match(r"(?i)\s*FEC parameters for (\S+):", block)
-        reading = Reading(port[1] if port else "")
+        reading = PortReading(port[1] if port else "")
         _set_code(reading, fields.get("active fec encoding") or fields.get("active fec encodings", ""))
         for line in block.lower().splitlines():
             label, _, value = (part.strip() for part in line.partition(":"))
@@ -192,12 +192,12 @@ def read_fec(text: str) -> list[Reading]:
     return readings
 
 
-def read_fec_json(document: object) -> list[Reading]:
+def read_fec_json(document: object) -> list[PortReading]:
     readings = []
     for entry in map(members, items(document)):
         if "ifname" not in entry or not entry.keys() & {"active", "statistics"}:
             continue
-        reading, statistics = Reading(str(entry["ifname"])), members(entry.get("statistics"))
+        reading, statistics = PortReading(str(entry["ifname"])), members(entry.get("statistics"))
         _set_code(reading, " ".join(map(str, items(entry.get("active")))))
         for theirs, ours in _FEC_STATISTICS.items():
             reading.count(ours, parse_counter(members(statistics.get(theirs)).get("total")), 64)
@@ -211,7 +211,7 @@ def read_fec_json(document: object) -> list[Reading]:
     return readings
 
 
-def _set_code(reading: Reading, active: str) -> None:
+def _set_code(reading: PortReading, active: str) -> None:
     """`RS` does not say which code. The speed does."""
     if active.lower() in ("off", "none"):
         reading.values["fec"] = Fec.NONE.value

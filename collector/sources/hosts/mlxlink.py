@@ -5,8 +5,8 @@ import re
 from collector.model.catalogue import Fec, Medium
 from collector.parsing.counters import parse_counter
 from collector.parsing.infiniband import lane_gbps
+from collector.sources.common.readings import NO_LIGHT_DBM, NUMBER, PortReading, blocks, items, members, real, records
 from collector.sources.hosts.modules import is_dark, read_lane_flags, set_medium
-from collector.sources.hosts.reading import NO_LIGHT_DBM, NUMBER, Reading, blocks, items, members, real, records
 
 _RX, _TX, _TEMPERATURE = "rx power current [dbm]", "tx power current [dbm]", "temperature [c]"
 _BERS = {"raw physical ber": "pre_fec_ber", "effective physical ber": "effective_ber", "symbol ber": "symbol_ber"}
@@ -18,14 +18,14 @@ _BIN = re.compile(r"\[([0-9]{1,3})(?:[:-]([0-9]{1,3}))?\][\s,]*(.*)")
 _RANGE = re.compile(rf"\[({NUMBER})\.\.({NUMBER})\]")
 
 
-def read_text(text: str) -> list[Reading]:
+def read_text(text: str) -> list[PortReading]:
     ports = (
         fields for block in blocks(text, "Operational Info") for fields in records(block, _ONCE_A_PORT.__contains__)
     )
     return [reading for fields in ports for reading in _read(fields)]
 
 
-def read_json(document: object) -> list[Reading]:
+def read_json(document: object) -> list[PortReading]:
     fields = {}
     for section in members(members(members(document).get("result")).get("output")).values():
         for label, value in members(section).items():
@@ -34,12 +34,12 @@ def read_json(document: object) -> list[Reading]:
     return _read(fields)
 
 
-def _read(fields: dict[str, str]) -> list[Reading]:
+def _read(fields: dict[str, str]) -> list[PortReading]:
     has_link = "state" in fields and fields.keys() & {"speed", "width"}
     if not has_link and _MARKS.isdisjoint(fields):
         return []
     serial = fields.get("vendor serial number")
-    reading = Reading(module_serial="" if serial == "N/A" else serial)
+    reading = PortReading(module_serial="" if serial == "N/A" else serial)
     reading.module_model = fields.get("vendor part number", "")
     reading.module_vendor = fields.get("vendor name", "")
     reading.module_firmware = fields.get("fw version", "")  # "Firmware Version" is the adapter's
@@ -54,7 +54,7 @@ def _read(fields: dict[str, str]) -> list[Reading]:
     return [reading]
 
 
-def _read_link(fields: dict[str, str], reading: Reading) -> None:
+def _read_link(fields: dict[str, str], reading: PortReading) -> None:
     if (state := fields.get("state", "n/a").lower()) != "n/a":
         reading.values["admin_up"] = int(not state.startswith("disable"))
         reading.values["oper_up"] = int(state == "active")
@@ -67,7 +67,7 @@ def _read_link(fields: dict[str, str], reading: Reading) -> None:
         reading.values |= {"speed_gbps": rate * (lanes or 4), "infiniband": 1}
 
 
-def _read_code(text: str, reading: Reading) -> None:
+def _read_code(text: str, reading: PortReading) -> None:
     """From such as `Standard RS-FEC - RS(528,514)` and `Ethernet_Consortium_LL_50G_RS_FEC_PLR -(272,257+1)`."""
     if text.upper() in ("N/A", ""):
         return
@@ -82,7 +82,7 @@ def _read_code(text: str, reading: Reading) -> None:
         reading.values["link_retry"] = int("plr" in text.lower())
 
 
-def _read_counters(fields: dict[str, str], reading: Reading) -> None:
+def _read_counters(fields: dict[str, str], reading: PortReading) -> None:
     def count(label: str) -> int | None:
         return reading.parsed(label, fields.get(label))
 
@@ -108,7 +108,7 @@ def _read_counters(fields: dict[str, str], reading: Reading) -> None:
         reading.values["ber_window_s"] = round(60 * minutes, 1)
 
 
-def _read_histogram(fields: dict[str, str], reading: Reading) -> None:
+def _read_histogram(fields: dict[str, str], reading: PortReading) -> None:
     for label, value in fields.items():
         if not re.fullmatch("bin [0-9]+", label):
             continue
@@ -118,7 +118,7 @@ def _read_histogram(fields: dict[str, str], reading: Reading) -> None:
             reading.unread.append(f"{label[:20]} is {value[:40]!r}, which is not a range and a count")
 
 
-def _read_module(fields: dict[str, str], reading: Reading) -> None:
+def _read_module(fields: dict[str, str], reading: PortReading) -> None:
     set_medium(reading, fields.get("cable technology", ""))
     kind = fields.get("cable type", "").lower()
     if kind.startswith(("passive copper", "optical")):
@@ -140,7 +140,7 @@ def _read_module(fields: dict[str, str], reading: Reading) -> None:
     _check_other_limits(fields, reading)
 
 
-def _check_other_limits(fields: dict[str, str], reading: Reading) -> None:
+def _check_other_limits(fields: dict[str, str], reading: PortReading) -> None:
     """Those that the catalogue has no name for. A level of zero is a lane without use, or no measurement."""
     for label in (_RX, _TX, "voltage [mv]", "bias current [ma]"):
         if not (limits := _limits(fields, label)):
@@ -158,7 +158,7 @@ def _limits(fields: dict[str, str], label: str) -> tuple[float, float] | None:
     return (low, high) if low is not None and high is not None and low < high else None
 
 
-def _levels(fields: dict[str, str], label: str, reading: Reading) -> list[float]:
+def _levels(fields: dict[str, str], label: str, reading: PortReading) -> list[float]:
     text = fields.get(label, "N/A").partition("[")[0].strip()
     levels = [NO_LIGHT_DBM if level.strip() == "-inf" else real(level) for level in text.split(",")]
     if None in levels and "n/a" not in text.lower():

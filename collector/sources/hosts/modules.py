@@ -4,7 +4,7 @@ import math
 import re
 
 from collector.model.catalogue import Medium
-from collector.sources.hosts.reading import NO_LIGHT_DBM, NUMBER, Reading, blocks, real, records
+from collector.sources.common.readings import NO_LIGHT_DBM, NUMBER, PortReading, blocks, real, records
 
 _RX = ("receiver signal", "rcvr signal")
 _TX = ("transmit avg optical power", "laser output power")
@@ -28,10 +28,10 @@ _LANE_FLAGS = (
 )
 
 
-def read_modules(text: str) -> list[Reading]:
+def read_modules(text: str) -> list[PortReading]:
     readings = []
     for fields in (each for block in blocks(text, r"Identifier[ \t]*:") for each in records(block, _is_level)):
-        reading = Reading(module_serial=fields.get("vendor sn", ""), module_model=fields.get("vendor pn", ""))
+        reading = PortReading(module_serial=fields.get("vendor sn", ""), module_model=fields.get("vendor pn", ""))
         reading.module_vendor = fields.get("vendor name", "")
         reading.module_firmware = fields.get("active firmware version", "")  # only CMIS modules have one
         _read_levels(fields, reading)
@@ -44,7 +44,7 @@ def read_modules(text: str) -> list[Reading]:
     return readings
 
 
-def read_lane_flags(fields: dict[str, str], reading: Reading) -> None:
+def read_lane_flags(fields: dict[str, str], reading: PortReading) -> None:
     """Lanes that the link does not use are always in alarm, so call this once their light is known."""
     lit = {int(name[-1]) for name in reading.values if "_power_dbm_lane" in name}
     for name, other_label, is_dead in _LANE_FLAGS:
@@ -60,7 +60,7 @@ def read_lane_flags(fields: dict[str, str], reading: Reading) -> None:
             reading.warnings.append(f"the module raises its {label}")
 
 
-def set_medium(reading: Reading, technology: str) -> None:
+def set_medium(reading: PortReading, technology: str) -> None:
     """From the transmitter technology of SFF-8636 and CMIS, such as `850 nm VCSEL` or `Copper cable unequalized`."""
     technology = technology.lower()
     if "copper" in technology:
@@ -95,7 +95,7 @@ def _lacks_tx_monitor(fields: dict[str, str]) -> bool:
     return _has_no_limit(fields, "tx_power_low_dbm") or (has_bias and (bool(flags) or not has_limits))
 
 
-def _read_levels(fields: dict[str, str], reading: Reading) -> None:
+def _read_levels(fields: dict[str, str], reading: PortReading) -> None:
     rx, tx = _lanes(fields, _RX, reading), _lanes(fields, _TX, reading)
     temperature = real(fields.get("module temperature", ""))
     # Copper QSFP cables answer with zeros where an optic has its monitors.
@@ -117,7 +117,7 @@ def _read_levels(fields: dict[str, str], reading: Reading) -> None:
                 reading.values[name] = limit
 
 
-def _read_flags(fields: dict[str, str], reading: Reading) -> None:
+def _read_flags(fields: dict[str, str], reading: PortReading) -> None:
     lit = {name[-1] for name in reading.values if "_lane" in name}
     for label, value in fields.items():
         if value.lower() != "on" or len(label) > 80 or not (flag := _FLAG.fullmatch(label)):
@@ -127,7 +127,7 @@ def _read_flags(fields: dict[str, str], reading: Reading) -> None:
             (reading.alarms if flag[1] == "alarm" else reading.warnings).append(f"the module raises its {label}")
 
 
-def _lanes(fields: dict[str, str], starts: tuple[str, ...], reading: Reading) -> list[float]:
+def _lanes(fields: dict[str, str], starts: tuple[str, ...], reading: PortReading) -> list[float]:
     found = {}
     for label, value in fields.items():
         if not (label.startswith(starts) and _is_level(label)):

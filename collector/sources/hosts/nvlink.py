@@ -5,7 +5,7 @@ from typing import Any
 
 from collector.model.catalogue import FEC_BINS, Domain
 from collector.parsing.counters import parse_counter
-from collector.sources.hosts.reading import Reading, real
+from collector.sources.common.readings import PortReading, real
 
 # NVML's field, without NVML_FI_DEV_NVLINK_, and nvidia-smi's label; then our name and the unit in bytes.
 # NVLink 4 and older have the first group, NVLink 5 the second. Where both answer, the later counts.
@@ -46,10 +46,10 @@ _MEMBERS = {1: "uiVal", 2: "ulVal", 3: "ullVal", 4: "sllVal", 5: "siVal", 6: "us
 _ACTIVE_OR_ASLEEP = (1, 2, 3)
 
 
-def read_smi(text: str) -> list[Reading]:
+def read_smi(text: str) -> list[PortReading]:
     """A label that comes again for a link starts a later reading of it."""
-    readings: list[Reading] = []
-    latest: dict[tuple[str, str], tuple[Reading, set[str]]] = {}
+    readings: list[PortReading] = []
+    latest: dict[tuple[str, str], tuple[PortReading, set[str]]] = {}
     gpu = ""
     for line in (" ".join(line.split()) for line in text.lower().splitlines()):
         if found := _GPU.match(line):
@@ -58,17 +58,17 @@ def read_smi(text: str) -> list[Reading]:
             port = f"nvlink{found[1]}"
             label, _, value = (part.strip() for part in found[2].partition(":"))
             if (gpu, port) not in latest or label in latest[gpu, port][1]:
-                readings.append(Reading(port, gpu, domain=Domain.SCALE_UP))
+                readings.append(PortReading(port, gpu, domain=Domain.SCALE_UP))
                 latest[gpu, port] = readings[-1], set()
             reading, labels = latest[gpu, port]
             labels.add(label)
             _read_line(label, value, reading)
         elif gpu and "all links are inactive" in line:
-            readings.append(Reading("nvlink", gpu, {"oper_up": 0}, domain=Domain.SCALE_UP))
+            readings.append(PortReading("nvlink", gpu, {"oper_up": 0}, domain=Domain.SCALE_UP))
     return [reading for reading in readings if reading.values or reading.other_errors or reading.unread]
 
 
-def _read_line(label: str, value: str, reading: Reading) -> None:
+def _read_line(label: str, value: str, reading: PortReading) -> None:
     number = value.removesuffix(" kib")
     if "inactive" in label:
         reading.values["oper_up"] = 0
@@ -87,7 +87,7 @@ def _read_line(label: str, value: str, reading: Reading) -> None:
         reading.unread.append(f"errors of an unknown kind: {label[:60]} {count:,}")
 
 
-def _record(reading: Reading, name: str, count: int) -> None:
+def _record(reading: PortReading, name: str, count: int) -> None:
     if name == "link_retry":  # a link that has sent blocks with PLR uses it
         reading.values[name] = int(count > 0)
     else:
@@ -113,7 +113,7 @@ class Nvml:
             self._started = True
         return range(self._library.nvmlDeviceGetCount())
 
-    def read(self, gpu: int) -> list[Reading]:
+    def read(self, gpu: int) -> list[PortReading]:
         library, readings = self._library, []
         handle = library.nvmlDeviceGetHandleByIndex(gpu)
         for link in range(library.NVML_NVLINK_MAX_LINKS):
@@ -123,13 +123,13 @@ class Nvml:
                 if error.value in (library.NVML_ERROR_NOT_SUPPORTED, library.NVML_ERROR_INVALID_ARGUMENT):
                     continue  # the GPU has no such link
                 raise
-            reading = Reading(f"gpu{gpu}/nvlink{link}", values={"oper_up": int(is_up)}, domain=Domain.SCALE_UP)
+            reading = PortReading(f"gpu{gpu}/nvlink{link}", values={"oper_up": int(is_up)}, domain=Domain.SCALE_UP)
             if is_up:
                 self._read_counters(handle, gpu, link, reading)
             readings.append(reading)
         return readings
 
-    def _read_counters(self, handle: object, gpu: int, link: int, reading: Reading) -> None:
+    def _read_counters(self, handle: object, gpu: int, link: int, reading: PortReading) -> None:
         """Each field is a call into the driver, so those that a link does not support are asked for only once."""
         library = self._library
         fields = self._answered.get((gpu, link), self._fields)

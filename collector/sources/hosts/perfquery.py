@@ -3,7 +3,7 @@
 import re
 
 from collector.model.catalogue import CATALOGUE
-from collector.sources.hosts.reading import Reading, blocks, labelled
+from collector.sources.common.readings import PortReading, blocks, labelled
 
 # Each with its present name and that of older infiniband-diags.
 _ERRORS = {
@@ -36,7 +36,7 @@ _OTHER_ERRORS = (
 _HEADER = re.compile(r"(?i)counters: (.{1,200}?) port ([0-9]{1,3})\b")
 
 
-def read_counters(text: str) -> list[Reading]:
+def read_counters(text: str) -> list[PortReading]:
     """Extended counters come last, so that they replace the plain ones of the same port."""
     found = []
     for headed in blocks(text, r"# ?Port"):
@@ -53,8 +53,8 @@ def read_counters(text: str) -> list[Reading]:
     return [reading for _, reading in sorted(found, key=lambda pair: pair[0])]
 
 
-def _read(fields: dict[str, str], extended: bool) -> Reading:
-    reading = Reading(form="extended" if extended else "")
+def _read(fields: dict[str, str], extended: bool) -> PortReading:
+    reading = PortReading(form="extended" if extended else "")
 
     def count(label: str, older: str = "") -> int | None:
         return reading.parsed(label, fields.get(label.lower(), fields.get(older) if older else None))

@@ -2,8 +2,8 @@
 
 from collector.model.samples import MAX_DEVICE_ALIASES, Column, Declaration, Report
 from collector.parsing.names import cleaned_label
-from collector.sources.assembler import Assembler
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.assembler import Assembler
+from collector.sources.common.readings import PortReading
 
 
 class HostPorts:
@@ -14,7 +14,7 @@ class HostPorts:
         # None is ever dropped: an adapter that stops answering is still this host's.
         self._aliases = dict.fromkeys(identity.aliases)
 
-    def report(self, readings: list[tuple[int, Reading]], time: float) -> Report:
+    def report(self, readings: list[tuple[int, PortReading]], time: float) -> Report:
         for rank, reading in sorted(readings, key=lambda pair: pair[0]):
             reading.device, reading.port = self._device, cleaned_label(reading.port)
             put_reading(self._assembler, reading, time, rank)
@@ -25,7 +25,7 @@ class HostPorts:
         return report
 
 
-def put_reading(assembler: Assembler, reading: Reading, time: float, rank: int = 0) -> None:
+def put_reading(assembler: Assembler, reading: PortReading, time: float, rank: int = 0) -> None:
     device, port = reading.device, reading.port
     assembler.describe_port(device, port, **({"domain": reading.domain} if reading.domain else {}))
     if reading.module_serial:  # a pulled module keeps its serial, so that putting it back is no replacement

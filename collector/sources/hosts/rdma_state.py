@@ -2,7 +2,7 @@
 
 import re
 
-from collector.sources.hosts.reading import Reading, blocks, real, records
+from collector.sources.common.readings import PortReading, blocks, real, records
 
 _WIDTH = re.compile(r"\(([0-9]{1,2})X", re.IGNORECASE)
 _ADAPTER_LINE, _PORT_LINE = r"(?:CA:?|Switch:?|Infiniband device)\s+['\"‘]", r"Port\s+[0-9]{1,3}\s*:"  # noqa: RUF001
@@ -12,7 +12,7 @@ _STATES = re.compile(r"(?:[0-9]: *)?(?:down|init|armed|active|polling|disable)",
 _BESIDE_STATE = ("physical state", "phys state", "rate", "link layer", "link_layer", "base lid")
 
 
-def set_state(reading: Reading, state: str, physical: str, rate: str, link_layer: str) -> None:
+def set_state(reading: PortReading, state: str, physical: str, rate: str, link_layer: str) -> None:
     state, physical, link_layer = state.lower(), physical.lower(), link_layer.lower()
     is_active, is_infiniband = "act" in state, link_layer in ("infiniband", "ib")
     # The link has trained, so its cable is good. It waits for a subnet manager.
@@ -36,7 +36,7 @@ def set_state(reading: Reading, state: str, physical: str, rate: str, link_layer
         reading.values["lanes"] = lanes
 
 
-def read_ibstat(text: str) -> list[Reading]:
+def read_ibstat(text: str) -> list[PortReading]:
     readings = []
     for adapter in blocks(text, _ADAPTER_LINE):
         named, model = _ADAPTER.match(adapter), ""
@@ -47,7 +47,7 @@ def read_ibstat(text: str) -> list[Reading]:
                 model = fields.get("ca type", model)
                 is_announced = bool(port) and bool(named) and not position
                 if is_announced or _is_of_a_port(fields, under_heading=bool(named)):
-                    reading = Reading("" if position else port, named[1] if named else "", adapter_model=model)
+                    reading = PortReading("" if position else port, named[1] if named else "", adapter_model=model)
                     _read_port(fields, reading)
                     readings.append(reading)
     return readings
@@ -59,7 +59,7 @@ def _is_of_a_port(fields: dict[str, str], under_heading: bool) -> bool:
     return has_state and not fields.keys() & {"speed", "width"}
 
 
-def _read_port(fields: dict[str, str], reading: Reading) -> None:
+def _read_port(fields: dict[str, str], reading: PortReading) -> None:
     state = fields.get("state", "")
     if not _STATES.match(state):
         reading.unread.append(f"the port's state is {state[:40]!r}" if state else "the port's state is missing")

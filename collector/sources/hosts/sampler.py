@@ -11,8 +11,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any
 
-from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.sources import SLOW_PERIOD_S, Host, Source
+from collector.sources.common.readings import PortReading
+from collector.sources.hosts.sources import SLOW_PERIOD_S, Host, HostSource
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _FAILURES_BEFORE_PAUSE = 3
 
 
 @dataclass(slots=True)
-class _Job:
+class _SourceState:
     running: Future[Any] | None = None
     started: float = float("-inf")
     failures: int = 0
@@ -33,10 +33,10 @@ class Sampler:
     def __init__(self, host: Host, interval_s: float) -> None:
         self._host, self._interval_s = host, interval_s
         self._patience_s = min(interval_s / 2, 5.0)
-        self._jobs: dict[str, _Job] = {}
-        self._found: dict[str, list[Source]] = {}
+        self._jobs: dict[str, _SourceState] = {}
+        self._found: dict[str, list[HostSource]] = {}
 
-    def sample(self, now: float) -> list[tuple[int, Reading]]:
+    def sample(self, now: float) -> list[tuple[int, PortReading]]:
         """The readings with their sources' ranks. `now` is on any steady clock."""
         finders = {"sysfs": self._host.nic_sources, "NVML": self._host.gpu_sources}
         self._found |= self._run({name: (find, SLOW_PERIOD_S) for name, find in finders.items()}, now, share=0.5)
@@ -48,7 +48,7 @@ class Sampler:
     def _run(self, reads: dict[str, tuple[Callable[[], Any], float]], now: float, share: float = 1) -> dict[str, Any]:
         awaited = []
         for name, (read, period_s) in reads.items():
-            job = self._jobs.setdefault(name, _Job())
+            job = self._jobs.setdefault(name, _SourceState())
             if job.running and job.running.done() and not period_s:
                 job.running = None  # it missed its sample, and its counters would be given the wrong time
             if job.running is None and now - job.started >= self._pause_s(job, period_s):
@@ -60,7 +60,7 @@ class Sampler:
         results = {name: self._collect(name, now, period_s) for name, (_, period_s) in reads.items()}
         return {name: result for name, result in results.items() if result is not None}
 
-    def _pause_s(self, job: _Job, period_s: float) -> float:
+    def _pause_s(self, job: _SourceState, period_s: float) -> float:
         if not job.has_worked and job.failures >= _FAILURES_BEFORE_PAUSE:
             period_s = min(job.failures, 10) * SLOW_PERIOD_S
         return period_s - self._interval_s / 2
@@ -83,7 +83,7 @@ class Sampler:
         job.failures, job.has_worked, job.problem = 0, True, ""
         return finished.result()
 
-    def _note(self, name: str, job: _Job, problem: str) -> None:
+    def _note(self, name: str, job: _SourceState, problem: str) -> None:
         if problem != job.problem:
             log.warning("%s: %r; its values are left out", name, problem)
         job.problem = problem

@@ -3,7 +3,7 @@
 import re
 
 from collector.model.catalogue import FEC_BINS
-from collector.sources.hosts.reading import Reading, blocks, real
+from collector.sources.common.readings import PortReading, blocks, real
 
 _COUNTERS = {
     "rx_ok": "rx_packets",
@@ -26,7 +26,7 @@ _BIN = re.compile(r"(?im)^[ \t]*+BIN([0-9]{1,2}):?[ \t]++([^\n]*+)")
 _LITTLE_MARGIN = 13  # bad symbols in a codeword, of the 15 that the strongest code corrects
 
 
-def read_tables(text: str) -> list[Reading]:
+def read_tables(text: str) -> list[PortReading]:
     readings, header = [], list[str]()
     for line in text.splitlines():
         cells = _REMARK.sub("", line).replace("|", " ").split()
@@ -37,19 +37,19 @@ def read_tables(text: str) -> list[Reading]:
     return readings
 
 
-def read_histograms(text: str) -> list[Reading]:
+def read_histograms(text: str) -> list[PortReading]:
     readings = []
     for block in blocks(text, _HISTOGRAM_HEADING):
         if re.match(rf"(?i)\s*{_HISTOGRAM_HEADING}", block):
-            reading = Reading()
+            reading = PortReading()
             for size, codewords in _BIN.findall(block):
                 reading.count_bin(int(size), int(size), reading.parsed(f"BIN{size}", codewords))
             readings.append(reading)
     return readings
 
 
-def _read_row(header: list[str], cells: list[str]) -> Reading:
-    reading = Reading(cells[0])
+def _read_row(header: list[str], cells: list[str]) -> PortReading:
+    reading = PortReading(cells[0])
     if len(cells) != len(header):
         reading.unread.append(f"its row has {len(cells)} cells under {len(header)} headings")
         return reading

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from collector.model.catalogue import BERS
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
+from collector.sources.common.programs import NotPermittedError, ToolError, Tools
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.nvlink import Nvml
-from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sysfs import Nic, find_nics, read_nic
-from collector.sources.hosts.tools import NotPermittedError, ToolError, Tools
 from collector.topology.formats import lldp
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,9 @@ _ALL_PORTS = PortChoice()
 _NO_BER = "InfiniBand ports have no BER and no optics, so a failing cable shows only once it loses packets"
 
 
-class Source(NamedTuple):
+class HostSource(NamedTuple):
     name: str
-    read: Callable[[], list[Reading]]
+    read: Callable[[], list[PortReading]]
     rank: int = 0
     period_s: float = 0.0  # 0: every sample
 
@@ -53,12 +53,12 @@ class Host:
             self._say_once(f"ports left out: {', '.join(left_out)}", logging.INFO if chosen else logging.WARNING)
         return chosen
 
-    def nic_sources(self) -> list[Source]:
+    def nic_sources(self) -> list[HostSource]:
         nics = self.nics()
         # One that has vanished is read on, so that the collector keeps hearing that it is missing.
         vanished = [nic for nic in self._known.values() if nic.has_vanished]
         self._known = {nic.name: nic for nic in (*vanished, *nics)}
-        sources = [Source(f"sysfs {name}", partial(_read_sysfs, nic), _SYSFS) for name, nic in self._known.items()]
+        sources = [HostSource(f"sysfs {name}", partial(_read_sysfs, nic), _SYSFS) for name, nic in self._known.items()]
         if not (tools := self._tools):
             return sources
         if program := tools.find("ethtool"):
@@ -67,21 +67,21 @@ class Host:
             self._say_once("ethtool is not installed: Ethernet ports have no BER, pause counters or optics")
         sources += self._mlxlink_sources(tools, nics)
         if program := tools.find("lldpctl"):
-            sources.append(Source("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
+            sources.append(HostSource("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
         return sources
 
     def stop(self) -> None:
         if self._tools:
             self._tools.stop()
 
-    def gpu_sources(self) -> list[Source]:
+    def gpu_sources(self) -> list[HostSource]:
         nvml = self._nvml
-        return [Source(f"NVML gpu{gpu}", partial(self._read_gpu, nvml, gpu)) for gpu in nvml.gpus()] if nvml else []
+        return [HostSource(f"NVML gpu{gpu}", partial(self._read_gpu, nvml, gpu)) for gpu in nvml.gpus()] if nvml else []
 
-    def _read_gpu(self, nvml: Nvml, gpu: int) -> list[Reading]:
+    def _read_gpu(self, nvml: Nvml, gpu: int) -> list[PortReading]:
         return [reading for reading in nvml.read(gpu) if self._choice.admits(reading.port)]
 
-    def _mlxlink_sources(self, tools: Tools, nics: list[Nic]) -> list[Source]:
+    def _mlxlink_sources(self, tools: Tools, nics: list[Nic]) -> list[HostSource]:
         adapters = [nic for nic in nics if nic.rdma_port and _is_nvidia(nic.rdma_port.parent.parent)]
         # Where there is a netdev, ethtool gives the BER.
         is_needed = any(not nic.netdev for nic in adapters)
@@ -91,7 +91,7 @@ class Host:
                 self._say_once(f"neither mlxlink nor mstlink (package mstflint) is installed: {_NO_BER}")
             return []
 
-        def read(nic: Nic) -> list[Reading]:
+        def read(nic: Nic) -> list[PortReading]:
             try:
                 return _read_mlxlink(tools, program, nic)
             except NotPermittedError:
@@ -99,7 +99,7 @@ class Host:
                 self._say_once(f"{program} is not permitted; it needs root with CAP_SYS_ADMIN: {loss}")
                 return []
 
-        return [Source(f"mlxlink {nic.name}", partial(read, nic), _MLXLINK, SLOW_PERIOD_S) for nic in adapters]
+        return [HostSource(f"mlxlink {nic.name}", partial(read, nic), _MLXLINK, SLOW_PERIOD_S) for nic in adapters]
 
     def _say_once(self, message: str, level: int = logging.WARNING) -> None:
         with self._saying:
@@ -108,7 +108,7 @@ class Host:
                 log.log(level, "%s", message)
 
 
-def _read_sysfs(nic: Nic) -> list[Reading]:
+def _read_sysfs(nic: Nic) -> list[PortReading]:
     return [read_nic(nic)]
 
 
@@ -117,24 +117,24 @@ def _is_nvidia(device: Path) -> bool:
     return device.name.startswith("mlx") or (device / "device/driver").resolve().name == "mlx5_core"
 
 
-def _ethtool_sources(tools: Tools, program: str, nic: Nic) -> list[Source]:
+def _ethtool_sources(tools: Tools, program: str, nic: Nic) -> list[HostSource]:
     if not nic.netdev:
         return []
     netdev = nic.netdev.name
 
-    def read(parse: Callable[[str], list[Reading]], *flags: str) -> list[Reading]:
+    def read(parse: Callable[[str], list[PortReading]], *flags: str) -> list[PortReading]:
         return _named(nic, parse(tools.run(program, *flags, netdev)))
 
     return [
-        Source(f"ethtool -S {netdev}", partial(read, ethtool.read_statistics, "-S"), _ETHTOOL),
-        Source(f"ethtool --show-fec {netdev}", partial(read, ethtool.read_fec, "-I", "--show-fec"), _FEC),
+        HostSource(f"ethtool -S {netdev}", partial(read, ethtool.read_statistics, "-S"), _ETHTOOL),
+        HostSource(f"ethtool --show-fec {netdev}", partial(read, ethtool.read_fec, "-I", "--show-fec"), _FEC),
         # For the lanes, which tell the FEC code of a 100G link.
-        Source(f"ethtool {netdev}", partial(read, ethtool.read_settings), _MODULE, SLOW_PERIOD_S),
-        Source(f"ethtool -m {netdev}", partial(read, modules.read_modules, "-m"), _MODULE, SLOW_PERIOD_S),
+        HostSource(f"ethtool {netdev}", partial(read, ethtool.read_settings), _MODULE, SLOW_PERIOD_S),
+        HostSource(f"ethtool -m {netdev}", partial(read, modules.read_modules, "-m"), _MODULE, SLOW_PERIOD_S),
     ]
 
 
-def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[Reading]:
+def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[PortReading]:
     port = ["-p", nic.rdma_port.name] if nic.rdma_port and nic.name != nic.rdma_device else []
     command = [program, "-d", nic.rdma_device, *port, "--json", "--show_module", "--show_counters"]
     try:
@@ -150,7 +150,7 @@ def _read_mlxlink(tools: Tools, program: str, nic: Nic) -> list[Reading]:
     return _named(nic, readings)
 
 
-def _read_neighbors(tools: Tools, program: str, nics: list[Nic]) -> list[Reading]:
+def _read_neighbors(tools: Tools, program: str, nics: list[Nic]) -> list[PortReading]:
     sightings = lldp.read(tools.run(program, "-f", "json"), Path("lldpctl"))
     readings = []
     for nic in nics:
@@ -159,11 +159,11 @@ def _read_neighbors(tools: Tools, program: str, nics: list[Nic]) -> list[Reading
             far = {each.far for each in seen if each.port_is_named} or {each.far for each in seen}
             # Several neighbours mean an unmanaged switch between, and none of them is the cable's other end.
             device, port = far.pop() if len(far) == 1 else ("", "")
-            readings.append(Reading(nic.name, neighbor=Endpoint(cleaned_label(device), cleaned_label(port))))
+            readings.append(PortReading(nic.name, neighbor=Endpoint(cleaned_label(device), cleaned_label(port))))
     return readings
 
 
-def _named(nic: Nic, readings: list[Reading]) -> list[Reading]:
+def _named(nic: Nic, readings: list[PortReading]) -> list[PortReading]:
     for reading in readings:
         reading.port = nic.name
     return readings

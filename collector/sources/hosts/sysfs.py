@@ -6,8 +6,8 @@ from pathlib import Path
 
 from collector.model.catalogue import CATALOGUE
 from collector.parsing.counters import parse_counter
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.rdma_state import set_state
-from collector.sources.hosts.reading import Reading
 from collector.topology.adapters import adapter_port
 from collector.topology.names import canonical_guid, natural_order
 
@@ -88,8 +88,8 @@ def find_nics(root: Path) -> list[Nic]:
     return nics + [Nic(path.name, None, path) for path in _without_virtual_functions(netdevs) if path not in taken]
 
 
-def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
-    reading = Reading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
+def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
+    reading = PortReading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
     if nic.has_vanished:
         reading.values |= {"oper_up": 0, "adapter_missing": 1}
         return reading
@@ -111,7 +111,7 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> Reading:
     return reading
 
 
-def _read_rdma_counters(port: Path, reading: Reading) -> None:
+def _read_rdma_counters(port: Path, reading: PortReading) -> None:
     for name, file in _ERRORS.items():
         count, bits = parse_counter(_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
         fits = count is not None and count < 2**bits
@@ -129,9 +129,9 @@ def _read_rdma_counters(port: Path, reading: Reading) -> None:
         reading.count(name, parse_counter(_text(f"{port}/hw_counters/{file}")))
 
 
-def _read_netdev(netdev: Path, with_traffic: bool) -> Reading:
+def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:
     """The kernel's traffic counters miss RDMA, which bypasses it."""
-    reading = Reading()
+    reading = PortReading()
     if re.fullmatch("0x[0-9a-f]+", flags := _text(netdev / "flags")):
         reading.values["admin_up"] = int(flags, 16) & _IFF_UP
     if (state := _text(netdev / "operstate")) not in ("", "unknown"):

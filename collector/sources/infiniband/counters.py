@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from collector.model.catalogue import CATALOGUE
 from collector.parsing.infiniband import Values
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 
 ERRORS = {
     "SymbolErrorCounter": "symbol_errors",
@@ -24,9 +24,9 @@ TRAFFIC = {
 _WORD_BYTES = 4
 
 
-def read_counters(counted: Callable[[str], int | None]) -> Reading:
+def read_counters(counted: Callable[[str], int | None]) -> PortReading:
     """`counted` gives a counter by its standard name."""
-    reading = Reading()
+    reading = PortReading()
     for theirs, name in ERRORS.items():
         count, bits = counted(theirs), CATALOGUE[name].infiniband_bits
         is_extended = count is not None and count >= 2**bits
@@ -37,13 +37,13 @@ def read_counters(counted: Callable[[str], int | None]) -> Reading:
     return reading
 
 
-def error_counts(reading: Reading) -> dict[str, int]:
+def error_counts(reading: PortReading) -> dict[str, int]:
     return {
         name: int(reading.values[name]) for name in ERRORS.values() if name in reading.values
     } | reading.other_errors
 
 
-def stream_values(reading: Reading) -> Values:
+def stream_values(reading: PortReading) -> Values:
     """Traffic that has stuck at 32 bits is left out, as it would pass for an idle link."""
     stuck = reading.saturated.intersection(TRAFFIC.values())
     return {name: value for name, value in reading.values.items() if name not in stuck}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from collector.model.errors import InputError
 from collector.parsing.infiniband import Values
 from collector.parsing.names import cleaned_label
-from collector.sources.hosts.tools import Tools
+from collector.sources.common.programs import Tools
 from collector.sources.infiniband import ibqueryerrors
 from collector.sources.infiniband.counters import ERRORS, stream_values
 from collector.topology.formats import iblinkinfo, ibnetdiscover

@@ -17,7 +17,7 @@ from collector.parsing.counters import parse_counter
 from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label
 from collector.parsing.saved_text import read_head, read_text
-from collector.sources.hosts.reading import Reading, blocks, labelled, real
+from collector.sources.common.readings import PortReading, blocks, labelled, real
 from collector.sources.infiniband import modules
 from collector.sources.infiniband.counters import TRAFFIC, error_counts, read_counters
 from collector.topology.formats import ibdiagnet
@@ -34,10 +34,10 @@ _POWER = re.compile(r"([0-9.]+) mW, (-?[0-9]{1,2}(\.[0-9]+)?) dBm")
 
 
 @dataclass(slots=True)
-class Run:
+class IbdiagnetRun:
     time: float | None
     subnet: Subnet = field(default_factory=Subnet)
-    readings: dict[SubnetPort, Reading] = field(default_factory=lambda: defaultdict(Reading))
+    readings: dict[SubnetPort, PortReading] = field(default_factory=lambda: defaultdict(PortReading))
 
 
 def recognises(head: str) -> bool:
@@ -52,9 +52,9 @@ def time_of(head: str) -> float | None:
         return None
 
 
-def read_run(path: Path, with_companions: bool) -> Run:
+def read_run(path: Path, with_companions: bool) -> IbdiagnetRun:
     """The companions of a database are the files beside it that have its name and its time."""
-    run = Run(time_of(read_head(path)))
+    run = IbdiagnetRun(time_of(read_head(path)))
     for file in (path, *(_companions(path, run.time) if with_companions else ())):
         if reader := _reader_of(read_head(file)):
             reader(run, read_text(file), str(file))
@@ -74,7 +74,7 @@ def _companions(database: Path, time: float | None) -> list[Path]:
     return same_run
 
 
-def _reader_of(head: str) -> Callable[[Run, str, str], None] | None:
+def _reader_of(head: str) -> Callable[[IbdiagnetRun, str, str], None] | None:
     if ibdiagnet.recognises(head):
         return _read_database
     if _DUMP_HEADER.search(head):
@@ -82,7 +82,7 @@ def _reader_of(head: str) -> Callable[[Run, str, str], None] | None:
     return _read_cables if _CABLES_SIGNATURE.search(head) else None
 
 
-def _read_database(run: Run, text: str, source: str) -> None:
+def _read_database(run: IbdiagnetRun, text: str, source: str) -> None:
     database = ibdiagnet.IbdiagnetTables(text, source)
     run.subnet = database.subnet()
     for row in database.rows("PM_INFO"):
@@ -114,7 +114,7 @@ def _counted(row: ibdiagnet.Row, name: str) -> int | None:
     return max((count for count in counts if count is not None), default=None)
 
 
-def _read_cables(run: Run, text: str, source: str) -> None:
+def _read_cables(run: IbdiagnetRun, text: str, source: str) -> None:
     by_port_guid, port_names = _by_port_guid(run.subnet), {}
     for block in blocks(text, r"Port=\d")[1:]:
         if not (found := _CABLE_BLOCK.match(block)):
@@ -155,7 +155,7 @@ def _powers(fields: dict[str, str], way: str) -> list[float]:
     return [float(lane[2]) for lane in lanes if lane] if all(lanes) else []
 
 
-def _read_dump(run: Run, text: str, source: str) -> None:
+def _read_dump(run: IbdiagnetRun, text: str, source: str) -> None:
     titles: list[str] = []
     by_port_guid = _by_port_guid(run.subnet)
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
@@ -171,7 +171,7 @@ def _read_dump(run: Run, text: str, source: str) -> None:
             _read_dump_row(run, by_port_guid.get(listed, listed), defaultdict(str, cells))
 
 
-def _read_dump_row(run: Run, end: SubnetPort, cells: dict[str, str]) -> None:
+def _read_dump_row(run: IbdiagnetRun, end: SubnetPort, cells: dict[str, str]) -> None:
     run.subnet.node(end.guid, cells["ty"] == "SW", cells["node desc"].strip('"'))
     port = run.subnet.port(end)
     port.label = cleaned_label(cells["#"])

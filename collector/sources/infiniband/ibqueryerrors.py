@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from collector.model.errors import InputError
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from collector.sources.infiniband.counters import ERRORS, OTHER_ERRORS, error_counts, read_counters
 from collector.topology.formats.iblinkinfo import LINK, LinkLine, add_links
 from collector.topology.subnet import Subnet, SubnetPort, guid_of
@@ -30,9 +30,9 @@ _OLDER_NAMES = {
 
 
 @dataclass(slots=True)
-class Listing:
+class ErrorListing:
     subnet: Subnet = field(default_factory=Subnet)
-    readings: dict[SubnetPort, Reading] = field(default_factory=dict)
+    readings: dict[SubnetPort, PortReading] = field(default_factory=dict)
     nodes_checked: int | None = None  # None without the summary
     failures: int = 0
 
@@ -41,8 +41,8 @@ def recognises(text: str) -> bool:
     return bool(_SIGNATURE.search(text))
 
 
-def parse(lines: list[str], source: str) -> Listing:
-    listing, sightings, zeros = Listing(), [], _zeros(lines)
+def parse(lines: list[str], source: str) -> ErrorListing:
+    listing, sightings, zeros = ErrorListing(), [], _zeros(lines)
     is_switch, description, lists_errors, end = False, "", True, None
     for number, line in enumerate(map(str.strip, lines), 1):
         if (found := _PORT.match(line)) and found[3] and not _COUNTER.sub("", found[3]):
@@ -74,7 +74,7 @@ def _zeros(lines: list[str]) -> dict[str, int]:
     return {name: 0 for name in (*ERRORS, *OTHER_ERRORS) if name not in hidden}
 
 
-def _add(listing: Listing, end: SubnetPort, reading: Reading) -> None:
+def _add(listing: ErrorListing, end: SubnetPort, reading: PortReading) -> None:
     """A port that is listed again was read again."""
     if (known := listing.readings.setdefault(end, reading)) is not reading:
         before, after = error_counts(known), error_counts(reading)

@@ -24,7 +24,7 @@ _BOOT_S = 600.0  # how long a new adapter may take to get its host's name
 _QUANTUM_2_PORTS = (64, 65)
 
 
-class Inventory:
+class SubnetInventory:
     """Ports are the rows of one matrix, in which those of a device lie together."""
 
     def __init__(self, template: Declaration, descriptions: Mapping[str, str] | None = None) -> None:

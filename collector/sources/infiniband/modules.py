@@ -4,7 +4,7 @@ import re
 
 from collector.model.catalogue import Medium
 from collector.parsing.infiniband import Values
-from collector.sources.hosts.reading import NO_ERRORS_BER, real
+from collector.sources.common.readings import NO_ERRORS_BER, real
 
 
 def medium(cable_type: str) -> Values:

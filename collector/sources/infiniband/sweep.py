@@ -10,14 +10,14 @@ from collections.abc import Callable
 from collector.model.errors import InputError
 from collector.model.samples import Report
 from collector.sources.infiniband.diags import Diags
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.infiniband.inventory import SubnetInventory
 from collector.wire.client import StreamingClient
 
 log = logging.getLogger(__name__)
 
 
 class Sweeper:
-    def __init__(self, diags: Diags, inventory: Inventory, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, diags: Diags, inventory: SubnetInventory, clock: Callable[[], float] = time.time) -> None:
         self.inventory = inventory
         self.problems: list[str] = []  # of the last sweep
         self._diags, self._clock = diags, clock

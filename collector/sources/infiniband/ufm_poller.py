@@ -14,9 +14,9 @@ from collector.model.arrays import Floats
 from collector.model.errors import InputError
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
-from collector.sources.clock_offset import TOLERANCE_S, ClockOffset
-from collector.sources.http import SourceError, bounded, exchange, open_client
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.common.clock_offset import TOLERANCE_S, ClockOffset
+from collector.sources.common.http import SourceError, bounded, exchange, open_client
+from collector.sources.infiniband.inventory import SubnetInventory
 from collector.sources.infiniband.node_name_map import read_node_name_map
 from collector.sources.infiniband.ufm_reader import UfmReader
 from collector.sources.infiniband.ufm_settings import UfmSettings, column_rules
@@ -33,7 +33,7 @@ class UfmPoller:
         url = httpx.URL(settings.url)
         self._url = str(url.copy_with(path="/csv/metrics") if url.path == "/" else url)
         template = Declaration("", (), (), max(self.interval_s, _SECONDARY_PERIOD_S), settings.fabric, source=source)
-        self._inventory = Inventory(template, read_node_name_map(settings.node_name_map))
+        self._inventory = SubnetInventory(template, read_node_name_map(settings.node_name_map))
         self._reader = UfmReader(self._inventory, settings.power_unit, source)
         # A sample is up to an interval old when it is fetched, which is no sign of a wrong clock.
         self._offset = ClockOffset(self.interval_s + TOLERANCE_S, window_s=3 * MAX_INTERVAL_S)

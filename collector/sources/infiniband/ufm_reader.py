@@ -14,11 +14,11 @@ from collector.model.samples import Report
 from collector.parsing.modules import read_make
 from collector.parsing.names import cleaned_label
 from collector.parsing.tables import NOT_REPORTED
-from collector.sources.infiniband.inventory import NO_ROW, Inventory
+from collector.sources.common.warn_once import WarnOnce
+from collector.sources.infiniband.inventory import NO_ROW, SubnetInventory
 from collector.sources.infiniband.ufm_settings import IDENTITY, PowerUnit
 from collector.sources.infiniband.ufm_table import UfmFile
 from collector.sources.infiniband.ufm_values import ValueReader
-from collector.sources.warn_once import WarnOnce
 from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
 
 
 class UfmReader:
-    def __init__(self, inventory: Inventory, power_unit: PowerUnit | None, name: str) -> None:
+    def __init__(self, inventory: SubnetInventory, power_unit: PowerUnit | None, name: str) -> None:
         self.inventory, self.name = inventory, name
         self._warn = WarnOnce(log, f"{name}: ")
         self._values = ValueReader(power_unit, self._warn)

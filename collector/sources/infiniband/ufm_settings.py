@@ -10,8 +10,8 @@ from pydantic import Field, field_validator
 from collector.model.catalogue import CATALOGUE
 from collector.model.samples import MAKE_FIELDS, MAX_INTERVAL_S, MIN_INTERVAL_S
 from collector.parsing.documents import read_yaml
-from collector.sources.http import HttpSource
-from collector.sources.mapping import Rule
+from collector.sources.common.http import HttpSource
+from collector.sources.common.mapping import Rule
 
 PowerUnit: TypeAlias = Literal["dbm", "mw"]
 # The columns that say which port a row is of, and what is at its other end.

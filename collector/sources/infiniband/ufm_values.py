@@ -14,11 +14,11 @@ from collector.model.errors import InputError
 from collector.model.samples import Column
 from collector.parsing import infiniband
 from collector.parsing.tables import NOT_REPORTED
-from collector.sources.hosts.reading import NO_ERRORS_BER, NO_LIGHT_DBM
+from collector.sources.common.cells import Warn, each_distinct, parse_value
+from collector.sources.common.readings import NO_ERRORS_BER, NO_LIGHT_DBM
 from collector.sources.infiniband import modules
 from collector.sources.infiniband.ufm_settings import PowerUnit
 from collector.sources.infiniband.ufm_table import Field
-from collector.sources.recordings.cells import Warn, each_distinct, parse_value
 
 _BLANKS = pa.array([*NOT_REPORTED, "-1"])
 _WHOLE, _REAL = r"^(\d{1,19}|0x[0-9a-f]{1,16})$", r"^-?\d{1,20}(\.\d{1,30})?(e[-+]?\d{1,3})?$"

@@ -29,7 +29,7 @@ class _Owner(NamedTuple):
         return f"{self.namespace}/{self.kind}/{self.name}"
 
 
-class _Stay(NamedTuple):
+class _PodPlacement(NamedTuple):
     pod: _Owner
     node: str
     started_at: float
@@ -41,7 +41,7 @@ class Workloads:
 
     def __init__(self, resources: Sequence[str]) -> None:
         self._resources, self._count = resources, 0
-        self._stays: dict[_Owner, list[_Stay]] = {}
+        self._stays: dict[_Owner, list[_PodPlacement]] = {}
 
     def add(self, pod: Pod) -> None:
         meta, spec, status = pod.metadata, pod.spec, pod.status
@@ -55,7 +55,9 @@ class Workloads:
         if self._count > MOST_JOBS:
             raise InputError(f"over the limit of {MOST_JOBS:,} pods; narrow kubernetes.resources")
         ended_at = _last_event(status, status.startTime) if status.phase in ("Succeeded", "Failed") else None
-        self._stays.setdefault(owner, []).append(_Stay(itself, spec.nodeName, status.startTime.timestamp(), ended_at))
+        self._stays.setdefault(owner, []).append(
+            _PodPlacement(itself, spec.nodeName, status.startTime.timestamp(), ended_at)
+        )
 
     def jobs(self) -> list[Job]:
         """Each owner; and then each pod that has one, as a second id of that job."""
@@ -102,7 +104,7 @@ def _last_event(status: PodStatus, started: datetime) -> float:
     return max([started, *filter(None, times)]).timestamp()
 
 
-def _job(owner: _Owner, stays: list[_Stay]) -> Job:
+def _job(owner: _Owner, stays: list[_PodPlacement]) -> Job:
     running = [stay for stay in stays if stay.ended_at is None]
     nodes = {stay.node for stay in running or stays}
     return Job(

@@ -8,7 +8,7 @@ from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryFile
 
 from collector.model.errors import InputError
-from collector.sources.http import bounded
+from collector.sources.common.http import bounded
 
 MAX_REPLY_BYTES = 256 << 20
 

@@ -58,7 +58,7 @@ class ListedJob(BaseModel):
         return None
 
 
-class _Reply(BaseModel):
+class _SlurmReply(BaseModel):
     jobs: list[ListedJob]
     errors: list[Any] = []
 
@@ -80,7 +80,7 @@ class NodeBudget:
 def parse_jobs(content: bytes, now: float) -> list[Job]:
     try:
         # Slurm passes on whatever bytes a user named a job with.
-        reply = _Reply.model_validate_json(content.decode(errors="replace"))
+        reply = _SlurmReply.model_validate_json(content.decode(errors="replace"))
     except ValidationError as error:
         raise InputError(str(explain(error, "not a Slurm job list")).splitlines()[0]) from None
     # With the controller down the list comes back empty, which must not end every job.

@@ -11,10 +11,10 @@ import httpx
 import msgspec
 
 from collector.parsing.names import cleaned_label
-from collector.sources.http import SourceError, bounded, exchange, open_client
-from collector.sources.prometheus.replies import Matrix, Reply, Result, read_matrix
+from collector.sources.common.http import SourceError, bounded, exchange, open_client
+from collector.sources.common.warn_once import WarnOnce
+from collector.sources.prometheus.replies import Matrix, QueryReply, Result, read_matrix
 from collector.sources.prometheus.settings import PrometheusSettings
-from collector.sources.warn_once import WarnOnce
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Api:
     async def metric_names(self, client: httpx.AsyncClient, start: int, end: int) -> list[str]:
         span = {"start": start // 1000, "end": end // 1000 + 1}
         body = await self._ask(client, "GET", "label/__name__/values", params=span)
-        return await asyncio.to_thread(self._data, body, Reply[list[str]]) or []
+        return await asyncio.to_thread(self._data, body, QueryReply[list[str]]) or []
 
     async def matrix(
         self, client: httpx.AsyncClient, query: str, time: int, known: Container[int] = (), salt: int = 0
@@ -59,7 +59,7 @@ class Api:
         # The server should give up before we do, so that a slow query is told from a server that hangs.
         form = {"query": query, "time": f"{time / 1000:.3f}", "timeout": f"{0.9 * self._settings.timeout_s:.3f}"}
         body = await self._ask(client, "POST", "query", data=form)
-        result = await asyncio.to_thread(self._data, body, Reply[Result])
+        result = await asyncio.to_thread(self._data, body, QueryReply[Result])
         if result is None or result.result_type != "matrix":
             raise SourceError(_NOT_THE_API)
         try:
@@ -82,7 +82,7 @@ class Api:
             raise _refusal(reply.status_code, body)
         return body
 
-    def _data(self, body: bytearray, shape: type[Reply[_Data]]) -> _Data | None:
+    def _data(self, body: bytearray, shape: type[QueryReply[_Data]]) -> _Data | None:
         try:
             reply = msgspec.json.decode(body, type=shape)
         except msgspec.ValidationError:

@@ -8,7 +8,7 @@ from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import is_counter
 from collector.model.samples import Column, Endpoint, Report
 from collector.model.slots import grown
-from collector.sources.assembler import Assembler
+from collector.sources.common.assembler import Assembler
 from collector.sources.prometheus.exporters import PEER
 
 # Past 2^53 a double has lost its last digits. That does no harm to these counters; any other then hides single

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
 from collector.parsing.documents import Section, read_section
-from collector.sources.mapping import VARIABLE, Rule
+from collector.sources.common.mapping import VARIABLE, Rule
 from collector.sources.prometheus.settings import LabelName
 
 PEER = "peer"
@@ -74,7 +74,7 @@ class MetricRule(Rule):
         return self.read(number[0] if number else text)
 
 
-class Node(Section):
+class NodeLabels(Section):
     """An InfiniBand switch or adapter, as the subnet knows it."""
 
     guid: Templates
@@ -83,7 +83,7 @@ class Node(Section):
     port: Templates
 
 
-class Group(Section):
+class MetricGroup(Section):
     """Metrics that name their port in the same way."""
 
     prefix: str = ""
@@ -92,8 +92,8 @@ class Group(Section):
     port: Templates = ()
     adapter: Templates = ()  # a host's RDMA device; `port` is then its port's number
     netdev: Templates = ()
-    node: Node | None = None  # in place of all four
-    peer: Node | None = None
+    node: NodeLabels | None = None  # in place of all four
+    peer: NodeLabels | None = None
     domain: Domain | None = None
     skip: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)
     map: dict[str, Annotated[tuple[MetricRule, ...], BeforeValidator(_listed)]]
@@ -122,7 +122,7 @@ class Group(Section):
 class MappingFile(Section):
     version: Literal[1] = 1
     rank: int = Field(0, ge=0, le=100)  # where two exporters have one counter of a port, the lower gives it
-    groups: tuple[Group, ...]
+    groups: tuple[MetricGroup, ...]
 
 
 class Meaning(NamedTuple):
@@ -131,10 +131,10 @@ class Meaning(NamedTuple):
     variables: dict[str, str]  # from the metric's name
 
 
-class Family:
+class MetricFamily:
     """One group of one exporter. Its metrics are asked for together."""
 
-    def __init__(self, number: int, exporter: str, group: Group) -> None:
+    def __init__(self, number: int, exporter: str, group: MetricGroup) -> None:
         self.number, self.exporter, self.group = number, exporter, group
         start = ("(?:.*_)?" if group.any_prefix else "") + group.prefix
         self._patterns = [re.compile(start + VARIABLE.sub(r"(?P<\1>[0-9]{1,2})", metric)) for metric in group.map]
@@ -157,11 +157,11 @@ class Family:
         return f"{start}*" if start else f"{next(iter(self.group.map), '')} and others"
 
 
-def load_families(own_files: Sequence[Path] = ()) -> list[Family]:
+def load_families(own_files: Sequence[Path] = ()) -> list[MetricFamily]:
     """Best first. A user's file replaces the shipped one of the same name."""
     shipped = sorted(Path(__file__).with_name("mappings").glob("*.yaml"))
     replaced = {path.stem for path in own_files}
     paths = (*own_files, *(each for each in shipped if each.stem not in replaced))
-    files = [(path.stem, read_section(path, MappingFile, Group, Node, MetricRule)) for path in paths]
+    files = [(path.stem, read_section(path, MappingFile, MetricGroup, NodeLabels, MetricRule)) for path in paths]
     groups = [(name, group) for name, file in sorted(files, key=lambda pair: pair[1].rank) for group in file.groups]
-    return [Family(number, name, group) for number, (name, group) in enumerate(groups)]
+    return [MetricFamily(number, name, group) for number, (name, group) in enumerate(groups)]

@@ -9,11 +9,11 @@ import httpx
 
 from collector.model.alert import rfc3339
 from collector.model.lateness import DEFAULT_SILENCE
-from collector.sources.http import SourceError
+from collector.sources.common.http import SourceError
+from collector.sources.common.steps import Progress, Step
 from collector.sources.prometheus.api import selector
-from collector.sources.prometheus.reader import Reader
+from collector.sources.prometheus.reader import PrometheusReader
 from collector.sources.prometheus.settings import PrometheusSettings
-from collector.sources.recordings.reader import Progress, Step
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def read_history(
     step_s: float = 0,
     progress: Progress = lambda stage, done: None,
 ) -> Iterator[Step]:
-    reader = Reader(settings, "prometheus", step_s)
+    reader = PrometheusReader(settings, "prometheus", step_s)
     with asyncio.Runner() as runner:
         client = reader.api.open()
         gaps = _Gaps(reader, settings, runner, client, since)
@@ -56,7 +56,7 @@ class _Gaps:
 
     def __init__(
         self,
-        reader: Reader,
+        reader: PrometheusReader,
         settings: PrometheusSettings,
         runner: asyncio.Runner,
         client: httpx.AsyncClient,

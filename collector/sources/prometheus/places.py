@@ -7,8 +7,8 @@ from typing import NamedTuple
 from collector.model.catalogue import Role
 from collector.model.samples import MAX_DEVICE_ALIASES, MAX_PORT_ALIASES, Declaration, Endpoint
 from collector.parsing.names import cleaned_label
-from collector.sources.assembler import Assembler
-from collector.sources.prometheus.exporters import Group, Node, fill
+from collector.sources.common.assembler import Assembler
+from collector.sources.prometheus.exporters import MetricGroup, NodeLabels, fill
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.topology.adapters import adapter_port
 from collector.topology.identity import Identities
@@ -26,7 +26,7 @@ class _Named(NamedTuple):
     is_host: bool
 
 
-class Places:
+class SeriesPlaces:
     def __init__(self, assembler: Assembler, settings: PrometheusSettings) -> None:
         self._assembler, self._settings = assembler, settings
         self._device_label = (f"{{{settings.device_label}}}",) if settings.device_label else ()
@@ -36,11 +36,11 @@ class Places:
         self._port_of_netdev: dict[tuple[str, str], str] = {}
         self._aliases: dict[tuple[str, str], tuple[str, ...]] = {}  # by device and port; the device's under no port
 
-    def key(self, group: Group, labels: Labels) -> tuple[object, ...]:
+    def key(self, group: MetricGroup, labels: Labels) -> tuple[object, ...]:
         """Equal for the series of one port."""
         return (id(group), labels.get(self._settings.device_label or ""), *map(labels.get, group.place_labels))
 
-    def learn(self, series: Iterable[tuple[Group, Labels]]) -> None:
+    def learn(self, series: Iterable[tuple[MetricGroup, Labels]]) -> None:
         """Call it before `place`, with all new series: a name is often in one series, and the counters in others."""
         new, adapters = Subnet(), set[str]()
         for group, labels in series:
@@ -56,7 +56,7 @@ class Places:
                 self._port_of_netdev.setdefault((place.device, netdev), place.port)
         self._name_nodes(new, adapters)
 
-    def place(self, group: Group, labels: Labels) -> Endpoint | None:
+    def place(self, group: MetricGroup, labels: Labels) -> Endpoint | None:
         """The port is declared from now on."""
         if group.node:
             return self._node_place(group.node, labels)
@@ -69,10 +69,10 @@ class Places:
             self._assembler.describe_port(*place, domain=group.domain)
         return place
 
-    def peer(self, group: Group, labels: Labels) -> Endpoint | None:
+    def peer(self, group: MetricGroup, labels: Labels) -> Endpoint | None:
         return self._endpoint(group.peer, labels) if group.peer else None
 
-    def _own_place(self, group: Group, labels: Labels) -> Endpoint | None:
+    def _own_place(self, group: MetricGroup, labels: Labels) -> Endpoint | None:
         device, port = fill(self._device_label + group.device, labels), fill(group.port, labels)
         if found := _WITH_PORT.fullmatch(device):
             device = found[1] or found[2] or ""
@@ -82,7 +82,7 @@ class Places:
         device, port = cleaned_label(device), cleaned_label(port)
         return Endpoint(self._device(device), port) if device and port else None
 
-    def _node_place(self, node: Node, labels: Labels) -> Endpoint | None:
+    def _node_place(self, node: NodeLabels, labels: Labels) -> Endpoint | None:
         guid, end = _guid(node, labels), self._endpoint(node, labels)
         if end is None or (named := self._nodes[guid]) is None:
             return None
@@ -94,7 +94,7 @@ class Places:
             self._assembler.describe_device(place.device, role=Role.HOST)
         return place
 
-    def _endpoint(self, node: Node, labels: Labels) -> Endpoint | None:
+    def _endpoint(self, node: NodeLabels, labels: Labels) -> Endpoint | None:
         named, number = self._nodes.get(_guid(node, labels)), _port_number(node, labels)
         if named is None or not number:
             return None
@@ -130,13 +130,13 @@ class Places:
                 self._assembler.describe_device(device, aliases=aliases)
 
 
-def _guid(node: Node, labels: Labels) -> str:
+def _guid(node: NodeLabels, labels: Labels) -> str:
     """Empty also for the zeros that stand for the peer of a port that is down."""
     guid = canonical_guid(fill(node.guid, labels))
     return guid if guid and int(guid, 16) else ""
 
 
-def _port_number(node: Node, labels: Labels) -> int:
+def _port_number(node: NodeLabels, labels: Labels) -> int:
     """0 for none. A switch's port 0 has no cable, and 255 is the sum of all."""
     text = fill(node.port, labels)
     return int(text) if re.fullmatch("[0-9]{1,3}", text) and int(text) < 255 else 0

@@ -4,7 +4,7 @@ import asyncio
 import math
 
 from collector.model.samples import Report
-from collector.sources.prometheus.reader import Reader, Window
+from collector.sources.prometheus.reader import PrometheusReader, Window
 from collector.sources.prometheus.settings import PrometheusSettings
 
 _DISCOVER_EVERY_S = 300.0
@@ -15,7 +15,7 @@ class PrometheusPoller:
     def __init__(self, settings: PrometheusSettings, source: str) -> None:
         self.interval_s, self._settings = settings.interval_s, settings
         # Samples come in a bunch at each poll, and a device must not seem late in between.
-        self._reader = Reader(settings, source, heard_every_s=settings.interval_s)
+        self._reader = PrometheusReader(settings, source, heard_every_s=settings.interval_s)
         self._earliest: float | None = None
         self._discovered_at = -math.inf
         self._reports: list[Report] = []  # kept if a poll fails halfway, as the reader gives none twice

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Container, Mapping
 
 import httpx
 
-from collector.sources.http import SourceError
+from collector.sources.common.http import SourceError
 from collector.sources.prometheus.api import Api, TooLarge, selector
-from collector.sources.prometheus.exporters import Family
+from collector.sources.prometheus.exporters import MetricFamily
 from collector.sources.prometheus.replies import Matrix
 
 _MOST_NAMES = 128  # VictoriaMetrics takes 16 KiB of query
@@ -18,7 +18,7 @@ _REGROW_AFTER = 100  # queries; a server that was only busy should not slow us f
 class FamilyQueries:
     """It remembers what size of query the server took."""
 
-    def __init__(self, api: Api, family: Family, labels: Mapping[str, str]) -> None:
+    def __init__(self, api: Api, family: MetricFamily, labels: Mapping[str, str]) -> None:
         self.family, self._api, self._labels = family, api, labels
         self.thin_to_ms = 0  # the server then gives only the last sample of each such step, at the step's time
         self._most_names, self._longest_ms, self._successes = _MOST_NAMES, _ANY_SPAN_MS, 0

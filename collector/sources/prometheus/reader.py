@@ -12,13 +12,13 @@ from collector.model.alert import rfc3339
 from collector.model.arrays import Floats, Ints
 from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 from collector.model.slots import grown
-from collector.sources.assembler import Assembler
-from collector.sources.http import SourceError
+from collector.sources.common.assembler import Assembler
+from collector.sources.common.http import SourceError
 from collector.sources.prometheus.api import Api
 from collector.sources.prometheus.cells import Cells
-from collector.sources.prometheus.exporters import Family, load_families
+from collector.sources.prometheus.exporters import MetricFamily, load_families
 from collector.sources.prometheus.intervals import Intervals
-from collector.sources.prometheus.places import Places
+from collector.sources.prometheus.places import SeriesPlaces
 from collector.sources.prometheus.queries import FamilyQueries
 from collector.sources.prometheus.replies import Matrix
 from collector.sources.prometheus.series import SeriesTable
@@ -44,7 +44,7 @@ class Window(NamedTuple):
     moments: Iterator[Moment]  # must be used up before the next window is asked for
 
 
-class Reader:
+class PrometheusReader:
     def __init__(self, settings: PrometheusSettings, source: str, step_s: float = 0, heard_every_s: float = 0) -> None:
         """With `step_s`, a device reports only that often. None declares an interval under `heard_every_s`."""
         self.api = Api(settings)
@@ -52,7 +52,7 @@ class Reader:
         self._queries = [FamilyQueries(self.api, each, settings.labels) for each in load_families(settings.mappings)]
         self._assembler = Assembler(Declaration("", (), (), fabric=settings.fabric, source=source))
         self._cells, self._intervals = Cells(self._assembler), Intervals()
-        self._series = SeriesTable(Places(self._assembler, settings), self._cells)
+        self._series = SeriesTable(SeriesPlaces(self._assembler, settings), self._cells)
         self._interval, self._reported_at = np.zeros(0), np.zeros(0)  # by device
         self._window_ms, self._most_series = _FIRST_WINDOW_MS, 0
         self._read_until = -math.inf
@@ -105,7 +105,7 @@ class Reader:
 
     async def _fetch(
         self, client: httpx.AsyncClient, start: int, end: int, starts: Mapping[int, int]
-    ) -> list[tuple[Family, Matrix]] | None:
+    ) -> list[tuple[MetricFamily, Matrix]] | None:
         """None if the window has proved too long."""
         self._series.forget_churn(self._most_series)
         matrices, samples, series = [], 0, 0
@@ -127,7 +127,7 @@ class Reader:
             self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), longest)
         return matrices
 
-    def _moments(self, matrices: list[tuple[Family, Matrix]], end: float) -> Iterator[Moment]:
+    def _moments(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> Iterator[Moment]:
         self._series.learn(matrices)
         cells, values, times, devices = self._news(matrices, end)
         if not len(cells):
@@ -140,7 +140,7 @@ class Reader:
                 yield Moment(reports, float(times[step].max()))
         self._cells.forget_peers(end)
 
-    def _news(self, matrices: list[tuple[Family, Matrix]], end: float) -> tuple[Ints, Floats, Floats, list[int]]:
+    def _news(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> tuple[Ints, Floats, Floats, list[int]]:
         parts: list[tuple[Ints, Floats, Floats]] = [(np.zeros(0, np.int32), np.zeros(0), np.zeros(0))]
         devices = set[int]()
         while matrices:

@@ -17,7 +17,7 @@ _LABELS = msgspec.json.Decoder(dict[str, str])
 _SAMPLES = msgspec.json.Decoder[_Samples | None](_Samples | None, strict=False)
 
 
-class Reply(msgspec.Struct, Generic[_Data], rename="camel"):
+class QueryReply(msgspec.Struct, Generic[_Data], rename="camel"):
     status: str
     data: _Data | None = None
     warnings: Any = None

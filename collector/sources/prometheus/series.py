@@ -13,11 +13,11 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
+from collector.sources.common.warn_once import WarnOnce
 from collector.sources.prometheus.cells import Cells
-from collector.sources.prometheus.exporters import PEER, Family, Meaning, MetricRule
-from collector.sources.prometheus.places import Labels, Places
+from collector.sources.prometheus.exporters import PEER, Meaning, MetricFamily, MetricRule
+from collector.sources.prometheus.places import Labels, SeriesPlaces
 from collector.sources.prometheus.replies import Matrix
-from collector.sources.warn_once import WarnOnce
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Samples(NamedTuple):
 class SeriesTable:
     """Only a cache: all that must be remembered of a value is in its cell."""
 
-    def __init__(self, places: Places, cells: Cells) -> None:
+    def __init__(self, places: SeriesPlaces, cells: Cells) -> None:
         self._places, self._cells = places, cells
         self._rules: list[MetricRule] = []
         self._rule_numbers: dict[int, int] = {}
@@ -53,9 +53,9 @@ class SeriesTable:
         if len(self.known) > 2 * series_in_use + _SPARE_SERIES:
             self._clear()
 
-    def learn(self, matrices: list[tuple[Family, Matrix]]) -> None:
+    def learn(self, matrices: list[tuple[MetricFamily, Matrix]]) -> None:
         places = self._places
-        by_port: dict[tuple[object, ...], list[tuple[int, Family, Labels]]] = {}
+        by_port: dict[tuple[object, ...], list[tuple[int, MetricFamily, Labels]]] = {}
         for family, matrix in matrices:
             for key, new in matrix.labels.items():
                 by_port.setdefault(places.key(family.group, new), []).append((key, family, new))
@@ -104,7 +104,7 @@ class SeriesTable:
             self._constant.append(constant)
         self._bounds.append(len(self._cell))
 
-    def _feeds(self, family: Family, labels: Labels, place: Endpoint) -> Iterator[tuple[int, MetricRule, float]]:
+    def _feeds(self, family: MetricFamily, labels: Labels, place: Endpoint) -> Iterator[tuple[int, MetricRule, float]]:
         """Each with its cell, and with its value if that is in the labels."""
         for meaning in family.meanings.get(labels.get("__name__", ""), ()):
             rule = meaning.rule

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from collector.model.samples import Report
 from collector.parsing.http_dates import dated
-from collector.sources.clock_offset import ClockOffset
-from collector.sources.http import SourceError, exchange, open_client
-from collector.sources.polling import Poller
+from collector.sources.common.clock_offset import ClockOffset
+from collector.sources.common.http import SourceError, exchange, open_client
+from collector.sources.common.polling import Poller
 from collector.sources.prometheus.settings import PrometheusSettings
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
-from collector.sources.http import HttpSource
+from collector.sources.common.http import HttpSource
 
 LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 

@@ -35,7 +35,7 @@ class _Block(NamedTuple):
     starts: Ints  # within the block
 
 
-class _Plan(NamedTuple):
+class _RowPlacement(NamedTuple):
     """Where a step's rows go, in matrices that have a row for every port of its devices."""
 
     slots: Ints
@@ -75,7 +75,7 @@ class StepAssembler:
         self._is_labelled = np.array([bool(labels) for labels in register.labels_of_series])
         self._labelled_by = np.full(len(ports_in_order), -1)
         self._has_warned = False
-        self._plans: dict[bytes, _Plan] = {}  # by series: most steps have the same ports as an earlier one
+        self._plans: dict[bytes, _RowPlacement] = {}  # by series: most steps have the same ports as an earlier one
         self._planned_rows = 0
 
     def reports(self, rows: Rows) -> list[Report]:
@@ -87,7 +87,7 @@ class StepAssembler:
             reports += self._split(block, *(_narrowed(matrix[block.rows], block.columns) for matrix in matrices))
         return reports
 
-    def _plan_for(self, series: Ints) -> _Plan:
+    def _plan_for(self, series: Ints) -> _RowPlacement:
         if (plan := self._plans.get(key := series.tobytes())) is None:
             if self._planned_rows > _MOST_PLANNED_ROWS:
                 self._plans, self._planned_rows = {}, 0
@@ -95,7 +95,7 @@ class StepAssembler:
             self._planned_rows += len(plan.sources) + len(series)
         return plan
 
-    def _plan(self, slots: Ints) -> _Plan:
+    def _plan(self, slots: Ints) -> _RowPlacement:
         row_devices = self._device_of_slot[slots]
         devices = np.flatnonzero(np.bincount(row_devices))
         bounds = np.append(0, self._sizes[devices].cumsum())
@@ -109,9 +109,9 @@ class StepAssembler:
             if len(columns := self._layouts[layouts[start]]):
                 sizes, rows = self._sizes[devices[start:stop]], slice(int(bounds[start]), int(bounds[stop]))
                 blocks.append(_Block(devices[start:stop], columns, rows, sizes, sizes.cumsum() - sizes))
-        return _Plan(slots, targets, sources, np.flatnonzero(sources < 0), others, blocks)
+        return _RowPlacement(slots, targets, sources, np.flatnonzero(sources < 0), others, blocks)
 
-    def _matrices(self, rows: Rows, plan: _Plan) -> tuple[Cells, Bools, Floats]:
+    def _matrices(self, rows: Rows, plan: _RowPlacement) -> tuple[Cells, Bools, Floats]:
         """Values, presence and read times (NaN for none)."""
         _, targets, sources, missing, others, _ = plan
         reported = unpack(rows.masks, len(self._column_names))

@@ -12,7 +12,7 @@ from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.parsing.names import checked_name
-from collector.sources.recordings.cells import CellError, each_distinct, read_values
+from collector.sources.common.cells import CellError, each_distinct, read_values
 from collector.sources.recordings.files import BATCH_CELLS, RawBatch, RecordingFile
 from collector.sources.recordings.labels import LABELS, parse_label
 from collector.sources.recordings.naming import Naming, describe, matching

@@ -19,8 +19,8 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.parsing.formulas import REMOVE_GUARD
 from collector.parsing.tables import HEADER_SEARCH_LINES, THOUSANDS_POINT, find_header, is_filler, not_utf8, split_line
+from collector.sources.common.cells import runs_to_thousands
 from collector.sources.recordings import labels
-from collector.sources.recordings.cells import runs_to_thousands
 from collector.sources.recordings.naming import Naming
 
 BATCH_CELLS = 1 << 20

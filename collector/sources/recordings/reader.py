@@ -1,25 +1,24 @@
 """Recordings, as the steps that the engine takes."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
-from collector.model.samples import MIN_INTERVAL_S, Report
+from collector.model.samples import MIN_INTERVAL_S
 from collector.model.wording import some_of
-from collector.sources.infiniband.saved_runs import SavedRuns
+from collector.sources.common.cells import parse_value
+from collector.sources.common.steps import Progress, Step
 from collector.sources.recordings.assembly import StepAssembler
-from collector.sources.recordings.cells import parse_value
 from collector.sources.recordings.conversion import Converter
-from collector.sources.recordings.files import RecordingFile, open_recording
+from collector.sources.recordings.files import RecordingFile
 from collector.sources.recordings.naming import Naming
 from collector.sources.recordings.slicing import slices
 from collector.sources.recordings.spans import FileSpans, RecordedSpans, clock_offsets
@@ -28,8 +27,6 @@ from collector.sources.recordings.survey import survey
 
 log = logging.getLogger(__name__)
 
-# Told the stage, and the share of it that is done.
-Progress: TypeAlias = Callable[[str, float], None]
 WINDOW_CELLS = 1 << 19
 # A little under the interval, so that devices that sample together stay in one step despite jitter.
 _STEP_SHARE = 0.9
@@ -37,27 +34,9 @@ _Item = TypeVar("_Item")
 _SPREADSHEET_DAYS = (30_000, 70_000)  # 1982 to 2091
 
 
-class Step(NamedTuple):
-    reports: list[Report]
-    now: float
-    # Devices whose recording stopped before this step: nothing is expected of them until they report again.
-    unrecorded: list[str]
-
-
-def read_steps(
-    paths: Sequence[Path], naming: Naming | None = None, progress: Progress = lambda stage, done: None
-) -> Iterator[Step]:
+def read_recordings(files: list[RecordingFile], naming: Naming, progress: Progress) -> Iterator[Step]:
     """Every file is checked in full before the first step."""
-    naming = naming or Naming()
-    _check_values(naming)
-    saved_runs = SavedRuns(paths, naming)
-    files = [open_recording(path, naming) for path in saved_runs.recordings]
     with ExitStack() as cleanup:
-        if saved_runs:
-            converted = Path(cleanup.enter_context(TemporaryDirectory(prefix="fabricwatch-"))) / "infiniband.parquet"
-            saved_runs.write(converted)
-            naming = naming if files else Naming()
-            files.append(open_recording(converted, Naming()))
         converter = Converter(files, naming)
         spill, register = cleanup.enter_context(closing(Spill(len(converter.column_names)))), converter.register
         spans = _convert_all(files, converter, spill, progress)
@@ -120,7 +99,7 @@ def _refuse_spreadsheet_days(span: FileSpans, path: Path) -> None:
         )
 
 
-def _check_values(naming: Naming) -> None:
+def check_values(naming: Naming) -> None:
     for name, rules in naming.values.items():
         for text, number in rules.items():
             try:

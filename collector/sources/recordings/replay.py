@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from collector.engine import Engine
 from collector.model.alert import Alert
-from collector.sources.recordings.reader import Step
+from collector.sources.common.steps import Step
 
 
 def replay(steps: Iterable[Step], engine: Engine) -> list[Alert]:

@@ -53,7 +53,7 @@ def unpack(masks: Cells, columns: int) -> Bools:
 
 
 @dataclass(slots=True)
-class _Run:
+class _SortedRun:
     """Keys for all rows, then their values in blocks that are compressed one by one."""
 
     offset: int
@@ -72,7 +72,7 @@ class Spill:
         self._key = np.dtype([("time", np.float64), ("series", np.int64), ("mask", np.uint64, (mask_words(columns),))])
         self._codec = pa.Codec("lz4_raw")
         self._file = tempfile.TemporaryFile(prefix="fabricwatch-")  # noqa: SIM115 - closed by close()
-        self._runs: list[_Run] = []
+        self._runs: list[_SortedRun] = []
 
     def close(self) -> None:
         with suppress(OSError):  # what a full disk left unwritten is of no use
@@ -96,7 +96,7 @@ class Spill:
             raise OSError(f"{error.strerror}: {advice}") from None
         block_ends = rows.times[[block[-1] for block in blocks]]
         first, block_offsets = float(keys["time"][0]), offset + np.cumsum(sizes)
-        self._runs.append(_Run(offset, len(rows), first, block_ends, block_offsets, first_row, varying))
+        self._runs.append(_SortedRun(offset, len(rows), first, block_ends, block_offsets, first_row, varying))
         self.length += len(rows)
 
     def windows(self, rows: int, with_values: bool = True) -> Iterator[Rows]:
@@ -118,7 +118,7 @@ class Spill:
             parts.clear()
             yield window
 
-    def _read(self, run: _Run, start: int, until: float, with_values: bool) -> Rows:
+    def _read(self, run: _SortedRun, start: int, until: float, with_values: bool) -> Rows:
         stop = min((int(np.searchsorted(run.block_ends, until, "right")) + 1) * _BLOCK_ROWS, run.length)
         size = self._key.itemsize
         keys = np.frombuffer(os.pread(self._file.fileno(), (stop - start) * size, run.offset + start * size), self._key)
@@ -132,7 +132,7 @@ class Spill:
             done += len(part)
         return Rows(keys["time"].copy(), keys["series"].copy(), keys["mask"].copy(), values)
 
-    def _block(self, run: _Run, block: int) -> Cells:
+    def _block(self, run: _SortedRun, block: int) -> Cells:
         start, stop = run.block_offsets[block : block + 2].tolist()
         rows = min(_BLOCK_ROWS, run.length - block * _BLOCK_ROWS)
         plain = self._codec.decompress(os.pread(self._file.fileno(), stop - start, start), rows * len(run.varying) * 8)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
 from collector.parsing.tables import parse_number
-from collector.sources.recordings.cells import Warn, as_text, each_distinct, refuse_where
+from collector.sources.common.cells import Warn, as_text, each_distinct, refuse_where
 
 _ADVICE = "write times as RFC 3339 (2026-03-01T12:00:00Z) or Unix seconds"
 _NO_ZONE = "times have no zone, and are taken as UTC"

@@ -16,8 +16,8 @@ from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Report
 from collector.parsing.formulas import ADD_GUARD
+from collector.sources.common.cells import WORDED
 from collector.sources.recordings import labels
-from collector.sources.recordings.cells import WORDED
 
 BUFFERED_CELLS = 1 << 20
 _TEXT_COLUMNS = ("device", "port", *labels.LABELS)
@@ -38,7 +38,7 @@ def open_parquet(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
 
 
 @dataclass(slots=True)
-class _Rows:
+class _ReportRows:
     """The rows of one report."""
 
     first_text: int
@@ -57,7 +57,7 @@ class RowBuffer:
         self._active: set[tuple[str, str]] = set()
         self._texts: list[tuple[str, ...]] = []
         self._first_text: dict[tuple[str, str], int] = {}
-        self._rows: dict[tuple[Column, ...], list[_Rows]] = {}
+        self._rows: dict[tuple[Column, ...], list[_ReportRows]] = {}
 
     def column_names(self) -> set[str]:
         return {column.name for columns in self._rows for column in columns}
@@ -153,7 +153,7 @@ def _texts_of(declaration: Declaration, before: dict[str, tuple[str, ...]]) -> l
     return texts
 
 
-def _rows_of(report: Report, first_text: int) -> _Rows:
+def _rows_of(report: Report, first_text: int) -> _ReportRows:
     present = np.ones(report.values.shape, bool) if report.present is None else report.present
     read_times = report.read_times
     if read_times is None or read_times.shape[1] == 1:
@@ -165,10 +165,12 @@ def _rows_of(report: Report, first_text: int) -> _Rows:
         pairs = np.unique(np.column_stack([np.nonzero(present)[0], read_times[present]]), axis=0)
         ports, times = pairs[:, 0].astype(np.intp), pairs[:, 1]
         present = present[ports] & (read_times[ports] == times[:, None])
-    return _Rows(first_text, ports, times + report.clock_offset, report.values[ports], present)
+    return _ReportRows(first_text, ports, times + report.clock_offset, report.values[ports], present)
 
 
-def _table(layout: tuple[Column, ...], parts: list[_Rows], texts: dict[str, pa.Array], schema: pa.Schema) -> pa.Table:
+def _table(
+    layout: tuple[Column, ...], parts: list[_ReportRows], texts: dict[str, pa.Array], schema: pa.Schema
+) -> pa.Table:
     positions = np.concatenate([part.ports + part.first_text for part in parts])
     values = np.concatenate([part.values for part in parts]).T.copy()
     absent = ~np.concatenate([part.present for part in parts]).T.copy()

@@ -9,7 +9,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from collector.sources.clock_offset import ClockOffset
+from collector.sources.common.clock_offset import ClockOffset
 from collector.wire import telemetry_pb2 as pb
 from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import MAX_MESSAGE_BYTES

@@ -9,7 +9,7 @@ import grpc
 from gnmi_pb import gnmi_pb2 as pb
 from gnmi_pb import gnmi_pb2_grpc
 
-from collector.sources.gnmi.device import Device
+from collector.sources.gnmi.device import TargetDevice
 from collector.sources.gnmi.messages import decode
 from collector.sources.gnmi.paths import encode_path
 from collector.sources.gnmi.profile import load_profiles
@@ -50,7 +50,9 @@ class Switch:
     """What the collector makes of a target's notifications, without a network."""
 
     def __init__(self, profile="openconfig", profiles=None):
-        self.device = Device(Target(name="leaf1", address="127.0.0.1:1"), (profiles or built_in_profiles())[profile])
+        self.device = TargetDevice(
+            Target(name="leaf1", address="127.0.0.1:1"), (profiles or built_in_profiles())[profile]
+        )
 
     def send(self, prefix, updates=(), time=T0, arrival=None, **options):
         return self.receive(notification(prefix, updates, time, **options), arrival or time)

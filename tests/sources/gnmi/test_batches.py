@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from collector.sources.gnmi.connection import Connection, Progress
+from collector.sources.gnmi.connection import Connection, TargetState
 from collector.sources.gnmi.messages import END, decode
 from collector.sources.gnmi.settings import Target
 from tests.sources.gnmi.targets import SWP1, SYNC, T0, built_in_profiles, notification, ports_of
@@ -28,7 +28,7 @@ def encoded(responses):
 
 
 def outcome(profile, reads):
-    progress, target = Progress(asyncio.Queue()), Target(name="leaf1", address="127.0.0.1:1")
+    progress, target = TargetState(asyncio.Queue()), Target(name="leaf1", address="127.0.0.1:1")
     connection = Connection(target, built_in_profiles()[profile], SimpleNamespace(), progress, lambda: T0)
     for messages in reads:
         for batch in decode(messages):

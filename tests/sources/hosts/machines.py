@@ -1,7 +1,7 @@
 """Small sysfs trees and stand-ins for a host's programs."""
 
-from collector.sources.hosts.saved import read_output
 from collector.sources.hosts.verdict.judge import judge
+from collector.sources.saved.outputs import read_output
 
 INFINIBAND_PORT = {
     "link_layer": "InfiniBand",

@@ -14,12 +14,12 @@ from collector.engine import Engine
 from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import Column, Declaration, Endpoint
 from collector.service.config import Config
+from collector.sources.common.programs import ToolError, Tools
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.ports import HostPorts
-from collector.sources.hosts.reading import Reading
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host
-from collector.sources.hosts.tools import ToolError, Tools
 from collector.topology.load import load_topology
 from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import Decoder
@@ -118,7 +118,7 @@ def test_a_hanging_program_is_ended_with_its_children(tmp_path):
 
 def test_a_port_that_vanishes_is_unknown_and_later_forgotten():
     ports = HostPorts(Declaration("gpu1", (), ()))
-    first = ports.report([(0, Reading("mlx5_0", values={"rx_bytes": 1}))], 0)
+    first = ports.report([(0, PortReading("mlx5_0", values={"rx_bytes": 1}))], 0)
     gone = ports.report([], 10)
     assert gone.declaration is first.declaration and not gone.present.any()
     assert ports.report([], FORGET_PORT_AFTER_S).declaration.ports == ()

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from collector.sources.hosts.saved import read_path
 from collector.sources.hosts.verdict.findings import Verdict
 from collector.sources.hosts.verdict.judge import Judgement, judge
+from collector.sources.saved.outputs import read_path
 from tests.sources.hosts.machines import verdict_of
 from tests.support import SHARED
 

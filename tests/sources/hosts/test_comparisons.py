@@ -3,10 +3,10 @@
 import pytest
 
 from collector.model.samples import Endpoint
-from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.saved import read_output, read_path
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.verdict.judge import judge
 from collector.sources.hosts.verdict.wording import as_text
+from collector.sources.saved.outputs import read_output, read_path
 from tests.fleets import FLEETS
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of, verdicts_of, write
 from tests.sources.hosts.outputs import AOC, IBSTATUS, NDR
@@ -43,7 +43,9 @@ def test_an_adapter_is_compared_with_the_same_adapter_of_like_hosts(case):
         for line in IBSTATUS.format(adapter=f"mlx5_{adapter}", rate=f"{speed} Gb/sec (4X NDR)").splitlines()
     )
     # As the tools of a whole subnet name them.
-    listed = [Reading(f"mlx5_{n}", f"gpu{host}", {"oper_up": 1, "speed_gbps": speed}) for host, n, speed in adapters]
+    listed = [
+        PortReading(f"mlx5_{n}", f"gpu{host}", {"oper_up": 1, "speed_gbps": speed}) for host, n, speed in adapters
+    ]
     for readings in (read_output(session, "saved"), listed):
         assert [adapters[position][:2] for position in suspects(readings)] == slow
 
@@ -64,7 +66,7 @@ def test_a_port_with_far_less_light_than_its_like(level, model, expected):
 def to_host(host, link_downs):
     values = {"oper_up": 1, "crc_errors": 0}
     return [
-        Reading(host, f"leaf{n}", values | {"link_downs": count}, neighbor=Endpoint(host, f"mlx5_{n}"))
+        PortReading(host, f"leaf{n}", values | {"link_downs": count}, neighbor=Endpoint(host, f"mlx5_{n}"))
         for n, count in enumerate(link_downs)
     ]
 

@@ -4,7 +4,7 @@ import pytest
 
 from collector.model.catalogue import Medium
 from collector.sources.hosts import ethtool
-from collector.sources.hosts.saved import read_output, read_path
+from collector.sources.saved.outputs import read_output, read_path
 from tests.sources.hosts.machines import only, verdict_of, verdicts_of
 from tests.sources.hosts.outputs import AOC, IBSTAT, ICE, IONIC, NDR, SONIC_COUNTERS, SONIC_FEC, SONIC_HISTOGRAM
 

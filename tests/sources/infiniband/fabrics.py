@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from collector.sources.hosts.tools import Tools
+from collector.sources.common.programs import Tools
 from tests.support import eventually, running
 
 T0 = 1_790_000_000

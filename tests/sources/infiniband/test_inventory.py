@@ -1,6 +1,6 @@
 from collector.engine import Engine
 from collector.model.samples import Column, Declaration, Port, Report
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.infiniband.inventory import SubnetInventory
 from collector.topology.subnet import Subnet, SubnetPort
 from tests.sources.infiniband.fabrics import GPU1A, GPU1B, GPU2, LEAF, T0
 from tests.topology.formats.support import load
@@ -23,7 +23,7 @@ def sweep(inventory, time, adapters, errors=0):
 
 
 def new_inventory():
-    return Inventory(Declaration("", (), (), source="sweep"))
+    return SubnetInventory(Declaration("", (), (), source="sweep"))
 
 
 def neighbors(reports):

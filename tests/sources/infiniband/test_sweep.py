@@ -7,7 +7,7 @@ import pytest
 from collector.engine import Engine
 from collector.model.samples import Declaration
 from collector.sources.infiniband.diags import Diags
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.infiniband.inventory import SubnetInventory
 from collector.sources.infiniband.sweep import Sweeper
 from tests.harness import Clock, Collector
 from tests.sources.infiniband.fabrics import GPU2, LEAF, T0, ibnetdiscover, node_id, simulated
@@ -21,7 +21,7 @@ class Watch:
 
     def __init__(self, console, timeout_s=120):
         self.console, self.clock, self.engine, self.alerts = console, Clock(T0), Engine(), {}
-        self.sweeper = Sweeper(Diags(timeout_s), Inventory(Declaration("", (), (), source="sweep")), self.clock)
+        self.sweeper = Sweeper(Diags(timeout_s), SubnetInventory(Declaration("", (), (), source="sweep")), self.clock)
 
     def sweep(self, times=1):
         for _ in range(times):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.sources.recordings.reader import read_steps
+from collector.sources.saved.steps import read_steps
 
 T0 = 1_790_000_000
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from collector.model.errors import InputError
 from collector.sources.recordings import files
 from collector.sources.recordings.naming import Naming
-from collector.sources.recordings.reader import read_steps
+from collector.sources.saved.steps import read_steps
 from tests.sources.recordings.support import T0, samples, steps_of
 
 CLEAN = f"time,device,port,crc_errors,rx_power_dbm\n{T0},leaf1,swp1,7,-1.5\n{T0 + 10},leaf1,swp1,1234,\n"

@@ -11,9 +11,9 @@ from collector.model.catalogue import CATALOGUE, Domain, Fec, Medium, Role
 from collector.model.errors import InputError
 from collector.model.samples import Column, Declaration, Endpoint, Make, Port, Report
 from collector.sources.recordings import writer
-from collector.sources.recordings.reader import read_steps
 from collector.sources.recordings.rolling import RollingRecorder
 from collector.sources.recordings.writer import RecordingWriter
+from collector.sources.saved.steps import read_steps
 from tests.sources.recordings.support import T0, cells, samples
 
 LEAF = Declaration(

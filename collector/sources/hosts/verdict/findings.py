@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from collector.model.catalogue import LANES
 from collector.parsing.times import duration
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 
 LIFETIME = "a lifetime total cannot prove a present fault: read it again later, and see whether it rises"
 
@@ -23,9 +23,9 @@ class Verdict(IntEnum):
 Findings: TypeAlias = Iterator[tuple[Verdict, str]]
 
 
-def by_lane(reading: Reading, name: str) -> dict[int, float]:
+def by_lane(reading: PortReading, name: str) -> dict[int, float]:
     return {lane: reading.values[key] for lane in LANES if (key := f"{name}_lane{lane}") in reading.values}
 
 
-def between_readings(reading: Reading) -> str:
+def between_readings(reading: PortReading) -> str:
     return "between two readings" + (f" {duration(reading.seconds_between)} apart" if reading.seconds_between else "")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.verdict.findings import Findings, Verdict
 from collector.sources.hosts.verdict.margin import check_margin
 from collector.sources.hosts.verdict.optics import check_optics
@@ -16,7 +16,7 @@ _OPTICS = ("rx_power_dbm", "module_temp_c")
 
 
 class Judgement(NamedTuple):
-    reading: Reading
+    reading: PortReading
     verdict: Verdict
     findings: list[tuple[Verdict, str]]  # the gravest first
 
@@ -32,12 +32,12 @@ class Judgement(NamedTuple):
         return self.verdict, losses, is_up, values.get("pre_fec_ber", 0), values.get("link_downs", 0)
 
 
-def judge(readings: Sequence[Reading]) -> list[Judgement]:
+def judge(readings: Sequence[PortReading]) -> list[Judgement]:
     peers = Peers(readings)
     return [_judge_port(reading, peers) for reading in readings]
 
 
-def _judge_port(reading: Reading, peers: Peers) -> Judgement:
+def _judge_port(reading: PortReading, peers: Peers) -> Judgement:
     if reading.values.get("admin_up") == 0:
         findings = [(Verdict.UNKNOWN, "the port is disabled, so there is no link to judge")]
     else:
@@ -54,7 +54,7 @@ def _judge_port(reading: Reading, peers: Peers) -> Judgement:
     return Judgement(reading, findings[0][0], findings)
 
 
-def _link(reading: Reading) -> Findings:
+def _link(reading: PortReading) -> Findings:
     if reading.values.get("oper_up") == 0:
         yield Verdict.SUSPECT, "the link is down, which is a fault if the port is meant to be in use"
     elif reading.values.get("subnet_active") == 0:
@@ -63,7 +63,7 @@ def _link(reading: Reading) -> Findings:
     yield from ((Verdict.SUSPECT, warning) for warning in reading.warnings)
 
 
-def _blind_spots(reading: Reading) -> Findings:
+def _blind_spots(reading: PortReading) -> Findings:
     for name in sorted(reading.saturated):
         verdict = Verdict.OK if name in _TRAFFIC else Verdict.UNKNOWN
         yield verdict, f"{name} is saturated: it is stuck at its top, and shows no new event until cleared"

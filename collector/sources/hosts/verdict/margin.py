@@ -9,14 +9,14 @@ from collector.engine.limits import Limit, LinkLimits, fec_limit, link_limits
 from collector.engine.ports import fec
 from collector.model.catalogue import CATALOGUE, FEC_BINS, Fec
 from collector.parsing.times import duration
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.verdict.findings import LIFETIME, Findings, Verdict, between_readings
 
 _CORRECTIONS = ("fec_corrected_bits", "fec_corrected_symbols", "fec_corrected_codewords")
 _AVERAGES_HIDE = "a lifetime average can hide a new fault or keep an old one"
 
 
-def check_margin(reading: Reading) -> Findings:
+def check_margin(reading: PortReading) -> Findings:
     """Where the code is in doubt, a port is `ok` only if it would be so with the weaker one."""
     code, weaker = _codes(reading)
     findings = [*_raw_ber(reading, code), *_histogram(reading, code)]
@@ -29,12 +29,12 @@ def check_margin(reading: Reading) -> Findings:
     yield from _ber_after_fec(reading, code)
 
 
-def resends(reading: Reading) -> bool:
+def resends(reading: PortReading) -> bool:
     """Whether the link sends again what FEC cannot mend."""
     return bool(_limits(reading, _codes(reading)[0]).retries)
 
 
-def _codes(reading: Reading) -> tuple[Fec, Fec | None]:
+def _codes(reading: PortReading) -> tuple[Fec, Fec | None]:
     """The link's code or the strongest that it may have; and, if that is not certain, the weakest."""
     values = reading.values
     if "fec" in values:
@@ -54,7 +54,7 @@ def _codes(reading: Reading) -> tuple[Fec, Fec | None]:
     return Fec.RS544, None if has_long_histogram else Fec.RS528
 
 
-def _limits(reading: Reading, code: Fec) -> LinkLimits:
+def _limits(reading: PortReading, code: Fec) -> LinkLimits:
     known: dict[str, Any] = {
         name: reading.values.get(name, math.nan)
         for name in ("speed_gbps", "lanes", "medium", "link_retry", "infiniband")
@@ -68,7 +68,7 @@ def _grade(ber: float, limit: Limit) -> Verdict:
     return Verdict.BAD if ber >= limit.bad else Verdict.SUSPECT if ber >= limit.suspect else Verdict.OK
 
 
-def _raw_ber(reading: Reading, code: Fec) -> Findings:
+def _raw_ber(reading: PortReading, code: Fec) -> Findings:
     values, limit = reading.values, _limits(reading, code).raw
     against = f"against a limit of {float(limit.bad):.2g}"
     if code != Fec.NONE:
@@ -87,14 +87,14 @@ def _raw_ber(reading: Reading, code: Fec) -> Findings:
         yield _grade(ber, limit), f"pre-FEC BER averages {ber:.2g} {since}, {against}; {_AVERAGES_HIDE}"
 
 
-def _recent_ber(reading: Reading, code: Fec) -> float | None:
+def _recent_ber(reading: PortReading, code: Fec) -> float | None:
     bits: float = reading.rises.get("fec_received_bits", 0)
     if not bits and reading.seconds_between and "speed_gbps" in reading.values:
         bits = reading.seconds_between * float(fec.line_rate(reading.values["speed_gbps"], code))
     return reading.rises["fec_corrected_bits"] / bits if bits and "fec_corrected_bits" in reading.rises else None
 
 
-def _ber_after_fec(reading: Reading, code: Fec) -> Findings:
+def _ber_after_fec(reading: PortReading, code: Fec) -> Findings:
     """An average after FEC is a total of errors by another name, and so it is never `bad`."""
     limits = _limits(reading, code)
     for name, limit in (("effective", limits.effective), ("symbol", limits.symbol)):
@@ -103,7 +103,7 @@ def _ber_after_fec(reading: Reading, code: Fec) -> Findings:
             yield Verdict.SUSPECT, f"{name} BER is {ber:.2g}, against a limit of {float(limit.bad):g}"
 
 
-def _histogram(reading: Reading, code: Fec) -> Findings:
+def _histogram(reading: PortReading, code: Fec) -> Findings:
     counts, highest = np.zeros(len(FEC_BINS)), (0, 0)
     for name, count in reading.values.items():
         if (bins := CATALOGUE[name].bins) and count:

@@ -1,11 +1,11 @@
 """A module's light and temperature, against its own limits."""
 
 from collector.engine.limits import UNDER_OTHER_LANES_DB, hottest_c
-from collector.sources.hosts.reading import NO_LIGHT_DBM, Reading
+from collector.sources.common.readings import NO_LIGHT_DBM, PortReading
 from collector.sources.hosts.verdict.findings import Findings, Verdict, by_lane
 
 
-def check_optics(reading: Reading) -> Findings:
+def check_optics(reading: PortReading) -> Findings:
     values = reading.values
     for way, word in (("rx", "receive"), ("tx", "transmit")):
         power, limit = values.get(f"{way}_power_dbm"), values.get(f"{way}_power_low_dbm")

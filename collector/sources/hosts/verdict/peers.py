@@ -10,7 +10,7 @@ from collector.engine.analysis.comparison import FEWEST_ALIKE, majority, numbere
 from collector.engine.analysis.like_adapters import compare_adapters, nominal_speeds
 from collector.engine.limits import UNDER_LIKE_PORTS_DB
 from collector.model.catalogue import Role
-from collector.sources.hosts.reading import NO_LIGHT_DBM, Reading
+from collector.sources.common.readings import NO_LIGHT_DBM, PortReading
 from collector.sources.hosts.verdict.findings import Findings, Verdict
 from collector.topology.roles import role_from_names
 
@@ -19,7 +19,7 @@ _MOST_COMPARED = 256  # a sample of a larger group says as much, and keeps a who
 
 
 class Peers:
-    def __init__(self, readings: Sequence[Reading]) -> None:
+    def __init__(self, readings: Sequence[PortReading]) -> None:
         self._port_counts = Counter(reading.device for reading in readings)
         up = [reading for reading in readings if reading.values.get("oper_up", 1)]
         self._slow = self._compare_rates([each for each in up if "speed_gbps" in each.values])
@@ -28,30 +28,30 @@ class Peers:
         self._by_far_device = _grouped(counted, lambda each: each.neighbor and each.neighbor.device)
         self._by_owner = _grouped(counted, self._owner)
 
-    def link_downs(self, reading: Reading) -> list[float]:
+    def link_downs(self, reading: PortReading) -> list[float]:
         """Of the other ports that lead to the same device, which go down with each of its reboots; else of its own."""
         group = self._by_far_device.get(reading.neighbor.device, []) if reading.neighbor else []
         if len(group) < FEWEST_ALIKE:
             group = self._by_owner.get(self._owner(reading), [])
         return [other.values["link_downs"] for other in group if other is not reading]
 
-    def check(self, reading: Reading) -> Findings:
+    def check(self, reading: PortReading) -> Findings:
         if reading.values.get("oper_up", 1):
             yield from self._light(reading)
         if id(reading) in self._slow:
             yield self._slow[id(reading)]
 
-    def _owner(self, reading: Reading) -> str:
+    def _owner(self, reading: PortReading) -> str:
         """A device with few ports is an adapter, and its like are the other adapters."""
         return reading.device if self._port_counts[reading.device] >= FEWEST_ALIKE else ""
 
-    def _kind_of_link(self, reading: Reading) -> Hashable:
+    def _kind_of_link(self, reading: PortReading) -> Hashable:
         return self._owner(reading), reading.values.get("infiniband"), reading.domain, reading.adapter_model
 
-    def _kind_of_module(self, reading: Reading) -> Hashable:
+    def _kind_of_module(self, reading: PortReading) -> Hashable:
         return self._owner(reading), reading.module_model, reading.values.get("speed_gbps")
 
-    def _light(self, reading: Reading) -> Findings:
+    def _light(self, reading: PortReading) -> Findings:
         group = self._modules[self._kind_of_module(reading)]
         for name, word in (("rx_power_dbm", "receive"), ("tx_power_dbm", "transmit")):
             power = reading.values.get(name, NO_LIGHT_DBM)
@@ -62,7 +62,7 @@ class Peers:
             if others and (gap := median(others) - power) >= UNDER_LIKE_PORTS_DB:
                 yield Verdict.SUSPECT, f"{word} power is {power:g} dBm, {gap:.1f} dB under that of its like ports"
 
-    def _compare_rates(self, links: list[Reading]) -> dict[int, tuple[Verdict, str]]:
+    def _compare_rates(self, links: list[PortReading]) -> dict[int, tuple[Verdict, str]]:
         """By the `id` of each link that is slower than its like. The same adapter of other hosts goes first."""
         rates = sorted(set(map(_rate_of, links)))
         rank_of = {rate: rank for rank, rate in enumerate(rates)}
@@ -97,7 +97,7 @@ class Peers:
         return findings
 
 
-def _compare_across_hosts(links: list[Reading]) -> tuple[dict[int, float], set[int], set[int]]:
+def _compare_across_hosts(links: list[PortReading]) -> tuple[dict[int, float], set[int], set[int]]:
     """By position: the speed due to each slow adapter, those that have like adapters, and those that match them."""
     positions, hosts, places = [], [], []
     for at, reading in enumerate(links):
@@ -114,7 +114,7 @@ def _compare_across_hosts(links: list[Reading]) -> tuple[dict[int, float], set[i
     return slow, set(ats[found.is_judged].tolist()), set(ats[found.is_as_built].tolist())
 
 
-def _rate_of(reading: Reading) -> tuple[float, float]:
+def _rate_of(reading: PortReading) -> tuple[float, float]:
     return reading.values["speed_gbps"], reading.values.get("lanes", 0)
 
 
@@ -123,8 +123,8 @@ def _in_words(rate: tuple[float, float]) -> str:
     return f"{speed:g} Gb/s" + (f" ({lanes:g}x)" if lanes else "")
 
 
-def _grouped(readings: list[Reading], key: Callable[[Reading], Hashable]) -> dict[Hashable, list[Reading]]:
-    groups = defaultdict[Hashable, list[Reading]](list)
+def _grouped(readings: list[PortReading], key: Callable[[PortReading], Hashable]) -> dict[Hashable, list[PortReading]]:
+    groups = defaultdict[Hashable, list[PortReading]](list)
     for reading in readings:
         groups[key(reading)].append(reading)
     for name, group in groups.items():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median_high
 
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.verdict.findings import LIFETIME, Findings, Verdict, between_readings, by_lane
 from collector.sources.hosts.verdict.margin import resends
 
@@ -16,7 +16,7 @@ _BAD_RISES = {**dict.fromkeys(LOSSES, 10), "link_downs": 3}
 _SUSPECT_PAUSED_SHARE = 0.5
 
 
-def check_totals(reading: Reading, like_link_downs: Sequence[float]) -> Findings:
+def check_totals(reading: PortReading, like_link_downs: Sequence[float]) -> Findings:
     """`like_link_downs` are those of the other ports that reboots hit as they hit this one."""
     values = reading.values
     errors = {name: values.get(name, 0) for name in (*LOSSES, *TROUBLES)} | reading.other_errors
@@ -51,7 +51,7 @@ def _usual_link_downs(counts: Sequence[float]) -> float:
     return middle if middle <= _ORDINARY_LINK_DOWNS else sorted(counts)[len(counts) * 3 // 4]
 
 
-def _judge(reading: Reading, totals: dict[str, float], are_errors: bool) -> Findings:
+def _judge(reading: PortReading, totals: dict[str, float], are_errors: bool) -> Findings:
     old, still, lifetime = [], [], []
     for name, count in totals.items():
         if rise := reading.rises.get(name):
@@ -72,7 +72,7 @@ def _judge(reading: Reading, totals: dict[str, float], are_errors: bool) -> Find
         yield Verdict.OK, f"{', '.join(old)}; these are old, with no rise {between_readings(reading)}"
 
 
-def _weak_lane(reading: Reading) -> Findings:
+def _weak_lane(reading: PortReading) -> Findings:
     lanes = by_lane(reading, "fec_corrected_bits")
     total = sum(lanes.values())
     # Healthy lanes differ tenfold, and a handful of errors says nothing.
@@ -85,7 +85,7 @@ def _weak_lane(reading: Reading) -> Findings:
         )
 
 
-def _pauses(reading: Reading) -> Findings:
+def _pauses(reading: PortReading) -> Findings:
     names = [
         name for name, count in reading.values.items() if count and name.startswith(("pfc_rx", "pfc_tx", "pause_"))
     ]

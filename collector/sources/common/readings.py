@@ -16,7 +16,7 @@ _NOT_REPORTED = ("n/a", "na", "not supported", "unsupported")
 
 
 @dataclass(slots=True)
-class Reading:
+class PortReading:
     port: str = ""
     device: str = ""
     values: dict[str, float] = field(default_factory=dict)  # by catalogue name; counters are exact integers
@@ -98,7 +98,7 @@ class Reading:
             if len(powers) > 1:
                 self.values |= {f"{name}_lane{lane}": power for lane, power in used.items() if lane in LANES}
 
-    def absorb(self, other: "Reading") -> None:
+    def absorb(self, other: "PortReading") -> None:
         """Where both have a value, that of `other` stays."""
         self.saturated = (self.saturated - other.values.keys()) | other.saturated
         self.columns = {name: column for name, column in self.columns.items() if name not in other.values}

@@ -1,6 +1,6 @@
 import logging
 
-from collector.sources.warn_once import WarnOnce
+from collector.sources.common.warn_once import WarnOnce
 
 
 def test_each_warning_is_logged_once_and_their_number_is_bounded(caplog):

@@ -4,7 +4,7 @@ import pytest
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_PORT_AFTER_S
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Endpoint
-from collector.sources.assembler import Assembler
+from collector.sources.common.assembler import Assembler
 
 BYTES, BER = Column("rx_bytes"), Column("pre_fec_ber")
 

@@ -1,12 +1,12 @@
 """What changed between two readings of one port by one tool."""
 
 from collector.model.catalogue import is_counter
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 
 _LONG_ENOUGH_S = 60.0
 
 
-def follow(earlier: Reading, later: Reading, seconds: float | None) -> None:
+def follow(earlier: PortReading, later: PortReading, seconds: float | None) -> None:
     """Bring `earlier` up to date, with the rise of each counter since the first reading of all."""
     before, after = _counters(earlier), _counters(later)
     rises = {name: after[name] - before[name] for name in after if name in before}
@@ -30,5 +30,5 @@ def follow(earlier: Reading, later: Reading, seconds: float | None) -> None:
     earlier.old_totals = still if is_telling and not fallen else set()
 
 
-def _counters(reading: Reading) -> dict[str, int]:
+def _counters(reading: PortReading) -> dict[str, int]:
     return {name: int(count) for name, count in reading.values.items() if is_counter(name)} | reading.other_errors

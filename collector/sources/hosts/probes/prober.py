@@ -6,10 +6,10 @@ import time
 from collections import defaultdict
 
 from collector.parsing.names import cleaned_label
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
+from collector.sources.hosts.probes.exchange import PROBE_EVERY_S, Exchange
+from collector.sources.hosts.probes.sockets import UDP_PORT, ProbeSocket, address_if_up
 from collector.sources.hosts.sources import Host
-from collector.sources.probes.exchange import PROBE_EVERY_S, Exchange
-from collector.sources.probes.sockets import UDP_PORT, ProbeSocket, address_if_up
 from collector.wire.client import StreamingClient
 from collector.wire.probing import MAX_PROBING_PORTS, OFFER_EVERY_S, Plan
 
@@ -36,7 +36,7 @@ class Prober:
             for port in list(self._sockets):
                 self._close(port)
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[PortReading]:
         """A port that has had no answer yet gives no values: nothing is known of it."""
         since, readings = time.monotonic() - max(self._interval_s, _LEAST_WINDOW_S), []
         for port, exchange in self._exchanges.items():
@@ -46,7 +46,7 @@ class Prober:
             if round_trip_us := exchange.round_trip_us(since):
                 values["rtt_us"] = round_trip_us
             if values:
-                readings.append(Reading(port, values=values))
+                readings.append(PortReading(port, values=values))
         return readings
 
     async def _keep_offering(self) -> None:

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from collector.model.component_health import ComponentHealth
-from collector.sources.http import HttpSource, SourceError, bounded, exchange, open_client
-from collector.sources.polling import PolledSource
+from collector.sources.common.http import HttpSource, SourceError, bounded, exchange, open_client
+from collector.sources.common.polling import PolledSource
 from tests.daemon.processes import plain_device, plain_report
 from tests.webhook import Webhook
 

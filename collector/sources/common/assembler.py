@@ -34,7 +34,7 @@ class _Giver(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Device:
+class _AssembledDevice:
     number: int
     declaration: Declaration
     ports: dict[str, Port] = field(default_factory=dict)
@@ -49,8 +49,8 @@ class Assembler:
     def __init__(self, template: Declaration) -> None:
         """Each device starts as a copy of `template`, which has no ports or columns."""
         self._template = template
-        self._devices: dict[str, _Device] = {}
-        self._by_number: list[_Device] = []
+        self._devices: dict[str, _AssembledDevice] = {}
+        self._by_number: list[_AssembledDevice] = []
         self._series: dict[tuple[str, str, str, int, str], int] = {}
         self._owner, self._is_counter = np.zeros(1, np.int32), np.zeros(1, bool)
         self._values, self._times = np.zeros(1, np.uint64), np.full(1, -np.inf)
@@ -126,7 +126,7 @@ class Assembler:
         With a `time`, every device reports at that time, even one that has no values.
         """
         due = range(len(self._by_number)) if time is not None else self._with_new_values()
-        alike: dict[tuple[int, ...], list[_Device]] = defaultdict(list)
+        alike: dict[tuple[int, ...], list[_AssembledDevice]] = defaultdict(list)
         for device in map(self._by_number.__getitem__, due):
             if device.departed:
                 self._bring_ports_back(device)
@@ -138,7 +138,7 @@ class Assembler:
     def _with_new_values(self) -> list[int]:
         return np.flatnonzero(np.bincount(self._owner[self._is_new])).tolist()
 
-    def _report_alike(self, devices: list[_Device], time: float | None) -> Iterator[tuple[int, Report]]:
+    def _report_alike(self, devices: list[_AssembledDevice], time: float | None) -> Iterator[tuple[int, Report]]:
         """Devices whose cells have one shape are worked out together, as a host alone has too few for arrays to pay."""
         cells = np.stack([_cells_of(device) for device in devices], axis=1, dtype=np.intp)
         # From here on the axes are devices, ports and columns.
@@ -164,25 +164,25 @@ class Assembler:
                 report = Report(device.declaration, report_time, values[index].copy(), own_present, own_times)
                 yield device.number, report
 
-    def _bring_ports_back(self, device: _Device) -> None:
+    def _bring_ports_back(self, device: _AssembledDevice) -> None:
         for name in [name for name, series in device.departed.items() if self._is_new[series].any()]:
             del device.departed[name]
             device.cells = None
 
-    def _device(self, name: str) -> _Device:
+    def _device(self, name: str) -> _AssembledDevice:
         if (device := self._devices.get(name)) is None:
-            device = self._devices[name] = _Device(len(self._by_number), replace(self._template, device=name))
+            device = self._devices[name] = _AssembledDevice(len(self._by_number), replace(self._template, device=name))
             self._by_number.append(device)
         return device
 
-    def _port(self, device: _Device, name: str) -> Port:
+    def _port(self, device: _AssembledDevice, name: str) -> Port:
         if name not in device.ports:
             if len(device.ports) >= MAX_PORTS_PER_DEVICE:
                 raise InputError(f"{device.declaration.device} is past the limit of {MAX_PORTS_PER_DEVICE:,} ports")
             device.ports[name], device.givers[name], device.cells = Port(name), {}, None
         return device.ports[name]
 
-    def _register(self, key: tuple[str, str, str, int, str], device: _Device) -> int:
+    def _register(self, key: tuple[str, str, str, int, str], device: _AssembledDevice) -> int:
         if len(self._series) >= MOST_SERIES:
             raise InputError(f"past the limit of {MOST_SERIES:,} series")
         number = self._series[key] = len(self._series) + 1
@@ -201,19 +201,19 @@ def _gone(times: Floats, is_new: Bools, now: Floats) -> Bools:
     return np.asarray(~is_recent.any(axis=2) & (times > -np.inf).any(axis=2))
 
 
-def _leave_out(device: _Device, is_gone: Bools) -> None:
+def _leave_out(device: _AssembledDevice, is_gone: Bools) -> None:
     for port in compress(device.declaration.ports, is_gone):
         device.departed[port.name] = [number for giver in device.givers[port.name].values() for number in giver.parts]
     device.cells = None
 
 
-def _cells_of(device: _Device) -> Ints:
+def _cells_of(device: _AssembledDevice) -> Ints:
     if device.cells is None:
         device.cells = _arrange(device)
     return device.cells
 
 
-def _arrange(device: _Device) -> Ints:
+def _arrange(device: _AssembledDevice) -> Ints:
     """Bring the declaration up to date, and return the series behind each of its cells."""
     names = sorted(device.ports.keys() - device.departed.keys(), key=natural_order)
     givers = [giver for name in names for giver in device.givers[name].values()]

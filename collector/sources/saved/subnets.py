@@ -6,7 +6,7 @@ from pathlib import Path
 
 from collector.model.errors import InputError
 from collector.parsing.saved_text import read_head, read_text
-from collector.sources.hosts.reading import Reading
+from collector.sources.common.readings import PortReading
 from collector.sources.infiniband import ibdiagnet, ibqueryerrors
 from collector.topology.formats import iblinkinfo
 from collector.topology.formats.ibdiagnet import databases_in
@@ -16,7 +16,7 @@ from collector.topology.subnet import Subnet, SubnetPort
 log = logging.getLogger(__name__)
 
 
-def read_saved(path: Path) -> list[Reading] | None:
+def read_saved(path: Path) -> list[PortReading] | None:
     """None if the path holds no output of ibdiagnet2, ibqueryerrors or iblinkinfo."""
     if path.is_dir():
         databases = databases_in(path)
@@ -35,21 +35,21 @@ def read_saved(path: Path) -> list[Reading] | None:
     return None
 
 
-def _read_listings(lines: list[str], source: str) -> list[Reading]:
+def _read_listings(lines: list[str], source: str) -> list[PortReading]:
     """A terminal's log may hold the output of both tools."""
     errors, links = ibqueryerrors.parse(lines, source), iblinkinfo.parse(lines, source)
     if errors.failures:
         log.warning("%s: %d queries failed, so ports with errors may be missing", source, errors.failures)
     if not (errors.readings or links.nodes):
         log.warning("%s: ibqueryerrors listed no port, as it found none with errors", source)
-    readings = {end: Reading() for end, port in links.ports() if port.state} | errors.readings
+    readings = {end: PortReading() for end, port in links.ports() if port.state} | errors.readings
     for end, port in errors.subnet.ports():
         node = errors.subnet.nodes[end.guid]
         links.node(end.guid, node.is_switch, node.description).ports.setdefault(end.number, port)
     return _named(links, readings)
 
 
-def _named(subnet: Subnet, readings: Mapping[SubnetPort, Reading]) -> list[Reading]:
+def _named(subnet: Subnet, readings: Mapping[SubnetPort, PortReading]) -> list[PortReading]:
     endpoints = subnet.endpoints()
     for end, reading in readings.items():
         port = subnet.port(end)

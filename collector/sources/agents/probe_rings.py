@@ -16,7 +16,7 @@ _Rail = tuple[str, str, bool]  # fabric, port name, and whether it uses IPv6
 
 
 @dataclass(slots=True, order=True)
-class _Member:
+class _RingMember:
     position: bytes
     number: int
     rail: _Rail = field(compare=False)
@@ -26,8 +26,8 @@ class _Member:
 
 class Rings:
     def __init__(self) -> None:
-        self._rings: dict[_Rail, list[_Member]] = {}
-        self._members: dict[object, dict[str, _Member]] = {}  # by stream, then by port
+        self._rings: dict[_Rail, list[_RingMember]] = {}
+        self._members: dict[object, dict[str, _RingMember]] = {}  # by stream, then by port
 
     def exchange(self, stream: object, fabric: str, device: str, offer: Offer, offered_at: float, now: float) -> Plan:
         """Take in the ports that a device offers now, and name the peers of each."""
@@ -40,7 +40,7 @@ class Rings:
                 # By hash, or hosts with neighbouring names would probe only within their own leaf.
                 position = hashlib.sha256(f"{device}\0{port}".encode()).digest()[:8]
                 rail = (fabric, port, ":" in address)
-                members[port] = _Member(position, random.getrandbits(64), rail, address, offered_at)
+                members[port] = _RingMember(position, random.getrandbits(64), rail, address, offered_at)
                 insort(self._rings.setdefault(rail, []), members[port])
             members[port].offered_at = offered_at
         return {port: self._peers_of(member, now) for port, member in members.items()}
@@ -49,7 +49,7 @@ class Rings:
         for member in self._members.pop(stream, {}).values():
             self._remove(member)
 
-    def _peers_of(self, member: _Member, now: float) -> list[NamedPeer]:
+    def _peers_of(self, member: _RingMember, now: float) -> list[NamedPeer]:
         ring, reach = self._rings[member.rail], PEERS_PER_PORT // 2
         at = bisect_left(ring, member)
         nearest = (ring[(at + step) % len(ring)] for step in range(-reach, reach + 1))
@@ -57,13 +57,13 @@ class Rings:
         peers.pop(member.address, None)
         return [NamedPeer(each.address, each.number, max(now - each.offered_at, 0)) for each in peers.values()]
 
-    def _remove(self, member: _Member) -> None:
+    def _remove(self, member: _RingMember) -> None:
         ring = self._rings[member.rail]
         del ring[bisect_left(ring, member)]
         if not ring:
             del self._rings[member.rail]
 
 
-def _has_lapsed(member: _Member, now: float) -> bool:
+def _has_lapsed(member: _RingMember, now: float) -> bool:
     """The stream of a host that loses power stays open for minutes."""
     return bool(now - member.offered_at > overdue_after(OFFER_EVERY_S))

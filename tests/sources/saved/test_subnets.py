@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from collector.model.errors import InputError
-from collector.sources.infiniband.saved import read_saved
+from collector.sources.saved.subnets import read_saved
 from collector.topology.load import load_topology
 from tests.sources.infiniband.fabrics import GPU1A, GPU2, LEAF, OTHER_SPINE, SPINE, T0, db_csv, ibnetdiscover
 from tests.support import SHARED, fabricwatch

@@ -13,10 +13,10 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
 from collector.parsing.saved_text import read_head
-from collector.sources.hosts.reading import real
+from collector.sources.common.readings import real
 from collector.sources.infiniband import ibdiagnet
 from collector.sources.infiniband.counters import stream_values
-from collector.sources.infiniband.inventory import Inventory
+from collector.sources.infiniband.inventory import SubnetInventory
 from collector.sources.infiniband.ufm_reader import UfmReader, seconds
 from collector.sources.infiniband.ufm_settings import UfmRule, column_rules
 from collector.sources.infiniband.ufm_table import UfmFile
@@ -77,7 +77,7 @@ class SavedRuns:
     def _read_runs(self) -> Iterator[Report]:
         if len(set(self._runs.values())) == 1:
             log.warning("one run of ibdiagnet shows no rise of any counter; give several, or use inspect")
-        inventory = Inventory(Declaration("", (), (), source="ibdiagnet"))
+        inventory = SubnetInventory(Declaration("", (), (), source="ibdiagnet"))
         for path, time in sorted(self._runs.items(), key=lambda run: run[1]):
             run = ibdiagnet.read_run(path, with_companions=True)
             _add_down_ports(run.subnet)
@@ -89,7 +89,7 @@ class SavedRuns:
             yield from inventory.reports_of(run.subnet, values, time)
 
     def _read_copies(self) -> Iterator[Report]:
-        reader = UfmReader(Inventory(Declaration("", (), (), source="ufm")), None, "")
+        reader = UfmReader(SubnetInventory(Declaration("", (), (), source="ufm")), None, "")
         for copy in sorted(self._copies, key=_first_time):
             reader.name = str(copy.path)
             try:

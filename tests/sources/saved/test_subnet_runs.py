@@ -6,8 +6,8 @@ import pytest
 from collector.engine import Engine
 from collector.model.errors import InputError
 from collector.sources.recordings.naming import Naming
-from collector.sources.recordings.reader import read_steps
 from collector.sources.recordings.replay import replay
+from collector.sources.saved.steps import read_steps
 from tests.sources.infiniband.fabrics import GPU2, LEAF, T0, db_csv, ufm_csv
 from tests.sources.recordings.support import samples, steps_of
 from tests.support import SHARED

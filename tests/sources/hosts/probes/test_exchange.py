@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from collector.sources.probes.exchange import Exchange
-from collector.sources.probes.rings import Rings
+from collector.sources.agents.probe_rings import Rings
+from collector.sources.hosts.probes.exchange import Exchange
 from collector.wire.probing import NamedPeer
 
 ONE, TWO, STRANGER = "192.0.2.1", "192.0.2.2", "192.0.2.99"

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from collector.model.errors import InputError
 from collector.parsing.terminal import without_escapes, without_prompts
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, perfquery, rdma_state, sonic
-from collector.sources.hosts.changes import follow
-from collector.sources.hosts.reading import Reading
-from collector.sources.hosts.session import Run, runs
 from collector.sources.hosts.sysfs import adapter_model, find_nics, read_nic
-from collector.sources.infiniband.saved import read_saved
+from collector.sources.saved.changes import follow
+from collector.sources.saved.session import CommandRun, runs
+from collector.sources.saved.subnets import read_saved
 from collector.topology.names import natural_order
 
 MAX_FILE_BYTES = 8 << 20
@@ -38,7 +38,7 @@ _TEXT_READERS = (
 )
 
 
-def read_path(path: Path) -> list[Reading]:
+def read_path(path: Path) -> list[PortReading]:
     of_a_subnet = read_saved(path)
     if of_a_subnet is None:
         return _read_sysfs(path) if path.is_dir() else _read_file(path)
@@ -48,7 +48,7 @@ def read_path(path: Path) -> list[Reading]:
     return of_a_subnet
 
 
-def _read_file(path: Path) -> list[Reading]:
+def _read_file(path: Path) -> list[PortReading]:
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -59,7 +59,7 @@ def _read_file(path: Path) -> list[Reading]:
         raise InputError(f"{path}: {error}") from None
 
 
-def read_output(text: str, default_device: str) -> list[Reading]:
+def read_output(text: str, default_device: str) -> list[PortReading]:
     """Outputs for one port merge, and a second one of the same tool is set against the first.
 
     Ports that the text does not name are numbered.
@@ -68,7 +68,7 @@ def read_output(text: str, default_device: str) -> list[Reading]:
     if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
         raise InputError(f"past the limit of {MAX_LINES:,} lines, or of {MAX_LINE_LENGTH:,} characters in a line")
     session = list(runs("\n".join(lines)))
-    ports = _Ports(default_device, has_several_hosts=len({run.host for run in session if run.host}) > 1)
+    ports = _SavedPorts(default_device, has_several_hosts=len({run.host for run in session if run.host}) > 1)
     for run in session:
         ports.add(run)
     if not (readings := ports.merged()):
@@ -76,16 +76,16 @@ def read_output(text: str, default_device: str) -> list[Reading]:
     return sorted(readings, key=lambda reading: (natural_order(reading.device), natural_order(reading.port)))
 
 
-class _Ports:
+class _SavedPorts:
     def __init__(self, default_device: str, has_several_hosts: bool) -> None:
         self._default_device, self._has_several_hosts = default_device, has_several_hosts
         # By device, port, reader and form: the readings so far as one, and the time of the last.
-        self._latest: dict[tuple[str, str, object, str], tuple[Reading, float | None]] = {}
+        self._latest: dict[tuple[str, str, object, str], tuple[PortReading, float | None]] = {}
         self._unnamed = Counter[object]()
         self._hosts: dict[str, str] = {}  # by device
-        self._unread: list[Run] = []
+        self._unread: list[CommandRun] = []
 
-    def add(self, run: Run) -> None:
+    def add(self, run: CommandRun) -> None:
         found = [(reader, readings) for reader, readings in _read_run(run.output) if readings]
         if run.command and not found and without_prompts(run.output).strip():
             self._unread.append(run)
@@ -94,22 +94,22 @@ class _Ports:
                 self._name(reading, run.host, port, reader)
                 self._keep(reading, reader, run.time, run.sleep_s if position and len(readings) > 1 else None)
 
-    def merged(self) -> list[Reading]:
-        merged: dict[tuple[str, str], Reading] = {}
+    def merged(self) -> list[PortReading]:
+        merged: dict[tuple[str, str], PortReading] = {}
         for reading, _ in sorted(self._latest.values(), key=lambda pair: pair[0].form):
             if (known := merged.setdefault((reading.device, reading.port), reading)) is not reading:
                 known.absorb(reading)
         for run in self._unread[:100] if merged else ():
             if port := run.ports[0]:
                 device = run.host or self._default_device
-                touched = [merged.setdefault((device, port), Reading(port, device))]
+                touched = [merged.setdefault((device, port), PortReading(port, device))]
             else:
                 touched = [each for each in merged.values() if self._hosts.get(each.device) == run.host]
             for reading in touched:
                 reading.unread.append(f"the output of {run.command[:80]!r}")
         return list(merged.values())
 
-    def _name(self, reading: Reading, host: str, port: str, reader: object) -> None:
+    def _name(self, reading: PortReading, host: str, port: str, reader: object) -> None:
         if reading.device and host and self._has_several_hosts:  # each host has a gpu0 and a mlx5_0
             reading.device = f"{host} {reading.device}"
         reading.device = reading.device or host or self._default_device
@@ -119,7 +119,7 @@ class _Ports:
             self._unnamed[reading.device, reader] += 1
             reading.port = str(self._unnamed[reading.device, reader])
 
-    def _keep(self, reading: Reading, reader: object, time: float | None, slept_s: float | None) -> None:
+    def _keep(self, reading: PortReading, reader: object, time: float | None, slept_s: float | None) -> None:
         key = (reading.device, reading.port, reader, reading.form)
         if key in self._latest:
             earlier, then = self._latest[key]
@@ -128,7 +128,7 @@ class _Ports:
         self._latest[key] = reading, time
 
 
-def _names(run: Run, outputs: int) -> list[str]:
+def _names(run: CommandRun, outputs: int) -> list[str]:
     """The port of each of one tool's outputs, where the command line leaves no doubt."""
     if len(run.ports) == outputs:
         return list(run.ports)
@@ -136,7 +136,7 @@ def _names(run: Run, outputs: int) -> list[str]:
     return [run.ports[0] if is_of_one_port else ""] * outputs
 
 
-def _read_sysfs(root: Path) -> list[Reading]:
+def _read_sysfs(root: Path) -> list[PortReading]:
     folder = root.absolute()
     inner = {"class": folder.parent, "infiniband": folder.parent.parent, "net": folder.parent.parent}
     readings = []
@@ -150,7 +150,7 @@ def _read_sysfs(root: Path) -> list[Reading]:
     return readings
 
 
-def _read_run(output: str) -> Iterator[tuple[object, list[Reading]]]:
+def _read_run(output: str) -> Iterator[tuple[object, list[PortReading]]]:
     plain, position = [], 0
     while start := _JSON_START.search(output, position):
         plain.append(output[position : start.start()])

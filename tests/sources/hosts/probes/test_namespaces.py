@@ -8,7 +8,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.sources.probes.namespaces import Lab, end
+from tests.sources.hosts.probes.namespaces import Lab, end
 from tests.support import eventually
 
 pytestmark = pytest.mark.needs("ip", "tc", "lldpd", "lldpctl", "ethtool")

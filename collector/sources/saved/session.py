@@ -23,7 +23,7 @@ _IDLE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class CommandRun:
     host: str = ""
     command: str = ""  # empty where the line is missing, or asks nothing of a link's health
     ports: tuple[str, ...] = ()  # one for each command on the line; empty where it names none
@@ -32,12 +32,12 @@ class Run:
     output: str = ""
 
 
-def runs(text: str) -> Iterator[Run]:
+def runs(text: str) -> Iterator[CommandRun]:
     for run in _runs_of_commands(_MAIL_QUOTE.sub("", text)):
         yield from _runs_of_hosts(run)
 
 
-def _runs_of_hosts(run: Run) -> Iterator[Run]:
+def _runs_of_hosts(run: CommandRun) -> Iterator[CommandRun]:
     """pdsh and clush put a host's name before each line, and mix the lines of their hosts."""
     hosts = {host for host, line in _OF_A_HOST.findall(run.output) if ":" in line}
     if not hosts:
@@ -51,16 +51,16 @@ def _runs_of_hosts(run: Run) -> Iterator[Run]:
     yield replace(run, output="\n".join(lines.pop("")))
     for host, own in lines.items():
         # Such lines are of a later command, unless they are of the host whose prompt this one had.
-        yield replace(run if host == run.host else Run(host), output="\n".join(own))
+        yield replace(run if host == run.host else CommandRun(host), output="\n".join(own))
 
 
-def _runs_of_commands(text: str) -> Iterator[Run]:
-    run, start = Run(), 0
+def _runs_of_commands(text: str) -> Iterator[CommandRun]:
+    run, start = CommandRun(), 0
     for found in _COMMAND_LINE.finditer(text):
         output = text[start : found.start()]
         yield replace(run, output=output)
         line, host = found["line"][:1000], re.search(r"@([\w.-]+)", found["prompt"] or "")
-        run = Run(
+        run = CommandRun(
             host=host[1] if host else "",
             command="" if _IDLE.match(line, found.start("tool") - found.start("line")) else line,
             ports=tuple(_port_of(each["tool"], each["arguments"]) for each in _COMMAND.finditer(line)),

@@ -1,6 +1,6 @@
 import pytest
 
-from collector.sources.probes.rings import Rings
+from collector.sources.agents.probe_rings import Rings
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.probing import decode_plan, encode_offer
 from tests.daemon.processes import plain_device

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from collector.sources.clock_offset import SLEW, ClockOffset
+from collector.sources.common.clock_offset import SLEW, ClockOffset
 from collector.sources.prometheus.server_clock import OnServerClock
 from collector.sources.prometheus.settings import PrometheusSettings
 from tests.daemon.processes import plain_device, plain_report
