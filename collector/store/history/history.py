@@ -126,7 +126,7 @@ class History:
         answers = import_module("collector.store.history.answers")
         names, port_names = (None if each is None else list(dict.fromkeys(each)) for each in (devices, ports))
         with self._view(names) as view:
-            reader = answers.Reader(view, since, until, names, port_names, self.files.note_damage)
+            reader = answers.HistoryReader(view, since, until, names, port_names, self.files.note_damage)
             return getattr(answers, question)(reader)
 
     @contextmanager
