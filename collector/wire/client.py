@@ -20,6 +20,7 @@ from collector.wire.probing import Offer, Plan, decode_plan, encode_offer
 log = logging.getLogger(__name__)
 
 BACKLOG_S = 900.0
+_STATUS_WITHIN_S = 5.0
 _Call: TypeAlias = "grpc.aio.StreamStreamCall[bytes, pb.StreamResponse]"
 _CHANNEL_OPTIONS = [
     ("grpc.keepalive_time_ms", 60_000),
@@ -35,6 +36,17 @@ def backoff_delays(first_s: float = 0.5, longest_s: float = 10.0) -> Iterator[fl
     while True:
         yield random.uniform(ceiling / 2, ceiling)
         ceiling = min(2 * ceiling, longest_s)
+
+
+async def _status_of(call: _Call) -> tuple[grpc.StatusCode, str]:
+    """When a stream's end cuts a write short, gRPC gives the call a status of its own until the collector's arrives.
+
+    See https://github.com/grpc/grpc/issues/36066.
+    """
+    given_up_at = time.monotonic() + _STATUS_WITHIN_S
+    while await call.details() == "Internal error from Core" and time.monotonic() < given_up_at:
+        await asyncio.sleep(0.01)
+    return await call.code(), await call.details()
 
 
 class _Held(NamedTuple):
@@ -115,16 +127,18 @@ class StreamingClient:
         async with channel:
             call: _Call = channel.stream_stream(STREAM_METHOD, response_deserializer=pb.StreamResponse.FromString)()
             sender = asyncio.create_task(self._send(call))
+            call.add_done_callback(lambda _: sender.cancel())  # or a write that fails next would replace the status
             try:
                 async for response in call:
                     self._acknowledge(response.acknowledged_sequence)
                     if self._follow_plan and response.HasField("probe_plan"):
                         self._follow_plan(decode_plan(response.probe_plan))
-            except grpc.aio.AioRpcError as error:
+            except grpc.aio.AioRpcError:
+                code, details = await _status_of(call)
                 # Sending a malformed report again would hold up all that follow it.
-                while error.code() is grpc.StatusCode.INVALID_ARGUMENT and len(self._backlog) > 1:
+                while code is grpc.StatusCode.INVALID_ARGUMENT and len(self._backlog) > 1:
                     self._drop_oldest()
-                return f"{error.code().name}: {error.details()}"
+                return f"{code.name}: {details}"
             finally:
                 sender.cancel()
                 await asyncio.gather(sender, return_exceptions=True)

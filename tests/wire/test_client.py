@@ -111,7 +111,10 @@ def test_an_oversized_message_is_named_at_both_ends_and_costs_no_other_report(tm
     assert [each for each in caplog.messages if each.startswith("refused leaf01") and "4 MiB" in each]
 
 
-def test_the_cause_of_a_refusal_reaches_an_agent_that_is_busy_sending(tmp_path):
+@pytest.mark.parametrize("is_cut_short", [False, True], ids=["given time to finish", "cut short"])
+def test_the_cause_of_a_refusal_reaches_an_agent_that_is_busy_sending(tmp_path, monkeypatch, is_cut_short):
+    if is_cut_short:
+        monkeypatch.setattr("collector.sources.agents.grpc_server._LAST_WRITES_S", 0)
     with Collector(tmp_path, {"limits": {"ports": 8}}) as collector:
         for _ in range(10):
             with Agents([collector.grpc_address], collector.clock) as agents:
