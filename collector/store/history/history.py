@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -123,10 +122,12 @@ class History:
         return self._ask("watched_s", since, until, devices, None)
 
     def _ask(self, question: str, since: float, until: float, devices: Devices, ports: Devices) -> Any:
-        answers = import_module("collector.store.history.answers")
+        from collector.store.history import answers
+        from collector.store.history.reader import HistoryReader
+
         names, port_names = (None if each is None else list(dict.fromkeys(each)) for each in (devices, ports))
         with self._view(names) as view:
-            reader = answers.HistoryReader(view, since, until, names, port_names, self.files.note_damage)
+            reader = HistoryReader(view, since, until, names, port_names, self.files.note_damage)
             return getattr(answers, question)(reader)
 
     @contextmanager
