@@ -70,7 +70,7 @@ def _day(fabric: SyntheticFabric, nics: int) -> Iterator[Update]:
     for name, level in _LEVELS.items():
         summary[SIGNAL[name]] = level
     rises = np.zeros((len(COUNTED), nics))
-    rises[list(COUNTED).index("retransmissions")] = 5
+    rises[COUNTED.index("retransmissions")] = 5
     for now in np.arange(_SINCE + 1, _SINCE + DAY_S, ROLL_UP_S).tolist():
         times, spans_s = np.full(len(declarations), now), np.full(len(declarations), ROLL_UP_S * (now > _SINCE + 1))
         yield Update("", now, _SINCE, declarations, times, summary, tally=Tally.of(spans_s, rises))

@@ -160,7 +160,7 @@ class Diagnoser:
 def _renamed(update: Update, settled: list[Declaration]) -> Update:
     names = {given.device: each.device for given, each in zip(update.declarations, settled, strict=True)}
     if len(set(names.values())) < len(names):
-        # A shard of an earlier release can send both spellings at once, and an update holds a device once.
+        # A shard that has met a namesake keeps apart two spellings that are one here. An update holds a device once.
         newest = {settled[at].device: at for at in update.times.argsort().tolist()}
         kept = np.isin(np.arange(len(settled)), list(newest.values()))
         update, settled = update.only(kept), list(compress(settled, kept))

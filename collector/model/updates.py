@@ -62,13 +62,7 @@ SIGNALS = (
 SIGNAL = {name: index for index, name in enumerate(SIGNALS)}
 PAUSED_TIMED, PAUSING_TIMED = 1, 2
 
-# What history counts exactly, with the rate in the summary that goes with each.
-COUNTED = {
-    "flap": "flap_rate",
-    "errors": "error_rate",
-    "discards": "discard_rate",
-    "retransmissions": "retransmit_rate",
-}
+COUNTED = ("flap", "errors", "discards", "retransmissions")  # what history counts exactly
 
 _OF_ERRORS = ("error_rate", "pre_fec_ber", "effective_ber")
 _SIGNS_OF_LIFE = (
@@ -138,7 +132,7 @@ class Update:
     # SIGNALS x every port of each declared device, in order.
     summary: Floats = field(default_factory=lambda: np.empty((len(SIGNALS), 0), np.float32))
     findings: list[Finding] = field(default_factory=list)
-    tally: Tally | None = None  # None from a shard of a release that sent only rates
+    tally: Tally | None = None  # None where there are no samples, or history is not kept
 
     def only(self, devices: Bools) -> "Update":
         declarations = [each for each, kept in zip(self.declarations, devices.tolist(), strict=True) if kept]

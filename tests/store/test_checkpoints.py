@@ -25,7 +25,7 @@ def test_format_3_has_the_counters_of_events_and_the_running_streaks(tmp_path):
         for checkpoint in store.load():
             engine.restore(checkpoint)
     [update] = engine.ports.step([report(WRITTEN_AT + 10, 11, 500)], WRITTEN_AT + 10)
-    assert (update.tally.kinds.tolist(), update.tally.counts.tolist()) == ([list(COUNTED).index("flap")], [4])
+    assert (update.tally.kinds.tolist(), update.tally.counts.tolist()) == ([COUNTED.index("flap")], [4])
     assert [each.since for each in update.findings if each.detector == "latency"] == [WRITTEN_AT - 50]
 
 

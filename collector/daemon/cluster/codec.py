@@ -58,8 +58,7 @@ class MessageHeader(BaseModel):
     signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
     devices: list[DeviceEntry]
     findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
-    # The first release neither sends nor reads these two.
-    spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] | None = None
+    spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] = []
     rises: dict[str, CountedRises] = {}
     resumed: list[NonNegativeInt] = []  # positions in `devices`
 
@@ -152,7 +151,7 @@ def _rises(tally: Tally) -> dict[str, Any]:
 
 
 def _tally(header: MessageHeader, ports: int) -> Tally | None:
-    if header.spans_s is None:
+    if header.purpose != "samples":
         return None
     if len(header.spans_s) != len(header.devices):
         raise ValueError("its spans do not match its devices")

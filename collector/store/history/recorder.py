@@ -48,14 +48,14 @@ class Recorder:
         self._events: list[Records] = [stored.events[~is_watching]]  # runs that may go on, then newer events
 
     def record(self, update: Update, silence: SilenceLimit) -> None:
+        assert update.tally
         known, add = self.directory.entries, self.directory.add
         entries = [known.get(each.device) or add(each.device) for each in update.declarations]
         self.watching.grow(self.directory.size)
         devices = np.array([entry.listing.number for entry in entries])
         intervals = np.array([each.interval_s for each in update.declarations])
         times = np.floor(update.times / _TICK_S) * _TICK_S
-        tally = update.tally or _from_rates(update, times - self.watching.until[devices], intervals, silence)
-        steps = self.watching.steps(devices, times, tally, intervals, silence)
+        steps = self.watching.steps(devices, times, update.tally, intervals, silence)
         for at, (entry, declaration) in enumerate(zip(entries, update.declarations, strict=True)):
             if entry.declaration is not declaration and steps.is_new[at]:
                 steps.is_new[at] = self._declare(entry, update, at, times[at])
@@ -63,7 +63,7 @@ class Recorder:
             if steps.is_new.any():
                 self.record(update.only(steps.is_new), silence)
             return
-        self._record_ports(entries, times, steps, update.summary, tally)
+        self._record_ports(entries, times, steps, update.summary, update.tally)
         # Last, so that a sample which fails to be recorded is not watched.
         self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
 
@@ -151,13 +151,3 @@ class Recorder:
     def _end(self, table: str, ended: Records) -> None:
         if len(ended):
             self.ended[table].append(ended)
-
-
-def _from_rates(update: Update, elapsed: Floats, intervals: Floats, silence: SilenceLimit) -> Tally:
-    """For a shard that sends no tally. Its rates are over the time since the device's previous sample."""
-    spans_s = np.where(np.isfinite(elapsed) & (elapsed > 0), elapsed, 0)
-    # After a gap of ours, that sample is one that we never saw.
-    spans_s = np.where(spans_s > silence.silent_after(intervals), intervals, spans_s)
-    by_port = np.repeat(spans_s, [len(each.ports) for each in update.declarations])
-    rises = update.summary[[SIGNAL[rate] for rate in COUNTED.values()]] * by_port
-    return Tally.of(spans_s, np.where(rises > 0, np.maximum(np.rint(rises), 1), 0))

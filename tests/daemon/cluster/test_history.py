@@ -40,12 +40,10 @@ def messages_of_two_drops(rig):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("interval", [1, 600])
-@pytest.mark.parametrize("left_out", [(), ("spans_s", "rises")], ids=["today's", "the first release's"])
-async def test_a_shards_messages_give_each_count(tmp_path, interval, left_out):
+async def test_a_shards_messages_give_each_count(tmp_path, interval):
     rig, unpacker = Rig(interval=interval), Unpacker(None)
     with closing(History(tmp_path, lambda: rig.now)) as history:
         for message in messages_of_two_drops(rig):
-            message = with_header(message, lambda header: [header.pop(name) for name in left_out])
             history.record((await unpacker.unpack("pod", message)).update)
         events = history.events(START + interval, rig.now)
     expected = [["gpu1", "mlx5_1", "errors", 77], ["leaf0", "swp1", "flap", 1]]
@@ -56,6 +54,7 @@ async def test_a_shards_messages_give_each_count(tmp_path, interval, left_out):
     "wrong",
     [
         {"spans_s": [10.0]},
+        {"spans_s": []},
         {"rises": {"flap": {"ports": [32], "counts": [1]}}},
         {"rises": {"flap": {"ports": [1, 2], "counts": [1]}}},
         {"rises": {"flap": {"ports": [1], "counts": [-1]}}},

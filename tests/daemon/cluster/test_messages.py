@@ -19,7 +19,7 @@ from collector.engine import Engine
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Port
-from collector.model.updates import SIGNAL, SIGNALS, Update
+from collector.model.updates import SIGNAL, SIGNALS, Tally, Update
 from sim_agents.simulation import Simulation
 
 pytestmark = pytest.mark.anyio
@@ -50,7 +50,8 @@ def switch(name, ports=2048, text=lambda: ""):
 def noise(declarations):
     shape = (len(SIGNALS), sum(len(each.ports) for each in declarations))
     summary = np.random.default_rng(0).random(shape, np.float32)
-    return Update("pod", 100.0, 0.0, declarations, np.full(len(declarations), 99.0), summary)
+    tally = Tally.of(np.zeros(len(declarations)), np.zeros((0, 0)))
+    return Update("pod", 100.0, 0.0, declarations, np.full(len(declarations), 99.0), summary, tally=tally)
 
 
 async def test_an_update_arrives_as_it_left():
