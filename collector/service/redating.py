@@ -15,6 +15,7 @@ import numpy as np
 
 from collector.alerting.ledger import Ledger
 from collector.engine.ports.devices import Checkpoint
+from collector.engine.ports.state import stored_column
 from collector.model.alert import rfc3339, unix_seconds
 from collector.model.document import Document
 from collector.model.updates import Update
@@ -23,8 +24,8 @@ from collector.sources.common.clock_offset import TOLERANCE_S
 from collector.store.events import Event, Kind
 from collector.store.records import AlertQuery, RecordStore
 
-# Records and checkpoints name their times alike. The last few hold times among other things.
-_TIME = re.compile(r"(.*[._])?(at|since|until)(\.\d+)?|soak_from|returns|stays|behind")
+# The fields of records that are times. The last few hold times among other things.
+_TIME = re.compile(r"(.*[._])?(at|since|until)|soak_from|returns|stays|behind")
 _PLANNED = ("soak_from", "starts_at", "ends_at")  # these may well lie in the future
 _PER_WRITE = 500
 _Path = tuple[str | int, ...]
@@ -35,7 +36,7 @@ def redated_checkpoint(checkpoint: Checkpoint, clock: DaemonClock) -> Checkpoint
     by_s = clock.correction(checkpoint.time) or _forward_s(checkpoint.time, clock)
     if not (by_s and np.isfinite(checkpoint.time)):
         return checkpoint
-    is_time = np.array([bool(_TIME.fullmatch(name)) for name in checkpoint.columns], bool)
+    is_time = np.array([bool(column and column.is_time) for column in map(stored_column, checkpoint.columns)], bool)
     values = checkpoint.values + by_s * is_time[:, None]
     return replace(checkpoint, time=checkpoint.time + by_s, values=values, clock_offset=checkpoint.clock_offset + by_s)
 

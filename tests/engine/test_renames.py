@@ -7,6 +7,7 @@ import pytest
 
 from collector.engine import Engine
 from collector.engine.diagnoser import Diagnoser
+from collector.engine.ports.state import PLANNED_GBPS
 from collector.model.samples import Declaration, Port
 from collector.model.updates import SIGNAL
 from tests.rig import Rig, with_links
@@ -85,4 +86,4 @@ def test_the_port_stage_finds_a_planned_cable_through_aliases():
     stage = Engine(topology=with_links(Rig().topology, speed_gbps=200)).ports
     ports = (Port("eth0", aliases=("mlx5_0",)), Port("eth9"))
     reporter = stage.devices.declare(Declaration("node-17", ports, (), aliases=("gpu1",)))
-    np.testing.assert_equal(stage.state.column("planned_gbps")[reporter.rows], [200, np.nan])
+    np.testing.assert_equal(stage.state.column(PLANNED_GBPS)[reporter.rows], [200, np.nan])

@@ -12,7 +12,7 @@ from collector.engine.alerts.health import FabricHealth, Health, health_without_
 from collector.engine.fabric.graph import Fabric
 from collector.engine.ports.margin import LAST_HISTOGRAM
 from collector.engine.ports.stage import SUSPICION, PortStage
-from collector.engine.ports.summary import LATEST
+from collector.engine.ports.summary import LATEST, TOTALS
 from collector.model.arrays import Floats, Ints
 from collector.model.lateness import SilenceLimit
 from collector.model.samples import Endpoint, Port
@@ -124,7 +124,7 @@ class PortSnapshot:
             chosen = self._far_ends.with_peers(chosen) if self._far_ends else chosen
         self._chosen = chosen
         self._values = {"health": health[chosen]} | {name: gauge(name, chosen) for name in _GAUGES}
-        columns = {name: f"total.{signal}" for name, (signal, _) in _TOTALS.items()}
+        columns = {name: TOTALS[signal] for name, (signal, _) in _TOTALS.items()}
         self._values |= {
             name: state.column(column)[rows[chosen]] for name, column in columns.items() if column in state
         }

@@ -20,9 +20,10 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.limits import BAD_BER, BAD_FRAME_LOSS, UNDER_OWN_PAST_DB
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import LOSSES, limits_of
-from collector.engine.ports.latch import Sign, latch
+from collector.engine.ports.latch import Latch, Sign
 from collector.engine.ports.losses import follow_losses
 from collector.engine.ports.margin import fec_evidence, thin_margin
+from collector.engine.ports.state import StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Ints
@@ -35,6 +36,7 @@ _WORTH_CITING_PER_S = 0.1
 _SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
     ("errors", "returning", "snapshot", "replays"), "error_rate"
 )
+_HIGH_BER, _REPLAYS, _TAIL = Latch("bad_link.ber"), StreakColumns("bad_link.replays"), StreakColumns("bad_link.tail")
 
 
 class Settings(Tuning):
@@ -64,14 +66,14 @@ class BadLink(Detector[Settings]):
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits = limits_of(samples)
         threshold = limits.bad_ber(tuned("ber"))
-        over = samples.streak("bad_link.ber", ber >= threshold, ber < threshold)
-        high = latch(samples, "bad_link.ber", ber, threshold, over.lasts(3, 10), over.since)
+        over = samples.streak(_HIGH_BER.streak, ber >= threshold, ber < threshold)
+        high = _HIGH_BER.follow(samples, ber, threshold, over.lasts(3, 10), over.since)
         losses = follow_losses(samples, tuned, self.settings.largest("error_samples"))
         replay = samples.no_streak
         if samples.ever_had("replay_rate"):
             replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
-            replay = samples.streak("bad_link.replays", replays >= 0, replays < 0)
-        tail = thin_margin(samples, "bad_link.tail", limits.bad_frame_loss(tuned("predicted_flr")))
+            replay = samples.streak(_REPLAYS, replays >= 0, replays < 0)
+        tail = thin_margin(samples, _TAIL, limits.bad_frame_loss(tuned("predicted_flr")))
         signs = {
             "ber": high,
             "errors": losses.now,

@@ -10,8 +10,11 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
+from collector.engine.ports.state import LIVE, StreakColumns
 from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
+
+_STUCK, _BITS = StreakColumns("counter_saturated"), LIVE.column("counter_saturated.bits")
 
 
 class Settings(Tuning):
@@ -30,8 +33,8 @@ class CounterSaturated(Detector[Settings]):
         if not samples.ever_had("saturated"):
             return None
         bits = samples["saturated"]
-        stuck = samples.streak(self.name, bits > 0, bits == 0)
-        latest = samples.latest("counter_saturated.bits", bits) if (stuck.samples > 0).any() else bits
+        stuck = samples.streak(_STUCK, bits > 0, bits == 0)
+        latest = samples.latest(_BITS, bits) if (stuck.samples > 0).any() else bits
 
         def evidence(port: int) -> dict[str, list[str]]:
             return {

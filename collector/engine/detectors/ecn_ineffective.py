@@ -15,11 +15,13 @@ from collector.engine.detectors.needs import MARKS
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import StreakColumns
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.updates import Finding
 
 _MARKS_REMEMBERED_S = 86_400.0
+_IGNORES_CNPS = StreakColumns("ecn_ineffective.cnp")
 
 
 class Settings(Tuning):
@@ -47,7 +49,7 @@ class EcnIneffective(Detector[Settings]):
             return None
         tuned, ignored = partial(self.settings.value, traits=samples.traits), samples["cnp_ignored"]
         share = ignored / np.maximum(ignored + np.nan_to_num(samples["cnp_handled"]), 1)
-        deaf = samples.streak("ecn_ineffective.cnp", share >= tuned("ignored_share"), share < tuned("ignored_share"))
+        deaf = samples.streak(_IGNORES_CNPS, share >= tuned("ignored_share"), share < tuned("ignored_share"))
 
         def evidence(port: int) -> dict[str, float]:
             return {"cnp_ignored_share": share[port], "cnp_ignored_per_s": samples["cnp_ignored_rate"][port]}

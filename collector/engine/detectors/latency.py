@@ -17,6 +17,7 @@ from collector.engine.detectors.needs import ROUND_TRIP
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import LENGTH_M, LIVE, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Floats, Ints
@@ -26,6 +27,7 @@ from collector.model.updates import Finding
 _ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
 _QUEUE_WAIT_S = 180.0
 _PROBES = 6
+_SLOW, _LAST_PROBES = StreakColumns("latency"), LIVE.column("latency.probes", np.float32, _PROBES)
 
 
 class Settings(Tuning):
@@ -50,13 +52,13 @@ class Latency(Detector[Settings]):
             return None
         tuned, rtt = partial(self.settings.value, traits=samples.traits), samples["rtt_us"]
         # A link that is slow from the start has no better past, but its length sets a floor.
-        wire = samples.recall("length_m", np.float32) * _ROUND_TRIP_US_PER_M
+        wire = samples.recall(LENGTH_M) * _ROUND_TRIP_US_PER_M
         baseline = np.fmin(samples["baseline_rtt_us"], np.where(wire >= 50, 1.5 * wire, np.nan))
         allowed_jitter = np.maximum(tuned("rise_us"), baseline * tuned("jitter_share"))
         jitter, last_change = _jitter(samples, rtt)
         rise = (rtt - baseline) / np.maximum(tuned("rise_us"), baseline * tuned("rise_share"))
         excess = np.where(np.isnan(rtt), np.nan, np.fmax(rise, jitter / allowed_jitter))
-        slow = samples.streak("latency", excess >= 1, excess < 0.7)
+        slow = samples.streak(_SLOW, excess >= 1, excess < 0.7)
         # The median remembers a few samples, which at long intervals is longer than a cause's alert stays open.
         has_settled = (rise < 0.7) & (last_change < allowed_jitter / 4)
 
@@ -113,7 +115,7 @@ def _faults(scene: Scene, findings: dict[int, Finding]) -> Iterable[Fault]:
 
 def _jitter(samples: Batch, rtt: Floats) -> tuple[Floats, Floats]:
     """The median change between the last few probes, which no one probe or step moves, and the latest change."""
-    column = samples.state.column("latency.probes", np.float32, _PROBES)
+    column = samples.state.column(_LAST_PROBES)
     probes = column[samples.rows]
     probed = ~np.isnan(rtt)
     probes[probed] = np.column_stack([probes[probed, 1:], rtt[probed]])

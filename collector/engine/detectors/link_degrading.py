@@ -27,10 +27,11 @@ from collector.engine.limits import (
 )
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import limits_of
-from collector.engine.ports.latch import Sign, latch
+from collector.engine.ports.latch import Latch, Sign
 from collector.engine.ports.losses import STILL_LOSING_S
 from collector.engine.ports.margin import MEAN_EFFECTIVE_BER, fec_evidence, thin_margin
 from collector.engine.ports.past import CHANGE_LATCH
+from collector.engine.ports.state import StreakColumns
 from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
@@ -55,6 +56,9 @@ _SIGNALS_OF = {
     "light": ("rx_power_dbm",),
     "tx_light": ("tx_power_dbm", "oper_up"),
 }
+_POOR, _TAIL = StreakColumns("link_degrading.poor"), StreakColumns("link_degrading.tail")
+_LEVEL, _EFFECTIVE = Latch("link_degrading.level"), StreakColumns("link_degrading.effective")
+_LOW_LIGHT = (("light", "rx", Latch("link_degrading.light")), ("tx_light", "tx", Latch("link_degrading.tx_light")))
 
 
 class Settings(Tuning):
@@ -97,18 +101,18 @@ class LinkDegrading(Detector[Settings]):
         )
         worse = cool_ber / np.where((seconds_left <= tuned("horizon_s")) | (suspect >= 1), least, usual)
         # Counters are noisy, so a streak ends only at half of what began it.
-        changed = samples.streak(CHANGE_LATCH, worse >= 1, worse < 0.5)
-        poor = samples.streak("link_degrading.poor", suspect >= 1, suspect < 0.5)
+        changed = samples.streak(CHANGE_LATCH.streak, worse >= 1, worse < 0.5)
+        poor = samples.streak(_POOR, suspect >= 1, suspect < 0.5)
         level = np.maximum(tuned("level_ber"), tuned("suspect_ber")) * scale
-        high = samples.streak("link_degrading.level", ber >= level, ber < level / 2)
-        tail = thin_margin(samples, "link_degrading.tail", limits.suspect_frame_loss(tuned("predicted_flr")))
+        high = samples.streak(_LEVEL.streak, ber >= level, ber < level / 2)
+        tail = thin_margin(samples, _TAIL, limits.suspect_frame_loss(tuned("predicted_flr")))
         has_changed = changed.lasts(5, lasting_s) & (worse >= 1)
         is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
         signs = {
-            "change": latch(samples, CHANGE_LATCH, cool_ber, least, has_changed, changed.since),
+            "change": CHANGE_LATCH.follow(samples, cool_ber, least, has_changed, changed.since),
             # A link that is bad outright has a tail too. That is for `bad_link` to say, a sample later.
             "tail": Sign((tail.samples > 0) & ~(ber >= limits.raw.bad), tail.since, tail.seen_at),
-            "level": latch(samples, "link_degrading.level", ber, level, is_high, high.since),
+            "level": _LEVEL.follow(samples, ber, level, is_high, high.since),
             **_effective_errors(samples, limits.effective, lasting_s),
             **_low_light(samples, lasting_s),
             "like_ports": Sign(poor.lasts(10, 2 * lasting_s), poor.since, poor.seen_at),
@@ -198,7 +202,7 @@ def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[str,
         return {}
     ber = samples["effective_ber"]
     mean = samples.smooth(MEAN_EFFECTIVE_BER, ber, _EFFECTIVE_MEMORY_S)
-    over = samples.streak("link_degrading.effective", (ber >= limit.bad) & (mean >= limit.bad), mean < limit.suspect)
+    over = samples.streak(_EFFECTIVE, (ber >= limit.bad) & (mean >= limit.bad), mean < limit.suspect)
     lately = samples.time - over.seen_at <= np.maximum(STILL_LOSING_S, 1.5 * samples.interval)
     return {"effective": Sign(over.lasts(5, 2 * lasting_s) & lately, over.since, over.seen_at)}
 
@@ -206,13 +210,12 @@ def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[str,
 def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
     """Under the module's own limit, on a link that is up. It waits longer than `bad_link`, so that comes first."""
     signs = {}
-    for sign, way in (("light", "rx"), ("tx_light", "tx")):
+    for sign, way, latch in _LOW_LIGHT:
         if f"{way}_power_low_dbm" in samples:
-            margin, name = samples[f"{way}_margin_db"], f"link_degrading.{sign}"
-            margin = np.where(samples["oper_up"] == 0, np.nan, margin)
-            low = samples.streak(name, margin < 0, (margin >= 0) | (samples["oper_up"] == 0))
+            margin = np.where(samples["oper_up"] == 0, np.nan, samples[f"{way}_margin_db"])
+            low = samples.streak(latch.streak, margin < 0, (margin >= 0) | (samples["oper_up"] == 0))
             shortfall = 2 ** (-margin / _LIGHT_BAND_DB)  # 1 at the limit, and a half at the top of the band
-            signs[sign] = latch(samples, name, shortfall, 1.0, low.lasts(5, lasting_s) & (margin < 0), low.since)
+            signs[sign] = latch.follow(samples, shortfall, 1.0, low.lasts(5, lasting_s) & (margin < 0), low.since)
     return signs
 
 

@@ -14,6 +14,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import DISCARDS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import LIVE, StateColumn, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Bools, Floats
 from collector.model.updates import Finding
@@ -25,6 +26,9 @@ _ABOVE_USUAL = 10.0
 _USUAL_OVER_S = 600.0
 _PRESSED = 0.01  # of the time paused; microbursts pause a healthy port for less
 _CAUSE_WAIT_S, _CAUSE_WAIT_SAMPLES = 35.0, 3.5
+_EPISODE, _STATE = StreakColumns("lossless_drops"), LIVE.group("lossless_drops")
+_USUAL, _PACKETS, _LATELY = _STATE.column("usual", np.float32), _STATE.column("packets"), _STATE.column("lately")
+_AT_LAST, _TIMES_COUNTED, _TIMES_PRESSED = _STATE.column("at_last"), _STATE.column("counted"), _STATE.column("pressed")
 
 
 class Settings(Tuning):
@@ -47,16 +51,18 @@ class LosslessDrops(Detector[Settings]):
         counted = samples["lossless_discards"] > 0
         inferred = _comes_with_pauses(samples, pressure) & ~counted
         dropping = counted | inferred
-        if "lossless_drops.packets" not in samples.state and not dropping.any():
+        if _PACKETS not in samples.state and not dropping.any():
             return None
         dropped = np.where(counted, samples["lossless_discards"], np.where(inferred, samples["discards"], 0))
-        episode = samples.episode(self.name, dropping, np.maximum(_EPISODE_BREAK_S, 2.5 * samples.interval))
-        packets = _add_up(samples, "packets", dropped, kept=episode.samples > dropping)
-        lately = _add_up(samples, "lately", dropped, kept=np.exp(-samples.elapsed / _EPISODE_BREAK_S))
+        episode = samples.episode(_EPISODE, dropping, np.maximum(_EPISODE_BREAK_S, 2.5 * samples.interval))
+        packets = _add_up(samples, _PACKETS, dropped, kept=episode.samples > dropping)
+        lately = _add_up(samples, _LATELY, dropped, kept=np.exp(-samples.elapsed / _EPISODE_BREAK_S))
         # As of the last discard, or a single burst would have faded before the wait below is over.
-        lately = samples.latest("lossless_drops.at_last", np.where(dropping, lately, np.nan))
-        by_counter = _add_up(samples, "counted", counted, kept=episode.samples > dropping) > 0
-        pressed = _add_up(samples, "pressed", inferred & (pressure >= _PRESSED), kept=episode.samples > dropping) > 0
+        lately = samples.latest(_AT_LAST, np.where(dropping, lately, np.nan))
+        by_counter = _add_up(samples, _TIMES_COUNTED, counted, kept=episode.samples > dropping) > 0
+        pressed = (
+            _add_up(samples, _TIMES_PRESSED, inferred & (pressure >= _PRESSED), kept=episode.samples > dropping) > 0
+        )
 
         tuned = partial(self.settings.value, traits=samples.traits)
         enough = (episode.samples >= tuned("samples")) & (lately >= _STRAY_PACKETS)
@@ -91,18 +97,16 @@ def _comes_with_pauses(samples: Batch, pressure: Floats) -> Bools:
     A lossless queue overflows only after it has begun to pause, so discards at other times are the port's background.
     """
     rate = np.where(samples["discards_are_lossless"] == 1, np.nan, samples["discard_rate"])
-    usual = samples.recall("lossless_drops.usual", np.float32)
+    usual = samples.recall(_USUAL)
     unlearned = np.where(pressure >= _PRESSED, 0, np.inf)
     limit = np.maximum(_CONTROL_PACKETS_PER_S, _ABOVE_USUAL * np.where(np.isnan(usual), unlearned, usual))
     overflows = (pressure > 0) & (rate >= limit) & (samples["discards"] > 0)
-    samples.smooth("lossless_drops.usual", np.where(overflows, np.nan, rate), _USUAL_OVER_S)
+    samples.smooth(_USUAL, np.where(overflows, np.nan, rate), _USUAL_OVER_S)
     return np.asarray(overflows)
 
 
-def _add_up(samples: Batch, name: str, more: Any, kept: Any) -> Floats:
-    return samples.latest(
-        f"lossless_drops.{name}", np.nan_to_num(samples.recall(f"lossless_drops.{name}")) * kept + more
-    )
+def _add_up(samples: Batch, total: StateColumn, more: Any, kept: Any) -> Floats:
+    return samples.latest(total, np.nan_to_num(samples.recall(total)) * kept + more)
 
 
 def _account(scene: Scene, row: int, finding: Finding) -> Account:

@@ -15,6 +15,7 @@ from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.limits import HOT_MODULE_C, hottest_c
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Ints
 from collector.model.updates import Finding
@@ -23,6 +24,7 @@ from collector.model.wording import plural
 _WARMED_C = 5.0
 _SPREAD_C = 15.0  # between sound modules in the same air
 _HEAT_SYMPTOMS = ("bad_link", "link_degrading")
+_HOT, _WARMING = StreakColumns("overheating.hot"), StreakColumns("overheating.warming")
 
 
 class Settings(Tuning):
@@ -42,9 +44,9 @@ class Overheating(Detector[Settings]):
             return None
         temp = samples["module_temp_c"]
         limit = hottest_c(samples["module_temp_high_c"], self.settings.value("limit_c", samples.traits))
-        hot = samples.streak("overheating.hot", temp >= limit, temp < limit - 2)
+        hot = samples.streak(_HOT, temp >= limit, temp < limit - 2)
         rise = samples["temp_rise_c"]
-        warming = samples.streak("overheating.warming", rise >= _WARMED_C, rise < _WARMED_C - 1)
+        warming = samples.streak(_WARMING, rise >= _WARMED_C, rise < _WARMED_C - 1)
         since = np.fmin(hot.since, np.where(warming.samples > 0, warming.since, np.nan))
 
         def evidence(port: int) -> dict[str, float]:

@@ -20,6 +20,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import LIVE, StateColumn, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Bools, Floats, Ints
@@ -36,6 +37,8 @@ _PEERS = 4
 # Both ends of a pair count a lost probe, so a bad port's peers lose as many as it does, in all, give or take chance.
 _MOST_OF_PEERS = 1.5
 _CRITICAL_SHARE = 0.5
+_EPISODE = StreakColumns(KIND)
+_SENT, _LOST, _WEIGHT = (LIVE.column(f"{KIND}.{name}", np.float32) for name in ("sent", "lost", "weight"))
 
 
 class _Loss(NamedTuple):
@@ -61,15 +64,15 @@ class ProbeLoss(Detector[Settings]):
 
     def watch(self, samples: Batch) -> Suspects | None:
         """Any lost probe makes a finding, since ports are judged beside each other."""
-        if "probes_lost" not in samples and f"{KIND}.samples" not in samples.state:
+        if "probes_lost" not in samples and _EPISODE.samples not in samples.state:
             return None
         loses = (samples["probes_lost"] > 0) & (samples["probes_sent"] > 0)
-        episode = samples.episode(KIND, loses, np.maximum(_LONGEST_BREAK_S, 2.5 * samples.interval))
+        episode = samples.episode(_EPISODE, loses, np.maximum(_LONGEST_BREAK_S, 2.5 * samples.interval))
         begins = loses & (episode.samples == 1)
-        sent = _fading_total(samples, "sent", samples["probes_sent"], begins)
-        lost = _fading_total(samples, "lost", samples["probes_lost"], begins)
+        sent = _fading_total(samples, _SENT, samples["probes_sent"], begins)
+        lost = _fading_total(samples, _LOST, samples["probes_lost"], begins)
         # It outlasts the episode, or a port that has healed would leave its peers looking the worst.
-        weight = _fading_total(samples, "weight", samples["probes_lost"], False)
+        weight = _fading_total(samples, _WEIGHT, samples["probes_lost"], False)
 
         def evidence(port: int) -> dict[str, float]:
             return {"sent": sent[port], "lost": lost[port], "weight": weight[port], "samples": episode.samples[port]}
@@ -181,10 +184,10 @@ def _fading(seconds: Any, interval_s: Any) -> Any:
     return np.exp(-seconds / np.maximum(_MEMORY_S, _SAMPLES * interval_s))
 
 
-def _fading_total(samples: Batch, name: str, rise: Floats, restarts: Bools | bool) -> Floats:
-    before = np.where(restarts, 0, np.nan_to_num(samples.recall(f"{KIND}.{name}", np.float32)))
+def _fading_total(samples: Batch, column: StateColumn, rise: Floats, restarts: Bools | bool) -> Floats:
+    before = np.where(restarts, 0, np.nan_to_num(samples.recall(column)))
     total: Floats = before * _fading(samples.elapsed, samples.interval) + np.nan_to_num(rise)
-    samples.remember(f"{KIND}.{name}", total, np.float32)
+    samples.remember(column, total)
     return total
 
 

@@ -17,7 +17,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import RETRANSMITS
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
-from collector.engine.ports.state import KEPT
+from collector.engine.ports.state import KEPT, LIVE, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.arrays import Floats, Ints
 from collector.model.updates import Finding
@@ -30,7 +30,8 @@ _SAMPLES = 5  # more than any cause needs to be named
 _USUAL_OVER_S = 3600.0
 _LOADED = 0.05
 _SAMPLES_TO_LEARN = 3
-_USUAL, _USUAL_SAMPLES = f"{KEPT}{KIND}.usual", f"{KEPT}{KIND}.samples"
+_USUAL, _USUAL_SAMPLES = KEPT.column(f"{KIND}.usual"), KEPT.column(f"{KIND}.samples")
+_EPISODE, _HIGH_RATE = StreakColumns(KIND), LIVE.column(f"{KIND}.rate", np.float32)
 
 
 class Settings(Tuning):
@@ -60,8 +61,8 @@ class Retransmissions(Detector[Settings]):
         usual = _usual_rate(samples, rate, tuned("per_s"), tuned("factor"))
         # Adaptive routing reorders packets all day, but only a lost one times out.
         high = (timeouts >= tuned("per_s")) | (rate >= np.maximum(tuned("per_s"), tuned("factor") * usual))
-        episode = samples.episode(KIND, high, np.maximum(_LONGEST_BREAK_S, 2.5 * samples.interval))
-        latest = samples.latest(f"{KIND}.rate", np.where(high, rate, np.nan), np.float32)
+        episode = samples.episode(_EPISODE, high, np.maximum(_LONGEST_BREAK_S, 2.5 * samples.interval))
+        latest = samples.latest(_HIGH_RATE, np.where(high, rate, np.nan))
 
         def evidence(port: int) -> dict[str, float]:
             return {

@@ -17,11 +17,13 @@ from collector.engine.detectors.needs import SPEED
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.signals import HELD_STATES
 from collector.engine.ports.state import LEARNED
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 
-_GIVEN_UP = LEARNED + "given_up_gbps"  # the best speed from before an operator changed the port
+_BEST = LEARNED.column("best_gbps")
+_GIVEN_UP = LEARNED.column("given_up_gbps")  # the best speed from before an operator changed the port
 
 
 class Settings(Tuning):
@@ -41,13 +43,13 @@ class SpeedMismatch(Detector[Settings]):
         self._like_links = LikeLinks()
 
     def watch(self, samples: Batch) -> Suspects | None:
-        if "speed_gbps" not in samples.state and LEARNED + "best_gbps" not in samples.state:
+        if HELD_STATES["speed_gbps"] not in samples.state and _BEST not in samples.state:
             return None
         speed = np.where(samples["oper_up"] == 0, np.nan, samples["trained_gbps"])
         # An operator who shuts a port and brings it back slower means it.
-        before = samples.recall(LEARNED + "best_gbps")
+        before = samples.recall(_BEST)
         best = np.fmax(np.where(samples["operator_changed"], np.nan, before), speed)
-        samples.remember(LEARNED + "best_gbps", best)
+        samples.remember(_BEST, best)
         given_up = np.where(samples["operator_changed"], before, np.nan)
         is_chosen = np.zeros(len(speed), bool)
         if _GIVEN_UP in samples.state or not np.isnan(given_up).all():

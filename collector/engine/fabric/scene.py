@@ -102,7 +102,8 @@ class Scene:
 
     def value(self, signal: str, row: int) -> float:
         """One port's last value, however old; NaN for NONE."""
-        return float("nan") if row == NONE else float(self.fabric.signals[SIGNAL[signal], row])
+        index = SIGNAL[signal]
+        return float("nan") if row == NONE else float(self.fabric.signals[index, row])
 
     def where(self, signal: str, at_least: float) -> Ints:
         rows = np.flatnonzero(self.last(signal) >= at_least)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.state import LIVE
 from collector.model.arrays import Bools
 from collector.model.lateness import DEFAULT_SILENCE, overdue_after
 from collector.model.samples import MAX_INTERVAL_S
 
-_SINCE, _GAP = "absence.since", "absence.gap"
+_SINCE, _GAP = LIVE.time("absence.since"), LIVE.column("absence.gap", np.float32)
 
 
 def follow_absence(samples: Batch, absent: Bools) -> None:
@@ -20,10 +21,10 @@ def follow_absence(samples: Batch, absent: Bools) -> None:
     if _SINCE not in samples.state and not absent.any():
         return
     since = samples.recall(_SINCE)
-    gap = np.where(absent, samples.recall(_GAP, np.float32), np.minimum(samples.time - since, MAX_INTERVAL_S))
+    gap = np.where(absent, samples.recall(_GAP), np.minimum(samples.time - since, MAX_INTERVAL_S))
     since = np.where(absent, np.fmin(since, samples.time - samples.elapsed), np.nan)
     samples.remember(_SINCE, since)
-    samples.remember(_GAP, gap, np.float32)
+    samples.remember(_GAP, gap)
     lost = samples.time - since > DEFAULT_SILENCE.silent_after(np.fmax(gap, samples.interval))
     has_expired = lost | (samples.stands_for_s < 0)
     samples.stands_for_s = np.where(has_expired, -1, np.fmax(samples.stands_for_s, overdue_after(gap)))

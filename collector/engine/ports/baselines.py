@@ -5,7 +5,7 @@ import numpy as np
 from collector.engine.limits import SUSPECT_BER
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
-from collector.engine.ports.state import LEARNED, PortState
+from collector.engine.ports.state import LEARNED, LIVE, PortState, StateColumn, StreakColumns
 from collector.model.arrays import Bools, Floats
 from collector.model.baselines import RELEARNED_FACTOR, PortPast
 from collector.model.samples import MAX_INTERVAL_S
@@ -15,6 +15,15 @@ _WARM_UP_SAMPLES = 30
 _TRUSTED_SAMPLES = 3
 _NEVER_NORMAL_TEMP_C = 65.0
 _BUSY_UTILIZATION, _BUSY_WARMS_C, _COOLING_S = 0.25, 15.0, 900.0
+# Each baseline's value, and the samples that it has learned from.
+_BASELINES = {
+    name: (LEARNED.column(name), LEARNED.column(f"{name}.samples"))
+    for name in ("log_ber", "rx_loss", "tx_loss", "temp", "log_rtt")
+}
+# The temperature and the load at which the BER's baseline was learned, and the present ones.
+_TEMP_THEN, _BUSY_THEN = LEARNED.column("log_ber.temp"), LEARNED.column("log_ber.busy")
+_TEMP, _BUSY = LIVE.column("temp.last", np.float32), LIVE.column("busy", np.float32)
+_NO_ERRORS = StreakColumns("no_errors")
 
 
 def learn_baselines(samples: Batch) -> None:
@@ -24,7 +33,7 @@ def learn_baselines(samples: Batch) -> None:
     abnormal = ber >= SUSPECT_BER
     if samples.ever_had("counted_ber"):
         # A counter that stands still may only be waiting for its exporter, until the longest refresh has passed.
-        still = samples.streak("no_errors", samples["counted_ber"] == 0, samples["counted_ber"] > 0)
+        still = samples.streak(_NO_ERRORS, samples["counted_ber"] == 0, samples["counted_ber"] > 0)
         abnormal |= (ber == 0) & (still.seen_at - still.since <= MAX_INTERVAL_S)
     baseline, weight = _learn(samples, "log_ber", samples["log_ber"], 1.0, _WEEK_S, 6 * _HOUR_S, abnormal)
     samples["baseline_ber"] = 10**baseline
@@ -50,35 +59,36 @@ def learn_baselines(samples: Batch) -> None:
 
 def set_baselines(state: PortState, row: int, past: PortPast) -> bool:
     """Returns False, and changes nothing, if the port's own are about as good."""
-    if state.column(LEARNED + "log_ber")[row] <= np.log10(RELEARNED_FACTOR * past.ber):
+    if state.column(_BASELINES["log_ber"][0])[row] <= np.log10(RELEARNED_FACTOR * past.ber):
         return False
     losses = {"rx_loss": past.rx_power_dbm, "tx_loss": past.tx_power_dbm}
     baselines = {"log_ber": np.log10(past.ber)} | {name: -power for name, power in losses.items() if power is not None}
     for name, value in baselines.items():
-        state.column(LEARNED + name)[row], state.column(f"{LEARNED}{name}.samples")[row] = value, _WARM_UP_SAMPLES
+        baseline, count = map(state.column, _BASELINES[name])
+        baseline[row], count[row] = value, _WARM_UP_SAMPLES
     if past.module_temp_c is not None:
-        state.column(LEARNED + "log_ber.temp")[row] = past.module_temp_c
+        state.column(_TEMP_THEN)[row] = past.module_temp_c
     elif past.load is not None:
-        state.column(LEARNED + "log_ber.busy")[row] = min(past.load / _BUSY_UTILIZATION, 1)
+        state.column(_BUSY_THEN)[row] = min(past.load / _BUSY_UTILIZATION, 1)
     return True
 
 
 def _warmer_than_baseline(samples: Batch, weight: Floats) -> Floats:
     """Heat raises the BER, so its baseline means little without the temperature at which it was learned."""
 
-    def rise(name: str, now: Floats) -> Floats:
-        then = first_known(samples.recall(f"{LEARNED}log_ber.{name}"), now)
-        samples.latest(f"{LEARNED}log_ber.{name}", then + weight * (now - then))
+    def rise(learned: StateColumn, now: Floats) -> Floats:
+        then = first_known(samples.recall(learned), now)
+        samples.latest(learned, then + weight * (now - then))
         return now - then
 
     warmer_c = samples["module_temp_c"]
-    if "module_temp_c" in samples or "temp.last" in samples.state:
-        warmer_c = rise("temp", samples.latest("temp.last", warmer_c, np.float32))
+    if "module_temp_c" in samples or _TEMP in samples.state:
+        warmer_c = rise(_TEMP_THEN, samples.latest(_TEMP, warmer_c))
     if (np.isnan(warmer_c) & ~np.isnan(samples["pre_fec_ber"])).any():
         # With no sensor, load stands in. A port warms as soon as it is busy, and takes a while to cool.
         busy = np.minimum(np.fmax(samples["rx_utilization"], samples["tx_utilization"]) / _BUSY_UTILIZATION, 1)
-        busy = np.fmax(busy, samples.smooth("busy", busy, _COOLING_S))
-        warmer_c = first_known(warmer_c, _BUSY_WARMS_C * rise("busy", busy))
+        busy = np.fmax(busy, samples.smooth(_BUSY, busy, _COOLING_S))
+        warmer_c = first_known(warmer_c, _BUSY_WARMS_C * rise(_BUSY_THEN, busy))
     return warmer_c
 
 
@@ -93,13 +103,13 @@ def _learn(
     follows: bool = False,
 ) -> tuple[Floats, Floats]:
     """Higher is worse. Returns the baseline before this sample (NaN while too young), and the sample's weight."""
-    baseline = samples.recall(LEARNED + name)
-    count = np.fmax(samples.recall(f"{LEARNED}{name}.samples"), 0)
+    usual, learned_from = _BASELINES[name]
+    baseline, count = samples.recall(usual), np.fmax(samples.recall(learned_from), 0)
     gap, trusted = value - baseline, count >= _TRUSTED_SAMPLES
     far = trusted & (gap > outlier)
     learns = ~np.isnan(value) & np.logical_not(abnormal) & (follows | ~far)
     slowly = np.minimum(samples.elapsed, 60) / np.where(gap > 0, worsening_s, improving_s)
     weight = np.where((count < _WARM_UP_SAMPLES) & ~far, 1 / (count + 1), slowly)
-    samples.remember(LEARNED + name, np.where(learns, np.where(count > 0, baseline + weight * gap, value), baseline))
-    samples.remember(f"{LEARNED}{name}.samples", np.minimum(count + learns, _WARM_UP_SAMPLES))
+    samples.remember(usual, np.where(learns, np.where(count > 0, baseline + weight * gap, value), baseline))
+    samples.remember(learned_from, np.minimum(count + learns, _WARM_UP_SAMPLES))
     return np.where(trusted, baseline, np.nan), weight * learns

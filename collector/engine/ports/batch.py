@@ -1,19 +1,19 @@
 """One sample of many ports, as the steps of the port stage and the detectors see it."""
 
 from collections.abc import Callable, ItemsView, Sequence
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from collector.engine.ports.signal_names import declared
-from collector.engine.ports.state import STREAK, STREAK_PARTS, PortState
+from collector.engine.ports.state import DOMAIN, LIVE, ROLE, EventTimes, PortState, StateColumn, StreakColumns
 from collector.engine.selectors import Names
 from collector.engine.tuning import Traits
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.samples import Declaration
 
-NAMED = "named."  # columns that say which ports a pattern of the config selects
+NAMED = LIVE.group("named")  # columns that say which ports a pattern of the config selects
 _Result = TypeVar("_Result")
 
 
@@ -62,6 +62,11 @@ def _unknown(ports: int) -> Floats:
     unknown = np.full(ports, np.nan)
     unknown.flags.writeable = False
     return unknown
+
+
+@cache
+def _named_column(names: Names) -> StateColumn:
+    return NAMED.column(str(names), np.float16)
 
 
 class Batch:
@@ -125,82 +130,78 @@ class Batch:
         self._signals[name][ports] = values
 
     def traits(self) -> Traits:
-        role, domain = (self.recall(name, np.float32).astype(np.int8) for name in ("role", "domain"))
+        role, domain = self.recall(ROLE).astype(np.int8), self.recall(DOMAIN).astype(np.int8)
         return Traits(role, domain, self["speed_gbps"], self.named)
 
     def named(self, names: Names) -> Bools:
-        column = f"{NAMED}{names}"
-        if np.isnan(self.recall(column, np.float16)).any():
+        column = _named_column(names)
+        if np.isnan(self.recall(column)).any():
             self.remember(column, [fits for each in self.declarations for fits in names.fit_declared(each)])
         return np.asarray(self.recall(column) == 1)
 
-    def recall(self, name: str, dtype: Any = np.float64) -> Floats:
-        return self.state.column(name, dtype).take(self.rows)
+    def recall(self, column: StateColumn) -> Floats:
+        return self.state.column(column).take(self.rows)
 
-    def remember(self, name: str, values: Any, dtype: Any = np.float64) -> None:
-        self.state.column(name, dtype)[self.rows] = values
+    def remember(self, column: StateColumn, values: Any) -> None:
+        self.state.column(column)[self.rows] = values
 
-    def latest(self, name: str, values: Floats, dtype: Any = np.float64) -> Floats:
-        """`values`, with each gap filled by the last value remembered under `name`."""
-        filled = np.where(np.isnan(values), self.recall(name, dtype), values)
-        self.remember(name, filled, dtype)
+    def latest(self, column: StateColumn, values: Floats) -> Floats:
+        """`values`, with each gap filled by the last value remembered in `column`."""
+        stored = self.state.column(column)
+        stored[self.rows] = filled = np.where(np.isnan(values), stored.take(self.rows), values)
         return filled
 
-    def smooth(self, name: str, values: Floats, time_constant_s: Any) -> Floats:
-        before = self.recall(name, np.float32)
+    def smooth(self, column: StateColumn, values: Floats, time_constant_s: Any) -> Floats:
+        before = self.recall(column)
         moved = before + -np.expm1(-self.elapsed / time_constant_s) * (values - before)
-        return self.latest(name, np.where(np.isnan(before), values, moved), np.float32)
+        return self.latest(column, np.where(np.isnan(before), values, moved))
 
-    def streak(self, name: str, hit: Bools, miss: Bools) -> Streak:
+    def streak(self, streak: StreakColumns, hit: Bools, miss: Bools) -> Streak:
         """A sample that is neither a hit nor a miss says nothing, and leaves the streak as it is."""
-        if f"{STREAK}{name}.seen_at" in self.state:
-            self._resume_streak(name, hit, miss)
+        if streak.saved_seen_at in self.state:
+            self._resume_streak(streak, hit, miss)
         is_hit = np.count_nonzero(hit)
-        if not is_hit and f"{name}.samples" not in self.state:
+        if not is_hit and streak.samples not in self.state:
             return self.no_streak
-        samples = self.recall(f"{name}.samples", np.float32)
-        since, seen_at = self.recall(f"{name}.since"), self.recall(f"{name}.seen_at")
+        samples, since, seen_at = map(self.recall, streak.live)
         running = samples > 0
         if not is_hit and not np.count_nonzero(running):
             return Streak(samples, since, seen_at, is_over=True)
         if np.count_nonzero(begins := hit & ~running):
             since = np.where(begins, self.time - np.minimum(self.elapsed, self.interval), since)
-            self.remember(f"{name}.since", since)
-            self.state.streaks.add(name)
+            self.remember(streak.since, since)
         seen_at = np.where(hit, self.time, seen_at)
         samples = np.where(hit, np.fmax(samples, 0) + 1, np.where(miss, 0, samples))
-        self.remember(f"{name}.samples", samples, np.float32)
-        self.remember(f"{name}.seen_at", seen_at)
+        self.remember(streak.samples, samples)
+        self.remember(streak.seen_at, seen_at)
         return Streak(samples, since, seen_at)
 
-    def _resume_streak(self, name: str, hit: Bools, miss: Bools) -> None:
+    def _resume_streak(self, streak: StreakColumns, hit: Bools, miss: Bools) -> None:
         """A checkpoint's streak waits for the first sample that is later than it, and says something."""
-        is_later = self.time > self.recall(f"{STREAK}{name}.seen_at")
+        is_later = self.time > self.recall(streak.saved_seen_at)
         if not np.count_nonzero(is_later):
             return
-        for part, dtype in zip(STREAK_PARTS, (np.float32, np.float64, np.float64), strict=True):
-            saved, rows = self.state.column(f"{STREAK}{name}.{part}"), self.rows[is_later & hit]
-            self.state.column(f"{name}.{part}", dtype)[rows] = saved[rows]
-            saved[self.rows[is_later & (hit | miss)]] = np.nan
-        self.state.streaks.add(name)
+        goes_on, is_settled = self.rows[is_later & hit], self.rows[is_later & (hit | miss)]
+        for live, saved in zip(streak.live, map(self.state.column, streak.saved), strict=True):
+            self.state.column(live)[goes_on] = saved[goes_on]
+            saved[is_settled] = np.nan
 
-    def episode(self, name: str, hit: Bools, longest_break_s: Any) -> Streak:
+    def episode(self, streak: StreakColumns, hit: Bools, longest_break_s: Any) -> Streak:
         """A streak that only a break of that length ends."""
-        seen_at = [self.recall(each) for each in (f"{name}.seen_at", f"{STREAK}{name}.seen_at") if each in self.state]
-        if seen_at:
-            self.streak(name, np.zeros_like(hit), self.time - reduce(np.fmax, seen_at) > longest_break_s)
-        return self.streak(name, hit, np.zeros_like(hit))
+        if seen_at := [self.recall(each) for each in (streak.seen_at, streak.saved_seen_at) if each in self.state]:
+            self.streak(streak, np.zeros_like(hit), self.time - reduce(np.fmax, seen_at) > longest_break_s)
+        return self.streak(streak, hit, np.zeros_like(hit))
 
-    def event_times(self, name: str, events: Any, depth: int) -> Floats:
+    def event_times(self, record: EventTimes, events: Any, depth: int) -> Floats:
         """Record `events` more events per port. Returns the times of the last `depth`, newest first."""
         happened = np.flatnonzero(events >= 1)
-        if f"{name}.0" not in self.state and not len(happened):
+        if record.newest not in self.state and not len(happened):
             return np.full((depth, len(self.rows)), np.nan)
-        times = np.stack([self.recall(f"{name}.{back}") for back in range(depth)])
+        times = np.stack([self.recall(record.back(back)) for back in range(depth)])
         if len(happened):
             source = np.arange(depth)[:, None] - np.minimum(events[happened], depth).astype(np.intp)
             older = np.take_along_axis(times[:, happened], np.maximum(source, 0), axis=0)
             times[:, happened] = np.where(source < 0, self.time[happened], older)
             for back in range(depth):
-                self.remember(f"{name}.{back}", times[back])
+                self.remember(record.back(back), times[back])
         return times

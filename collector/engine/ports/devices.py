@@ -10,8 +10,19 @@ import numpy as np
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.kept import by_device, kept_columns
 from collector.engine.ports.layout import Layout
+from collector.engine.ports.link_state import WAS_UP
 from collector.engine.ports.merging import MERGED, Merger
-from collector.engine.ports.state import COUNTER, KEPT, LEARNED, PortState
+from collector.engine.ports.state import (
+    COUNTER,
+    DOMAIN,
+    KEPT,
+    LEARNED,
+    LENGTH_M,
+    PLANNED_GBPS,
+    ROLE,
+    PortState,
+    stored_column,
+)
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import Domain
@@ -21,6 +32,8 @@ from collector.topology.graph import Device, Topology
 from collector.topology.identity import Identities, answers_to, full_name, named
 from collector.topology.names import NameIndex, canonical_guid, port_aliases, port_key, port_keys
 from collector.topology.roles import role_from_names
+
+_MODULE, _PLANNED = KEPT.column("module"), KEPT.column("planned")
 
 
 @dataclass(slots=True)
@@ -139,7 +152,9 @@ class DeviceTable:
             # Amid a replay they are older than the checkpoint. Of several sources, another may give the next reading.
             unfit = [each.is_replaying or each.declaration.source == MERGED for each in reporters]
             readings[:, np.repeat(unfit, counts)] = np.nan
-            columns |= {COUNTER + name: values for name, values in zip(bank.layout.events, readings, strict=True)}
+            columns |= {
+                COUNTER.prefix + name: values for name, values in zip(bank.layout.events, readings, strict=True)
+            }
             checkpoints += [
                 Checkpoint(each.declaration, each.time, names, values, each.clock_offset)
                 for each, (names, values) in zip(reporters, by_device(columns, counts), strict=True)
@@ -158,11 +173,11 @@ class DeviceTable:
         if known:
             self._state.clear(reporter.rows, KEPT)
         for name, values in zip(checkpoint.columns, checkpoint.values, strict=True):
-            if name.startswith(COUNTER):
-                reporter.bank.restore(reporter.slots, name.removeprefix(COUNTER), values)
+            if name.startswith(COUNTER.prefix):
+                reporter.bank.restore(reporter.slots, name.removeprefix(COUNTER.prefix), values)
                 reporter.has_saved_counters = True
-            else:
-                self._state.column(name)[reporter.rows] = values
+            elif column := stored_column(name):  # any other would be saved again, ever more stale
+                self._state.column(column)[reporter.rows] = values
         self._classify(reporter)  # the plan may have changed since
         return reporter
 
@@ -187,7 +202,7 @@ class DeviceTable:
 
     def _note_modules(self, reporter: Reporter) -> None:
         """A new module starts new baselines. The last serial is kept per port, as a cage is empty in between."""
-        plugged, known = fingerprints_of(reporter.declaration.ports), self._state.column(KEPT + "module")
+        plugged, known = fingerprints_of(reporter.declaration.ports), self._state.column(_MODULE)
         replaced = are_swaps(known[reporter.rows], plugged)
         if replaced.any():
             self._state.clear(reporter.rows[replaced], LEARNED)
@@ -216,18 +231,18 @@ class DeviceTable:
         cables = _planned_cables(declaration, entries)
         role = declaration.role or (entries[0].device.role if entries else None)
         role = role or role_from_names(declaration.device, (port.name for port in declaration.ports))
-        column("role", np.float32)[reporter.rows] = ROLE_CODES[role]
-        column("planned_gbps", np.float32)[reporter.rows] = [cable.speed_gbps for cable in cables]
-        column("length_m", np.float32)[reporter.rows] = [cable.length_m for cable in cables]
+        column(ROLE)[reporter.rows] = ROLE_CODES[role]
+        column(PLANNED_GBPS)[reporter.rows] = [cable.speed_gbps for cable in cables]
+        column(LENGTH_M)[reporter.rows] = [cable.length_m for cable in cables]
         domains = (port.domain or cable.domain for port, cable in zip(declaration.ports, cables, strict=True))
-        column("domain", np.float32)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]
+        column(DOMAIN)[reporter.rows] = [DOMAIN_CODES[domain] for domain in domains]
         if self._has_plan:
             self._note_plan(reporter.rows, np.array([cable is not _UNPLANNED for cable in cables], bool))
 
     def _note_plan(self, rows: Ints, is_planned: Bools) -> None:
         """A port that is taken out of the plan is like an empty cage, until it is up again."""
-        was_planned = self._state.column(KEPT + "planned")
-        self._state.column(KEPT + "was_up")[rows[(was_planned[rows] == 1) & ~is_planned]] = 0
+        was_planned = self._state.column(_PLANNED)
+        self._state.column(WAS_UP)[rows[(was_planned[rows] == 1) & ~is_planned]] = 0
         was_planned[rows] = is_planned
 
 

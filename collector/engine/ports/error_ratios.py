@@ -7,6 +7,7 @@ from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
 from collector.engine.ports.since_clear import errors_since, recent_ber
+from collector.engine.ports.state import LIVE
 from collector.model.arrays import Bools
 from collector.model.catalogue import Fec
 
@@ -18,6 +19,7 @@ LOSSES = {
     "nvlink_recoveries": "NVLink recoveries",
     "lost_bits": "bit errors past FEC",
 }
+_CORRECTS = LIVE.column("corrects", np.float32)
 
 
 def limits_of(samples: Batch) -> LinkLimits:
@@ -55,7 +57,7 @@ def settle_error_ratios(samples: Batch, unsettled: Bools) -> None:
 def _believe_corrections(samples: Batch, unsettled: Bools) -> None:
     """A port that corrects errors has FEC until it trains again, whatever its speed implies or its settings say."""
     seen = np.where(unsettled, 0, np.where(samples["correction_rate"] > 0, 1, np.nan))
-    corrects = (samples.latest("corrects", seen, np.float32) == 1) & (samples["fec"] == Fec.NONE)
+    corrects = (samples.latest(_CORRECTS, seen) == 1) & (samples["fec"] == Fec.NONE)
     samples["fec"] = np.where(corrects, samples.derive(fec.code_that_corrects, "speed_gbps", "lanes"), samples["fec"])
 
 

@@ -13,7 +13,7 @@ from collector.model.catalogue import PRIORITIES
 _LONGEST_PAUSE_BITS = 65_535 * 512
 # A bit for each priority that the port has seen paused, in either direction. Switches list pause counters for all
 # eight, so only a pause shows that a priority is lossless.
-_PAUSED_PRIORITIES = KEPT + "paused_priorities"
+_PAUSED_PRIORITIES = KEPT.column("paused_priorities")
 _EVERY_PRIORITY = 2 ** len(PRIORITIES) - 1
 # For each direction: the priority, its bits, and its counters of time and frames. Link-wide pause stops them all.
 _PAUSE_COUNTERS = {

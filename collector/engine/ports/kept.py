@@ -6,19 +6,19 @@ from itertools import compress
 
 import numpy as np
 
-from collector.engine.ports.state import KEPT, STREAK, STREAK_PARTS, PortState
+from collector.engine.ports.state import KEPT, STREAKS, PortState
 from collector.model.arrays import Bools, Floats, Ints
 
 
 def kept_columns(state: PortState, rows: Ints) -> dict[str, Floats]:
     """With the streaks that are running."""
-    columns = {name: state.column(name).take(rows) for name in state.names(KEPT)}
-    for streak in sorted(state.streaks):
-        running = state.column(f"{streak}.samples").take(rows) > 0
-        for part in STREAK_PARTS if np.count_nonzero(running) else ():
-            live = np.where(running, state.column(f"{streak}.{part}").take(rows), np.nan)
-            waiting = columns.get(f"{STREAK}{streak}.{part}", live)
-            columns[f"{STREAK}{streak}.{part}"] = np.where(np.isnan(waiting), live, waiting)
+    columns = {name: values.take(rows) for name, values in state.in_use(KEPT).items()}
+    for streak in STREAKS:
+        if streak.samples in state and np.count_nonzero(running := state.column(streak.samples).take(rows) > 0):
+            for part, saved in zip(streak.live, streak.saved, strict=True):
+                live = np.where(running, state.column(part).take(rows), np.nan)
+                waiting = columns.get(saved.name, live)
+                columns[saved.name] = np.where(np.isnan(waiting), live, waiting)
     return columns
 
 
@@ -42,7 +42,7 @@ def by_device(columns: dict[str, Floats], port_counts: list[int]) -> Iterator[tu
 @contextmanager
 def already_counted(state: PortState, rows: Ints) -> Iterator[None]:
     """For samples that a checkpoint covers: they bring back what it lacks, and leave what it has as it was."""
-    before = {name: state.column(name)[rows] for name in state.names(KEPT)} if len(rows) else {}
+    before = {name: values[rows] for name, values in state.in_use(KEPT).items()} if len(rows) else {}
     yield
-    for name in state.names(KEPT) if len(rows) else ():
-        state.column(name)[rows] = before.get(name, np.nan)
+    for name, values in state.in_use(KEPT).items() if len(rows) else ():
+        values[rows] = before.get(name, np.nan)

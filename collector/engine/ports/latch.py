@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collector.engine.ports.batch import Batch
-from collector.engine.ports.state import LEARNED, PortState
+from collector.engine.ports.state import LEARNED, LIVE, PortState, StreakColumns
 from collector.model.arrays import Bools, Floats
 
 _REPAIRED_FACTOR = 5.0
@@ -22,30 +22,34 @@ class Sign(NamedTuple):
     seen_at: Floats
 
 
-def hold_latch(state: PortState, row: int, name: str, level: float, since: float, time: float) -> None:
-    """As if it had held at that level until `time`."""
-    for part, value in (("since", since), ("level", level), ("near_at", time)):
-        state.column(f"{LEARNED}{name}.{part}")[row] = value
+class Latch:
+    """It outlives a restart, and ends with the module. `streak` is for the samples that begin it."""
 
+    def __init__(self, name: str) -> None:
+        stored = LEARNED.group(name)
+        self._since, self._level, self._near_at = stored.time("since"), stored.column("level"), stored.time("near_at")
+        self.streak, self._better = StreakColumns(name), StreakColumns(f"{name}.better")
+        self._held_at = LIVE.time(f"{name}.held_at")
 
-def latch(samples: Batch, name: str, level: Floats, threshold: Any, begins: Bools, since: Floats) -> Sign:
-    """Holds from when it `begins` until `level` is under half of `threshold`, by a repair or for long.
+    def hold(self, state: PortState, row: int, level: float, since: float, time: float) -> None:
+        """As if it had held at that level until `time`."""
+        for column, value in ((self._since, since), (self._level, level), (self._near_at, time)):
+            state.column(column)[row] = value
 
-    It outlives a restart, and ends with the module.
-    """
-    stored = f"{LEARNED}{name}."
-    is_held = stored + "since" in samples.state and np.count_nonzero(~np.isnan(samples.recall(stored + "since")))
-    if not (is_held or np.count_nonzero(begins)):
-        return Sign(begins, since, since)
-    began_at = np.fmin(samples.recall(stored + "since"), np.where(begins, since, np.nan))
-    held, near = ~np.isnan(began_at), level >= threshold / 2
-    worst = samples.latest(stored + "level", np.where(held & (level >= threshold), level, np.nan))
-    near_at = samples.latest(stored + "near_at", np.where(held & near, samples.time, np.nan))
-    sagged = samples.time - near_at > np.minimum(_SAG_FACTOR * (near_at - began_at), _LONGEST_SAG_S)
-    repaired = level <= np.fmax(worst, threshold) / _REPAIRED_FACTOR
-    better = held & (level < threshold / 2) & (repaired | sagged)
-    recovery = samples.streak(f"{name}.better", better, ~better & ~np.isnan(level))
-    samples.remember(stored + "since", np.where(recovery.samples >= _BETTER_SAMPLES, np.nan, began_at))
-    holds = held & ~(recovery.samples > 0)
-    seen_at = samples.latest(f"{name}.held_at", np.where(holds & ~np.isnan(level), samples.time, np.nan))
-    return Sign(holds, began_at, np.fmax(seen_at, near_at))
+    def follow(self, samples: Batch, level: Floats, threshold: Any, begins: Bools, since: Floats) -> Sign:
+        """Holds from when it `begins` until `level` is under half of `threshold`, by a repair or for long."""
+        is_held = self._since in samples.state and np.count_nonzero(~np.isnan(samples.recall(self._since)))
+        if not (is_held or np.count_nonzero(begins)):
+            return Sign(begins, since, since)
+        began_at = np.fmin(samples.recall(self._since), np.where(begins, since, np.nan))
+        held, near = ~np.isnan(began_at), level >= threshold / 2
+        worst = samples.latest(self._level, np.where(held & (level >= threshold), level, np.nan))
+        near_at = samples.latest(self._near_at, np.where(held & near, samples.time, np.nan))
+        sagged = samples.time - near_at > np.minimum(_SAG_FACTOR * (near_at - began_at), _LONGEST_SAG_S)
+        repaired = level <= np.fmax(worst, threshold) / _REPAIRED_FACTOR
+        better = held & (level < threshold / 2) & (repaired | sagged)
+        recovery = samples.streak(self._better, better, ~better & ~np.isnan(level))
+        samples.remember(self._since, np.where(recovery.samples >= _BETTER_SAMPLES, np.nan, began_at))
+        holds = held & ~(recovery.samples > 0)
+        seen_at = samples.latest(self._held_at, np.where(holds & ~np.isnan(level), samples.time, np.nan))
+        return Sign(holds, began_at, np.fmax(seen_at, near_at))

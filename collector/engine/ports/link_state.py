@@ -5,11 +5,13 @@ import numpy as np
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import settle_error_ratios
 from collector.engine.ports.signal_names import RETRANSMISSIONS
-from collector.engine.ports.state import KEPT
+from collector.engine.ports.state import KEPT, LIVE
 from collector.model.arrays import Bools, Floats
 
 TRAINING_S = 60.0
-FLAPS_COUNTED_AT = "flaps_counted_at"
+WAS_UP, _CHANGED_AT, _DOWN_AT = KEPT.column("was_up"), KEPT.time("changed_at"), KEPT.time("down_at")
+_ADMIN_BEFORE, _OPER_BEFORE = LIVE.column("admin_before", np.float32), LIVE.column("oper_before", np.float32)
+FLAPS_COUNTED_AT, _ODD_TRANSITION = LIVE.time("flaps_counted_at"), LIVE.column("odd_transition", np.float32)
 _LONG_AGO_S = 1e6
 _OF_STATE = ("admin_up", "oper_up", "link_downs", "link_transitions")
 _OF_TRAFFIC = (
@@ -19,7 +21,7 @@ _OF_TRAFFIC = (
 
 
 def follow_link_state(samples: Batch, restarted: Bools) -> None:
-    if KEPT + "was_up" in samples.state or any(name in samples for name in _OF_STATE):
+    if WAS_UP in samples.state or any(name in samples for name in _OF_STATE):
         _follow_ups_and_downs(samples, restarted)
         return
     # No port has ever told its state, so a restart is all that can be seen.
@@ -30,26 +32,26 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
 
 def _seconds_since_change(samples: Batch, changed: Bools) -> Floats:
     if np.count_nonzero(changed):
-        samples.latest(KEPT + "changed_at", np.where(changed, samples.time, np.nan))
-    return np.fmin(samples.time - samples.recall(KEPT + "changed_at"), _LONG_AGO_S)
+        samples.latest(_CHANGED_AT, np.where(changed, samples.time, np.nan))
+    return np.fmin(samples.time - samples.recall(_CHANGED_AT), _LONG_AGO_S)
 
 
 def _follow_ups_and_downs(samples: Batch, restarted: Bools) -> None:
     admin, oper, time = samples["admin_up"], samples["oper_up"], samples.time
-    admin_before, oper_before = samples.recall("admin_before", np.float32), samples.recall("oper_before", np.float32)
-    samples.remember("admin_before", admin, np.float32)
-    samples.remember("oper_before", oper, np.float32)
+    admin_before, oper_before = samples.recall(_ADMIN_BEFORE), samples.recall(_OPER_BEFORE)
+    samples.remember(_ADMIN_BEFORE, admin)
+    samples.remember(_OPER_BEFORE, oper)
 
     samples["operator_changed"] = toggled = admin + admin_before == 1
     # Checkpointed, or each restart of ours would give a dead link its time to train again.
-    down_before = samples.recall(KEPT + "down_at")
+    down_before = samples.recall(_DOWN_AT)
     first_seen_down = (oper == 0) & np.isnan(oper_before) & np.isnan(down_before)
     changed = toggled | restarted | first_seen_down
     samples["enabled_for_s"] = np.where(admin == 0, 0, _seconds_since_change(samples, changed))
-    samples["was_up"] = samples.latest(KEPT + "was_up", np.where(oper == 1, 1, np.nan))
+    samples["was_up"] = samples.latest(WAS_UP, np.where(oper == 1, 1, np.nan))
     down = (oper == 0) & (admin != 0)
     down_at = np.where(down, np.fmin(down_before, time), np.nan)
-    samples.remember(KEPT + "down_at", down_at)
+    samples.remember(_DOWN_AT, down_at)
     samples["down_for_s"] = time - down_at
 
     flaps = _count_flaps(samples, went_down=np.where(np.isnan(oper), np.nan, oper < oper_before))
@@ -82,8 +84,8 @@ def _count_flaps(samples: Batch, went_down: np.ndarray) -> np.ndarray:
     """From a counter, which also sees flaps shorter than a sample; from the state only where there is none."""
     flaps = samples["link_downs"]
     if "link_transitions" in samples:
-        transitions = samples["link_transitions"] + np.nan_to_num(samples.recall("odd_transition", np.float32))
-        samples.latest("odd_transition", transitions % 2, np.float32)
+        transitions = samples["link_transitions"] + np.nan_to_num(samples.recall(_ODD_TRANSITION))
+        samples.latest(_ODD_TRANSITION, transitions % 2)
         flaps = np.fmax(flaps, transitions // 2)
     # The very first reading may have been a stray zero, with nothing before it to show that.
     flaps = np.where(np.isnan(samples.recall(FLAPS_COUNTED_AT)), np.minimum(flaps, 1), flaps)

@@ -8,7 +8,7 @@ import numpy as np
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import LOSSES, retries_of
 from collector.engine.ports.latch import Sign
-from collector.engine.ports.state import KEPT, LEARNED
+from collector.engine.ports.state import KEPT, LEARNED, LIVE, ColumnGroup, EventTimes
 from collector.model.arrays import Bools, Floats
 from collector.model.samples import MAX_INTERVAL_S
 
@@ -22,8 +22,17 @@ _FEWEST_RETURNING_ERRORS = 10
 _GAPS_TO_WAIT = 4.0
 # Snapshots, such as a daily run of ibdiagnet, cannot tell one burst from many. There, so many errors are enough.
 _SNAPSHOT_S, _SNAPSHOT_ERRORS = 1800.0, 100
-_ERRORS_AT = KEPT + "errors_at"
-_RUN, _BURSTS = KEPT + "error_run.", LEARNED + "error_bursts."
+
+
+class _ErrorTotals(ColumnGroup):
+    def __init__(self, within: ColumnGroup, name: str) -> None:
+        super().__init__(within.group(name).prefix)
+        self.since, self.of_loss = self.time("since"), {loss: self.column(loss) for loss in LOSSES}
+
+
+_ERRORS_AT, _WATCHED_AT = EventTimes(KEPT, "errors_at"), LIVE.time("errors_watched_at")
+_RUN, _BURSTS = _ErrorTotals(KEPT, "error_run"), _ErrorTotals(LEARNED, "error_bursts")
+_LAST_AT, _LONGEST_GAP_S, _NUMBER = _BURSTS.time("last_at"), _BURSTS.column("longest_gap_s"), _BURSTS.column("number")
 
 
 class Losses(NamedTuple):
@@ -45,12 +54,12 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     """`tuned` gives the settings of `bad_link`, and `depth` is the largest `error_samples`."""
     time, erring = samples.time, samples["error_rate"] > 0
     none = Sign(erring, time, time)
-    if f"{_ERRORS_AT}.0" not in samples.state and not np.count_nonzero(erring):
+    if _ERRORS_AT.newest not in samples.state and not np.count_nonzero(erring):
         return Losses(none, none, none, lambda port: {})
     if samples["operator_changed"].any():
         samples.state.clear(samples.rows[samples["operator_changed"] > 0], _BURSTS)
     window_s = np.maximum(tuned("error_window_s"), (tuned("error_samples") + 0.5) * samples.interval)
-    gap_s = time - samples.recall(f"{_ERRORS_AT}.0") if f"{_ERRORS_AT}.0" in samples.state else time * np.nan
+    gap_s = time - samples.recall(_ERRORS_AT.newest) if _ERRORS_AT.newest in samples.state else time * np.nan
     if not (erring | (gap_s <= np.maximum(window_s, tuned("returning_window_s")))).any():
         return Losses(none, none, none, lambda port: {})
 
@@ -67,7 +76,7 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     bursts = _follow_bursts(samples, erring & ~stray, tuned("returning_window_s"))
     returning = (bursts.number >= tuned("returning_bursts")) & (_most(bursts.totals, time) >= _FEWEST_RETURNING_ERRORS)
     returning &= time - bursts.last_at <= np.minimum(_GAPS_TO_WAIT * bursts.longest_gap_s, tuned("returning_window_s"))
-    watched_at = samples.latest("errors_watched_at", np.where(np.isnan(samples["error_rate"]), np.nan, time))
+    watched_at = samples.latest(_WATCHED_AT, np.where(np.isnan(samples["error_rate"]), np.nan, time))
     watched_at = np.fmax(watched_at, times[0])
 
     snapshot = erring & (samples.interval >= MAX_INTERVAL_S) & (samples.elapsed >= _SNAPSHOT_S)
@@ -88,28 +97,28 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
 
 
 def _follow_bursts(samples: Batch, erring: Bools, window_s: Any) -> _Bursts:
-    gap_s = samples.time - samples.recall(_BURSTS + "last_at")
+    gap_s = samples.time - samples.recall(_LAST_AT)
     since, totals = _add_up(samples, _BURSTS, erring, ~(gap_s <= window_s))
-    last_at = samples.latest(_BURSTS + "last_at", np.where(erring, samples.time, np.nan))
+    last_at = samples.latest(_LAST_AT, np.where(erring, samples.time, np.nan))
     returned = erring & (gap_s >= np.maximum(_BURSTS_APART_S, 1.5 * samples.interval)) & (gap_s <= window_s)
-    longest_gap_s = np.fmax(samples.recall(_BURSTS + "longest_gap_s"), np.where(returned, gap_s, np.nan))
-    number = np.fmax(samples.recall(_BURSTS + "number"), erring) + returned
-    samples.remember(_BURSTS + "longest_gap_s", longest_gap_s)
-    samples.remember(_BURSTS + "number", number)
+    longest_gap_s = np.fmax(samples.recall(_LONGEST_GAP_S), np.where(returned, gap_s, np.nan))
+    number = np.fmax(samples.recall(_NUMBER), erring) + returned
+    samples.remember(_LONGEST_GAP_S, longest_gap_s)
+    samples.remember(_NUMBER, number)
     return _Bursts(number, since, last_at, longest_gap_s, totals)
 
 
-def _add_up(samples: Batch, stored: str, erring: Bools, lapsed: Bools) -> tuple[Floats, dict[str, Floats]]:
+def _add_up(samples: Batch, stored: _ErrorTotals, erring: Bools, lapsed: Bools) -> tuple[Floats, dict[str, Floats]]:
     """When each port's errors began, and their totals. Both start anew with an error after they have `lapsed`."""
     if (anew := erring & lapsed).any():
         samples.state.clear(samples.rows[anew], stored)
     began_at = np.where(erring, samples.time - np.minimum(samples.elapsed, samples.interval), np.nan)
-    since = samples.latest(stored + "since", np.fmin(samples.recall(stored + "since"), began_at))
+    since = samples.latest(stored.since, np.fmin(samples.recall(stored.since), began_at))
     rises = {name: samples[name] * erring for name in LOSSES if name in samples}
     if "fec_uncorrectable_codewords" in rises:
         rises["fec_uncorrectable_codewords"][retries_of(samples)] = np.nan
     totals = {
-        name: samples.latest(stored + name, np.fmax(samples.recall(stored + name), 0) + rise)
+        name: samples.latest(stored.of_loss[name], np.fmax(samples.recall(stored.of_loss[name]), 0) + rise)
         for name, rise in rises.items()
     }
     return since, totals

@@ -7,12 +7,15 @@ import numpy as np
 from collector.engine.limits import fec_limit
 from collector.engine.ports import fec
 from collector.engine.ports.batch import Batch, Streak
+from collector.engine.ports.state import LIVE, StreakColumns
 from collector.model.catalogue import FEC_BINS, Fec
 
 WINDOW_S = 90.0
 _REPAIRED_FACTOR = 100
-MEAN_EFFECTIVE_BER = "effective_ber.mean"
-LAST_HISTOGRAM = "histogram.last"  # share of codewords in each bin, over the last whole window
+MEAN_EFFECTIVE_BER = LIVE.column("effective_ber.mean", np.float32)
+LAST_HISTOGRAM = LIVE.column("histogram.last", np.float32, len(FEC_BINS))  # each bin's share of the last whole window
+_COUNTS, _SECONDS = LIVE.column("histogram.counts", np.float32, len(FEC_BINS)), LIVE.column("histogram.seconds")
+_LATEST_FLR, _EARLIER_FLR = LIVE.column("flr.latest", np.float32), LIVE.column("flr.earlier", np.float32)
 
 
 def judge_margin(samples: Batch) -> None:
@@ -21,11 +24,11 @@ def judge_margin(samples: Batch) -> None:
         return
     known = np.flatnonzero(~np.isnan(samples["histogram"][:, 0]))
     state, rows = samples.state, samples.rows[known]
-    counts, seconds = state.column("histogram.counts", np.float32, len(FEC_BINS)), state.column("histogram.seconds")
+    counts, seconds = state.column(_COUNTS), state.column(_SECONDS)
     histogram = samples["histogram"][known].astype(np.float32)
     counts[rows] = np.fmax(counts.take(rows, axis=0), 0) + histogram
     seconds[rows] = np.fmax(seconds[rows], 0) + samples["histogram_s"][known]
-    latest, earlier = state.column("flr.latest", np.float32), state.column("flr.earlier", np.float32)
+    latest, earlier = state.column(_LATEST_FLR), state.column(_EARLIER_FLR)
     if LAST_HISTOGRAM in state:
         # After a repair the last windows describe a link that is no more.
         codewords = (
@@ -44,7 +47,7 @@ def judge_margin(samples: Batch) -> None:
         lost = fec.extrapolated_losses(counts[closed], code)
         earlier[closed] = latest[closed]
         latest[closed] = np.minimum(fec.frame_loss_ratio(lost / codewords, samples["speed_gbps"][ports]), 1)
-        state.column(LAST_HISTOGRAM, np.float32, len(FEC_BINS))[closed] = counts[closed] / codewords[:, None]
+        state.column(LAST_HISTOGRAM)[closed] = counts[closed] / codewords[:, None]
         counts[closed], seconds[closed] = 0, 0
 
     unknown = samples["histogram"][:, 0] * 0
@@ -71,10 +74,10 @@ def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     return evidence
 
 
-def thin_margin(samples: Batch, name: str, threshold: Any) -> Streak:
+def thin_margin(samples: Batch, streak: StreakColumns, threshold: Any) -> Streak:
     """Windows whose tail predicts too much loss. An extrapolation scatters over decades, so the streak ends late."""
     if not samples.ever_had("lasting_flr"):
         return samples.no_streak
     flr = samples["lasting_flr"]
-    thin = samples.streak(name, flr >= threshold, flr < threshold / 1000)
+    thin = samples.streak(streak, flr >= threshold, flr < threshold / 1000)
     return Streak(thin.samples, thin.since - 2 * WINDOW_S, np.where(np.isnan(flr), thin.seen_at, samples.time))

@@ -4,12 +4,12 @@ import math
 
 from collector.engine.ports.baselines import set_baselines
 from collector.engine.ports.devices import Reporter
-from collector.engine.ports.latch import hold_latch
+from collector.engine.ports.latch import Latch
 from collector.engine.ports.state import PortState
 from collector.model.baselines import PortPast
 from collector.model.modules import is_swap, serial_at
 
-CHANGE_LATCH = "link_degrading.change"
+CHANGE_LATCH = Latch("link_degrading.change")
 
 
 def take_up_past(state: PortState, reporter: Reporter, past: PortPast) -> None:
@@ -19,4 +19,4 @@ def take_up_past(state: PortState, reporter: Reporter, past: PortPast) -> None:
         return
     row = int(reporter.rows[position])
     if set_baselines(state, row, past) and past.degraded_since is not None:
-        hold_latch(state, row, CHANGE_LATCH, past.degraded_ber or math.nan, past.degraded_since, reporter.time)
+        CHANGE_LATCH.hold(state, row, past.degraded_ber or math.nan, past.degraded_since, reporter.time)

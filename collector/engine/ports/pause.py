@@ -8,6 +8,7 @@ lost against its own past, as far as the bound allows.
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.state import LIVE
 from collector.model.arrays import Floats
 from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
 
@@ -19,6 +20,7 @@ _STANDSTILL = 0.01
 _ASSUMED_UTILIZATION = 0.1
 # Load wanders by this much without any help from pauses.
 _ORDINARY_DIP = 0.35
+_USUAL = {way: LIVE.column(f"usual_{way}", np.float32) for way in ("rx", "tx")}
 
 
 def estimate_pauses(samples: Batch) -> None:
@@ -42,7 +44,7 @@ def estimate_pauses(samples: Batch) -> None:
 
 
 def _from_throughput(samples: Batch, way: str, bound: Floats, utilization: Floats) -> Floats:
-    usual = samples.smooth(f"usual_{way}", np.where((bound < 0.1) & (utilization > 0.01), utilization, np.nan), 300)
+    usual = samples.smooth(_USUAL[way], np.where((bound < 0.1) & (utilization > 0.01), utilization, np.nan), 300)
     lost = 1 - utilization / np.where(np.isnan(usual), _ASSUMED_UTILIZATION, usual)
     lost = np.where(utilization <= _STANDSTILL, 1, lost)
     lost = np.where(lost < _ORDINARY_DIP, 0, np.minimum(lost, 1 - utilization))

@@ -12,6 +12,7 @@ from collector.engine.ports.error_ratios import LOSSES, retries_of
 from collector.engine.ports.flow_control import read_flow_control
 from collector.engine.ports.layout import Layout
 from collector.engine.ports.signal_names import RETRANSMISSIONS, RISES
+from collector.engine.ports.state import LIVE, PLANNED_GBPS
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import CATALOGUE, FEC_BINS, LANES, Fec, Nature
 
@@ -41,6 +42,7 @@ _RATES = {
 _MEASURABLE = {"ratio": (0.0, 0.5), "dBm": (-39.9, 30.0), "celsius": (-60.0, 200.0), "microseconds": (1e-3, 1e9)}
 _MEASURABLE |= {"Gb/s": (1e-3, 1e5), "flag": (0.0, 1.0), "code": (0.0, 1000.0), "seconds": (0.0, 1e10)}
 _NO_ERRORS = 1e-30
+HELD_STATES = {name: LIVE.column(name, np.float32) for name, entry in CATALOGUE.items() if entry.nature is Nature.STATE}
 _LIGHT_BY_LANE = {name: [f"{name}_lane{lane}" for lane in LANES] for name in ("rx_power_dbm", "tx_power_dbm")}
 
 
@@ -66,15 +68,12 @@ def read_levels(samples: Batch, ports: slice, layout: Layout, values: Cells, pre
 
 def hold_states(samples: Batch) -> None:
     """A state that was sent once stays true. Speed falls back on the plan, and the FEC code on speed and lanes."""
-    for name in _STATES:
-        if name in samples.state or name in samples:
-            samples[name] = samples.latest(name, samples[name], np.float32)
+    for name, held in HELD_STATES.items():
+        if held in samples.state or name in samples:
+            samples[name] = samples.latest(held, samples[name])
     samples["trained_gbps"] = samples["speed_gbps"]
-    samples["speed_gbps"] = first_known(samples["speed_gbps"], samples.recall("planned_gbps", np.float32))
+    samples["speed_gbps"] = first_known(samples["speed_gbps"], samples.recall(PLANNED_GBPS))
     samples["fec"] = first_known(samples["fec"], samples.derive(fec.implied_code, "speed_gbps", "lanes"))
-
-
-_STATES = [name for name, entry in CATALOGUE.items() if entry.nature is Nature.STATE]
 
 
 class RiseReader(Counts):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.engine.ports.batch import Batch
-from collector.engine.ports.state import KEPT
+from collector.engine.ports.state import KEPT, LIVE
 from collector.model.arrays import Bools, Floats
 from collector.model.samples import MAX_INTERVAL_S
 
@@ -36,13 +36,23 @@ class _AverageState(NamedTuple):
     most: Floats  # the highest present BER that the readings allow
 
 
+_AVERAGES = {
+    name: [KEPT.column(f"{name}.{field}", is_time=field.endswith("_at")) for field in _AverageState._fields]
+    for name in ("pre_fec_ber", "effective_ber")
+}
+_COUNTED = {
+    name: [LIVE.column(f"{name}.{part}") for part in ("counted", "counted_window_s", "window_s", "digits")]
+    for name in ("symbol_ber", "effective_ber")
+}
+
+
 def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
     """The gauge `name` as of now. An estimate stands until the readings rule it out; the first is the average."""
     value, window, time = samples[name], samples["ber_window_s"], samples.time
     averaged = (window > 1.5 * samples.elapsed) & ~np.isnan(value)
     if not averaged.any():
         return value
-    past = _AverageState._make(samples.recall(f"{KEPT}{name}.{field}") for field in _AverageState._fields)
+    past = _AverageState._make(map(samples.recall, _AVERAGES[name]))
     replayed = time <= past.read_at
     # The errors of regaining lock are in the average for good, so a flap is a new start like a clear.
     starts = averaged & ~replayed & (~(window >= past.window_s) | unsettled)
@@ -67,8 +77,8 @@ def recent_ber(samples: Batch, name: str, unsettled: Bools) -> Floats:
         np.where(starts, np.nan, most),
     )
     now = _AverageState._make(np.where(starts | fresh, new, old) for new, old in zip(present, past, strict=True))
-    for field, values in zip(_AverageState._fields, now, strict=True):
-        samples.remember(f"{KEPT}{name}.{field}", values)
+    for column, values in zip(_AVERAGES[name], now, strict=True):
+        samples.remember(column, values)
     # A source that is read faster than it refreshes repeats its window, and the last estimate stands.
     stands = ~replayed & (time - now.read_at <= MAX_INTERVAL_S)
     estimate = np.maximum(np.minimum(now.estimate, now.most), np.minimum(now.value * _DEEPEST_FALL, now.lowest))
@@ -102,21 +112,22 @@ def errors_since(samples: Batch, name: str) -> Floats:
     """The bit errors that the gauge `name` has surely gained since it last showed any."""
     value, window, bit_rate = samples[name], samples["ber_window_s"], samples["bit_rate"]
     known = ~np.isnan(value)
-    before, window_before = samples.recall(f"{name}.counted"), samples.recall(f"{name}.counted_window_s")
-    digits = samples.latest(f"{name}.digits", np.fmax(samples.recall(f"{name}.digits"), _digits(value)))
+    counted, counted_window, last_window, most_digits = _COUNTED[name]
+    before, window_before = samples.recall(counted), samples.recall(counted_window)
+    digits = samples.latest(most_digits, np.fmax(samples.recall(most_digits), _digits(value)))
     gain = value * window - before * window_before
     rounding = _step(before, digits) * window_before + _step(value, digits) * window / 2 + before * _WINDOW_STEP_S
     errors = np.where(gain > rounding, gain, 0)
-    cleared = window < samples.recall(f"{name}.window_s")
+    cleared = window < samples.recall(last_window)
     errors = np.where(np.isnan(before) | cleared, np.nan, errors)
     # With no window it may yet be an average, which old errors keep over zero. Only new ones make it rise.
     errors = np.where(np.isnan(window), (value > before) * value * samples.elapsed + before * 0, errors)
     errors = np.where(window <= 1.5 * samples.elapsed, value * window, errors)  # it is cleared at each reading
 
     moves = known & ((errors != 0) | ~(gain >= -rounding))
-    samples.latest(f"{name}.counted", np.where(moves, value, np.nan))
-    samples.latest(f"{name}.counted_window_s", np.where(moves, window, np.nan))
-    samples.latest(f"{name}.window_s", window)
+    samples.latest(counted, np.where(moves, value, np.nan))
+    samples.latest(counted_window, np.where(moves, window, np.nan))
+    samples.latest(last_window, window)
     return np.where(known, errors * bit_rate, np.nan)
 
 

@@ -20,7 +20,7 @@ from collector.engine.ports.past import take_up_past
 from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import FreshReport, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
-from collector.engine.ports.state import PortState
+from collector.engine.ports.state import LIVE, PortState
 from collector.engine.ports.summary import READ_AT, summarize, tally_rises
 from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 
 # Past this, a batch's temporary arrays no longer fit the processor's cache.
 _PORTS_PER_BATCH = 8192
-SUSPICION = "suspicion"  # a column: 1 where a port has a finding, 2 where one is critical, -1 where it is ignored
+# 1 where a port has a finding, 2 where one is critical, -1 where it is ignored.
+SUSPICION = LIVE.column("suspicion", np.float32)
 _Due = list[tuple[Reporter, Report]]
 
 
@@ -224,7 +225,7 @@ class PortStage:
                 self.failed_at[watcher.name] = self._now
         for names in filter(None, (entry.names for entry in self._ignore)):
             suspicion[samples.named(names)] = -1
-        samples.remember(SUSPICION, suspicion, np.float32)
+        samples.remember(SUSPICION, suspicion)
         return findings
 
 

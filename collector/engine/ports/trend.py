@@ -3,15 +3,17 @@
 import numpy as np
 
 from collector.engine.ports.batch import Batch
+from collector.engine.ports.state import LIVE
 from collector.model.arrays import Floats
 
 # A line fits any two or three samples, so at a slow cadence the memory goes by their number.
 _MEMORY_S, _MEMORY_SAMPLES = 900.0, 30
+_SUMS = LIVE.column("trend", np.float32, 6)
 
 
 def fit_trend(samples: Batch, values: Floats) -> tuple[Floats, Floats]:
     """The slope per second, and the share of the variance that it explains. Older samples weigh less."""
-    stored = samples.state.column("trend", np.float32, 6)
+    stored = samples.state.column(_SUMS)
     sums = stored.take(samples.rows, axis=0).T.copy()
     if np.count_nonzero(is_new := np.isnan(sums[0])):
         sums[:, is_new] = 0

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from collector.engine import Engine
+from collector.engine.ports.summary import TOTALS
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.harness import Collector
 from tests.support import eventually
@@ -49,7 +50,7 @@ def test_ports_join_by_alias_and_totals_that_differ_are_no_errors():
     assert site.run(600) == []
     assert [port.name for port in site.declaration.ports] == ["mlx5_0", "HCA-2"]
     assert site.declaration.ports[0].neighbor == ("leaf1", "7")
-    assert site.engine.ports.state.column("total.crc_errors")[:2].tolist() == [0, 0]
+    assert site.engine.ports.state.column(TOTALS["crc_errors"])[:2].tolist() == [0, 0]
 
 
 def test_a_serial_from_either_source_goes_before_a_placeholder():
@@ -80,7 +81,7 @@ def test_when_the_better_source_stops_the_other_takes_over_from_a_new_base():
     silence = ("device_silent", "gpu1", None)  # until the slower source's next report
     assert site.run(300) == [silence] and site.declaration.interval_s == 30
     assert site.engine.diagnoser.alerts.firing == []
-    assert site.engine.ports.state.column("total.crc_errors")[0] == 0
+    assert site.engine.ports.state.column(TOTALS["crc_errors"])[0] == 0
     site.sweep = lambda second: [{"crc_errors": 9000 + second}, {}]
     assert site.run(300) == [silence, ("bad_link", "gpu1", "mlx5_0")]
 

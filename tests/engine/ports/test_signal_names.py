@@ -5,8 +5,12 @@ import numpy as np
 import pytest
 
 from collector import engine
+from collector.engine.detectors.registry import DETECTORS
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.state import PortState
+from collector.model.updates import SIGNALS
 
 USES = {
     "read": lambda samples, name: samples[name],
@@ -43,3 +47,18 @@ def test_names_in_branches_that_seldom_run_are_declared_too(samples):
     names = re.findall(r'samples\["(\w+)"\]', source) + re.findall(r'"(\w+)" (?:not )?in samples(?!\.)', source)
     assert len(set(names)) > 30
     assert not any(name in samples for name in names)
+
+
+def test_the_fabric_stage_asks_only_for_signals_of_the_summary():
+    source = "".join(path.read_text() for path in Path(engine.__file__).parent.parent.rglob("*.py"))
+    names = set(re.findall(r'scene\.(?:last|read|value|where|average|where_average)\(\s*"(\w+)"', source))
+    assert len(names) > 20
+    for detector in DETECTORS:
+        names |= {*detector.watches, *detector.peer_watches, *(detector.scans or ())}
+    assert names <= set(SIGNALS)
+
+
+@pytest.mark.parametrize("use", [Scene.last, lambda scene, name: scene.value(name, NONE)])
+def test_a_scene_refuses_a_name_that_is_no_signal(use):
+    with pytest.raises(KeyError, match="oper_upp"):
+        use(engine.Engine().diagnoser.stage.scene(0), "oper_upp")
