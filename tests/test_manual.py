@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -32,4 +32,4 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 def test_the_readme_leads_to_every_page():
     readme, *pages = PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
+    assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []

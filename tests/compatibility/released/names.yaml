@@ -1,9 +1,9 @@
 alert kinds: [bad_link, congestion, counter_saturated, device_down, device_silent, ecn_ineffective, latency,
   link_degrading, link_down, link_flapping, lossless_drops, miswired, overheating, pause_storm, pfc_deadlock,
-  shard_lost, speed_mismatch, uplink_imbalance]
-counter in bits: [fec_corrected_bits, fec_corrected_bits_lane0, fec_corrected_bits_lane1, fec_corrected_bits_lane2,
-  fec_corrected_bits_lane3, fec_corrected_bits_lane4, fec_corrected_bits_lane5, fec_corrected_bits_lane6,
-  fec_corrected_bits_lane7, fec_received_bits]
+  probe_loss, retransmissions, shard_lost, speed_mismatch, uplink_imbalance]
+counter in bits: [effective_errors, fec_corrected_bits, fec_corrected_bits_lane0, fec_corrected_bits_lane1,
+  fec_corrected_bits_lane2, fec_corrected_bits_lane3, fec_corrected_bits_lane4, fec_corrected_bits_lane5,
+  fec_corrected_bits_lane6, fec_corrected_bits_lane7, fec_received_bits]
 counter in bytes: [rx_bytes, tx_bytes]
 counter in codewords: [fec_bin_0, fec_bin_0_1, fec_bin_0_10, fec_bin_0_11, fec_bin_0_12, fec_bin_0_13,
   fec_bin_0_14, fec_bin_0_15, fec_bin_0_2, fec_bin_0_3, fec_bin_0_4, fec_bin_0_5, fec_bin_0_6, fec_bin_0_7,
@@ -25,17 +25,18 @@ counter in codewords: [fec_bin_0, fec_bin_0_1, fec_bin_0_10, fec_bin_0_11, fec_b
   fec_bin_9_14, fec_bin_9_15, fec_corrected_codewords, fec_uncorrectable_codewords]
 counter in events: [nvlink_recoveries, nvlink_replays, pfc_watchdog_events]
 counter in flaps: [link_downs, link_transitions]
-counter in microseconds: [pfc_rx_pause_us_p0, pfc_rx_pause_us_p1, pfc_rx_pause_us_p2, pfc_rx_pause_us_p3,
-  pfc_rx_pause_us_p4, pfc_rx_pause_us_p5, pfc_rx_pause_us_p6, pfc_rx_pause_us_p7, pfc_tx_pause_us_p0,
-  pfc_tx_pause_us_p1, pfc_tx_pause_us_p2, pfc_tx_pause_us_p3, pfc_tx_pause_us_p4, pfc_tx_pause_us_p5,
-  pfc_tx_pause_us_p6, pfc_tx_pause_us_p7]
+counter in microseconds: [pause_rx_us, pause_tx_us, pfc_rx_pause_us_p0, pfc_rx_pause_us_p1, pfc_rx_pause_us_p2,
+  pfc_rx_pause_us_p3, pfc_rx_pause_us_p4, pfc_rx_pause_us_p5, pfc_rx_pause_us_p6, pfc_rx_pause_us_p7,
+  pfc_tx_pause_us_p0, pfc_tx_pause_us_p1, pfc_tx_pause_us_p2, pfc_tx_pause_us_p3, pfc_tx_pause_us_p4,
+  pfc_tx_pause_us_p5, pfc_tx_pause_us_p6, pfc_tx_pause_us_p7]
 counter in packets: [ack_timeouts, cnp_handled, cnp_ignored, cnp_sent, crc_errors, ecn_marked_packets,
-  out_of_sequence, packet_seq_errors, pfc_rx_frames_p0, pfc_rx_frames_p1, pfc_rx_frames_p2, pfc_rx_frames_p3,
-  pfc_rx_frames_p4, pfc_rx_frames_p5, pfc_rx_frames_p6, pfc_rx_frames_p7, pfc_tx_frames_p0, pfc_tx_frames_p1,
-  pfc_tx_frames_p2, pfc_tx_frames_p3, pfc_tx_frames_p4, pfc_tx_frames_p5, pfc_tx_frames_p6, pfc_tx_frames_p7,
-  rx_discards, rx_discards_p0, rx_discards_p1, rx_discards_p2, rx_discards_p3, rx_discards_p4, rx_discards_p5,
-  rx_discards_p6, rx_discards_p7, rx_packets, tx_discards, tx_discards_p0, tx_discards_p1, tx_discards_p2,
-  tx_discards_p3, tx_discards_p4, tx_discards_p5, tx_discards_p6, tx_discards_p7, tx_packets]
+  lossless_discards, out_of_sequence, packet_seq_errors, pause_rx_frames, pause_tx_frames, pfc_rx_frames_p0,
+  pfc_rx_frames_p1, pfc_rx_frames_p2, pfc_rx_frames_p3, pfc_rx_frames_p4, pfc_rx_frames_p5, pfc_rx_frames_p6,
+  pfc_rx_frames_p7, pfc_tx_frames_p0, pfc_tx_frames_p1, pfc_tx_frames_p2, pfc_tx_frames_p3, pfc_tx_frames_p4,
+  pfc_tx_frames_p5, pfc_tx_frames_p6, pfc_tx_frames_p7, probes_lost, probes_sent, retransmissions, rx_discards,
+  rx_discards_p0, rx_discards_p1, rx_discards_p2, rx_discards_p3, rx_discards_p4, rx_discards_p5, rx_discards_p6,
+  rx_discards_p7, rx_packets, tx_discards, tx_discards_p0, tx_discards_p1, tx_discards_p2, tx_discards_p3,
+  tx_discards_p4, tx_discards_p5, tx_discards_p6, tx_discards_p7, tx_packets]
 counter in symbols: [fec_corrected_symbols, symbol_errors]
 counter in ticks: [xmit_wait_ticks]
 gauge in celsius: [module_temp_c]
@@ -43,10 +44,12 @@ gauge in dBm: [rx_power_dbm, rx_power_dbm_lane0, rx_power_dbm_lane1, rx_power_db
   rx_power_dbm_lane4, rx_power_dbm_lane5, rx_power_dbm_lane6, rx_power_dbm_lane7, tx_power_dbm, tx_power_dbm_lane0,
   tx_power_dbm_lane1, tx_power_dbm_lane2, tx_power_dbm_lane3, tx_power_dbm_lane4, tx_power_dbm_lane5,
   tx_power_dbm_lane6, tx_power_dbm_lane7]
+gauge in flag: [adapter_missing]
 gauge in microseconds: [rtt_us]
-gauge in ratio: [pre_fec_ber]
+gauge in ratio: [effective_ber, pre_fec_ber, symbol_ber]
+gauge in seconds: [ber_window_s]
 state in Gb/s: [speed_gbps]
 state in celsius: [module_temp_high_c]
-state in code: [fec]
+state in code: [fec, lanes, medium]
 state in dBm: [rx_power_low_dbm, tx_power_low_dbm]
-state in flag: [admin_up, oper_up]
+state in flag: [admin_up, infiniband, link_retry, oper_up, subnet_active]
