@@ -11,6 +11,7 @@ from pathlib import Path
 from collector.engine.diagnoser import Diagnoser
 from collector.model.updates import Update
 from collector.service.runtime import TIDY_EVERY_S, Runtime
+from collector.sources.common.programs import run_program
 from collector.store.history.days import SealedDay
 from collector.store.history.history import History
 
@@ -83,20 +84,10 @@ class HistoryKeeper:
             await asyncio.sleep(TIDY_EVERY_S)
 
     async def _seal(self, day: SealedDay) -> None:
-        arguments = ("-m", "collector.store.history.sealing", day.path.parent.resolve(), str(day.day), str(day.serial))
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, *arguments, cwd=_IMPORT_ROOT, stdout=pipe, stderr=pipe
-        )
-        try:
-            damaged, errors = await process.communicate()
-        finally:
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-        if process.returncode:
-            lines = errors.decode(errors="replace").splitlines()
-            raise OSError(lines[-1] if lines else f"sealing ended with status {process.returncode}")
+        arguments = ("-m", "collector.store.history.sealing", day.path.parent.resolve(), day.day, day.serial)
+        status, damaged, errors = await run_program([sys.executable, *map(str, arguments)], _IMPORT_ROOT)
+        if status:
+            raise OSError(errors.splitlines()[-1] if errors else f"sealing ended with status {status}")
         if int(damaged):
             self.history.files.note_damage(day.path, f"the journal had lost records of {int(damaged)} devices")
 

@@ -3,17 +3,15 @@
 import asyncio
 import os
 import re
-import signal
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.parsing.infiniband import Values
 from collector.parsing.names import cleaned_label
-from collector.sources.common.programs import Tools
+from collector.sources.common.programs import Tools, run_program
 from collector.sources.infiniband import ibqueryerrors
 from collector.sources.infiniband.counters import ERRORS, stream_values
 from collector.topology.formats import iblinkinfo, ibnetdiscover
@@ -70,29 +68,17 @@ class Diags:
         return await asyncio.to_thread(combine, subnet, *outputs)
 
     async def _run(self, program: str, *arguments: str) -> Output:
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *(self._paths[program], *self._options, *arguments),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
-        )
         try:
             async with asyncio.timeout(self._timeout_s):
-                text, warnings = (each.decode(errors="replace") for each in await process.communicate())
+                status, output, warnings = await run_program([self._paths[program], *self._options, *arguments])
         except TimeoutError:
             return Output(program, problem=f"no answer in {self._timeout_s:g} s")
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
+        text = output.decode(errors="replace")
         # ibqueryerrors exits with 1 when it has found errors.
-        if process.returncode == 0 or (process.returncode == 1 and "## Summary" in text):
+        if status == 0 or (status == 1 and "## Summary" in text):
             return Output(program, text, warnings)
         last_words = re.sub(r"\[\d+\] ", "", (warnings or text).strip().rpartition("\n")[2])
-        return Output(program, problem=cleaned_label(last_words, 200) or f"exit status {process.returncode}")
+        return Output(program, problem=cleaned_label(last_words, 200) or f"exit status {status}")
 
 
 def combine(subnet: Subnet, links: Output, errors: Output, traffic: Output) -> Sweep:

@@ -9,7 +9,8 @@ from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.secrets import read_secret, trusting
-from collector.sources.jobs.replies import output_of, whole_reply
+from collector.sources.common.http import bounded
+from collector.sources.common.programs import MAX_OUTPUT_BYTES, output_of
 from collector.sources.jobs.settings import SlurmSettings
 from collector.sources.jobs.slurm import parse_jobs
 
@@ -46,4 +47,4 @@ async def _fetch(settings: SlurmSettings) -> bytes:
     ):
         if reply.status_code != 200:
             raise InputError(f"slurmrestd answered HTTP {reply.status_code}")
-        return await whole_reply(reply.aiter_bytes())
+        return b"".join([chunk async for chunk in bounded(reply.aiter_bytes(), MAX_OUTPUT_BYTES)])

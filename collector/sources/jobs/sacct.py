@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from collector.model.errors import InputError
 from collector.model.jobs import Job
-from collector.sources.jobs.replies import output_of
+from collector.sources.common.programs import output_of
 from collector.sources.jobs.slurm import SLURM_ID, ListedJob, jobs_of
 
 _FIELDS = ("Partition", "JobIDRaw", "JobID", "User", "Start", "End", "NodeList", "JobName")
