@@ -24,7 +24,8 @@ class Client:
     """It uses no proxy and follows no redirect, so the token goes only where it was told to."""
 
     def __init__(self, arguments: argparse.Namespace, timeout_s: float = 60) -> None:
-        from collector.parsing.secrets import read_secret, trusting
+        from collector.parsing.certificates import trusting
+        from collector.parsing.secrets import read_secret
 
         address = arguments.http.strip()
         try:

@@ -8,9 +8,9 @@ from collector.alerting.notify.dispatch import Destination, read_destinations
 from collector.api.security import Tokens, check_exposure
 from collector.daemon.roles import role_for
 from collector.model.wording import plural
-from collector.parsing.certificates import serving
+from collector.parsing.certificates import serving, trusting
 from collector.parsing.documents import read_yaml
-from collector.parsing.secrets import read_secret, trusting
+from collector.parsing.secrets import read_secret
 from collector.service.config import Config
 from collector.service.pollers import Configured, check_credentials, configured_pollers
 from collector.sources.agents.identity import ServerCertificates, read_identity

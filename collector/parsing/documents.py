@@ -2,10 +2,10 @@
 
 import difflib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
 from collector.model.address import split_address
 from collector.model.errors import InputError
@@ -37,6 +37,18 @@ Address = Annotated[str, AfterValidator(_checked_address)]
 class ServerTls(Section):
     cert: Path
     key: Path
+
+
+class ClientTls(Section):
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+    @model_validator(mode="after")
+    def _key_has_its_cert(self) -> Self:
+        if self.key and not self.cert:
+            raise ValueError("key is of no use without cert")
+        return self
 
 
 def read_yaml(path: Path) -> Any:

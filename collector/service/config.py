@@ -24,7 +24,7 @@ from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
-from collector.parsing.documents import Address, Section, ServerTls, explain, read_yaml
+from collector.parsing.documents import Address, ClientTls, Section, ServerTls, explain, read_yaml
 from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import AgentLimits, GrpcSettings
 from collector.sources.gnmi.settings import GnmiSettings
@@ -66,12 +66,6 @@ class HistorySettings(Section):
     max_mb: int = Field(20_480, ge=0)
 
 
-class BrokerTls(Section):
-    ca: Path | None = None
-    cert: Path | None = None
-    key: Path | None = None
-
-
 class ClusterSettings(Section):
     role: Literal["shard", "diagnoser"]
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
@@ -79,7 +73,7 @@ class ClusterSettings(Section):
     failover_group: str = Field("", pattern=r"^[A-Za-z0-9_-]{0,64}$")
     replicas: int = Field(3, ge=1, le=5)
     lease_s: float = Field(10, ge=2, le=60)
-    tls: BrokerTls | None = None
+    tls: ClientTls | None = None
     user: str = ""
     password_file: Path | None = None
 

@@ -19,8 +19,9 @@ from collector.alerting.notify.settings import NotifySettings, Receiver
 from collector.alerting.outbox import ONLY_FOR, Notice
 from collector.model.document import Document
 from collector.model.tasks import Crew
+from collector.parsing.certificates import trusting
 from collector.parsing.http_dates import dated
-from collector.parsing.secrets import read_secret, trusting
+from collector.parsing.secrets import read_secret
 from collector.wire.client import backoff_delays
 
 log = logging.getLogger(__name__)

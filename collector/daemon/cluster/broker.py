@@ -17,8 +17,10 @@ from nats.js import JetStreamContext
 
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.parsing.certificates import connecting
+from collector.parsing.documents import ClientTls
 from collector.parsing.secrets import read_secret
-from collector.service.config import BrokerTls, ClusterSettings
+from collector.service.config import ClusterSettings
 from collector.wire.client import backoff_delays
 
 log = logging.getLogger(__name__)
@@ -42,7 +44,7 @@ def read_login(settings: ClusterSettings) -> Login:
         raise InputError("cluster.user and cluster.password_file go together: give both or neither")
     servers = [_url(server) for server in settings.servers]
     wants_tls = settings.tls or any(server.startswith("tls:") for server in servers)
-    tls = _tls_context(settings.tls or BrokerTls()) if wants_tls else None
+    tls = connecting(settings.tls or ClientTls(), "cluster.tls.cert") if wants_tls else None
     return Login(servers, tls, read_secret(settings.password_file) if settings.password_file else None)
 
 
@@ -135,15 +137,3 @@ def _url(server: str) -> str:
         if url.scheme in ("nats", "tls") and url.hostname and url.path in ("", "/"):
             return f"{url.scheme}://{url.netloc}{'' if url.port else ':4222'}"
     raise InputError(f"cluster.servers: {server!r} is not of the form nats://HOST:PORT or tls://HOST:PORT")
-
-
-def _tls_context(tls: BrokerTls) -> ssl.SSLContext:
-    if tls.key and not tls.cert:
-        raise InputError("cluster.tls.key is of no use without cluster.tls.cert")
-    try:
-        context = ssl.create_default_context(cafile=tls.ca)
-        if tls.cert:
-            context.load_cert_chain(tls.cert, tls.key)
-    except OSError as error:
-        raise InputError(f"cluster.tls does not name readable PEM files: {error}") from None
-    return context

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import grpc
 
-from collector.parsing.certificates import serving
-from collector.parsing.secrets import trusting
+from collector.parsing.certificates import serving, trusting
 from collector.sources.agents.settings import GrpcTls
 
 

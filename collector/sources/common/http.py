@@ -1,7 +1,6 @@
 """What every source that is read over HTTP shares: TLS, credentials from files, a time limit and a size limit."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,8 +10,9 @@ import httpx
 from pydantic import Field, model_validator
 
 from collector.model.errors import InputError
-from collector.parsing.documents import Section
-from collector.parsing.secrets import read_secret, trusting
+from collector.parsing.certificates import connecting
+from collector.parsing.documents import ClientTls
+from collector.parsing.secrets import read_secret
 
 
 class SourceError(InputError):
@@ -23,11 +23,8 @@ class SourceError(InputError):
         self.status = status
 
 
-class HttpSource(Section):
+class HttpSource(ClientTls):
     url: str
-    ca: Path | None = None
-    cert: Path | None = None
-    key: Path | None = None
     token_file: Path | None = None
     username: str = ""
     password_file: Path | None = None
@@ -50,21 +47,12 @@ class HttpSource(Section):
             raise ValueError("credentials go in username and password_file, or token_file, not in the url")
         if bool(self.username) != bool(self.password_file) or (self.username and self.token_file):
             raise ValueError("give token_file, or else both username and password_file")
-        if self.key and not self.cert:
-            raise ValueError("key is of no use without cert")
         return self
 
 
 def open_client(source: HttpSource, headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:
     """It reads the credential files, so open one for each poll and a renewed token is picked up."""
-    # Loading the system's authorities takes a while, and plain HTTP has no use for them.
-    is_plain = httpx.URL(source.url).scheme == "http" and not source.ca
-    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else trusting(source.ca)
-    if source.cert:
-        try:
-            trust.load_cert_chain(source.cert, source.key)
-        except OSError as error:
-            raise InputError(f"{source.cert} and its key are not a readable PEM pair: {error.strerror}") from None
+    trust = connecting(source, system_authorities=httpx.URL(source.url).scheme == "https")
     bearer = {"Authorization": f"Bearer {read_secret(source.token_file)}"} if source.token_file else {}
     login = (source.username, read_secret(source.password_file)) if source.password_file else None
     return httpx.AsyncClient(verify=trust, auth=login, headers={**(headers or {}), **bearer}, timeout=None)

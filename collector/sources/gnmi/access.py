@@ -2,10 +2,10 @@
 
 import base64
 import os
-import ssl
 from pathlib import Path
 
 from collector.model.errors import InputError
+from collector.parsing.certificates import connecting
 from collector.sources.gnmi.dialing import Tls
 from collector.sources.gnmi.settings import Target
 
@@ -50,17 +50,7 @@ def _tls(target: Target) -> Tls:
     tls = target.tls
     ca, key, cert = (_read(path) for path in (tls.ca, tls.key, tls.cert))
     # Otherwise a bad file would show only in a handshake, and without its name.
-    check = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        if tls.ca:
-            check.load_verify_locations(tls.ca)
-    except ssl.SSLError:
-        raise InputError(f"{tls.ca} holds no PEM certificate") from None
-    try:
-        if tls.cert:
-            check.load_cert_chain(tls.cert, tls.key, password="")
-    except ssl.SSLError:
-        raise InputError(f"{tls.cert} and {tls.key} are not a PEM certificate and its unencrypted key") from None
+    connecting(tls, "tls.cert", system_authorities=False)
     return Tls(ca, cert, key, tls.server_name)
 
 

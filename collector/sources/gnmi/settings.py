@@ -11,25 +11,22 @@ from collector.model.address import split_address
 from collector.model.catalogue import Role
 from collector.model.errors import InputError
 from collector.model.samples import DEFAULT_INTERVAL_S, MAX_INTERVAL_S, MAX_NAME_LENGTH, MIN_INTERVAL_S
-from collector.parsing.documents import Section, explain
+from collector.parsing.documents import ClientTls, Section, explain
 from collector.parsing.names import is_label
 from collector.topology.names import device_key, same_device
 
 _EXCLUDES = {"plaintext": "tls", "tls": "plaintext", "password_env": "password_file", "password_file": "password_env"}
 
 
-class TargetTls(Section):
+class TargetTls(ClientTls):
     """Without `ca`, the target's certificate must come from a public authority."""
 
-    ca: Path | None = None
-    cert: Path | None = None
-    key: Path | None = None
     # The name in the target's certificate, where that is not the host of `address`.
     server_name: str = ""
 
     @model_validator(mode="after")
     def _certificate_has_its_key(self) -> Self:
-        if bool(self.cert) != bool(self.key):
+        if self.cert and not self.key:
             raise ValueError("cert and key go together")
         return self
 

@@ -8,7 +8,8 @@ import httpx
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.jobs import Job
-from collector.parsing.secrets import read_secret, trusting
+from collector.parsing.certificates import trusting
+from collector.parsing.secrets import read_secret
 from collector.sources.common.http import bounded
 from collector.sources.common.programs import MAX_OUTPUT_BYTES, output_of
 from collector.sources.jobs.settings import SlurmSettings

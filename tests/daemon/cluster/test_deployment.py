@@ -96,8 +96,7 @@ def test_a_broker_without_tls_is_refused_where_tls_is_asked_for(nats):
         ({"servers": ["http://127.0.0.1:1"]}, "not of the form nats://HOST:PORT"),
         ({"servers": ["127.0.0.1:port"]}, "not of the form nats://HOST:PORT"),
         ({"user": "shard"}, "give both or neither"),
-        ({"tls": {"key": __file__}}, "without cluster.tls.cert"),
-        ({"tls": {"ca": __file__}}, "does not name readable PEM files"),
+        ({"tls": {"ca": __file__}}, "is not a readable PEM certificate"),
     ],
 )
 def test_bad_broker_settings_stop_the_start_with_their_cause(tmp_path, settings, message):
@@ -110,3 +109,9 @@ def test_a_missing_client_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "nats", None)
     with pytest.raises(InputError, match=r"pip install .\.\[cluster\]"):
         role_for(Config(cluster={"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"]}))
+
+
+def test_a_key_for_the_broker_without_its_certificate_is_refused():
+    cluster = {"role": "shard", "name": "pod", "servers": ["127.0.0.1:1"], "tls": {"key": __file__}}
+    with pytest.raises(InputError, match=r"cluster\.tls.*without cert"):
+        load_config(None, {"cluster": cluster})

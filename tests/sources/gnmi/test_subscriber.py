@@ -182,7 +182,7 @@ async def test_there_is_no_falling_back_to_plaintext():
         ({"username": "u", "password_env": "FABRICWATCH_TEST_UNSET"}, "FABRICWATCH_TEST_UNSET is not set"),
         ({"username": "u", "password_file": "no-such-file"}, "no-such-file: No such file"),
         ({"username": " monitor"}, "starts with a space"),
-        ({"tls": {"ca": __file__}}, "holds no PEM certificate"),
+        ({"tls": {"ca": __file__}}, "is not a readable PEM certificate"),
         ({"tls": {"cert": __file__, "key": __file__}}, "unencrypted key"),
     ],
 )
