@@ -2,11 +2,12 @@
 
 import re
 
-from collector.model.catalogue import Fec, Medium
+from collector.model.catalogue import Fec
 from collector.parsing.counters import parse_counter
 from collector.parsing.infiniband import lane_gbps
+from collector.parsing.modules import read_medium
 from collector.sources.common.readings import NO_LIGHT_DBM, NUMBER, PortReading, blocks, items, members, real, records
-from collector.sources.hosts.modules import is_dark, read_lane_flags, set_medium
+from collector.sources.hosts.modules import is_dark, read_lane_flags
 
 _RX, _TX, _TEMPERATURE = "rx power current [dbm]", "tx power current [dbm]", "temperature [c]"
 _BERS = {"raw physical ber": "pre_fec_ber", "effective physical ber": "effective_ber", "symbol ber": "symbol_ber"}
@@ -119,10 +120,10 @@ def _read_histogram(fields: dict[str, str], reading: PortReading) -> None:
 
 
 def _read_module(fields: dict[str, str], reading: PortReading) -> None:
-    set_medium(reading, fields.get("cable technology", ""))
+    reading.values |= read_medium(fields.get("cable technology", ""))
     kind = fields.get("cable type", "").lower()
     if kind.startswith(("passive copper", "optical")):
-        reading.values["medium"] = (Medium.OPTICAL if kind.startswith("optical") else Medium.COPPER).value
+        reading.values |= read_medium(kind)
     rx, tx = _levels(fields, _RX, reading), _levels(fields, _TX, reading)
     # A link cannot be up in the dark, so such a module does not measure its light.
     is_up = reading.values.get("oper_up")

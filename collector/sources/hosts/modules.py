@@ -3,7 +3,7 @@
 import math
 import re
 
-from collector.model.catalogue import Medium
+from collector.parsing.modules import read_medium
 from collector.sources.common.readings import NO_LIGHT_DBM, NUMBER, PortReading, blocks, real, records
 
 _RX = ("receiver signal", "rcvr signal")
@@ -39,7 +39,7 @@ def read_modules(text: str) -> list[PortReading]:
         if reading.values or reading.alarms or reading.warnings or fields.get("identifier", "").startswith("0x"):
             read_lane_flags(fields, reading)
             technology = fields.get("transmitter technology") or fields.get("laser wavelength", "")
-            set_medium(reading, technology)
+            reading.values |= read_medium(technology)
             readings.append(reading)
     return readings
 
@@ -58,16 +58,6 @@ def read_lane_flags(fields: dict[str, str], reading: PortReading) -> None:
     for label in ("module fw fault", "datapath fw fault"):
         if fields.get(label) == "1":
             reading.warnings.append(f"the module raises its {label}")
-
-
-def set_medium(reading: PortReading, technology: str) -> None:
-    """From the transmitter technology of SFF-8636 and CMIS, such as `850 nm VCSEL` or `Copper cable unequalized`."""
-    technology = technology.lower()
-    if "copper" in technology:
-        is_active = "active" in technology or "limiting" in technology
-        reading.values["medium"] = (Medium.ACTIVE_COPPER if is_active else Medium.COPPER).value
-    elif re.search(r"[0-9]{3} ?nm", technology):
-        reading.values["medium"] = Medium.OPTICAL.value
 
 
 def is_dark(powers: list[float]) -> bool:

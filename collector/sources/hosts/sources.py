@@ -2,7 +2,6 @@
 
 import json
 import logging
-import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
 from collector.sources.common.programs import NotPermittedError, ToolError, Tools
 from collector.sources.common.readings import PortReading
+from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.nvlink import Nvml
@@ -42,8 +42,7 @@ class Host:
     ) -> None:
         self._sysfs, self._tools, self._nvml, self._choice = sysfs, tools, nvml, choice
         self._known: dict[str, Nic] = {}
-        self._said: set[str] = set()
-        self._saying = threading.Lock()
+        self._say_once = WarnOnce(log)
 
     def nics(self) -> list[Nic]:
         """Those that the agent reports."""
@@ -100,12 +99,6 @@ class Host:
                 return []
 
         return [HostSource(f"mlxlink {nic.name}", partial(read, nic), _MLXLINK, SLOW_PERIOD_S) for nic in adapters]
-
-    def _say_once(self, message: str, level: int = logging.WARNING) -> None:
-        with self._saying:
-            if message not in self._said:
-                self._said.add(message)
-                log.log(level, "%s", message)
 
 
 def _read_sysfs(nic: Nic) -> list[PortReading]:

@@ -14,7 +14,7 @@ from collector.model.catalogue import BERS
 from collector.model.errors import InputError
 from collector.parsing import infiniband
 from collector.parsing.counters import parse_counter
-from collector.parsing.modules import read_make
+from collector.parsing.modules import read_make, read_medium
 from collector.parsing.names import cleaned_label
 from collector.parsing.saved_text import read_head, read_text
 from collector.sources.common.readings import PortReading, blocks, labelled, real
@@ -127,7 +127,7 @@ def _read_cables(run: IbdiagnetRun, text: str, source: str) -> None:
         serial = cleaned_label(fields.get("sn", ""))
         run.subnet.port(end).module_serial = "" if serial in ("NA", "N/A") else serial
         run.subnet.port(end).module_make = read_make(*(fields.get(name, "") for name in ("vendor", "pn", "fw version")))
-        reading.values |= modules.medium(fields.get("type", ""))
+        reading.values |= read_medium(fields.get("type", ""))
         reading.values |= modules.temperature("module_temp_c", fields.get("temperature", ""))
         reading.values |= modules.temperature("module_temp_high_c", fields.get("alarmtemperaturehighthresh", ""))
         powers = {way: _powers(fields, way) for way in ("rx", "tx")}

@@ -13,10 +13,10 @@ from collector.model.catalogue import BERS, CATALOGUE, LANES, Nature, bin_name
 from collector.model.errors import InputError
 from collector.model.samples import Column
 from collector.parsing import infiniband
+from collector.parsing.modules import read_medium
 from collector.parsing.tables import NOT_REPORTED
 from collector.sources.common.cells import Warn, each_distinct, parse_value
 from collector.sources.common.readings import NO_ERRORS_BER, NO_LIGHT_DBM
-from collector.sources.infiniband import modules
 from collector.sources.infiniband.ufm_settings import PowerUnit
 from collector.sources.infiniband.ufm_table import Field
 
@@ -48,7 +48,7 @@ _DECODERS: dict[str, Callable[[str], infiniband.Values]] = {
     "width": _width,
     "lane_speed": _lane_speed,
     "fec_mode": lambda text: infiniband.fec_mode(_named(infiniband.PHY_FEC, text)),
-    "cable_type": modules.medium,
+    "cable_type": read_medium,
 }
 
 

@@ -13,6 +13,7 @@ from collector.model.catalogue import CATALOGUE
 from collector.model.errors import InputError
 from collector.parsing.names import checked_name
 from collector.sources.common.cells import CellError, each_distinct, read_values
+from collector.sources.common.warn_once import WarnOnce
 from collector.sources.recordings.files import BATCH_CELLS, RawBatch, RecordingFile
 from collector.sources.recordings.labels import LABELS, parse_label
 from collector.sources.recordings.naming import Naming, describe, matching
@@ -34,10 +35,11 @@ class Converter:
             )
         self.register = Register()
         self._naming = naming
-        self._warned: set[str] = set()
+        self._warn = WarnOnce(log)
 
     def runs(self, file: RecordingFile, spans: FileSpans) -> Iterator[tuple[Rows, float]]:
         """Large batches of rows, each with the share of the file that is done. Notes their times in `spans`."""
+        self._warn.prefix = f"{file.path}: "
         pending: list[Rows] = []
         for batch in file.batches():
             if len(batch.rows):
@@ -51,7 +53,7 @@ class Converter:
 
     def _convert(self, file: RecordingFile, batch: RawBatch) -> Rows:
         with _located(file, batch, "time"):
-            times = read_times(batch.columns["time"], partial(self._warn, file))
+            times = read_times(batch.columns["time"], self._warn)
         series = self._series(file, batch)
         values = np.zeros((len(self.column_names), len(times)), np.uint64)
         masks = np.zeros((len(times), mask_words(len(values))), np.uint64)
@@ -61,7 +63,7 @@ class Converter:
             if column is not None and column.null_count < len(column):
                 with _located(file, batch, name):
                     rules = self._naming.values.get(name, {})
-                    values[index], present = read_values(name, column, rules, partial(self._warn, file))
+                    values[index], present = read_values(name, column, rules, self._warn)
                 word, bit = index // 64, np.uint64(1 << index % 64)
                 if present.all():
                     in_every_row[word] |= bit
@@ -87,11 +89,6 @@ class Converter:
             return np.array(self.register.numbers(names, combinations))[combined]
         except InputError as error:
             raise InputError(f"{file.path}: {error}") from None
-
-    def _warn(self, file: RecordingFile, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning("%s: %s", file.path, message)
 
 
 @contextmanager
