@@ -4,14 +4,14 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from collector.service.config import Config
+from collector.service.config import POLLED_KEYS, Config
 
 _Section = TypeVar("_Section", bound=BaseModel)
 
 # With all that is below them. Any other key needs a restart, which is thus what a new key gets until it is listed.
 _RELOADED = frozenset(
     {
-        *("gnmi", "prometheus", "ufm", "notify", "detectors", "ignore", "drain"),
+        *("gnmi", *POLLED_KEYS, "notify", "detectors", "ignore", "drain"),
         *("limits", "log_level", "metrics", "retention_days"),
         *("grpc.identities", "http.read_token_file", "http.write_token_file"),
     }

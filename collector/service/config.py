@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,7 @@ from collector.model.errors import InputError
 from collector.parsing.documents import Address, ClientTls, Section, ServerTls, explain, read_yaml
 from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import AgentLimits, GrpcSettings
+from collector.sources.common.http import PolledSettings
 from collector.sources.gnmi.settings import GnmiSettings
 from collector.sources.infiniband.ufm_settings import UfmSettings
 from collector.sources.jobs.settings import KubernetesSettings, SlurmSettings
@@ -43,6 +44,8 @@ def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
+_Source = TypeVar("_Source", bound=PolledSettings)
+_Polled = Annotated[tuple[_Source, ...], NoDecode, BeforeValidator(_one_or_more), "polled"]
 _HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
 
 
@@ -100,8 +103,8 @@ class Config(Section):
     grpc: GrpcSettings = GrpcSettings()
     http: HttpSettings = HttpSettings()
     gnmi: GnmiSettings = GnmiSettings()
-    prometheus: Annotated[tuple[PrometheusSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
-    ufm: Annotated[tuple[UfmSettings, ...], NoDecode, BeforeValidator(_one_or_more)] = ()
+    prometheus: _Polled[PrometheusSettings] = ()
+    ufm: _Polled[UfmSettings] = ()
     limits: AgentLimits = AgentLimits()
     metrics: MetricsSettings = MetricsSettings()
     recording: RecordingSettings = RecordingSettings()
@@ -123,6 +126,9 @@ class Config(Section):
     @classmethod
     def _by_name(cls, given: dict[str, Any]) -> dict[str, Tuning]:
         return dict(_DetectorSettings.model_validate(given))
+
+
+POLLED_KEYS = tuple(key for key, field in Config.model_fields.items() if "polled" in field.metadata)
 
 
 def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:

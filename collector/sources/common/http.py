@@ -1,7 +1,8 @@
 """What every source that is read over HTTP shares: TLS, credentials from files, a time limit and a size limit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +11,11 @@ import httpx
 from pydantic import Field, model_validator
 
 from collector.model.errors import InputError
+from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
 from collector.parsing.certificates import connecting
 from collector.parsing.documents import ClientTls
 from collector.parsing.secrets import read_secret
+from collector.sources.common.polling import Poller
 
 
 class SourceError(InputError):
@@ -48,6 +51,21 @@ class HttpSource(ClientTls):
         if bool(self.username) != bool(self.password_file) or (self.username and self.token_file):
             raise ValueError("give token_file, or else both username and password_file")
         return self
+
+
+class PolledSettings(HttpSource):
+    """A key of the config that lists these is polled, and follows a reload."""
+
+    interval_s: float = Field(30, ge=MIN_INTERVAL_S, le=MAX_INTERVAL_S)
+    fabric: str = ""
+
+    @abstractmethod
+    def poller(self, source: str) -> Poller:
+        """Import the reader here, so that only those in use are loaded. Its devices declare `source`."""
+
+    def files(self) -> Sequence[Path]:
+        """Those that the poller reads only once. A reload makes a new poller if one has changed."""
+        return ()
 
 
 def open_client(source: HttpSource, headers: Mapping[str, str] | None = None) -> httpx.AsyncClient:

@@ -8,10 +8,11 @@ from typing import ClassVar, Literal, TypeAlias
 from pydantic import Field, field_validator
 
 from collector.model.catalogue import CATALOGUE
-from collector.model.samples import MAKE_FIELDS, MAX_INTERVAL_S, MIN_INTERVAL_S
+from collector.model.samples import MAKE_FIELDS
 from collector.parsing.documents import read_yaml
-from collector.sources.common.http import HttpSource
+from collector.sources.common.http import PolledSettings
 from collector.sources.common.mapping import Rule
+from collector.sources.common.polling import Poller
 
 PowerUnit: TypeAlias = Literal["dbm", "mw"]
 # The columns that say which port a row is of, and what is at its other end.
@@ -41,12 +42,18 @@ class UfmRule(Rule):
         return name
 
 
-class UfmSettings(HttpSource):
-    interval_s: float = Field(30, ge=MIN_INTERVAL_S, le=MAX_INTERVAL_S)
-    fabric: str = ""
+class UfmSettings(PolledSettings):
     columns: dict[str, UfmRule] = Field(default_factory=dict)
     power_unit: PowerUnit | None = None
     node_name_map: Path | None = None
+
+    def poller(self, source: str) -> Poller:
+        from collector.sources.infiniband.ufm_poller import UfmPoller
+
+        return UfmPoller(self, source)
+
+    def files(self) -> tuple[Path, ...]:
+        return (self.node_name_map,) if self.node_name_map else ()
 
 
 def column_rules(own: Mapping[str, UfmRule]) -> list[tuple[str, UfmRule]]:
