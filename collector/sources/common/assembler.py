@@ -1,14 +1,15 @@
-"""The one way from named values to reports.
+"""The one way from values to reports.
 
-A source registers each of its series once, as a catalogue name at a port. It then puts values by the series' number,
-one at a time or as arrays, and takes the reports that they make. A device's declaration changes as seldom as it can.
+A source of named values registers each of its series once, as a catalogue name at a port. It then puts values by the
+series' number, and takes the reports that they make. A device's declaration changes as seldom as it can. A source that
+reads whole matrices skips the series, and calls `split_into_reports` itself.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,35 @@ from collector.topology.names import natural_order
 
 MOST_SERIES = 8_000_000
 _NO_SERIES = 0  # stands in the cells that no series feeds, and never has a value
+
+
+def split_into_reports(
+    declarations: Sequence[Declaration], values: Cells, present: Bools, times: Floats, time: float | None = None
+) -> list[Report]:
+    """The rows are the devices' ports, in order. `times` has one column or all, and is NaN where nothing was read.
+
+    A device reports at the time of its newest reading, if it has one. With a `time`, all report at that time.
+    """
+    if not values.size:
+        return [] if time is None else [Report(each, time, values[: len(each.ports)]) for each in declarations]
+    bounds = list(accumulate((len(each.ports) for each in declarations), initial=0))
+    starts = np.array(bounds[:-1])
+    oldest, newest = (pick.reduceat(times.ravel(), starts * times.shape[1]) for pick in (np.fmin, np.fmax))
+    report_times = newest if time is None else np.full(len(starts), time)
+    is_whole = np.logical_and.reduceat(present.ravel(), starts * present.shape[1]).tolist()
+    is_uneven = ((oldest < report_times) | (newest > report_times)).tolist()
+    if any(is_uneven):
+        times = np.where(np.isnan(times), np.repeat(report_times, np.diff(bounds))[:, None], times)
+        times = times if (times != times[:, :1]).any() else times[:, :1]
+    reports = []
+    for index, report_time in enumerate(report_times.tolist()):
+        if not math.isnan(report_time):
+            # Copies, or the last report of one silent device would keep those of all the others in memory.
+            own = slice(bounds[index], bounds[index + 1])
+            own_present = None if is_whole[index] else present[own].copy()
+            own_times = times[own].copy() if is_uneven[index] else None
+            reports.append(Report(declarations[index], report_time, values[own].copy(), own_present, own_times))
+    return reports
 
 
 class _Giver(NamedTuple):
@@ -125,44 +155,36 @@ class Assembler:
 
         With a `time`, every device reports at that time, even one that has no values.
         """
-        due = range(len(self._by_number)) if time is not None else self._with_new_values()
+        numbers = np.flatnonzero(np.bincount(self._owner[self._is_new])).tolist()
+        due = self._by_number if time is not None else [self._by_number[number] for number in numbers]
         alike: dict[tuple[int, ...], list[_AssembledDevice]] = defaultdict(list)
-        for device in map(self._by_number.__getitem__, due):
+        for device in due:
             if device.departed:
                 self._bring_ports_back(device)
             alike[_cells_of(device).shape].append(device)
-        reports = {number: report for each in alike.values() for number, report in self._report_alike(each, time)}
+        reports = [report for devices in alike.values() for report in self._report_alike(devices, time)]
         self._is_new[:] = False
-        return [reports[number] for number in due if number in reports]
+        return sorted(reports, key=lambda report: self._devices[report.declaration.device].number)
 
-    def _with_new_values(self) -> list[int]:
-        return np.flatnonzero(np.bincount(self._owner[self._is_new])).tolist()
-
-    def _report_alike(self, devices: list[_AssembledDevice], time: float | None) -> Iterator[tuple[int, Report]]:
+    def _report_alike(self, devices: list[_AssembledDevice], time: float | None) -> Iterator[Report]:
         """Devices whose cells have one shape are worked out together, as a host alone has too few for arrays to pay."""
         cells = np.stack([_cells_of(device) for device in devices], axis=1, dtype=np.intp)
         # From here on the axes are devices, ports and columns.
         is_new = self._is_new[cells]
         present = is_new[0] & (is_new | (cells == _NO_SERIES)).all(axis=0)
         times = self._times[cells].max(axis=0)
-        values = self._values[cells].sum(axis=0, dtype=np.uint64)
-        newest = times.max(axis=(1, 2), where=present, initial=-np.inf)
-        report_times = (newest if time is None else np.full(len(devices), time))[:, None, None]
-        read_times = np.where(present, times, report_times)
-        is_whole = present.all(axis=(1, 2)).tolist()
-        is_even = (read_times == report_times).all(axis=(1, 2)).tolist()
-        is_gone = _gone(times, is_new, report_times)
-        has_gone = set(is_gone.nonzero()[0].tolist())
-        for index, (device, report_time) in enumerate(zip(devices, report_times.ravel().tolist(), strict=True)):
-            if index in has_gone:
-                _leave_out(device, is_gone[index])
+        now = times.max(axis=(1, 2), where=present, initial=-np.inf, keepdims=True) if time is None else time
+        if (is_gone := _gone(times, is_new, now)).any():
+            for device, its_ports in zip(devices, is_gone, strict=True):
+                _leave_out(device, its_ports)
                 yield from self._report_alike([device], time)
-            elif report_time > -math.inf:
-                # Copies, or the last report of one silent device would keep those of all the others in memory.
-                own_present = None if is_whole[index] else present[index].copy()
-                own_times = None if is_even[index] else read_times[index].copy()
-                report = Report(device.declaration, report_time, values[index].copy(), own_present, own_times)
-                yield device.number, report
+            return
+        shape = (len(devices) * times.shape[1], times.shape[2])
+        values = self._values[cells].sum(axis=0, dtype=np.uint64).reshape(shape)
+        times = np.where(present, times, np.nan).reshape(shape)
+        yield from split_into_reports(
+            [each.declaration for each in devices], values, present.reshape(shape), times, time
+        )
 
     def _bring_ports_back(self, device: _AssembledDevice) -> None:
         for name in [name for name, series in device.departed.items() if self._is_new[series].any()]:
@@ -195,7 +217,7 @@ class Assembler:
         return number
 
 
-def _gone(times: Floats, is_new: Bools, now: Floats) -> Bools:
+def _gone(times: Floats, is_new: Bools, now: Floats | float) -> Bools:
     """By device and port: it has had values, and none for long."""
     is_recent = is_new.any(axis=0) | (times > now - FORGET_PORT_AFTER_S)
     return np.asarray(~is_recent.any(axis=2) & (times > -np.inf).any(axis=2))
@@ -204,7 +226,7 @@ def _gone(times: Floats, is_new: Bools, now: Floats) -> Bools:
 def _leave_out(device: _AssembledDevice, is_gone: Bools) -> None:
     for port in compress(device.declaration.ports, is_gone):
         device.departed[port.name] = [number for giver in device.givers[port.name].values() for number in giver.parts]
-    device.cells = None
+        device.cells = None
 
 
 def _cells_of(device: _AssembledDevice) -> Ints:

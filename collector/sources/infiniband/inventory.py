@@ -15,6 +15,7 @@ from collector.model.catalogue import CATALOGUE, Role
 from collector.model.lateness import FORGET_SILENT_AFTER_S
 from collector.model.samples import MAX_DEVICE_ALIASES, Column, Declaration, Endpoint, Port, Report
 from collector.parsing.infiniband import Values
+from collector.sources.common.assembler import split_into_reports
 from collector.topology.names import plain_name
 from collector.topology.roles import infer_roles, role_from_names
 from collector.topology.subnet import NodeName, Subnet, SubnetNode, SubnetPort, name_from_description, name_nodes
@@ -72,7 +73,7 @@ class SubnetInventory:
         if not self.declarations:
             return []
         shape, taken = (len(self._rows), len(columns)), (rows != NO_ROW) & present.any(axis=1)
-        cells, is_read, read_at = np.zeros(shape, np.uint64), np.zeros(shape, bool), np.full(shape[0], -np.inf)
+        cells, is_read, read_at = np.zeros(shape, np.uint64), np.zeros(shape, bool), np.full(shape[0], np.nan)
         cells[rows[taken]], is_read[rows[taken]], read_at[rows[taken]] = values[taken], present[taken], times[taken]
         if Column("oper_up") in columns:
             # A link is down at both ends, also where the adapter can no longer be asked.
@@ -80,19 +81,10 @@ class SubnetInventory:
             peers = self._adapter_peers[gone]
             is_down = is_read[peers, state] & (cells[peers, state] == 0)
             is_read[gone[is_down], state], read_at[gone[is_down]] = True, read_at[peers[is_down]]
-        reports = []
-        latest = np.maximum.reduceat(read_at, self._bounds[:-1])
-        for number in np.flatnonzero(np.isfinite(latest)).tolist():
-            declaration, time = self.declarations[number], float(latest[number])
-            if (declaration.columns, declaration.interval_s) != (columns, self.interval_s):
-                declaration = self.declarations[number] = replace(
-                    declaration, columns=columns, interval_s=self.interval_s
-                )
-            own = slice(self._bounds[number], self._bounds[number + 1])
-            own_times = np.where(np.isfinite(read_at[own]), read_at[own], time)[:, None]
-            is_even = (own_times == time).all()
-            reports.append(Report(declaration, time, cells[own], is_read[own], None if is_even else own_times))
-        return reports
+        for number, each in enumerate(self.declarations):
+            if (each.columns, each.interval_s) != (columns, self.interval_s):
+                self.declarations[number] = replace(each, columns=columns, interval_s=self.interval_s)
+        return split_into_reports(self.declarations, cells, is_read, read_at[:, None])
 
     def _vanished(self, rows: Ints) -> Ints:
         """Adapters' ports. A host that has lost all of its several links is left silent, as it is probably down."""

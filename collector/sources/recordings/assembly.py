@@ -13,6 +13,7 @@ from collector.model.alert import rfc3339
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import Domain, Role
 from collector.model.samples import MAKE_FIELDS, MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
+from collector.sources.common.assembler import split_into_reports
 from collector.sources.recordings.labels import DEVICE_LABELS, parse_aliases, parse_widths
 from collector.sources.recordings.series import Register
 from collector.sources.recordings.spill import Rows, unpack
@@ -28,11 +29,9 @@ _MOST_PLANNED_ROWS = 1 << 14
 class _Block(NamedTuple):
     """The devices of a step that have the same columns, and their rows of its matrices."""
 
-    devices: Ints
+    devices: list[int]
     columns: Ints
     rows: slice
-    sizes: Ints
-    starts: Ints  # within the block
 
 
 class _RowPlacement(NamedTuple):
@@ -83,8 +82,14 @@ class StepAssembler:
         self._relabel(rows.series, plan.slots)
         matrices = self._matrices(rows, plan)
         reports: list[Report] = []
-        for block in plan.blocks:
-            reports += self._split(block, *(_narrowed(matrix[block.rows], block.columns) for matrix in matrices))
+        for devices, columns, own in plan.blocks:
+            values, present, times = (_narrowed(matrix[own], columns) for matrix in matrices)
+            block = split_into_reports([self._declarations[device] for device in devices], values, present, times)
+            for device, report in zip(devices, block, strict=True):
+                if offset := self._offsets[device]:  # the rows are on the other devices' clock
+                    report.time, report.clock_offset = report.time - offset, offset
+                    report.read_times = None if report.read_times is None else report.read_times - offset
+            reports += block
         return reports
 
     def _plan_for(self, series: Ints) -> _RowPlacement:
@@ -107,8 +112,9 @@ class StepAssembler:
         blocks, layouts = [], self._layout_of_device[devices]
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(layouts)) + 1).tolist(), len(devices)]):
             if len(columns := self._layouts[layouts[start]]):
-                sizes, rows = self._sizes[devices[start:stop]], slice(int(bounds[start]), int(bounds[stop]))
-                blocks.append(_Block(devices[start:stop], columns, rows, sizes, sizes.cumsum() - sizes))
+                blocks.append(
+                    _Block(devices[start:stop].tolist(), columns, slice(int(bounds[start]), int(bounds[stop])))
+                )
         return _RowPlacement(slots, targets, sources, np.flatnonzero(sources < 0), others, blocks)
 
     def _matrices(self, rows: Rows, plan: _RowPlacement) -> tuple[Cells, Bools, Floats]:
@@ -129,30 +135,6 @@ class StepAssembler:
                 times[cell] = rows.times[row]
             values[cell], present[cell] = rows.values[row, column], True
         return values, present, times
-
-    def _split(self, block: _Block, values: Cells, present: Bools, times: Floats) -> list[Report]:
-        devices, _, _, sizes, starts = block
-        first_times = starts * times.shape[1]
-        latest = np.fmax.reduceat(times.ravel(), first_times)
-        is_even = np.fmin.reduceat(times.ravel(), first_times) == latest
-        is_whole = np.logical_and.reduceat(present.ravel(), starts * present.shape[1])
-        if np.count_nonzero(~is_even):
-            times = np.where(np.isnan(times), np.repeat(latest, sizes)[:, None], times)
-        reports = []
-        facts = (array.tolist() for array in (devices, starts, starts + sizes, latest, is_even, is_whole))
-        for device, start, stop, time, even, whole in zip(*facts, strict=True):
-            offset = self._offsets[device]
-            reports.append(
-                Report(
-                    self._declarations[device],
-                    time - offset,
-                    values[start:stop],
-                    None if whole else present[start:stop],
-                    None if even else times[start:stop] - offset,
-                    offset,
-                )
-            )
-        return reports
 
     def _check_repeats(self, rows: Rows, row: Ints, column: Ints, differs: Bools) -> None:
         if differs.any() and not self._has_warned:
