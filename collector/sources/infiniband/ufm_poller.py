@@ -2,7 +2,6 @@
 
 import asyncio
 import tempfile
-from collections import deque
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -12,6 +11,7 @@ import numpy as np
 
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
+from collector.model.intervals import LiveInterval
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 from collector.sources.common.clock_offset import TOLERANCE_S, ClockOffset
@@ -37,7 +37,7 @@ class UfmPoller:
         self._reader = UfmReader(self._inventory, settings.power_unit, source)
         # A sample is up to an interval old when it is fetched, which is no sign of a wrong clock.
         self._offset = ClockOffset(self.interval_s + TOLERANCE_S, window_s=3 * MAX_INTERVAL_S)
-        self._periods: deque[float] = deque(maxlen=3)
+        self._period = LiveInterval()
         self._renewed_at: float | None = None
 
     async def poll(self, now: float) -> list[Report]:
@@ -76,7 +76,7 @@ class UfmPoller:
             return []
         newest = max(report.time for report in reports)
         # An old sample is either a stopped collection or a wrong clock. Only a second one can tell.
-        if not self._periods and now - newest > DEFAULT_SILENCE.silent_after(MAX_INTERVAL_S):
+        if np.isnan(self._period.seconds) and now - newest > DEFAULT_SILENCE.silent_after(MAX_INTERVAL_S):
             raise SourceError(f"the endpoint's sample is {(now - newest) / 3600:,.1f} h old")
         self._renewed_at, offset = now, self._offset.note(newest, now)
         for report in reports:
@@ -88,7 +88,5 @@ class UfmPoller:
     def _follow_period(self, gaps: Floats) -> None:
         """Devices are declared with the period at which they really get new samples, or they would seem late."""
         if len(gaps := gaps[(gaps > 0) & np.isfinite(gaps)]):
-            self._periods.append(float(np.median(gaps)))
-            period = min(max(round(float(np.median(self._periods))), self.interval_s), MAX_INTERVAL_S)
-            if abs(period - self._inventory.interval_s) > period / 5:
-                self._inventory.interval_s = period
+            self._period.note([float(np.median(gaps))])
+            self._inventory.interval_s = max(self._period.seconds, self.interval_s)

@@ -2,44 +2,25 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
+from collector.model.intervals import LiveInterval
 from collector.model.lateness import DEFAULT_SILENCE
-from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S
+from collector.model.samples import MAX_INTERVAL_S
 from collector.sources.prometheus.series import Samples
 
-_GAPS = 9  # a median of these passes over a few missed scrapes
-_TOLERANCE = 1.2  # a new interval is a new declaration, so jitter must not make one
 
-
-@dataclass(slots=True)
-class _Pace:
+class _Pace(LiveInterval):
     """Of one family at one device."""
 
-    sampled_at: float = -math.inf
-    interval_s: float = math.nan
-    gaps: list[float] = field(default_factory=list)
+    sampled_at = -math.inf
 
-    def note(self, times: Floats) -> None:
-        if not len(times := times[times > self.sampled_at]):
-            return
-        new = np.diff(times, prepend=self.sampled_at)
-        self.gaps += new[(new > 0) & np.isfinite(new)].tolist()
-        self.sampled_at = float(times[-1])
-        if self.gaps:
-            # Where the pace changed within these samples the slowest counts, or the device would seem silent.
-            ends = range(len(self.gaps), min(len(self.gaps), _GAPS) - 1, -_GAPS)
-            blocks = (sorted(self.gaps[max(end - _GAPS, 0) : end]) for end in ends)
-            slowest = max(block[(len(block) - 1) // 2] for block in blocks)
-            if len(last := self.gaps[-2:]) == 2 and max(last) <= min(last) * _TOLERANCE:
-                slowest = max(slowest, min(last))
-            found = min(max(round(slowest, 1), MIN_INTERVAL_S), MAX_INTERVAL_S)
-            if not self.interval_s / _TOLERANCE <= found <= self.interval_s * _TOLERANCE:
-                self.interval_s = found
-            del self.gaps[: 1 - _GAPS]
+    def sampled(self, times: Floats) -> None:
+        if len(times := times[times > self.sampled_at]):
+            self.note(np.diff(times, prepend=self.sampled_at).tolist())
+            self.sampled_at = float(times[-1])
 
 
 class Intervals:
@@ -54,7 +35,7 @@ class Intervals:
         for device, run in zip(devices.tolist(), longest_first[firsts].tolist(), strict=True):
             start = samples.starts[run]
             pace = self._paces.setdefault(device, {}).setdefault(family, _Pace())
-            pace.note(samples.times[start : start + lengths[run]])
+            pace.sampled(samples.times[start : start + lengths[run]])
         return list(devices.tolist())
 
     def of_device(self, device: int) -> float:
@@ -75,7 +56,7 @@ class Intervals:
 
 def _running(paces: Iterable[_Pace]) -> set[float]:
     """The intervals of those that have not stopped before the others."""
-    known = [pace for pace in paces if pace.interval_s > 0]
+    known = [pace for pace in paces if pace.seconds > 0]
     newest = max((pace.sampled_at for pace in known), default=0.0)
-    silent_after = {each: DEFAULT_SILENCE.silent_after(each) for each in {pace.interval_s for pace in known}}
-    return {pace.interval_s for pace in known if newest - pace.sampled_at <= silent_after[pace.interval_s]}
+    silent_after = {each: DEFAULT_SILENCE.silent_after(each) for each in {pace.seconds for pace in known}}
+    return {pace.seconds for pace in known if newest - pace.sampled_at <= silent_after[pace.seconds]}

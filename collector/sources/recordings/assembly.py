@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from collector.model.alert import rfc3339
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import Domain, Role
-from collector.model.samples import MAKE_FIELDS, MIN_INTERVAL_S, Column, Declaration, Endpoint, Port, Report
+from collector.model.intervals import rounded_interval
+from collector.model.samples import MAKE_FIELDS, Column, Declaration, Endpoint, Port, Report
 from collector.sources.common.assembler import split_into_reports
 from collector.sources.recordings.labels import DEVICE_LABELS, parse_aliases, parse_widths
 from collector.sources.recordings.series import Register
@@ -65,7 +66,7 @@ class StepAssembler:
             numbers = sorted(device.ports.values(), key=lambda port: ranks[register.port_names[port]])
             ports_in_order += numbers
             ports = tuple(Port(register.port_names[port]) for port in numbers)
-            interval = max(round(float(found.intervals[number]), 1), MIN_INTERVAL_S)
+            interval = rounded_interval(float(found.intervals[number]))
             self._declarations.append(Declaration(device.name, ports, columns[layout], interval, source=device.source))
         self._sizes = np.array([len(declaration.ports) for declaration in self._declarations])
         self._first_slot = self._sizes.cumsum() - self._sizes
