@@ -11,6 +11,8 @@ from collector.model.stretches import Severity as Severity
 from collector.model.stretches import Stretch, worst_severity
 
 State: TypeAlias = Literal["firing", "resolved"]
+_TIMES = ("started_at", "detected_at", "resolved_at", "acknowledged_at")
+_LISTS = ("hosts", "jobs", "acknowledgements", "reopenings")
 
 
 def rfc3339(seconds: float) -> str:
@@ -144,9 +146,7 @@ class Alert:
             "faulty": [
                 place._asdict() | {"ongoing": place.ongoing and self.resolved_at is None} for place in self.faulty
             ],
-            "hosts": list(self.hosts),
-            "jobs": list(self.jobs),
-            "acknowledgements": list(self.acknowledgements),
+            **{name: list(document[name]) for name in _LISTS},
             "stretches": [
                 each._asdict()
                 | {
@@ -156,7 +156,6 @@ class Alert:
                 }
                 for each in self.stretches
             ],
-            "reopenings": list(self.reopenings),
         }
 
     @classmethod
@@ -165,10 +164,8 @@ class Alert:
         known |= {name: unix_seconds(known[name]) for name in _TIMES if known.get(name)}
         known["affected"] = tuple(Endpoint(each["device"], each["port"] or "") for each in known.get("affected", ()))
         known["faulty"] = tuple(FaultyPlace(**each) for each in known.get("faulty", ()))
-        known["hosts"], known["jobs"] = tuple(known.get("hosts", ())), tuple(known.get("jobs", ()))
-        known["acknowledgements"] = tuple(acknowledgements_of(document))
         known["stretches"] = tuple(map(_stretch_from_json, known.get("stretches", ())))
-        known["reopenings"] = tuple(known.get("reopenings", ()))
+        known |= {name: tuple(known.get(name, ())) for name in _LISTS}
         return cls(**known)
 
 
@@ -180,12 +177,3 @@ def faults_during(documents: Iterable[dict[str, Any]], since: float, until: floa
 def _stretch_from_json(document: dict[str, Any]) -> Stretch:
     since, until = unix_seconds(document["since"]), document["until"] and unix_seconds(document["until"])
     return Stretch(since, until, document["severity"], tuple(document["places"]), document["affected"])
-
-
-def acknowledgements_of(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """An earlier release kept only the latest."""
-    at, by, note = map(document.get, ("acknowledged_at", "acknowledged_by", "acknowledgement_note"))
-    return document.get("acknowledgements") or ([{"at": at, "by": by or "", "note": note or ""}] if at else [])
-
-
-_TIMES = ("started_at", "detected_at", "resolved_at", "acknowledged_at")

@@ -25,6 +25,7 @@ from collector.sources.common.clock_offset import SampleClock
 from collector.sources.common.polling import PolledSource
 from collector.sources.gnmi.targets import ReadyTarget
 from collector.store.checkpoints import CheckpointStore
+from collector.store.data_directory import RECORDING
 from collector.topology.graph import Topology
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ class PortSide:
         if config.recording.max_mb:
             from collector.sources.recordings.rolling import RollingRecorder  # pyarrow is large, and optional here
 
-            self._recorder = RollingRecorder(config.data_dir / "recording", config.recording.max_mb << 20)
+            self._recorder = RollingRecorder(config.data_dir / RECORDING, config.recording.max_mb << 20)
             runtime.on_stop.callback(_finish, self._recorder.close)
         self._health.report("checkpoints", None)
 

@@ -17,6 +17,8 @@ from collector.model.component_health import ComponentHealth
 from collector.parsing.times import duration
 from collector.sources.common.boot import boot_id
 from collector.sources.common.clock_offset import SLEW, TOLERANCE_S
+from collector.store.data_directory import CLOCK
+from collector.store.durable import write_whole
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +92,7 @@ class SteadyClock(DaemonClock):
     """It remembers how long the daemon has run with each setting of the clock, and only that time ages anything."""
 
     def __init__(self, data_dir: Path, machine: Machine | None = None) -> None:
-        self._path, self._machine = data_dir / "clock.json", (machine := machine or this_machine())
+        self._path, self._machine = data_dir / CLOCK, (machine := machine or this_machine())
         super().__init__(lambda: self._reading.ours_at(machine.uptime()))
         uptime, now, last = machine.uptime(), machine.clock(), self._stored()
         self._reading = _ClockReading(boot_id=machine.boot_id, uptime=uptime, system=now, ours=now)
@@ -136,11 +138,10 @@ class SteadyClock(DaemonClock):
             return None
 
     def _save(self) -> None:
-        self._saved_at, draft = self._reading.uptime, self._path.with_suffix(".new")
+        self._saved_at = self._reading.uptime
         runs = [*self._earlier, _ClockRun(self._reading.ours - self._unseen_s, self._unseen_s)]
         with suppress(OSError):  # the store's health tells of a full disk, and an older reading serves nearly as well
-            draft.write_text(self._reading.model_copy(update={"runs": runs}).model_dump_json())
-            draft.replace(self._path)
+            write_whole(self._path, self._reading.model_copy(update={"runs": runs}).model_dump_json())
 
 
 def _step_between(last: _ClockReading, first: _ClockReading) -> float:

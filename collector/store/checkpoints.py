@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from collector.engine.ports.devices import Checkpoint
 from collector.model.errors import InputError
 from collector.model.samples import Declaration
+from collector.store.data_directory import PORTS
 from collector.store.database import Database, damaged
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration
@@ -35,7 +36,7 @@ _MIGRATIONS = [
 
 class CheckpointStore:
     def __init__(self, directory: Path) -> None:
-        self._path = directory / "ports.db"
+        self._path = directory / PORTS
         self._database = Database(self._path, _MIGRATIONS)
         self._saved: dict[str, Declaration] = {}
 

@@ -12,7 +12,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -21,28 +21,43 @@ from collector.store.durable import put_in_place, sync
 
 log = logging.getLogger(__name__)
 
-LOCK = "lock"
-FOLDERS = ("history", "recording")
+ALERTS, PORTS, CLOCK, LOCK = "alerts.db", "ports.db", "clock.json", "lock"
+HISTORY, RECORDING = FOLDERS = ("history", "recording")
 UNPACKED = "restore.unpacked"
 DECISION = "restore.json"
 _SET_ASIDE = "replaced-"
 # At the top, these are replaced even if the backup lacks them. Other files there may be the user's own.
-_OURS = ("alerts.db", "ports.db", "clock.json")
+_OURS = (ALERTS, PORTS, CLOCK)
 
 
 @contextmanager
 def locked(data_dir: Path, if_in_use: str) -> Iterator[None]:
     data_dir.mkdir(parents=True, exist_ok=True)
-    with (data_dir / LOCK).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(if_in_use) from None
+    with _flocked(data_dir / LOCK, os.O_WRONLY | os.O_CREAT, fcntl.LOCK_EX, if_in_use):
         if (data_dir / DECISION).exists():
             places = ", ".join(map(str, _finish_restore(data_dir))) or "no place, as there was nothing"
             log.warning("finished a restore that was cut short; what it replaced is in %s", places)
         discard_unpacked(data_dir)
         yield
+
+
+def backup_lock(data_dir: Path, is_restore: bool) -> AbstractContextManager[None]:
+    """Keeps a backup and a restore apart. The daemon's own lock cannot, as a backup runs beside it."""
+    in_use = f"another backup or restore is using {data_dir}; try again when it has ended"
+    return _flocked(data_dir, os.O_RDONLY, fcntl.LOCK_EX if is_restore else fcntl.LOCK_SH, in_use)
+
+
+@contextmanager
+def _flocked(path: Path, flags: int, mode: int, if_in_use: str) -> Iterator[None]:
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(if_in_use) from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def is_bookkeeping(name: str) -> bool:

@@ -18,6 +18,17 @@ def damaged(path: Path, problem: str) -> InputError:
     )
 
 
+def refuse_newer(what: object, version: int, known: int) -> None:
+    if version > known:
+        raise InputError(f"{what} has format {version}, from a newer release; this one reads {known}")
+
+
+def check_integrity(db: sqlite3.Connection, with_indexes: bool = True) -> None:
+    """Comparing each index with its table takes much longer than checking the pages."""
+    if (verdict := db.execute(f"PRAGMA {'integrity' if with_indexes else 'quick'}_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+
 class Database:
     """`migrations[n]` takes the file from version n to n + 1. Append to the list; never edit an entry."""
 
@@ -32,7 +43,7 @@ class Database:
                 self._migrate(migrations)
                 on_failure.pop_all()
         except sqlite3.Error as error:
-            raise damaged(path, str(error)) from None
+            raise damaged(path, str(error)) from error
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -58,12 +69,10 @@ class Database:
         return connection
 
     def _migrate(self, migrations: Sequence[str]) -> None:
-        version, known = self._writer.execute("PRAGMA user_version").fetchone()[0], len(migrations)
-        if version > known:
-            raise InputError(f"{self._path} has format {version}, from a newer release; this one reads {known}")
+        version = self._writer.execute("PRAGMA user_version").fetchone()[0]
+        refuse_newer(self._path, version, len(migrations))
         # A bad index page would let the daemon start, and then fail each write.
-        if (verdict := self._writer.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise damaged(self._path, verdict.splitlines()[-1])
+        check_integrity(self._writer, with_indexes=False)
         # FULL whatever this SQLite's default: a confirmed change must also survive a power cut.
         self._writer.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;"

@@ -4,8 +4,8 @@ import json
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from collector.model.alert import Alert
-from collector.model.errors import InputError
-from collector.store.upgrades import upgraded_alert, with_stretches
+from collector.store.database import refuse_newer
+from collector.store.upgrades import upgraded_alert
 
 VERSION = 1
 Kind: TypeAlias = Literal[
@@ -42,10 +42,9 @@ class Event(NamedTuple):
     @classmethod
     def decode(cls, encoded: bytes) -> "Event":
         document = json.loads(encoded)
-        if document["version"] > VERSION:
-            raise InputError(f"the journal has format {document['version']}, from a newer release; upgrade this one")
+        refuse_newer("the journal", document["version"], VERSION)
         if document["kind"] == "alert":
-            document["data"] = with_stretches(upgraded_alert(document["data"]))
+            document["data"] = upgraded_alert(document["data"])
         return cls(*(document[name] for name in cls._fields))
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from collector.model.alert import unix_seconds
 from collector.model.document import Document
+from collector.store.data_directory import ALERTS, PORTS
 from collector.store.database import Database, damaged
 from collector.store.events import Event, Kind
 from collector.store.incidents import INDEX_OF_PORTS, Incidents
-from collector.store.upgrades import upgraded_alert, with_stretches
+from collector.store.upgrades import upgraded_alert
 from collector.topology.names import device_key, same_device
 
 MOST_RESOLVED_ALERTS = 100_000
@@ -47,13 +48,8 @@ _MIGRATIONS = [
         WHERE key IN ('device', 'peer_device') AND value IS NOT NULL
     """,
     INDEX_OF_PORTS,
-    "UPDATE alerts SET document = _with_stretches(document)",
+    "UPDATE alerts SET document = _upgraded_alert(document)",
 ]
-_NOTE_ALERTS_LOST = """
-    INSERT INTO records VALUES ('setup', 'alerts_lost', NULL, json_object('until', ?))
-    ON CONFLICT (kind, key) DO UPDATE SET document = excluded.document
-    WHERE json_extract(excluded.document, '$.until') > json_extract(document, '$.until')
-"""
 _ENDED_SINCE = "(resolved_at IS NULL OR resolved_at >= ?)"
 _ENDED_SINCE_BY_INDEX = """rowid IN (
     SELECT rowid FROM alerts WHERE resolved_at IS NULL UNION ALL SELECT rowid FROM alerts WHERE resolved_at >= ?
@@ -101,11 +97,11 @@ def order(alert: Document) -> tuple[float, str]:
 
 class RecordStore:
     def __init__(self, directory: Path) -> None:
-        self.path = directory / "alerts.db"
-        if self.path.exists() and not self.path.stat().st_size and (directory / "ports.db").exists():
+        self.path = directory / ALERTS
+        if self.path.exists() and not self.path.stat().st_size and (directory / PORTS).exists():
             raise damaged(self.path, "it is empty, though this directory has been in use")
         self.is_new = not self.path.exists()
-        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert, _with_stretches))
+        self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
         self.incidents = Incidents(self._rows)
         self.expiries = 0
 
@@ -178,19 +174,19 @@ class RecordStore:
         return next((json.loads(document) for (document,) in rows), None)
 
     def expire(self, ended_before: float) -> None:
+        newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
+        [(last_kept,)] = self._rows(f"{newest} LIMIT 1 OFFSET ?", [MOST_RESOLVED_ALERTS]) or [(0,)]
+        due = max(ended_before, last_kept)
+        [(latest,)] = self._rows("SELECT max(resolved_at) FROM alerts WHERE resolved_at < ?", [due])
+        self.note_alerts_lost(latest or 0)
         with self._database.writing() as db:
             db.execute("DELETE FROM records WHERE ended_at < ?", (ended_before,))
-            newest = "SELECT resolved_at FROM alerts WHERE resolved_at IS NOT NULL ORDER BY resolved_at DESC"
-            (last_kept,) = db.execute(f"{newest} LIMIT 1 OFFSET ?", (MOST_RESOLVED_ALERTS,)).fetchone() or (0,)
-            due = (max(ended_before, last_kept),)
-            if latest := db.execute("SELECT max(resolved_at) FROM alerts WHERE resolved_at < ?", due).fetchone()[0]:
-                db.execute(_NOTE_ALERTS_LOST, (latest,))
-                db.execute("DELETE FROM alerts WHERE resolved_at < ?", due)
+            db.execute("DELETE FROM alerts WHERE resolved_at <= ?", (latest,))
         self.expiries += 1
 
     def note_alerts_lost(self, until: float) -> None:
-        with self._database.writing() as db:
-            db.execute(_NOTE_ALERTS_LOST, (until,))
+        if until > self.alerts_lost_until():
+            self.apply([Event("setup", "alerts_lost", {"until": until})])
 
     def alerts_lost_until(self) -> float:
         """History may go further back than the alerts, and would then seem to show a time without faults."""
@@ -218,10 +214,6 @@ def without_series(alert: Document) -> Document:
 
 def _devices(alert: Document) -> set[str]:
     return {name for place in alert["faulty"] for name in (place["device"], place["peer_device"]) if name}
-
-
-def _with_stretches(document: str) -> str:
-    return json.dumps(with_stretches(json.loads(document)))
 
 
 def _upgraded_alert(document: str) -> str:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-from collector.store.durable import put_in_place
+from collector.store.durable import write_whole
 
 NAME = "sequence.json"
 _VERSION = 1
@@ -59,9 +59,7 @@ def reserved_in(directory: Path) -> int:
 
 
 def reserve(directory: Path, up_to: int) -> None:
-    draft = (directory / NAME).with_suffix(".new")
-    draft.write_text(json.dumps({"version": _VERSION, "reserved": up_to}))
-    put_in_place(draft, directory / NAME)
+    write_whole(directory / NAME, json.dumps({"version": _VERSION, "reserved": up_to}))
 
 
 def used_since(reserved: int, backed_up_at: float, now: float) -> int:

@@ -11,7 +11,7 @@ from collector.alerting.silence_choices import silence_choices
 from collector.api.dependencies import Moment, TheFabricSide, TheService, refuse_pattern
 from collector.api.schemas import AlertSchema, Body, Problem
 from collector.engine.detectors.registry import KINDS
-from collector.model.alert import Severity, State, acknowledgements_of
+from collector.model.alert import Severity, State
 from collector.model.document import Document
 from collector.model.errors import InputError
 from collector.parsing.times import parse_moment
@@ -51,9 +51,6 @@ def presented(service: Service, alert: Document) -> Document:
     return alert | {
         "silenced_by": silences,
         "runbook_url": service.runtime.runbook_url(alert["kind"]),
-        # An earlier release stored neither of these.
-        "clearing": alert.get("clearing", False),
-        "acknowledgements": acknowledgements_of(alert),
     }
 
 

@@ -15,8 +15,7 @@ import pyarrow.parquet as pq
 from collector.model.errors import InputError
 from collector.service.backup.archive import ArchiveWriter, Manifest, is_backup, verified
 from collector.service.backup.databases import DATABASES, check_copy, snapshots, write_copy
-from collector.service.backup.exclusion import apart
-from collector.store.data_directory import DECISION, FOLDERS, is_bookkeeping
+from collector.store.data_directory import DECISION, FOLDERS, HISTORY, backup_lock, is_bookkeeping
 from collector.store.durable import put_in_place
 from collector.store.history import parquet
 from collector.store.history.days import UNFINISHED, SealedDay, sealed_days
@@ -39,7 +38,7 @@ def back_up(data_dir: Path, target: Path) -> BackedUp:
         raise InputError(f"{target} exists and is not a backup, so it is not replaced")
     if any(target.resolve().is_relative_to((data_dir / folder).resolve()) for folder in FOLDERS):
         raise InputError(f"{target} would be among the files that a restore replaces; put it elsewhere")
-    with apart(data_dir, is_restore=False), TemporaryDirectory(prefix=_SCRATCH, dir=target.parent) as scratch:
+    with backup_lock(data_dir, is_restore=False), TemporaryDirectory(prefix=_SCRATCH, dir=target.parent) as scratch:
         if (data_dir / DECISION).exists():
             raise InputError(f"a restore into {data_dir} was cut short; start the collector, which finishes it")
         draft = Path(scratch, "draft")
@@ -58,7 +57,7 @@ class _Copier:
         self.warnings: list[str] = []
 
     def copy_all(self, scratch: Path) -> Manifest:
-        history, created_at = self._data_dir / "history", time.time()
+        history, created_at = self._data_dir / HISTORY, time.time()
         with snapshots(self._data_dir) as databases:
             # After the journal: it drops a day only once that is sealed, and a day that is in both counts once.
             days = sealed_days(history) if history.is_dir() else []
@@ -94,7 +93,7 @@ class _Copier:
             name = str(path.relative_to(self._data_dir))
             if name in DATABASES or is_bookkeeping(path.name) or path.name.endswith(_HALF_WRITTEN):
                 continue
-            if path.name.startswith((_SCRATCH, UNFINISHED)) or (folder.name == "history" and not path.is_file()):
+            if path.name.startswith((_SCRATCH, UNFINISHED)) or (folder.name == HISTORY and not path.is_file()):
                 continue
             if path.is_dir() and (name in FOLDERS or not path.is_symlink()):
                 yield from self._other_files(path)

@@ -11,12 +11,13 @@ from collector.alerting.ledger import Ledger
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.store.checkpoints import CheckpointStore
-from collector.store.database import damaged
+from collector.store.data_directory import ALERTS, HISTORY, PORTS
+from collector.store.database import check_integrity, damaged
 from collector.store.history import journal
 from collector.store.records import RecordStore
 
 # Baselines first: they vouch for reports whose history and alerts must be in the same backup.
-DATABASES = ("ports.db", f"history/{journal.NAME}", "alerts.db")
+DATABASES = (PORTS, f"{HISTORY}/{journal.NAME}", ALERTS)
 
 
 @contextmanager
@@ -46,8 +47,7 @@ def check_copy(scratch: Path, name: str, shown_as: str) -> None:
     try:
         with _blaming(path):
             with closing(sqlite3.connect(path)) as db:
-                if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-                    raise damaged(path, verdict.splitlines()[-1])
+                check_integrity(db)
                 if not db.execute("PRAGMA user_version").fetchone()[0]:
                     raise damaged(path, "it is empty")
             _read_as_the_daemon_does(path)
@@ -57,14 +57,14 @@ def check_copy(scratch: Path, name: str, shown_as: str) -> None:
 
 def _read_as_the_daemon_does(path: Path) -> None:
     """SQLite cannot tell that a flipped byte has spoilt a document."""
-    if path.name == "alerts.db":
+    if path.name == ALERTS:
         with closing(RecordStore(path.parent)) as store, store.refusing_damage():
             Ledger(store, ComponentHealth(), time.time, []).recent_alerts()
         with closing(sqlite3.connect(path)) as db:
             for table in ("alerts", "records"):
                 if db.execute(f"SELECT 1 FROM {table} WHERE NOT json_valid(document)").fetchone():
                     raise damaged(path, f"one of its {table} is not JSON")
-    elif path.name == "ports.db":
+    elif path.name == PORTS:
         CheckpointStore(path.parent).close()
     else:
         opened = journal.HistoryJournal(path.parent, 0)

@@ -11,9 +11,17 @@ from typing import NamedTuple
 from collector.model.errors import InputError
 from collector.service.backup.archive import Manifest, unpack, verified
 from collector.service.backup.databases import DATABASES, check_copy
-from collector.service.backup.exclusion import apart
 from collector.store import sequences
-from collector.store.data_directory import FOLDERS, LOCK, UNPACKED, discard_unpacked, locked, own_like, swap_in_unpacked
+from collector.store.data_directory import (
+    FOLDERS,
+    LOCK,
+    UNPACKED,
+    backup_lock,
+    discard_unpacked,
+    locked,
+    own_like,
+    swap_in_unpacked,
+)
 from collector.store.durable import sync
 
 
@@ -27,7 +35,7 @@ def restore(source: Path, data_dir: Path) -> Restored:
         data_dir.mkdir(parents=True, exist_ok=True)
         model = _owned_by_the_daemon(data_dir)
         in_use = f"a collector or another restore is using {data_dir}; stop it before you restore"
-        with locked(data_dir, in_use), apart(data_dir, is_restore=True):
+        with locked(data_dir, in_use), backup_lock(data_dir, is_restore=True):
             own_like(model, data_dir / LOCK)
             try:
                 _check_databases(archive, manifest, data_dir / UNPACKED, source)

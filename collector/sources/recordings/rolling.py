@@ -1,6 +1,5 @@
 """The daemon's flight recorder: the latest samples, as Parquet segments under a size cap."""
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +10,7 @@ import pyarrow as pa
 from collector.model.catalogue import CATALOGUE
 from collector.model.samples import Report
 from collector.sources.recordings.writer import BUFFERED_CELLS, RowBuffer, open_parquet, recording_schema
+from collector.store.durable import put_in_place
 
 # Only a finished segment can be read, so this is also the most that a crash loses.
 SEGMENT_SECONDS = 300
@@ -30,8 +30,7 @@ class _Segment:
     def finish(self) -> None:
         with self.sink:
             self.writer.close()
-            os.fsync(self.sink.fileno())
-        self.path.rename(self.path.with_suffix(".parquet"))
+        put_in_place(self.path, self.path.with_suffix(".parquet"))
 
     def abandon(self) -> None:
         with suppress(OSError, pa.ArrowException), self.sink:

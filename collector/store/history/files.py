@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,7 @@ class HistoryFiles:
             try:
                 return self._open_journal()
             except (InputError, *journal.UNREADABLE) as error:
-                if not self._is_damaged(error):
+                if not _is_damage(error):
                     raise
                 for name in _FILES:
                     with suppress(FileNotFoundError):
@@ -147,15 +147,11 @@ class HistoryFiles:
         self._journal = opened
         return stored
 
-    def _is_damaged(self, error: Exception) -> bool:
-        """Not if it is a newer release's, or only the disk is at fault."""
-        if isinstance(error, InputError):
-            try:
-                with closing(sqlite3.connect(self.directory / journal.NAME)) as db:
-                    return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
-            except (sqlite3.DatabaseError, UnicodeError) as failure:
-                error = failure
-        return not isinstance(error, sqlite3.OperationalError)
+
+def _is_damage(error: Exception) -> bool:
+    """Not if the journal is a newer release's, or only the disk is at fault."""
+    cause = error.__cause__ if isinstance(error, InputError) else error
+    return cause is not None and not isinstance(cause, sqlite3.OperationalError)
 
 
 def _exists(path: Path) -> bool:

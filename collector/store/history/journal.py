@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
-from collector.store.database import Database
+from collector.store.database import Database, check_integrity
 from collector.store.history.directory import Listing
 from collector.store.history.recorder import OpenHistory
 
@@ -29,7 +29,7 @@ _MIGRATIONS = [
     CREATE TABLE open (tabled TEXT PRIMARY KEY, serial INTEGER NOT NULL, records BLOB NOT NULL)
     """
 ]
-# Names and keys have no checksum. An index has a second copy of them, which `check` compares with the first.
+# Names and keys have no checksum. An index has a second copy of them, which SQLite compares with the first.
 _COPIES = """
     CREATE INDEX IF NOT EXISTS ended_keys ON ended (day, tabled, device, serial, time, until);
     DROP INDEX IF EXISTS ended_by_device;
@@ -54,7 +54,7 @@ class HistoryJournal:
 
     def load(self) -> OpenHistory:
         with self.database.writing() as db:
-            check(db)
+            check_integrity(db)
             db.executescript(_COPIES)
         with self.database.reading() as db:
             blobs = dict(db.execute("SELECT tabled, records FROM open"))
@@ -99,11 +99,6 @@ class HistoryJournal:
                 db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
             )
         return int((pages - free) * size)
-
-
-def check(db: sqlite3.Connection) -> None:
-    if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise sqlite3.DatabaseError(verdict)
 
 
 def listings(db: sqlite3.Connection) -> list[Listing]:

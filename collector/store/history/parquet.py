@@ -1,6 +1,5 @@
 """One Parquet file of a sealed day, in order of device, port and time."""
 
-import os
 import zlib
 from bisect import bisect_left
 from pathlib import Path
@@ -12,6 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from collector.model.history import LEVELS, SHARES
+from collector.store.database import refuse_newer
+from collector.store.durable import sync
 
 VERSION = 1
 _VERSION_KEY = b"fabricwatch.history.version"
@@ -50,10 +51,8 @@ def write(path: Path, table: str, frame: pd.DataFrame) -> None:
     content = bytearray(sink.getvalue())
     place, checksum = _checksum(content)
     content[place] = checksum
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    path.write_bytes(content)
+    sync(path)
 
 
 def read(path: Path, table: str, devices: list[str] | None, ports: list[str] | None) -> pa.Table:
@@ -65,7 +64,8 @@ def read(path: Path, table: str, devices: list[str] | None, ports: list[str] | N
     with pq.ParquetFile(
         pa.BufferReader(content), read_dictionary=["device", "port"], page_checksum_verification=True
     ) as file:
-        _check_version(metadata := file.metadata)
+        metadata = file.metadata
+        refuse_newer("it", int((metadata.metadata or {})[_VERSION_KEY]), VERSION)
         groups = [each for each in range(metadata.num_row_groups) if metadata.row_group(each).num_rows]
         if has_checksum:
             groups = [each for each in groups if _may_have(metadata.row_group(each), devices)]
@@ -97,11 +97,6 @@ def _read_with_an_unchecked_footer(
         names = pa.array(devices, pa.string())
         groups = [each for each in groups if devices and pc.any(pc.is_in(whole([each], ["device"])[0], names)).as_py()]
     return whole(groups, _SCHEMAS[table].names)
-
-
-def _check_version(metadata: pq.FileMetaData) -> None:
-    if (version := int((metadata.metadata or {})[_VERSION_KEY])) > VERSION:
-        raise ValueError(f"it has format {version}, from a newer release; this one reads {VERSION}")
 
 
 def _footer_size(content: bytes) -> int:

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from collector.model.history import TABLES
+from collector.store.database import check_integrity
 from collector.store.durable import sync
 from collector.store.history import journal, parquet
 from collector.store.history.days import UNFINISHED, SealedDay, part_name, part_of, sealed_days, sealed_serials
@@ -32,7 +33,7 @@ def seal(directory: Path, day: int, serial: int) -> int:
     with closing(sqlite3.connect(directory / journal.NAME)) as db:
         listings = journal.listings(db)
         try:
-            journal.check(db)
+            check_integrity(db)
         except sqlite3.DatabaseError:
             damaged.update(each.number for each in listings)
         parts = max(math.ceil(sum(len(each.ports) for each in listings) / _PORTS_PER_PART), 1)
