@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from collector.cli.options import Commands
 from collector.cli.output import print_json
-from collector.model.alert import rfc3339
 from collector.model.wording import plural
 
 if TYPE_CHECKING:
@@ -47,11 +46,11 @@ def _restore(arguments: argparse.Namespace) -> None:
 
     data_dir = _data_dir(arguments)
     manifest, set_aside = restore(arguments.file, data_dir)
-    places = list(map(str, set_aside))
+    places, summary = list(map(str, set_aside)), _summary(arguments.file, data_dir, manifest)
     if arguments.json:
-        print_json(_summary(arguments.file, data_dir, manifest) | {"set_aside": places})
+        print_json(summary | {"set_aside": places})
         return
-    print(f"Restored {data_dir} as it was at {rfc3339(manifest.created_at)}.")
+    print(f"Restored {data_dir} as it was at {summary['created_at']}.")
     if places:
         print(f"What it held before is in {' and '.join(places)}. Delete that when you are sure.")
 
@@ -63,6 +62,8 @@ def _data_dir(arguments: argparse.Namespace) -> Path:
 
 
 def _summary(file: Path, data_dir: Path, manifest: "Manifest") -> dict[str, Any]:
+    from collector.model.alert import rfc3339
+
     return {
         "file": str(file),
         "data_dir": str(data_dir),
