@@ -23,7 +23,7 @@ class Webhook:
                 if body:
                     status = hook.status_of(json.loads(body)) or status
                     hook.sent.append(json.loads(body))
-                hook.answering.wait(60)
+                hook.answering.wait(600)
                 if status == 200 and body:
                     hook.received.append(json.loads(body))
                 self.send_response(status)

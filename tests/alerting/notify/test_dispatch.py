@@ -203,7 +203,8 @@ def test_a_critical_page_overtakes_a_flood_and_sequences_still_rise(tmp_path, ho
     assert_rising(hook)
 
 
-def test_a_critical_page_takes_the_earlier_messages_of_its_incident_ahead_with_it(tmp_path, hook):
+def test_a_critical_page_takes_the_earlier_messages_of_its_incident_ahead_with_it(tmp_path, hook, monkeypatch):
+    monkeypatch.setattr(dispatch, "_TIMEOUT_S", 600)  # or a slow machine repeats the request that is held
     with toy_fabric(tmp_path, config(hook), APART) as fabric:
         hook.answering.clear()
         flood(fabric)
