@@ -22,8 +22,8 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from collector.sources.hosts.verdict.judge import judge
-    from collector.sources.hosts.verdict.wording import as_json, as_text
+    from collector.answers.inspect.verdicts import judge
+    from collector.answers.inspect.wording import as_json, as_text
     from collector.sources.saved.outputs import read_path
 
     judgements = judge(read_path(arguments.path))

@@ -103,10 +103,14 @@ def _of_first_host(scene: Scene, rows: list[int]) -> tuple[str, str, str]:
     return host.name, Cables(own, host, len(own)).port_names(scene), more
 
 
+def lacks_manager(port: str) -> str:
+    return f"{port} has a good cable, but no subnet manager has made it active."
+
+
 def unmanaged_account(scene: Scene, cables: list[int]) -> Account:
     more = f" The same goes for {plural(len(cables) - 1, 'other link')}." if len(cables) > 1 else ""
     return Account(
-        f"{scene.name(cables[0])} has a good cable, but no subnet manager has made it active.{more}",
+        lacks_manager(scene.name(cables[0])) + more,
         "Run `sminfo` to see whether a subnet manager answers. Start one (OpenSM, UFM, or a switch's own),"
         " or read in its log why it leaves the port out. The cable needs no work.",
         {"links": len(cables)},

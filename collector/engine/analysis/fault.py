@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -45,6 +46,21 @@ class Fault:
     loses_per_s: float = math.nan
     # For a fault that is stated between its bursts too, how long before `seen_at` it last showed.
     quiet_s: float | None = None
+
+
+class Grade(IntEnum):
+    OK = 0
+    UNKNOWN = 1
+    SUSPECT = 2
+    BAD = 3
+
+
+class Proof(NamedTuple):
+    """One thing that saved readings show of a port."""
+
+    port: int  # position among the readings
+    grade: Grade
+    text: str
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, Grade, Proof
 from collector.engine.analysis.forwarding import last_loss, may_be_forwarded, trace_forwarding
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.shared_parts import SharedParts
@@ -125,6 +125,11 @@ class BadLink(Detector[Settings]):
             fault.account = partial(_with_effects, scene, fault.account, places, forwarded)
             fault.explains = dict.fromkeys(("lossless_drops", "latency", "counter_saturated"), places.copy)
             yield fault
+
+    def prove(self, snapshot: Batch) -> Iterable[Proof]:
+        for finding in self.found_in(snapshot):
+            if finding.evidence["sign"] != "tail":  # a saved histogram is a lifetime total, and worth only a warning
+                yield Proof(finding.port, Grade.BAD, _wording("the port", finding))
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return (_SIGNAL_OF.get(alert.evidence.get("sign", ""), "pre_fec_ber"),)

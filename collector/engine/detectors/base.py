@@ -1,20 +1,22 @@
 """What every detector has in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from collector.engine.analysis.episodes import Episodes
-from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.fault import Fault, Proof
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Need
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.stage import plain_evidence
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
+from collector.model.updates import Finding
 
 _Settings = TypeVar("_Settings", bound=Tuning)
 
@@ -58,6 +60,16 @@ class Detector(Generic[_Settings]):
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         raise NotImplementedError
+
+    def prove(self, snapshot: Batch) -> Iterable[Proof]:
+        """What one or two saved readings show, for `inspect`. Most kinds need time, or the rest of the fabric."""
+        return ()
+
+    def found_in(self, snapshot: Batch) -> Iterator[Finding]:
+        """What `watch` finds where nothing has to last."""
+        if suspects := self.watch(snapshot):
+            for port in np.flatnonzero(suspects.ports).tolist():
+                yield Finding(self.name, "", port, 0.0, 0.0, False, plain_evidence(suspects.evidence(port)))
 
     def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
         """An earlier kind's faults, with this kind among their symptoms. For a kind that can show anywhere."""

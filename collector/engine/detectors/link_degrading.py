@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.fault import Fault, Grade, Proof
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.modules import serial_of
 from collector.engine.analysis.shared_parts import SharedParts
@@ -146,10 +146,9 @@ class LinkDegrading(Detector[Settings]):
                 findings.setdefault(receiver, finding._replace(evidence=evidence | {"transmitter": scene.name(row)}))
                 continue
             if finding.evidence["sign"] == "like_ports":
-                typical = self._typical_ber(scene, row)
-                if not finding.evidence.get("pre_fec_ber", 0) >= typical * self.tuned("factor", scene, row):
+                if not (worse := _stands_out(finding, self._typical_ber(scene, row), self.tuned("factor", scene, row))):
                     continue
-                finding = finding._replace(evidence=finding.evidence | {"like_ports_ber": typical})
+                finding = worse
             # Heat raises the BER. Give `overheating` the time to claim a module that is warming.
             warming = any(scene.value("temp_rise_c", end) >= _WARMING_C for end in (row, scene.peer(row)))
             if not (
@@ -160,16 +159,26 @@ class LinkDegrading(Detector[Settings]):
                 findings[row] = finding
         return quality_faults(scene, findings, self.settings, _wording, self._parts)
 
+    def prove(self, snapshot: Batch) -> Iterable[Proof]:
+        speeds = np.nan_to_num(snapshot["speed_gbps"])
+        typical = {speed: _median_ber(snapshot["pre_fec_ber"][speeds == speed]) for speed in set(speeds.tolist())}
+        for finding in self.found_in(snapshot):
+            sign, port = finding.evidence["sign"], finding.port
+            worse = _stands_out(finding, typical[speeds[port]], self.settings.factor)
+            if sign not in ("light", "tx_light") and (worse or sign != "like_ports"):
+                yield Proof(port, Grade.SUSPECT, _wording("the port", worse or finding))
+        # The module's own limit is no guess of ours, and a finding names only the first of its signs.
+        for sign, shown in _low_light(snapshot, 0).items():
+            for port in np.flatnonzero(shown.ports).tolist():
+                yield Proof(port, Grade.BAD, _of_low_light("the port", sign, snapshot["rx_power_low_dbm"][port]))
+
     def _typical_ber(self, scene: Scene, row: int) -> float:
-        """The median of the ports with the same speed and domain; NaN if there are too few."""
+        """Of the ports with the same speed and domain."""
         speed, domain = float(np.nan_to_num(scene.value("speed_gbps", row))), int(scene.fabric.domain[row])
         found_at, typical = self._typical.get((speed, domain), (-np.inf, np.nan))
         if scene.time - found_at > 60:
-            bers = scene.last("pre_fec_ber")[
-                (np.nan_to_num(scene.last("speed_gbps")) == speed) & (scene.fabric.domain == domain)
-            ]
-            bers = bers[~np.isnan(bers)]
-            typical = float(np.median(bers)) if len(bers) >= _LIKE_PORTS else np.nan
+            alike = (np.nan_to_num(scene.last("speed_gbps")) == speed) & (scene.fabric.domain == domain)
+            typical = _median_ber(scene.last("pre_fec_ber")[alike])
             self._typical[speed, domain] = (scene.time, typical)
         return typical
 
@@ -188,6 +197,18 @@ class LinkDegrading(Detector[Settings]):
             if same_module and forgotten and scene.value("pre_fec_ber", place) >= least / 2:
                 return None
         return super().clear_at(scene, alert, place)
+
+
+def _median_ber(bers: Floats) -> float:
+    """NaN if there are too few."""
+    bers = bers[~np.isnan(bers)]
+    return float(np.median(bers)) if len(bers) >= _LIKE_PORTS else np.nan
+
+
+def _stands_out(finding: Finding, typical: float, factor: float) -> Finding | None:
+    if finding.evidence.get("pre_fec_ber", 0) >= typical * factor:
+        return finding._replace(evidence=finding.evidence | {"like_ports_ber": typical})
+    return None
 
 
 def _heat_factor(samples: Batch) -> Floats:
@@ -212,11 +233,18 @@ def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
     signs = {}
     for sign, way, latch in _LOW_LIGHT:
         if f"{way}_power_low_dbm" in samples:
-            margin = np.where(samples["oper_up"] == 0, np.nan, samples[f"{way}_margin_db"])
-            low = samples.streak(latch.streak, margin < 0, (margin >= 0) | (samples["oper_up"] == 0))
+            is_down = (samples["oper_up"] == 0) & (not samples.is_snapshot)  # there, light tells why it is down
+            margin = np.where(is_down, np.nan, samples[f"{way}_margin_db"])
+            low = samples.streak(latch.streak, margin < 0, (margin >= 0) | is_down)
             shortfall = 2 ** (-margin / _LIGHT_BAND_DB)  # 1 at the limit, and a half at the top of the band
             signs[sign] = latch.follow(samples, shortfall, 1.0, low.lasts(5, lasting_s) & (margin < 0), low.since)
     return signs
+
+
+def _of_low_light(port: str, sign: str, rx_limit_dbm: Any) -> str:
+    if sign == "tx_light":
+        return f"{port} sends less light than its module's own limit allows."
+    return f"The light at {port} is under its module's own limit of {rx_limit_dbm:.1f} dBm."
 
 
 def _wording(port: str, finding: Finding) -> str:
@@ -227,10 +255,8 @@ def _wording(port: str, finding: Finding) -> str:
             f"{port} has burst errors that eat its FEC margin:"
             f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
         )
-    if evidence["sign"] == "light":
-        return f"The light at {port} is under its module's own limit of {evidence['rx_power_low_dbm']:.1f} dBm."
-    if evidence["sign"] == "tx_light":
-        return f"{evidence['transmitter']} sends less light than its module's own limit allows."
+    if evidence["sign"] in ("light", "tx_light"):
+        return _of_low_light(evidence.get("transmitter", port), evidence["sign"], evidence.get("rx_power_low_dbm"))
     if evidence["sign"] == "effective":
         return (
             f"{port} has an effective BER of {evidence.get('effective_ber', 0):.0e}"

@@ -12,11 +12,12 @@ from collector.engine.analysis.down_accounts import (
     NO_ADAPTER,
     NO_MANAGER,
     any_was_up,
+    lacks_manager,
     lost_account,
     unmanaged_account,
     unreported_account,
 )
-from collector.engine.analysis.fault import Fault, grouped
+from collector.engine.analysis.fault import Fault, Grade, Proof, grouped
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
 from collector.engine.analysis.outages import Outages, outage_symptoms
@@ -66,6 +67,13 @@ class LinkDown(Detector[Settings]):
         yield from self._lost_links(scene, outages)
         yield from self._unreported_ports(scene, outages)
         yield from self._unmanaged_links(scene)
+
+    def prove(self, snapshot: Batch) -> Iterator[Proof]:
+        """With no plan and no past, a cage that is meant to be empty looks the same."""
+        for port in np.flatnonzero(snapshot["oper_up"] == 0).tolist():
+            yield Proof(port, Grade.SUSPECT, "the link is down, which is a fault if the port is meant to be in use")
+        for port in np.flatnonzero((snapshot["subnet_active"] == 0) & (snapshot["oper_up"] != 0)).tolist():
+            yield Proof(port, Grade.SUSPECT, lacks_manager("the port"))
 
     def _lost_links(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
         fabric, rows = scene.fabric, outages.rows

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, Grade, Proof
 from collector.engine.analysis.link_faults import by_cable, ends, link_symptoms
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
@@ -98,6 +98,9 @@ class LinkFlapping(Detector[Settings]):
                 link_symptoms(scene, places),
                 max(each.evidence.get("resolves_after_s", 0.0) for each in witnesses),
             )
+
+    def prove(self, snapshot: Batch) -> Iterator[Proof]:
+        return (Proof(finding.port, Grade.BAD, "the link keeps flapping") for finding in self.found_in(snapshot))
 
 
 def _is_own(scene: Scene, both: list[int], findings: dict[int, Finding]) -> bool:

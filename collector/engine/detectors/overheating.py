@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fault import Account, Fault, Grade, Proof, grouped
 from collector.engine.analysis.link_faults import counted_loss
 from collector.engine.analysis.modules import are_neighbours, module_in, serial_of
 from collector.engine.detectors.base import Detector
@@ -78,6 +78,10 @@ class Overheating(Detector[Settings]):
                     account = partial(_module, scene, own[0], ports, findings[own[0]])
                     yield self._fault(scene, own[0], [findings[row] for row in own], np.array(ports), account, ports)
 
+    def prove(self, snapshot: Batch) -> Iterator[Proof]:
+        for finding in self.found_in(snapshot):
+            yield Proof(finding.port, Grade.BAD, _too_hot("the port", finding.evidence["module_temp_c"], finding) + ".")
+
     @staticmethod
     def _fault(
         scene: Scene, place: int, hot: list[Finding], warmed: Ints, account: partial[Account], places: list[int]
@@ -113,11 +117,13 @@ def _modules(scene: Scene, rows: list[int]) -> list[list[int]]:
     return modules
 
 
+def _too_hot(port: str, temp: float, finding: Finding) -> str:
+    return f"The module in {port} is at {temp:.0f} °C (limit {finding.evidence['limit_c']:.0f})"
+
+
 def _module(scene: Scene, row: int, ports: list[int], finding: Finding) -> Account:
-    temp, limit, part = scene.value("module_temp_c", row), finding.evidence["limit_c"], module_in(scene.fabric, row)
-    summary = (
-        f"The module in {scene.name(row)} is at {temp:.0f} °C (limit {limit:.0f}), while its neighbours are normal."
-    )
+    temp, part = scene.value("module_temp_c", row), module_in(scene.fabric, row)
+    summary = f"{_too_hot(scene.name(row), temp, finding)}, while its neighbours are normal."
     action = f"Check that {part} is fully seated and that nothing blocks its cage; else replace it."
     return Account(summary, action, finding.evidence | {"part": part}, "module", 1, ports, ports)
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.episodes import Episode, Episodes
-from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fault import Account, Fault, Grade, Proof, grouped
 from collector.engine.analysis.pause_graph import FULL, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
@@ -15,6 +15,8 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import PAUSES
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
+from collector.engine.limits import HEAVY_PAUSE_SHARE
+from collector.engine.ports.batch import Batch
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
@@ -25,7 +27,6 @@ _MOST_SLOW_SWITCH_PORTS = 16
 _BACKED_UP = 0.2
 _NEARLY = 0.7  # an average has climbed this far toward a new level by the time that a storm counts
 _CLEARLY_SLOW = 0.3
-_HEAVY = 0.5  # congestion seldom pauses a sender for more of the time
 
 
 class Settings(Tuning):
@@ -69,11 +70,25 @@ class PauseStorm(Detector[Settings]):
             seen_at = max(ongoing[index].seen_at for index in group)
             account = partial(_account, scene, graph, group, stuck, spread)
             yield Fault(
-                rows[0], episode.since, seen_at, stuck or episode.peak >= _HEAVY, account, rows, spread.explains()
+                rows[0],
+                episode.since,
+                seen_at,
+                stuck or episode.peak >= HEAVY_PAUSE_SHARE,
+                account,
+                rows,
+                spread.explains(),
             )
         yield from self._behind_unseen_switches(scene, graph, origins)
         if not origins.any():
             yield from self._from_beyond(scene, graph)
+
+    def prove(self, snapshot: Batch) -> Iterator[Proof]:
+        """Only the whole fabric shows whether a port is a storm's root or its victim."""
+        for signal, words in (("paused_timed", "the port was paused"), ("pausing_timed", "the port paused its peer")):
+            for port in np.flatnonzero(snapshot[signal] >= SPREADING).tolist():
+                share = snapshot[signal][port]
+                grade = Grade.SUSPECT if share >= HEAVY_PAUSE_SHARE else Grade.OK
+                yield Proof(port, grade, f"{words} for {share:.0%} of the time between two readings")
 
     def _note(self, scene: Scene, graph: PauseGraph, index: int) -> Episode:
         row, witness = int(graph.rows[index]), graph.witness(index)
@@ -138,7 +153,9 @@ class PauseStorm(Detector[Settings]):
     def _behind_unseen_switches(self, scene: Scene, graph: PauseGraph, origins: Bools) -> Iterator[Fault]:
         """Heavy pauses from switches that give no counters. Those that are cabled together are one storm."""
         heavy = (
-            graph.forwards & graph.from_peer & (np.minimum(graph.pausing, graph.average_pausing / _NEARLY) >= _HEAVY)
+            graph.forwards
+            & graph.from_peer
+            & (np.minimum(graph.pausing, graph.average_pausing / _NEARLY) >= HEAVY_PAUSE_SHARE)
         )
         if not heavy.any():
             return
@@ -164,7 +181,7 @@ class PauseStorm(Detector[Settings]):
         """Ports paused by something of which there is no record. They are one alert, at the worst of them."""
         unlinked = graph.peers == NONE
         # A host cannot see the queues that pause it. Switches can, and with none full, lesser pauses have no excuse.
-        heavy = np.where(graph.forwards & ~graph.strained.any(), _CLEARLY_SLOW, _HEAVY)
+        heavy = np.where(graph.forwards & ~graph.strained.any(), _CLEARLY_SLOW, HEAVY_PAUSE_SHARE)
         paused = np.flatnonzero(unlinked & (graph.paused >= np.maximum(heavy, self.tuned("share", scene, graph.rows))))
         crowded = (unlinked & graph.spreading & graph.strained[graph.devices]).any()
         crowded |= graph.may_pause_unseen(scene.where("tx_utilization", FULL)).any()
@@ -179,7 +196,7 @@ class PauseStorm(Detector[Settings]):
         if lasts and scene.average("paused", row) >= _NEARLY * heavy[worst]:
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)
-            places, is_heavy = graph.rows[paused].tolist(), episode.peak >= _HEAVY
+            places, is_heavy = graph.rows[paused].tolist(), episode.peak >= HEAVY_PAUSE_SHARE
             yield Fault(row, episode.since, episode.seen_at, is_heavy, account, places, spread.explains())
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:

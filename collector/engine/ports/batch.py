@@ -76,6 +76,8 @@ class Batch:
     and asks `np.count_nonzero`, which takes a third of the time of `any`.
     """
 
+    is_snapshot = False  # of saved readings, so no sample follows it
+
     def __init__(self, state: PortState, rows: Ints, time: Floats, elapsed: Floats, interval: Floats) -> None:
         self.state = state
         self.rows = rows

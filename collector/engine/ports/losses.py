@@ -79,8 +79,9 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     watched_at = samples.latest(_WATCHED_AT, np.where(np.isnan(samples["error_rate"]), np.nan, time))
     watched_at = np.fmax(watched_at, times[0])
 
-    snapshot = erring & (samples.interval >= MAX_INTERVAL_S) & (samples.elapsed >= _SNAPSHOT_S)
-    snapshot &= _most(run_totals, time) >= _SNAPSHOT_ERRORS
+    is_long = samples.elapsed >= _SNAPSHOT_S
+    snapshot = erring & (samples.interval >= MAX_INTERVAL_S) & (is_long | samples.is_snapshot)
+    snapshot &= _most(run_totals, time) >= np.where(is_long, _SNAPSHOT_ERRORS, _FEWEST_RETURNING_ERRORS)
 
     def evidence(port: int) -> dict[str, Any]:
         if not returning[port]:

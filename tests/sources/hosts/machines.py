@@ -1,6 +1,6 @@
 """Small sysfs trees and stand-ins for a host's programs."""
 
-from collector.sources.hosts.verdict.judge import judge
+from collector.answers.inspect.verdicts import judge
 from collector.sources.saved.outputs import read_output
 
 INFINIBAND_PORT = {
@@ -52,4 +52,4 @@ def verdict_of(reading):
 
 
 def verdicts_of(readings):
-    return [(each.verdict.name.lower(), " | ".join(each.reasons)) for each in judge(readings)]
+    return [(each.verdict.name.lower(), " | ".join(reason for _, reason in each.reasons)) for each in judge(readings)]

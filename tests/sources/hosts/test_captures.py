@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from collector.sources.hosts.verdict.findings import Verdict
-from collector.sources.hosts.verdict.judge import Judgement, judge
+from collector.answers.inspect.verdicts import Judgement, judge
+from collector.engine.analysis.fault import Grade
 from collector.sources.saved.outputs import read_path
 from tests.sources.hosts.machines import verdict_of
 from tests.support import SHARED
@@ -79,7 +79,7 @@ def test_received_bytes_equal_node_exporters():
 
 def test_a_fabrics_542_ports_give_a_short_list_with_the_symbol_errors_first():
     ranked = sorted(judge(read_path(DATA / "infiniband/ibdiagnet2.db_csv.gz")), key=Judgement.gravity, reverse=True)
-    listed = [each.reading.values for each in ranked if each.verdict is not Verdict.OK]
+    listed = [each.reading.values for each in ranked if each.verdict is not Grade.OK]
     assert len(ranked) == 542 and len(listed) <= 25
     assert all(values["symbol_errors"] for values in listed[:14])
     assert 102 in [values["link_downs"] for values in listed]

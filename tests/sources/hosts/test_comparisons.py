@@ -2,10 +2,10 @@
 
 import pytest
 
+from collector.answers.inspect.verdicts import judge
+from collector.answers.inspect.wording import as_text
 from collector.model.samples import Endpoint
 from collector.sources.common.readings import PortReading
-from collector.sources.hosts.verdict.judge import judge
-from collector.sources.hosts.verdict.wording import as_text
 from collector.sources.saved.outputs import read_output, read_path
 from tests.fleets import FLEETS
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of, verdicts_of, write

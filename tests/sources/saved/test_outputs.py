@@ -149,8 +149,8 @@ def test_a_qsfp_gives_its_weakest_lane_and_its_own_limits():
     [
         (CMIS, "ok", "nothing"),
         (CMIS.replace("0.0000 mW / -inf", "1.5849 mW / 2.00", 1), "bad", "no light: receive power of lane 1"),
-        (CMIS.replace("55.00", "75.00"), "bad", "75 C"),
-        (QSFP.replace("-6.00", "-11.00"), "bad", "under the module's own limit"),
+        (CMIS.replace("55.00", "75.00"), "bad", "75 °C"),
+        (QSFP.replace("-6.00", "-11.00"), "bad", "under its module's own limit"),
         (QSFP + "Transmitter technology : 0xa0 (Copper cable unequalized)", "ok", "nothing"),
         (MLXLINK, "ok", "averages 2e-08 over 2 h"),
         (MLXLINK.replace("2E-8", "1E-6"), "ok", "1e-06"),

@@ -4,9 +4,10 @@ import textwrap
 from collections import Counter
 from typing import Any
 
+from collector.answers.inspect.totals import LIFETIME
+from collector.answers.inspect.verdicts import Judgement
+from collector.engine.analysis.fault import Grade
 from collector.model.catalogue import CATALOGUE
-from collector.sources.hosts.verdict.findings import LIFETIME, Verdict
-from collector.sources.hosts.verdict.judge import Judgement
 
 _MOST_IN_FULL = 16
 _MOST_NAMED = 8  # of the ports that share their reasons
@@ -21,7 +22,7 @@ def as_json(judgement: Judgement) -> dict[str, Any]:
         "values": _values(judgement),
         "saturated": sorted(reading.saturated),
         "verdict": judgement.verdict.name.lower(),
-        "reasons": judgement.reasons,
+        "reasons": [reason for _, reason in judgement.reasons],
     }
 
 
@@ -35,15 +36,15 @@ def as_text(judgements: list[Judgement]) -> str:
 def _in_full(judgement: Judgement) -> str:
     values = " ".join(f"{name}={value}" for name, value in _values(judgement).items())
     lines = [f"{_place(judgement)}: {judgement.verdict.name.lower()}"]
-    lines += [_indented(reason, "  - ") for reason in judgement.reasons]
+    lines += [_indented(reason, "  - ") for _, reason in judgement.reasons]
     return "\n".join([*lines, _indented(values, "  ")]).rstrip()
 
 
 def _in_brief(ranked: list[Judgement]) -> str:
     """Only what is not `ok`, and ports with the same reasons as one entry."""
-    entries: dict[tuple[Verdict, tuple[str, ...]], list[Judgement]] = {}
+    entries: dict[tuple[Grade, tuple[str, ...]], list[Judgement]] = {}
     for judgement in ranked:
-        if reasons := tuple(reason for verdict, reason in judgement.findings if verdict is not Verdict.OK):
+        if reasons := tuple(reason for verdict, reason in judgement.reasons if verdict is not Grade.OK):
             entries.setdefault((judgement.verdict, reasons), []).append(judgement)
     lines = []
     for (verdict, reasons), ports in entries.items():
