@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,8 @@ class FabricStage:
         update = update if all(newer) else update.only(np.array(newer))
         nodes = [fabric.declare(each) for each in update.declarations]
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
+        for node, facts in zip_longest(nodes, update.facts) if update.facts or fabric.facts else ():
+            fabric.set_facts(node, facts)
         self._note_signals(update.summary)
         if "pre_fec_ber" in self._given:
             self.relearning.note(rows, update.summary, float(update.times[0]))

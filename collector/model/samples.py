@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.model.arrays import Bools, Cells, Floats
 from collector.model.catalogue import CATALOGUE, Domain, Role, is_counter
+from collector.model.facts import DeviceFacts
 
 MIN_INTERVAL_S, DEFAULT_INTERVAL_S, MAX_INTERVAL_S = 1.0, 10.0, 600.0
 MAX_NAME_LENGTH = 128
@@ -113,6 +114,8 @@ class Report:
     read_times: Floats | None = None
     # Added to the device's clock, gives the collector's.
     clock_offset: float = 0.0
+    # None: the source knows no settings and no log. Where there is an offset, the events' times have had it added.
+    facts: DeviceFacts | None = None
 
     @classmethod
     def from_values(cls, declaration: Declaration, time: float, ports: Sequence[Mapping[str, float]]) -> "Report":

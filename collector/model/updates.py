@@ -6,11 +6,13 @@ An update restates all that is true of its devices, so a reader that missed earl
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from collector.model.arrays import Bools, Floats, Ints
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
 
 # The summary of a port. NaN is "not known". Rates are per second; shares and utilisations run from 0 to 1.
@@ -133,6 +135,7 @@ class Update:
     summary: Floats = field(default_factory=lambda: np.empty((len(SIGNALS), 0), np.float32))
     findings: list[Finding] = field(default_factory=list)
     tally: Tally | None = None  # None where there are no samples, or history is not kept
+    facts: list[DeviceFacts | None] = field(default_factory=list)  # by device; empty where none has any
 
     def only(self, devices: Bools) -> "Update":
         declarations = [each for each, kept in zip(self.declarations, devices.tolist(), strict=True) if kept]
@@ -142,6 +145,7 @@ class Update:
             self,
             declarations=declarations,
             times=self.times[devices],
+            facts=list(compress(self.facts, devices)),
             summary=self.summary[:, ports],
             findings=[finding for finding in self.findings if finding.device in names],
             tally=self.tally.only(devices, ports) if self.tally else None,

@@ -11,10 +11,12 @@ from typing import NamedTuple, TypeAlias
 
 import grpc
 
+from collector.model.facts import DeviceFacts
 from collector.model.lateness import RESENT_S
 from collector.model.samples import Declaration, Report
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, STREAM_METHOD, encode_declaration, encode_report
+from collector.wire.facts import encode_facts
 from collector.wire.probing import Offer, Plan, decode_plan, encode_offer
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ class _Held(NamedTuple):
     sequence: int
     declaration: Declaration
     encoded: bytes  # empty once it has been given up, so that the sequence keeps no gap
+    facts: DeviceFacts | None
 
 
 class StreamingClient:
@@ -87,7 +90,7 @@ class StreamingClient:
         """Queue a report. A full backlog drops its oldest."""
         self.sequence += 1
         encoded = pb.StreamRequest(report=encode_report(report, self.sequence)).SerializeToString()
-        self._backlog.append(_Held(self.sequence, report.declaration, encoded))
+        self._backlog.append(_Held(self.sequence, report.declaration, encoded, report.facts))
         while len(self._backlog) > max(2, self._backlog_s / report.declaration.interval_s):
             self._drop_oldest()
         self._more.set()
@@ -156,7 +159,7 @@ class StreamingClient:
 
     async def _send(self, call: _Call) -> None:
         await call.wait_for_connection()
-        sent, declared = 0, None
+        sent, declared, stated = 0, None, None
         while True:
             while sent == self.sequence:
                 self._more.clear()
@@ -176,6 +179,11 @@ class StreamingClient:
                         call, message, [each.declaration == held.declaration for each in self._backlog]
                     )
                 await call.write(message)
+                stated = None
+            if held.facts is not stated:
+                stated = held.facts
+                request = pb.StreamRequest(facts=encode_facts(stated or DeviceFacts()))
+                await call.write(self._stamp() + request.SerializeToString())
             if len(message := self._stamp() + held.encoded) > MAX_MESSAGE_BYTES:
                 limit = MAX_MESSAGE_BYTES - len(self._stamp())
                 return await self._give_up(call, message, [len(each.encoded) > limit for each in self._backlog])

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63ollector/wire/telemetry.proto\x12\x0e\x66\x61\x62ricwatch.v1\"\xbe\x01\n\rStreamRequest\x12\x14\n\x0csend_time_ns\x18\x01 \x01(\x06\x12\x32\n\x0b\x64\x65\x63laration\x18\x02 \x01(\x0b\x32\x1b.fabricwatch.v1.DeclarationH\x00\x12(\n\x06report\x18\x03 \x01(\x0b\x32\x16.fabricwatch.v1.ReportH\x00\x12\x31\n\x0bprobe_offer\x18\x04 \x01(\x0b\x32\x1a.fabricwatch.v1.ProbeOfferH\x00\x42\x06\n\x04\x62ody\"^\n\x0eStreamResponse\x12\x1d\n\x15\x61\x63knowledged_sequence\x18\x01 \x01(\x04\x12-\n\nprobe_plan\x18\x02 \x01(\x0b\x32\x19.fabricwatch.v1.ProbePlan\"\xf5\x01\n\x0b\x44\x65\x63laration\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x06\x66\x61\x62ric\x18\x02 \x01(\t\x12\x18\n\x10interval_seconds\x18\x03 \x01(\x01\x12#\n\x05ports\x18\x04 \x03(\x0b\x32\x14.fabricwatch.v1.Port\x12\'\n\x07\x63olumns\x18\x05 \x03(\x0b\x32\x16.fabricwatch.v1.Column\x12\x0f\n\x07\x62oot_id\x18\x06 \x01(\t\x12\x10\n\x08\x61gent_id\x18\x07 \x01(\t\x12\x0c\n\x04role\x18\x08 \x01(\t\x12\x0c\n\x04rack\x18\t \x01(\t\x12\x0f\n\x07\x61liases\x18\n \x03(\t\x12\x0e\n\x06source\x18\x0b \x01(\t\"\xdd\x01\n\x04Port\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x17\n\x0fneighbor_device\x18\x02 \x01(\t\x12\x15\n\rneighbor_port\x18\x03 \x01(\t\x12\x15\n\rmodule_serial\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x0e\n\x06\x64omain\x18\x06 \x01(\t\x12\x0f\n\x07\x61liases\x18\x07 \x03(\t\x12\x15\n\rmodule_vendor\x18\x08 \x01(\t\x12\x1a\n\x12module_part_number\x18\t \x01(\t\x12\x17\n\x0fmodule_firmware\x18\n \x01(\t\"8\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\x12\x11\n\tsaturates\x18\x03 \x01(\x08\"R\n\x06Report\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x16\n\x0esample_time_ns\x18\x02 \x01(\x06\x12\x0e\n\x06values\x18\x03 \x03(\x06\x12\x0e\n\x06\x61\x62sent\x18\x04 \x01(\x0c\"8\n\nProbeOffer\x12*\n\x05ports\x18\x01 \x03(\x0b\x32\x1b.fabricwatch.v1.ProbingPort\",\n\x0bProbingPort\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"5\n\tProbePlan\x12(\n\x05peers\x18\x01 \x03(\x0b\x32\x19.fabricwatch.v1.ProbePeer\"[\n\tProbePeer\x12\x0c\n\x04port\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x12\n\nmembership\x18\x03 \x01(\x06\x12\x1b\n\x13offered_ago_seconds\x18\x04 \x01(\x01\x32_\n\x10TelemetryService\x12K\n\x06Stream\x12\x1d.fabricwatch.v1.StreamRequest\x1a\x1e.fabricwatch.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63ollector/wire/telemetry.proto\x12\x0e\x66\x61\x62ricwatch.v1\"\xe6\x01\n\rStreamRequest\x12\x14\n\x0csend_time_ns\x18\x01 \x01(\x06\x12\x32\n\x0b\x64\x65\x63laration\x18\x02 \x01(\x0b\x32\x1b.fabricwatch.v1.DeclarationH\x00\x12(\n\x06report\x18\x03 \x01(\x0b\x32\x16.fabricwatch.v1.ReportH\x00\x12\x31\n\x0bprobe_offer\x18\x04 \x01(\x0b\x32\x1a.fabricwatch.v1.ProbeOfferH\x00\x12&\n\x05\x66\x61\x63ts\x18\x05 \x01(\x0b\x32\x15.fabricwatch.v1.FactsH\x00\x42\x06\n\x04\x62ody\"^\n\x0eStreamResponse\x12\x1d\n\x15\x61\x63knowledged_sequence\x18\x01 \x01(\x04\x12-\n\nprobe_plan\x18\x02 \x01(\x0b\x32\x19.fabricwatch.v1.ProbePlan\"\xf5\x01\n\x0b\x44\x65\x63laration\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x06\x66\x61\x62ric\x18\x02 \x01(\t\x12\x18\n\x10interval_seconds\x18\x03 \x01(\x01\x12#\n\x05ports\x18\x04 \x03(\x0b\x32\x14.fabricwatch.v1.Port\x12\'\n\x07\x63olumns\x18\x05 \x03(\x0b\x32\x16.fabricwatch.v1.Column\x12\x0f\n\x07\x62oot_id\x18\x06 \x01(\t\x12\x10\n\x08\x61gent_id\x18\x07 \x01(\t\x12\x0c\n\x04role\x18\x08 \x01(\t\x12\x0c\n\x04rack\x18\t \x01(\t\x12\x0f\n\x07\x61liases\x18\n \x03(\t\x12\x0e\n\x06source\x18\x0b \x01(\t\"\xdd\x01\n\x04Port\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x17\n\x0fneighbor_device\x18\x02 \x01(\t\x12\x15\n\rneighbor_port\x18\x03 \x01(\t\x12\x15\n\rmodule_serial\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x0e\n\x06\x64omain\x18\x06 \x01(\t\x12\x0f\n\x07\x61liases\x18\x07 \x03(\t\x12\x15\n\rmodule_vendor\x18\x08 \x01(\t\x12\x1a\n\x12module_part_number\x18\t \x01(\t\x12\x17\n\x0fmodule_firmware\x18\n \x01(\t\"8\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\x12\x11\n\tsaturates\x18\x03 \x01(\x08\"R\n\x06Report\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x16\n\x0esample_time_ns\x18\x02 \x01(\x06\x12\x0e\n\x06values\x18\x03 \x03(\x06\x12\x0e\n\x06\x61\x62sent\x18\x04 \x01(\x0c\"o\n\x05\x46\x61\x63ts\x12)\n\x08settings\x18\x01 \x03(\x0b\x32\x17.fabricwatch.v1.Setting\x12\x11\n\treads_log\x18\x02 \x01(\x08\x12(\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x18.fabricwatch.v1.LogEvent\"4\n\x07Setting\x12\x0c\n\x04port\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\t\"b\n\x08LogEvent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07time_ns\x18\x02 \x01(\x06\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04port\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\"8\n\nProbeOffer\x12*\n\x05ports\x18\x01 \x03(\x0b\x32\x1b.fabricwatch.v1.ProbingPort\",\n\x0bProbingPort\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"5\n\tProbePlan\x12(\n\x05peers\x18\x01 \x03(\x0b\x32\x19.fabricwatch.v1.ProbePeer\"[\n\tProbePeer\x12\x0c\n\x04port\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x12\n\nmembership\x18\x03 \x01(\x06\x12\x1b\n\x13offered_ago_seconds\x18\x04 \x01(\x01\x32_\n\x10TelemetryService\x12K\n\x06Stream\x12\x1d.fabricwatch.v1.StreamRequest\x1a\x1e.fabricwatch.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,25 +32,31 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'collector.wire.telemetry_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_STREAMREQUEST']._serialized_start=51
-  _globals['_STREAMREQUEST']._serialized_end=241
-  _globals['_STREAMRESPONSE']._serialized_start=243
-  _globals['_STREAMRESPONSE']._serialized_end=337
-  _globals['_DECLARATION']._serialized_start=340
-  _globals['_DECLARATION']._serialized_end=585
-  _globals['_PORT']._serialized_start=588
-  _globals['_PORT']._serialized_end=809
-  _globals['_COLUMN']._serialized_start=811
-  _globals['_COLUMN']._serialized_end=867
-  _globals['_REPORT']._serialized_start=869
-  _globals['_REPORT']._serialized_end=951
-  _globals['_PROBEOFFER']._serialized_start=953
-  _globals['_PROBEOFFER']._serialized_end=1009
-  _globals['_PROBINGPORT']._serialized_start=1011
-  _globals['_PROBINGPORT']._serialized_end=1055
-  _globals['_PROBEPLAN']._serialized_start=1057
-  _globals['_PROBEPLAN']._serialized_end=1110
-  _globals['_PROBEPEER']._serialized_start=1112
-  _globals['_PROBEPEER']._serialized_end=1203
-  _globals['_TELEMETRYSERVICE']._serialized_start=1205
-  _globals['_TELEMETRYSERVICE']._serialized_end=1300
+  _globals['_STREAMREQUEST']._serialized_end=281
+  _globals['_STREAMRESPONSE']._serialized_start=283
+  _globals['_STREAMRESPONSE']._serialized_end=377
+  _globals['_DECLARATION']._serialized_start=380
+  _globals['_DECLARATION']._serialized_end=625
+  _globals['_PORT']._serialized_start=628
+  _globals['_PORT']._serialized_end=849
+  _globals['_COLUMN']._serialized_start=851
+  _globals['_COLUMN']._serialized_end=907
+  _globals['_REPORT']._serialized_start=909
+  _globals['_REPORT']._serialized_end=991
+  _globals['_FACTS']._serialized_start=993
+  _globals['_FACTS']._serialized_end=1104
+  _globals['_SETTING']._serialized_start=1106
+  _globals['_SETTING']._serialized_end=1158
+  _globals['_LOGEVENT']._serialized_start=1160
+  _globals['_LOGEVENT']._serialized_end=1258
+  _globals['_PROBEOFFER']._serialized_start=1260
+  _globals['_PROBEOFFER']._serialized_end=1316
+  _globals['_PROBINGPORT']._serialized_start=1318
+  _globals['_PROBINGPORT']._serialized_end=1362
+  _globals['_PROBEPLAN']._serialized_start=1364
+  _globals['_PROBEPLAN']._serialized_end=1417
+  _globals['_PROBEPEER']._serialized_start=1419
+  _globals['_PROBEPEER']._serialized_end=1510
+  _globals['_TELEMETRYSERVICE']._serialized_start=1512
+  _globals['_TELEMETRYSERVICE']._serialized_end=1607
 # @@protoc_insertion_point(module_scope)

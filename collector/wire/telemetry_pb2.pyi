@@ -7,16 +7,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StreamRequest(_message.Message):
-    __slots__ = ("send_time_ns", "declaration", "report", "probe_offer")
+    __slots__ = ("send_time_ns", "declaration", "report", "probe_offer", "facts")
     SEND_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     DECLARATION_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     PROBE_OFFER_FIELD_NUMBER: _ClassVar[int]
+    FACTS_FIELD_NUMBER: _ClassVar[int]
     send_time_ns: int
     declaration: Declaration
     report: Report
     probe_offer: ProbeOffer
-    def __init__(self, send_time_ns: _Optional[int] = ..., declaration: _Optional[_Union[Declaration, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., probe_offer: _Optional[_Union[ProbeOffer, _Mapping]] = ...) -> None: ...
+    facts: Facts
+    def __init__(self, send_time_ns: _Optional[int] = ..., declaration: _Optional[_Union[Declaration, _Mapping]] = ..., report: _Optional[_Union[Report, _Mapping]] = ..., probe_offer: _Optional[_Union[ProbeOffer, _Mapping]] = ..., facts: _Optional[_Union[Facts, _Mapping]] = ...) -> None: ...
 
 class StreamResponse(_message.Message):
     __slots__ = ("acknowledged_sequence", "probe_plan")
@@ -97,6 +99,42 @@ class Report(_message.Message):
     values: _containers.RepeatedScalarFieldContainer[int]
     absent: bytes
     def __init__(self, sequence: _Optional[int] = ..., sample_time_ns: _Optional[int] = ..., values: _Optional[_Iterable[int]] = ..., absent: _Optional[bytes] = ...) -> None: ...
+
+class Facts(_message.Message):
+    __slots__ = ("settings", "reads_log", "events")
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    READS_LOG_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    settings: _containers.RepeatedCompositeFieldContainer[Setting]
+    reads_log: bool
+    events: _containers.RepeatedCompositeFieldContainer[LogEvent]
+    def __init__(self, settings: _Optional[_Iterable[_Union[Setting, _Mapping]]] = ..., reads_log: _Optional[bool] = ..., events: _Optional[_Iterable[_Union[LogEvent, _Mapping]]] = ...) -> None: ...
+
+class Setting(_message.Message):
+    __slots__ = ("port", "name", "value")
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    port: str
+    name: str
+    value: str
+    def __init__(self, port: _Optional[str] = ..., name: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+
+class LogEvent(_message.Message):
+    __slots__ = ("id", "time_ns", "kind", "text", "port", "address")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TIME_NS_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    time_ns: int
+    kind: str
+    text: str
+    port: str
+    address: str
+    def __init__(self, id: _Optional[str] = ..., time_ns: _Optional[int] = ..., kind: _Optional[str] = ..., text: _Optional[str] = ..., port: _Optional[str] = ..., address: _Optional[str] = ...) -> None: ...
 
 class ProbeOffer(_message.Message):
     __slots__ = ("ports",)

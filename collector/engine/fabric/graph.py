@@ -71,6 +71,7 @@ class Fabric(PortTable):
         earlier = node.declaration if node else None
         if not (node and (earlier or node.is_shard)):
             node = self._placer.adopt(declaration)
+        self.set_facts(node, None)  # its ports may get other rows; the update that declares it states them again
         before = node.declared_rows
         self.redeclared[node.name] = node
         self.position[before] = NONE
@@ -106,6 +107,7 @@ class Fabric(PortTable):
         (self.by_name.exact(name) or self.add_node(name)).is_shard = self._changed = True
 
     def retire(self, node: Node) -> None:
+        self.set_facts(node, None)
         self.position[node.declared_rows] = NONE
         self._blank(node.declared_rows)
         pointing_here = np.isin(self.seen, node.declared_rows) & (self.claim == Claim.REMEMBERED)

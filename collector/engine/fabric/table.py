@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from collector.engine.fabric.cabling import NONE, naming_scheme
-from collector.model.arrays import Ints
+from collector.model.arrays import Floats, Ints
+from collector.model.device_settings import SETTINGS
+from collector.model.facts import DeviceFacts
 from collector.model.samples import DEFAULT_INTERVAL_S, Declaration, Endpoint
 from collector.model.slots import Slots, grown
 from collector.model.updates import SIGNALS
@@ -16,6 +19,8 @@ from collector.topology.names import (
     port_key,
     port_keys,
 )
+
+_SETTING = {name: index for index, name in enumerate(SETTINGS)}
 
 
 @dataclass(slots=True, eq=False)
@@ -80,6 +85,10 @@ class PortTable:
         self.discovered = np.zeros(0, bool)  # its planned speed is only what it once ran at
         self.length_m = np.zeros(0, np.float32)
         self.signals = np.zeros((len(SIGNALS), 0), np.float32)
+        self.facts: dict[int, DeviceFacts] = {}  # by device, for those that state any
+        self.reads_log = np.zeros(0, bool)  # by device
+        # SETTINGS x ports: a number, or the checksum of a text. Each port has the settings of its whole device.
+        self.settings = np.zeros((len(SETTINGS), 0))
 
     def node(self, name: str) -> Node | None:
         return self.by_name.find(name)
@@ -102,9 +111,33 @@ class PortTable:
         index, size = int(self._node_slots.take(1)[0]), self._node_slots.capacity
         self.role, self.monitored = grown(self.role, size, 0), grown(self.monitored, size, False)
         self.interval, self.time = grown(self.interval, size, DEFAULT_INTERVAL_S), grown(self.time, size, -np.inf)
+        self.reads_log = grown(self.reads_log, size, False)
         node = self.nodes[index] = Node(index, name)
         self.by_name.add(name, node)
         return node
+
+    def set_facts(self, node: Node, facts: DeviceFacts | None) -> None:
+        if facts is self.facts.get(node.index):
+            return
+        # The array has no columns until some device states facts.
+        self.settings = grown(self.settings, len(self.owner), np.nan, axis=1)
+        self.settings[:, node.declared_rows] = np.nan
+        self.reads_log[node.index] = facts is not None and facts.events is not None
+        if facts is None:
+            del self.facts[node.index]
+            return
+        self.facts[node.index] = facts
+        for (port, name), text in facts.settings.items():
+            if (rows := _find_row(node, node.name, port) if port else node.declared_rows) is not None:
+                self.settings[_SETTING[name], rows] = int(text) if SETTINGS[name].type is int else crc32(text.encode())
+
+    def setting(self, name: str) -> Floats:
+        """Of every port, however old. NaN where it is not known."""
+        return self.settings[_SETTING[name]] if self.facts else np.full(len(self.owner), np.nan)
+
+    def setting_text(self, row: int, name: str) -> str:
+        facts = self.facts.get(int(self.owner[row]), DeviceFacts())
+        return facts.settings.get((self.port_names[row], name)) or facts.settings.get(("", name), "")
 
     def row_for(self, node: Node, name: str, key: str | None = None) -> int:
         key = key or port_key(name)
@@ -123,6 +156,8 @@ class PortTable:
         self.planned_gbps, self.length_m = grown(self.planned_gbps, size, np.nan), grown(self.length_m, size, np.nan)
         self.scheme, self.discovered = grown(self.scheme, size, 0), grown(self.discovered, size, False)
         self.signals = grown(self.signals, size, np.nan, axis=1)
+        if self.settings.shape[1]:
+            self.settings = grown(self.settings, size, np.nan, axis=1)
         self.seen_as += [None] * (size - len(self.seen_as))
         self.port_names += [""] * (size - len(self.port_names))
 

@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from collector.model.arrays import Bools, Ints
+from collector.model.facts import DeviceFacts
 from collector.model.lateness import DEFAULT_SILENCE, FORGET_PORT_AFTER_S
 from collector.model.modules import is_serial
 from collector.model.samples import (
@@ -38,6 +39,7 @@ class _SourceFeed:
     given: Bools | None = None  # the cells that it has ever given; None before its first merge
     rows: Ints | None = None  # of the merged matrix
     columns: Ints | None = None
+    facts: DeviceFacts | None = None
 
     def is_live(self, now: float) -> bool:
         return bool(now - self.heard_at <= DEFAULT_SILENCE.silent_after(self.declaration.interval_s))
@@ -102,7 +104,7 @@ class _Merge:
             given = feed.given if feed and _has_same_cells(feed.declaration, declaration) else None
             feed = self._feeds[declaration.source] = _SourceFeed(declaration, time, given=given)
             self._declaration = None
-        feed.heard_at, feed.waiting = time, report
+        feed.heard_at, feed.waiting, feed.facts = time, report, report.facts
         present = np.ones(report.values.shape, bool) if report.present is None else report.present
         feed.given = present if feed.given is None else feed.given | present
         for source in [name for name, each in self._feeds.items() if time - each.heard_at > FORGET_PORT_AFTER_S]:
@@ -141,7 +143,8 @@ class _Merge:
         if (declaration.boot_id, declaration.interval_s) != (boot_id, interval_s):
             declaration = replace(declaration, boot_id=boot_id, interval_s=interval_s)
         self._declaration = declaration
-        return Report(declaration, pacing.time, values, present, times, pacing.clock_offset)
+        facts = next((feed.facts for feed in live if feed.facts), None)
+        return Report(declaration, pacing.time, values, present, times, pacing.clock_offset, facts)
 
     def _givers_in(self, declaration: Declaration) -> Ints:
         """Who gave each cell so far, in a new layout."""

@@ -154,7 +154,10 @@ class PortStage:
             summary = summarize(samples)
             tally = tally_rises(samples, counts.tolist(), is_new, is_resumed) if for_history else None
             findings = self._watch(samples, reporters, counts.cumsum() - counts)
-        return Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
+        update = Update(self._source, self._now, self.listening_since, declarations, times, summary, findings, tally)
+        if any(facts := [reading.report.facts for reading in readings]):
+            update.facts = facts
+        return update
 
     def _resume(self, reading: FreshReport, time: float) -> None:
         """A device's first report after a restart. Unless it resends what we missed, its counters must tell."""

@@ -14,6 +14,7 @@ from grpc_reflection.v1alpha import reflection
 
 from collector.model.address import join_address, split_address
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import MAX_NAME_LENGTH, Report
 from collector.sources.agents.admission import Admission, Refusal, Registration
 from collector.sources.agents.identity import ServerCertificates, read_identity
@@ -22,6 +23,7 @@ from collector.sources.agents.settings import GrpcSettings
 from collector.sources.common.clock_offset import ClockOffset
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, Decoder, decode_time
+from collector.wire.facts import decode_facts
 from collector.wire.probing import Plan, decode_offer, encode_plan
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ _SERVICE = pb.DESCRIPTOR.services_by_name["TelemetryService"].full_name
 _DECLARE_WITHIN_S = 120.0
 _LAST_WRITES_S = 0.2
 _AHEAD_OF_SENDING_S = 60.0
+_FACTS_PER_REPORT = 128  # so many settings or events cost as much of the rate limit as a report
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second daemon binds the same port in silence
     # Above our own limit: gRPC refuses a message without telling us, and an agent that is still writing sees INTERNAL.
@@ -164,6 +167,8 @@ class _AgentStream:
         "_certified",
         "_decoder",
         "_dropped",
+        "_facts",
+        "_new_facts",
         "_offset",
         "_plan",
         "_registration",
@@ -181,6 +186,8 @@ class _AgentStream:
         self.device = ""
         self._decoder: Decoder | None = None
         self._registration: Registration | None = None
+        self._facts: DeviceFacts | None = None
+        self._new_facts: DeviceFacts | None = None  # on the agent's clock, until a report tells its offset
         self._offset = ClockOffset()
         self._acknowledged = self._taken = 0
         self._taken_at = 0.0
@@ -210,7 +217,10 @@ class _AgentStream:
             self._plan = self._rings.exchange(self, fabric, self.device, offer, min(sent_at + offset, now), now)
             return None
         if not request.HasField("report"):
-            return None  # a kind of message from a later release
+            if request.HasField("facts"):
+                registration.charge((len(request.facts.settings) + len(request.facts.events)) / _FACTS_PER_REPORT, now)
+                self._new_facts = decode_facts(request.facts, self._decoder.declaration)
+            return None  # any other kind of message is from a later release
         report, sequence = self._decoder.decode(request.report), request.report.sequence
         if not sequence:
             raise InputError("sequence is 0; the first report is 1")
@@ -226,6 +236,9 @@ class _AgentStream:
         if report.time + report.clock_offset > sent_at + offset + _AHEAD_OF_SENDING_S:
             self._dropped["from_the_future"] += 1  # taken before the clock was set back; it would mask all later ones
             return None
+        if self._new_facts:
+            self._facts, self._new_facts = self._new_facts.shifted(report.clock_offset), None
+        report.facts = self._facts
         return report
 
     def advance(self) -> int | None:
@@ -257,7 +270,7 @@ class _AgentStream:
             raise InputError(f"this stream is for {self.device}; another device needs a stream of its own")
         if len(message.agent_id) > MAX_NAME_LENGTH:
             raise InputError(f"agent_id must be {MAX_NAME_LENGTH} characters at most")
-        self.device = decoder.declaration.device
+        self.device, self._facts, self._new_facts = decoder.declaration.device, None, None
         decoder.declaration = self._admission.identify(decoder.declaration, self._certified)
         self._registration, self._decoder = (
             self._admission.claim(decoder.declaration, message.agent_id, self, now),
