@@ -4,10 +4,11 @@ A version byte, then one zlib stream: the length of the header (four bytes, litt
 declarations that ride along as the wire's messages, and the summary as little-endian float32, split into byte planes.
 """
 
+import base64
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,12 +17,16 @@ from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 
 from collector.model.arrays import Floats
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
 from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Finding, Tally, Update
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import Decoder, encode_declaration
+from collector.wire.facts import decode_facts, encode_facts
 
 VERSION = 1
+# A device's facts go along when they change, and again after this long, for a diagnoser that has missed them.
+RESTATE_FACTS_S = 60.0
 MOST_PORTS = 32_768
 _MOST_UNPACKED_BYTES = 64 << 20
 # The other two only name devices: those that the shard is waiting for, and those that it has turned away.
@@ -61,6 +66,7 @@ class MessageHeader(BaseModel):
     spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] = []
     rises: dict[str, CountedRises] = {}
     resumed: list[NonNegativeInt] = []  # positions in `devices`
+    facts: dict[str, str] = {}  # by device, the wire's message in Base64
 
 
 class Message(NamedTuple):
@@ -86,7 +92,20 @@ def read_declaration(serialized: bytes) -> Declaration:
         raise InputError(f"not a declaration: {error}") from None
 
 
-def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]], purpose: Purpose) -> bytes:
+def read_facts(text: str, declaration: Declaration) -> DeviceFacts:
+    try:
+        return decode_facts(pb.Facts.FromString(base64.b64decode(text)), declaration)
+    except (DecodeError, ValueError) as error:
+        raise InputError(f"not facts: {error}") from None
+
+
+def encode(
+    update: Update,
+    origin: Origin,
+    declared: Sequence[tuple[str, bytes]],
+    purpose: Purpose,
+    facts: Mapping[str, DeviceFacts] | None = None,
+) -> bytes:
     """`declared` has each device's digest, and its serialized declaration or nothing."""
     signals = SIGNALS if update.declarations and purpose == "samples" else ()
     devices = [
@@ -99,6 +118,9 @@ def encode(update: Update, origin: Origin, declared: Sequence[tuple[str, bytes]]
         header |= {"spans_s": update.tally.spans_s.tolist(), "rises": _rises(update.tally)}
         if resumed := np.flatnonzero(update.tally.is_resumed).tolist():
             header["resumed"] = resumed
+    if facts:
+        blobs = (encode_facts(each).SerializeToString() for each in facts.values())
+        header["facts"] = {device: base64.b64encode(blob).decode() for device, blob in zip(facts, blobs, strict=True)}
     text = json.dumps(header, separators=(",", ":")).encode()
     # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.
     planes = np.ascontiguousarray(update.summary[: len(signals)], "<f4").reshape(-1, 1).view(np.uint8).T

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.daemon.cluster.codec import MOST_PORTS, Origin, Purpose, digest, encode, serialized
+from collector.daemon.cluster.codec import MOST_PORTS, RESTATE_FACTS_S, Origin, Purpose, digest, encode, serialized
 from collector.daemon.cluster.streams import MAX_MESSAGE_BYTES
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
 from collector.model.updates import SIGNALS, Update
 
@@ -23,16 +24,19 @@ class Packer:
         self.too_large: set[str] = set()  # devices that fit no message even alone
         self._origin = Origin(uuid.uuid4().hex[:16], 0)
         self._declared: dict[str, _Packed] = {}
+        self._stated: dict[str, tuple[DeviceFacts, float]] = {}  # with when they last went along
 
     def pack(self, update: Update, purpose: Purpose = "samples") -> Iterator[tuple[Origin, bytes]]:
         declared = [self._declare(each) for each in update.declarations]
         origin = self._origin._replace(serial=self._origin.serial + 1)
-        data = encode(update, origin, declared, purpose) if update.summary.shape[1] <= MOST_PORTS else None
+        facts = self._facts_due(update)
+        data = encode(update, origin, declared, purpose, facts) if update.summary.shape[1] <= MOST_PORTS else None
         if data and len(data) <= MAX_MESSAGE_BYTES:
             self._origin = origin
             for each, time, (known_as, _) in zip(update.declarations, update.times.tolist(), declared, strict=True):
                 self._declared[each.device] = _Packed(each, known_as, time)
                 self.too_large.discard(each.device)
+            self._stated |= {device: (each, update.now) for device, each in facts.items()}
             yield origin, data
         elif len(declared) == 1:
             self.too_large.add(update.declarations[0].device)
@@ -55,7 +59,17 @@ class Packer:
         """Returns the others, with the times of their last samples."""
         self.too_large = {name for name in self.too_large if name in devices}
         gone = [self._declared.pop(name) for name in self._declared.keys() - devices]
+        for each in gone:
+            self._stated.pop(each.declaration.device, None)
         return [(each.declaration, each.time) for each in gone]
+
+    def _facts_due(self, update: Update) -> dict[str, DeviceFacts]:
+        due = {}
+        for declaration, facts in zip(update.declarations, update.facts, strict=False):
+            before, stated_at = self._stated.get(declaration.device, (None, 0.0))
+            if facts and not (facts is before and 0 <= update.now - stated_at < RESTATE_FACTS_S):
+                due[declaration.device] = facts
+        return due
 
     def _declare(self, declaration: Declaration) -> tuple[str, bytes]:
         before, known_as, _ = self._declared.get(declaration.device, (None, "", 0))

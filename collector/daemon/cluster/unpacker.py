@@ -9,8 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.daemon.cluster.codec import DeviceEntry, Message, Origin, Purpose, decode, digest, read_declaration
+from collector.daemon.cluster.codec import (
+    RESTATE_FACTS_S,
+    DeviceEntry,
+    Message,
+    MessageHeader,
+    Origin,
+    Purpose,
+    decode,
+    digest,
+    read_declaration,
+    read_facts,
+)
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.topology.names import device_key
@@ -24,6 +36,12 @@ class Arrival(NamedTuple):
     update: Update
     purpose: Purpose
     retired: dict[str, float]  # devices that the shard still waits for, and should forget
+
+
+class _StatedFacts(NamedTuple):
+    text: str
+    facts: DeviceFacts | None
+    at: float
 
 
 @dataclass(slots=True)
@@ -43,6 +61,7 @@ class Unpacker:
         self._declared: dict[str, tuple[str, Declaration | None]] = {}
         self._only_shard: dict[str, str | None] = {}  # by device_key; None once two have reported it
         self._senders: dict[str, _ShardRun] = {}
+        self._stated: dict[str, _StatedFacts] = {}
 
     async def unpack(self, shard: str, data: bytes) -> Arrival | None:
         """None for what a shard said before it was retired."""
@@ -74,6 +93,8 @@ class Unpacker:
             [finding for finding in message.findings if finding.device in found],
             message.tally.only(kept, ports) if message.tally else None,
         )
+        if header.purpose == "samples" and (header.facts or self._stated):
+            update.facts = [self._facts(header, each) for each in update.declarations]
         for device in found:
             if header.purpose == "dismissed":
                 self.forget(device)
@@ -83,7 +104,22 @@ class Unpacker:
 
     def forget(self, device: str) -> None:
         self._declared.pop(device, None)
+        self._stated.pop(device, None)
         self._only_shard.pop(device_key(device), None)
+
+    def _facts(self, header: MessageHeader, declaration: Declaration) -> DeviceFacts | None:
+        """Those that are no longer restated lapse, as after a move to a shard of an earlier release."""
+        device = declaration.device
+        known = self._stated.get(device) or _StatedFacts("", None, -math.inf)
+        if (text := header.facts.get(device)) is None:
+            return known.facts if header.now - known.at < 3 * RESTATE_FACTS_S else None
+        try:
+            facts = known.facts if known.facts and text == known.text else read_facts(text, declaration)
+        except InputError as error:
+            log.error("the settings and log events of %.128r are left out: %s", device, error)
+            facts = None
+        self._stated[device] = _StatedFacts(text, facts, header.now)
+        return facts
 
     def _follow(self, shard: str, origin: Origin, now: float) -> _ShardRun:
         """A device whose update was lost on the way is not silent."""
