@@ -11,7 +11,14 @@ from collector.parsing.terminal import printable
 from collector.parsing.times import duration, to_the_second
 
 _MOST_LISTED = 100
-_WORDS = {"flap": "link dropped", "module": "module replaced", "pause": "heavy pause", "unwatched": "not watched"}
+_WORDS = {
+    "flap": "link dropped",
+    "module": "module replaced",
+    "pause": "heavy pause",
+    "unwatched": "not watched",
+    "setting": "setting changed",
+    "log": "log line",
+}
 _LEVELS: dict[str, tuple[str, Callable[[list[float]], float], str]] = {
     "pre_fec_ber": ("Pre-FEC BER", max, "{:.1e}"),
     "effective_ber": ("Effective BER", max, "{:.1e}"),

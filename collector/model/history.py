@@ -12,8 +12,9 @@ DAY_S = 86_400
 ROLL_UP_S = 900
 WHOLE_DEVICE = -1  # in place of a port
 
-# The kinds of event that queries give.
-KINDS = ("flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched")
+# The kinds of event that queries give. Notes tell what a device said, and not what its link suffered.
+NOTE_KINDS = ("setting", "log")
+KINDS = ("flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched", *NOTE_KINDS)
 
 
 class Kind(IntEnum):
@@ -36,7 +37,8 @@ LEVELS = ("ber", "effective_ber", "rx_power_dbm", "tx_power_dbm", "module_temp_c
 EVENT = np.dtype([*_PLACE_AND_TIME, ("kind", "u1"), ("count", "<f8")])
 ROLL_UP = np.dtype([*_PLACE_AND_TIME, *((name, "<f4") for name in (*SHARES, *LEVELS))])
 MODULE = np.dtype([*_PLACE_AND_TIME, ("removed", f"<U{MAX_NAME_LENGTH}"), ("fitted", f"<U{MAX_NAME_LENGTH}")])
-TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE}
+NOTE = np.dtype([*_PLACE_AND_TIME, ("kind", "<U8"), ("detail", "<U320")])
+TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE, "notes": NOTE}
 
 Records: TypeAlias = NDArray[Any]
 

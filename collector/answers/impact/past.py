@@ -10,6 +10,7 @@ import pandas as pd
 
 from collector.answers.impact.paths import JobPaths
 from collector.model.arrays import Bools, Floats
+from collector.model.history import NOTE_KINDS
 from collector.model.lateness import overdue_after
 from collector.model.samples import Endpoint
 from collector.store.history.history import History
@@ -73,7 +74,8 @@ class JobPast:
         self.uplinks = [LinkPast(near, far) for near, far in paths.uplinks.items()]
         self.link_at = {end: link for link in (*self.uplinks, *self.links) for end in link.ends}
         self._own = set(self.links)
-        self.events = self._within_period(history.events(since, until, paths.nodes.keys() | paths.switches))
+        events = history.events(since, until, paths.nodes.keys() | paths.switches)
+        self.events = self._within_period(events[~events["kind"].isin(NOTE_KINDS)])
         counts = self.events.groupby([*_PLACE, "kind"], as_index=False).agg({"count": "sum"})
         for device, port, kind, count in counts.itertuples(index=False):
             if link := self.link_at.get(Endpoint(device, port)):

@@ -27,9 +27,9 @@ _Levels = list[float | None]
 class PortEvent(BaseModel):
     time: datetime = Field(description="It happened after the sample of this time")
     until: datetime = Field(description="The last sample that showed it")
-    kind: Literal["flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched"]
+    kind: Literal["flap", "errors", "discards", "retransmissions", "pause", "module", "unwatched", "setting", "log"]
     count: float = Field(description="Seconds for `pause` and `unwatched`")
-    detail: str = Field(description="Which end paused the other; or a module's old and new serial")
+    detail: str = Field(description="Which end paused the other; the old and new serial or setting; or the line")
 
 
 class PortSeries(BaseModel):

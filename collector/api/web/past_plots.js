@@ -11,6 +11,8 @@ export const EVENT_NAMES = {
   retransmissions: "Retransmissions",
   pause: "Heavy pause",
   module: "New module",
+  setting: "New setting",
+  log: "Log line",
   unwatched: "Not watched",
 };
 const LEVELS = {
@@ -23,7 +25,7 @@ const LEVELS = {
 };
 const KINDS = Object.keys(EVENT_NAMES);
 const END_COLOURS = ["--accent", "--paused"];
-const [EVENTS_HEIGHT, LEVEL_HEIGHT, LABELS_WIDTH] = [170, 112, 104];
+const [EVENTS_HEIGHT, LEVEL_HEIGHT, LABELS_WIDTH] = [210, 112, 104];
 const isBer = (name) => name.endsWith("_ber");
 const formatOf = (name) => (name === "load" ? "tx_utilization" : name);
 const seconds = (stamp) => Date.parse(stamp) / 1000;

@@ -9,6 +9,7 @@ from collector.model.arrays import Ints
 from collector.model.modules import is_swap, serials_of
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
 from collector.model.slots import Slots, grown
+from collector.store.history.notes import NotedFacts, NoteTaker
 
 # A device that keeps inventing ports goes unrecorded, until it has been forgotten and starts afresh.
 _MOST_PORT_NAMES = 4 * MAX_PORTS_PER_DEVICE
@@ -21,6 +22,7 @@ class Listing(NamedTuple):
     name: str
     ports: tuple[str, ...] = ()  # all that it has had, oldest first
     serials: tuple[str, ...] = ()  # kept while a cage is empty
+    noted: NotedFacts = NotedFacts()
 
 
 class SerialChange(NamedTuple):
@@ -34,6 +36,7 @@ class DirectoryEntry:
     listing: Listing
     rows: Ints = field(default_factory=lambda: np.empty(0, np.int32))  # of the listing's ports
     declaration: Declaration | None = None
+    notes: NoteTaker = field(default_factory=NoteTaker)
     declared_rows: Ints = field(default_factory=lambda: np.empty(0, np.int32))
 
 

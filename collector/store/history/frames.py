@@ -16,7 +16,7 @@ from collector.store.history.journal import unpacked
 WATCHED = "watched"
 LOST = "lost"  # in a sealed day, the kind of a row that stands for a device whose records the journal had lost
 # The journal's tables from which each kind of frame is made.
-SOURCES = {"events": ("events", "modules"), "roll_ups": ("roll_ups",)}
+SOURCES = {"events": ("events", "modules", "notes"), "roll_ups": ("roll_ups",)}
 _WORDS = {
     Kind.PAUSED: ("pause", "paused by its peer"),
     Kind.PAUSING: ("pause", "pausing its peer"),
@@ -39,13 +39,15 @@ class PortNames:
     def frame(self, table: str, records: dict[str, Records]) -> pd.DataFrame:
         if table == "roll_ups":
             return self._placed(records[table], **{name: records[table][name] for name in (*SHARES, *LEVELS)})
-        events, modules = records["events"], records["modules"]
+        events, modules, notes = records["events"], records["modules"], records["notes"]
         kinds = events["kind"]
-        frame = self._placed(events, kind=_KINDS[kinds], count=events["count"], detail=_DETAILS[kinds])
-        if not len(modules):
-            return frame
-        serials = [f"{removed} -> {fitted}" for removed, fitted in modules[["removed", "fitted"]].tolist()]
-        return pd.concat([frame, self._placed(modules, kind="module", count=1.0, detail=serials)], ignore_index=True)
+        frames = [self._placed(events, kind=_KINDS[kinds], count=events["count"], detail=_DETAILS[kinds])]
+        if len(modules):
+            serials = [f"{removed} -> {fitted}" for removed, fitted in modules[["removed", "fitted"]].tolist()]
+            frames.append(self._placed(modules, kind="module", count=1.0, detail=serials))
+        if len(notes):
+            frames.append(self._placed(notes, kind=notes["kind"].tolist(), count=1.0, detail=notes["detail"].tolist()))
+        return pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
 
     def _placed(self, records: Records, **columns: object) -> pd.DataFrame:
         devices = self._position[records["device"]]

@@ -145,7 +145,7 @@ class History:
         recorder, now = self._recorder, self._clock()
         recorder.settle(now)
         still_open = {"events": recorder.open_events()}
-        tables = ["events", "modules"]
+        tables = ["events", "modules", "notes"]
         # The ended and the open go together, or after a crash one could be both.
         due_s = min(len(recorder.directory.device) // _PORTS_PER_WAITED_S, _LONGEST_WAIT_S)
         if everything or abs(now - self._roll_ups_saved_at) >= due_s:

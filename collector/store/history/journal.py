@@ -13,6 +13,7 @@ import numpy as np
 from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
 from collector.store.database import Database, check_integrity
 from collector.store.history.directory import Listing
+from collector.store.history.notes import NotedFacts
 from collector.store.history.recorder import OpenHistory
 
 NAME = "journal.db"
@@ -27,7 +28,9 @@ _MIGRATIONS = [
     );
     CREATE INDEX ended_by_device ON ended (day, tabled, device);
     CREATE TABLE open (tabled TEXT PRIMARY KEY, serial INTEGER NOT NULL, records BLOB NOT NULL)
-    """
+    """,
+    # The settings and the ids of the log events that the table of notes has taken, as JSON.
+    "ALTER TABLE devices ADD COLUMN noted TEXT NOT NULL DEFAULT '[{}, []]'",
 ]
 # Names and keys have no checksum. An index has a second copy of them, which SQLite compares with the first.
 _COPIES = """
@@ -71,8 +74,8 @@ class HistoryJournal:
             for number, listing in save.listings.items():
                 db.execute("DELETE FROM devices WHERE number = ?", (number,))
                 if listing:
-                    names = (json.dumps(listing.ports), json.dumps(listing.serials))
-                    db.execute("INSERT INTO devices VALUES (?, ?, ?, ?)", (number, listing.name, *names))
+                    texts = map(json.dumps, (listing.ports, listing.serials, listing.noted))
+                    db.execute("INSERT INTO devices VALUES (?, ?, ?, ?, ?)", (number, listing.name, *texts))
             for table, ended in save.ended.items():
                 db.executemany("INSERT INTO ended VALUES (?, ?, ?, ?, ?, ?, ?)", _rows(table, serial, ended))
             blobs = {table: _packed(still_open) for table, still_open in save.open.items()}
@@ -102,11 +105,16 @@ class HistoryJournal:
 
 
 def listings(db: sqlite3.Connection) -> list[Listing]:
-    rows = db.execute("SELECT number, name, ports, serials FROM devices ORDER BY number")
+    rows = db.execute("SELECT number, name, ports, serials, noted FROM devices ORDER BY number")
     return [
-        Listing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)))
-        for number, name, ports, serials in rows
+        Listing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)), _noted(noted))
+        for number, name, ports, serials, noted in rows
     ]
+
+
+def _noted(text: str) -> NotedFacts:
+    settings, event_ids = json.loads(text)
+    return NotedFacts(settings, tuple(event_ids))
 
 
 def days(db: sqlite3.Connection) -> list[int]:

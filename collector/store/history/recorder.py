@@ -5,7 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
-from collector.model.history import EVENT, MODULE, NOWHERE, TABLES, Kind, Position, Records, joined, records
+from collector.model.facts import DeviceFacts
+from collector.model.history import (
+    EVENT,
+    MODULE,
+    NOTE,
+    NOWHERE,
+    TABLES,
+    WHOLE_DEVICE,
+    Kind,
+    Position,
+    Records,
+    joined,
+    records,
+)
 from collector.model.lateness import SilenceLimit
 from collector.model.updates import COUNTED, SIGNAL, Tally, Update, is_watched
 from collector.store.history.directory import Directory, DirectoryEntry, Listing
@@ -39,7 +52,7 @@ class Recorder:
         self.watching = Watching(stored.events[is_watching], self.directory.size, now)
         self._overlaps, self._started_at = Overlaps(self.watching.until), now
         self.roll_ups = RollUps(self.directory)
-        self.ended: dict[str, list[Records]] = {"events": [], "roll_ups": [stored.roll_ups], "modules": []}
+        self.ended: dict[str, list[Records]] = {table: [] for table in TABLES} | {"roll_ups": [stored.roll_ups]}
         # Watching goes on from the present, but it may be this clock that is wrong, so what lies beyond is kept.
         beyond = stored.events[is_watching & (stored.events["until"] > now + _MOST_AHEAD_S)]
         beyond["time"] = np.maximum(beyond["time"], now)
@@ -63,6 +76,9 @@ class Recorder:
             if steps.is_new.any():
                 self.record(update.only(steps.is_new), silence)
             return
+        for at, facts in enumerate(update.facts):
+            if facts and facts is not entries[at].notes.facts:
+                self._note_facts(entries[at], facts, float(times[at]))
         self._record_ports(entries, times, steps, update.summary, update.tally)
         # Last, so that a sample which fails to be recorded is not watched.
         self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
@@ -115,6 +131,17 @@ class Recorder:
             self._end("roll_ups", self.roll_ups.end(entry.rows[[swap.port for swap in swaps]]))
             self.has_news = True
         return swaps is not None
+
+    def _note_facts(self, entry: DirectoryEntry, facts: DeviceFacts, time: float) -> None:
+        listing, before = entry.listing, self.watching.until[entry.listing.number]
+        noted, notes = entry.notes.take(listing.noted, facts, before if np.isfinite(before) else time, time)
+        if noted != listing.noted:
+            entry.listing = self.directory.unsaved[listing.number] = listing._replace(noted=noted)
+        if notes:
+            positions = {name: position for position, name in enumerate(listing.ports)}
+            rows = [(listing.number, positions.get(port, WHOLE_DEVICE), *rest) for port, *rest in notes]
+            self._end("notes", np.array(rows, NOTE))
+            self.has_news = True
 
     def _record_ports(
         self, entries: list[DirectoryEntry], times: Floats, steps: Steps, summary: Floats, tally: Tally
