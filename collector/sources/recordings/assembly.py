@@ -15,6 +15,7 @@ from collector.model.catalogue import Domain, Role
 from collector.model.intervals import rounded_interval
 from collector.model.samples import MAKE_FIELDS, Column, Declaration, Endpoint, Port, Report
 from collector.sources.common.assembler import split_into_reports
+from collector.sources.recordings.facts import RecordedFacts
 from collector.sources.recordings.labels import DEVICE_LABELS, parse_aliases, parse_widths
 from collector.sources.recordings.series import Register
 from collector.sources.recordings.spill import Rows, unpack
@@ -74,6 +75,7 @@ class StepAssembler:
         self._slot_of_series = np.argsort(ports_in_order)[register.port_of_series]
         self._is_labelled = np.array([bool(labels) for labels in register.labels_of_series])
         self._labelled_by = np.full(len(ports_in_order), -1)
+        self._facts = RecordedFacts()
         self._has_warned = False
         self._plans: dict[bytes, _RowPlacement] = {}  # by series: most steps have the same ports as an earlier one
         self._planned_rows = 0
@@ -87,6 +89,7 @@ class StepAssembler:
             values, present, times = (_narrowed(matrix[own], columns) for matrix in matrices)
             block = split_into_reports([self._declarations[device] for device in devices], values, present, times)
             for device, report in zip(devices, block, strict=True):
+                report.facts = self._facts.by_device.get(device)
                 if offset := self._offsets[device]:  # the rows are on the other devices' clock
                     report.time, report.clock_offset = report.time - offset, offset
                     report.read_times = None if report.read_times is None else report.read_times - offset
@@ -161,8 +164,10 @@ class StepAssembler:
             ports, shared = drafts[device]
             labels, index = dict(self._register.labels_of_series[number]), slot - self._first_slot[device]
             ports[index] = _relabelled_port(ports[index], labels)
+            self._facts.relabel(device, ports[index].name, labels)
             shared |= {name: labels[name] for name in DEVICE_LABELS if name in labels}
         for device, (ports, shared) in drafts.items():
+            self._facts.restate(device, self._offsets[device])
             declaration = _relabelled_device(self._declarations[device], tuple(ports), shared)
             if declaration != self._declarations[device]:
                 self._declarations[device] = declaration

@@ -1,4 +1,4 @@
-"""The text columns of a recording, which carry what a stream says in its declaration."""
+"""The text columns of a recording, which carry what a stream says in its declaration and its facts."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from collector.model.errors import InputError
 from collector.model.samples import MAKE_FIELDS, MAX_DEVICE_ALIASES, MAX_PORT_ALIASES, Column, Declaration, Port
 from collector.parsing.names import MAX_DESCRIPTION_LENGTH, checked_name
 from collector.parsing.tables import NOT_REPORTED, parse_choice
+from collector.sources.recordings.facts import FACT_LABELS, parse_fact
 
 VERSION_KEY, VERSION = b"fabricwatch.recording.version", b"1"
 PORT_LABELS = (
@@ -19,7 +20,7 @@ PORT_LABELS = (
 DEVICE_LABELS = ("boot_id", "fabric", "role", "rack", "counter_widths", "device_aliases")
 # Two sources of one device have different totals, so their rows are kept apart.
 SOURCE = "read_by"
-LABELS = (*PORT_LABELS, *DEVICE_LABELS, SOURCE)
+LABELS = (*PORT_LABELS, *DEVICE_LABELS, SOURCE, *FACT_LABELS)
 _MOST_ALIASES = {"port_aliases": MAX_PORT_ALIASES, "device_aliases": MAX_DEVICE_ALIASES}
 # An empty cell leaves a label as it was, so taking one away needs a word.
 CLEARED = "none"
@@ -47,6 +48,8 @@ def parse_label(name: str, text: str) -> str | None:
     word = text.strip().lower()
     if word in NOT_REPORTED:
         return "" if word == CLEARED else None
+    if name in FACT_LABELS:
+        return parse_fact(name, text.strip())
     if name == "description":
         return text.strip()[:MAX_DESCRIPTION_LENGTH]
     if name == "counter_widths":

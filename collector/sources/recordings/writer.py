@@ -14,12 +14,15 @@ import pyarrow.parquet as pq
 from collector.model.arrays import Bools, Cells, Floats, Ints
 from collector.model.catalogue import is_counter
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Declaration, Report
 from collector.parsing.formulas import ADD_GUARD
 from collector.sources.common.cells import WORDED
 from collector.sources.recordings import labels
+from collector.sources.recordings.facts import fact_labels
 
 BUFFERED_CELLS = 1 << 20
+_CELLS_PER_EVENT = 32
 _TEXT_COLUMNS = ("device", "port", *labels.LABELS)
 
 
@@ -53,7 +56,7 @@ class RowBuffer:
 
     def __init__(self) -> None:
         self.cells = 0
-        self._declared: dict[tuple[str, str], tuple[Declaration, list[tuple[str, ...]]]] = {}
+        self._declared: dict[tuple[str, str], tuple[Declaration, DeviceFacts | None, list[tuple[str, ...]]]] = {}
         self._active: set[tuple[str, str]] = set()
         self._texts: list[tuple[str, ...]] = []
         self._first_text: dict[tuple[str, str], int] = {}
@@ -63,10 +66,12 @@ class RowBuffer:
         return {column.name for columns in self._rows for column in columns}
 
     def add(self, report: Report) -> None:
-        rows = _rows_of(report, self._place_texts(report.declaration))
+        rows = _rows_of(report, self._place_texts(report.declaration, report.facts))
         if len(rows.ports):
             self._rows.setdefault(report.declaration.columns, []).append(rows)
             self.cells += rows.values.size + len(rows.ports) * len(_TEXT_COLUMNS)
+            if report.facts:  # a line of a log is as large as many numbers
+                self.cells += _CELLS_PER_EVENT * len(report.facts.events or ())
 
     def take(self, schema: pa.Schema) -> pa.Table:
         """Values that `schema` has no column for are left out."""
@@ -87,13 +92,13 @@ class RowBuffer:
         self._declared = {device: self._declared[device] for device in self._active}
         self._active = set(self._first_text)
 
-    def _place_texts(self, declaration: Declaration) -> int:
+    def _place_texts(self, declaration: Declaration, facts: DeviceFacts | None) -> int:
         device = declaration.device, declaration.source
-        known, texts = self._declared.get(device, (None, []))
-        if known is not declaration:
-            texts = _texts_of(declaration, {text[1]: text for text in texts})
-            self._declared[device] = declaration, texts
-        if known is not declaration or device not in self._first_text:
+        known, known_facts, texts = self._declared.get(device, (None, None, []))
+        if has_changed := known is not declaration or known_facts is not facts:
+            texts = _texts_of(declaration, facts, {text[1]: text for text in texts})
+            self._declared[device] = declaration, facts, texts
+        if has_changed or device not in self._first_text:
             self._first_text[device] = len(self._texts)
             self._texts += texts
             self._active.add(device)
@@ -144,10 +149,19 @@ class RecordingWriter:
         self._writer.write_table(table)
 
 
-def _texts_of(declaration: Declaration, before: dict[str, tuple[str, ...]]) -> list[tuple[str, ...]]:
+def _texts_of(
+    declaration: Declaration, facts: DeviceFacts | None, before: dict[str, tuple[str, ...]]
+) -> list[tuple[str, ...]]:
     shared, texts = labels.device_labels(declaration), []
     for port in declaration.ports:
-        now = (declaration.device, port.name, *labels.port_labels(port), *shared, declaration.source)
+        now = (
+            declaration.device,
+            port.name,
+            *labels.port_labels(port),
+            *shared,
+            declaration.source,
+            *fact_labels(facts, port.name),
+        )
         pairs = zip(now, before.get(port.name, now), strict=True)
         texts.append(tuple(text or (labels.CLEARED if was else "") for text, was in pairs))
     return texts
