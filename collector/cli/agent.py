@@ -15,7 +15,11 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("agent", help="stream this host's NIC and NVLink counters to a collector")
     add_collector_flags(parser)
     parser.add_argument(
-        "--sysfs", type=Path, default=Path("/sys"), metavar="DIR", help="read only this tree, in place of /sys"
+        "--sysfs",
+        type=Path,
+        default=Path("/sys"),
+        metavar="DIR",
+        help="read only this tree and DIR/../dev/kmsg, in place of /sys",
     )
     parser.add_argument(
         "--interval", type=float, default=10.0, metavar="S", help="seconds between samples (default 10)"
@@ -55,7 +59,9 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.sources.common.boot import boot_id
     from collector.sources.hosts.agent import OWN_SYSFS, host_at, run_agent
     from collector.sources.hosts.choice import PortChoice
+    from collector.sources.hosts.facts import HostFacts
     from collector.sources.hosts.sysfs import find_nics
+    from collector.sources.logs.kmsg import KernelLog
     from collector.wire.client import StreamingClient
 
     if not MIN_INTERVAL_S <= arguments.interval <= MAX_INTERVAL_S:
@@ -72,4 +78,5 @@ def run(arguments: argparse.Namespace) -> None:
     identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
     client = StreamingClient(arguments.collector, channel_credentials(arguments))
     host = host_at(arguments.sysfs, PortChoice(tuple(arguments.include), tuple(arguments.exclude)))
-    asyncio.run(run_agent(identity, host, client, arguments.probe))
+    facts = HostFacts(KernelLog(arguments.sysfs.resolve().parent / "dev/kmsg", identity.boot_id))
+    asyncio.run(run_agent(identity, host, client, arguments.probe, facts))

@@ -10,6 +10,7 @@ from pathlib import Path
 from collector.model.samples import Declaration
 from collector.sources.common.programs import Tools
 from collector.sources.hosts.choice import PortChoice
+from collector.sources.hosts.facts import HostFacts
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.probes.prober import Prober
@@ -28,7 +29,9 @@ def host_at(sysfs: Path, choice: PortChoice) -> Host:
     return Host(sysfs, Tools(), Nvml(import_module("pynvml")) if find_spec("pynvml") else None, choice)
 
 
-async def run_agent(identity: Declaration, host: Host, client: StreamingClient, probes: bool = False) -> None:
+async def run_agent(
+    identity: Declaration, host: Host, client: StreamingClient, probes: bool = False, facts: HostFacts | None = None
+) -> None:
     """Until SIGTERM or SIGINT."""
     stop, prober = asyncio.Event(), Prober(host, client, identity.interval_s)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -37,7 +40,7 @@ async def run_agent(identity: Declaration, host: Host, client: StreamingClient, 
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(client.run()),
-                group.create_task(_sample(Sampler(host, identity.interval_s), prober, identity, client)),
+                group.create_task(_sample(Sampler(host, identity.interval_s, facts), prober, identity, client)),
             ]
             if probes:
                 tasks.append(group.create_task(prober.run()))
@@ -54,6 +57,8 @@ async def _sample(sampler: Sampler, prober: Prober, identity: Declaration, clien
         began = time.time()
         readings = await asyncio.to_thread(sampler.sample, time.monotonic())
         readings += [(0, reading) for reading in prober.readings()]
-        client.submit(ports.report(readings, began))
+        report = ports.report(readings, began)
+        report.facts = sampler.facts
+        client.submit(report)
         due = next_sample_at(identity.device, interval, began + interval / 2)
         await asyncio.sleep(max(0.0, min(interval * 1.5, due - time.time())))

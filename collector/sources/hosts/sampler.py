@@ -9,15 +9,19 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from collector.model.facts import DeviceFacts
 from collector.sources.common.readings import PortReading
+from collector.sources.hosts.facts import HostFacts
 from collector.sources.hosts.sources import SLOW_PERIOD_S, Host, HostSource
 
 log = logging.getLogger(__name__)
 
 # A source that never worked is tried less and less often: many ports have no FEC and no module.
 _FAILURES_BEFORE_PAUSE = 3
+_FACTS = "settings and the kernel's log"
 
 
 @dataclass(slots=True)
@@ -30,8 +34,9 @@ class _SourceState:
 
 
 class Sampler:
-    def __init__(self, host: Host, interval_s: float) -> None:
-        self._host, self._interval_s = host, interval_s
+    def __init__(self, host: Host, interval_s: float, host_facts: HostFacts | None = None) -> None:
+        self._host, self._interval_s, self._host_facts = host, interval_s, host_facts
+        self.facts: DeviceFacts | None = None  # of the last sample
         self._patience_s = min(interval_s / 2, 5.0)
         self._jobs: dict[str, _SourceState] = {}
         self._found: dict[str, list[HostSource]] = {}
@@ -41,8 +46,14 @@ class Sampler:
         finders = {"sysfs": self._host.nic_sources, "NVML": self._host.gpu_sources}
         self._found |= self._run({name: (find, SLOW_PERIOD_S) for name, find in finders.items()}, now, share=0.5)
         sources = {source.name: source for found in self._found.values() for source in found}
-        self._jobs = {name: job for name, job in self._jobs.items() if name in sources or name in finders}
-        results = self._run({name: (source.read, source.period_s) for name, source in sources.items()}, now)
+        reads: dict[str, tuple[Callable[[], Any], float]] = {
+            name: (each.read, each.period_s) for name, each in sources.items()
+        }
+        if self._host_facts:
+            reads[_FACTS] = partial(self._host_facts.read, self._host.known_nics()), 0.0
+        self._jobs = {name: job for name, job in self._jobs.items() if name in reads or name in finders}
+        results = self._run(reads, now)
+        self.facts = results.pop(_FACTS, None)
         return [(sources[name].rank, reading) for name, readings in results.items() for reading in readings]
 
     def _run(self, reads: dict[str, tuple[Callable[[], Any], float]], now: float, share: float = 1) -> dict[str, Any]:

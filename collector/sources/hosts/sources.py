@@ -69,6 +69,10 @@ class Host:
             sources.append(HostSource("lldpctl", partial(_read_neighbors, tools, program, nics), 0, SLOW_PERIOD_S))
         return sources
 
+    def known_nics(self) -> list[Nic]:
+        """As `nic_sources` last found them."""
+        return list(self._known.values())
+
     def stop(self) -> None:
         if self._tools:
             self._tools.stop()

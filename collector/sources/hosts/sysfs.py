@@ -81,7 +81,7 @@ def find_nics(root: Path) -> list[Nic]:
             netdev = next((path for path in candidates if path.is_dir()), None)
             guid = _node_guid(device)
             aliases = (guid and f"{guid}/{port.name}", netdev and netdev.name, _described_name(port))
-            is_infiniband = _text(port / "link_layer") == "InfiniBand"
+            is_infiniband = read_text(port / "link_layer") == "InfiniBand"
             others = tuple(alias for alias in aliases if alias and alias != name)
             nics.append(Nic(name, port, None if is_infiniband else netdev, guid, others))
     taken = {nic.netdev for nic in nics}
@@ -95,11 +95,11 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
         return reading
     if nic.rdma_port:
         set_state(
-            reading, *(_text(f"{nic.rdma_port}/{file}") for file in ("state", "phys_state", "rate", "link_layer"))
+            reading, *(read_text(f"{nic.rdma_port}/{file}") for file in ("state", "phys_state", "rate", "link_layer"))
         )
         _read_rdma_counters(nic.rdma_port, reading)
     if nic.rdma_port and with_other_errors:
-        counts = {name: parse_counter(_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
+        counts = {name: parse_counter(read_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
         reading.other_errors = {name: count for name, count in counts.items() if count is not None}
     rdma_is_down = reading.values.get("oper_up") == 0
     if nic.netdev:
@@ -113,35 +113,38 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
 
 def _read_rdma_counters(port: Path, reading: PortReading) -> None:
     for name, file in _ERRORS.items():
-        count, bits = parse_counter(_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
+        count, bits = parse_counter(read_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
         fits = count is not None and count < 2**bits
         reading.count(name, count, bits if fits else 64, saturates=fits)
-    reading.count("rx_discards", parse_counter(_text(f"{port}/counters/port_rcv_discards")))
+    reading.count("rx_discards", parse_counter(read_text(f"{port}/counters/port_rcv_discards")))
     for name, (file, scale) in _TRAFFIC.items():
-        words = parse_counter(_text(f"{port}/counters/{file}"))
-        if words in (None, 2**32 - 1) and (wide := parse_counter(_text(f"{port}/counters_ext/{file}_64"))) is not None:
+        words = parse_counter(read_text(f"{port}/counters/{file}"))
+        if (
+            words in (None, 2**32 - 1)
+            and (wide := parse_counter(read_text(f"{port}/counters_ext/{file}_64"))) is not None
+        ):
             words = wide
         reading.count_words(name, words, scale)
     for name, files in _TRANSPORT.items():
-        texts = (_text(f"{port}/hw_counters/{file}") for file in files)
+        texts = (read_text(f"{port}/hw_counters/{file}") for file in files)
         reading.count(name, parse_counter(next(filter(None, texts), "")))
     for name, file in () if (port / "counters").is_dir() else _TRAFFIC_OF_EFA.items():
-        reading.count(name, parse_counter(_text(f"{port}/hw_counters/{file}")))
+        reading.count(name, parse_counter(read_text(f"{port}/hw_counters/{file}")))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:
     """The kernel's traffic counters miss RDMA, which bypasses it."""
     reading = PortReading()
-    if re.fullmatch("0x[0-9a-f]+", flags := _text(netdev / "flags")):
+    if re.fullmatch("0x[0-9a-f]+", flags := read_text(netdev / "flags")):
         reading.values["admin_up"] = int(flags, 16) & _IFF_UP
-    if (state := _text(netdev / "operstate")) not in ("", "unknown"):
+    if (state := read_text(netdev / "operstate")) not in ("", "unknown"):
         reading.values["oper_up"] = int(state == "up")
-    if (megabits := parse_counter(_text(netdev / "speed"))) and megabits < 2**32 - 1:
+    if (megabits := parse_counter(read_text(netdev / "speed"))) and megabits < 2**32 - 1:
         reading.values["speed_gbps"] = megabits / 1000
-    reading.count("link_downs", parse_counter(_text(netdev / "carrier_down_count")), 32)
-    reading.count("crc_errors", parse_counter(_text(netdev / "statistics/rx_crc_errors")))
+    reading.count("link_downs", parse_counter(read_text(netdev / "carrier_down_count")), 32)
+    reading.count("crc_errors", parse_counter(read_text(netdev / "statistics/rx_crc_errors")))
     for name in _TRAFFIC if with_traffic else ():
-        reading.count(name, parse_counter(_text(netdev / "statistics" / name)))
+        reading.count(name, parse_counter(read_text(netdev / "statistics" / name)))
     return reading
 
 
@@ -150,18 +153,26 @@ def adapter_model(nic: Nic) -> str:
         files = [nic.rdma_port.parent.parent / name for name in ("hca_type", "board_id")]
     else:
         files = [nic.netdev / "device" / name for name in ("vendor", "device") if nic.netdev]
-    return " ".join(map(_text, files)).strip()
+    return " ".join(map(read_text, files)).strip()
+
+
+def pci_address(nic: Nic) -> str:
+    """Empty where the adapter has vanished, or is on no such bus."""
+    device = (nic.rdma_port.parent.parent if nic.rdma_port else nic.netdev or Path()) / "device"
+    found = re.search(r"(?m)^PCI_SLOT_NAME=(\S+)", read_text(device / "uevent"))
+    name = found[1] if found else device.resolve().name
+    return name if ":" in name else ""
 
 
 def _node_guid(device: Path) -> str:
     """A virtual function's is zero until someone sets it."""
-    guid = canonical_guid(_text(device / "node_guid"))
+    guid = canonical_guid(read_text(device / "node_guid"))
     return guid if guid and int(guid, 16) else ""
 
 
 def _described_name(port: Path) -> str:
     """`HCA-1` of the node description `gpu01 HCA-1`, which is how ibnetdiscover names the port."""
-    described = re.fullmatch(r"\S+ ([\w-]{1,32})", _text(port.parent.parent / "node_desc"), re.ASCII)
+    described = re.fullmatch(r"\S+ ([\w-]{1,32})", read_text(port.parent.parent / "node_desc"), re.ASCII)
     if not described:
         return ""
     return adapter_port(described[1], port.name)
@@ -172,16 +183,16 @@ def _netdev_names(port: Path, port_count: int, netdevs: list[Path]) -> list[str]
     device = port.parent.parent
     siblings = [path for path in _children(device / "device/net") if not _is_representor(path)]
     siblings += [path for path in netdevs if (path / "device/infiniband" / device.name).exists()]
-    own = [path.name for path in siblings if port_count == 1 or _text(path / "dev_port") == str(int(port.name) - 1)]
-    return [name for name in (*own, _text(port / "gid_attrs/ndevs/0")) if re.fullmatch(r"\w[\w.@:-]{0,63}", name)]
+    own = [path.name for path in siblings if port_count == 1 or read_text(path / "dev_port") == str(int(port.name) - 1)]
+    return [name for name in (*own, read_text(port / "gid_attrs/ndevs/0")) if re.fullmatch(r"\w[\w.@:-]{0,63}", name)]
 
 
 def _is_ethernet_port(netdev: Path) -> bool:
-    return (netdev / "device").exists() and _text(netdev / "type") in ("1", "") and not _is_representor(netdev)
+    return (netdev / "device").exists() and read_text(netdev / "type") in ("1", "") and not _is_representor(netdev)
 
 
 def _is_representor(netdev: Path) -> bool:
-    return bool(re.match(r"(c\d+)?pf\d", _text(netdev / "phys_port_name")))
+    return bool(re.match(r"(c\d+)?pf\d", read_text(netdev / "phys_port_name")))
 
 
 def _without_virtual_functions(devices: list[Path]) -> list[Path]:
@@ -196,7 +207,7 @@ def _children(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: natural_order(path.name))
 
 
-def _text(file: Path | str) -> str:
+def read_text(file: Path | str) -> str:
     """Empty where the file is missing or the driver refuses the read."""
     try:
         with open(file, "rb", buffering=0) as opened:  # noqa: PTH123  building a Path costs more than the read

@@ -1,0 +1,1 @@
+"""Logs: lines in, events out."""
