@@ -12,8 +12,7 @@ from dataclasses import replace
 from collector.alerting.announcements import announcements
 from collector.alerting.live_state import LiveState
 from collector.alerting.outbox import Notice
-from collector.engine.alerts.ended import REOPENS_WITHIN_S
-from collector.engine.alerts.lifecycle import SAME_FAULT_S
+from collector.engine.analysis.timers import RETURNS, SAME_FAULT
 from collector.model.alert import Alert
 from collector.model.component_health import ComponentHealth
 from collector.model.document import Document
@@ -138,9 +137,9 @@ class Ledger:
 
     def recent_alerts(self) -> list[Alert]:
         """What the lifecycle needs in order to carry on."""
-        found = {each["id"]: each for each in self.alerts(AlertQuery(since=self._clock() - REOPENS_WITHIN_S))}
+        found = {each["id"]: each for each in self.alerts(AlertQuery(since=self._clock() - RETURNS.seconds))}
         # Charts are large, and those of alerts that ended earlier are drawn anew if they reopen.
-        for each in self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT_S)):
+        for each in self.alerts(AlertQuery(since=self._clock() - 2 * SAME_FAULT.seconds)):
             found[each["id"]] = self.alert(each["id"]) or each
         return [Alert.from_json(each) for each in found.values()]
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from collector.engine.alerts.drain import DrainSettings, advise, lies_outside
 from collector.engine.alerts.drain_cap import DrainCap
+from collector.engine.alerts.firing import FiringAlerts
 from collector.engine.alerts.impact import RunningJobs
+from collector.engine.alerts.inhibition import family_of, in_order_of_diagnosis
 from collector.engine.alerts.lifecycle import Lifecycle
 from collector.engine.alerts.next_step import RepairsDone
 from collector.engine.alerts.remedy import OUTSIDE_THE_FABRIC, in_turn, terms_of
@@ -35,9 +37,11 @@ _ADVISE_EVERY_S = 10.0
 
 class Diagnoser:
     def __init__(self, detectors: Mapping[str, Tuning] | None = None, drain: DrainSettings | None = None) -> None:
-        self.detectors = build_detectors(detectors)
+        built = build_detectors(detectors)
+        self.detectors = {kind: built[kind] for kind in in_order_of_diagnosis(built)}
         self.stage = FabricStage(list(self.detectors.values()), silence_limit(detectors))
-        self.alerts = Lifecycle(self.detectors, self.stage)
+        self.alerts = FiringAlerts(self.detectors, self.stage.fabric)
+        self._lifecycle = Lifecycle(self.detectors, self.stage, self.alerts)
         self.drain, self._jobs = drain or DrainSettings(), RunningJobs()
         self.drain_cap = DrainCap()
         self._advised_at, self._repairs = -math.inf, RepairsDone()
@@ -78,7 +82,7 @@ class Diagnoser:
         self.alerts.restore(alerts, memories)
         self.stage.progress.restore(progress, now)
         for alert in self.alerts.firing:
-            if self.detectors[alert.kind].family == DeviceSilent.family:  # these silences have their alert
+            if family_of(alert.kind) == family_of(DeviceSilent.name):  # these silences have their alert
                 devices = [alert.device, *(each.device for each in alert.affected if not each.port)]
                 self.stage.timeline.ignore_gaps(map(self.name_of, devices))
 
@@ -101,7 +105,7 @@ class Diagnoser:
 
     def step(self, now: float, everything: bool = False) -> list[Alert]:
         for scene, diagnosis in self.stage.advance(now, everything):
-            self.alerts.reconcile(scene, diagnosis)
+            self._lifecycle.reconcile(scene, diagnosis)
         if self.alerts.needs_advice or now - self._advised_at >= _ADVISE_EVERY_S:
             self._advised_at, self.alerts.needs_advice = now, False
             self._advise(self.stage.scene(now))

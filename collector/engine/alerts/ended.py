@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from collector.engine.alerts.acknowledging import UNACKNOWLEDGED
 from collector.engine.alerts.worst import Worst
+from collector.engine.analysis.timers import RETURNS
 from collector.model.alert import Alert, rfc3339
 
-# A detector may trace a fault that keeps returning this far back, to before the end of its last alert.
-REOPENS_WITHIN_S = 86_400.0
 _MOST_REOPENINGS = 20
 
 
@@ -43,5 +42,5 @@ class EndedAlerts:
         return self._ended.get((like.kind, like.device, like.port), at_far_end)
 
     def expire(self, time: float) -> None:
-        while self._ended and time - (oldest := next(iter(self._ended.values()))).at > REOPENS_WITHIN_S:
+        while self._ended and time - (oldest := next(iter(self._ended.values()))).at > RETURNS.seconds:
             self.remove(oldest.alert)

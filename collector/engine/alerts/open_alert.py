@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.engine.alerts.compose import describe, faulty_rows
 from collector.engine.alerts.drain import lies_outside
+from collector.engine.alerts.inhibition import inhibitions_by
 from collector.engine.alerts.showing import Showing
 from collector.engine.alerts.symptoms import Symptoms
 from collector.engine.alerts.whereabouts import Whereabouts
@@ -78,7 +79,7 @@ class OpenAlert:
 
     def note_sign(self, scene: Scene, fault: Fault) -> None:
         own = [] if self.place is None else [self.place]
-        self.places = {fault.place, *fault.also_at, *own, *(self.places if self.detector.intermittent else ())}
+        self.places = {*fault.places, *own, *(self.places if self.detector.intermittent else ())}
         if fault.returns_within_s and (self.returned_at is None or self.observed_at is not None):
             self.returned_at = fault.seen_at - scene.interval(fault.place)
         self.seen_at, self.returns_within_s = fault.seen_at, fault.returns_within_s
@@ -92,6 +93,9 @@ class OpenAlert:
     def refresh(self, scene: Scene, fault: Fault) -> bool:
         """Describe the fault anew. Returns whether the alert is to be published."""
         before, account = self.alert, fault.account()
+        inhibitions = inhibitions_by(scene, before.kind, fault)
+        for cites in filter(None, (row.cites for row in inhibitions)):
+            account.evidence = cites(scene) | account.evidence
         account.action = self.next_step or account.action
         reword = account.confidence >= self.confidence
         self.alert = describe(scene, before, fault, account, reword)
@@ -102,7 +106,8 @@ class OpenAlert:
                 self.worst = present
         self.alert = replace(self.alert, severity=self.severity(scene, fault.seen_at, fault.critical))
         symptoms_before = self.symptoms.count()
-        self.symptoms.add(fault.explains)
+        for row in inhibitions:
+            self.symptoms.add(row, row.reach(scene, fault))
         material = [(each.severity, each.cause, len(each.affected), each.faulty) for each in (before, self.alert)]
         has_changed = material[0] != material[1] or self.symptoms.count() > symptoms_before
         if not has_changed and fault.seen_at - self.published_at < _REPUBLISH_S:

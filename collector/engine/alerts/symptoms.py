@@ -1,17 +1,19 @@
 """The places where other faults are only symptoms of an alert's own."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from collector.engine.alerts.compose import endpoints_of, place_of
+from collector.engine.alerts.inhibition import Inhibition, Timing
+from collector.engine.analysis.fault import NO_ROWS
 from collector.engine.fabric.graph import Fabric
 from collector.model.arrays import Ints
 from collector.model.samples import Endpoint
 
 # As stored: some kinds, a device, and its ports. An empty port stands for the whole device.
 Named = tuple[list[str], str, list[str]]
+WRONG_ROOTS = "revises"  # stands in for the kinds of a row with that timing, which hides nothing
 
 
 class Symptoms:
@@ -35,12 +37,13 @@ class Symptoms:
         at = int(places.searchsorted(place))
         return bool(at < len(places) and places[at] == place)
 
-    def add(self, explains: Mapping[str, Callable[[], Ints]]) -> None:
-        merged: dict[Any, Ints] = {}  # kinds with the same places share one array
-        for kind, places in explains.items():
-            if places not in merged:
-                merged[places] = np.union1d(places(), self._places.get(kind, [])).astype(np.int32)
-            self._places[kind] = merged[places]
+    def add(self, row: Inhibition, places: Ints) -> None:
+        if len(places):
+            self._add([WRONG_ROOTS] if row.timing is Timing.WRONG_ROOT else row.symptoms, places)
+
+    def _add(self, kinds: Sequence[str], places: Ints) -> None:
+        """The kinds of one row have the same places, and share one array."""
+        self._places |= dict.fromkeys(kinds, np.union1d(places, self._places.get(kinds[0], NO_ROWS)).astype(np.int32))
 
     def locate(self, fabric: Fabric) -> None:
         """Take in the stored places that the fabric has by now. The others wait for their devices."""
@@ -53,7 +56,7 @@ class Symptoms:
                 self._unlocated.append((kinds, device, missing))
         for shared_by, located in found.items():
             for kind in shared_by:
-                self.add({kind: np.array(located, np.intp).copy})
+                self._add([kind], np.array(located, np.intp))
 
     def named(self, fabric: Fabric) -> list[Named]:
         if self._named[0] != self.count():  # a storm has thousands, so they are named only when there are more

@@ -1,8 +1,8 @@
 """What a detector concludes: one physical fault, at one place."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,14 +38,18 @@ class Fault:
     account: Callable[[], Account]
     # Other places under which an alert of the same family is this same fault.
     also_at: Sequence[int] = ()
-    # By kind, the places where such a fault would be only a symptom of this one.
-    explains: Mapping[str, Callable[[], Ints]] = field(default_factory=dict)
+    # The ports that it involves, from which `alerts/inhibition.py` works out what it hides. Called as `account` is.
+    extent: Callable[[], Sequence[int] | Ints] = tuple
     # For a fault that keeps returning: its alert stays open this long after each sign, whatever `hold_s` is.
     returns_within_s: float = 0.0
     # The packets that it loses in a second, where its counters tell.
     loses_per_s: float = math.nan
     # For a fault that is stated between its bursts too, how long before `seen_at` it last showed.
     quiet_s: float | None = None
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        return self.place, *self.also_at
 
 
 class Grade(IntEnum):

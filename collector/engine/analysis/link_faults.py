@@ -12,15 +12,11 @@ from collector.engine.analysis.modules import module_in, serial_of
 from collector.engine.analysis.optics import Verdict, faded_transmitter, optical_cause, optical_evidence
 from collector.engine.analysis.shared_parts import Cable, Group, SharedParts
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Tuning
-from collector.model.arrays import Ints
 from collector.model.updates import Finding
 
 Wording = Callable[[str, Finding], str]
-# Traffic is routed around a dead link, and a warning loses no packets, so these explain only what begins with them.
-_ONSET_S, _ONSET_SAMPLES = 600.0, 5
 _SIGNS_OF_BURSTS = ("errors", "returning")
 
 
@@ -125,27 +121,3 @@ def _whereabouts(scene: Scene, row: int) -> dict[str, Any]:
             known[f"{prefix}module_serial"] = serial_of(scene.fabric, end)
             known[f"{prefix}rack"] = scene.fabric.node_of(end).rack
     return known
-
-
-def link_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:
-    """A link that is lost or slow drops what was queued for it, and pushes its load onto the switches' other links."""
-
-    fabric = scene.fabric
-
-    def with_uplinks_beside(rows: Ints) -> Ints:
-        uplinks = fabric.uplinks[np.isin(fabric.owner[fabric.uplinks], fabric.owner[rows])]
-        return np.union1d(fabric.with_peers(uplinks), places)
-
-    own = np.array(places)
-    # Traffic has no other way to a host, so the loss of its link fills no uplink. It can still unbalance them.
-    trunks = own[~np.isin(own, fabric.with_peers(own[fabric.role[fabric.owner[own]] == HOST]))]
-    return {
-        "congestion": partial(with_uplinks_beside, trunks),
-        "uplink_imbalance": partial(with_uplinks_beside, own),
-        **dict.fromkeys(("lossless_drops", "latency"), own.copy),
-    }
-
-
-def can_lose_packets(scene: Scene, fault: Fault, downs_links: bool) -> bool:
-    began_lately = scene.time - fault.since <= max(_ONSET_S, _ONSET_SAMPLES * scene.interval(fault.place))
-    return began_lately or fault.returns_within_s > 0 or (fault.critical and not downs_links)

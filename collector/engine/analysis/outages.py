@@ -1,11 +1,9 @@
 """Links that are down though nobody shut them, and the devices that this points to."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from collector.engine.analysis.link_faults import link_symptoms
 from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbours
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
@@ -129,12 +127,6 @@ def _may_be_cached(scene: Scene, rows: Ints) -> Bools:
         declaration = fabric.node_of(peers[index]).declaration
         cached[index] = declaration and any(column.name == "rx_bytes" for column in declaration.columns)
     return np.asarray(cached)
-
-
-def outage_symptoms(scene: Scene, places: list[int]) -> dict[str, Callable[[], Ints]]:
-    """The links that take over the load of lost ones queue it, which slows their probes too."""
-    symptoms = link_symptoms(scene, places)
-    return symptoms | {"latency": symptoms["congestion"]}
 
 
 def heard_again_at(scene: Scene, place: int) -> float | None:

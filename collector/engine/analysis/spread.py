@@ -1,6 +1,5 @@
 """Everything that a stall reaches, worked out only when an alert needs it."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +9,6 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
-
-_SYMPTOMS = ("congestion", "uplink_imbalance", "ecn_ineffective", "lossless_drops")
-# Not a symptom to hide, since two storms can overlap: an alert there that has just lost its case had the wrong root.
-REVISES = "revises"
 
 
 class Spread:
@@ -32,14 +27,8 @@ class Spread:
     def devices(self) -> int:
         return len(np.unique(self._scene.fabric.owner[self.victims]))
 
-    @cached_property
-    def _places(self) -> Ints:
-        return _with_devices(self._scene, np.concatenate([self._graph.rows[self.pausing], self.victims]))
-
-    def explains(self) -> dict[str, Callable[[], Ints]]:
-        nearby: dict[str, Callable[[], Ints]] = dict.fromkeys((*_SYMPTOMS, REVISES), lambda: self._places)
-        # A stall of any size can hold up a probe from anywhere.
-        return nearby | {"latency": lambda: _with_devices(self._scene, _probing(self._scene))}
+    def ports(self) -> Ints:
+        return np.concatenate([self._graph.rows[self.pausing], self.victims])
 
 
 def delayed_by(scene: Scene, queues: Ints) -> Ints:
@@ -54,14 +43,14 @@ def delayed_by(scene: Scene, queues: Ints) -> Ints:
     while len(switches):
         step = np.isin(near, switches) & (fabric.role[far] < fabric.role[near])
         downward, switches = downward | step, far[step]
-    probing = _probing(scene)
-    anywhere = probing[fabric.peer[probing] == NONE]
-    return _with_devices(scene, np.concatenate([ends, fabric.with_peers(cabled[downward]), anywhere]))
+    probers = probing(scene)
+    anywhere = probers[fabric.peer[probers] == NONE]
+    return with_devices(scene, np.concatenate([ends, fabric.with_peers(cabled[downward]), anywhere]))
 
 
-def _probing(scene: Scene) -> Ints:
+def probing(scene: Scene) -> Ints:
     return np.flatnonzero(~np.isnan(scene.last("rtt_us")))
 
 
-def _with_devices(scene: Scene, rows: Ints) -> Ints:
+def with_devices(scene: Scene, rows: Ints) -> Ints:
     return np.concatenate([rows, device_place(0) - np.unique(scene.fabric.owner[rows])])

@@ -11,6 +11,7 @@ from collector.engine.analysis.fault import Account, Fault, Grade, Proof
 from collector.engine.analysis.forwarding import last_loss, may_be_forwarded, trace_forwarding
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.shared_parts import SharedParts
+from collector.engine.analysis.timers import RETURNS
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import ERRORS
@@ -45,14 +46,13 @@ class Settings(Tuning):
     error_samples: int = Field(3, ge=1, le=10)
     error_window_s: float = Field(600, gt=0)
     returning_bursts: int = Field(3, ge=2)
-    returning_window_s: float = Field(86_400, gt=0)
+    returning_window_s: float = Field(RETURNS.seconds, gt=0)
     nvlink_replays_per_s: float = Field(10, gt=0)
     low_power_db: float = Field(UNDER_OWN_PAST_DB, gt=0)
 
 
 class BadLink(Detector[Settings]):
     name, settings_type = "bad_link", Settings
-    family, rank = "link", 3
     implies = CABLE_FAULT
     needs = (ERRORS,)
     scans = ()
@@ -123,7 +123,7 @@ class BadLink(Detector[Settings]):
             forwarded = [row for end in fault.also_at for row in made_by.get(end, ())]
             places = np.array([*fault.also_at, *forwarded])
             fault.account = partial(_with_effects, scene, fault.account, places, forwarded)
-            fault.explains = dict.fromkeys(("lossless_drops", "latency", "counter_saturated"), places.copy)
+            fault.extent = places.copy
             yield fault
 
     def prove(self, snapshot: Batch) -> Iterable[Proof]:

@@ -30,9 +30,6 @@ class Detector(Generic[_Settings]):
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Tuning]]
-    # A place has one alert per family at a time: that of the highest rank.
-    family: ClassVar[str]
-    rank: ClassVar[int] = 0
     implies: ClassVar[Implications]
     # On a device that lacks one of these, `coverage` calls the detector blind.
     needs: ClassVar[tuple[Need, ...]] = ()

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import NO_ROWS, Account, Fault, connected
 from collector.engine.analysis.pause_graph import SPREADING, PauseGraph
-from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import LOAD, QUEUES, is_host
@@ -34,7 +33,7 @@ class Settings(Tuning):
 
 class Congestion(Detector[Settings]):
     name, settings_type = "congestion", Settings
-    family, groups = "congestion", True
+    groups = True
     implies = Implications()
     needs = (LOAD.unless(is_host), QUEUES.unless(is_host))
     scans = ("tx_utilization",)
@@ -66,8 +65,9 @@ class Congestion(Detector[Settings]):
         ):
             if group[0] in ripe:
                 seen_at, account = max(ongoing[row].seen_at for row in group), partial(_account, scene, group)
-                explains = {"latency": partial(_delayed, scene, group)}
-                yield Fault(group[0], ongoing[group[0]].since, seen_at, False, account, group, explains)
+                yield Fault(
+                    group[0], ongoing[group[0]].since, seen_at, False, account, group, partial(_queues, scene, group)
+                )
 
     def _hot(self, scene: Scene) -> Ints:
         """A full link is only busy; marks, or pauses to its senders, show the queue."""
@@ -101,8 +101,8 @@ def _like_the_other_hosts(scene: Scene, rows: Ints) -> Bools:
     return np.asarray(np.isin(rows, loaded) & (others >= 2) & (others_used >= _BURSTY * used))
 
 
-def _delayed(scene: Scene, group: list[int]) -> Ints:
-    return delayed_by(scene, np.concatenate([group, _victims(scene, group)]))
+def _queues(scene: Scene, group: list[int]) -> Ints:
+    return np.concatenate([group, _victims(scene, group)])
 
 
 def _cause(scene: Scene, row: int) -> str:

@@ -23,7 +23,7 @@ class Settings(Tuning):
 
 class CounterSaturated(Detector[Settings]):
     name, settings_type = "counter_saturated", Settings
-    family, groups = "counters", True
+    groups = True
     implies = Implications(blinds=True)
     scans = ()
     watches = ("saturated",)

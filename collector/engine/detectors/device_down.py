@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected
-from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at, outage_symptoms
+from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at
 from collector.engine.analysis.together import coinciding, neighbourhood, neighbours
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -29,7 +29,7 @@ class Settings(Tuning):
 
 class DeviceDown(Detector[Settings]):
     name, settings_type = "device_down", Settings
-    family, rank, groups = "device", 2, True
+    groups = True
     implies = Implications(drains_host=True, downs_links=True)
     needs = (CABLES,)
     scans = ("down_for_s",)
@@ -45,12 +45,11 @@ class DeviceDown(Detector[Settings]):
             rows = np.concatenate([nodes[each].rows for each in group])
             loose = np.array([row for each in group for row in outages.loose_ends.get(each, ())], np.intp)
             cut, devices = np.union1d(scene.fabric.with_peers(rows), loose), [device_place(each) for each in group]
-            explains = outage_symptoms(scene, cut.tolist()) | dict.fromkeys(("link_down", "link_flapping"), cut.copy)
             seen_at = max(scene.time, *(scene.silent.get(each, (0, 0))[1] for each in group))
             is_dead = any(each in outages.dead for each in group)
             far_ends = np.intersect1d(np.setdiff1d(cut, rows), outages.rows)
             account = partial(_account, scene, group, far_ends) if is_dead else partial(_booting_account, scene, group)
-            yield Fault(devices[0], min(since[each] for each in group), seen_at, is_dead, account, devices, explains)
+            yield Fault(devices[0], min(since[each] for each in group), seen_at, is_dead, account, devices, cut.copy)
 
     def _booting(self, scene: Scene, outages: Outages) -> dict[int, float]:
         """Devices that were down and are still silent. A host's links come up minutes before its agent does."""

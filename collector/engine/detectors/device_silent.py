@@ -29,7 +29,7 @@ class Settings(Tuning):
 
 class DeviceSilent(Detector[Settings]):
     name, settings_type = "device_silent", Settings
-    family, rank, groups = "device", 1, True
+    groups = True
     implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:

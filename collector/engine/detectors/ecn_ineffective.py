@@ -33,7 +33,7 @@ class Settings(Tuning):
 
 class EcnIneffective(Detector[Settings]):
     name, settings_type = "ecn_ineffective", Settings
-    family, groups = "ecn", True
+    groups = True
     implies = Implications()
     needs = (MARKS,)
     scans = ("ecn_share",)
@@ -96,16 +96,8 @@ class EcnIneffective(Detector[Settings]):
                 account = partial(
                     _does_not_mark, scene, place, float(graph.pausing_bound[senders].max()), graph.victims(senders)
                 )
-                explains = dict.fromkeys(("congestion", "latency"), fabric.with_peers(node.rows).copy)
-                yield Fault(
-                    place,
-                    episode.since,
-                    episode.seen_at,
-                    False,
-                    account,
-                    [device_place(device), *full.tolist()],
-                    explains,
-                )
+                places = [device_place(device), *full.tolist()]
+                yield Fault(place, episode.since, episode.seen_at, False, account, places, node.rows.copy)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("cnp_ignored_rate",) if "cnp_ignored_share" in alert.evidence else ("ecn_share",)

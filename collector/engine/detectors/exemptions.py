@@ -41,7 +41,7 @@ class Exemptions:
     def sift(self, detector: Detector[Any], faults: Iterable[Fault]) -> Iterator[Fault]:
         """A fault of several places stands as long as one of them is not exempt."""
         for fault in faults:
-            exempt = {place for place in (fault.place, *fault.also_at) if self.covers(detector, place)}
+            exempt = {place for place in fault.places if self.covers(detector, place)}
             if not exempt:
                 yield fault
             elif (place := self._place_left(fault, exempt)) is not None:

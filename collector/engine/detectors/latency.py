@@ -11,6 +11,7 @@ from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import FULL, SPREADING, PauseGraph
 from collector.engine.analysis.spread import delayed_by
+from collector.engine.analysis.timers import QUEUE_WAIT
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import ROUND_TRIP
@@ -25,7 +26,6 @@ from collector.model.catalogue import Domain
 from collector.model.updates import Finding
 
 _ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
-_QUEUE_WAIT_S = 180.0
 _PROBES = 6
 _SLOW, _LAST_PROBES = StreakColumns("latency"), LIVE.column("latency.probes", np.float32, _PROBES)
 
@@ -41,7 +41,7 @@ class Settings(Tuning):
 
 class Latency(Detector[Settings]):
     name, settings_type = "latency", Settings
-    family, groups = "latency", True
+    groups = True
     implies = Implications()
     needs = (ROUND_TRIP,)
     scans = ()
@@ -82,7 +82,8 @@ class Latency(Detector[Settings]):
         behind_a_queue = {row: each for row, each in findings.items() if row in delayed}
         yield from _faults(scene, {row: each for row, each in findings.items() if row not in delayed})
         yield from _faults(
-            scene, {row: each for row, each in behind_a_queue.items() if each.seen_at - each.since >= _QUEUE_WAIT_S}
+            scene,
+            {row: each for row, each in behind_a_queue.items() if each.seen_at - each.since >= QUEUE_WAIT.seconds},
         )
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:

@@ -12,6 +12,7 @@ from collector.engine.analysis.fault import Fault, Grade, Proof
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.modules import serial_of
 from collector.engine.analysis.shared_parts import SharedParts
+from collector.engine.analysis.timers import HEAT_WAIT
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import BER
@@ -44,7 +45,7 @@ from collector.parsing.times import duration
 _TREND_FACTOR = 8.0  # a smaller rise is enough where it is steady, or already near the limit
 _TREND_FIT = 0.8  # a single step scores 0.75 at best
 _LIKE_PORTS = 8
-_WARMING_C, _WARMING_WAIT_S = 5.0, 600.0
+_WARMING_C = 5.0
 # A sound module's BER may rise tenfold for so many degrees, over the range by which a job warms it.
 _C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
 _DIMMED_DB = 2.0
@@ -74,7 +75,6 @@ class Settings(Tuning):
 
 class LinkDegrading(Detector[Settings]):
     name, settings_type = "link_degrading", Settings
-    family, rank = "link", 1
     implies = replace(CABLE_FAULT, drains_host=False, early_warning=True)
     needs = (BER,)
     scans = ()
@@ -149,11 +149,10 @@ class LinkDegrading(Detector[Settings]):
                 if not (worse := _stands_out(finding, self._typical_ber(scene, row), self.tuned("factor", scene, row))):
                     continue
                 finding = worse
-            # Heat raises the BER. Give `overheating` the time to claim a module that is warming.
             warming = any(scene.value("temp_rise_c", end) >= _WARMING_C for end in (row, scene.peer(row)))
             if not (
                 warming
-                and finding.seen_at - finding.since < _WARMING_WAIT_S
+                and finding.seen_at - finding.since < HEAT_WAIT.seconds
                 and not scene.value("rx_drop_db", row) >= _DIMMED_DB
             ):
                 findings[row] = finding

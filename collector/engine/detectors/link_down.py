@@ -20,7 +20,7 @@ from collector.engine.analysis.down_accounts import (
 from collector.engine.analysis.fault import Fault, Grade, Proof, grouped
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
-from collector.engine.analysis.outages import Outages, outage_symptoms
+from collector.engine.analysis.outages import Outages
 from collector.engine.analysis.together import SEVERAL, Cables, by_cause, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -47,7 +47,7 @@ class Settings(Tuning):
 
 class LinkDown(Detector[Settings]):
     name, settings_type = KIND, Settings
-    family, rank, groups = "link", 4, True
+    groups = True
     implies = replace(CABLE_FAULT, downs_links=True, good_cable_causes=(NO_MANAGER,))
     needs = (LINK_STATE,)
 
@@ -108,7 +108,7 @@ class LinkDown(Detector[Settings]):
                     critical=any_was_up(scene, group.rows),
                     account=partial(lost_account, scene, group),
                     also_at=places,
-                    explains=outage_symptoms(scene, places),
+                    extent=places.copy,
                 )
 
     @staticmethod
@@ -168,7 +168,7 @@ class LinkDown(Detector[Settings]):
                 critical=bool(is_lost.any()),
                 account=partial(unreported_account, scene, group),
                 also_at=places,
-                explains=outage_symptoms(scene, places),
+                extent=places.copy,
             )
 
     def _unmanaged_links(self, scene: Scene) -> Iterator[Fault]:
@@ -189,7 +189,7 @@ class LinkDown(Detector[Settings]):
             cables = [row for row, *_ in grouped(waiting, lambda row: min(ends(scene, [row])))]
             places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
             account = partial(unmanaged_account, scene, cables)
-            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, outage_symptoms(scene, places))
+            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, places.copy)
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof
-from collector.engine.analysis.link_faults import by_cable, ends, link_symptoms
+from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.optics import optical_evidence
+from collector.engine.analysis.timers import RETURNS
 from collector.engine.analysis.together import Cables, by_cause, is_loose, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -29,12 +30,12 @@ class Settings(Tuning):
     flaps: int = Field(3, ge=1, le=10)
     window_s: float = Field(600, gt=0)
     returns: int = Field(3, ge=2, le=10)
-    return_window_s: Hold = 86_400
+    return_window_s: Hold = RETURNS.seconds
 
 
 class LinkFlapping(Detector[Settings]):
     name, settings_type = "link_flapping", Settings
-    family, rank, groups, intermittent = "link", 5, True, True
+    groups, intermittent = True, True
     implies = CABLE_FAULT
     needs = (FLAPS,)
     scans = ()
@@ -95,7 +96,7 @@ class LinkFlapping(Detector[Settings]):
                 any(each.critical for each in found),
                 partial(_account, scene, group, witnesses[0]),
                 places,
-                link_symptoms(scene, places),
+                places.copy,
                 max(each.evidence.get("resolves_after_s", 0.0) for each in witnesses),
             )
 

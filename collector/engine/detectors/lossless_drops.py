@@ -9,6 +9,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import device_wide
+from collector.engine.analysis.timers import DISCARDS_WAIT
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import DISCARDS
@@ -25,7 +26,6 @@ _CONTROL_PACKETS_PER_S = 5.0  # more than LLDP, ARP and routing protocols send t
 _ABOVE_USUAL = 10.0
 _USUAL_OVER_S = 600.0
 _PRESSED = 0.01  # of the time paused; microbursts pause a healthy port for less
-_CAUSE_WAIT_S, _CAUSE_WAIT_SAMPLES = 35.0, 3.5
 _EPISODE, _STATE = StreakColumns("lossless_drops"), LIVE.group("lossless_drops")
 _USUAL, _PACKETS, _LATELY = _STATE.column("usual", np.float32), _STATE.column("packets"), _STATE.column("lately")
 _AT_LAST, _TIMES_COUNTED, _TIMES_PRESSED = _STATE.column("at_last"), _STATE.column("counted"), _STATE.column("pressed")
@@ -38,7 +38,7 @@ class Settings(Tuning):
 
 class LosslessDrops(Detector[Settings]):
     name, settings_type = "lossless_drops", Settings
-    family, groups = "drops", True
+    groups = True
     implies = Implications()
     needs = (DISCARDS,)
     scans = ()
@@ -67,8 +67,7 @@ class LosslessDrops(Detector[Settings]):
         tuned = partial(self.settings.value, traits=samples.traits)
         enough = (episode.samples >= tuned("samples")) & (lately >= _STRAY_PACKETS)
         enough |= (lately >= tuned("packets")) & (by_counter | pressed) & (episode.samples > 0)
-        # A storm, a dead link or a bad one discards too, and each takes a while to be named.
-        wait_s = np.maximum(_CAUSE_WAIT_S, _CAUSE_WAIT_SAMPLES * samples.interval)
+        wait_s = np.maximum(DISCARDS_WAIT.seconds, DISCARDS_WAIT.samples * samples.interval)
         settled = samples.time - episode.since >= wait_s
         recent = samples.time - episode.seen_at <= np.maximum(60, 4 * samples.interval)
 

@@ -29,7 +29,7 @@ class Settings(Tuning):
 
 class Miswired(Detector[Settings]):
     name, settings_type = "miswired", Settings
-    family, groups = "wiring", True
+    groups = True
     implies = replace(
         CABLE_FAULT, blames_parts=False, drains_host=False, hides_dead_links=True, harmless_causes=(PLAN_ERROR,)
     )
@@ -68,16 +68,8 @@ class Miswired(Detector[Settings]):
             # The other ends of a swap may report up to an interval later.
             if episode.samples >= 3:
                 places = np.unique([rows, fabric.observed[rows], fabric.planned[rows]])
-                explains = {"link_down": places.copy}
-                yield Fault(
-                    row,
-                    episode.since,
-                    episode.seen_at,
-                    False,
-                    partial(_account, scene, rows),
-                    places.tolist(),
-                    explains,
-                )
+                account = partial(_account, scene, rows)
+                yield Fault(row, episode.since, episode.seen_at, False, account, places.tolist(), places.copy)
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         fabric = scene.fabric

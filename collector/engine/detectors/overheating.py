@@ -23,7 +23,6 @@ from collector.model.wording import plural
 
 _WARMED_C = 5.0
 _SPREAD_C = 15.0  # between sound modules in the same air
-_HEAT_SYMPTOMS = ("bad_link", "link_degrading")
 _HOT, _WARMING = StreakColumns("overheating.hot"), StreakColumns("overheating.warming")
 
 
@@ -33,7 +32,7 @@ class Settings(Tuning):
 
 class Overheating(Detector[Settings]):
     name, settings_type = "overheating", Settings
-    family, groups = "heat", True
+    groups = True
     implies = Implications(fails_cable=True, early_warning=True)
     needs = (TEMPERATURE,)
     scans = ()
@@ -90,8 +89,8 @@ class Overheating(Detector[Settings]):
         errors = scene.findings("bad_link")
         losing = any(errors[row].critical for row in links.tolist() if row in errors)
         since, seen_at = min(each.since for each in hot), max(each.seen_at for each in hot)
-        symptoms, loss = dict.fromkeys(_HEAT_SYMPTOMS, links.copy), counted_loss(scene, links.tolist())
-        return Fault(place, since, seen_at, losing, account, places, symptoms, loses_per_s=loss)
+        loss = counted_loss(scene, links.tolist())
+        return Fault(place, since, seen_at, losing, account, places, warmed.copy, loses_per_s=loss)
 
 
 def _as_warm(scene: Scene, warmed: Ints, hot: list[int]) -> list[int]:

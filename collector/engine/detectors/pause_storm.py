@@ -37,7 +37,6 @@ class Settings(Tuning):
 
 class PauseStorm(Detector[Settings]):
     name, settings_type = "pause_storm", Settings
-    family, rank = "pause", 1
     implies = Implications(
         drains_host=True, spreads_pauses=True, far_end_is_victim=True, shuts_port_causes=("stuck_receiver",)
     )
@@ -76,7 +75,7 @@ class PauseStorm(Detector[Settings]):
                 stuck or episode.peak >= HEAVY_PAUSE_SHARE,
                 account,
                 rows,
-                spread.explains(),
+                spread.ports,
             )
         yield from self._behind_unseen_switches(scene, graph, origins)
         if not origins.any():
@@ -175,7 +174,7 @@ class PauseStorm(Detector[Settings]):
                 spread, places = Spread(scene, graph, graph.at(group)), graph.rows[regions[graph.devices] == region]
                 account = partial(_at_unseen_switch, scene, graph, worst, spread)
                 row = int(graph.rows[worst])
-                yield Fault(row, episode.since, episode.seen_at, True, account, places.tolist(), spread.explains())
+                yield Fault(row, episode.since, episode.seen_at, True, account, places.tolist(), spread.ports)
 
     def _from_beyond(self, scene: Scene, graph: PauseGraph) -> Iterator[Fault]:
         """Ports paused by something of which there is no record. They are one alert, at the worst of them."""
@@ -197,7 +196,7 @@ class PauseStorm(Detector[Settings]):
             spread = Spread(scene, graph, graph.at([worst]))
             account = partial(_unconfirmed, scene, row, share, spread)
             places, is_heavy = graph.rows[paused].tolist(), episode.peak >= HEAVY_PAUSE_SHARE
-            yield Fault(row, episode.since, episode.seen_at, is_heavy, account, places, spread.explains())
+            yield Fault(row, episode.since, episode.seen_at, is_heavy, account, places, spread.ports)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("pausing",) if "pausing_share" in alert.evidence else ("paused",)

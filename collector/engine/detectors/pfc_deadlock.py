@@ -25,7 +25,6 @@ class Settings(Tuning):
 
 class PfcDeadlock(Detector[Settings]):
     name, settings_type = "pfc_deadlock", Settings
-    family, rank = "pause", 2
     implies = Implications(spreads_pauses=True)
     needs = (PAUSES.unless(is_host).unless(has_no_pfc), CABLES.unless(is_host))
     scans = ("paused_bound", "pausing_bound")
@@ -50,7 +49,7 @@ class PfcDeadlock(Detector[Settings]):
             if episode.lasts(2, STALLED_FOR_S):
                 spread, places = Spread(scene, graph, graph.at(cycle)), fabric.with_peers(graph.rows[knot]).tolist()
                 account = partial(_account, scene, rows, spread)
-                yield Fault(rows[0], episode.since, episode.seen_at, True, account, places, spread.explains())
+                yield Fault(rows[0], episode.since, episode.seen_at, True, account, places, spread.ports)
 
 
 def _on_loops(links: Ints, senders: Ints, receivers: Ints) -> Ints:

@@ -1,7 +1,6 @@
 """Probes are lost, and no other fault says where."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,27 +9,23 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected, grouped
 from collector.engine.analysis.grouping import network_of
-from collector.engine.analysis.link_faults import can_lose_packets
-from collector.engine.analysis.spread import REVISES
+from collector.engine.analysis.timers import LOSS_WAIT
 from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import PROBES
-from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import LIVE, StateColumn, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
-from collector.model.arrays import Bools, Floats, Ints
+from collector.model.arrays import Bools, Floats
 from collector.model.updates import Finding
 from collector.model.wording import plural
 
 KIND = "probe_loss"
 _LONGEST_BREAK_S = 120.0
 _MEMORY_S = 150.0
-_SAMPLES = 5  # more than any cause needs to be named
 # A peer loses only its own pair's probes: a quarter as many as the bad port, or half where a rail has three hosts.
 _AS_BAD, _STILL_AS_BAD = 0.65, 0.4
 _PEERS = 4
@@ -56,7 +51,6 @@ class Settings(Tuning):
 
 class ProbeLoss(Detector[Settings]):
     name, settings_type = KIND, Settings
-    family = "probes"
     implies = Implications()
     needs = (PROBES,)
     scans = ()
@@ -99,8 +93,8 @@ class ProbeLoss(Detector[Settings]):
             least = 0 if len(as_bad) > 2 else _STILL_AS_BAD * weights[as_bad[0]]
             alerted = (row for row in as_bad + others if row in self.alerted and findings[row].evidence["samples"] > 0)
             place = next((row for row in alerted if weights[row] >= least), as_bad[0])
-            critical, explains = _lost_share(worst) >= _CRITICAL_SHARE, {"latency": np.array(as_bad).copy}
-            yield Fault(place, worst.since, worst.seen_at, critical, account, explains=explains)
+            critical = _lost_share(worst) >= _CRITICAL_SHARE
+            yield Fault(place, worst.since, worst.seen_at, critical, account, extent=as_bad.copy)
 
     def _losses_on(self, scene: Scene, rail: list[int], weights: dict[int, float]) -> Iterator[_Loss]:
         """`rail` has the heaviest loss first."""
@@ -119,19 +113,6 @@ class ProbeLoss(Detector[Settings]):
             taken = set(rail)
             yield _Loss(as_bad, [row for row in others if row not in taken])
 
-    def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
-        """A fault at a host explains the loss that is placed there. One between switches, or a storm, explains any."""
-        if not scene.findings(KIND):
-            return faults
-        losing, joined = np.array(list(scene.findings(KIND))), []
-        for fault in faults:
-            if can_lose_packets(scene, fault, implied.downs_links):
-                is_storm = REVISES in fault.explains
-                rows = _rows_of(scene, fault) if _touches_host(scene, fault.place) and not is_storm else losing
-                fault = replace(fault, explains={**fault.explains, KIND: rows.copy})
-            joined.append(fault)
-        return joined
-
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A port that still loses probes is not shown to be well by another that loses more."""
         finding = scene.findings(KIND).get(place)
@@ -139,7 +120,7 @@ class ProbeLoss(Detector[Settings]):
 
     def _is_proven(self, scene: Scene, row: int, finding: Finding) -> bool:
         evidence, tuned = finding.evidence, partial(self.tuned, scene=scene, rows=row)
-        is_lasting = evidence["samples"] >= _SAMPLES and finding.seen_at - finding.since >= tuned("lasting_s")
+        is_lasting = evidence["samples"] >= LOSS_WAIT.samples and finding.seen_at - finding.since >= tuned("lasting_s")
         is_heavy = evidence["lost"] >= tuned("probes") and _lost_share(finding) >= tuned("share")
         return bool(is_lasting and is_heavy)
 
@@ -167,21 +148,8 @@ def _ties(scene: Scene, weights: dict[int, float], loss: _Loss) -> Iterator[Hash
         yield network_of(scene, loss.as_bad[0])
 
 
-def _rows_of(scene: Scene, fault: Fault) -> Ints:
-    """Both ends of each of its cables."""
-    fabric, places = scene.fabric, (fault.place, *fault.also_at)
-    rows = [fabric.nodes[device_place(place)].rows if place < NONE else [place] for place in places if place != NONE]
-    return fabric.with_peers(np.concatenate(rows).astype(np.intp))
-
-
-def _touches_host(scene: Scene, place: int) -> bool:
-    fabric = scene.fabric
-    devices = [device_place(place)] if place < NONE else fabric.owner[fabric.with_peers(np.array([place]))]
-    return bool((fabric.role[devices] == HOST).any())
-
-
 def _fading(seconds: Any, interval_s: Any) -> Any:
-    return np.exp(-seconds / np.maximum(_MEMORY_S, _SAMPLES * interval_s))
+    return np.exp(-seconds / np.maximum(_MEMORY_S, LOSS_WAIT.samples * interval_s))
 
 
 def _fading_total(samples: Batch, column: StateColumn, rise: Floats, restarts: Bools | bool) -> Floats:

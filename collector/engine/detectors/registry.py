@@ -1,4 +1,4 @@
-"""Every detector. Causes come before their symptoms, and within a family the graver kind comes first."""
+"""Every detector. Where `alerts/inhibition.py` leaves their order open, they are diagnosed in this one."""
 
 from collections.abc import Mapping
 from typing import Any

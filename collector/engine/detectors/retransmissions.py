@@ -1,7 +1,6 @@
 """NICs keep sending packets again, and no other fault says where they were lost."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.grouping import network_of
 from collector.engine.analysis.link_drops import LinkDrops
-from collector.engine.analysis.link_faults import can_lose_packets
+from collector.engine.analysis.timers import LOSS_WAIT
 from collector.engine.analysis.together import common_neighbour
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -19,14 +18,12 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import KEPT, LIVE, StreakColumns
 from collector.engine.tuning import Tuning
-from collector.model.arrays import Floats, Ints
+from collector.model.arrays import Floats
 from collector.model.updates import Finding
 from collector.model.wording import plural
 
 KIND = "retransmissions"
-_TIMEOUTS_PER_ERROR = 10.0  # one bad codeword can spoil several small packets
 _LONGEST_BREAK_S = 60.0
-_SAMPLES = 5  # more than any cause needs to be named
 _USUAL_OVER_S = 3600.0
 _LOADED = 0.05
 _SAMPLES_TO_LEARN = 3
@@ -42,7 +39,7 @@ class Settings(Tuning):
 
 class Retransmissions(Detector[Settings]):
     name, settings_type = KIND, Settings
-    family, groups = "retransmissions", True
+    groups = True
     implies = Implications()
     needs = (RETRANSMITS,)
     scans = ("flap_rate", "down_for_s")
@@ -93,27 +90,11 @@ class Retransmissions(Detector[Settings]):
             since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
             yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), members[network(rows[0])])
 
-    def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
-        """Counters do not say which path lost a packet, so a fault that goes on losing any explains every NIC's.
-
-        What is lost while routes converge after a link has dropped is left out by `_lasts`.
-        """
-        if not scene.findings(KIND):
-            return faults
-        joined = []
-        for fault in faults:
-            if can_lose_packets(scene, fault, implied.downs_links):
-                explained = {} if implied.downs_links else {KIND: partial(_senders_hurt_by, scene, fault)}
-                account = partial(_with_their_evidence, scene, fault.account)
-                fault = replace(fault, account=account, explains={**fault.explains, **explained})
-            joined.append(fault)
-        return joined
-
     def _lasts(self, finding: Finding, interval_s: float, lasting_s: float) -> bool:
-        if finding.evidence["samples"] < _SAMPLES:
+        if finding.evidence["samples"] < LOSS_WAIT.samples:
             return False
         excused_s = self._drops.disturbed_s(finding.since, finding.seen_at, interval_s)
-        has_samples = finding.evidence["samples"] - excused_s / interval_s >= _SAMPLES
+        has_samples = finding.evidence["samples"] - excused_s / interval_s >= LOSS_WAIT.samples
         return bool(has_samples and finding.seen_at - finding.since - excused_s >= lasting_s)
 
 
@@ -144,25 +125,11 @@ def _account(scene: Scene, rows: list[int]) -> Account:
     else:
         where = "the switches and the peers that these NICs share"
     action = f"Look for discards and errors on {where}. `fabricwatch coverage` lists what cannot be seen from here."
-    evidence = {name: value for name, value in worst.items() if name != "samples"} | _evidence_of_all(scene)
+    evidence = {name: value for name, value in worst.items() if name != "samples"} | evidence_of_all(scene)
     return Account(summary, action, evidence, confidence=len(rows), affected=rows, faulty=rows)
 
 
-def _senders_hurt_by(scene: Scene, fault: Fault) -> Ints:
-    """Not those that time out far more often than it loses anything."""
-    most_per_s = _TIMEOUTS_PER_ERROR * fault.loses_per_s
-    findings = scene.findings(KIND)
-    return np.array(
-        [row for row, each in findings.items() if not each.evidence.get("timeouts_per_s", 0) > most_per_s], np.intp
-    )
-
-
-def _evidence_of_all(scene: Scene) -> dict[str, float]:
+def evidence_of_all(scene: Scene) -> dict[str, float]:
     findings = scene.findings(KIND).values()
     rate = sum(finding.evidence["retransmits_per_s"] for finding in findings)
-    return {"retransmitting_ports": len(findings), "retransmits_per_s": rate}
-
-
-def _with_their_evidence(scene: Scene, own_account: Callable[[], Account]) -> Account:
-    account = own_account()
-    return replace(account, evidence=_evidence_of_all(scene) | account.evidence)
+    return {"retransmitting_ports": len(findings), "retransmits_per_s": rate} if findings else {}

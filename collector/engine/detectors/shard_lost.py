@@ -30,7 +30,6 @@ class Settings(Tuning):
 
 class ShardLost(Detector[Settings]):
     name, settings_type = "shard_lost", Settings
-    family = "shard"
     implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:

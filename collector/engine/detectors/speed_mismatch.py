@@ -9,7 +9,7 @@ import numpy as np
 from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.like_adapters import SLOWER
 from collector.engine.analysis.like_ports import LikeLinks
-from collector.engine.analysis.link_faults import counted_loss, ends, link_symptoms
+from collector.engine.analysis.link_faults import counted_loss, ends
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -32,7 +32,6 @@ class Settings(Tuning):
 
 class SpeedMismatch(Detector[Settings]):
     name, settings_type = "speed_mismatch", Settings
-    family, rank = "link", 2
     implies = CABLE_FAULT
     needs = (SPEED,)
     scans = ("speed_gbps",)
@@ -80,8 +79,8 @@ class SpeedMismatch(Detector[Settings]):
         lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))
-            episode, symptoms, loss = ongoing[row], link_symptoms(scene, places), counted_loss(scene, places)
-            yield Fault(row, episode.since, episode.seen_at, False, account, places, symptoms, loses_per_s=loss)
+            episode, loss = ongoing[row], counted_loss(scene, places)
+            yield Fault(row, episode.since, episode.seen_at, False, account, places, places.copy, loses_per_s=loss)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return ("speed_gbps",)

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault
-from collector.engine.analysis.spread import delayed_by
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import CABLES, LOAD, is_host
@@ -28,7 +27,7 @@ class Settings(Tuning):
 
 class UplinkImbalance(Detector[Settings]):
     name, settings_type = "uplink_imbalance", Settings
-    family, groups = "balance", True
+    groups = True
     implies = Implications()
     needs = (LOAD.unless(is_host), CABLES.unless(is_host))
     scans = ("tx_utilization",)
@@ -57,11 +56,7 @@ class UplinkImbalance(Detector[Settings]):
             if episode.lasts(_SAMPLES, self.tuned("lasting_s", scene, row)) and devices[index] not in ripe:
                 uplinks = ripe[devices[index]] = rows[devices == devices[index]]
                 account = partial(_account, scene, row, uplinks, float(others[index]))
-                explains = {
-                    "congestion": partial(fabric.with_peers, uplinks),
-                    "latency": partial(delayed_by, scene, uplinks),
-                }
-                yield Fault(row, episode.since, episode.seen_at, False, account, uplinks.tolist(), explains)
+                yield Fault(row, episode.since, episode.seen_at, False, account, uplinks.tolist(), uplinks.copy)
 
 
 def _account(scene: Scene, row: int, uplinks: Ints, others: float) -> Account:

@@ -111,7 +111,6 @@ class LoudLink(Detector):
     """Written by the steps of docs/architecture.md."""
 
     name, settings_type = "loud_link", Tuning
-    family = "link"
     implies = CABLE_FAULT
 
     def diagnose(self, scene):
