@@ -9,7 +9,7 @@ from gnmi_pb import gnmi_pb2  # type: ignore[import-untyped]
 from collector.model.errors import InputError
 
 Keys: TypeAlias = tuple[tuple[str, str], ...]
-Step: TypeAlias = str | Keys
+PathStep: TypeAlias = str | Keys
 
 _KEY = re.compile(r"\[([^=\[\]]+)=((?:[^\]\\]|\\.)*)\]")
 _ELEMENT = re.compile(rf"([^/\[\]]+)((?:{_KEY.pattern})*)(?:/|\Z)")
@@ -23,8 +23,8 @@ def without_module(name: str) -> str:
     return name[prefix.end() :] if prefix else name
 
 
-def parse_path(text: str) -> tuple[Step, ...]:
-    steps: list[Step] = []
+def parse_path(text: str) -> tuple[PathStep, ...]:
+    steps: list[PathStep] = []
     position = int(text.startswith("/"))
     while position < len(text):
         if not (element := _ELEMENT.match(text, position)):
@@ -47,12 +47,12 @@ def encode_path(text: str, origin: str = "") -> gnmi_pb2.Path:
 
 
 @lru_cache(maxsize=16_384)
-def decode_path(encoded: bytes) -> tuple[bytes, tuple[Step, ...]]:
+def decode_path(encoded: bytes) -> tuple[bytes, tuple[PathStep, ...]]:
     """Also returns the first equal `encoded` seen, so that all ports and targets share one copy of it."""
     path = gnmi_pb2.Path.FromString(encoded)
     if not path.elem:  # targets older than gNMI 0.4 send the elements as text
         return encoded, parse_path("/".join(path.element))
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     for element in path.elem:
         if element.name:
             steps.append(without_module(element.name))

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from collector.model.errors import InputError
 from collector.parsing.documents import Section, read_section
 from collector.sources.common.mapping import VARIABLE
-from collector.sources.gnmi.paths import Keys, Step, parse_path, without_module
+from collector.sources.gnmi.paths import Keys, PathStep, parse_path, without_module
 from collector.sources.gnmi.rules import HISTOGRAM, LeafRule
 
 Bindings: TypeAlias = dict[str, str]
@@ -73,14 +73,14 @@ class PathPattern:
     rule: LeafRule | None = None
     rank: int = 0  # where two leaves give one name, the lower rank counts
 
-    def grow(self, step: Step) -> "PathPattern":
+    def grow(self, step: PathStep) -> "PathPattern":
         if not isinstance(step, str):
             return self.entries.setdefault(step, PathPattern())
         if VARIABLE.search(step):
             return self.templates.setdefault(_template(step), PathPattern())
         return self.names.setdefault(step, PathPattern())
 
-    def follow(self, step: Step, bound: Bindings) -> Iterator["Match"]:
+    def follow(self, step: PathStep, bound: Bindings) -> Iterator["Match"]:
         if isinstance(step, str):
             if step in self.names:
                 yield Match(self.names[step], bound)
@@ -114,13 +114,13 @@ class Branch:
         self.matches = tuple(sorted(matches, key=lambda match: (match.pattern.rule is None, match.pattern.rank)))
         self.rule = self.matches[0].pattern.rule if matches else None
 
-    def follow(self, step: Step) -> "Branch | None":
+    def follow(self, step: PathStep) -> "Branch | None":
         size = len(step) if isinstance(step, str) else sum(len(name) + len(value) for name, value in step)
         return _follow(self, step) if size <= _LONGEST_STEP else None
 
 
 @lru_cache(maxsize=65_536)
-def _follow(branch: Branch, step: Step) -> Branch | None:
+def _follow(branch: Branch, step: PathStep) -> Branch | None:
     matches = [match for pattern, bound in branch.matches for match in pattern.follow(step, bound)]
     return Branch(matches) if matches else None
 

@@ -10,7 +10,7 @@ from typing import Any
 from collector.model.catalogue import Nature
 from collector.model.errors import InputError
 from collector.sources.gnmi.messages import END, UINT_TAG, ResponseBatch, json_count, plain_counts, plain_value
-from collector.sources.gnmi.paths import Keys, Step, decode_path, without_module
+from collector.sources.gnmi.paths import Keys, PathStep, decode_path, without_module
 from collector.sources.gnmi.profile import Branch
 
 MAX_NODES = 400_000
@@ -25,7 +25,7 @@ class PathNode:
     def __init__(self, branch: Branch) -> None:
         self.branch, self.rule = branch, branch.rule
         # A leaf has no children, and the shared empty dictionary saves much of its size.
-        self.children: dict[Step, PathNode] = _NO_CHILDREN
+        self.children: dict[PathStep, PathNode] = _NO_CHILDREN
         self.value: Any = 0
         self.stamp = UNREAD
         self.live = False  # has had a reading, and was not deleted since
@@ -39,7 +39,7 @@ class PathNode:
             yield from child.leaves()
 
 
-_NO_CHILDREN: dict[Step, PathNode] = {}
+_NO_CHILDREN: dict[PathStep, PathNode] = {}
 _IGNORED = PathNode(Branch([]))
 
 
@@ -126,12 +126,12 @@ class LeafTree:
         self._by_prefix.clear()
         self._remembered = 0
 
-    def _descend(self, node: PathNode, steps: Sequence[Step]) -> PathNode:
+    def _descend(self, node: PathNode, steps: Sequence[PathStep]) -> PathNode:
         for step in steps:
             node = node.children.get(step) or self._grow(node, step)
         return node
 
-    def _grow(self, parent: PathNode, step: Step) -> PathNode:
+    def _grow(self, parent: PathNode, step: PathStep) -> PathNode:
         if (branch := parent.branch.follow(step)) is None:
             return _IGNORED
         self._nodes += 1
@@ -182,11 +182,11 @@ class LeafTree:
                 else:
                     self._store_under(node, without_module(name), member, stamp)
 
-    def _store_under(self, node: PathNode, step: Step, value: object, stamp: float) -> None:
+    def _store_under(self, node: PathNode, step: PathStep, value: object, stamp: float) -> None:
         if (child := node.children.get(step) or self._grow(node, step)) is not _IGNORED:
             self._store(child, value, stamp)
 
-    def _delete(self, node: PathNode, steps: Sequence[Step]) -> None:
+    def _delete(self, node: PathNode, steps: Sequence[PathStep]) -> None:
         if not steps:
             for leaf in node.leaves():
                 self._drop(leaf)
@@ -208,7 +208,7 @@ def _store_counts(counts: dict[PathNode, bytes]) -> None:
     counts.clear()
 
 
-def _steps(encoded: bytes) -> tuple[Step, ...]:
+def _steps(encoded: bytes) -> tuple[PathStep, ...]:
     if len(encoded) > MAX_PATH_BYTES:
         raise InputError(f"the target sent a path of more than {MAX_PATH_BYTES} bytes")
     return decode_path(encoded)[1]
@@ -227,7 +227,7 @@ def _keys_of(node: PathNode, entry: dict[str, object]) -> Keys:
     return tuple((name, str(members.get(name, ""))) for name in _key_names(node))
 
 
-def _covers(deleted: Step, step: Step) -> bool:
+def _covers(deleted: PathStep, step: PathStep) -> bool:
     """A delete may hold wildcards, or leave keys out."""
     if isinstance(deleted, str) or isinstance(step, str):
         return deleted == "*"

@@ -41,7 +41,7 @@ class Workloads:
 
     def __init__(self, resources: Sequence[str]) -> None:
         self._resources, self._count = resources, 0
-        self._stays: dict[_Owner, list[_PodPlacement]] = {}
+        self._placements: dict[_Owner, list[_PodPlacement]] = {}
 
     def add(self, pod: Pod) -> None:
         meta, spec, status = pod.metadata, pod.spec, pod.status
@@ -55,19 +55,21 @@ class Workloads:
         if self._count > MOST_JOBS:
             raise InputError(f"over the limit of {MOST_JOBS:,} pods; narrow kubernetes.resources")
         ended_at = _last_event(status, status.startTime) if status.phase in ("Succeeded", "Failed") else None
-        self._stays.setdefault(owner, []).append(
+        self._placements.setdefault(owner, []).append(
             _PodPlacement(itself, spec.nodeName, status.startTime.timestamp(), ended_at)
         )
 
     def jobs(self) -> list[Job]:
         """Each owner; and then each pod that has one, as a second id of that job."""
         # The pods of a deleted workload can outlast the start of its namesake, which then has the id.
-        oldest_first = sorted(self._stays.items(), key=lambda each: min(stay.started_at for stay in each[1]))
-        owners = {owner.id: _job(owner, stays) for owner, stays in oldest_first}
+        oldest_first = sorted(
+            self._placements.items(), key=lambda each: min(placement.started_at for placement in each[1])
+        )
+        owners = {owner.id: _job(owner, placements) for owner, placements in oldest_first}
         pods = [
             Job(pod.id, pod.name, pod.namespace, (), started_at, ended_at, alias_nodes=node, uid=pod.uid)
-            for owner, stays in oldest_first
-            for pod, node, started_at, ended_at in stays
+            for owner, placements in oldest_first
+            for pod, node, started_at, ended_at in placements
             if pod != owner
         ]
         return [*owners.values(), *pods]
@@ -104,16 +106,16 @@ def _last_event(status: PodStatus, started: datetime) -> float:
     return max([started, *filter(None, times)]).timestamp()
 
 
-def _job(owner: _Owner, stays: list[_PodPlacement]) -> Job:
-    running = [stay for stay in stays if stay.ended_at is None]
-    nodes = {stay.node for stay in running or stays}
+def _job(owner: _Owner, placements: list[_PodPlacement]) -> Job:
+    running = [placement for placement in placements if placement.ended_at is None]
+    nodes = {placement.node for placement in running or placements}
     return Job(
         owner.id,
         owner.name,
         owner.namespace,
         tuple(sorted(nodes)),
-        min(stay.started_at for stay in stays),
-        None if running else max(stay.ended_at or 0 for stay in stays),
+        min(placement.started_at for placement in placements),
+        None if running else max(placement.ended_at or 0 for placement in placements),
         uid=owner.uid,
-        earlier_nodes=",".join(sorted({stay.node for stay in stays} - nodes)),
+        earlier_nodes=",".join(sorted({placement.node for placement in placements} - nodes)),
     )

@@ -20,7 +20,7 @@ _FORGET_PEER_AFTER_S = 1800.0
 _NOT_A_NUMBER = -1  # in place of the assembler's series, for text
 
 
-class Cells:
+class LatestValues:
     def __init__(self, assembler: Assembler) -> None:
         self._assembler = assembler
         self.devices: list[str] = []

@@ -15,7 +15,7 @@ from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.common.http import SourceError
 from collector.sources.prometheus.api import Api
-from collector.sources.prometheus.cells import Cells
+from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.exporters import MetricFamily, load_families
 from collector.sources.prometheus.intervals import Intervals
 from collector.sources.prometheus.places import SeriesPlaces
@@ -51,7 +51,7 @@ class PrometheusReader:
         self._labels, self._step_s, self._heard_every_s = settings.labels, step_s, heard_every_s
         self._queries = [FamilyQueries(self.api, each, settings.labels) for each in load_families(settings.mappings)]
         self._assembler = Assembler(Declaration("", (), (), fabric=settings.fabric, source=source))
-        self._cells, self._intervals = Cells(self._assembler), Intervals()
+        self._cells, self._intervals = LatestValues(self._assembler), Intervals()
         self._series = SeriesTable(SeriesPlaces(self._assembler, settings), self._cells)
         self._interval, self._reported_at = np.zeros(0), np.zeros(0)  # by device
         self._window_ms, self._most_series = _FIRST_WINDOW_MS, 0

@@ -14,7 +14,7 @@ from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
 from collector.sources.common.warn_once import WarnOnce
-from collector.sources.prometheus.cells import Cells
+from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.exporters import PEER, Meaning, MetricFamily, MetricRule
 from collector.sources.prometheus.places import Labels, SeriesPlaces
 from collector.sources.prometheus.replies import Matrix
@@ -36,7 +36,7 @@ class Samples(NamedTuple):
 class SeriesTable:
     """Only a cache: all that must be remembered of a value is in its cell."""
 
-    def __init__(self, places: SeriesPlaces, cells: Cells) -> None:
+    def __init__(self, places: SeriesPlaces, cells: LatestValues) -> None:
         self._places, self._cells = places, cells
         self._rules: list[MetricRule] = []
         self._rule_numbers: dict[int, int] = {}
