@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from collector.model.address import split_address
 from collector.model.errors import InputError
@@ -32,6 +32,8 @@ def _checked_address(address: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_checked_address)]
+# A list of one may be written as that one.
+ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 
 
 class ServerTls(Section):

@@ -24,7 +24,7 @@ from collector.engine.selectors import Ignored
 from collector.engine.tuning import Tuning
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
-from collector.parsing.documents import Address, ClientTls, Section, ServerTls, explain, read_yaml
+from collector.parsing.documents import ONE_OR_MORE, Address, ClientTls, Section, ServerTls, explain, read_yaml
 from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import AgentLimits, GrpcSettings
 from collector.sources.common.http import PolledSettings
@@ -40,12 +40,8 @@ def _listed(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-def _one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
-
-
 _Source = TypeVar("_Source", bound=PolledSettings)
-_Polled = Annotated[tuple[_Source, ...], NoDecode, BeforeValidator(_one_or_more), "polled"]
+_Polled = Annotated[tuple[_Source, ...], NoDecode, ONE_OR_MORE, "polled"]
 _HomePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (never raises)
 
 

@@ -1,6 +1,6 @@
 """The past, as the steps that an engine takes through it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from collector.model.samples import Report
@@ -13,4 +13,4 @@ class Step(NamedTuple):
     reports: list[Report]
     now: float
     # Devices whose recording stopped before this step: nothing is expected of them until they report again.
-    unrecorded: list[str]
+    unrecorded: Sequence[str] = ()

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from collector.model.errors import InputError
-from collector.parsing.documents import Section, read_section
+from collector.parsing.documents import ONE_OR_MORE, Section, read_section
 from collector.sources.common.mapping import VARIABLE
 from collector.sources.gnmi.paths import Keys, PathStep, parse_path, without_module
 from collector.sources.gnmi.rules import HISTOGRAM, LeafRule
@@ -39,15 +39,10 @@ class PathGroup(Section):
 
 
 class LeafGroup(Section):
-    under: tuple[str, ...] = Field(min_length=1)
+    under: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(min_length=1)
     map: dict[str, LeafRule | None]
     # Only in the stream with this target. Two of SONiC's databases have a PORT_TABLE.
     target: str = ""
-
-    @field_validator("under", mode="before")
-    @classmethod
-    def _from_one_path(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given
 
 
 class ProfileFile(Section):

@@ -21,15 +21,24 @@ TRAFFIC = {
     "PortXmitPkts": "tx_packets",
     "PortRcvPkts": "rx_packets",
 }
+# As infiniband-diags spelled them before version 1.5.
+OLDER_NAMES = {
+    "SymbolErrors": "SymbolErrorCounter",
+    "LinkRecovers": "LinkErrorRecoveryCounter",
+    "LinkDowned": "LinkDownedCounter",
+    "LinkIntegrityErrors": "LocalLinkIntegrityErrors",
+    "ExcBufOverrunErrors": "ExcessiveBufferOverrunErrors",
+    **{name.removeprefix("Port").replace("Xmit", "Xmt"): name for name in (*ERRORS, *TRAFFIC) if "Port" in name},
+}
 _WORD_BYTES = 4
 
 
-def read_counters(counted: Callable[[str], int | None]) -> PortReading:
+def read_counters(counted: Callable[[str], int | None], extended: bool = False) -> PortReading:
     """`counted` gives a counter by its standard name."""
     reading = PortReading()
     for theirs, name in ERRORS.items():
         count, bits = counted(theirs), CATALOGUE[name].infiniband_bits
-        is_extended = count is not None and count >= 2**bits
+        is_extended = extended or (count is not None and count >= 2**bits)
         reading.count(name, count, 64 if is_extended else bits, saturates=True)
     for theirs, name in TRAFFIC.items():
         reading.count_words(name, counted(theirs), _WORD_BYTES if name.endswith("bytes") else 1)

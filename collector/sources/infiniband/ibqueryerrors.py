@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from collector.model.errors import InputError
 from collector.sources.common.readings import PortReading
-from collector.sources.infiniband.counters import ERRORS, OTHER_ERRORS, error_counts, read_counters
+from collector.sources.infiniband.counters import ERRORS, OLDER_NAMES, OTHER_ERRORS, error_counts, read_counters
 from collector.topology.formats.iblinkinfo import LINK, LinkLine, add_links
 from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
@@ -16,17 +16,6 @@ _LINK = re.compile(rf"Link info:\s*{LINK}")
 _SUMMARY = re.compile(r"## Summary: (\d{1,9}) nodes checked")
 _FAILURES = re.compile(r"##\s+(\d{1,9}) PMA query failures")
 _SIGNATURE = re.compile(r"^\s*(GUID\s+0x[0-9a-fA-F]+\s+port\s+\w+:|## Summary: \d+ nodes checked)", re.MULTILINE)
-# As infiniband-diags spelled them before version 1.5.
-_OLDER_NAMES = {
-    "SymbolErrors": "SymbolErrorCounter",
-    "LinkRecovers": "LinkErrorRecoveryCounter",
-    "LinkDowned": "LinkDownedCounter",
-    "RcvErrors": "PortRcvErrors",
-    "XmtDiscards": "PortXmitDiscards",
-    "XmtWait": "PortXmitWait",
-    "LinkIntegrityErrors": "LocalLinkIntegrityErrors",
-    "ExcBufOverrunErrors": "ExcessiveBufferOverrunErrors",
-}
 
 
 @dataclass(slots=True)
@@ -50,7 +39,7 @@ def parse(lines: list[str], source: str) -> ErrorListing:
             if end:
                 listing.subnet.node(end.guid, is_switch, description)
                 listing.subnet.port(end)
-                counts = {_OLDER_NAMES.get(name, name): int(count) for name, count in _COUNTER.findall(found[3])}
+                counts = {OLDER_NAMES.get(name, name): int(count) for name, count in _COUNTER.findall(found[3])}
                 _add(listing, end, read_counters((zeros | counts if lists_errors else counts).get))
         elif found := _NODE.match(line):
             lists_errors, description = found[1] == "Errors", found[3]

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
-from collector.parsing.documents import Section, read_section
+from collector.parsing.documents import ONE_OR_MORE, Section, read_section
 from collector.sources.common.mapping import VARIABLE, Rule
 from collector.sources.prometheus.settings import LabelName
 
@@ -21,13 +21,8 @@ _LABEL = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _METRIC = re.compile(r"[A-Za-z_:][A-Za-z0-9_:]*")
 _LEADING_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
-
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
 # Texts in which {name} stands for a label's value. The first whose labels are all there counts.
-Templates = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Templates = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
 def fill(templates: Templates, labels: Mapping[str, str]) -> str:
@@ -96,7 +91,7 @@ class MetricGroup(Section):
     peer: NodeLabels | None = None
     domain: Domain | None = None
     skip: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)
-    map: dict[str, Annotated[tuple[MetricRule, ...], BeforeValidator(_listed)]]
+    map: dict[str, Annotated[tuple[MetricRule, ...], ONE_OR_MORE]]
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -37,9 +37,9 @@ def read_history(
             runner.run(reader.discover(client, since, until))
             windows = reader.read(client, since, until)
             while window := runner.run(_next(windows)):
-                for reports, now in window.moments:
+                for reports, now, _ in window.steps:
                     yield from gaps.before(now, max(each.declaration.interval_s for each in reports))
-                    yield Step(reports, gaps.now, [])
+                    yield Step(reports, gaps.now)
                     progress("Analysing", (now - since) / (until - since))
                 progress("Analysing", (window.end - since) / (until - since))
             if not gaps.interval_s:
@@ -83,7 +83,7 @@ class _Gaps:
             scrapes = f"count(count_over_time({self._targets}[{round(max(last_interval_s, _TICK_S))}s]))"
             query, end = f"{scrapes}[{int(enough_s)}s:{_TICK_S}s]", start + enough_s
             ticks = self._runner.run(self._api.matrix(self._client, query, round(end * 1000))).seconds.tolist()
-            yield from (Step([], tick, []) for tick in ticks if start < tick <= end)
+            yield from (Step([], tick) for tick in ticks if start < tick <= end)
 
 
 async def _next(items: AsyncIterator[_Item]) -> _Item | None:

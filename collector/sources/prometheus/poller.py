@@ -38,5 +38,5 @@ class PrometheusPoller:
         return reports
 
     def _collect(self, window: Window) -> None:
-        for moment in window.moments:
-            self._reports += moment.reports
+        for step in window.steps:
+            self._reports += step.reports

@@ -14,6 +14,7 @@ from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.common.http import SourceError
+from collector.sources.common.steps import Step
 from collector.sources.prometheus.api import Api
 from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.exporters import MetricFamily, load_families
@@ -32,16 +33,9 @@ _SCRAPES_TO_THIN = 5  # in a step; one missed scrape then puts a rate out by a f
 _DUE_SHARE = 0.75  # of its interval; a device's other exporters wait for that, so that one report has them all
 
 
-class Moment(NamedTuple):
-    """At most one report of each device."""
-
-    reports: list[Report]
-    now: float
-
-
 class Window(NamedTuple):
     end: float
-    moments: Iterator[Moment]  # must be used up before the next window is asked for
+    steps: Iterator[Step]  # must be used up before the next window is asked for
 
 
 class PrometheusReader:
@@ -92,7 +86,7 @@ class PrometheusReader:
         while start < last:
             end = min(start + self._window_ms, last)
             if (matrices := await self._fetch(client, start, end, starts)) is not None:
-                yield Window(end / 1000, self._moments(matrices, end / 1000))
+                yield Window(end / 1000, self._steps(matrices, end / 1000))
                 start, self._read_until = end, end / 1000
                 self._let_the_server_thin()
 
@@ -127,17 +121,17 @@ class PrometheusReader:
             self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), longest)
         return matrices
 
-    def _moments(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> Iterator[Moment]:
+    def _steps(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> Iterator[Step]:
         self._series.learn(matrices)
         cells, values, times, devices = self._news(matrices, end)
         if not len(cells):
             return
         self._declare_intervals(devices)
-        steps = self._steps(cells, times, float(self._interval[devices].min()))
+        steps = self._step_numbers(cells, times, float(self._interval[devices].min()))
         order = np.argsort(steps, kind="stable")
         for step in np.split(order, np.flatnonzero(np.diff(steps[order])) + 1):
             if reports := self._take(cells[step], values[step], times[step]):
-                yield Moment(reports, float(times[step].max()))
+                yield Step(reports, float(times[step].max()))
         self._cells.forget_peers(end)
 
     def _news(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> tuple[Ints, Floats, Floats, list[int]]:
@@ -166,7 +160,7 @@ class PrometheusReader:
             declared = max(interval_s, self._heard_every_s)
             self._assembler.describe_device(self._cells.devices[device], interval_s=declared)
 
-    def _steps(self, cells: Ints, times: Floats, length_s: float) -> Ints:
+    def _step_numbers(self, cells: Ints, times: Floats, length_s: float) -> Ints:
         """Each sample's step. They lie on a fixed grid, so that scrapes that share a step once always do."""
         steps: Ints = 2 * np.floor(times / length_s).astype(np.int64)
         if not self._step_s:

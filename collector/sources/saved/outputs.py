@@ -10,8 +10,9 @@ from pathlib import Path
 from collector.model.errors import InputError
 from collector.parsing.terminal import without_escapes, without_prompts
 from collector.sources.common.readings import PortReading
-from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, perfquery, rdma_state, sonic
+from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic
 from collector.sources.hosts.sysfs import adapter_model, find_nics, read_nic
+from collector.sources.infiniband import perfquery
 from collector.sources.saved.changes import follow
 from collector.sources.saved.session import CommandRun, runs
 from collector.sources.saved.subnets import read_saved
