@@ -100,7 +100,7 @@ def _read_counters(fields: dict[str, str], reading: PortReading) -> None:
     lanes = [reading.parsed("a lane's raw physical errors", errors) for errors in by_lane]
     for lane, errors in enumerate(lanes):
         reading.count(f"fec_corrected_bits_lane{lane}", errors, 64)
-    if None not in lanes:
+    if None not in lanes and reading.values.get("fec") != Fec.NONE:  # without FEC, raw errors are not corrected
         reading.count("fec_corrected_bits", sum(filter(None, lanes)), 64)
     for label, name in _BERS.items():
         reading.set_ber(name, fields.get(label))
