@@ -27,12 +27,15 @@ LOWEST_SUSPECT_BER = 2e-6
 SUSPECT_FRAME_LOSS, BAD_FRAME_LOSS = 1e-16, 1e-12
 _FRAME_BITS = 512
 FEWEST_SPARE_SYMBOLS = 3  # that FEC should have left over its worst codeword
+# A sound link may lose a codeword every few hours, and stay within IEEE 802.3's limits.
+MOST_STRAYS, FEWEST_LOSSES = 4, 10
 ORDINARY_LINK_DOWNS = 2  # bring-up and a reboot of the peer
 HEAVY_PAUSE_SHARE = 0.5  # congestion seldom pauses a sender for more of the time
 
 # Light is low so far under each of these. Fibre lengths and far transmitters make sound ports differ by a few dB.
 UNDER_OWN_PAST_DB, UNDER_OTHER_LANES_DB, UNDER_LIKE_PORTS_DB = 3.0, 3.0, 4.0
-HOT_MODULE_C = 70.0
+FADING_DB, SENSOR_ERROR_DB = 1.0, 2.0
+HOT_MODULE_C, NEVER_NORMAL_C = 70.0, 65.0
 
 
 class Limit(NamedTuple):

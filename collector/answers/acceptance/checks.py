@@ -46,7 +46,7 @@ class Checks:
         limits = link_limits(code, speed, **link)
         # A port that is down gives some idle speed and no FEC, which say nothing of the link that it had.
         self._bad_ber = np.where(signals["oper_up"] == 0, bad_ber, limits.bad_ber(bad_ber))
-        self._most_raw = self._limit(criteria.max_ber, limits.raw.bad)
+        self._most_raw = self._limit(criteria.max_ber, limits.bad_ber(bad_ber))
         self._most_effective = self._limit(criteria.max_effective_ber, limits.effective.bad)
         self._counted_s = np.minimum(evidence["up_s"], evidence["errors_watched_s"])
         bits = speed * 1e9 * np.maximum(self._counted_s, 1)

@@ -8,8 +8,9 @@ import numpy as np
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
+from collector.engine.limits import MOST_STRAYS
 from collector.engine.ports.error_ratios import LOSSES
-from collector.engine.ports.losses import MOST_STRAYS, STILL_LOSING_S
+from collector.engine.ports.losses import STILL_LOSING_S
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
 from collector.model.arrays import Bools
 from collector.model.updates import Finding

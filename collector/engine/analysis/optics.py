@@ -5,10 +5,8 @@ from typing import NamedTuple
 from collector.engine.analysis.modules import module_in, serial_of
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
+from collector.engine.limits import FADING_DB, SENSOR_ERROR_DB
 
-# A transmitter that has faded this much, and accounts for most of what the receiver lost, is on its way to "low".
-_FADING_DB = 1.0
-_SENSOR_ERROR_DB = 2.0
 _WORSE_THAN_BEFORE = 8.0
 
 
@@ -60,7 +58,8 @@ def _by_light(scene: Scene, row: int, low_db: float) -> Verdict:
         return scene.value(f"{way}_drop_db", end) >= low_db or scene.value(f"{way}_margin_db", end) < 0
 
     rx_drop, tx_drop = scene.value("rx_drop_db", row), scene.value("tx_drop_db", peer)
-    if low("tx", peer) or (tx_drop >= _FADING_DB and not rx_drop > tx_drop / 0.6):
+    # A transmitter that is fading, and accounts for most of what the receiver lost, is on its way to "low".
+    if low("tx", peer) or (tx_drop >= FADING_DB and not rx_drop > tx_drop / 0.6):
         return faded_transmitter(scene, peer)
     if not known("rx_power_dbm", row):
         action = f"Reseat the cable at {here} and at {there}. If the errors go on, replace it."
@@ -93,8 +92,8 @@ def _by_light(scene: Scene, row: int, low_db: float) -> Verdict:
 def _born_dim(scene: Scene, row: int, low_db: float) -> bool:
     """A link with no better past shows no drop of light, but its two fibres should lose about the same."""
     peer, ber = scene.peer(row), scene.value("pre_fec_ber", row)
-    if scene.value("rx_drop_db", row) < _FADING_DB and ber >= _WORSE_THAN_BEFORE * scene.value("baseline_ber", row):
+    if scene.value("rx_drop_db", row) < FADING_DB and ber >= _WORSE_THAN_BEFORE * scene.value("baseline_ber", row):
         return False  # it ran well in this same light
     loss = scene.value("tx_power_dbm", peer) - scene.value("rx_power_dbm", row)
     loss_back = scene.value("tx_power_dbm", row) - scene.value("rx_power_dbm", peer)
-    return loss - loss_back >= low_db + _SENSOR_ERROR_DB
+    return loss - loss_back >= low_db + SENSOR_ERROR_DB

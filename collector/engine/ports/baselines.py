@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.engine.limits import SUSPECT_BER
+from collector.engine.limits import NEVER_NORMAL_C, SUSPECT_BER
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
 from collector.engine.ports.state import LEARNED, LIVE, PortState, StateColumn, StreakColumns
@@ -13,7 +13,6 @@ from collector.model.samples import MAX_INTERVAL_S
 _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
 _WARM_UP_SAMPLES = 30
 _TRUSTED_SAMPLES = 3
-_NEVER_NORMAL_TEMP_C = 65.0
 _BUSY_UTILIZATION, _BUSY_WARMS_C, _COOLING_S = 0.25, 15.0, 900.0
 # Each baseline's value, and the samples that it has learned from.
 _BASELINES = {
@@ -50,7 +49,7 @@ def learn_baselines(samples: Batch) -> None:
     if "module_temp_c" in samples:
         # Modules warm with every job, so this one follows: a rise is a recent rise.
         temp = samples["module_temp_c"]
-        usual, _ = _learn(samples, "temp", temp, 4.0, _HOUR_S, _HOUR_S, temp > _NEVER_NORMAL_TEMP_C, follows=True)
+        usual, _ = _learn(samples, "temp", temp, 4.0, _HOUR_S, _HOUR_S, temp > NEVER_NORMAL_C, follows=True)
         samples["temp_rise_c"] = temp - usual
     if "rtt_us" in samples:
         log_rtt, _ = _learn(samples, "log_rtt", np.log2(samples["rtt_us"]), 0.25, _WEEK_S, 600)

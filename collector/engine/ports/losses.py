@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from collector.engine.limits import FEWEST_LOSSES, MOST_STRAYS
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import LOSSES, retries_of
 from collector.engine.ports.latch import Sign
@@ -15,9 +16,7 @@ from collector.model.samples import MAX_INTERVAL_S
 _ERRORS_APART_S = 4.0  # closer together than this, they count as one sample
 STILL_LOSING_S = 120.0
 _BURSTS_APART_S = 240.0  # an alert's hold bridges a shorter gap
-# A sound link may lose a codeword every few hours, and stay within IEEE 802.3's limits. Such strays are no bursts.
-MOST_STRAYS, _STRAYS_APART_S = 4, 1800.0
-_FEWEST_RETURNING_ERRORS = 10
+_STRAYS_APART_S = 1800.0
 # Gaps vary, so only a quiet that is several times the longest shows that the bursts have ended.
 _GAPS_TO_WAIT = 4.0
 # Snapshots, such as a daily run of ibdiagnet, cannot tell one burst from many. There, so many errors are enough.
@@ -74,14 +73,14 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
 
     stray = (samples["error_rate"] * samples.elapsed < MOST_STRAYS + 0.5) & ~(gap_s <= _STRAYS_APART_S)
     bursts = _follow_bursts(samples, erring & ~stray, tuned("returning_window_s"))
-    returning = (bursts.number >= tuned("returning_bursts")) & (_most(bursts.totals, time) >= _FEWEST_RETURNING_ERRORS)
+    returning = (bursts.number >= tuned("returning_bursts")) & (_most(bursts.totals, time) >= FEWEST_LOSSES)
     returning &= time - bursts.last_at <= np.minimum(_GAPS_TO_WAIT * bursts.longest_gap_s, tuned("returning_window_s"))
     watched_at = samples.latest(_WATCHED_AT, np.where(np.isnan(samples["error_rate"]), np.nan, time))
     watched_at = np.fmax(watched_at, times[0])
 
     is_long = samples.elapsed >= _SNAPSHOT_S
     snapshot = erring & (samples.interval >= MAX_INTERVAL_S) & (is_long | samples.is_snapshot)
-    snapshot &= _most(run_totals, time) >= np.where(is_long, _SNAPSHOT_ERRORS, _FEWEST_RETURNING_ERRORS)
+    snapshot &= _most(run_totals, time) >= np.where(is_long, _SNAPSHOT_ERRORS, FEWEST_LOSSES)
 
     def evidence(port: int) -> dict[str, Any]:
         if not returning[port]:

@@ -2,6 +2,7 @@
 
 import re
 
+from collector.engine.limits import FEWEST_SPARE_SYMBOLS
 from collector.model.catalogue import FEC_BINS
 from collector.sources.common.readings import PortReading, blocks, real
 
@@ -23,7 +24,6 @@ _REMARK = re.compile(r"(?i)[ \t](?:[KMG]?B/s|\([^()]{0,40}\))")
 _ROW = re.compile(r"(?i)(?:Eth|PortChannel)[\w/.-]{1,40}")
 _HISTOGRAM_HEADING = r"Symbol\s+Errors\s+Per\s+Codeword"
 _BIN = re.compile(r"(?im)^[ \t]*+BIN([0-9]{1,2}):?[ \t]++([^\n]*+)")
-_LITTLE_MARGIN = 13  # bad symbols in a codeword, of the 15 that the strongest code corrects
 
 
 def read_tables(text: str) -> list[PortReading]:
@@ -60,7 +60,7 @@ def _read_row(header: list[str], cells: list[str]) -> PortReading:
             reading.count(_COUNTERS[column], reading.parsed(column.upper(), cell), 64)
         elif column in _BERS:
             reading.set_ber(_BERS[column], cell)
-        elif column == "fec_max_t" and (real(cell) or 0) >= _LITTLE_MARGIN:
+        elif column == "fec_max_t" and FEC_BINS[-1] - (real(cell) or 0) < FEWEST_SPARE_SYMBOLS:
             reading.warnings.append(f"little FEC margin: the worst codewords had {real(cell):g} bad symbols")
         elif "err" in column and (count := reading.parsed(column.upper(), cell)):
             reading.unread.append(f"errors of an unknown kind: {column.upper()[:40]} {count:,}")
