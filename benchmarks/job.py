@@ -4,18 +4,22 @@ import argparse
 import json
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.synthetic import HOST_PORTS, SyntheticFabric
+from collector.alerting.ledger import Ledger
 from collector.answers.impact.answer import impact
-from collector.answers.impact.paths import JobPaths
+from collector.answers.view import FabricView
 from collector.engine.diagnoser import Diagnoser
+from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert, FaultyPlace
+from collector.model.component_health import ComponentHealth
 from collector.model.history import DAY_S, ROLL_UP_S
 from collector.model.samples import MAX_INTERVAL_S
 from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Tally, Update
@@ -44,16 +48,21 @@ def measure_job(ports: int) -> dict[str, float]:
             history.save()
         diagnoser.take(update, now)
         diagnoser.step(now, everything=True)
-        tries = []
+        tries, looks_s = [], list[float]()
+
+        def look(read: Callable[[Scene], Any]) -> Any:
+            began = time.process_time()
+            copied = read(diagnoser.stage.scene(now))
+            looks_s.append(time.process_time() - began)
+            return copied
+
+        view = FabricView(diagnoser, look, Ledger(store, ComponentHealth(), lambda: now, []), history, lambda: now)
         for _ in range(3):  # the first pays for loading parts of pandas
-            began, paths, scene = time.process_time(), JobPaths(), diagnoser.stage.scene(now)
-            paths.add_nodes(scene, nodes)
-            paths.add_uplinks(scene)
-            paths.add_blind_detectors(scene, diagnoser.coverage(scene))
-            copied = time.process_time()
-            answer = impact(history, store.alerts, paths, _SINCE + 1, now)
+            began = time.process_time()
+            looks_s.clear()
+            answer = impact(view, nodes, _SINCE + 1, now)
             json.dumps(answer)
-            tries.append((time.process_time() - began, copied - began))
+            tries.append((time.process_time() - began, sum(looks_s)))
     assert answer["examined"] == {"nodes": len(nodes), "links": nics, "uplinks": nics} and not answer["unwatched"]
     whole_s, in_engine_s = np.median(tries, axis=0).tolist()
     return {"ports": ports, "verdict_cpu_s": whole_s, "first_cpu_s": tries[0][0], "in_engine_cpu_s": in_engine_s}

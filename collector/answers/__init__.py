@@ -1,1 +1,1 @@
-"""Answers to operators' questions, worked out from copies of the fabric and from stored alerts."""
+"""Answers to operators' questions, worked out from one view of a fabric, with or without a daemon."""

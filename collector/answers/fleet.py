@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from collector.answers.modules import EVIDENCE_S, alerts_of, replacement_of
+from collector.answers.view import FabricView
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert, FaultyPlace, faults_during, rfc3339
 from collector.model.document import Document
+from collector.model.errors import InputError
 from collector.model.repairs import Installation, Repair
 from collector.model.samples import Endpoint
-from collector.service.fabric_side import FabricSide
-from collector.service.repairs.installations import read_installations
+from collector.parsing.times import parse_moment
+from collector.store.installations import read_installations
 from collector.store.records import AlertQuery
 from collector.topology.ends import ByEnd
 
@@ -22,19 +24,22 @@ _MOST_OFFENDERS = 100
 _Z_95 = 1.645  # one-sided
 
 
-def fleet_report(side: FabricSide, since: float, until: float) -> Document:
-    """It blocks."""
-    stored = side.ledger.alerts(AlertQuery(since=since - EVIDENCE_S, until=until))
+def fleet_report(view: FabricView, asked_since: str | None, retention_s: float) -> Document:
+    until = view.clock()
+    if (since := max(until - retention_s, parse_moment(asked_since or "0", until))) > until:
+        raise InputError("since is in the future")
+    stored = view.ledger.alerts(AlertQuery(since=since - EVIDENCE_S, until=until))
     alerts = list(filter(fails_cable, faults_during(stored, since - EVIDENCE_S, until)))
-    repairs = [repair.as_at(until) for repair in side.repairs.of()]
-    stays = [stay for stay in read_installations(side.ledger) if stay.since < until and (stay.until or until) >= since]
-    gaps = side.history.unwatched(since, until, {stay.device for stay in stays})
+    repairs = [repair.as_at(until) for repair in view.repairs.of()]
+    known = read_installations(view.ledger.records)
+    installations = [each for each in known if each.since < until and (each.until or until) >= since]
+    gaps = view.history.unwatched(since, until, {installation.device for installation in installations})
     in_period = [fault for alert in alerts if (fault := alert.during(since, until))]
     return {
         "since": rfc3339(since),
         "until": rfc3339(until),
         "offenders": _offenders(in_period, [repair for repair in repairs if since <= repair.at <= until]),
-        "parts": _parts(stays, alerts, repairs, _WatchedTime(gaps, since, until), until),
+        "parts": _parts(installations, alerts, repairs, _WatchedTime(gaps, since, until), until),
     }
 
 
@@ -84,32 +89,32 @@ class _WatchedTime:
         for gap in gaps.itertuples():
             self._gaps[Endpoint(gap.device, gap.port)].append((gap.time, gap.until))
 
-    def seconds(self, stays: Iterable[Installation]) -> float:
+    def seconds(self, installations: Iterable[Installation]) -> float:
         """Of one module, oldest first. It counts once while it serves several ports, or both ends of its cable."""
         total, reached = 0.0, self._since
-        for stay in stays:
-            start, end = max(stay.since, reached), min(stay.until or self._until, self._until)
-            gaps = self._gaps.get(stay.end, []) + self._gaps.get(Endpoint(stay.device, ""), [])
+        for installation in installations:
+            start, end = max(installation.since, reached), min(installation.until or self._until, self._until)
+            gaps = self._gaps.get(installation.end, []) + self._gaps.get(Endpoint(installation.device, ""), [])
             missed = sum(max(min(gap_end, end) - max(gap_start, start), 0) for gap_start, gap_end in gaps)
             total, reached = total + max(end - start - missed, 0), max(reached, end)
         return total
 
 
 def _parts(
-    stays: list[Installation], alerts: list[Alert], repairs: list[Repair], watching: _WatchedTime, until: float
+    installations: list[Installation], alerts: list[Alert], repairs: list[Repair], watching: _WatchedTime, until: float
 ) -> list[Document]:
     parts = defaultdict[tuple[str, str], dict[str, list[Installation]]](dict)
-    for stay in stays:
-        parts[stay.vendor, stay.part_number].setdefault(stay.serial, []).append(stay)
+    for installation in installations:
+        parts[installation.vendor, installation.part_number].setdefault(installation.serial, []).append(installation)
     alerts_at, repairs_at = ByEnd(alerts, lambda alert: alert.faulty_ends), ByEnd(repairs, lambda repair: repair.ends)
 
-    def fate(stay: Installation) -> str | None:
+    def fate(installation: Installation) -> str | None:
         """A module has failed if it was replaced after an alert, unless the fault outlived it."""
-        work = repairs_at.at([stay.end]) if stay.until else []
-        replacement = replacement_of(stay, work)
+        work = repairs_at.at([installation.end]) if installation.until else []
+        replacement = replacement_of(installation, work)
         if not replacement or replacement.at > until:
             return None
-        own = alerts_of(stay, alerts_at.at([stay.end]), work, until)
+        own = alerts_of(installation, alerts_at.at([installation.end]), work, until)
         was_faulty = any(alert.during(replacement.at - EVIDENCE_S, until) for alert in own)
         return "failed" if was_faulty and replacement.status != "reopened" else "replaced"
 
@@ -122,7 +127,7 @@ def _parts(
             {
                 "vendor": vendor or None,
                 "part_number": part_number or None,
-                "firmware": sorted({stay.firmware for each in modules.values() for stay in each} - {""}),
+                "firmware": sorted({each.firmware for module in modules.values() for each in module} - {""}),
                 "modules": len(modules),
                 "module_years": years,
                 "replaced": sum(map(bool, fates)),

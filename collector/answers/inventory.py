@@ -33,10 +33,7 @@ class InventoryDevice(NamedTuple):
     name: str
     declaration: Declaration | None
     planned: Device | None
-
-    @property
-    def rack(self) -> str | None:
-        return (self.planned and self.planned.rack) or (self.declaration and self.declaration.rack) or None
+    rack: str | None
 
 
 class Inventory:
@@ -44,7 +41,7 @@ class Inventory:
 
     def __init__(self, scene: Scene, alerts: list[Alert]) -> None:
         fabric = scene.fabric
-        self._nodes = [(n.index, n.name, n.declaration, n.planned) for n in fabric.nodes.values() if not n.is_shard]
+        self._nodes = [(i, n.name, n.declaration, n.planned, n.rack) for i, n in fabric.nodes.items() if not n.is_shard]
         self.owner, self.peer, self.position = fabric.owner.copy(), fabric.peer.copy(), fabric.position.copy()
         self.port_names = fabric.port_names.copy()
         self._names = fabric.names()
@@ -58,7 +55,7 @@ class Inventory:
     @cached_property
     def members(self) -> dict[int, InventoryDevice]:
         nodes = sorted(self._nodes, key=lambda node: natural_order(node[1]))
-        return {index: InventoryDevice(name, declaration, planned) for index, name, declaration, planned in nodes}
+        return {index: InventoryDevice._make(rest) for index, *rest in nodes}
 
     def declared(self, row: int) -> Port:
         declaration, position = self.members[self.owner[row]].declaration, int(self.position[row])
@@ -100,12 +97,11 @@ class Inventory:
             }
 
     def devices(self) -> Iterator[Document]:
-        for index, member in self.members.items():
-            name, declaration, planned = member
+        for index, (name, declaration, planned, rack) in self.members.items():
             yield {
                 "name": name,
                 "role": ROLES[self._role[index]],
-                "rack": member.rack,
+                "rack": rack,
                 "rail": planned.rail if planned else None,
                 "fabric": (declaration and declaration.fabric) or None,
                 "planned": planned is not None,
@@ -151,11 +147,6 @@ class Inventory:
         exact = [row for row in own if not place.port or self.port_names[row] == place.port]
         return exact or [row for row in own if port_key(self.port_names[row]) == port_key(place.port)]
 
-    def cable_ends(self, places: list[Endpoint]) -> Ints:
-        rows = [row for place in places for row in self.rows_at(place)]
-        ends: Ints = np.union1d(rows, self.peer[rows]).astype(np.intp)
-        return ends.compress(ends != NONE)
-
     def rows_of(self, device: int) -> Ints:
         rows, starts = self._by_owner
         return rows[starts[device] : starts[device + 1]]
@@ -187,6 +178,12 @@ class Inventory:
                 texts = ((row, f"{self.port_names[row]} {self.declared(row).module_serial}".lower()) for row in rows)
                 rows = [row for row, text in texts if all(word in text for word in wanted)]
             yield from sorted(rows, key=lambda row: natural_order(self.port_names[row]))
+
+
+def ends_of_cable(scene: Scene, end: Endpoint) -> list[Endpoint]:
+    """As the fabric spells them, this one first. Empty if it has no such port."""
+    row = scene.fabric.row(*end)
+    return [] if row is None else [scene.fabric.endpoint(each) for each in (row, scene.peer(row)) if each != NONE]
 
 
 def _number(value: float) -> float | None:

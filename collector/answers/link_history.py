@@ -1,18 +1,17 @@
 """What has happened to one cable before, so that repeat offenders show."""
 
-from collector.alerting.ledger import Ledger
+from collector.answers.view import FabricView
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert, rfc3339
 from collector.model.document import Document
 from collector.model.samples import Endpoint
-from collector.service.repairs.records import read_repairs
 from collector.store.records import AlertQuery, order
 from collector.topology.names import port_key, same_device
 
 _MOST_ALERTS = 1000
 
 
-def _is_at(alert: Alert, ends: set[Endpoint]) -> bool:
+def _is_at(alert: Alert, ends: list[Endpoint]) -> bool:
     """A device that is down takes each of its links with it."""
     for device, port in alert.faulty_ends:
         for end in ends:
@@ -22,17 +21,17 @@ def _is_at(alert: Alert, ends: set[Endpoint]) -> bool:
     return False
 
 
-def link_history(ledger: Ledger, ends: set[Endpoint]) -> tuple[list[Document], list[Document]]:
+def link_history(view: FabricView, ends: list[Endpoint]) -> tuple[list[Document], list[Document]]:
     """Alerts and replaced modules at any of `ends`, newest first."""
     alerts = {
         alert["id"]: alert
         for device in {end.device for end in ends}
-        for alert in ledger.alerts(AlertQuery(device=device))
+        for alert in view.ledger.alerts(AlertQuery(device=device))
         if _is_at(Alert.from_json(alert), ends)
     }
     swaps = [
         {**end._asdict(), "at": rfc3339(repair.at), "removed": repair.removed, "fitted": repair.fitted}
-        for repair in reversed(read_repairs(ledger.records("repair")))
+        for repair in reversed(view.repairs.of())
         for end in (repair.ends if repair.at_both_ends else [repair.end])
         if repair.fitted and end in ends
     ]

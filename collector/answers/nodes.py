@@ -1,13 +1,12 @@
 """Whether a node's network is fit for work, and whether it has proved so since its last fault."""
 
-import asyncio
 import sqlite3
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from collector.alerting.ledger import NotSaved
+from collector.answers.view import FabricView
 from collector.engine.alerts.drain import lies_outside, over_cap_note
 from collector.engine.alerts.drain_cap import DrainCap, HostAdvice
 from collector.engine.alerts.health import Health, health_without_alerts
@@ -23,7 +22,6 @@ from collector.model.arrays import Bools, Ints
 from collector.model.document import Document
 from collector.model.repairs import Repair, standing
 from collector.model.wording import some_of
-from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
 
 Fitness = Literal["healthy", "unhealthy", "unknown"]
@@ -32,76 +30,35 @@ Fitness = Literal["healthy", "unhealthy", "unknown"]
 class NodeVerdict(NamedTuple):
     status: Fitness
     reason: str
-    alerts: list[Alert]  # firing at the node or on its cables
+    alerts: Sequence[Alert] = ()  # firing at the node or on its cables
     advice: HostAdvice | None = None
-    resume_first: tuple[str, ...] = ()  # the nodes whose places it waits for
-    why_unverified: str | None = None
-    is_displaced: bool = False  # it is to be resumed for want of a place, not because it has proved well
+    resume_first: Sequence[str] = ()  # the nodes whose places it waits for
+    why_soaking: str | None = None
+    has_served_soak: bool = False
+
+    @property
+    def is_displaced(self) -> bool:
+        """It is to be resumed for want of a place, not because it has proved well."""
+        return self.advice == "resume" and not self.has_served_soak
+
+    @property
+    def why_unverified(self) -> str | None:
+        return self.why_soaking if self.status == "healthy" else self.reason
 
     @property
     def verified(self) -> bool:
-        return self.status == "healthy" and self.why_unverified is None
+        return self.why_unverified is None
 
 
-_ON_STANDBY = "This diagnoser is on standby."
 _DISPLACED = "It has lost its place under the drain cap, so resume it."
-
-
-async def judge_node(fabric_side: FabricSide, name: str, soak_s: float, resuming: bool | None = None) -> NodeVerdict:
-    """The whole answer of `check`. The asker is taken to act on it, so the drain cap counts what it is told.
-
-    One that is `resuming` puts the node back if it is verified, or advised so. One that does not say goes by
-    `verified` alone.
-    """
-    diagnoser, drain_cap = fabric_side.diagnoser, fabric_side.diagnoser.drain_cap
-
-    def answer(scene: Scene) -> tuple[NodeVerdict, str, bool]:
-        verdict, device = check_node(scene, diagnoser.alerts.firing, drain_cap, name), diagnoser.name_of(name)
-        was_out = device in drain_cap.out(scene.now)
-        if verdict.advice == "drain":
-            drain_cap.note_out(device, name, scene.now)
-        return verdict, device, was_out
-
-    def read_past() -> str | None:
-        recent = AlertQuery(device=device, since=fabric_side.clock() - soak_s)
-        try:
-            return _why_unverified(fabric_side.repairs.of([device]), fabric_side.ledger.alerts(recent), soak_s)
-        except sqlite3.Error:  # a prolog must get its answer all the same
-            return "Its repairs and past alerts cannot be read."
-
-    verdict, device, was_out = await fabric_side.look(answer)
-    verdict = verdict._replace(is_displaced=verdict.advice == "resume")
-    if verdict.status != "healthy":
-        verdict = verdict._replace(why_unverified=verdict.reason)
-    elif not verdict.is_displaced:
-        verdict = verdict._replace(why_unverified=await asyncio.to_thread(read_past))
-    if verdict.advice == "stay_out" and verdict.verified:
-        verdict = verdict._replace(advice="resume")
-
-    if verdict.advice == "drain" and not was_out:
-        with suppress(NotSaved):  # on a full disk the count holds in memory
-            await fabric_side.save_drained()
-    elif verdict.advice == "resume" and (resuming or (resuming is None and verdict.verified)):
-        await fabric_side.look(lambda scene: drain_cap.note_resumed(device, scene.now))
-    elif verdict.advice in ("stay_out", "resume") and _holds_it_out(verdict, resuming):
-        await fabric_side.look(lambda scene: drain_cap.note_claim(device, scene.now))
-    return (
-        verdict if fabric_side.ledger.writable else NodeVerdict("unknown", _ON_STANDBY, [], why_unverified=_ON_STANDBY)
-    )
-
-
-def _holds_it_out(verdict: NodeVerdict, resuming: bool | None) -> bool:
-    """After a first answer that lets it, a health check that holds the node out asks again in order to resume it."""
-    return resuming is not False or not (verdict.status == "healthy" or verdict.advice == "resume")
 
 
 def check_node(scene: Scene, firing: list[Alert], drain_cap: DrainCap, name: str) -> NodeVerdict:
     """In the engine's thread. Only a place under the drain cap makes a node unhealthy."""
     fabric, node = scene.fabric, scene.fabric.node(name)
     if node is None:
-        return NodeVerdict(
-            "unknown", "No agent, neighbour or topology names this node.", [], drain_cap.advice(name, scene.now)
-        )
+        advice = drain_cap.advice(name, scene.now)
+        return NodeVerdict("unknown", "No agent, neighbour or topology names this node.", advice=advice)
     unfit, advice = drain_cap.unfit.get(node.name), drain_cap.advice(node.name, scene.now)
     gravest = next((alert for alert in firing if alert.id == unfit.alert_id), None) if unfit else None
     own = [
@@ -118,13 +75,25 @@ def check_node(scene: Scene, firing: list[Alert], drain_cap: DrainCap, name: str
             why = over_cap_note(drain_cap, [node.name, *(host for host in drain_cap.over_cap if host != node.name)])
         else:
             why = f"It is unfit, and is drained once {some_of(in_the_way, 8) or 'another node'} has been resumed."
-        return NodeVerdict("unknown", f"{fault} {why}", own, advice, tuple(in_the_way))
+        return NodeVerdict("unknown", f"{fault} {why}", own, advice, in_the_way)
     if doubt := (f"{fault} It is still unfit." if unfit else _unadvised(scene, own) or _doubt(scene, node)):
         return NodeVerdict("unknown", f"{doubt} {_DISPLACED}" if advice == "resume" else doubt, own, advice)
     reason = "Its links are seen to be up, and no alert calls for draining it."
     if advice == "resume":
         reason += f" Its soak is cut short. {_DISPLACED}"
     return NodeVerdict("healthy", reason, own, advice)
+
+
+def with_soak(healthy: NodeVerdict, view: FabricView, device: str, soak_s: float) -> NodeVerdict:
+    """Adds whether the node's cables have soaked since their last repair or alert. It blocks."""
+    recent = AlertQuery(device=device, since=view.clock() - soak_s)
+    try:
+        why = _why_soaking(view.repairs.of([device]), view.ledger.alerts(recent), soak_s)
+    except sqlite3.Error:  # a prolog must get its answer all the same
+        why = "Its repairs and past alerts cannot be read."
+    if why:
+        return healthy._replace(why_soaking=why)
+    return healthy._replace(has_served_soak=True, advice="resume" if healthy.advice == "stay_out" else healthy.advice)
 
 
 def _unadvised(scene: Scene, alerts: list[Alert]) -> str | None:
@@ -179,8 +148,7 @@ def _doubt_of_link(scene: Scene, row: int) -> str | None:
     return None
 
 
-def _why_unverified(repairs: list[Repair], alerts: list[Document], soak_s: float) -> str | None:
-    """Of a healthy node, given its repairs, and its alerts that fired within the last `soak_s`."""
+def _why_soaking(repairs: list[Repair], alerts: list[Document], soak_s: float) -> str | None:
     for repair in standing(repairs):
         if repair.status != "verified":
             outcome = "is still soaking" if repair.status == "soaking" else "did not hold"

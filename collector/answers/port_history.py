@@ -1,28 +1,38 @@
 """The past of one port, as the API gives it."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from collector.answers.inventory import ends_of_cable
+from collector.answers.view import FabricView
 from collector.model.alert import rfc3339
 from collector.model.arrays import Floats
 from collector.model.document import Document
 from collector.model.figures import rounded
 from collector.model.history import KINDS, LEVELS
 from collector.model.samples import Endpoint
-from collector.store.history.history import History
+from collector.store.history.history import Frame, History
 
-Stretch = tuple[float, float]
 MOST_EVENTS = 5000
 _SERIES = {name: "pre_fec_ber" if name == "ber" else name for name in LEVELS}
+
+
+def cable_history(view: FabricView, end: Endpoint, since: float, until: float) -> Document | None:
+    """With that of its far end. None if there is no such port, now or in the history of that period."""
+    ends = view.look(lambda scene: ends_of_cable(scene, end))
+    recorded = {each: view.history.spelling_of(each) for each in ends or [end]}
+    own, *peer = (port_history(view.history, name or each, since, until) for each, name in recorded.items())
+    if not (ends or recorded[end] or own["series"]["time"]):
+        return None
+    return {"since": rfc3339(since), "until": rfc3339(until), **own, "peer": peer[0] if peer else None}
 
 
 def port_history(history: History, end: Endpoint, since: float, until: float) -> Document:
     events = history.events(since, until, [end.device], [end.port])
     levels = history.levels(since, until, [end.device], [end.port])
     is_gap = events["kind"] == "unwatched"
-    # Its device may have reported without it, and then only the lack of a roll-up tells.
-    gaps = _united([*_stretches(events[is_gap]), *_between(_stretches(levels), since, until)], since, until)
+    gaps = _gaps(end.device, events[is_gap], levels, since, until)
     happened = events[~is_gap]
     totals = dict.fromkeys(KINDS, 0.0) | happened.groupby("kind")["count"].sum().to_dict()
     totals["unwatched"] = sum(end - start for start, end in gaps)
@@ -44,23 +54,15 @@ def port_history(history: History, end: Endpoint, since: float, until: float) ->
     }
 
 
-def _stretches(frame: Any) -> list[Stretch]:
-    return list(zip(frame["time"].tolist(), frame["until"].tolist(), strict=True))
+def _gaps(device: str, unwatched: Frame, levels: Frame, since: float, until: float) -> list[tuple[float, float]]:
+    """The device may have reported without the port, and then only the lack of a roll-up tells."""
+    import pandas as pd
 
+    from collector.store.history.answers import gaps_between
 
-def _between(stretches: list[Stretch], since: float, until: float) -> list[Stretch]:
-    edges = [since, *(edge for stretch in _united(stretches, since, until) for edge in stretch), until]
-    return list(zip(edges[::2], edges[1::2], strict=True))
-
-
-def _united(stretches: list[Stretch], since: float, until: float) -> list[Stretch]:
-    united: list[Stretch] = []
-    for start, end in sorted((max(start, since), min(end, until)) for start, end in stretches):
-        if united and start <= united[-1][1]:
-            united[-1] = (united[-1][0], max(end, united[-1][1]))
-        elif start < end:
-            united.append((start, end))
-    return united
+    between = partial(gaps_between, devices=[device], since=since, until=until)
+    gaps = between(between(pd.concat([unwatched, between(levels)])))  # the two outer steps join what overlaps
+    return list(zip(gaps["time"].tolist(), gaps["until"].tolist(), strict=True))
 
 
 def _count(count: float) -> float:

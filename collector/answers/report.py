@@ -1,6 +1,7 @@
 """Pass, fail or unknown for every cable: the repair list, and the acceptance test of a new cluster."""
 
 from collections.abc import Iterator
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -8,26 +9,23 @@ from collector.answers.acceptance.checks import SIGNALS_READ, Checks, Objection
 from collector.answers.acceptance.criteria import Criteria
 from collector.answers.acceptance.evidence import Evidence
 from collector.answers.acceptance.faults import Faults, gravity
-from collector.answers.acceptance.places import PLACE_COLUMNS, RackPositions, in_walking_order
+from collector.answers.acceptance.places import RackPositions, in_walking_order
 from collector.answers.acceptance.plan import Unplanned
 from collector.answers.acceptance.wording import exact_duration, repair_in_words
 from collector.answers.inventory import Inventory
+from collector.answers.view import FabricView
 from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert, rfc3339
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.document import Document
 from collector.model.figures import rounded
 from collector.model.samples import Endpoint
-from collector.service.fabric_side import FabricSide
 from collector.store.records import AlertQuery
+from collector.store.setups import PastSetup
 
-VERDICTS = ("fail", "unknown", "pass")
-COLUMNS = (
-    *("verdict", "device", "port", "peer_device", "peer_port", "reason", "kind", "severity", "state", "cause"),
-    *("action", "alert_id", "module_serial", "peer_module_serial", "pre_fec_ber", "earlier_incidents", "watched_s"),
-    *PLACE_COLUMNS,
-    *("worst_ber", "worst_effective_ber", "mean_load", "flaps", "errors", "repaired_at", "repair_status"),
-)
+Verdict = Literal["fail", "unknown", "pass"]
+VERDICTS = get_args(Verdict)
 _LEVELS = ("pre_fec_ber", "worst_ber", "worst_effective_ber", "mean_load")
 _FAIL, _UNKNOWN, _PASS = range(3)
 # The detectors need a few samples before they can object.
@@ -36,12 +34,16 @@ _REPAIR_AGAIN = "The last repair did not hold. Replace the part that it left in 
 
 
 class CableReport:
-    """Build it in the engine's thread; `judge` it, and read it, in another. A cable goes by its lower row."""
+    """To build it blocks while the cables are judged. A cable goes by its lower row."""
 
-    def __init__(self, side: FabricSide, criteria: Criteria, since: float, until: float, now: float) -> None:
-        self.criteria, self.since, self.until = criteria, since, until
-        self._side, self._runs_to_now = side, until >= now
-        scene = side.stage.scene(now)
+    def __init__(self, view: FabricView, criteria: Criteria, since: str | None, until: str | None) -> None:
+        self._view, self.criteria, self.judged_at = view, criteria, view.clock()
+        self.since, self.until = criteria.period(since, until, self.judged_at)
+        self._runs_to_now = self.until >= self.judged_at
+        view.look(self._copy)
+        self._judge()
+
+    def _copy(self, scene: Scene) -> None:
         self._inventory = Inventory(scene, [])
         self._places = RackPositions(scene.fabric, self._inventory)
         self._in_plan = (scene.fabric.planned == scene.fabric.peer) & (scene.fabric.peer != NONE)
@@ -50,20 +52,20 @@ class CableReport:
         self._ignored = scene.ignored.copy()
         self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
         traits = scene.traits(np.arange(len(self._ignored)))
-        self._bad_ber = side.diagnoser.detectors["bad_link"].settings.value("ber", traits)
+        self._bad_ber = self._view.diagnoser.detectors["bad_link"].settings.value("ber", traits)
 
-    def judge(self) -> None:
-        side, inventory = self._side, self._inventory
+    def _judge(self) -> None:
+        view, inventory = self._view, self._inventory
         far = self._far = np.where(inventory.peer == NONE, np.arange(len(inventory.peer)), inventory.peer)
-        faults = self._faults = Faults(inventory, side.repairs.of(), self.since, self.until)
+        faults = self._faults = Faults(inventory, view.repairs.of(), self.since, self.until)
         starts = faults.fresh_starts()
         later = {
             end: start for cable, start in starts.items() if start > self.since for end in (cable, int(far[cable]))
         }
-        self._evidence = Evidence(side.history, inventory, self.since, self.until, later)
+        self._evidence = Evidence(view.history, inventory, self.since, self.until, later)
         checks = Checks(self.criteria, self._evidence, self._signals, far, self._bad_ber)
         self._breaches = _FirstObjections([*checks.breaches(), *self._unplanned.breaches(self._evidence["up_s"] > 0)])
-        alerts = map(Alert.from_json, side.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
+        alerts = map(Alert.from_json, view.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
         faults.sort_out(alerts, self._runs_to_now)
         self._doubts = _FirstObjections(list(self._find_doubts(checks)))
         self._figures = self._find_figures()
@@ -93,7 +95,7 @@ class CableReport:
         """Worst first. The faulty or doubtful end of each is `device` and `port`. It blocks."""
         rows = self._rows[self._verdict[self._rows] == VERDICTS.index(verdict)] if verdict else self._rows
         cables = rows[:limit].tolist()
-        earlier = self._faults.earlier_incidents(self._side.ledger.store.incidents, set(cables))
+        earlier = self._faults.earlier_incidents(self._view.ledger.store.incidents, set(cables))
         return (self._describe(cable) | {"earlier_incidents": earlier.get(cable, 0)} for cable in cables)
 
     def worklist(self, verdict: str, limit: int | None = None) -> list[Document]:
@@ -117,7 +119,7 @@ class CableReport:
         yield Objection(self._too_new(), "{device} has not been watched for long enough.")
 
     def _doubts_of_the_setup(self) -> Iterator[Objection]:
-        inventory, setup = self._inventory, self._side.setups.during(self.since, self.until)
+        inventory, setup = self._inventory, PastSetup(self._view.ledger.store, self.since, self.until)
         ignored, moved = np.zeros((2, len(self._far)), bool)
         ignored[[row for end in setup.ignored for row in inventory.rows_at(end)]] = True
         for end in [*setup.far_ends, *(Endpoint(device, "") for device in setup.forgotten)]:
@@ -131,7 +133,7 @@ class CableReport:
         yield Objection(moved & (not self._runs_to_now), "The cable at {port} has been moved since.")
 
     def _stuck_later(self) -> Bools:
-        firing = map(Alert.from_json, self._side.ledger.alerts(AlertQuery("firing", "counter_saturated")))
+        firing = map(Alert.from_json, self._view.ledger.alerts(AlertQuery("firing", "counter_saturated")))
         return self._faults.stuck_ports(alert for alert in firing if not alert.during(self.since, self.until))
 
     def _too_new(self) -> Bools:
@@ -139,7 +141,7 @@ class CableReport:
         owner = self._inventory.owner
         too_new: Bools = self._evidence["watched_s"] < self._needed_s[owner]
         if too_new.any():
-            watched = self._side.history.watched_s(self.until - 2 * self._needed_s.max(), self.until).to_dict()
+            watched = self._view.history.watched_s(self.until - 2 * self._needed_s.max(), self.until).to_dict()
             lately_s = np.zeros(len(self._needed_s))
             for index, member in self._inventory.members.items():
                 lately_s[index] = watched.get(member.name, 0)

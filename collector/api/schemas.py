@@ -90,6 +90,12 @@ class Reopening(BaseModel):
     reopened_at: datetime
 
 
+class AlertName(BaseModel):
+    id: str
+    kind: str
+    summary: str
+
+
 class AlertSchema(BaseModel):
     id: str
     incident_id: str = Field(description="It stays the same when a graver kind, or a revised root, takes over")

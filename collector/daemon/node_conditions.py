@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from collector.answers.nodes import NodeVerdict, judge_node
+from collector.answers.nodes import NodeVerdict
 from collector.engine.alerts.drain_cap import RESUMING_S
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.scene import Scene
 from collector.model.errors import InputError
 from collector.service.fabric_side import FabricSide
+from collector.service.node_checks import judge_node
 from collector.service.runtime import Runtime
 from collector.sources.jobs.kubernetes import ConditionReason, Kubernetes, connected
 

@@ -1,4 +1,4 @@
-"""Work that was done on a cable and whether it held, and the stays of modules in their ports."""
+"""Work that was done on a cable and whether it held, and the installations of modules in their ports."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

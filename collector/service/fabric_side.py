@@ -6,11 +6,14 @@ import uuid
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from collector.alerting.ledger import Append, Ledger
+from collector.alerting.ledger import Append, Ledger, NotSaved
 from collector.alerting.notify.dispatch import Dispatcher, receiver_keys
 from collector.alerting.silences import Silence
+from collector.answers.pieces import batches
+from collector.answers.view import DEVICES_AT_A_TIME, FabricView
 from collector.engine.diagnoser import Diagnoser
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
@@ -23,12 +26,13 @@ from collector.service.jobs import Jobs
 from collector.service.redating import redated_memory
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
-from collector.service.setups import NOTE_EVERY_S, Setups
 from collector.store.events import Event, alert_event
 from collector.store.records import RecordStore
+from collector.store.setups import SetupNotes, facts_of
 from collector.topology.graph import Topology
 
 _Result = TypeVar("_Result")
+_NOTE_SETUPS_EVERY_S = 10.0
 _PROGRESS_KEY = "diagnosis"
 _DRAINED_KEY = "drained_hosts"
 
@@ -56,8 +60,9 @@ class FabricSide:
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
         self._history_keeper = HistoryKeeper(runtime, diagnoser)
         self.history = self._history_keeper.history
-        self.setups = Setups(runtime, self.ledger, self.stage.scene)
-        self.repairs = Repairs(runtime, self.ledger, diagnoser, self.history)
+        self.view = FabricView(diagnoser, self._look_and_wait, self.ledger, self.history, self.clock)
+        self.repairs = Repairs(runtime, self.view)
+        self._setups, self._noting_setups = SetupNotes(store), asyncio.Lock()
 
     def set_topology(self, topology: Topology) -> None:
         self.diagnoser.set_topology(topology)
@@ -76,7 +81,7 @@ class FabricSide:
         )
         runtime.background(self.notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
-        runtime.every(NOTE_EVERY_S, self.setups.note)
+        runtime.every(_NOTE_SETUPS_EVERY_S, self._note_setups)
         self._history_keeper.start()
         self.jobs.start()
         self.repairs.start()
@@ -99,7 +104,7 @@ class FabricSide:
         await self._worker.call(self._publish_progress)
         await self._history_keeper.save()
         await self.repairs.note_modules()
-        await self.setups.note()
+        await self._note_setups()
         await self.ledger.commit()
 
     async def expire(self) -> None:
@@ -160,6 +165,25 @@ class FabricSide:
     async def end_silence(self, silence: Silence) -> None:
         ended = replace(silence, ends_at=min(silence.ends_at, self.clock()), saved_at=self.clock())
         await self.ledger.commit([Event("silence", ended.id, asdict(ended), ended.ends_at)])
+
+    def _look_and_wait(self, read: Callable[[Scene], _Result]) -> _Result:
+        return asyncio.run_coroutine_threadsafe(self.look(read), self._loop).result()
+
+    async def _note_setups(self) -> None:
+        async with self._noting_setups:
+            if not self.ledger.writable:
+                self._setups = SetupNotes(self.ledger.store)  # another diagnoser keeps the records meanwhile
+                return
+            changed, departed = await self.look(self._setups.changes)
+            await self._commit_or_hold(departed)
+            for some in batches(changed, DEVICES_AT_A_TIME):
+                events = self._setups.events(await self.look(partial(facts_of, devices=some)), self.clock())
+                await self._commit_or_hold(await asyncio.to_thread(list, events))
+
+    async def _commit_or_hold(self, events: list[Event]) -> None:
+        if events:
+            with suppress(NotSaved):  # the ledger tries a full disk again
+                await self.ledger.commit(events)
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
         self.ledger.refuse_on_standby()

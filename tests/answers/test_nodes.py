@@ -2,7 +2,7 @@ import pytest
 
 from collector.cli.main import main
 from collector.model.repairs import Repair
-from collector.service.repairs.records import repair_event
+from collector.store.repairs import repair_event
 from tests.harness import Collector
 from tests.toy_fabric import BAD, HEALTHY, ToyFabric, toy_fabric
 from tests.webhook import Webhook

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from collector.answers.acceptance.wording import exact_duration
+from collector.answers.periods import period
 
 Preset = Literal["nvidia"]
+_USUAL_PERIOD_S = 7200
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,9 @@ class Criteria:
         """What is given overrides the preset."""
         stated = {name: value for name, value in given.items() if value is not None}
         return replace(_PRESETS[preset] if preset else cls(), **stated)
+
+    def period(self, since: str | None, until: str | None, now: float) -> tuple[float, float]:
+        return period(since, until, now, max(_USUAL_PERIOD_S, 1.2 * (self.min_watched_s or 0)))
 
     @property
     def is_plain(self) -> bool:

@@ -17,14 +17,14 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROWS_IN_PART = 500
 
 
-def document(report: CableReport, title: str, now: float) -> Iterator[str]:
+def document(report: CableReport, title: str) -> Iterator[str]:
     cables = in_walking_order(report.cables())
     lists: dict[str, list[Any]] = {name: [] for name in ("fail", "unknown", "repaired", "pass")}
     racks: dict[str | None, Counter[str]] = {}
     for cable in cables:
         lists["repaired" if cable["verdict"] == "pass" and cable["repaired_at"] else cable["verdict"]].append(cable)
         racks.setdefault(cable["rack"], Counter())[cable["verdict"]] += 1
-    stream = _template().stream(report=report, title=title, now=now, lists=lists, racks=racks, total=len(cables))
+    stream = _template().stream(report=report, title=title, lists=lists, racks=racks, total=len(cables))
     stream.enable_buffering(10_000)
     pieces: Iterator[str] = stream
     return pieces

@@ -10,7 +10,7 @@ from collector.engine.fabric.graph import Fabric
 from collector.model.document import Document
 from collector.topology.names import natural_order
 
-PLACE_COLUMNS = ("rack", "height", "label", "peer_rack", "peer_height", "peer_label")
+_COLUMNS = ("rack", "height", "label", "peer_rack", "peer_height", "peer_label")
 
 
 class RackPositions:
@@ -25,7 +25,7 @@ class RackPositions:
 
     def of(self, row: int, far: int) -> Document:
         far_end = (None, None, None) if far == row else self._end(far)
-        return dict(zip(PLACE_COLUMNS, (*self._end(row), *far_end), strict=True))
+        return dict(zip(_COLUMNS, (*self._end(row), *far_end), strict=True))
 
     def _end(self, row: int) -> tuple[str | None, float | None, str | None]:
         member = self._inventory.members[self._inventory.owner[row]]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from collector.answers.acceptance.wording import readable_time
+from collector.answers.report import CableReport
 from collector.model.document import Document
 from collector.model.whereabouts import end_in_words
 from collector.parsing.terminal import printable
@@ -17,10 +18,10 @@ WORKLIST_COLUMNS = (
 _WIDTH, _INDENT = 80, " " * 15
 
 
-def worklist_text(cables: list[Document], counts: dict[str, int], since: float, until: float) -> Iterator[str]:
+def worklist_text(cables: list[Document], report: CableReport) -> Iterator[str]:
     """`cables` are in walking order."""
-    yield f"Cables to work on: {len(cables):,}\n{readable_time(since)} to {readable_time(until)}\n"
-    yield "Of all cables: " + ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) + ".\n"
+    yield f"Cables to work on: {len(cables):,}\n{readable_time(report.since)} to {readable_time(report.until)}\n"
+    yield "Of all cables: " + ", ".join(f"{count:,} {verdict}" for verdict, count in report.counts.items()) + ".\n"
     for rack, in_rack in groupby(cables, key=lambda cable: cable["rack"]):
         title = f"Rack {printable(rack)}" if rack else "Rack not known"
         yield f"\n{title}\n{'=' * len(title)}\n" + "\n".join(map(_entry, in_rack))

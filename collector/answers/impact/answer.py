@@ -1,31 +1,31 @@
 """The verdict on a job, with what was seen and what could not be. Importing this loads pandas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from collector.answers.impact.blind_spots import EvidenceGap, Watch
-from collector.answers.impact.harm import JobHarm, Weighing
+from collector.answers.impact.harm import Weighing
 from collector.answers.impact.past import JobPast
-from collector.answers.impact.paths import JobPaths
-from collector.answers.impact.schema import MOST_LISTED, Blame
+from collector.answers.impact.paths import JobPaths, paths_of
+from collector.answers.impact.schema import MOST_LISTED, Blame, JobHarm
 from collector.answers.impact.timeline import shown_events
+from collector.answers.view import FabricView
 from collector.engine.detectors.registry import implications
 from collector.model.alert import faults_during, rfc3339
-from collector.store.history.history import History
 from collector.store.records import AlertQuery
 from collector.topology.names import NameIndex, device_key
 
-FindAlerts = Callable[[AlertQuery], list[dict[str, Any]]]
 _MOST_FINDINGS = 20
 
 
-def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: float, until: float) -> dict[str, Any]:
-    """It blocks."""
-    past = JobPast(history, paths, min(since, until - 1), until)
+def impact(view: FabricView, nodes: Sequence[str], since: float, until: float) -> dict[str, Any]:
+    paths = paths_of(view, nodes, since, until)
+    past = JobPast(view.history, paths, min(since, until - 1), until)
     names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
     query = AlertQuery(since=since, until=until, near=frozenset(map(device_key, names)))
-    stored = {alert["id"]: alert for alert in find_alerts(query)}
+    stored = {alert["id"]: alert for alert in view.ledger.alerts(query)}
     alerts = [alert.to_json() for alert in faults_during(stored.values(), past.since, until)]
     weighing, watch = Weighing(past, _speller(paths)), Watch(past)
     findings = weighing.findings(alerts)
@@ -43,7 +43,7 @@ def impact(history: History, find_alerts: FindAlerts, paths: JobPaths, since: fl
         "unwatched": [paths.nodes[name] for name in watch.unwatched_nodes[:MOST_LISTED]],
         "alerts": [stored[alert["id"]] for alert in listed[:MOST_LISTED]],
         "examined": {"nodes": len(paths.nodes), "links": len(past.links), "uplinks": len(past.uplinks)},
-        "findings": [finding._asdict() for finding in findings[:_MOST_FINDINGS]],
+        "findings": list(map(asdict, findings[:_MOST_FINDINGS])),
         "findings_left_out": max(len(findings) - _MOST_FINDINGS, 0),
         "events": events,
         "places_left_out": places_left_out,

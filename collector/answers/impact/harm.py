@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from collector.answers.impact.past import NOTABLE, JobPast, LinkPast, places_of
+from collector.answers.impact.schema import JobHarm
 from collector.engine.detectors.registry import implications
 from collector.model.alert import unix_seconds
 from collector.model.document import Document
@@ -16,12 +16,6 @@ _FULL = 0.9  # of a link's speed
 _TOGETHER_S = 60.0  # a sender times out only some time after the loss
 _LONG_PAUSE_S, _LONG_PAUSE_SHARE = 10.0, 0.01
 _LOSSES = ("flap", "errors", "discards")
-
-
-class JobHarm(NamedTuple):
-    proves_harm: bool
-    text: str
-    alert_id: str | None = None
 
 
 class Weighing:
@@ -81,7 +75,8 @@ class Weighing:
             doubt = None
         else:
             return None
-        return JobHarm(not doubt, f"{alert['summary']} {doubt or ''}".rstrip(), alert["id"])
+        device, port = self._name_of(alert["device"]), alert["port"]
+        return JobHarm(not doubt, f"{alert['summary']} {doubt or ''}".rstrip(), device, port, alert["id"])
 
     def _doubt_at_own_links(self, alert: Document, links: set[LinkPast]) -> str | None:
         past, (since, until) = self._past, self._span(alert)
@@ -148,25 +143,25 @@ class Weighing:
             links = [link for link in (*past.links, *past.uplinks) if link.counts.get(kind)]
             for link in sorted(links, key=lambda link: (not past.is_own(link), -link.counts[kind])):
                 if kind == "flap" or link.counts[kind] >= NOTABLE:
-                    yield self._of_loss(link, kind, (link, kind) in placed, (link, kind) in felt)
+                    yield JobHarm(*self._of_loss(link, kind, (link, kind) in placed, (link, kind) in felt), *link.near)
 
-    def _of_loss(self, link: LinkPast, kind: str, is_placed: bool, is_felt: bool) -> JobHarm:
+    def _of_loss(self, link: LinkPast, kind: str, is_placed: bool, is_felt: bool) -> tuple[bool, str]:
         is_own, count = self._past.is_own(link), round(link.counts[kind])
         times = {1: "once", 2: "twice"}.get(count, plural(count, "time"))
         deed = {"flap": f"dropped {times}", "errors": f"had {count:,} errors past FEC"}.get(kind)
         text = f"The {'link' if is_own else 'uplink'} {link.name} {deed or f'discarded {count:,} packets'}"
         if not is_placed:
-            return JobHarm(False, f"{text}, perhaps outside this period.")
+            return False, f"{text}, perhaps outside this period."
         if is_own and link.was_idle:
-            return JobHarm(False, f"{text}, but the job sent nothing over it.")
+            return False, f"{text}, but the job sent nothing over it."
         if own_count := round(link.counts.get("retransmissions", 0)):
             text += f", with {plural(own_count, 'retransmission')}"
         elif is_felt:
             text += ", as the job's NICs retransmitted"
         # A total of discards also counts control packets and ACL denies.
         if is_felt or (is_own and kind != "discards"):
-            return JobHarm(True, f"{text}.")
-        return JobHarm(False, f"{text}. Nothing shows that the job lost packets by it.")
+            return True, f"{text}."
+        return False, f"{text}. Nothing shows that the job lost packets by it."
 
     def _of_symptoms(self) -> Iterator[JobHarm]:
         """Each of these has causes besides the network: a peer that crashed, the job's own incast, an operator."""
@@ -180,14 +175,16 @@ class Weighing:
         if sending_again:
             link, more = _worst(sending_again, "retransmissions")
             count = plural(round(link.counts["retransmissions"]), "retransmission")
-            yield JobHarm(False, f"{link.near} had {count}{more}. A peer that stops answering causes them too.")
+            text = f"{link.near} had {count}{more}. A peer that stops answering causes them too."
+            yield JobHarm(False, text, *link.near)
         long_s = max(_LONG_PAUSE_S, _LONG_PAUSE_SHARE * past.seconds)
         if paused := [link for link in past.links if link.counts.get("pause", 0) >= long_s]:
             link, more = _worst(paused, "pause")
-            yield JobHarm(False, f"The link {link.name} was paused for {duration(link.counts['pause'])}{more}.")
+            text = f"The link {link.name} was paused for {duration(link.counts['pause'])}{more}."
+            yield JobHarm(False, text, *link.near)
         for link in past.links:
             if link.totals and not past.stayed_up(link) and not link.counts.get("flap"):
-                yield JobHarm(False, f"The link {link.name} was not seen to be up all the time.")
+                yield JobHarm(False, f"The link {link.name} was not seen to be up all the time.", *link.near)
 
 
 def _worst(links: list[LinkPast], kind: str) -> tuple[LinkPast, str]:

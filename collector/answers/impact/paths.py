@@ -1,12 +1,14 @@
 """The part of the fabric that a job's traffic can use, copied out of the engine's thread."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from collector.answers.pieces import batches
+from collector.answers.view import DEVICES_AT_A_TIME, FabricView
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.fabric.cabling import NONE
@@ -14,10 +16,7 @@ from collector.engine.fabric.graph import CORE, LEAF, Node
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.model.samples import Endpoint
-from collector.service.fabric_side import FabricSide
-from collector.service.setups import PastSetup
-
-_NODES_AT_A_TIME = 128  # the engine waits while they are looked up
+from collector.store.setups import PastSetup
 
 
 class BlindDetector(NamedTuple):
@@ -98,10 +97,11 @@ class JobPaths:
                     self.leaves.add(far.device)
 
 
-async def paths_of(fabric_side: FabricSide, nodes: tuple[str, ...]) -> JobPaths:
+def paths_of(view: FabricView, nodes: Sequence[str], since: float, until: float) -> JobPaths:
     paths = JobPaths()
-    for start in range(0, len(nodes), _NODES_AT_A_TIME):
-        await fabric_side.look(partial(paths.add_nodes, names=nodes[start : start + _NODES_AT_A_TIME]))
-    await fabric_side.look(paths.add_uplinks)
-    await fabric_side.look(lambda scene: paths.add_blind_detectors(scene, fabric_side.diagnoser.coverage(scene)))
+    for some in batches(nodes, DEVICES_AT_A_TIME):
+        view.look(partial(paths.add_nodes, names=some))
+    view.look(paths.add_uplinks)
+    view.look(lambda scene: paths.add_blind_detectors(scene, view.diagnoser.coverage(scene)))
+    paths.allow_for(PastSetup(view.ledger.store, since, until))
     return paths

@@ -1,20 +1,14 @@
-"""The answer, as the API describes it."""
+"""The parts of the answer. Importing this loads no pandas."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
-
-from collector.api.schemas import AlertSchema, JobName
 
 MOST_LISTED = 100
 Blame = Literal["yes", "no", "unknown"]
 Lack = Literal["unwatched", "ignored", "no_counters", "stuck_counter", "unseen_switch", "no_agent", "blind_detector"]
-
-
-class JudgedJob(JobName):
-    started_at: datetime
-    ended_at: datetime | None
 
 
 class Examined(BaseModel):
@@ -23,10 +17,13 @@ class Examined(BaseModel):
     uplinks: int = Field(description="Those of their leaves, if the job's traffic can cross them")
 
 
-class JobFinding(BaseModel):
-    proves_harm: bool = Field(description="If not, it is only a suspect, which rules out `no`")
+@dataclass(frozen=True, slots=True)
+class JobHarm:
+    proves_harm: Annotated[bool, Field(description="If not, it is only a suspect, which rules out `no`")]
     text: str
-    alert_id: str | None
+    device: str
+    port: str | None
+    alert_id: str | None = None
 
 
 class JobEvent(BaseModel):
@@ -50,19 +47,3 @@ class Unseen(BaseModel):
     rules_out_no: bool
     since: datetime | None = Field(description="The start of the first gap")
     until: datetime | None = Field(description="The end of the last")
-
-
-class Impact(BaseModel):
-    network_at_fault: Blame
-    reason: str
-    job: JudgedJob | None
-    since: datetime
-    until: datetime
-    unwatched: list[str] = Field(description=f"The first {MOST_LISTED} nodes that were not watched throughout")
-    alerts: list[AlertSchema] = Field(description=f"The newest {MOST_LISTED} that touched the nodes or their paths")
-    examined: Examined
-    findings: list[JobFinding] = Field(description="What speaks against the network, the weightiest first")
-    findings_left_out: int
-    events: list[JobEvent] = Field(description="Of the worst ports, the worst first. Close ones are given as one")
-    places_left_out: int = Field(description="Ports and devices that have events too")
-    unseen: list[Unseen]

@@ -8,13 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.answers.inventory import Inventory
+from collector.answers.inventory import Inventory, ends_of_cable
 from collector.answers.link_history import link_history
 from collector.api.dependencies import TheFabricSide, TheService
 from collector.api.routes.alerts import presented
-from collector.api.schemas import AlertSchema, Ends, Health, Name
+from collector.api.schemas import AlertName, AlertSchema, Ends, Health, Name
 from collector.api.streaming import streamed_json
-from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Severity
 from collector.model.samples import Endpoint
@@ -23,11 +22,8 @@ from collector.service.fabric_side import FabricSide
 router = APIRouter(tags=["fabric"])
 
 
-class PortAlert(BaseModel):
-    id: str
-    kind: str
+class PortAlert(AlertName):
     severity: Severity
-    summary: str
 
 
 class PortSchema(Ends):
@@ -146,13 +142,8 @@ async def list_links(
 @router.get("/links/history", response_model=LinkHistory)
 async def get_link_history(service: TheService, fabric_side: TheFabricSide, device: Name, port: Name) -> JSONResponse:
     """Alerts and replaced modules at both ends of a port's cable, newest first."""
-
-    def read(scene: Scene) -> set[Endpoint]:
-        row = scene.fabric.row(device, port)
-        return set() if row is None else {scene.fabric.endpoint(end) for end in (row, scene.peer(row)) if end != NONE}
-
-    ends = await fabric_side.look(read)
-    alerts, repairs = await run_in_threadpool(link_history, fabric_side.ledger, ends or {Endpoint(device, port)})
+    ends = await fabric_side.look(lambda scene: ends_of_cable(scene, Endpoint(device, port)))
+    alerts, repairs = await run_in_threadpool(link_history, fabric_side.view, ends or [Endpoint(device, port)])
     if not (ends or alerts or repairs):
         raise HTTPException(404, "no such port")
     return JSONResponse({"alerts": [presented(service, alert) for alert in alerts], "repairs": repairs})

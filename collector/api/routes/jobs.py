@@ -1,5 +1,6 @@
 """Jobs and nodes: the scheduler's view of the network."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -7,13 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.answers.impact.paths import JobPaths, paths_of
-from collector.answers.impact.schema import Impact, JudgedJob
-from collector.answers.nodes import Fitness, judge_node
+from collector.answers.impact.schema import MOST_LISTED, Blame, Examined, JobEvent, JobHarm, Unseen
+from collector.answers.nodes import Fitness
+from collector.answers.periods import period_of_job
 from collector.api.dependencies import Moment, TheFabricSide, TheService
 from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
-from collector.api.schemas import Body, Name, Problem, Time
+from collector.api.schemas import AlertName, AlertSchema, Body, JobName, Name, Problem, Time
 from collector.api.streaming import streamed_json
 from collector.engine.alerts.drain_cap import HostAdvice
 from collector.model.alert import rfc3339
@@ -21,6 +22,7 @@ from collector.model.errors import InputError
 from collector.model.jobs import Job
 from collector.parsing.times import parse_moment
 from collector.service.jobs import ReservedId
+from collector.service.node_checks import judge_node
 from collector.sources.jobs.slurm import MOST_JOBS, NodeBudget
 from collector.topology.hostlist import expand_hostlist
 
@@ -39,18 +41,33 @@ class NewJobs(Body):
     jobs: list[NewJob] = Field(max_length=MOST_JOBS)
 
 
+class JudgedJob(JobName):
+    started_at: datetime
+    ended_at: datetime | None
+
+
+class Impact(BaseModel):
+    network_at_fault: Blame
+    reason: str
+    job: JudgedJob | None
+    since: datetime
+    until: datetime
+    unwatched: list[str] = Field(description=f"The first {MOST_LISTED} nodes that were not watched throughout")
+    alerts: list[AlertSchema] = Field(description=f"The newest {MOST_LISTED} that touched the nodes or their paths")
+    examined: Examined
+    findings: list[JobHarm] = Field(description="What speaks against the network, the weightiest first")
+    findings_left_out: int
+    events: list[JobEvent] = Field(description="Of the worst ports, the worst first. Close ones are given as one")
+    places_left_out: int = Field(description="Ports and devices that have events too")
+    unseen: list[Unseen]
+
+
 class RunningJob(JudgedJob):
     nodes: list[str]
 
 
 class JobList(BaseModel):
     jobs: list[RunningJob]
-
-
-class AlertName(BaseModel):
-    id: str
-    kind: str
-    summary: str
 
 
 class NodeCheck(BaseModel):
@@ -104,39 +121,25 @@ async def get_impact(
     now = fabric_side.clock()
     if bool(job) == bool(nodes) or (nodes and since is None):
         raise InputError("give either job, or nodes and since")
-    if job:
-        found = await fabric_side.jobs.find(job)
-        if found is None:
-            raise HTTPException(404, "no such job has been listed; give its nodes and times instead")
+    if not job:
+        subject = Job("", "", "", await run_in_threadpool(expand_hostlist, nodes), started_at=0)
+    elif found := await fabric_side.jobs.find(job):
         subject = found
     else:
-        subject = Job("", "", "", await run_in_threadpool(expand_hostlist, nodes), now)
-    start = subject.started_at if since is None else parse_moment(since, now)
-    end = min((subject.ended_at or now) if until is None else parse_moment(until, now), now)
-    if start > end or not subject.nodes:
-        raise InputError("since must be in the past, and before until" if subject.nodes else "there are no nodes")
-    if job:
-        start, end = _own_time(subject, start, end)
+        raise HTTPException(404, "no such job has been listed; give its nodes and times instead")
+    start, end = period_of_job(subject, since, until, now)
+    if not subject.nodes:
+        raise InputError("there are no nodes")
 
-    def judge(paths: JobPaths) -> dict[str, Any]:
+    def judge() -> dict[str, Any]:
         from collector.answers.impact.answer import impact  # a daemon that nobody asks does without pandas
 
-        paths.allow_for(fabric_side.setups.during(start, end))
-        return impact(fabric_side.history, fabric_side.ledger.alerts, paths, start, end)
+        return impact(fabric_side.view, subject.nodes, start, end)
 
     async with long_query(request):
-        answer = await run_in_threadpool(judge, await paths_of(fabric_side, subject.nodes))
+        answer = await run_in_threadpool(judge)
     alerts = [presented(service, alert) for alert in answer["alerts"]]
     return JSONResponse(answer | {"job": _described(subject) if job else None, "alerts": alerts})
-
-
-def _own_time(job: Job, since: float, until: float) -> tuple[float, float]:
-    """What happened on its nodes before or after it says nothing of the job."""
-    start, end = max(since, job.started_at), min(until, job.ended_at or until)
-    if start > end:
-        ended = f" and ended at {rfc3339(job.ended_at)}" if job.ended_at else ""
-        raise InputError(f"the job did not run in that time: it started at {rfc3339(job.started_at)}{ended}")
-    return start, end
 
 
 def _described(job: Job) -> dict[str, Any]:
@@ -144,7 +147,7 @@ def _described(job: Job) -> dict[str, Any]:
     return {"id": job.id, "name": job.name, "user": job.user, **times}
 
 
-@router.get("/check")
+@router.get("/check", response_model=NodeCheck)
 async def check(
     service: TheService,
     fabric_side: TheFabricSide,
@@ -152,16 +155,7 @@ async def check(
     resuming: Annotated[
         bool | None, Query(description="Whether the asker is about to resume the node, if it may")
     ] = None,
-) -> NodeCheck:
+) -> dict[str, Any]:
     """Is this node's network fit for new jobs? The drain cap takes it that the asker acts on the answer."""
     verdict = await judge_node(fabric_side, node, service.runtime.config.repairs.soak_s, resuming)
-    return NodeCheck(
-        node=node,
-        status=verdict.status,
-        reason=verdict.reason,
-        alerts=[AlertName(id=alert.id, kind=alert.kind, summary=alert.summary) for alert in verdict.alerts],
-        verified=verdict.verified,
-        why_unverified=verdict.why_unverified,
-        advice=verdict.advice,
-        resume_first=list(verdict.resume_first),
-    )
+    return {"node": node} | {name: getattr(verdict, name) for name in NodeCheck.model_fields if name != "node"}

@@ -78,7 +78,7 @@ class InstallationSchema(BaseModel):
     replaced_by: str | None
     alerts: list[AlertSchema]
     repairs: list[RepairRecord]
-    levels: list[LevelsAt] = Field(description="The worst of each roll-up, for the last week of the stay")
+    levels: list[LevelsAt] = Field(description="The worst of each roll-up, for its last week there")
     worst: Levels = Field(description="Of `levels`")
     flaps: float | None = Field(description="In that week; null without history")
     errors: float | None
@@ -177,12 +177,8 @@ async def get_fleet_report(
     request: Request, service: TheService, fabric_side: TheFabricSide, since: Moment = None
 ) -> Document:
     """Repeat offenders, and failures by part. The period goes back as far as `retention_days` at most."""
-    now = fabric_side.clock()
-    earliest = max(now - service.runtime.config.retention_s, parse_moment(since or "0", now))
-    if earliest > now:
-        raise InputError("since is in the future")
     async with long_query(request):
-        return await run_in_threadpool(fleet_report, fabric_side, earliest, now)
+        return await run_in_threadpool(fleet_report, fabric_side.view, since, service.runtime.config.retention_s)
 
 
 @router.get("/modules/{serial:path}", response_model=Module)
@@ -191,12 +187,12 @@ async def get_module(
 ) -> Document:
     """Where a module has sat, also once it has been pulled, with the evidence for a return."""
     async with long_query(request):
-        module = await run_in_threadpool(module_history, fabric_side, serial, fabric_side.clock())
+        module = await run_in_threadpool(module_history, fabric_side.view, serial)
     if not module:
         raise HTTPException(404, "no port is known to have had a module with that serial")
-    for stay in module["stays"]:
-        stay["alerts"] = [presented(service, alert) for alert in stay["alerts"]]
-        stay["repairs"] = [_shown(fabric_side, repair) for repair in stay["repairs"]]
+    for installation in module["stays"]:
+        installation["alerts"] = [presented(service, alert) for alert in installation["alerts"]]
+        installation["repairs"] = [_shown(fabric_side, repair) for repair in installation["repairs"]]
     return module
 
 

@@ -1,1 +1,1 @@
-"""The repair loop: what was done to a cable, the soak that follows, and where each module has sat."""
+"""The repair loop: what was done to a cable, and the soak that follows."""

@@ -9,24 +9,22 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from collector.alerting.ledger import Ledger, NotSaved
+from collector.alerting.ledger import NotSaved
+from collector.answers.view import FabricView
 from collector.engine.detectors.registry import fails_cable
-from collector.engine.diagnoser import Diagnoser
 from collector.model.alert import Alert
 from collector.model.errors import InputError
 from collector.model.repair_terms import Action
 from collector.model.repairs import Repair
 from collector.model.samples import Declaration, Endpoint
 from collector.service.repairs.cables import CableState, cable_at
-from collector.service.repairs.index import RepairIndex
-from collector.service.repairs.installations import Fitted, ModuleSighting, Swap
 from collector.service.repairs.merging import with_record, with_swap
-from collector.service.repairs.records import repair_id, rewritten
 from collector.service.repairs.review import Observed, Reviewer
 from collector.service.repairs.soak import SETTLING, SoakResult
 from collector.service.runtime import Runtime
 from collector.store.events import Event
-from collector.store.history.history import History
+from collector.store.installations import Fitted, ModuleSighting, Swap
+from collector.store.repairs import repair_id, rewritten
 from collector.topology.ends import ByEnd
 
 log = logging.getLogger(__name__)
@@ -40,18 +38,13 @@ _DEVICES_PER_COMMIT = 200
 class Repairs:
     """`hand_over`, `expect` and `watch` belong to the engine's thread, and the coroutines to the event loop."""
 
-    def __init__(self, runtime: Runtime, ledger: Ledger, diagnoser: Diagnoser, history: History) -> None:
-        self._runtime, self._ledger, self._diagnoser = runtime, ledger, diagnoser
-        self._reviewer = Reviewer(runtime.config.repairs, ledger, history)
-        self._index = RepairIndex(ledger)
+    def __init__(self, runtime: Runtime, view: FabricView) -> None:
+        self._runtime, self._ledger, self._diagnoser, self.of = runtime, view.ledger, view.diagnoser, view.repairs.of
+        self._reviewer = Reviewer(runtime.config.repairs, view.ledger, view.history)
         self._sightings: deque[ModuleSighting] = deque()
         self._signs: dict[str, tuple[Alert, float]] = {}  # since the last review, so that no short fault is missed
         self._is_soaking = False
         self._lock = asyncio.Lock()  # each change reads the repairs, and then writes some
-
-    def of(self, devices: Iterable[str] | None = None, since: float = 0) -> list[Repair]:
-        """Those done at `since` or later with either end on one of `devices`, oldest first. It blocks."""
-        return [repair for repair in self._index.of(devices) if repair.at >= since]
 
     def progress(self, repair: Repair) -> SoakResult:
         """How far a repair that is soaking had come at the last review."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from collector.model.repairs import Repair
 from collector.model.samples import Column, Declaration, Port, Report
-from collector.service.repairs.records import repair_event
+from collector.store.repairs import repair_event
 from tests.harness import Collector
 
 PLAN = """device,port,rack,height,label,peer_device,peer_port,peer_rack,peer_height,peer_label

@@ -1,5 +1,5 @@
 from collector.model.repairs import Repair
-from collector.service.repairs.records import repair_event
+from collector.store.repairs import repair_event
 from tests.rig import START
 
 

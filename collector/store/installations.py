@@ -1,15 +1,16 @@
-"""Which module sits in each port, and has sat there before. A device's present stays are one record."""
+"""Which module sits in each port, and has sat there before. A device's present modules are one record."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from collector.alerting.ledger import Ledger
 from collector.model.modules import is_swap, serials_of
 from collector.model.repairs import Installation
 from collector.model.samples import Declaration, Endpoint, Port
-from collector.store.events import Event
+from collector.store.events import Event, Kind
+from collector.store.repairs import ByKey
 
 # A module that is back within this time was only reseated, or could not be read for a while.
-_SAME_STAY_S = 3600.0
+_RESEATED_WITHIN_S = 3600.0
 
 
 class ModuleSighting(NamedTuple):
@@ -26,50 +27,48 @@ class Swap(NamedTuple):
 
 
 class Fitted:
-    """The last stay of each port of a device. It outlasts an empty cage, so that the next module shows as a swap."""
+    """Each port's last installation. It outlasts an empty cage, so that the next module shows as a swap."""
 
     def __init__(self, device: str, record: dict[str, Any] | None) -> None:
         self._device, self._changed_at = device, record["at"] if record else 0.0
-        self._stays = {stay.port: stay for stay in _installations_in(device, record)}
+        self._by_port = {each.port: each for each in _installations_in(device, record)}
 
     def follow(self, sighting: ModuleSighting) -> tuple[list[Event], list[Swap]]:
         """A checkpoint, or a replayed sample, can be older than the record, and then it is no news."""
         if sighting.time <= self._changed_at:
             return [], []
-        before, time = dict(self._stays), sighting.time
+        before, time = dict(self._by_port), sighting.time
         plugged = _plugged(sighting.declaration)
         past, swaps = [], []
-        for name, stay in before.items():
-            if name not in plugged and stay.until is None:
-                self._stays[name] = stay._replace(until=time)
+        for name, held in before.items():
+            if name not in plugged and held.until is None:
+                self._by_port[name] = held._replace(until=time)
         for name, port in plugged.items():
             last, since, make = before.get(name), time, port.make
-            if last and last.serial == port.module_serial and time - (last.until or time) < _SAME_STAY_S:
+            if last and last.serial == port.module_serial and time - (last.until or time) < _RESEATED_WITHIN_S:
                 since, make = last.since, port.make.filled_from(last.make)
             elif last:
                 past.append(last._replace(until=last.until or time))
                 if is_swap(last.serial, port.module_serial):
                     swaps.append(Swap(last.end, last.serial, port.module_serial, time))
-            self._stays[name] = Installation(self._device, name, port.module_serial, *make, since)
+            self._by_port[name] = Installation(self._device, name, port.module_serial, *make, since)
         if sighting.declaration is None:
-            past, self._stays = list(self._stays.values()), {}
-        if self._stays == before:
+            past, self._by_port = list(self._by_port.values()), {}
+        if self._by_port == before:
             return [], []
         self._changed_at = time
         return [*map(_past_event, past), self._event()], swaps
 
     def _event(self) -> Event:
-        stays = [stay[1:] for stay in self._stays.values()]
-        return Event("modules", self._device, {"at": self._changed_at, "stays": stays} if stays else None)
+        rows = [each[1:] for each in self._by_port.values()]
+        return Event("modules", self._device, {"at": self._changed_at, "stays": rows} if rows else None)
 
 
-def read_installations(ledger: Ledger) -> list[Installation]:
+def read_installations(records: Callable[[Kind], ByKey]) -> list[Installation]:
     """Past and present, oldest first. It blocks."""
-    present = [
-        stay for device, record in ledger.records("modules").items() for stay in _installations_in(device, record)
-    ]
-    past = [Installation(**record) for record in ledger.records("pulled").values() if record]
-    return sorted(past + present, key=lambda stay: stay.since)
+    present = [each for device, record in records("modules").items() for each in _installations_in(device, record)]
+    past = [Installation(**record) for record in records("pulled").values() if record]
+    return sorted(past + present, key=lambda each: each.since)
 
 
 def _installations_in(device: str, record: dict[str, Any] | None) -> list[Installation]:
@@ -81,5 +80,5 @@ def _plugged(declaration: Declaration | None) -> dict[str, Port]:
     return {port.name: port for port, serial in zip(ports, serials_of(ports), strict=True) if serial}
 
 
-def _past_event(stay: Installation) -> Event:
-    return Event("pulled", f"{stay.device}\n{stay.port}\n{stay.since:.3f}", stay._asdict(), stay.until)
+def _past_event(past: Installation) -> Event:
+    return Event("pulled", f"{past.device}\n{past.port}\n{past.since:.3f}", past._asdict(), past.until)

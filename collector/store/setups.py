@@ -1,28 +1,23 @@
 """How each device was cabled and watched in the past, so that today's setup does not vouch for an earlier time."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from collector.alerting.ledger import Ledger, NotSaved
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.model.document import Document
 from collector.model.samples import Endpoint
-from collector.service.runtime import Runtime
 from collector.store.events import Event
+from collector.store.records import RecordStore
 from collector.topology.ends import same_end
 
-NOTE_EVERY_S = 10.0
-_DEVICES_AT_A_TIME = 128  # the engine waits while they are looked up
 _MOST_CHANGES = 500  # of a device; what it was like before the last so many is not known
 _PRESENT, _PAST = "present:", "past:"
 _PEER, _IGNORED, _UNCOUNTED = "peer", "ignored", "retransmissions_uncounted"
+_Facts = dict[tuple[str, str], Any]  # by port and name
 
 
 class Spell(NamedTuple):
@@ -35,42 +30,16 @@ class Spell(NamedTuple):
     until: float
 
 
-class Setups:
+class SetupNotes:
     """A device has a record of its present facts and, once one has changed, another of its past spells."""
 
-    def __init__(self, runtime: Runtime, ledger: Ledger, scene_at: Callable[[float], Scene]) -> None:
-        self._runtime, self._ledger, self._scene_at = runtime, ledger, scene_at
-        self._lock = asyncio.Lock()
+    def __init__(self, store: RecordStore) -> None:
+        self._store = store
         self._noted: dict[str, Any] = {}  # by device, the declaration with which it was noted
         self._ports = np.empty((3, 0), np.int32)
 
-    async def note(self) -> None:
-        """Store what has changed."""
-        async with self._lock:
-            if not self._ledger.writable:
-                self._noted = {}  # another diagnoser keeps the records meanwhile
-                return
-            call, clock = self._runtime.worker.call, self._runtime.clock
-            before = self._noted
-            changed = await call(lambda: self._changed_devices(self._scene_at(clock())))
-            departed = before.keys() - self._noted
-            await self._commit([Event("setup", _PRESENT + name, None) for name in departed])
-            for start in range(0, len(changed), _DEVICES_AT_A_TIME):
-                some = changed[start : start + _DEVICES_AT_A_TIME]
-                present = await call(partial(self._facts, some))
-                await self._commit(await asyncio.to_thread(list, self._events(present, clock())))
-
-    def during(self, since: float, until: float) -> "PastSetup":
-        """It blocks."""
-        store = self._ledger.store
-        return PastSetup(store.records_starting("setup", _PAST), store.alerts_lost_until(), since, until)
-
-    async def _commit(self, events: list[Event]) -> None:
-        if events:
-            with suppress(NotSaved):  # the ledger tries a full disk again
-                await self._ledger.commit(events)
-
-    def _changed_devices(self, scene: Scene) -> list[int]:
+    def changes(self, scene: Scene) -> tuple[list[int], list[Event]]:
+        """In the engine's thread: the devices to note anew, and the events that forget those which have gone."""
         fabric = scene.fabric
         ports, before = np.array([fabric.owner, fabric.peer, scene.ignored], np.int32), self._ports
         known = min(ports.shape[1], before.shape[1])
@@ -79,17 +48,16 @@ class Setups:
         nodes = [node for node in fabric.nodes.values() if node.declaration]
         self._noted = {node.name: node.declaration for node in nodes}
         moved = set(np.unique(fabric.owner[differs]).tolist())
-        return [node.index for node in nodes if node.index in moved or noted.get(node.name) is not node.declaration]
+        changed = [node.index for node in nodes if node.index in moved or noted.get(node.name) is not node.declaration]
+        return changed, [Event("setup", _PRESENT + name, None) for name in noted.keys() - self._noted]
 
-    def _facts(self, devices: list[int]) -> dict[str, dict[tuple[str, str], Any]]:
-        return _facts_of(self._scene_at(self._runtime.clock()), devices)
-
-    def _events(self, present: dict[str, dict[tuple[str, str], Any]], now: float) -> Iterator[Event]:
+    def events(self, present: dict[str, _Facts], now: float) -> Iterator[Event]:
+        """What to store of the answer of `facts_of`. It blocks."""
         for device, facts in present.items():
-            stored = self._ledger.store.record("setup", _PRESENT + device)
+            stored = self._store.record("setup", _PRESENT + device)
             record, ended = _brought_up_to_date(stored, facts, now)
             if ended:
-                past = self._ledger.store.record("setup", _PAST + device) or {"spells": [], "known_since": 0.0}
+                past = self._store.record("setup", _PAST + device) or {"spells": [], "known_since": 0.0}
                 spells = [*past["spells"], *ended]
                 known_since = spells[-_MOST_CHANGES - 1][-1] if len(spells) > _MOST_CHANGES else past["known_since"]
                 kept = {"device": device, "spells": spells[-_MOST_CHANGES:], "known_since": known_since}
@@ -101,8 +69,10 @@ class Setups:
 class PastSetup:
     """What was otherwise in a period than it is today."""
 
-    def __init__(self, records: list[Document], alerts_lost_until: float, since: float, until: float) -> None:
-        self.alerts_lost_until = alerts_lost_until if alerts_lost_until > since else None
+    def __init__(self, store: RecordStore, since: float, until: float) -> None:
+        """It blocks."""
+        records, lost_until = store.records_starting("setup", _PAST), store.alerts_lost_until()
+        self.alerts_lost_until = lost_until if lost_until > since else None
         spells = [
             (Endpoint(record["device"], spell.port), spell)
             for record in records
@@ -121,10 +91,10 @@ class PastSetup:
         return near.device in self.forgotten or not same_end(self.far_ends.get(near, far), far)
 
 
-def _facts_of(scene: Scene, devices: list[int]) -> dict[str, dict[tuple[str, str], Any]]:
+def facts_of(scene: Scene, devices: list[int]) -> dict[str, _Facts]:
     fabric, found = scene.fabric, {}
     for node in filter(None, map(fabric.nodes.get, devices)):
-        facts: dict[tuple[str, str], Any] = {}
+        facts: _Facts = {}
         for row in node.declared_rows.tolist():
             port = fabric.port_names[row]
             if (peer := scene.peer(row)) != NONE:
@@ -137,9 +107,7 @@ def _facts_of(scene: Scene, devices: list[int]) -> dict[str, dict[tuple[str, str
     return found
 
 
-def _brought_up_to_date(
-    stored: Document | None, present: dict[tuple[str, str], Any], now: float
-) -> tuple[Document, list[Spell]]:
+def _brought_up_to_date(stored: Document | None, present: _Facts, now: float) -> tuple[Document, list[Spell]]:
     """What is seen first is taken to have been so before. A far end that is not known for a while is no move."""
     earlier = {(port, fact): (value, since) for port, fact, value, since in stored["facts"]} if stored else {}
     ended = []
