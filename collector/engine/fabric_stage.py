@@ -86,7 +86,7 @@ class FabricStage:
         """A device known from before this process started."""
         self.fabric.declare(declaration)
         self.relearning.expect([declaration.device])
-        self.timeline.expect(declaration.device, declaration.interval_s, last_sample_at, source)
+        self.timeline.expect(declaration, last_sample_at, source)
 
     def retire(self, node: Node) -> None:
         self.timeline.excuse(node.name)

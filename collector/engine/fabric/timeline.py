@@ -16,6 +16,7 @@ import numpy as np
 
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.lateness import RESENT_S, SilenceLimit, overdue_after
+from collector.model.samples import Declaration
 from collector.model.slots import Slots, grown
 from collector.model.updates import Update
 
@@ -24,7 +25,8 @@ _REPLAY_WAIT_S = 120.0
 _INTERRUPTED_PATIENCE = 2.0  # times the limit of silence, for a source that never listens that long at a stretch
 _BEHIND_SHARE = 0.2  # fewer late devices than this are their own problem, and hold up nobody
 _STRAGGLER_SHARE = 0.02
-_MOST_HELD_PORT_SAMPLES = 2_000_000  # about 270 MB
+# About 270 MB, or as much as the agents resend after a restart, which for the largest collector is 640 MB.
+_HELD_PORT_SAMPLES, _MOST_RESENT_PORT_SAMPLES = 2_000_000, 4_750_000
 
 
 class Source(NamedTuple):
@@ -66,20 +68,22 @@ class Timeline:
         self._arrived_at = np.zeros(0)  # here; later than it was heard, if a broker held it
         self._listened_s = np.zeros(0)  # what its source had, when it was last heard
         self._held: list[Update] = []
+        self._resent_port_samples = 0.0
         self._outage_seen_at: float | None = None
         self._replayed_at = -math.inf  # when a sample last came late
         self._resuming = False
         self._given_up = np.zeros(0, bool)  # did not return from the last outage, so the next waits for them no more
 
-    def expect(self, device: str, interval_s: float, last_sample_at: float, source: str) -> None:
+    def expect(self, declaration: Declaration, last_sample_at: float, source: str) -> None:
         """A device known from before this process started."""
-        index = self._index(device)
+        index, interval_s = self._index(declaration.device), declaration.interval_s
+        self._resent_port_samples += len(declaration.ports) * RESENT_S / interval_s
         # Its agent resends from that much earlier, and the first to reconnect must not be diagnosed ahead of the rest.
         self._heard_at[index], self._newest[index] = last_sample_at, last_sample_at - RESENT_S
         self._interval[index], self._source[index] = interval_s, self._source_code(source)
         self._listened_s[index] = self.sources[source].listened_s if source in self.sources else 0.0
         self._resuming = True
-        self._resending.add(device)
+        self._resending.add(declaration.device)
 
     def ignore_gaps(self, devices: Iterable[str]) -> None:
         self._resending.difference_update(devices)
@@ -132,7 +136,8 @@ class Timeline:
 
     def _take_oldest(self, watermark: float) -> list[Update]:
         """One interval of what is held; nothing if that must wait."""
-        overfull = sum(update.summary.shape[1] for update in self._held) > _MOST_HELD_PORT_SAMPLES
+        room = max(_HELD_PORT_SAMPLES, min(self._resent_port_samples, _MOST_RESENT_PORT_SAMPLES))
+        overfull = sum(update.summary.shape[1] for update in self._held) > room
         start = min(float(update.times.min()) for update in self._held)
         end = start + min(update.declarations[0].interval_s for update in self._held) * 0.999
         if end > watermark and not overfull:
