@@ -3,6 +3,7 @@
 import pytest
 
 from collector.engine import Engine
+from collector.engine.fabric import timeline
 from sim_agents.simulation import Simulation
 from tests.restarts import MortalCollector, live_with_kills, outcomes
 from tests.rig import Rig
@@ -208,3 +209,54 @@ def test_errors_that_a_link_forwarded_before_it_was_mended_raise_nothing_after_a
     if not resends:
         site.collector.backlogs.clear()
     assert {each.device for each in site.restart().run(120).collector.alerts} == {"leaf0"}
+
+
+def after_a_gap(site, seconds=120):
+    """As with gNMI, nothing of the time in which the collector was away is sent afterwards."""
+    site.collector.checkpoint()
+    site.away(seconds)
+    site.collector.backlogs.clear()
+    return site.restart()
+
+
+@pytest.mark.parametrize("ends", ["set", "both"])
+def test_the_collectors_own_absence_gives_no_link_time_to_train(ends):
+    site = after_a_gap(Site()).run(10)
+    getattr(site.rig, ends)("leaf0 swp1", oper_up=0)
+    assert [each.kind for each in site.run(30).collector.alerts] == ["link_down"]
+
+
+def test_a_link_that_is_down_when_the_collector_returns_has_time_to_train():
+    site = after_a_gap(Site())
+    site.rig.both("leaf0 swp1", oper_up=0)
+    assert site.run(50).seen == []
+    assert site.run(30).seen == ["link_down gpu0 firing"]
+
+
+def test_drops_while_the_collector_was_away_may_be_those_of_a_restart():
+    site = Site()
+    site.rig.both("leaf0 swp1", link_downs=0.05)
+    after_a_gap(site).rig.heal()
+    assert site.run(60).seen == []
+
+
+def test_a_device_that_stays_silent_after_the_collector_returns_may_have_restarted():
+    site = after_a_gap(Site(detectors={"device_silent": {"enabled": False}}))
+    site.rig.silent = {"leaf0"}
+    site.run(60).rig.heal()
+    site.run(10).rig.both("leaf0 swp1", oper_up=0)
+    assert site.run(30).seen == []
+
+
+def test_a_large_fabric_holds_all_that_is_resent_until_its_last_device_is_back(monkeypatch):
+    simulation, collector = Simulation("small", nuisances=False, seed=1), MortalCollector()
+    simulation.inject("incast", after_s=60, for_s=150)
+    for _ in range(17):
+        collector.take(reports := simulation.step(), simulation.now)
+    collector.checkpoint()
+    # What 500,000 ports have: room for four samples of each.
+    monkeypatch.setattr(timeline, "_HELD_PORT_SAMPLES", 4 * sum(len(each.values) for each in reports))
+    collector.restart(simulation.now, [[each] for each in sorted(collector.backlogs, key="leaf02".__eq__)])
+    for _ in range(3):
+        collector.take(simulation.step(), simulation.now)
+    assert [(each.kind, each.device) for each in collector.alerts] == [("congestion", "leaf02")]

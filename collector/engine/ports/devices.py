@@ -87,9 +87,8 @@ class DeviceTable:
 
     def set_plan(self, topology: Topology) -> None:
         cables: dict[str, dict[str, _PlannedCable]] = {name: {} for name in topology.devices}
-        alike: dict[
-            _PlannedCable, _PlannedCable
-        ] = {}  # a fabric has few kinds of cable, so the graph itself need not be kept
+        # A fabric has few kinds of cable, so the graph itself need not be kept.
+        alike: dict[_PlannedCable, _PlannedCable] = {}
         for link in topology.links:
             cable = _PlannedCable(link.speed_gbps or np.nan, link.length_m or np.nan, link.domain)
             for end in (link.a, link.b):

@@ -92,7 +92,7 @@ def _sort_discards(
         rest = read(f"{way}_discards")
         if of_lossless is not None and of_lossy is not None:
             certain.append(of_lossless)
-            rest = of_lossy * 0 if rest is None else np.maximum(rest - np.nan_to_num(of_lossy), 0)
+            rest = of_lossy * 0 if rest is None else np.maximum(rest - np.fmax(of_lossy, 0), 0)
             rest = np.where(np.isnan(of_lossless), rest, np.nan)
         if rest is not None:
             unsorted.append(rest)

@@ -7,6 +7,7 @@ from collector.engine.ports.error_ratios import settle_error_ratios
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.engine.ports.state import KEPT, LIVE
 from collector.model.arrays import Bools, Floats
+from collector.model.lateness import DEFAULT_SILENCE
 
 TRAINING_S = 60.0
 WAS_UP, _CHANGED_AT, _DOWN_AT = KEPT.column("was_up"), KEPT.time("changed_at"), KEPT.time("down_at")
@@ -20,7 +21,8 @@ _OF_TRAFFIC = (
 )
 
 
-def follow_link_state(samples: Batch, restarted: Bools) -> None:
+def follow_link_state(samples: Batch, has_booted: Bools, listening_since: float) -> None:
+    restarted = has_booted | _is_back_from_silence(samples, listening_since)
     if WAS_UP in samples.state or any(name in samples for name in _OF_STATE):
         _follow_ups_and_downs(samples, restarted)
         return
@@ -28,6 +30,20 @@ def follow_link_state(samples: Batch, restarted: Bools) -> None:
     samples["operator_changed"] = nowhere = np.zeros(len(restarted), bool)
     samples["enabled_for_s"] = _seconds_since_change(samples, restarted)
     settle_error_ratios(samples, nowhere)
+
+
+def _is_back_from_silence(samples: Batch, listening_since: float) -> Bools:
+    """Such a device has most likely restarted, whether or not it has a boot id.
+
+    The time before this process started is our own absence, and only a link that dropped in it is in doubt.
+    """
+    limit_s = DEFAULT_SILENCE.silent_after(samples.interval) + samples.interval / 2
+    was_silent: Bools = samples.elapsed > limit_s
+    if not np.count_nonzero(was_silent):
+        return was_silent
+    is_first = np.isnan(samples.recall(_OPER_BEFORE)) & (samples.time - listening_since <= limit_s)
+    has_dropped = np.fmax(samples["link_downs"], samples["link_transitions"]) > 0
+    return np.asarray(was_silent & ~(is_first & (samples["oper_up"] == 1) & ~has_dropped))
 
 
 def _seconds_since_change(samples: Batch, changed: Bools) -> Floats:
@@ -84,7 +100,7 @@ def _count_flaps(samples: Batch, went_down: np.ndarray) -> np.ndarray:
     """From a counter, which also sees flaps shorter than a sample; from the state only where there is none."""
     flaps = samples["link_downs"]
     if "link_transitions" in samples:
-        transitions = samples["link_transitions"] + np.nan_to_num(samples.recall(_ODD_TRANSITION))
+        transitions = samples["link_transitions"] + np.fmax(samples.recall(_ODD_TRANSITION), 0)
         samples.latest(_ODD_TRANSITION, transitions % 2)
         flaps = np.fmax(flaps, transitions // 2)
     # The very first reading may have been a stray zero, with nothing before it to show that.

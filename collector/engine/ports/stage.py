@@ -26,7 +26,6 @@ from collector.engine.selectors import Ignored
 from collector.model.arrays import Bools, Floats
 from collector.model.baselines import PortPast
 from collector.model.figures import rounded
-from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import DEFAULT_INTERVAL_S, Report
 from collector.model.updates import Finding, Update
 
@@ -126,10 +125,7 @@ class PortStage:
         is_resumed = np.array([reporter.has_saved_counters for reporter in reporters])
         is_new = _are_new(reporters, times - before, intervals)
         elapsed = np.where(np.isfinite(before) & is_new, times - before, intervals)
-        # A device that is back from a silence has most likely restarted, whether or not it has a boot id.
-        restarted = np.array([reporter.restarted for reporter in reporters]) | (
-            elapsed > DEFAULT_SILENCE.silent_after(intervals) + intervals / 2
-        )
+        has_booted = np.array([reporter.restarted for reporter in reporters])
         for at in is_resumed.nonzero()[0].tolist():
             self._resume(readings[at], float(times[at]))
         for reporter, time in zip(reporters, times.tolist(), strict=True):
@@ -144,7 +140,7 @@ class PortStage:
 
         with np.errstate(all="ignore"), already_counted(self.state, rows[~is_new.repeat(counts)]):
             self._read(samples, by_bank)
-            follow_link_state(samples, restarted.repeat(counts))
+            follow_link_state(samples, has_booted.repeat(counts), self.listening_since)
             # What a checkpoint already covers is sent again after a crash, and must not count twice.
             if np.count_nonzero(~is_new):
                 samples["flaps"] = np.where(is_new.repeat(counts), samples["flaps"], 0)
