@@ -3,6 +3,7 @@ from itertools import combinations
 
 import pytest
 
+from collector.api.runbooks import runbook_text
 from collector.engine.alerts import inhibition, reaches
 from collector.engine.alerts.inhibition import (
     INHIBITIONS,
@@ -24,6 +25,11 @@ def hides(cause, symptom):
 
 def test_the_manual_page_is_up_to_date():
     assert PAGE.read_text(encoding="utf-8") == page(), "run `python -m tests.inhibition_page`"
+
+
+def test_the_runbook_of_each_symptom_points_to_the_page():
+    symptoms = {kind for row in INHIBITIONS for kind in row.symptoms}
+    assert {kind for kind in KINDS if "docs/inhibition.md" in runbook_text(kind)} == symptoms
 
 
 def test_causes_are_diagnosed_before_their_symptoms_however_they_are_listed():
@@ -82,3 +88,15 @@ def test_a_reach_is_worked_out_once_a_sample_and_not_at_every_diagnosis(monkeypa
     for tick in range(1, 9):
         rig.engine.step([], rig.now + tick)
     assert len(calls) == before > 0
+
+
+@pytest.mark.parametrize(("port", "seen"), [("mlx5_0", []), ("mlx5_1", ["latency"])])
+def test_symptoms_that_a_release_stored_stay_hidden(port, seen):
+    rig = warm(extra={"rtt_us": 20})
+    rig.ber("leaf0 swp11", 1e-4)
+    alert = rig.run(60).only
+    symptoms = [[["lossless_drops", "latency"], "gpu3", [port]], [["revises"], "gone", [""]]]
+    stored = {"published_at": rig.now, "confidence": 0, "symptoms": symptoms}
+    rig.engine.diagnoser.alerts.restore([alert], {alert.id: stored})
+    rig.set("gpu3 mlx5_0", rtt_us=200)
+    assert [each.kind for each in rig.run(200).alerts.values()] == ["bad_link", *seen]
