@@ -87,6 +87,8 @@ class Alert:
     stretches: tuple[Stretch, ...] = ()  # oldest first
     # Each time that it had ended, with `resolved_at`, `resolution` and `reopened_at`; the latest last.
     reopenings: tuple[dict[str, Any], ...] = ()
+    # Its cable has been repaired, and has shown no fault since. The JSON says so only through `action`.
+    left_to_soak: bool = field(default=False, compare=False)
 
     @property
     def state(self) -> State:
@@ -136,9 +138,8 @@ class Alert:
         )
 
     def to_json(self, with_series: bool = False) -> dict[str, Any]:
-        document = {
-            each.name: getattr(self, each.name) for each in fields(self) if with_series or each.name != "series"
-        }
+        left_out = ("left_to_soak",) if with_series else ("left_to_soak", "series")
+        document = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in left_out}
         return document | {
             **{name: rfc3339(document[name]) for name in _TIMES if document[name] is not None},
             "state": self.state,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from collector.engine.analysis.grounds import LinkGrounds
 from collector.engine.analysis.modules import serial_of
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
@@ -82,7 +83,7 @@ class BaselineRecall:
         taken, fabric, diagnoser = self._side.stage.relearning.take(_PORTS_AT_ONCE), scene.fabric, self._side.diagnoser
         alerts: dict[str, list[Alert]] = {}
         for alert in diagnoser.alerts.firing if taken else ():
-            if alert.port and alert.evidence.get("baseline_ber"):
+            if alert.port:
                 alerts.setdefault(diagnoser.name_of(alert.device), []).append(alert)
         learners = []
         for device, ports in taken.items():
@@ -108,11 +109,12 @@ def _alerted_past(scene: Scene, row: int, learner: _Learner, alerts: list[Alert]
         is_alike = alert.module_serial == learner.serial != "" or (alert.peer_device, alert.peer_port) == peer
         is_renamed = alert.port not in learner.siblings and (is_alike or alert.port in learner.aliases)
         is_same = is_renamed or scene.fabric.row(alert.device, alert.port or "") == row
-        if is_same and not is_swap(alert.module_serial, learner.serial):
-            past = PortPast(learner.device, learner.port, learner.serial, alert.evidence["baseline_ber"])
-            if alert.evidence.get("sign") != "change":
+        grounds = LinkGrounds(alert)
+        if grounds.baseline_ber and is_same and not is_swap(alert.module_serial, learner.serial):
+            past = PortPast(learner.device, learner.port, learner.serial, grounds.baseline_ber)
+            if grounds.sign != "change":
                 return past
-            return past._replace(degraded_since=alert.started_at, degraded_ber=alert.evidence.get("pre_fec_ber"))
+            return past._replace(degraded_since=alert.started_at, degraded_ber=grounds.pre_fec_ber)
     return None
 
 

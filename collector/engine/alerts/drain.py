@@ -10,7 +10,6 @@ from collector.engine.alerts.compose import faulty_rows
 from collector.engine.alerts.drain_cap import DrainCap, Unfit
 from collector.engine.alerts.harm import HostHarm, hosts_at, unfit_hosts
 from collector.engine.alerts.health import Health, health_without_alerts
-from collector.engine.alerts.next_step import is_left_to_soak
 from collector.engine.analysis.fault import grouped
 from collector.engine.analysis.relevance import is_outside_fabric, shut_end
 from collector.engine.detectors.registry import implications
@@ -146,7 +145,7 @@ def _for_hosts(scene: Scene, alert: Alert, hosts: list[str], drain_cap: DrainCap
     elif not placed:
         is_down = implied.takes_out_cable and implied.downs_links and not alert.clearing
         instruction, reason = (_ALREADY_OUT, "It is down, so it can be repaired now.") if is_down else (_OVER_CAP, "")
-    elif is_left_to_soak(alert):
+    elif alert.left_to_soak:
         instruction, reason = _KEEP_JOBS_AWAY, f"Keep {who} drained while the repair soaks."
     elif implications(alert.kind).downs_links:
         instruction, reason = _KEEP_JOBS_AWAY, f"Jobs cannot route around this. Drain {who}. The repair need not wait."
@@ -180,7 +179,7 @@ class _LinkAdviser:
     def advise(self, alert: Alert, rows: Ints) -> Advice:
         """One alert can stand for several cables, and its repair takes out all of them."""
         fabric, scene = self._fabric, self._scene
-        if is_left_to_soak(alert):
+        if alert.left_to_soak:
             return _LET_SOAK.because("The link must stay in service for its soak to prove anything.")
         if hosts := hosts_at(fabric, fabric.with_peers(rows)):
             return _BETWEEN_JOBS.because(f"Jobs can run, but the work would cut a port of {some_of(hosts, 1)}.")

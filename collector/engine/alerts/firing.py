@@ -9,7 +9,9 @@ from collector.engine.alerts.acknowledging import acknowledged, inherited
 from collector.engine.alerts.compose import locate
 from collector.engine.alerts.ended import EndedAlerts
 from collector.engine.alerts.inhibition import family_of
+from collector.engine.alerts.next_step import NextStep
 from collector.engine.alerts.open_alert import OpenAlert
+from collector.engine.alerts.remedy import as_held
 from collector.engine.alerts.showing import ended
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.graph import Fabric
@@ -37,12 +39,12 @@ class FiringAlerts:
         """Each firing alert, and when this process last saw its fault."""
         return [(entry.alert, entry.seen_at) for entry in self.open.values()]
 
-    def set_next_step(self, alert_id: str, action: str | None) -> None:
+    def set_next_step(self, alert_id: str, step: NextStep | None) -> None:
         entry = self.open[alert_id]
-        entry.next_step = action
-        if action:
-            entry.worst = entry.worst and entry.worst._replace(wording=entry.worst.wording | {"action": action})
-            self.amend(alert_id, action=action)
+        entry.next_step = step
+        if step:
+            entry.worst = entry.worst and entry.worst._replace(wording=entry.worst.wording | {"action": step.action})
+            self.amend(alert_id, action=step.action, left_to_soak=step.left_to_soak)
 
     def take_changes(self) -> list[Alert]:
         changed, self._changed = self._changed, {}
@@ -60,7 +62,7 @@ class FiringAlerts:
             if alert.resolved_at is not None:
                 self.ended.add(alert)
             elif detector := self._detectors.get(alert.kind):
-                self.open[alert.id] = entry = OpenAlert(alert, detector)
+                self.open[alert.id] = entry = OpenAlert(as_held(alert), detector)
                 if memory := (memories or {}).get(alert.id):
                     entry.recall(memory)
         self.locate()

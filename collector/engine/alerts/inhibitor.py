@@ -10,6 +10,7 @@ from collector.engine.alerts.symptoms import WRONG_ROOTS
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.timers import HANDOVER, ONSET_SLACK, TRAIL
 from collector.engine.detectors.base import Detector
+from collector.engine.detectors.pause_storm import StormGrounds
 from collector.engine.fabric.scene import Scene
 
 Lesser = tuple[Detector[Any], Fault]  # a fault that waits behind an alert of a graver kind
@@ -43,7 +44,7 @@ class Inhibitor:
     def true_root_of(self, entry: OpenAlert, interval_s: float) -> OpenAlert | None:
         """An alert that rose as this one lost its case, and that counts its place among its victims."""
         within_s = HANDOVER.at(interval_s)
-        if WRONG_ROOTS in entry.symptoms and entry.quiet_s <= within_s and not entry.alert.evidence.get("root_is_host"):
+        if WRONG_ROOTS in entry.symptoms and entry.quiet_s <= within_s and not StormGrounds(entry.alert).root_is_host:
             for other in self.asserted:
                 rose_then = abs(other.alert.detected_at - entry.seen_at) <= within_s
                 if (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from typing import NamedTuple
 
 from collector.engine.alerts.compose import faulty_rows
 from collector.engine.analysis.modules import module_in, serial_of
@@ -15,7 +16,12 @@ from collector.topology.ends import ByEnd, same_end
 # A fault that begins later than this after a repair is taken for a new one, and its advice starts afresh.
 SAME_TROUBLE_S = 7 * 86_400
 _MOST_TOLD = 4
-_DONE = "Done: "
+DONE = "Done: "
+
+
+class NextStep(NamedTuple):
+    action: str
+    left_to_soak: bool
 
 
 class _RepairStep(Enum):
@@ -39,7 +45,7 @@ class RepairsDone:
         last = next(reversed(self._by_end.at(alert.faulty[0].ends)), None)
         return last if last and last.status == "verified" and alert.detected_at <= (last.soak_from or 0) else None
 
-    def next_step(self, scene: Scene, alert: Alert, last_sign: float) -> str | None:
+    def next_step(self, scene: Scene, alert: Alert, last_sign: float) -> NextStep | None:
         """None where the detector's own action stands."""
         if not (alert.port and alert.faulty and implications(alert.kind).given(alert.cause).blames_parts):
             return None
@@ -50,15 +56,10 @@ class RepairsDone:
             return None
         last = done[-1]
         if last.status != "reopened" and max(last_sign, alert.detected_at) <= (last.soak_from or last.at):
-            return f"{_DONE}{_told(last)}. Leave the link alone, unless its soak reopens that repair."
+            return NextStep(f"{DONE}{_told(last)}. Leave the link alone, unless its soak reopens that repair.", True)
         tried = ", ".join(dict.fromkeys(map(_told, done[-_MOST_TOLD:])))
         step = _first_untried(scene, alert, row, done)
-        return f"{_wording(scene, row, step)} Tried, with no lasting cure: {tried}."
-
-
-def is_left_to_soak(alert: Alert) -> bool:
-    """Its cable has been repaired, and has shown no fault since."""
-    return alert.action.startswith(_DONE)
+        return NextStep(f"{_wording(scene, row, step)} Tried, with no lasting cure: {tried}.", False)
 
 
 def _is_one_part(scene: Scene, alert: Alert, row: int) -> bool:

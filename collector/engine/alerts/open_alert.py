@@ -9,6 +9,7 @@ import numpy as np
 from collector.engine.alerts.compose import describe, faulty_rows
 from collector.engine.alerts.drain import lies_outside
 from collector.engine.alerts.inhibition import inhibitions_by
+from collector.engine.alerts.next_step import NextStep
 from collector.engine.alerts.showing import Showing
 from collector.engine.alerts.symptoms import Symptoms
 from collector.engine.alerts.whereabouts import Whereabouts
@@ -45,7 +46,7 @@ class OpenAlert:
     worst: Worst | None = None
     returns_within_s: float = 0.0
     returned_at: float | None = None  # when a fault that keeps returning last did so
-    next_step: str | None = None  # after a repair, it stands in for the detector's action
+    next_step: NextStep | None = None  # after a repair, it stands in for the detector's action
 
     @property
     def last_sign(self) -> float:
@@ -96,11 +97,12 @@ class OpenAlert:
         inhibitions = inhibitions_by(scene, before.kind, fault)
         for cites in filter(None, (row.cites for row in inhibitions)):
             account.evidence = cites(scene) | account.evidence
-        account.action = self.next_step or account.action
+        account.action, left_to_soak = self.next_step or NextStep(account.action, False)
         reword = account.confidence >= self.confidence
         self.alert = describe(scene, before, fault, account, reword)
         self.confidence, self.described_at = max(self.confidence, account.confidence), fault.seen_at
         if reword:
+            self.alert = replace(self.alert, left_to_soak=left_to_soak)
             present = Worst.of(scene, self.alert, fault, account, self.detector.watched_for(self.alert))
             if self.worst is None or present.gravity >= self.worst.gravity:
                 self.worst = present

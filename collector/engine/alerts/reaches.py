@@ -5,7 +5,7 @@ import numpy as np
 from collector.engine.analysis.fault import NO_ROWS, Fault
 from collector.engine.analysis.spread import delayed_by, probing, with_devices
 from collector.engine.detectors.probe_loss import ProbeLoss
-from collector.engine.detectors.retransmissions import Retransmissions
+from collector.engine.detectors.retransmissions import Retransmissions, RetransmitGrounds
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
@@ -78,7 +78,7 @@ def senders_it_can_hurt(scene: Scene, fault: Fault) -> Ints:
     errors, a NIC with more than ten timeouts for each is left out."""
     most_per_s, findings = _TIMEOUTS_PER_ERROR * fault.loses_per_s, scene.findings(Retransmissions.name)
     return np.array(
-        [row for row, each in findings.items() if not each.evidence.get("timeouts_per_s", 0) > most_per_s], np.intp
+        [row for row, each in findings.items() if not RetransmitGrounds(each).timeouts_per_s > most_per_s], np.intp
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from collector.engine.alerts.next_step import is_left_to_soak
+from collector.engine.alerts.next_step import DONE
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert
@@ -31,9 +31,14 @@ def in_turn(alert: Alert) -> Alert:
     implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
     is_work = implied.takes_out_cable or alert.cause in implied.shuts_port_causes
     is_held_back = drain.get("advice") == "keep" and (drain.get("capped") or drain.get("capacity_left") is not None)
-    must_wait = is_work and is_held_back and alert.resolved_at is None and not is_left_to_soak(alert)
-    action = _NOT_YET * bool(must_wait) + alert.action.removeprefix(_NOT_YET)
-    return alert if action == alert.action else replace(alert, action=action)
+    must_wait = is_work and is_held_back and alert.resolved_at is None and not alert.left_to_soak
+    return replace(alert, action=_NOT_YET + alert.action) if must_wait else alert
+
+
+def as_held(stored: Alert) -> Alert:
+    """A stored alert as the engine held it, before `in_turn`. Only its action tells that it was left to soak."""
+    action = stored.action.removeprefix(_NOT_YET)
+    return replace(stored, action=action, left_to_soak=action.startswith(DONE))
 
 
 def terms_of(alert: Alert) -> Terms:
@@ -46,7 +51,7 @@ def terms_of(alert: Alert) -> Terms:
             f"Stop the service that you started, or restore its settings. Then {_RESUME}, if it was drained.",
         )
     is_drained = drain.get("advice") == "drain_host"
-    if is_left_to_soak(alert):
+    if alert.left_to_soak:
         return Terms("Nothing: the work is done.", f"Once it is verified, {_RESUME}." if is_drained else "Nothing.")
     if alert.cause in implied.shuts_port_causes and (drain.get("hosts") or drain.get("over_cap")):
         return Terms(

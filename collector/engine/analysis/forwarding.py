@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from collector.engine.analysis.grounds import LinkGrounds
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.limits import MOST_STRAYS
-from collector.engine.ports.error_ratios import LOSSES
 from collector.engine.ports.losses import STILL_LOSING_S
 from collector.engine.ports.signals import WATCHED_FOR_SATURATION
 from collector.model.arrays import Bools
@@ -25,25 +25,25 @@ _FRAMES_PER_CODEWORD = 33
 
 def may_be_forwarded(scene: Scene, row: int, finding: Finding) -> bool:
     """Bad frames from a switch, with nothing but a stray codeword to show that this cable spoiled them."""
-    if finding.evidence["sign"] not in ("errors", "returning") or not _is_switch(scene, scene.peer(row)):
+    grounds = LinkGrounds(finding)
+    if not (grounds.is_in_bursts and _is_switch(scene, scene.peer(row))):
         return False
-    own = max(finding.evidence.get(name, 0) for name in LOSSES if name != "crc_errors")
-    return bool(own <= MOST_STRAYS and own * _FRAMES_PER_CODEWORD <= finding.evidence.get("crc_errors", 0))
+    own = max((count for name, count in grounds.losses.items() if name != "crc_errors"), default=0)
+    return own <= MOST_STRAYS and own * _FRAMES_PER_CODEWORD <= grounds.crc_errors
 
 
 def last_loss(finding: Finding) -> float:
-    return float(finding.seen_at - finding.evidence.get("quiet_for_s", 0))
+    return finding.seen_at - LinkGrounds(finding).quiet_for_s
 
 
 def trace_forwarding(scene: Scene, findings: dict[int, Finding]) -> dict[int, int]:
     """For each port whose errors were made elsewhere, the port that first received them, or NONE if not yet known."""
     if not findings:
         return {}
-    errors = {
-        row: max(each.evidence.get(name, 0) for name in LOSSES)
-        for row, each in findings.items()
-        if each.critical or "bursts" in each.evidence
+    losses = {
+        row: LinkGrounds(each).losses for row, each in findings.items() if each.critical or LinkGrounds(each).bursts
     }
+    errors = {row: max(counts.values(), default=0) for row, counts in losses.items()}
     suspects = [row for row in errors if may_be_forwarded(scene, row, findings[row])]
     errors |= {row: np.inf for row in findings if row not in suspects and _crc_is_stuck(scene, row)}
 
@@ -70,7 +70,7 @@ def trace_forwarding(scene: Scene, findings: dict[int, Finding]) -> dict[int, in
         recent = lately(row)
         able = [each for each in sources if each != row and recent(each) >= errors[row] / _ALIKE]
         source = max(able, key=lambda each: (scene.fabric.owner[each] == sender, errors[each]), default=NONE)
-        vouched = 0 in (findings[row].evidence.get(name) for name in ("fec_uncorrectable_codewords", "symbol_errors"))
+        vouched = 0 in (losses[row].get(name) for name in ("fec_uncorrectable_codewords", "symbol_errors"))
         untraceable = (
             errors[row] < _TRICKLE or _crc_is_stuck(scene, scene.fabric.nodes[int(sender)].declared_rows).any()
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.forwarding import last_loss
+from collector.engine.analysis.grounds import LinkGrounds
 from collector.engine.analysis.modules import module_in, serial_of
 from collector.engine.analysis.optics import Verdict, faded_transmitter, optical_cause, optical_evidence
 from collector.engine.analysis.shared_parts import Cable, Group, SharedParts
@@ -17,7 +18,6 @@ from collector.engine.tuning import Tuning
 from collector.model.updates import Finding
 
 Wording = Callable[[str, Finding], str]
-_SIGNS_OF_BURSTS = ("errors", "returning")
 
 
 def by_cable(scene: Scene, findings: dict[int, Finding]) -> list[list[int]]:
@@ -44,7 +44,7 @@ def quality_faults(
         low_db = float(settings.value("low_power_db", scene.traits(both[0])))
         verdicts = [
             faded_transmitter(scene, end)
-            if of[end].evidence.get("transmitter") == scene.name(end)
+            if LinkGrounds(of[end]).transmitter == scene.name(end)
             else optical_cause(scene, end, low_db)
             for end in both
         ]
@@ -62,7 +62,7 @@ def quality_faults(
             first = group.cables[0]
             places = ends(scene, group.ports or first.ends[:1])
             seen_at = max(finding.seen_at for finding in members)
-            in_bursts = all(finding.evidence.get("sign") in _SIGNS_OF_BURSTS for finding in members)
+            in_bursts = all(LinkGrounds(finding).is_in_bursts for finding in members)
             yield Fault(
                 first.ends[0],
                 first.finding.since,

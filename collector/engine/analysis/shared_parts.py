@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import combinations
 
 from collector.engine.analysis.fault import connected, grouped
+from collector.engine.analysis.grounds import LinkGrounds, LinkSign
 from collector.engine.analysis.modules import are_neighbours, same_module, serial_of
 from collector.engine.analysis.optics import Verdict
 from collector.engine.fabric.cabling import NONE
@@ -16,7 +17,7 @@ from collector.model.updates import Finding
 _TOGETHER_S = 45.0
 _ALIKE_DB = 1.0
 # Signs of a level that may have been wrong before we watched. When they began tells nothing of their cause.
-_UNDATED = ("level", "like_ports", "light", "tx_light")
+_UNDATED: tuple[LinkSign, ...] = ("level", "like_ports", "light", "tx_light")
 
 
 @dataclass
@@ -102,7 +103,7 @@ def _ties(scene: Scene, ports: list[int], cable_at: Callable[[int], Cable]) -> l
     suspects = [*grouped(filter(serials.get, ports), serials.get), fading]
     ties = [list(pair) for each in suspects for pair in combinations(each, 2) if one_module_explains(*pair)]
     normal = [port for port in ports if cable_at(port).verdict.light_is_normal]
-    dated = [port for port in normal if cable_at(port).finding.evidence["sign"] not in _UNDATED]
+    dated = [port for port in normal if LinkGrounds(cable_at(port).finding).sign not in _UNDATED]
     for group in connected(dated, moments):
         if len(group) > 2 or (len(group) == 2 and are_neighbours(fabric, *group)):
             # A neighbour that the part hurts less takes longer to count.

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof
 from collector.engine.analysis.forwarding import last_loss, may_be_forwarded, trace_forwarding
+from collector.engine.analysis.grounds import LinkGrounds, LinkSign
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.shared_parts import SharedParts
 from collector.engine.analysis.timers import RETURNS
@@ -34,9 +35,8 @@ from collector.model.wording import plural
 from collector.parsing.times import duration
 
 _WORTH_CITING_PER_S = 0.1
-_SIGNAL_OF = {"ber": "pre_fec_ber", "tail": "predicted_flr"} | dict.fromkeys(
-    ("errors", "returning", "snapshot", "replays"), "error_rate"
-)
+_SIGNAL_OF: dict[LinkSign | None, str] = {"tail": "predicted_flr"}
+_SIGNAL_OF |= dict.fromkeys(("errors", "returning", "snapshot", "replays"), "error_rate")
 _HIGH_BER, _REPLAYS, _TAIL = Latch("bad_link.ber"), StreakColumns("bad_link.replays"), StreakColumns("bad_link.tail")
 
 
@@ -74,7 +74,7 @@ class BadLink(Detector[Settings]):
             replays = samples["replay_rate"] - tuned("nvlink_replays_per_s")
             replay = samples.streak(_REPLAYS, replays >= 0, replays < 0)
         tail = thin_margin(samples, _TAIL, limits.bad_frame_loss(tuned("predicted_flr")))
-        signs = {
+        signs: dict[LinkSign, Sign] = {
             "ber": high,
             "errors": losses.now,
             "returning": losses.returning,
@@ -104,20 +104,22 @@ class BadLink(Detector[Settings]):
         findings, made_by = dict(scene.findings(self.name)), dict[int, list[int]]()
         for row, source in trace_forwarding(scene, findings).items():
             made_by.setdefault(source, []).append(row)
-            self._forwarded[row] = findings[row].evidence.get("crc_errors", 0)
+            self._forwarded[row] = LinkGrounds(findings[row]).crc_errors
         self._forwarded = {row: count for row, count in self._forwarded.items() if row in findings}
         for row, finding in scene.findings(self.name).items():
             if may_be_forwarded(scene, row, finding):
                 # Its finding can outlast that of the source, but its errors are the same ones.
-                excused = finding.evidence.get("crc_errors", 0) == self._forwarded.get(row)
+                excused = LinkGrounds(finding).crc_errors == self._forwarded.get(row)
                 due = finding.since + 2 * scene.interval(row)
-                due = max(due, last_loss(finding)) if finding.evidence["sign"] == "returning" else due
+                due = max(due, last_loss(finding)) if LinkGrounds(finding).sign == "returning" else due
                 # What an earlier process raised no alert for, it had traced to another cable.
                 excused |= row not in self.alerted and scene.progress.was_judged(row, max(due, last_loss(finding)))
                 if excused or not scene.has_answered(scene.peer(row), due):
                     del findings[row]
         degrading = {
-            row: each for row, each in scene.findings("link_degrading").items() if each.evidence["sign"] != "like_ports"
+            row: each
+            for row, each in scene.findings("link_degrading").items()
+            if LinkGrounds(each).sign != "like_ports"
         }
         for fault in quality_faults(scene, findings, self.settings, _wording, self._parts, degrading):
             forwarded = [row for end in fault.also_at for row in made_by.get(end, ())]
@@ -128,11 +130,11 @@ class BadLink(Detector[Settings]):
 
     def prove(self, snapshot: Batch) -> Iterable[Proof]:
         for finding in self.found_in(snapshot):
-            if finding.evidence["sign"] != "tail":  # a saved histogram is a lifetime total, and worth only a warning
+            if LinkGrounds(finding).sign != "tail":  # a saved histogram is a lifetime total, and worth only a warning
                 yield Proof(finding.port, Grade.BAD, _wording("the port", finding))
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return (_SIGNAL_OF.get(alert.evidence.get("sign", ""), "pre_fec_ber"),)
+        return (_SIGNAL_OF.get(LinkGrounds(alert).sign, "pre_fec_ber"),)
 
 
 def _with_effects(scene: Scene, account: Callable[[], Account], places: Ints, forwarded: list[int]) -> Account:
@@ -142,7 +144,7 @@ def _with_effects(scene: Scene, account: Callable[[], Account], places: Ints, fo
         told.affected = [*told.affected, *forwarded]
     nics = _nics_behind(scene, places)
     rates = scene.read("retransmit_rate", nics)
-    if (resending := rates >= _WORTH_CITING_PER_S).any() and any(told.evidence.get(name) for name in LOSSES):
+    if (resending := rates >= _WORTH_CITING_PER_S).any() and any(LinkGrounds(told).losses.values()):
         hosts, rate = len(np.unique(scene.fabric.owner[nics[resending]])), float(rates[resending].sum())
         told.summary += f" Retransmissions at {plural(hosts, 'host')} behind it run at {rate:,.1f} a second."
         told.evidence |= {"retransmits_behind_per_s": rate, "retransmitting_hosts_behind": hosts}
@@ -160,20 +162,20 @@ def _nics_behind(scene: Scene, places: Ints) -> Ints:
 
 
 def _wording(port: str, finding: Finding) -> str:
-    evidence = finding.evidence
+    evidence, sign = finding.evidence, LinkGrounds(finding).sign
     lost = " and ".join(f"{evidence[name]:,.0f} {noun}" for name, noun in LOSSES.items() if evidence.get(name, 0) >= 1)
-    if evidence["sign"] == "returning":
+    if sign == "returning":
         return (
             f"{port} loses frames in bursts that keep returning: {evidence['bursts']} in"
             f" {duration(evidence['bursts_within_s'])}, with {lost}."
         )
-    if evidence["sign"] == "snapshot":
+    if sign == "snapshot":
         return f"{port} has lost frames since its last reading: {lost}."
-    if evidence["sign"] == "errors":
+    if sign == "errors":
         return f"{port} keeps losing frames: {lost or 'errors past FEC'}."
-    if evidence["sign"] == "replays":
+    if sign == "replays":
         return f"{port} replays {evidence.get('nvlink_replays_per_s', 0):,.0f} NVLink packets a second."
-    if evidence["sign"] == "tail":
+    if sign == "tail":
         return (
             f"{port} has burst errors that FEC can barely correct:"
             f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."

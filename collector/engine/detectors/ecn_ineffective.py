@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import device_wide
 from collector.engine.analysis.pause_graph import FULL, NOTICEABLE, PauseGraph
 from collector.engine.detectors.base import Detector
@@ -22,6 +23,10 @@ from collector.model.updates import Finding
 
 _MARKS_REMEMBERED_S = 86_400.0
 _IGNORES_CNPS = StreakColumns("ecn_ineffective.cnp")
+
+
+class EcnGrounds(Grounds):
+    cnp_ignored_share: float | None = None  # only where the fault is a NIC's
 
 
 class Settings(Tuning):
@@ -100,7 +105,7 @@ class EcnIneffective(Detector[Settings]):
                 yield Fault(place, episode.since, episode.seen_at, False, account, places, node.rows.copy)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return ("cnp_ignored_rate",) if "cnp_ignored_share" in alert.evidence else ("ecn_share",)
+        return ("ecn_share",) if EcnGrounds(alert).cnp_ignored_share is None else ("cnp_ignored_rate",)
 
 
 def _ignores_cnps(scene: Scene, row: int, finding: Finding) -> Account:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import fabric_wide
 from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.pause_graph import FULL, SPREADING, PauseGraph
@@ -28,6 +29,11 @@ from collector.model.updates import Finding
 _ROUND_TRIP_US_PER_M = 0.01  # light in glass, there and back
 _PROBES = 6
 _SLOW, _LAST_PROBES = StreakColumns("latency"), LIVE.column("latency.probes", np.float32, _PROBES)
+
+
+class LatencyGrounds(Grounds):
+    rtt_us: float = 0
+    baseline_rtt_us: float = 0
 
 
 class Settings(Tuning):
@@ -88,9 +94,9 @@ class Latency(Detector[Settings]):
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A port stage that has lost the port's baseline learns the slow path as normal. The alert knows better."""
-        if place > NONE and self.settings.enabled and (usual := alert.evidence.get("baseline_rtt_us")):
+        if place > NONE and self.settings.enabled and (usual := LatencyGrounds(alert).baseline_rtt_us):
             allowed = max(self.tuned("rise_us", scene, place), usual * self.tuned("rise_share", scene, place))
-            if min(scene.value("rtt_us", place), alert.evidence.get("rtt_us", 0)) - usual >= allowed:
+            if min(scene.value("rtt_us", place), LatencyGrounds(alert).rtt_us) - usual >= allowed:
                 return None
         return super().clear_at(scene, alert, place)
 

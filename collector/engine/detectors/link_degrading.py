@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Fault, Grade, Proof
+from collector.engine.analysis.grounds import LinkGrounds, LinkSign
 from collector.engine.analysis.link_faults import quality_faults
 from collector.engine.analysis.modules import serial_of
 from collector.engine.analysis.shared_parts import SharedParts
@@ -51,7 +52,7 @@ _C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
 _DIMMED_DB = 2.0
 _LIGHT_BAND_DB = 0.5  # light counts as low until it is this far over its limit
 _EFFECTIVE_MEMORY_S = 600.0
-_SIGNALS_OF = {
+_SIGNALS_OF: dict[LinkSign | None, tuple[str, ...]] = {
     "tail": ("predicted_flr",),
     "effective": ("effective_ber",),
     "light": ("rx_power_dbm",),
@@ -59,7 +60,10 @@ _SIGNALS_OF = {
 }
 _POOR, _TAIL = StreakColumns("link_degrading.poor"), StreakColumns("link_degrading.tail")
 _LEVEL, _EFFECTIVE = Latch("link_degrading.level"), StreakColumns("link_degrading.effective")
-_LOW_LIGHT = (("light", "rx", Latch("link_degrading.light")), ("tx_light", "tx", Latch("link_degrading.tx_light")))
+_LOW_LIGHT: tuple[tuple[LinkSign, str, Latch], ...] = (
+    ("light", "rx", Latch("link_degrading.light")),
+    ("tx_light", "tx", Latch("link_degrading.tx_light")),
+)
 
 
 class Settings(Tuning):
@@ -108,7 +112,7 @@ class LinkDegrading(Detector[Settings]):
         tail = thin_margin(samples, _TAIL, limits.suspect_frame_loss(tuned("predicted_flr")))
         has_changed = changed.lasts(5, lasting_s) & (worse >= 1)
         is_high = high.lasts(5, 2 * lasting_s) & (ber >= level)
-        signs = {
+        signs: dict[LinkSign, Sign] = {
             "change": CHANGE_LATCH.follow(samples, cool_ber, least, has_changed, changed.since),
             # A link that is bad outright has a tail too. That is for `bad_link` to say, a sample later.
             "tail": Sign((tail.samples > 0) & ~(ber >= limits.raw.bad), tail.since, tail.seen_at),
@@ -138,14 +142,14 @@ class LinkDegrading(Detector[Settings]):
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         findings: dict[int, Finding] = {}
         for row, finding in scene.findings(self.name).items():
-            if finding.evidence["sign"] == "tx_light":
+            if LinkGrounds(finding).sign == "tx_light":
                 # Like every fault of a link's quality, it is placed at the end that receives it, if that reports.
                 peer = scene.peer(row)
                 receiver = peer if peer != NONE and scene.fabric.monitored[scene.fabric.owner[peer]] else row
                 evidence = {name: finding.evidence.get(name) for name in ("sign", "tx_power_low_dbm")}
                 findings.setdefault(receiver, finding._replace(evidence=evidence | {"transmitter": scene.name(row)}))
                 continue
-            if finding.evidence["sign"] == "like_ports":
+            if LinkGrounds(finding).sign == "like_ports":
                 if not (worse := _stands_out(finding, self._typical_ber(scene, row), self.tuned("factor", scene, row))):
                     continue
                 finding = worse
@@ -162,7 +166,7 @@ class LinkDegrading(Detector[Settings]):
         speeds = np.nan_to_num(snapshot["speed_gbps"])
         typical = {speed: _median_ber(snapshot["pre_fec_ber"][speeds == speed]) for speed in set(speeds.tolist())}
         for finding in self.found_in(snapshot):
-            sign, port = finding.evidence["sign"], finding.port
+            sign, port = LinkGrounds(finding).sign, finding.port
             worse = _stands_out(finding, typical[speeds[port]], self.settings.factor)
             if sign not in ("light", "tx_light") and (worse or sign != "like_ports"):
                 yield Proof(port, Grade.SUSPECT, _wording("the port", worse or finding))
@@ -182,12 +186,12 @@ class LinkDegrading(Detector[Settings]):
         return typical
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return _SIGNALS_OF.get(alert.evidence.get("sign", ""), ("pre_fec_ber",))
+        return _SIGNALS_OF.get(LinkGrounds(alert).sign, ("pre_fec_ber",))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """A port stage that has lost the baseline would call the fault normal, until it is told the link's past."""
-        usual = alert.evidence.get("baseline_ber")
-        if self.settings.enabled and usual and alert.evidence.get("sign") == "change":
+        usual = LinkGrounds(alert).baseline_ber
+        if self.settings.enabled and usual and LinkGrounds(alert).sign == "change":
             same_module = not is_swap(alert.module_serial, serial_of(scene.fabric, place))
             forgotten = not scene.value("baseline_ber", place) <= RELEARNED_FACTOR * usual
             least = max(
@@ -205,7 +209,7 @@ def _median_ber(bers: Floats) -> float:
 
 
 def _stands_out(finding: Finding, typical: float, factor: float) -> Finding | None:
-    if finding.evidence.get("pre_fec_ber", 0) >= typical * factor:
+    if (LinkGrounds(finding).pre_fec_ber or 0) >= typical * factor:
         return finding._replace(evidence=finding.evidence | {"like_ports_ber": typical})
     return None
 
@@ -216,7 +220,7 @@ def _heat_factor(samples: Batch) -> Floats:
     return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
 
 
-def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[str, Sign]:
+def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[LinkSign, Sign]:
     """They come a codeword at a time, so many samples of a poor link have none."""
     if "effective_ber" not in samples:
         return {}
@@ -227,7 +231,7 @@ def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[str,
     return {"effective": Sign(over.lasts(5, 2 * lasting_s) & lately, over.since, over.seen_at)}
 
 
-def _low_light(samples: Batch, lasting_s: Any) -> dict[str, Sign]:
+def _low_light(samples: Batch, lasting_s: Any) -> dict[LinkSign, Sign]:
     """Under the module's own limit, on a link that is up. It waits longer than `bad_link`, so that comes first."""
     signs = {}
     for sign, way, latch in _LOW_LIGHT:
@@ -247,27 +251,27 @@ def _of_low_light(port: str, sign: str, rx_limit_dbm: Any) -> str:
 
 
 def _wording(port: str, finding: Finding) -> str:
-    evidence = finding.evidence
+    evidence, sign = finding.evidence, LinkGrounds(finding).sign
     ber = evidence.get("pre_fec_ber")
-    if evidence["sign"] == "tail":
+    if sign == "tail":
         return (
             f"{port} has burst errors that eat its FEC margin:"
             f" predicted frame loss ratio {evidence.get('predicted_flr', 0):.0e}."
         )
-    if evidence["sign"] in ("light", "tx_light"):
-        return _of_low_light(evidence.get("transmitter", port), evidence["sign"], evidence.get("rx_power_low_dbm"))
-    if evidence["sign"] == "effective":
+    if sign in ("light", "tx_light"):
+        return _of_low_light(evidence.get("transmitter", port), sign, evidence.get("rx_power_low_dbm"))
+    if sign == "effective":
         return (
             f"{port} has an effective BER of {evidence.get('effective_ber', 0):.0e}"
             f" (limit {evidence['effective_ber_limit']:.0e}): FEC cannot mend all of its errors."
         )
     if ber is None:
         return f"{port} has a pre-FEC BER that is too high."
-    if evidence["sign"] == "level":
+    if sign == "level":
         return (
             f"{port} has a pre-FEC BER of {ber:.1e}; a sound link of its kind stays under {evidence['level_ber']:.0e}."
         )
-    if evidence["sign"] == "like_ports":
+    if sign == "like_ports":
         return f"{port} has a pre-FEC BER of {ber:.1e}, where like ports have {evidence['like_ports_ber']:.0e}."
     text = f"The pre-FEC BER of {port} has risen from {evidence.get('baseline_ber', 0):.0e} to {ber:.1e}."
     left = evidence.get("seconds_to_fec_limit")

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.link_faults import by_cable, ends
 from collector.engine.analysis.optics import optical_evidence
 from collector.engine.analysis.timers import RETURNS
@@ -23,6 +24,11 @@ from collector.engine.tuning import Hold, Tuning
 from collector.model.updates import Finding
 from collector.model.wording import plural
 from collector.parsing.times import duration
+
+
+class FlapGrounds(Grounds):
+    last_gap_s: int = 0
+    resolves_after_s: float = 0.0
 
 
 class Settings(Tuning):
@@ -78,9 +84,7 @@ class LinkFlapping(Detector[Settings]):
         for row in _of_restarting_devices(scene, cables):
             del cables[row]
         latest = {row: max(found, key=lambda each: each.seen_at) for row, found in cables.items()}
-        moments = {
-            row: (each.seen_at, each.seen_at - each.evidence.get("last_gap_s", 0)) for row, each in latest.items()
-        }
+        moments = {row: (each.seen_at, each.seen_at - FlapGrounds(each).last_gap_s) for row, each in latest.items()}
         for group in by_cause(scene, moments, self.alerted):
             members = [cables.get(row) or cables[scene.peer(row)] for row in group.rows]
             found, places = [each for both in members for each in both], ends(scene, group.rows)
@@ -97,7 +101,7 @@ class LinkFlapping(Detector[Settings]):
                 partial(_account, scene, group, witnesses[0]),
                 places,
                 places.copy,
-                max(each.evidence.get("resolves_after_s", 0.0) for each in witnesses),
+                max(FlapGrounds(each).resolves_after_s for each in witnesses),
             )
 
     def prove(self, snapshot: Batch) -> Iterator[Proof]:

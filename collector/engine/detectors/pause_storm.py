@@ -8,6 +8,7 @@ from pydantic import Field
 
 from collector.engine.analysis.episodes import Episode, Episodes
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof, grouped
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.pause_graph import FULL, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
@@ -27,6 +28,11 @@ _MOST_SLOW_SWITCH_PORTS = 16
 _BACKED_UP = 0.2
 _NEARLY = 0.7  # an average has climbed this far toward a new level by the time that a storm counts
 _CLEARLY_SLOW = 0.3
+
+
+class StormGrounds(Grounds):
+    pausing_share: float | None = None  # None where the alert is at a victim, for want of a root
+    root_is_host: bool = False
 
 
 class Settings(Tuning):
@@ -199,7 +205,7 @@ class PauseStorm(Detector[Settings]):
             yield Fault(row, episode.since, episode.seen_at, is_heavy, account, places, spread.ports)
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return ("pausing",) if "pausing_share" in alert.evidence else ("paused",)
+        return ("paused",) if StormGrounds(alert).pausing_share is None else ("pausing",)
 
 
 def _account(scene: Scene, graph: PauseGraph, group: list[int], stuck: bool, spread: Spread) -> Account:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected, grouped
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import network_of
 from collector.engine.analysis.timers import LOSS_WAIT
 from collector.engine.analysis.together import common_neighbour
@@ -43,6 +44,13 @@ class _Loss(NamedTuple):
     others: list[int]
 
 
+class ProbeGrounds(Grounds):
+    sent: float
+    lost: float
+    weight: float
+    samples: float
+
+
 class Settings(Tuning):
     share: float = Field(0.02, gt=0, le=1)
     probes: float = Field(10, ge=1)
@@ -76,7 +84,7 @@ class ProbeLoss(Detector[Settings]):
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(KIND)
         weights = {
-            row: finding.evidence["weight"] * _fading(scene.time - scene.sampled_at(row), scene.interval(row))
+            row: ProbeGrounds(finding).weight * _fading(scene.time - scene.sampled_at(row), scene.interval(row))
             for row, finding in findings.items()
         }
         rows = sorted(weights, key=lambda row: (-weights[row], row))
@@ -91,7 +99,9 @@ class ProbeLoss(Detector[Settings]):
                 continue
             # Chance decides which of several like ports is the worst, so an alert stays put until another stands out.
             least = 0 if len(as_bad) > 2 else _STILL_AS_BAD * weights[as_bad[0]]
-            alerted = (row for row in as_bad + others if row in self.alerted and findings[row].evidence["samples"] > 0)
+            alerted = (
+                row for row in as_bad + others if row in self.alerted and ProbeGrounds(findings[row]).samples > 0
+            )
             place = next((row for row in alerted if weights[row] >= least), as_bad[0])
             critical = _lost_share(worst) >= _CRITICAL_SHARE
             yield Fault(place, worst.since, worst.seen_at, critical, account, extent=as_bad.copy)
@@ -119,9 +129,9 @@ class ProbeLoss(Detector[Settings]):
         return None if finding and self._is_proven(scene, place, finding) else super().clear_at(scene, alert, place)
 
     def _is_proven(self, scene: Scene, row: int, finding: Finding) -> bool:
-        evidence, tuned = finding.evidence, partial(self.tuned, scene=scene, rows=row)
-        is_lasting = evidence["samples"] >= LOSS_WAIT.samples and finding.seen_at - finding.since >= tuned("lasting_s")
-        is_heavy = evidence["lost"] >= tuned("probes") and _lost_share(finding) >= tuned("share")
+        grounds, tuned = ProbeGrounds(finding), partial(self.tuned, scene=scene, rows=row)
+        is_lasting = grounds.samples >= LOSS_WAIT.samples and finding.seen_at - finding.since >= tuned("lasting_s")
+        is_heavy = grounds.lost >= tuned("probes") and _lost_share(finding) >= tuned("share")
         return bool(is_lasting and is_heavy)
 
 
@@ -160,7 +170,8 @@ def _fading_total(samples: Batch, column: StateColumn, rise: Floats, restarts: B
 
 
 def _lost_share(finding: Finding) -> float:
-    return float(min(finding.evidence["lost"] / max(finding.evidence["sent"], 1), 1))
+    grounds = ProbeGrounds(finding)
+    return float(min(grounds.lost / max(grounds.sent, 1), 1))
 
 
 def _account(scene: Scene, as_bad: list[int], others: list[int]) -> Account:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import network_of
 from collector.engine.analysis.link_drops import LinkDrops
 from collector.engine.analysis.timers import LOSS_WAIT
@@ -29,6 +30,12 @@ _LOADED = 0.05
 _SAMPLES_TO_LEARN = 3
 _USUAL, _USUAL_SAMPLES = KEPT.column(f"{KIND}.usual"), KEPT.column(f"{KIND}.samples")
 _EPISODE, _HIGH_RATE = StreakColumns(KIND), LIVE.column(f"{KIND}.rate", np.float32)
+
+
+class RetransmitGrounds(Grounds):
+    retransmits_per_s: float
+    samples: float
+    timeouts_per_s: float = 0
 
 
 class Settings(Tuning):
@@ -86,15 +93,15 @@ class Retransmissions(Detector[Settings]):
         members = {network(rows[0]): rows for rows in grouped(findings, network)}
         # A job's flows cross the whole of a network, so one lossy place shows on any number of its NICs.
         for rows in grouped(lasting, network):
-            rows.sort(key=lambda row: (-findings[row].evidence["retransmits_per_s"], row))
+            rows.sort(key=lambda row: (-RetransmitGrounds(findings[row]).retransmits_per_s, row))
             since, seen_at = findings[rows[0]].since, max(findings[row].seen_at for row in rows)
             yield Fault(rows[0], since, seen_at, False, partial(_account, scene, rows), members[network(rows[0])])
 
     def _lasts(self, finding: Finding, interval_s: float, lasting_s: float) -> bool:
-        if finding.evidence["samples"] < LOSS_WAIT.samples:
+        if (samples := RetransmitGrounds(finding).samples) < LOSS_WAIT.samples:
             return False
         excused_s = self._drops.disturbed_s(finding.since, finding.seen_at, interval_s)
-        has_samples = finding.evidence["samples"] - excused_s / interval_s >= LOSS_WAIT.samples
+        has_samples = samples - excused_s / interval_s >= LOSS_WAIT.samples
         return bool(has_samples and finding.seen_at - finding.since - excused_s >= lasting_s)
 
 
@@ -131,5 +138,5 @@ def _account(scene: Scene, rows: list[int]) -> Account:
 
 def evidence_of_all(scene: Scene) -> dict[str, float]:
     findings = scene.findings(KIND).values()
-    rate = sum(finding.evidence["retransmits_per_s"] for finding in findings)
+    rate = sum(RetransmitGrounds(finding).retransmits_per_s for finding in findings)
     return {"retransmitting_ports": len(findings), "retransmits_per_s": rate} if findings else {}

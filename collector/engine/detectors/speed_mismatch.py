@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.like_adapters import SLOWER
 from collector.engine.analysis.like_ports import LikeLinks
 from collector.engine.analysis.link_faults import counted_loss, ends
@@ -24,6 +25,11 @@ from collector.model.alert import Alert
 
 _BEST = LEARNED.column("best_gbps")
 _GIVEN_UP = LEARNED.column("given_up_gbps")  # the best speed from before an operator changed the port
+
+
+class SpeedGrounds(Grounds):
+    best_gbps: float
+    is_chosen: bool = False
 
 
 class Settings(Tuning):
@@ -66,14 +72,14 @@ class SpeedMismatch(Detector[Settings]):
         # A written plan has the last word. A discovered one may have caught the fault.
         is_open = np.isnan(fabric.planned_gbps) | fabric.discovered
         usual = self._like_links.expected_speed(scene, speed) if is_open.any() else expected
-        chosen = {row for row, finding in scene.findings(self.name).items() if finding.evidence.get("is_chosen")}
+        chosen = {row for row, finding in scene.findings(self.name).items() if SpeedGrounds(finding).is_chosen}
         for odd in np.flatnonzero(is_open & ~np.isnan(usual)).tolist():
             both = ends(scene, [odd])
             if chosen.isdisjoint(both) and not is_outside_fabric(scene, odd):
                 expected[both] = np.fmax(expected[both], usual[odd])
         for row, finding in scene.findings(self.name).items():
             if is_open[row]:
-                expected[row] = np.fmax(expected[row], finding.evidence["best_gbps"])
+                expected[row] = np.fmax(expected[row], SpeedGrounds(finding).best_gbps)
         slow = np.flatnonzero(speed < expected * SLOWER).tolist()
         ongoing = {row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
         lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)

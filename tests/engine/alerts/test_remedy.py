@@ -10,7 +10,9 @@ from collector.engine.alerts.drain import DrainSettings, advise
 from collector.engine.alerts.drain_cap import DrainCap
 from collector.engine.alerts.remedy import in_turn, terms_of
 from collector.engine.detectors.registry import KINDS
+from collector.model.repairs import Repair
 from collector.model.samples import Port
+from tests.engine.alerts.test_lifecycle import restart
 from tests.rig import Rig, at, two_tiers, warm
 
 
@@ -138,3 +140,28 @@ def test_an_action_stops_saying_wait_when_the_link_can_be_taken_out():
     assert rig.run(100).only.action.startswith("Wait until the drain advice allows it. Then: Reseat")
     rig.engine.diagnoser.drain = DrainSettings()
     assert rig.run(20).only.action.startswith("Reseat")
+
+
+def test_a_stored_action_says_wait_once_and_only_while_it_must():
+    rig = warm()
+    rig.engine.diagnoser.drain = strict = DrainSettings(min_capacity=1)
+    rig.ber("leaf0 swp11", 1e-4)
+    waiting = rig.run(100).only.action
+    restart(rig)
+    rig.engine.diagnoser.drain = strict
+    assert [each.action for each in map(in_turn, rig.engine.diagnoser.alerts.firing)] == [waiting]
+    rig.engine.diagnoser.drain = DrainSettings()
+    assert rig.run(40).only.action.startswith("Reseat")
+
+
+def test_a_repaired_link_is_left_to_soak_however_that_is_worded_and_over_a_restart():
+    rig = warm()
+    rig.ber("leaf0 swp11", 1e-4)
+    rig.run(100).heal()
+    assert not rig.run(30).only.left_to_soak
+    rig.engine.diagnoser.set_repairs([Repair("1", "leaf0", "swp11", "cleaned", rig.now, "spine0", "swp1")])
+    alert = rig.run(20).only
+    assert terms_of(replace(alert, action="Leave it be.")).cost == "Nothing: the work is done."
+    assert "left_to_soak" not in alert.to_json(with_series=True)
+    restart(rig)
+    assert [each.left_to_soak for each in rig.engine.diagnoser.alerts.firing] == [True]
