@@ -1,13 +1,12 @@
 """What one or two saved readings prove. They become one sample of the port stage, in which nothing has to last."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from collector.engine.analysis.fault import Grade, Proof
-from collector.engine.detectors.base import Detector
 from collector.engine.ports import fec
 from collector.engine.ports.baselines import learn_baselines
 from collector.engine.ports.batch import Batch, Streak
@@ -23,8 +22,9 @@ from collector.model.catalogue import CATALOGUE, Fec, is_counter
 from collector.model.samples import MAX_INTERVAL_S, Column
 
 # Over such a time, counts keep their ratios to each other, and no rate is high enough to prove anything.
-_AGES_S = 2.0**30
-_CORRECTIONS = ("fec_corrected_bits", "fec_corrected_symbols", "fec_corrected_codewords")
+_AGES_S = 2.0**70
+_CORRECTIONS = ("fec_corrected_bits", "fec_corrected_symbols", "fec_corrected_codewords", "fec_bin_1")
+Prover = Callable[[Batch], Iterable[Proof]]  # such as a detector's `prove`
 
 
 class SavedPort(Protocol):
@@ -61,25 +61,18 @@ class SavedSample(Batch):
         return Streak(np.where(hit, np.inf, 0), self.time - _AGES_S, self.time)
 
 
-def examine(ports: Sequence[SavedPort], detectors: Iterable[Detector[Any]]) -> tuple[SavedSample, list[Proof]]:
-    """The ports' signals, and what the detectors make of them.
-
-    Where a port's code is in doubt, the stronger one must convict it, and the weaker one acquit it.
-    """
+def examine(ports: Sequence[SavedPort], provers: Sequence[Prover]) -> tuple[Batch, list[Proof]]:
+    """The ports' signals, and what they prove. Where a code is in doubt, a port must pass with the weaker one too."""
     strongest, weakest = np.array([_possible_codes(port) for port in ports], float).T
     with np.errstate(all="ignore"):
         snapshot, weaker = _take(ports, strongest), _take(ports, weakest)
-        return snapshot, [proof for each in detectors for proof in _proofs(each, ports, snapshot, weaker)]
-
-
-def _proofs(
-    detector: Detector[Any], ports: Sequence[SavedPort], sure: SavedSample, weaker: SavedSample
-) -> Iterator[Proof]:
-    proofs = list(detector.prove(sure))
-    yield from proofs
-    for port in {proof.port for proof in detector.prove(weaker)}.difference(proof.port for proof in proofs):
+        proofs, doubts = ([proof for prove in provers for proof in prove(each)] for each in (snapshot, weaker))
+    for port in {each.port for each in doubts if each.grade} - {each.port for each in proofs if each.grade}:
         named = f"no limits are known for {code}" if (code := ports[port].other_code) else "no FEC code is named"
-        yield Proof(port, Grade.UNKNOWN, f"{named}, and these errors are too many for a code weaker than RS544")
+        proofs.append(
+            Proof(port, Grade.UNKNOWN, f"{named}, and these errors are too many for a code weaker than RS544")
+        )
+    return snapshot, proofs
 
 
 def _take(ports: Sequence[SavedPort], codes: Floats) -> SavedSample:
@@ -89,7 +82,8 @@ def _take(ports: Sequence[SavedPort], codes: Floats) -> SavedSample:
     judge_margin(lifetime)
     now = SavedSample(ports, codes, [port.rises for port in ports], seconds)
     settle_error_ratios(now, unsettled=nowhere)
-    now["pre_fec_ber"] = first_known(now["pre_fec_ber"], lifetime["counted_ber"])
+    is_stale = (codes == Fec.NONE) & (lifetime["histogram_s"] > 0)  # from a time when the link had FEC
+    now["pre_fec_ber"] = first_known(now["pre_fec_ber"], np.where(is_stale, np.nan, lifetime["counted_ber"]))
     now["predicted_flr"] = now["lasting_flr"] = lifetime["predicted_flr"]
     now["flaps"], now["enabled_for_s"], now["operator_changed"] = now["link_downs"], now.time + _AGES_S, nowhere
     learn_baselines(now)

@@ -134,6 +134,16 @@ def test_a_reading_that_the_detectors_set_aside_is_not_ok(values):
     assert verdict_of(PortReading(values={"oper_up": 1} | values))[0] == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("link", "verdict"),
+    [({"fec": 544}, "ok"), ({}, "unknown"), ({"speed_gbps": 40}, "suspect"), ({"fec": 0}, "suspect")],
+)
+def test_a_saved_histogram_is_judged_by_the_code_that_made_it(link, verdict):
+    assert (
+        verdict_of(PortReading(values=link | {"fec_bin_0": 10**12, "fec_bin_1": 10**6, "fec_bin_5": 1}))[0] == verdict
+    )
+
+
 def test_a_ber_far_above_that_of_like_ports_is_suspect():
     readings = [PortReading(values={"speed_gbps": 400, "pre_fec_ber": ber}) for ber in [5e-6] + [1e-9] * 8]
     assert [verdict for verdict, _ in verdicts_of(readings)] == ["suspect"] + ["ok"] * 8
@@ -211,7 +221,7 @@ def test_the_engine_and_inspect_agree_on_any_link(seed):
     for reading, link in zip(readings, links, strict=True):
         reading.rises = {name: rise * (SAMPLES - 1) for name, rise in link.items() if is_counter(name)}
     proven = [Grade.OK] * len(links)
-    for port, grade, _ in examine(readings, build_detectors().values())[1]:
+    for port, grade, _ in examine(readings, [each.prove for each in build_detectors().values()])[1]:
         proven[port] = max(proven[port], grade)
 
     grades = list(map(grade_of, alerts_of(links)))

@@ -8,15 +8,15 @@ import numpy as np
 from collector.answers.inspect.totals import LIFETIME, Reasons, between_readings, by_lane
 from collector.engine.analysis.fault import Grade, Proof
 from collector.engine.limits import FEWEST_SPARE_SYMBOLS, UNDER_OTHER_LANES_DB, fec_limit
+from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import limits_of
 from collector.engine.ports.fec import correctable_symbols
-from collector.engine.snapshot import SavedSample
 from collector.model.catalogue import CATALOGUE, Fec
 from collector.parsing.times import duration
 from collector.sources.common.readings import NO_LIGHT_DBM, PortReading
 
 
-def describe_levels(readings: Sequence[PortReading], snapshot: SavedSample) -> Iterator[Proof]:
+def describe_levels(readings: Sequence[PortReading], snapshot: Batch) -> Iterator[Proof]:
     limits, code = limits_of(snapshot), snapshot["fec"]
     most_ber, correctable = fec_limit(code), correctable_symbols(np.where(code == Fec.NONE, Fec.RS528, code))
     for port, reading in enumerate(readings):

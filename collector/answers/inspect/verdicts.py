@@ -1,6 +1,7 @@
 """The gravest reason is a port's verdict. What was not understood or not measured is never `ok`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from collector.answers.inspect.levels import describe_levels
@@ -33,9 +34,10 @@ class Judgement(NamedTuple):
 def judge(readings: Sequence[PortReading]) -> list[Judgement]:
     if not readings:
         return []
-    snapshot, proofs = examine(readings, build_detectors().values())
+    provers = [detector.prove for detector in build_detectors().values()]
+    snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)])
     found: list[list[tuple[Grade, str]]] = [[] for _ in readings]
-    for port, grade, text in (*proofs, *compare_like_ports(readings), *describe_levels(readings, snapshot)):
+    for port, grade, text in (*proofs, *compare_like_ports(readings)):
         found[port].append((grade, text[0].lower() + text[1:-1] if text.endswith(".") else text))
     return [
         _verdict(reading, [*reasons, *check_totals(reading, usual, retries), *_own_words(reading)])
