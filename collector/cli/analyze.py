@@ -10,6 +10,7 @@ from pathlib import Path
 
 from collector.cli import analyze_prometheus
 from collector.cli.coverage import print_coverage
+from collector.cli.job import print_findings, print_verdict
 from collector.cli.options import Commands
 from collector.cli.output import print_json
 from collector.model.errors import InputError
@@ -42,6 +43,7 @@ def register(commands: Commands) -> None:
         default=[],
     )
     parser.add_argument("--config", type=Path, metavar="F", help="the daemon's config file, for its detector settings")
+    parser.add_argument("--nodes", metavar="RANGE", help="also say whether the network harmed a job on these nodes")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     analyze_prometheus.add_flags(parser)
     parser.set_defaults(run=_run)
@@ -54,26 +56,42 @@ def _run(arguments: argparse.Namespace) -> None:
     from collector.sources.recordings.naming import Naming
     from collector.sources.recordings.replay import replay
     from collector.sources.saved.steps import read_steps
+    from collector.topology.hostlist import expand_hostlist
     from collector.topology.load import load_topology
 
     if bool(arguments.files) == bool(arguments.prometheus):
         raise InputError("give either recordings, or --prometheus URL")
     analyze_prometheus.check_flags(arguments)
     naming, config = Naming(arguments.map, arguments.value), load_config(arguments.config)
+    nodes = None if arguments.nodes is None else expand_hostlist(arguments.nodes)
+    if nodes == ():
+        raise InputError("--nodes names no node")
     engine = Engine(config.detectors, load_topology(arguments.topology), ignore=config.ignore)
     with _progress_bar() as progress:
         if arguments.prometheus:
             steps = analyze_prometheus.read_steps(arguments, config.prometheus, progress)
         else:
             steps = read_steps(arguments.files, naming, progress)
-        alerts = [replace(alert, severity=alert.worst_severity) for alert in replay(steps, engine)]
-    coverage = engine.coverage().to_json()
+        if nodes:
+            from collector.answers.impact.answer import in_brief
+            from collector.answers.offline import impact_throughout, replayed
+
+            with replayed(steps, engine) as (alerts, view):
+                impact = impact_throughout(view, nodes)
+        else:
+            alerts = replay(steps, engine)
+    alerts, coverage = [replace(each, severity=each.worst_severity) for each in alerts], engine.coverage().to_json()
     if arguments.json:
-        print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage})
-    else:
-        print_alerts(alerts)
+        job = {"job": in_brief(impact)} if nodes else {}
+        print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage, **job})
+        return
+    print_alerts(alerts)
+    print()
+    print_coverage(coverage)
+    if nodes:
         print()
-        print_coverage(coverage)
+        print_verdict(impact, f"Nodes {arguments.nodes.strip()}")
+        print_findings(impact)
 
 
 @contextmanager

@@ -54,21 +54,26 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _ask(client: Client, node: str, timeout_s: float, resuming: bool) -> dict[str, Any]:
-    unknown = {"node": node, "status": "unknown", "reason": f"no answer within {timeout_s:g} s", "alerts": []}
-    unverified: dict[str, Any] = {"verified": False, "why_unverified": "the collector does not say"}
-    unverified |= {"advice": None, "resume_first": []}
-    answers = [unknown | unverified]
+    unknown: dict[str, Any] = {
+        "node": node,
+        "status": "unknown",
+        "reason": f"no answer within {timeout_s:g} s",
+        "alerts": [],
+    }
+    unknown |= {"verified": False, "why_unverified": "the collector does not say", "advice": None, "resume_first": []}
+    answers = [unknown]
 
     def ask() -> None:
         try:
             reply = client.json("check", node=node, resuming=str(resuming).lower())
             if reply["status"] in _EXIT_CODES:
-                proof = {name: reply.get(name, default) for name, default in unverified.items()}
-                proof["resume_first"] = list(map(str, proof["resume_first"]))
-                answers.append({name: reply[name] for name in unknown} | proof)
+                reply["resume_first"] = list(map(str, reply["resume_first"]))
+                answers.append({name: reply[name] for name in unknown})
         except Exception as error:  # a crash would exit 1, and drain every node
-            reason = str(error) if isinstance(error, InputError) else "the reply is not a collector's"
-            answers.append(unknown | unverified | {"reason": reason})
+            reason = (
+                str(error) if isinstance(error, InputError) else "the reply is not from a collector of this release"
+            )
+            answers.append(unknown | {"reason": reason})
 
     # A socket's timeout bounds neither a name lookup nor a reply that trickles in.
     thread = threading.Thread(target=ask, daemon=True)

@@ -3,10 +3,12 @@
 import argparse
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from collector.cli.output import print_json
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
 from collector.parsing.terminal import printable
@@ -18,6 +20,15 @@ def add_client_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--token-file", type=Path, metavar="F", help="holds the token; or set FABRICWATCH_TOKEN")
     parser.add_argument("--tls-ca", type=Path, metavar="F", help="use HTTPS, and trust this CA")
+
+
+def add_question(
+    parser: argparse.ArgumentParser, ask: "Callable[[Client, argparse.Namespace], Any]", show: Callable[[Any], None]
+) -> None:
+    """Makes a command that prints what `ask` gets from a collector: through `show`, or as JSON."""
+    add_client_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.set_defaults(run=lambda given: (print_json if given.json else show)(ask(Client(given), given)))
 
 
 class Client:

@@ -1,11 +1,10 @@
 """`fabricwatch coverage`."""
 
-import argparse
 from typing import Any
 
-from collector.cli.client import Client, add_client_flags
+from collector.cli.client import add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_json, print_table
+from collector.cli.output import print_table
 from collector.model.wording import some_of
 from collector.parsing.terminal import printable
 
@@ -17,19 +16,9 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "coverage",
         help="show what a running collector cannot see",
-        description="List the detectors that are blind on some devices, and what they lack there.",
+        description="List the detectors that are blind on some devices, and what they lack. --json names all devices.",
     )
-    add_client_flags(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document, with every device's name")
-    parser.set_defaults(run=run)
-
-
-def run(arguments: argparse.Namespace) -> None:
-    coverage = Client(arguments).json("coverage", limit=_ALL)
-    if arguments.json:
-        print_json(coverage)
-    else:
-        print_coverage(coverage)
+    add_question(parser, lambda client, _: client.json("coverage", limit=_ALL), print_coverage)
 
 
 def print_coverage(coverage: dict[str, Any]) -> None:

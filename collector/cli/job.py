@@ -4,9 +4,9 @@ import argparse
 from itertools import groupby
 from typing import Any
 
-from collector.cli.client import Client, add_client_flags
+from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_json, print_table
+from collector.cli.output import print_table
 from collector.model.wording import some_of
 from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
@@ -25,32 +25,35 @@ def register(commands: Commands) -> None:
     times = "RFC 3339, Unix seconds, or how long ago, as in 2h"
     parser.add_argument("--since", metavar="T", help=f"{times} (default: the job's start)")
     parser.add_argument("--until", metavar="T", help="the same (default: its end, or now)")
-    add_client_flags(parser)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.set_defaults(run=run)
+    add_question(parser, _ask, _print)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    impact = Client(arguments).json("impact", job=arguments.id.strip(), since=arguments.since, until=arguments.until)
-    if arguments.json:
-        print_json(impact)
-        return
-    _say(f"Network at fault: {impact['network_at_fault']}. {impact['reason']}")
-    if "examined" not in impact:  # a collector of an earlier release says no more
-        return
-    counts = ", ".join(f"{name}: {count:,}" for name, count in impact["examined"].items())
-    since, until = to_the_second(impact["since"]), to_the_second(impact["until"])
-    _say(f"Job {impact['job']['id']}, from {since} to {until} UTC; {counts}.")
+def _ask(client: Client, arguments: argparse.Namespace) -> Any:
+    return client.json("impact", job=arguments.id.strip(), since=arguments.since, until=arguments.until)
+
+
+def _print(impact: dict[str, Any]) -> None:
+    print_verdict(impact, f"Job {impact['job']['id']}")
     _print_seen(impact)
     _print_unseen(impact["unseen"])
 
 
-def _print_seen(impact: dict[str, Any]) -> None:
-    print("\nSeen")
+def print_verdict(impact: dict[str, Any], subject: str) -> None:
+    _say(f"Network at fault: {impact['network_at_fault']}. {impact['reason']}")
+    counts = ", ".join(f"{name}: {count:,}" for name, count in impact["examined"].items())
+    _say(f"{subject}, from {to_the_second(impact['since'])} to {to_the_second(impact['until'])} UTC; {counts}.")
+
+
+def print_findings(impact: dict[str, Any]) -> None:
     for finding in impact["findings"]:
         _say(f"  {'Harm' if finding['proves_harm'] else 'Suspect'}: {finding['text']}")
     if impact["findings_left_out"]:
         print(f"  And {impact['findings_left_out']:,} more.")
+
+
+def _print_seen(impact: dict[str, Any]) -> None:
+    print("\nSeen")
+    print_findings(impact)
     if not impact["events"]:
         print("  No drop, error, discard, retransmission or heavy pause is on record.")
         return

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from collector.cli.client import Client, add_client_flags
+from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_json, print_table
+from collector.cli.output import print_table
 from collector.parsing.terminal import printable
 from collector.parsing.times import duration, to_the_second
 
@@ -33,23 +33,21 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "port",
         help="show one port's past",
-        description="The events and levels of a port and of its far end, and when they were not watched.",
+        description="The events and levels of both ends, and when they were not watched. --json has every roll-up.",
     )
     parser.add_argument("device", metavar="DEVICE")
     parser.add_argument("port", metavar="PORT")
-    add_client_flags(parser)
     parser.add_argument("--since", metavar="T", help="2h, RFC 3339 or Unix seconds (default: a day before --until)")
     parser.add_argument("--until", metavar="T", help="default: now")
-    parser.add_argument("--json", action="store_true", help="print one JSON document, with every roll-up")
-    parser.set_defaults(run=run)
+    add_question(parser, _ask, _print)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _ask(client: Client, arguments: argparse.Namespace) -> Any:
     query = {name: getattr(arguments, name) for name in ("device", "port", "since", "until")}
-    history = Client(arguments).json("ports/history", **query)
-    if arguments.json:
-        print_json(history)
-        return
+    return client.json("ports/history", **query)
+
+
+def _print(history: dict[str, Any]) -> None:
     ends = [history, history["peer"]] if history["peer"] else [history]
     print(f"From {to_the_second(history['since'])} to {to_the_second(history['until'])} UTC")
     for end in ends:

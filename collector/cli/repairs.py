@@ -1,12 +1,12 @@
 """`fabricwatch repairs`: record work on a cable, follow its soak, and look modules up."""
 
 import argparse
-from typing import get_args
+from typing import Any, get_args
 from urllib.parse import quote
 
-from collector.cli.client import Client, add_client_flags
+from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_json, print_table
+from collector.cli.output import print_table
 from collector.model.document import Document
 from collector.model.repair_terms import Action, Status
 from collector.parsing.terminal import printable
@@ -49,68 +49,54 @@ def register(commands: Commands) -> None:
     fleet = verbs.add_parser("fleet", help="rank repeat offenders, and failures per module-year by part")
     fleet.add_argument("--since", metavar="T", help=f"{_SINCE} (default: all that is kept)")
 
-    for verb, run in ((record, _record), (listing, _list), (withdraw, _withdraw), (module, _module), (fleet, _fleet)):
-        add_client_flags(verb)
-        verb.add_argument("--json", action="store_true", help="print one JSON document")
-        verb.set_defaults(run=run)
+    add_question(record, _record, lambda repair: _print_repairs([repair]))
+    add_question(listing, _list, lambda reply: _print_repairs(reply["repairs"]))
+    add_question(withdraw, _withdraw, lambda _: None)
+    add_question(module, lambda client, given: client.json(f"modules/{_in_path(given.serial)}"), _print_module)
+    add_question(fleet, lambda client, given: client.json("failures", since=given.since), _print_fleet)
 
 
 def _action(text: str) -> str:
     return "_".join(text.lower().replace("-", " ").split())
 
 
-def _record(arguments: argparse.Namespace) -> None:
+def _record(client: Client, arguments: argparse.Namespace) -> Any:
     body = {name: getattr(arguments, name) for name in ("device", "port", "action", "by", "ticket", "note")}
-    repair = Client(arguments).change("POST", "repairs", body)
-    if arguments.json:
-        print_json(repair)
-    else:
-        _print_repairs([repair])
+    return client.change("POST", "repairs", body)
 
 
-def _withdraw(arguments: argparse.Namespace) -> None:
-    Client(arguments).change("DELETE", f"repairs/{_in_path(arguments.id)}")
-    if arguments.json:
-        print_json({"withdrawn": arguments.id})
+def _withdraw(client: Client, arguments: argparse.Namespace) -> Document:
+    client.change("DELETE", f"repairs/{_in_path(arguments.id)}")
+    return {"withdrawn": arguments.id}
 
 
-def _list(arguments: argparse.Namespace) -> None:
+def _list(client: Client, arguments: argparse.Namespace) -> Any:
     query = {name: getattr(arguments, name) for name in ("device", "port", "status", "since")}
-    reply = Client(arguments).json("repairs", **query, limit=_MOST_LISTED)
-    if arguments.json:
-        print_json(reply)
-    elif reply["repairs"]:
-        _print_repairs(reply["repairs"])
-    else:
-        print("No repairs match.")
+    return client.json("repairs", **query, limit=_MOST_LISTED)
 
 
-def _module(arguments: argparse.Namespace) -> None:
-    module = Client(arguments).json(f"modules/{_in_path(arguments.serial)}")
-    if arguments.json:
-        print_json(module)
-        return
+def _print_module(module: Document) -> None:
     firmware = f", firmware {module['firmware']}" if module["firmware"] else ""
     print(printable(f"{module['serial']}: {_part(module)}{firmware}"))
-    for stay in module["stays"]:
-        until = f"until {_time(stay['until'])} UTC" if stay["until"] else "and still there"
-        successor = f", replaced by {stay['replaced_by']}" if stay["replaced_by"] else ""
-        print(printable(f"\nIn {stay['device']} {stay['port']} from {_time(stay['since'])} {until}{successor}"))
-        seen = [words.format(stay["worst"][name]) for name, words in _WORST if stay["worst"][name] is not None]
-        seen += [f"{name} {stay[name]:,.0f}" for name in ("flaps", "errors") if stay[name] is not None]
-        print(f"Its last week there: {', '.join(seen) or 'no history'}")
-        if stay["alerts"]:
-            rows = ((_time(alert["detected_at"]), alert["kind"], alert["summary"]) for alert in stay["alerts"])
-            print_table(("Detected (UTC)", "Alert", "What was wrong"), rows)
-        if stay["repairs"]:
-            _print_repairs(stay["repairs"])
+    for installation in module["stays"]:
+        _print_installation(installation)
 
 
-def _fleet(arguments: argparse.Namespace) -> None:
-    report = Client(arguments).json("failures", since=arguments.since)
-    if arguments.json:
-        print_json(report)
-        return
+def _print_installation(each: Document) -> None:
+    until = f"until {_time(each['until'])} UTC" if each["until"] else "and still there"
+    successor = f", replaced by {each['replaced_by']}" if each["replaced_by"] else ""
+    print(printable(f"\nIn {each['device']} {each['port']} from {_time(each['since'])} {until}{successor}"))
+    seen = [words.format(each["worst"][name]) for name, words in _WORST if each["worst"][name] is not None]
+    seen += [f"{name} {each[name]:,.0f}" for name in ("flaps", "errors") if each[name] is not None]
+    print(f"Its last week there: {', '.join(seen) or 'no history'}")
+    if each["alerts"]:
+        rows = ((_time(alert["detected_at"]), alert["kind"], alert["summary"]) for alert in each["alerts"])
+        print_table(("Detected (UTC)", "Alert", "What was wrong"), rows)
+    if each["repairs"]:
+        _print_repairs(each["repairs"])
+
+
+def _print_fleet(report: Document) -> None:
     print(f"From {_time(report['since'])} to {_time(report['until'])} UTC\n")
     if report["offenders"]:
         rows = (
@@ -150,7 +136,10 @@ def _print_repairs(repairs: list[Document]) -> None:
             f"{repair['status']}\n{repair['reason']}",
         )
 
-    print_table(("Done (UTC)", "Cable", "Work", "Status"), map(row, repairs))
+    if repairs:
+        print_table(("Done (UTC)", "Cable", "Work", "Status"), map(row, repairs))
+    else:
+        print("No repairs match.")
 
 
 def _cable(ends: Document) -> str:

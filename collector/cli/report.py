@@ -62,16 +62,13 @@ def run(arguments: argparse.Namespace) -> int:
     as_table = form == "json" and not arguments.json
     client = Client(arguments, _TIMEOUT_S)
     body = client.get("report", media_type, query | {"format": form, "limit": _MOST_SHOWN if as_table else None})
-    verdict = client.reply_headers.get("fabricwatch-verdict")
-    if verdict is None and (arguments.strict or any(query[name] is not None for name in ("until", *_CRITERIA))):
-        raise InputError("that collector is of an earlier release, which knows no criteria, --until or --strict")
     if as_table:
         _print(json.loads(body), arguments.verdict)
     elif arguments.json:
         print_json(json.loads(body))
     else:
         sys.stdout.buffer.write(body)
-    return _EXIT_STATUS[verdict] if verdict and arguments.strict else 0
+    return _EXIT_STATUS[client.reply_headers.get("fabricwatch-verdict", "unknown")] if arguments.strict else 0
 
 
 def _form(arguments: argparse.Namespace) -> tuple[str, str]:
@@ -97,7 +94,7 @@ def _load(text: str) -> float:
 def _print(report: dict[str, Any], verdict: str | None) -> None:
     counts, cables = report["counts"], report["cables"]
     if not verdict:
-        cables = cables[: counts["fail"] + counts["unknown"] + max(_SHOWN_PASSES, report.get("repaired", 0))]
+        cables = cables[: counts["fail"] + counts["unknown"] + max(_SHOWN_PASSES, report["repaired"])]
     if cables:
         print_table(
             ("Verdict", "Cable", "Where", "Serials", "BER", "Earlier", "Watched", "Why, and what to do"),
@@ -107,7 +104,7 @@ def _print(report: dict[str, Any], verdict: str | None) -> None:
     totals = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     since, until = (to_the_second(report[name]) for name in ("since", "until"))
     print(f"Cables since {since} UTC, until {until}: {totals}.")
-    if any(value is not None for value in report.get("criteria", {}).values()):
+    if any(value is not None for value in report["criteria"].values()):
         print("To pass:", *report["criteria_in_words"], sep="\n  ")
     if left_out := (counts[verdict] if verdict else sum(counts.values())) - len(cables):
         print(f"{left_out:,} more are not shown; --csv and --json list them all.")

@@ -12,6 +12,7 @@ from collector.answers.impact.paths import JobPaths, paths_of
 from collector.answers.impact.schema import MOST_LISTED, Blame, JobHarm
 from collector.answers.impact.timeline import shown_events
 from collector.answers.view import FabricView
+from collector.engine.analysis.fault import grouped
 from collector.engine.detectors.registry import implications
 from collector.model.alert import faults_during, rfc3339
 from collector.store.records import AlertQuery
@@ -49,6 +50,13 @@ def impact(view: FabricView, nodes: Sequence[str], since: float, until: float) -
         "places_left_out": places_left_out,
         "unseen": list(map(_to_json, blind_spots[:MOST_LISTED])),
     }
+
+
+def in_brief(answer: dict[str, Any]) -> dict[str, Any]:
+    """Each suspect once, the likeliest first. The slowdown is not estimated."""
+    alike = grouped(answer["findings"], lambda finding: (finding["device"], finding["port"]))
+    suspects = [{"device": first["device"], "port": first["port"], "reason": first["text"]} for first, *_ in alike]
+    return {"verdict": answer["network_at_fault"], "suspects": suspects, "slowdown": None}
 
 
 def _verdict(findings: list[JobHarm], blind_spots: list[EvidenceGap]) -> tuple[Blame, str]:

@@ -8,17 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.answers.port_history import MOST_EVENTS, port_history
+from collector.answers.periods import period
+from collector.answers.port_history import MOST_EVENTS, cable_history
 from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.long_queries import long_query
 from collector.api.schemas import Name
-from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.scene import Scene
-from collector.model.alert import rfc3339
-from collector.model.errors import InputError
 from collector.model.history import DAY_S
 from collector.model.samples import Endpoint
-from collector.parsing.times import parse_moment
 
 router = APIRouter(tags=["fabric"])
 _Levels = list[float | None]
@@ -67,25 +63,12 @@ async def get_port_history(
     request: Request, fabric_side: TheFabricSide, device: Name, port: Name, since: Moment = None, until: Moment = None
 ) -> JSONResponse:
     """What happened at both ends of a port's cable. By default the period ends now, and lasts a day."""
-    now, history = fabric_side.clock(), fabric_side.history
-    end = min(parse_moment(until, now), now) if until else now
-    start = parse_moment(since, now) if since else max(end - DAY_S, 0)
-    if start >= end:
-        raise InputError("`since` must be before `until`, and in the past")
+    start, end = period(since or None, until or None, fabric_side.clock(), DAY_S)
 
-    def find_ends(scene: Scene) -> list[Endpoint]:
-        row = scene.fabric.row(device, port)
-        return [] if row is None else [scene.fabric.endpoint(each) for each in (row, scene.peer(row)) if each != NONE]
-
-    def answer(ends: list[Endpoint]) -> JSONResponse:
-        asked = ends or [Endpoint(device, port)]
-        recorded = [history.spelling_of(each) for each in asked]
-        own, *peer = (
-            port_history(history, name or each, start, end) for name, each in zip(recorded, asked, strict=True)
-        )
-        if not (ends or recorded[0] or own["series"]["time"]):
+    def answer() -> JSONResponse:
+        if not (history := cable_history(fabric_side.view, Endpoint(device, port), start, end)):
             raise HTTPException(404, "no such port, now or in the history of that period")
-        return JSONResponse({"since": rfc3339(start), "until": rfc3339(end), **own, "peer": peer[0] if peer else None})
+        return JSONResponse(history)
 
     async with long_query(request):
-        return await run_in_threadpool(answer, await fabric_side.look(find_ends))
+        return await run_in_threadpool(answer)

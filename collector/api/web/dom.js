@@ -76,9 +76,9 @@ export function select(name, options, chosen) {
   );
 }
 
-/** The API begins a complaint with the name of a field. This puts the form's label in its place. */
+/** The API begins a complaint with the name of a field, or names a period or limit. This puts in the form's labels. */
 export function inWordsOf(form, message) {
-  return message.replace(/(?<=^|; )\w+(?=: )/g, (name) => {
+  return message.replace(/(?<=^|; )\w+(?=: )|\b(?:since|until|m(?:in|ax)_\w+)\b/g, (name) => {
     const label = form.elements.namedItem(name)?.closest?.(".field")?.firstChild.textContent;
     return label?.replace(/ \(.*/, "") ?? name;
   });

@@ -151,22 +151,22 @@ function drawModule(module) {
     ["Firmware", module.firmware],
     ["Now", module.fitted ? "In a port" : "No port reports it"],
   ]);
-  return [h("section.panel", make), module.stays.map(drawStay)];
+  return [h("section.panel", make), module.stays.map(drawInstallation)];
 }
 
-function drawStay(stay) {
-  const alerts = stay.alerts.map((alert) => [
+function drawInstallation(installation) {
+  const alerts = installation.alerts.map((alert) => [
     h("a", { href: alertUrl(alert.id) }, words(alert.kind)),
     localTime(alert.detected_at),
     alert.summary,
   ]);
-  const worst = (name) => (stay.worst[name] === null ? null : quantity(name, stay.worst[name]));
+  const worst = (name) => (installation.worst[name] === null ? null : quantity(name, installation.worst[name]));
   return panel(
-    `In ${placeName(stay.device, stay.port)}`,
+    `In ${placeName(installation.device, installation.port)}`,
     facts([
-      ["First seen", moment(stay.since)],
-      ["Until", moment(stay.until) ?? "Still there"],
-      ["Replaced by", stay.replaced_by && moduleLink(stay.replaced_by)],
+      ["First seen", moment(installation.since)],
+      ["Until", moment(installation.until) ?? "Still there"],
+      ["Replaced by", installation.replaced_by && moduleLink(installation.replaced_by)],
     ]),
     h("h3", "Its last week there"),
     facts([
@@ -174,12 +174,12 @@ function drawStay(stay) {
       ["Least light received", worst("rx_power_dbm")],
       ["Least light sent", worst("tx_power_dbm")],
       ["Hottest", worst("module_temp_c")],
-      ["Link drops", quantity("flaps", stay.flaps)],
-      ["Errors past FEC", quantity("errors", stay.errors)],
+      ["Link drops", quantity("flaps", installation.flaps)],
+      ["Errors past FEC", quantity("errors", installation.errors)],
     ]),
     h("h3", "Alerts on its cable"),
     alerts.length ? table(["Alert", "Detected", "What was wrong"], alerts, "stacked") : h("p.muted", "None."),
     h("h3", "Repairs"),
-    drawRepairs(stay.repairs, "None."),
+    drawRepairs(installation.repairs, "None."),
   );
 }

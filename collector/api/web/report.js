@@ -1,7 +1,7 @@
 // The cable report, and the acceptance test of a new cluster. Its period and criteria live in the address.
 
 import { fetchSlow, withQuery } from "./api.js";
-import { field, fill, h, panel, select, table } from "./dom.js";
+import { field, fill, h, inWordsOf, panel, select, table } from "./dom.js";
 import { alertUrl, badge, duration, localTime, placeName, plural } from "./format.js";
 
 const ROUTE = "api/v1/report";
@@ -82,7 +82,7 @@ export default function reportView(given) {
       await work();
       return true;
     } catch (error) {
-      problem.textContent = inTheFormsWords(error.message);
+      problem.textContent = inWordsOf(form, error.message);
       return false;
     }
   }
@@ -129,11 +129,6 @@ export default function reportView(given) {
     },
     close: () => leaving.abort(),
   };
-}
-
-function inTheFormsWords(message) {
-  const fields = { ...PERIOD, ...CRITERIA };
-  return message.replace(/\b(since|until|m(?:in|ax)_\w+)\b/g, (name) => fields[name]?.[0] ?? name);
 }
 
 function summary({ verdict, counts, since, until, criteria_in_words: criteria }, downloads) {
