@@ -53,7 +53,7 @@ class EcnIneffective(Detector[Settings]):
         if "cnp_ignored" not in samples:
             return None
         tuned, ignored = partial(self.settings.value, traits=samples.traits), samples["cnp_ignored"]
-        share = ignored / np.maximum(ignored + np.nan_to_num(samples["cnp_handled"]), 1)
+        share = ignored / np.maximum(ignored + np.fmax(samples["cnp_handled"], 0), 1)
         deaf = samples.streak(_IGNORES_CNPS, share >= tuned("ignored_share"), share < tuned("ignored_share"))
 
         def evidence(port: int) -> dict[str, float]:

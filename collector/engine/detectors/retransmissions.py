@@ -109,14 +109,14 @@ def _usual_rate(samples: Batch, rate: Floats, floor: Floats, factor: Floats) -> 
     """What the port's past predicts at its present load; NaN until it has carried traffic for a few samples."""
     load = np.fmax(samples["tx_utilization"], samples["rx_utilization"])
     load = np.where(np.isnan(load), 1, load)
-    before = samples.recall(_USUAL)
-    count = np.nan_to_num(samples.recall(_USUAL_SAMPLES))
+    before, counted = samples.recall(_USUAL), samples.recall(_USUAL_SAMPLES)
+    known, count = np.fmax(before, 0), np.fmax(counted, 0)
     usual = np.where(count >= _SAMPLES_TO_LEARN, before * np.maximum(load, _LOADED), np.nan)
     learns = (load >= _LOADED) & (rate >= 0) & ~(rate >= np.maximum(floor, factor * usual))
-    weight = np.clip(samples.elapsed / _USUAL_OVER_S, 1 / (count + 1), 1)
-    moved = np.nan_to_num(before) + weight * (rate / load - np.nan_to_num(before))
+    weight = np.minimum(np.maximum(samples.elapsed / _USUAL_OVER_S, 1 / (count + 1)), 1)
+    moved = known + weight * (rate / load - known)
     samples.remember(_USUAL, np.where(learns, moved, before))
-    samples.remember(_USUAL_SAMPLES, np.where(learns, count + 1, samples.recall(_USUAL_SAMPLES)))
+    samples.remember(_USUAL_SAMPLES, np.where(learns, count + 1, counted))
     return np.asarray(usual)
 
 

@@ -14,11 +14,7 @@ from collector.model.samples import DEFAULT_INTERVAL_S, Declaration, Endpoint
 from collector.model.slots import Slots, grown
 from collector.model.updates import SIGNALS
 from collector.topology.graph import Device
-from collector.topology.names import (
-    NameIndex,
-    port_key,
-    port_keys,
-)
+from collector.topology.names import NameIndex, port_key, port_keys
 
 _SETTING = {name: index for index, name in enumerate(SETTINGS)}
 

@@ -10,6 +10,8 @@ from collector.model.catalogue import Fec
 SYMBOL_BITS = 10
 # With fewer codewords the slope of a tail is mostly chance; with plenty, lower bins would only add bias.
 _FEWEST_IN_TAIL, _PLENTY_IN_TAIL = 12, 200
+# NumPy compares an array with a plain number several times as fast as with a member of an enum.
+_RS544, _RS528, _RS272, _RS271 = map(int, (Fec.RS544, Fec.RS528, Fec.RS272, Fec.RS271))
 
 
 def implied_code(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
@@ -30,12 +32,12 @@ def code_that_corrects(speed_gbps: Any, lanes: Any = np.nan) -> Floats:
 def line_rate(speed_gbps: Any, code: Any) -> Floats:
     """Bits per second on the wire, parity included. RS(271,257) serves both NRZ and, from 200G, PAM4."""
     speed = np.asarray(speed_gbps, np.float64)
-    pam4 = (code == Fec.RS544) | (code == Fec.RS272) | ((code == Fec.RS271) & (speed >= 200))
+    pam4 = (code == _RS544) | (code == _RS272) | ((code == _RS271) & (speed >= 200))
     return np.asarray(speed * np.where(pam4, 1.0625e9, 1.03125e9))
 
 
 def _mends_seven(code: Any) -> Bools:
-    return np.asarray((code == Fec.RS528) | (code == Fec.RS272) | (code == Fec.RS271))
+    return np.asarray((code == _RS528) | (code == _RS272) | (code == _RS271))
 
 
 def codeword_bits(code: Any) -> Floats:

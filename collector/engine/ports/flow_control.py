@@ -23,6 +23,7 @@ _PAUSE_COUNTERS = {
     ]
     for way in ("rx", "tx")
 }
+_DISCARD_COUNTERS = {way: [(each, f"{way}_discards_p{each}") for each in PRIORITIES] for way in ("rx", "tx")}
 
 
 def read_flow_control(counts: Counts) -> None:
@@ -79,13 +80,12 @@ def _sort_discards(
     read: Callable[[str], Floats | None], lossless: Ints
 ) -> tuple[Floats | None, Floats | None, Floats | None]:
     """The discards that are known to be lossless, those that may be, and 1 where the two are the same count."""
-    unknown = np.full(len(lossless), np.nan)
     certain: list[Floats] = []
     unsorted: list[Floats] = []
     for way in ("rx", "tx"):
         of_lossless = of_lossy = None
-        for each in PRIORITIES:
-            if (count := read(f"{way}_discards_p{each}")) is not None:
+        for each, counter in _DISCARD_COUNTERS[way]:
+            if (count := read(counter)) is not None:
                 is_lossless = lossless >> each & 1 == 1
                 of_lossless = total(of_lossless, np.where(is_lossless, count, np.nan))
                 of_lossy = total(of_lossy, np.where(is_lossless, np.nan, count))
@@ -102,4 +102,4 @@ def _sort_discards(
         doubtful = np.where(np.isnan(stated), doubtful, np.nan)
     if (discards := total(known, doubtful)) is None:
         return None, None, None
-    return known, discards, discards * 0 + np.isnan(unknown if doubtful is None else doubtful)
+    return known, discards, discards * 0 + (doubtful is None or np.isnan(doubtful))

@@ -58,7 +58,7 @@ def follow_losses(samples: Batch, tuned: Callable[[str], Any], depth: int) -> Lo
     if samples["operator_changed"].any():
         samples.state.clear(samples.rows[samples["operator_changed"] > 0], _BURSTS)
     window_s = np.maximum(tuned("error_window_s"), (tuned("error_samples") + 0.5) * samples.interval)
-    gap_s = time - samples.recall(_ERRORS_AT.newest) if _ERRORS_AT.newest in samples.state else time * np.nan
+    gap_s = time - samples.recall(_ERRORS_AT.newest)
     if not (erring | (gap_s <= np.maximum(window_s, tuned("returning_window_s")))).any():
         return Losses(none, none, none, lambda port: {})
 

@@ -138,12 +138,13 @@ class PortStage:
             samples.stands_for_s = np.maximum(samples.stands_for_s, np.repeat(stands_for_s, counts))
         self.tally["port_samples"] += len(rows)
 
-        with np.errstate(all="ignore"), already_counted(self.state, rows[~is_new.repeat(counts)]):
+        # What a checkpoint already covers is sent again after a crash, and must not count twice.
+        is_counted = ~is_new.repeat(counts)
+        with np.errstate(all="ignore"), already_counted(self.state, rows[is_counted]):
             self._read(samples, by_bank)
             follow_link_state(samples, has_booted.repeat(counts), self.listening_since)
-            # What a checkpoint already covers is sent again after a crash, and must not count twice.
-            if np.count_nonzero(~is_new):
-                samples["flaps"] = np.where(is_new.repeat(counts), samples["flaps"], 0)
+            if np.count_nonzero(is_counted):
+                samples["flaps"] = np.where(is_counted, 0, samples["flaps"])
             learn_baselines(samples)
             judge_margin(samples)
             estimate_pauses(samples)
@@ -231,7 +232,7 @@ class PortStage:
 def _are_new(reporters: list[Reporter], later_s: Floats, intervals: Floats) -> Bools:
     """A sample that comes again has moved a little, as its clock's offset has been estimated anew."""
     is_new = later_s > 0
-    for at in np.flatnonzero(later_s < intervals / 2).tolist():
+    for at in (later_s < intervals / 2).nonzero()[0].tolist():
         is_new[at] &= not reporters[at].is_replaying
         reporters[at].is_replaying = bool(later_s[at] < -intervals[at] / 2)
     return is_new

@@ -21,7 +21,6 @@ class StateColumn(NamedTuple):
 
 SCHEMA: dict[str, StateColumn] = {}
 STREAKS: list["StreakColumns"] = []
-_EVENT_TIMES: dict[str, "EventTimes"] = {}
 
 
 class ColumnGroup:
@@ -73,18 +72,16 @@ class EventTimes(ColumnGroup):
     def __init__(self, within: ColumnGroup, name: str) -> None:
         super().__init__(within.group(name).prefix)
         self.newest = self.time("0")
-        _EVENT_TIMES[self.prefix] = self
 
     def back(self, events: int) -> StateColumn:
-        return SCHEMA.get(f"{self.prefix}{events}") or self.time(str(events))
+        return self.newest._replace(name=f"{self.prefix}{events}")
 
 
 def stored_column(name: str) -> StateColumn | None:
     """What a checkpoint means by that name. None if this release has no such column."""
-    prefix = name.rstrip("0123456789")
-    if prefix != name and prefix in _EVENT_TIMES:
-        return _EVENT_TIMES[prefix].back(int(name.removeprefix(prefix)))
-    return SCHEMA.get(name) if name.startswith(KEPT.prefix) else None
+    group, _, last = name.rpartition(".")
+    column = SCHEMA.get(f"{group}.0" if last.isdigit() else name)  # of event times, only the newest is declared
+    return column._replace(name=name) if column and name.startswith(KEPT.prefix) else None
 
 
 class PortState:
