@@ -34,8 +34,11 @@ HEAVY_PAUSE_SHARE = 0.5  # congestion seldom pauses a sender for more of the tim
 
 # Light is low so far under each of these. Fibre lengths and far transmitters make sound ports differ by a few dB.
 UNDER_OWN_PAST_DB, UNDER_OTHER_LANES_DB, UNDER_LIKE_PORTS_DB = 3.0, 3.0, 4.0
-FADING_DB, SENSOR_ERROR_DB = 1.0, 2.0
-HOT_MODULE_C, NEVER_NORMAL_C = 70.0, 65.0
+FADING_DB, DIMMED_DB, SENSOR_ERROR_DB = 1.0, 2.0, 2.0
+HOT_MODULE_C, NEVER_NORMAL_C, WARMED_C = 70.0, 65.0, 5.0
+SPREAD_C = 15.0  # between sound modules in the same air
+# A sound module's BER may rise tenfold for so many degrees, over the range by which a job warms it.
+_C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
 
 
 class Limit(NamedTuple):
@@ -107,6 +110,12 @@ def link_retries(link_retry: Any, infiniband: Any, speed_gbps: Any, lanes: Any) 
     """Where a port does not say, InfiniBand at 100G a lane or more is taken to have link retry."""
     ndr = (np.asarray(infiniband) == 1) & (speed_gbps / np.where(np.asarray(lanes) > 0, lanes, 4) >= 100)
     return np.asarray(np.where(np.isnan(link_retry), ndr, np.asarray(link_retry) == 1))
+
+
+def heat_factor(warmer_c: Floats, rx_drop_db: Floats) -> Floats:
+    """How much of a rise of the BER is owed to the module's warmth. None of it is, once the light has dimmed."""
+    warmer_c = np.where(rx_drop_db >= DIMMED_DB, 0, np.fmax(warmer_c, 0))
+    return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
 
 
 def hottest_c(module_temp_high_c: Any, otherwise: Any = HOT_MODULE_C) -> Floats:

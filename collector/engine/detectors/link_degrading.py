@@ -20,12 +20,15 @@ from collector.engine.detectors.needs import BER
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.engine.limits import (
+    DIMMED_DB,
     LOWEST_SUSPECT_BER,
     SUSPECT_BER,
     SUSPECT_FRAME_LOSS,
     UNDER_OWN_PAST_DB,
+    WARMED_C,
     Limit,
     fec_limit,
+    heat_factor,
 )
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import limits_of
@@ -46,10 +49,6 @@ from collector.parsing.times import duration
 _TREND_FACTOR = 8.0  # a smaller rise is enough where it is steady, or already near the limit
 _TREND_FIT = 0.8  # a single step scores 0.75 at best
 _LIKE_PORTS = 8
-_WARMING_C = 5.0
-# A sound module's BER may rise tenfold for so many degrees, over the range by which a job warms it.
-_C_PER_DECADE, _MOST_WARMING_C = 10.0, 20.0
-_DIMMED_DB = 2.0
 _LIGHT_BAND_DB = 0.5  # light counts as low until it is this far over its limit
 _EFFECTIVE_MEMORY_S = 600.0
 _SIGNALS_OF: dict[LinkSign | None, tuple[str, ...]] = {
@@ -92,7 +91,7 @@ class LinkDegrading(Detector[Settings]):
         tuned, ber = partial(self.settings.value, traits=samples.traits), samples["pre_fec_ber"]
         limits, lasting_s = limits_of(samples), tuned("lasting_s")
         scale = limits.raw.suspect / SUSPECT_BER
-        cool_ber = ber / _heat_factor(samples) if "warmer_c" in samples else ber
+        cool_ber = ber / heat_factor(samples["warmer_c"], samples["rx_drop_db"]) if "warmer_c" in samples else ber
         floor = np.minimum(tuned("suspect_ber"), LOWEST_SUSPECT_BER)
         suspect = cool_ber / np.maximum(tuned("suspect_ber") * scale, floor)
         slope, fit = fit_trend(samples, samples["log_ber"])
@@ -153,11 +152,11 @@ class LinkDegrading(Detector[Settings]):
                 if not (worse := _stands_out(finding, self._typical_ber(scene, row), self.tuned("factor", scene, row))):
                     continue
                 finding = worse
-            warming = any(scene.value("temp_rise_c", end) >= _WARMING_C for end in (row, scene.peer(row)))
+            warming = any(scene.value("temp_rise_c", end) >= WARMED_C for end in (row, scene.peer(row)))
             if not (
                 warming
                 and finding.seen_at - finding.since < HEAT_WAIT.seconds
-                and not scene.value("rx_drop_db", row) >= _DIMMED_DB
+                and not scene.value("rx_drop_db", row) >= DIMMED_DB
             ):
                 findings[row] = finding
         return quality_faults(scene, findings, self.settings, _wording, self._parts)
@@ -212,12 +211,6 @@ def _stands_out(finding: Finding, typical: float, factor: float) -> Finding | No
     if (LinkGrounds(finding).pre_fec_ber or 0) >= typical * factor:
         return finding._replace(evidence=finding.evidence | {"like_ports_ber": typical})
     return None
-
-
-def _heat_factor(samples: Batch) -> Floats:
-    """How much of a rise of the BER is owed to the module's warmth. None of it is, once the light has dimmed."""
-    warmer_c = np.where(samples["rx_drop_db"] >= _DIMMED_DB, 0, np.fmax(samples["warmer_c"], 0))
-    return np.asarray(10 ** (np.minimum(warmer_c, _MOST_WARMING_C) / _C_PER_DECADE))
 
 
 def _effective_errors(samples: Batch, limit: Limit, lasting_s: Any) -> dict[LinkSign, Sign]:

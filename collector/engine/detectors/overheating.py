@@ -13,7 +13,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import TEMPERATURE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
-from collector.engine.limits import HOT_MODULE_C, hottest_c
+from collector.engine.limits import HOT_MODULE_C, SPREAD_C, WARMED_C, hottest_c
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import StreakColumns
 from collector.engine.tuning import Tuning
@@ -21,8 +21,6 @@ from collector.model.arrays import Ints
 from collector.model.updates import Finding
 from collector.model.wording import plural
 
-_WARMED_C = 5.0
-_SPREAD_C = 15.0  # between sound modules in the same air
 _HOT, _WARMING = StreakColumns("overheating.hot"), StreakColumns("overheating.warming")
 
 
@@ -45,7 +43,7 @@ class Overheating(Detector[Settings]):
         limit = hottest_c(samples["module_temp_high_c"], self.settings.value("limit_c", samples.traits))
         hot = samples.streak(_HOT, temp >= limit, temp < limit - 2)
         rise = samples["temp_rise_c"]
-        warming = samples.streak(_WARMING, rise >= _WARMED_C, rise < _WARMED_C - 1)
+        warming = samples.streak(_WARMING, rise >= WARMED_C, rise < WARMED_C - 1)
         since = np.fmin(hot.since, np.where(warming.samples > 0, warming.since, np.nan))
 
         def evidence(port: int) -> dict[str, float]:
@@ -60,7 +58,7 @@ class Overheating(Detector[Settings]):
             first = fabric.node_of(hot[0])
             nodes = [node for node in fabric.nodes.values() if node.rack == first.rack] if first.rack else [first]
             rows = np.concatenate([node.declared_rows for node in nodes])
-            warmed = np.union1d(rows[scene.last("temp_rise_c")[rows] >= _WARMED_C], hot)
+            warmed = np.union1d(rows[scene.last("temp_rise_c")[rows] >= WARMED_C], hot)
             sensed = rows[~np.isnan(scene.last("module_temp_c")[rows])]
             # A module that serves two ports is one module, and one part to touch.
             modules = _modules(scene, warmed.tolist())
@@ -96,7 +94,7 @@ class Overheating(Detector[Settings]):
 def _as_warm(scene: Scene, warmed: Ints, hot: list[int]) -> list[int]:
     """A job warms every module too. Bad cooling warms the others about as much as it does the hot ones."""
     temp, rise = scene.last("module_temp_c"), scene.last("temp_rise_c")
-    lags = (rise[warmed] < np.fmin.reduce(rise[hot]) / 2) | (temp[warmed] < temp[hot].min() - _SPREAD_C)
+    lags = (rise[warmed] < np.fmin.reduce(rise[hot]) / 2) | (temp[warmed] < temp[hot].min() - SPREAD_C)
     return list(warmed[~lags].tolist())
 
 

@@ -74,15 +74,8 @@ class PauseStorm(Detector[Settings]):
             stuck = any(ongoing[index].peak >= _STUCK for index in group)
             seen_at = max(ongoing[index].seen_at for index in group)
             account = partial(_account, scene, graph, group, stuck, spread)
-            yield Fault(
-                rows[0],
-                episode.since,
-                seen_at,
-                stuck or episode.peak >= HEAVY_PAUSE_SHARE,
-                account,
-                rows,
-                spread.ports,
-            )
+            critical = stuck or episode.peak >= HEAVY_PAUSE_SHARE
+            yield Fault(rows[0], episode.since, seen_at, critical, account, rows, spread.ports)
         yield from self._behind_unseen_switches(scene, graph, origins)
         if not origins.any():
             yield from self._from_beyond(scene, graph)
