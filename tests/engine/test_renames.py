@@ -10,6 +10,7 @@ from collector.engine.diagnoser import Diagnoser
 from collector.engine.ports.state import PLANNED_GBPS
 from collector.model.samples import Declaration, Port
 from collector.model.updates import SIGNAL
+from tests.daemon.processes import plain_device, plain_report
 from tests.rig import Rig, with_links
 
 EAST, WEST = "gpu1.east.example", "gpu1.west.example"
@@ -71,6 +72,14 @@ def test_two_shards_that_spell_a_host_differently_report_one_device():
                 diagnoser.take(update, rig.now)
             alerts |= {alert.id: alert for alert in diagnoser.step(rig.now)}
     assert [(each.kind, each.device, each.state) for each in alerts.values()] == [("bad_link", "gpu1", "firing")]
+
+
+def test_an_update_holds_a_device_once_though_its_shard_tells_two_spellings_apart():
+    shard, diagnoser = Engine(source="a").ports, Diagnoser()
+    list(shard.step([plain_report(plain_device(name), 10.0) for name in (EAST, WEST)], 10.0))
+    [update] = shard.step([plain_report(plain_device(name), 20.0) for name in (EAST, "gpu1")], 20.0)
+    assert [each.device for each in update.declarations] == [EAST, "gpu1"]
+    assert [each.device for each in diagnoser.pass_on(update).declarations] == [EAST]
 
 
 def test_retiring_a_host_resolves_the_alert_that_has_its_old_spelling():

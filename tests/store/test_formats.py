@@ -3,11 +3,15 @@
 import json
 import sqlite3
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
 
+from collector.alerting.ledger import Ledger
+from collector.alerting.outbox import OutboxCursor
 from collector.api import schemas
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.store.database import Database
 from collector.store.events import Event
@@ -70,6 +74,35 @@ def test_a_store_of_format_1_opens_with_its_alerts_silences_and_baselines(format
         degrading, still_firing = collector.alerts(state="firing")
         assert (degrading["kind"], degrading["evidence"]["baseline_ber"]) == ("link_degrading", 1e-9)
         assert (still_firing["id"], still_firing["acknowledgements"]) == (firing["id"], firing["acknowledgements"])
+
+
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_a_store_that_was_in_use_opens_with_all_that_people_recorded_and_all_that_is_owed(tmp_path, version):
+    with closing(sqlite3.connect(restored(f"format-{version}-in-use", tmp_path) / "alerts.db")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (version,)
+        written = [json.loads(each) for (each,) in db.execute("SELECT document FROM records WHERE kind = 'notice'")]
+        [(last_alert_at,)] = db.execute("SELECT max(detected_at) FROM alerts")
+    clock = Clock(last_alert_at + 400)
+    with closing(RecordStore(tmp_path)) as store:
+        live = Ledger(store, ComponentHealth(), clock, []).live
+    # Format 1 has no cursor for a receiver that has taken nothing.
+    [(receiver, cursor)] = live.cursors.items() if version > 1 else [("", OutboxCursor(0, (), 0, 0))]
+    assert len(written) >= 3
+    assert [each._asdict() for each in live.owed(receiver, cursor)] == sorted(written, key=itemgetter("sequence"))
+
+    with Collector(tmp_path, clock=clock) as collector:
+        alerts, silences, jobs, repairs = (
+            collector.http.get(f"/api/v1/{name}").json()[name] for name in ("alerts", "silences", "jobs", "repairs")
+        )
+    assert [(each["kind"], each["state"]) for each in alerts[:2]] == [
+        ("bad_link", "firing"),
+        ("pause_storm", "resolved"),
+    ]
+    assert all(schemas.AlertSchema.model_validate(each) for each in alerts)
+    assert [(each["by"], each["note"]) for each in alerts[0]["acknowledgements"]] == [("noc", "ticket 7")]
+    assert [(each["device"], each["comment"]) for each in silences] == [("spine*", "work")]
+    assert [(each["id"], len(each["nodes"])) for each in jobs] == [("train-1", 4)]
+    assert sorted(each["action"] for each in repairs) == ["cleaned"] * (version > 2) + ["replaced_module"]
 
 
 def test_an_alert_of_format_1_counts_as_an_earlier_incident_of_its_cable(format_1):
