@@ -30,7 +30,7 @@ def announcements(
     outbox, latest = _OutboxChanges(live, sequences, now), {alert["id"]: alert for alert in changed}
     for receiver in receivers:
         if receiver not in live.cursors:
-            outbox.greet(receiver)
+            outbox.add_receiver(receiver)
     for key, alert in (live.muted | live.announced | live.firing | latest).items():
         outbox.follow(alert, is_over=alert["state"] == "resolved" or not (key in live.firing or key in latest))
     dropped = outbox.prune(receivers)
@@ -42,7 +42,7 @@ class _OutboxChanges:
         self.events: list[Event] = []
         self._live, self._now, self._sequences = live, now, sequences
 
-    def greet(self, receiver: str) -> None:
+    def add_receiver(self, receiver: str) -> None:
         """A new receiver gets what is still in the outbox, and whatever else is firing."""
         live = self._live
         self.events.append(_at_the_start(live).stored(receiver))

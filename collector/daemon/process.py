@@ -52,9 +52,6 @@ async def serve_until_stopped(daemon: Daemon) -> None:
             except Exception:
                 log.exception("a reload failed")
 
-    async def until_stopped() -> None:
-        await stopped.wait()
-
     for stop in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop, stopped.set)
     loop.add_signal_handler(signal.SIGHUP, reload_wanted.set)
@@ -65,11 +62,10 @@ async def serve_until_stopped(daemon: Daemon) -> None:
         async with daemon.running():
             gc.freeze()
             reloading = asyncio.create_task(keep_reloading())
-            ends = [asyncio.create_task(each) for each in (until_stopped(), daemon.until_left_behind())]
+            ends = (asyncio.create_task(stopped.wait()), asyncio.create_task(daemon.until_left_behind()))
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             # If a stalled engine or a hung disk holds the shutdown up, say where, and go. That is as safe as a crash.
             faulthandler.dump_traceback_later(STOP_WITHIN_S, exit=True, file=2)
-            for task in (reloading, *ends):
-                await cancel(task)
+            await cancel(reloading, *ends)
         faulthandler.cancel_dump_traceback_later()
         gc.unfreeze()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from collector.api.security import Tokens
 from collector.daemon.http_server import HttpServer
 from collector.daemon.prepared import Prepared, prepare
-from collector.daemon.topology_watch import stamp
+from collector.daemon.topology_watch import stamps_of
 from collector.model.errors import InputError
 from collector.service.changes import reloadable
 from collector.service.config import Config
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Reloader:
     def __init__(self, service: Service, http: HttpServer, tokens: Tokens, watched: list[object]) -> None:
-        """`watched` is what `target_stamps` gave before the files were read."""
+        """`watched` has the stamps of the target files from before they were read."""
         self._service, self._runtime, self._http, self._tokens = service, service.runtime, http, tokens
         self._read_stamps = self._seen_stamps = watched
         self._one_at_a_time = asyncio.Lock()
@@ -49,7 +49,7 @@ class Reloader:
         """Only once a file has stopped changing: the switches that a half-written one lacks would be forgotten."""
         async with self._one_at_a_time:
             config, port_side = self._runtime.config, self._service.port_side
-            seen_before, self._seen_stamps = self._seen_stamps, target_stamps(config)
+            seen_before, self._seen_stamps = self._seen_stamps, stamps_of(config.gnmi.target_files)
             if not port_side or self._seen_stamps != seen_before or self._seen_stamps == self._read_stamps:
                 return
             self._read_stamps = self._seen_stamps
@@ -82,10 +82,6 @@ class Reloader:
             await port_side.set_targets(prepared.targets)
             await port_side.fetched.set_pollers(prepared.pollers)
             await port_side.grpc.present(prepared.grpc_tls)
-
-
-def target_stamps(config: Config) -> list[object]:
-    return [stamp(path) for path in config.gnmi.target_files]
 
 
 def _described(error: Exception) -> str:

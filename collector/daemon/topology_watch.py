@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from collector.model.component_health import ComponentHealth
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 class TopologyWatch:
     def __init__(self, paths: tuple[Path, ...], health: ComponentHealth) -> None:
         self._paths, self._health = paths, health
-        self._stamps, self._reloading = self._read_stamps(), asyncio.Lock()
+        self._stamps, self._reloading = stamps_of(paths), asyncio.Lock()
         self._cables = 0  # of the plan in force
 
     def load(self, is_confirmed: bool = False) -> Topology:
@@ -35,7 +35,7 @@ class TopologyWatch:
 
     async def reload(self, apply: Callable[[Topology], Awaitable[None]], always: bool = False) -> None:
         async with self._reloading:  # or a slow reading of an older file could be applied last
-            stamps = self._read_stamps()
+            stamps = stamps_of(self._paths)
             if stamps == self._stamps and not (always and self._paths):
                 return
             self._stamps = stamps
@@ -44,11 +44,12 @@ class TopologyWatch:
             except (InputError, OSError) as error:
                 self._health.report("topology", f"keeping the old graph: {error}")
 
-    def _read_stamps(self) -> list[tuple[int, ...] | None]:
-        return [stamp(path) for path in self._paths]
+
+def stamps_of(paths: Iterable[Path]) -> list[object]:
+    return [_stamp(path) for path in paths]
 
 
-def stamp(path: Path) -> tuple[int, ...] | None:
+def _stamp(path: Path) -> tuple[int, ...] | None:
     """The inode and its change time also show a file that was replaced by one of the same size and date."""
     try:
         stat = path.stat()

@@ -12,9 +12,9 @@ from collector.api.security import check_exposure
 from collector.daemon.allocator import release_free_memory
 from collector.daemon.http_server import HttpServer
 from collector.daemon.prepared import check
-from collector.daemon.reloader import Reloader, target_stamps
+from collector.daemon.reloader import Reloader
 from collector.daemon.roles import DaemonRole, role_for
-from collector.daemon.topology_watch import TopologyWatch
+from collector.daemon.topology_watch import TopologyWatch, stamps_of
 from collector.model.errors import InputError
 from collector.service.config import Config
 from collector.service.redating import redate_records
@@ -55,7 +55,7 @@ class Daemon:
             on_stop.push_async_callback(http.stop)
             clock = DaemonClock(self._clock) if self._clock else SteadyClock(config.data_dir)
             runtime = Runtime(config, clock, config.http.external_url.rstrip("/") or http.url, on_stop)
-            watched = target_stamps(config)
+            watched = stamps_of(config.gnmi.target_files)
             service = await self._open(runtime)
             app = create_app(service, self._routers)
             self._reloader = Reloader(service, http, app.state.tokens, watched)
@@ -68,7 +68,7 @@ class Daemon:
             runtime.every(2, self._reloader.follow_target_files)
             runtime.every(60, release_free_memory)
             if isinstance(clock, SteadyClock):
-                runtime.every(1, lambda: clock.tend(runtime.health))
+                runtime.every(1, lambda: clock.adjust(runtime.health))
             if config.kubernetes.node_condition and service.fabric_side:
                 from collector.daemon.node_conditions import NodeConditions  # its client is an extra
 

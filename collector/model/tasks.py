@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Any, Protocol
 
 
-class Member(Protocol):
+class Runnable(Protocol):
     async def run(self) -> None: ...
 
 
 class Crew:
     """Runs each of its members, which may come and go. If one fails, `run` does."""
 
-    def __init__(self, members: Iterable[Member]) -> None:
+    def __init__(self, members: Iterable[Runnable]) -> None:
         self._members = list(members)
-        self._tasks: dict[Member, asyncio.Task[None]] = {}
+        self._tasks: dict[Runnable, asyncio.Task[None]] = {}
         self._group: asyncio.TaskGroup | None = None
 
     async def run(self) -> None:
@@ -25,7 +25,7 @@ class Crew:
         finally:
             self._group = None
 
-    async def replace(self, members: Iterable[Member]) -> None:
+    async def replace(self, members: Iterable[Runnable]) -> None:
         """Those that stay are not disturbed. Those that leave have stopped before any newcomer starts."""
         self._members = list(members)
         await cancel(*(self._tasks.pop(each) for each in self._tasks.keys() - set(self._members)))
@@ -37,6 +37,6 @@ class Crew:
                 self._tasks[member] = self._group.create_task(member.run())
 
 
-async def cancel(*tasks: asyncio.Task[None]) -> None:
+async def cancel(*tasks: asyncio.Task[Any]) -> None:
     while running := [task for task in tasks if task.cancel()]:  # again if need be: gRPC can swallow a cancellation
         await asyncio.wait(running, timeout=5)

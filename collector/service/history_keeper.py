@@ -12,6 +12,7 @@ from collector.engine.diagnoser import Diagnoser
 from collector.model.updates import Update
 from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.common.programs import run_program
+from collector.store.data_directory import HISTORY
 from collector.store.history.days import SealedDay
 from collector.store.history.history import History
 
@@ -26,7 +27,7 @@ _IMPORT_ROOT = Path(__file__).parents[2]  # so that sealing runs this very code
 class HistoryKeeper:
     def __init__(self, runtime: Runtime, diagnoser: Diagnoser) -> None:
         self._runtime, self._stage = runtime, diagnoser.stage
-        self.history = History(runtime.config.data_dir / "history", runtime.clock)
+        self.history = History(runtime.config.data_dir / HISTORY, runtime.clock)
         runtime.on_stop.callback(self.history.close)
         self._saved_at, self._saving_took_s = time.monotonic(), 0.0
         self._unrecorded = self._untidy = ""

@@ -48,7 +48,7 @@ class Downstream(Protocol):
         """See that what it has taken would survive a crash, or raise NotSaved."""
 
     async def dismiss(self, devices: list[str]) -> None:
-        """Strangers that have lost their registrations, and are not to be missed."""
+        """Newcomers that have lost their registrations, and are not to be missed."""
 
     async def forget_departed(self, silent_since: float, also: list[str]) -> list[str]:
         """Returns the long-silent devices that may be forgotten."""
@@ -116,7 +116,7 @@ class PortSide:
         runtime.on_stop.push_async_callback(self.grpc.stop)
         self.fetched.start()
         runtime.every(10, self.checkpoint)
-        runtime.every(1, self.dismiss_strangers)
+        runtime.every(1, self.forget_evicted)
         runtime.every(TIDY_EVERY_S, self.forget_departed)
 
     async def submit(self, report: Report) -> None:
@@ -182,7 +182,7 @@ class PortSide:
     def known_as(self, device: str) -> str | None:
         return device if device in self.admission.registrations or device in self.stage.devices.reporters else None
 
-    async def dismiss_strangers(self) -> None:
+    async def forget_evicted(self) -> None:
         """Forget the newcomers that have lost their registrations, and the devices whose source has left the config."""
         if self._downstream.is_behind():
             return

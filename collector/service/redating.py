@@ -60,7 +60,7 @@ async def redate_records(ledger: Ledger, clock: DaemonClock) -> None:
 
 def redated_memory(memory: Document | None, clock: DaemonClock) -> Document | None:
     """A step forward is not time for which an alert's fault has stayed away."""
-    if not (memory and "published_at" in memory and (by_s := _forward_s(memory["published_at"], clock))):
+    if not (memory and (by_s := _forward_s(memory["published_at"], clock))):
         return memory
     returns_within_s, returned_at = memory.get("returns", (0.0, None))
     returns = [returns_within_s, returned_at and returned_at + by_s]

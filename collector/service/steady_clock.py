@@ -116,7 +116,7 @@ class SteadyClock(DaemonClock):
     def unseen_s(self) -> float:
         return self._unseen_s
 
-    def tend(self, health: ComponentHealth) -> None:
+    def adjust(self, health: ComponentHealth) -> None:
         """Call it every second or so, from one thread. It writes a file."""
         before, uptime, system = self._reading, self._machine.uptime(), self._machine.clock()
         self._reading = now = _ClockReading(

@@ -43,14 +43,14 @@ def set_aside_stale_log(path: Path) -> None:
             own = _FirstPage(*_HEADER.unpack(file.read(_HEADER.size)))
     except (OSError, struct.error):
         return
-    if own.magic == _MAGIC and _is_a_stranger(own, logged):
+    if own.magic == _MAGIC and _is_of_another_log(own, logged):
         aside = next(each for n in count(1) if not (each := wal.with_name(f"replaced-{n}-{wal.name}")).exists())
         path.with_name(f"{path.name}-shm").unlink(missing_ok=True)
         wal.rename(aside)
         log.warning("%s was replaced by hand, so the log of the file before it was moved to %s", path, aside)
 
 
-def _is_a_stranger(own: _FirstPage, logged: list[_FirstPage]) -> bool:
+def _is_of_another_log(own: _FirstPage, logged: list[_FirstPage]) -> bool:
     first = logged[0]
     # SQLite's own backup starts its count of schema changes anew. That also tells a copy that is not far behind.
     is_a_backup = own.schema_changes == 1 < first.schema_changes and own.version == first.version

@@ -202,7 +202,7 @@ def _controls(the_service):
 
     @router.get("/sweep")
     async def sweep():
-        await the_service().port_side.dismiss_strangers()
+        await the_service().port_side.forget_evicted()
 
     @router.get("/stall")
     async def stall():

@@ -23,7 +23,7 @@ def reload(collector, *sources):
 
 
 def reporters(collector):
-    collector.run(collector.service.port_side.dismiss_strangers())
+    collector.run(collector.service.port_side.forget_evicted())
     collector.feed()
     return set(collector.service.port_side.stage.devices.reporters)
 

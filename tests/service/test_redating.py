@@ -51,7 +51,7 @@ class Site:
                 report = plain_report(device, now - self.error_s, 1e-4 if name in faulty else 1e-9)
                 reports.append(replace(report, clock_offset=self.error_s))
             self.collector.feed(reports, now)
-            self.collector.run(lambda: self.side.clock.tend(self.collector.service.runtime.health))
+            self.collector.run(lambda: self.side.clock.adjust(self.collector.service.runtime.health))
         self.collector.run(self.side.repairs.review())
 
     def tidy(self):

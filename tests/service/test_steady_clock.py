@@ -24,7 +24,7 @@ class Host:
 
     def run(self, seconds, step_s=0):
         self.wait(seconds, step_s)
-        self.clock.tend(self.health)
+        self.clock.adjust(self.health)
 
     def restart(self, after_s=0, step_s=0, reboots=False):
         self.wait(after_s, step_s)

@@ -5,10 +5,10 @@ import hashlib
 import logging
 import ssl
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -17,6 +17,7 @@ from collector.alerting.notify import alertmanager
 from collector.alerting.notify.queue import DeliveryQueue
 from collector.alerting.notify.settings import NotifySettings, Receiver
 from collector.alerting.outbox import ONLY_FOR, Notice
+from collector.model.component_health import ComponentHealth
 from collector.model.document import Document
 from collector.model.tasks import Crew
 from collector.parsing.certificates import trusting
@@ -34,23 +35,12 @@ _REFUSALS = (400, 413, 422)  # of the message itself, so another message may wel
 _MOST_SPLITS = 50  # in one renewal
 
 
-class HealthReporter(Protocol):
-    problems: dict[str, str | None]
-
-    def report(self, component: str, problem: str | None) -> None: ...
-
-
-def _receivers(settings: NotifySettings) -> list[tuple[str, str, Receiver]]:
+def _receivers(settings: NotifySettings) -> Iterator[tuple[str, str, Receiver]]:
     """A name for logs, and a key under which its cursor in the outbox survives a reordering of the config."""
-    return [
-        (
-            f"{kind}_{number}",
-            f"{kind}:{hashlib.sha256(receiver.url.get_secret_value().encode()).hexdigest()[:16]}",
-            receiver,
-        )
-        for kind, receivers in (("alertmanager", settings.alertmanagers), ("webhook", settings.webhooks))
-        for number, receiver in enumerate(receivers, 1)
-    ]
+    for kind, receivers in (("alertmanager", settings.alertmanagers), ("webhook", settings.webhooks)):
+        for number, receiver in enumerate(receivers, 1):
+            digest = hashlib.sha256(receiver.url.get_secret_value().encode()).hexdigest()
+            yield f"{kind}_{number}", f"{kind}:{digest[:16]}", receiver
 
 
 def receiver_keys(settings: NotifySettings) -> list[str]:
@@ -83,7 +73,7 @@ class Dispatcher:
         self,
         settings: NotifySettings,
         outbox: Ledger,
-        health: HealthReporter,
+        health: ComponentHealth,
         clock: Callable[[], float],
         url: str,
         runbook_url: Callable[[str], str],
@@ -94,22 +84,22 @@ class Dispatcher:
         self._new_sender = partial(_Sender, outbox=outbox, health=health, clock=clock, linked=linked)
         self._health = health
         self._senders = {each.key: self._new_sender(each) for each in read_destinations(settings)}
-        self._crew = Crew(self._senders.values())
+        self._tasks = Crew(self._senders.values())
         health.problems.update({each.to.name: None for each in self._senders.values()})
 
     async def run(self) -> None:
-        await self._crew.run()
+        await self._tasks.run()
 
     async def replace(self, destinations: Sequence[Destination]) -> None:
         """A receiver that stays keeps its sender, so a delivery that is under way is neither cut nor repeated."""
         kept = {each.key: self._senders[each.key] for each in destinations if each.key in self._senders}
-        await self._crew.replace(kept.values())
+        await self._tasks.replace(kept.values())
         problems = {key: self._health.problems.pop(each.to.name, None) for key, each in self._senders.items()}
         self._senders = {each.key: kept.get(each.key) or self._new_sender(each) for each in destinations}
         for destination in destinations:
             self._senders[destination.key].to = destination
             self._health.problems[destination.name] = problems.get(destination.key)
-        await self._crew.replace(self._senders.values())
+        await self._tasks.replace(self._senders.values())
 
 
 class _Failure(Exception):
@@ -126,7 +116,7 @@ class _Sender:
         self,
         to: Destination,
         outbox: Ledger,
-        health: HealthReporter,
+        health: ComponentHealth,
         clock: Callable[[], float],
         linked: Callable[[Document], Document],
     ) -> None:
@@ -201,9 +191,9 @@ class _Sender:
             return
         except _Refused as refusal:
             queue.refused(batch, refusal.status, time.monotonic())
-            hopeless = [each for each in batch if queue.give_up(each, now)]
-            self._outbox.note_dropped(hopeless, f"{self.to.name} still refuses it, a day after")
-            if not hopeless:
+            dropped = [each for each in batch if queue.give_up(each, now)]
+            self._outbox.note_dropped(dropped, f"{self.to.name} still refuses it, a day after")
+            if not dropped:
                 return
         else:
             for each in queue.accepted(batch):

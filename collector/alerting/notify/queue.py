@@ -18,7 +18,7 @@ _PAGE, _CRITICAL_END, _OTHER = range(3)
 _Lane = tuple[int, str]  # an urgency, and for pages the kind of alert
 # After a retry that is refused too, so that many refused notices neither swamp the receiver nor starve the rest.
 _BETWEEN_RETRIES_S = 0.2
-STUBBORN_REFUSALS = 5
+PERSISTENT_REFUSALS = 5
 GIVE_UP_AFTER_S = 86_400.0
 
 
@@ -86,19 +86,19 @@ class DeliveryQueue:
             refusal.rests_until = now + next(refusal.delays)
             if refusal.count > 1:
                 self._no_retry_before = now + _BETWEEN_RETRIES_S
-            if refusal.count >= STUBBORN_REFUSALS:
+            if refusal.count >= PERSISTENT_REFUSALS:
                 self._first = next((each.sequence for each in self._owed.values() if _may_pass(each, notice)), 0)
 
     def give_up(self, notice: Notice, time: float) -> bool:
         """True if it has been refused for so long, and its alert is over, that it is dropped."""
-        is_hopeless = (
-            self._refusals[notice.sequence].count >= STUBBORN_REFUSALS
+        is_dropped = (
+            self._refusals[notice.sequence].count >= PERSISTENT_REFUSALS
             and time - notice.at > GIVE_UP_AFTER_S
             and notice.alert["id"] not in self._live.announced
         )
-        if is_hopeless:
+        if is_dropped:
             self._take([notice])
-        return is_hopeless
+        return is_dropped
 
     def problem(self) -> str | None:
         if not (refused := [self._owed[each] for each in self._refusals]):
@@ -118,7 +118,7 @@ class DeliveryQueue:
         latest: dict[str, int] = {}
         self._follows = {}
         for sequence, notice in self._owed.items():
-            # The end of a superseded alert also follows its heir's start, which need not wait for the symptoms.
+            # The end of a superseded alert also follows its successor's start, which need not wait for the symptoms.
             names = (*_names(notice), notice.alert.get("superseded_by"))
             self._follows[sequence] = [latest[name] for name in names if name in latest]
             latest |= dict.fromkeys(_names(notice), sequence)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from collector.model.errors import InputError
 from collector.store.data_directory import FOLDERS, is_bookkeeping
+from collector.store.database import refuse_newer
 
 VERSION = 1
 MANIFEST = "fabricwatch-backup.json"
@@ -30,23 +31,19 @@ class Manifest(_Versioned):
     files: dict[str, int]  # sizes, by path in the data directory
 
 
-class ArchiveWriter:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+def add_member(archive: zipfile.ZipFile, name: str, file: IO[bytes], mode: int | None = None) -> None:
+    member = zipfile.ZipInfo(name)
+    member.external_attr = (mode or os.fstat(file.fileno()).st_mode) << 16
+    member.compress_type = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
+    with archive.open(member, "w", force_zip64=True) as target:
+        shutil.copyfileobj(file, target)
 
-    def add(self, name: str, file: IO[bytes], mode: int | None = None) -> None:
-        member = zipfile.ZipInfo(name)
-        member.external_attr = (mode or os.fstat(file.fileno()).st_mode) << 16
-        member.compress_type = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
-        file.seek(0)
-        with self._archive.open(member, "w", force_zip64=True) as target:
-            shutil.copyfileobj(file, target)
 
-    def finish(self, created_at: float) -> Manifest:
-        files = {member.filename: member.file_size for member in self._archive.infolist()}
-        manifest = Manifest(version=VERSION, created_at=created_at, files=files)
-        self._archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.model_dump_json())
-        return manifest
+def add_manifest(archive: zipfile.ZipFile, created_at: float) -> Manifest:
+    files = {member.filename: member.file_size for member in archive.infolist()}
+    manifest = Manifest(version=VERSION, created_at=created_at, files=files)
+    archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.model_dump_json())
+    return manifest
 
 
 def is_backup(path: Path) -> bool:
@@ -84,8 +81,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
         raise InputError("is not a Fabricwatch backup")
     text = archive.read(MANIFEST)
     try:
-        if (version := _Versioned.model_validate_json(text).version) > VERSION:
-            raise InputError(f"has format {version}, from a newer release; this one reads {VERSION}")
+        refuse_newer("cannot be read: it", _Versioned.model_validate_json(text).version, VERSION)
         return Manifest.model_validate_json(text)
     except ValidationError:
         raise InputError("is damaged: its manifest cannot be read") from None

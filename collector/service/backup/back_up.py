@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 import pyarrow.parquet as pq
 
 from collector.model.errors import InputError
-from collector.service.backup.archive import ArchiveWriter, Manifest, is_backup, verified
+from collector.service.backup.archive import Manifest, add_manifest, add_member, is_backup, verified
 from collector.service.backup.databases import DATABASES, check_copy, snapshots, write_copy
 from collector.store.data_directory import DECISION, FOLDERS, HISTORY, backup_lock, is_bookkeeping
 from collector.store.durable import put_in_place
@@ -44,7 +44,7 @@ def back_up(data_dir: Path, target: Path) -> BackedUp:
         draft = Path(scratch, "draft")
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w") as archive:
-            copier = _Copier(data_dir, ArchiveWriter(archive))
+            copier = _Copier(data_dir, archive)
             manifest = copier.copy_all(Path(scratch))
         with verified(draft):
             put_in_place(draft, target)
@@ -52,8 +52,8 @@ def back_up(data_dir: Path, target: Path) -> BackedUp:
 
 
 class _Copier:
-    def __init__(self, data_dir: Path, writer: ArchiveWriter) -> None:
-        self._data_dir, self._writer = data_dir, writer
+    def __init__(self, data_dir: Path, archive: zipfile.ZipFile) -> None:
+        self._data_dir, self._archive = data_dir, archive
         self.warnings: list[str] = []
 
     def copy_all(self, scratch: Path) -> Manifest:
@@ -65,14 +65,14 @@ class _Copier:
                 write_copy(snapshot, self._data_dir / name, scratch / name)
         for name in databases:
             with (scratch / name).open("rb") as copy:
-                self._writer.add(name, copy, (self._data_dir / name).stat().st_mode)
+                add_member(self._archive, name, copy, (self._data_dir / name).stat().st_mode)
             check_copy(scratch, name, shown_as=str(self._data_dir / name))
         for _, folders in groupby(days, key=lambda each: each.day):
             self._copy_day(list(folders))
         for path in self._other_files(self._data_dir):
             with suppress(FileNotFoundError), path.open("rb") as file:  # the recording has moved on
                 self._add(path, file)
-        return self._writer.finish(created_at)
+        return add_manifest(self._archive, created_at)
 
     def _copy_day(self, folders: list[SealedDay]) -> None:
         """Whole, or not at all if it expires meanwhile. An open file can be read even after it is deleted."""
@@ -103,7 +103,7 @@ class _Copier:
                 yield path
 
     def _add(self, path: Path, file: IO[bytes]) -> None:
-        self._writer.add(str(path.relative_to(self._data_dir)), file)
+        add_member(self._archive, str(path.relative_to(self._data_dir)), file)
         if path.suffix == ".parquet":
             try:
                 pq.ParquetFile(file, page_checksum_verification=True).scan_contents()

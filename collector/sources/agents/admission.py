@@ -197,7 +197,7 @@ class Admission:
         return [device for device in dict.fromkeys(evicted) if device not in self.registrations]
 
     def _resolve(self, declaration: Declaration) -> Declaration:
-        """A passer-by that has left does not leave its spelling to the device that comes after it."""
+        """A short-lived newcomer that has left does not leave its spelling to the device that comes after it."""
         name = self._names.resolve(declaration).device
         registration = self._newcomers.get(name)
         if (

@@ -15,7 +15,7 @@ class ServerCertificates(NamedTuple):
     client_ca: bytes | None
 
     def __repr__(self) -> str:
-        return "Identity(...)"
+        return "ServerCertificates(...)"
 
     def configuration(self) -> grpc.ServerCertificateConfiguration:
         return grpc.ssl_server_certificate_configuration([(self.key, self.chain)], self.client_ca)

@@ -59,10 +59,10 @@ def _ends(link: dict[str, Any], nodes: dict[str, Any]) -> tuple[Endpoint, Endpoi
     if not isinstance(listed, list) or len(listed) != 2:
         raise InputError("needs a list of two endpoints")
     a, b = map(_endpoint, listed)
-    strangers = [end.device for end in (a, b) if end.device not in nodes]
-    if unknown := [name for name in strangers if name not in _OUTSIDE]:
+    unlisted = [end.device for end in (a, b) if end.device not in nodes]
+    if unknown := [name for name in unlisted if name not in _OUTSIDE]:
         raise InputError(f"{unknown[0][:40]!r} is not among the nodes")
-    return None if strangers else (a, b)
+    return None if unlisted else (a, b)
 
 
 def _endpoint(end: Any) -> Endpoint:

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from collector.alerting.live_state import LiveState
-from collector.alerting.notify.queue import GIVE_UP_AFTER_S, STUBBORN_REFUSALS, DeliveryQueue
+from collector.alerting.notify.queue import GIVE_UP_AFTER_S, PERSISTENT_REFUSALS, DeliveryQueue
 from collector.alerting.outbox import Notice, OutboxCursor
 
 
@@ -125,7 +125,7 @@ def test_a_refused_notice_is_given_up_only_after_a_day_and_once_its_alert_is_ove
     line = Line()
     page = line.add("link", "critical")
     line.live.announced["link"] = page.alert
-    line.taken(20 * STUBBORN_REFUSALS, lambda notice: 400)
+    line.taken(20 * PERSISTENT_REFUSALS, lambda notice: 400)
     assert not line.queue.give_up(page, 2 * GIVE_UP_AFTER_S)
     line.live.announced.clear()
     assert not line.queue.give_up(page, GIVE_UP_AFTER_S / 2) and line.queue.problem()

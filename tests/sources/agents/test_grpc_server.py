@@ -125,7 +125,7 @@ def test_a_limit_is_named_and_an_established_device_keeps_its_seat_while_away(tm
     with Collector(tmp_path, {"limits": {limit: 1}}) as collector:
         for _ in range(2):
             send_all(collector, [plain_report(LEAF, collector.clock() - age) for age in (20, 10, 0)])
-            collector.run(collector.service.port_side.dismiss_strangers())
+            collector.run(collector.service.port_side.forget_evicted())
             collector.advance(600)
         code, message = send_all(collector, [plain_report(plain_device("leaf02"), collector.clock())])
         assert code == "RESOURCE_EXHAUSTED" and f"limits.{limit}" in message
@@ -138,5 +138,5 @@ def test_a_planned_device_is_missed_after_a_single_report(tmp_path):
             send_all(collector, [plain_report(plain_device(name), collector.clock())])
         for _ in range(8):
             collector.advance(5)
-            collector.run(collector.service.port_side.dismiss_strangers())
+            collector.run(collector.service.port_side.forget_evicted())
         assert [(alert["kind"], alert["device"]) for alert in collector.alerts()] == [("device_silent", "leaf01")]
