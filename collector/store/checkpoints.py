@@ -9,15 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from collector.engine.ports.devices import Checkpoint
-from collector.model.errors import InputError
 from collector.model.samples import Declaration
 from collector.store.data_directory import PORTS
 from collector.store.database import Database, damaged
-from collector.wire import telemetry_pb2 as pb
-from collector.wire.codec import Decoder, encode_declaration
+from collector.wire.codec import read_declaration, serialized
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +45,7 @@ class CheckpointStore:
         with self._database.writing() as db:
             db.executemany(
                 "INSERT OR REPLACE INTO declarations VALUES (?, ?)",
-                [(each.device, encode_declaration(each, "").SerializeToString()) for each in changed],
+                [(each.device, serialized(each)) for each in changed],
             )
             db.executemany(
                 "INSERT INTO baselines VALUES (?1, ?2, ?3, ?4, ?5)"
@@ -76,10 +73,10 @@ class CheckpointStore:
         with self._database.reading() as db:
             for device, encoded, time, names, learned, clock_offset in self._rows(db, sql):
                 try:
-                    declaration = Decoder(pb.Declaration.FromString(encoded)).declaration
+                    declaration = read_declaration(encoded)
                     columns = tuple(json.loads(names))
                     values = np.frombuffer(learned, "<f8").reshape(len(columns), len(declaration.ports))
-                except (InputError, DecodeError, ValueError, TypeError) as error:
+                except (ValueError, TypeError) as error:
                     log.warning("the saved baselines of %r are unreadable, and will be learned anew: %s", device, error)
                     unreadable.append(device)
                 else:

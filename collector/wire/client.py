@@ -130,7 +130,8 @@ class StreamingClient:
         async with channel:
             call: _Call = channel.stream_stream(STREAM_METHOD, response_deserializer=pb.StreamResponse.FromString)()
             sender = asyncio.create_task(self._send(call))
-            call.add_done_callback(lambda _: sender.cancel())  # or a write that fails next would replace the status
+            # Or a write that fails after the status has come would replace it.
+            call.add_done_callback(lambda _: sender.cancel())  # type: ignore[arg-type]
             try:
                 async for response in call:
                     self._acknowledge(response.acknowledged_sequence)

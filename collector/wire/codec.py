@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from collector.model.arrays import Ints
 from collector.model.catalogue import CATALOGUE, Domain, Role, is_counter
@@ -62,6 +63,18 @@ def encode_declaration(declaration: Declaration, agent_id: str) -> pb.Declaratio
         aliases=declaration.aliases,
         source=declaration.source,
     )
+
+
+def serialized(declaration: Declaration) -> bytes:
+    """As checkpoints and shards hold it. Equal declarations give equal bytes."""
+    return encode_declaration(declaration, "").SerializeToString(deterministic=True)
+
+
+def read_declaration(serialized: bytes) -> Declaration:
+    try:
+        return Decoder(pb.Declaration.FromString(serialized)).declaration
+    except DecodeError as error:
+        raise InputError(f"not a declaration: {error}") from None
 
 
 def encode_report(report: Report, sequence: int) -> pb.Report:

@@ -21,7 +21,6 @@ from collector.model.facts import DeviceFacts
 from collector.model.samples import MAX_PORTS_PER_DEVICE, Declaration
 from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Finding, Tally, Update
 from collector.wire import telemetry_pb2 as pb
-from collector.wire.codec import Decoder, encode_declaration
 from collector.wire.facts import decode_facts, encode_facts
 
 VERSION = 1
@@ -77,19 +76,8 @@ class Message(NamedTuple):
     tally: Tally | None
 
 
-def serialized(declaration: Declaration) -> bytes:
-    return encode_declaration(declaration, "").SerializeToString(deterministic=True)
-
-
 def digest(serialized: bytes) -> str:
     return hashlib.blake2b(serialized, digest_size=8).hexdigest()
-
-
-def read_declaration(serialized: bytes) -> Declaration:
-    try:
-        return Decoder(pb.Declaration.FromString(serialized)).declaration
-    except DecodeError as error:
-        raise InputError(f"not a declaration: {error}") from None
 
 
 def read_facts(text: str, declaration: Declaration) -> DeviceFacts:

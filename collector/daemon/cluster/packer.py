@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.daemon.cluster.codec import MOST_PORTS, RESTATE_FACTS_S, Origin, Purpose, digest, encode, serialized
+from collector.daemon.cluster.codec import MOST_PORTS, RESTATE_FACTS_S, Origin, Purpose, digest, encode
 from collector.daemon.cluster.streams import MAX_MESSAGE_BYTES
 from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
 from collector.model.updates import SIGNALS, Update
+from collector.wire.codec import serialized
 
 
 class _Packed(NamedTuple):

@@ -18,7 +18,6 @@ from collector.daemon.cluster.codec import (
     Purpose,
     decode,
     digest,
-    read_declaration,
     read_facts,
 )
 from collector.model.errors import InputError
@@ -26,6 +25,7 @@ from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
 from collector.model.updates import Update
 from collector.topology.names import device_key
+from collector.wire.codec import read_declaration
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Unpacker:
         }
         wanted = [each for each in header.devices if each.device not in retired]
         if header.purpose == "dismissed":
-            # One that has failed over is a stranger to its new shard, but not to us.
+            # One that has failed over is a newcomer to its new shard, but not to us.
             wanted = [each for each in wanted if self._only_shard.get(device_key(each.device)) == shard]
         if missing := await self._fetch(shard, wanted):
             self.undeclared += missing
