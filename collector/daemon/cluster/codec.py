@@ -62,7 +62,7 @@ class MessageHeader(BaseModel):
     signals: list[str]  # named, so that shards and diagnosers can be upgraded one at a time
     devices: list[DeviceEntry]
     findings: list[tuple[str, str, NonNegativeInt, FiniteFloat, FiniteFloat, bool, dict[str, Any]]]
-    spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] = []
+    spans_s: list[Annotated[FiniteFloat, Field(ge=0)]] = []  # without them, history counts the time as unwatched
     rises: dict[str, CountedRises] = {}
     resumed: list[NonNegativeInt] = []  # positions in `devices`
     facts: dict[str, str] = {}  # by device, the wire's message in Base64
@@ -163,7 +163,7 @@ def _rises(tally: Tally) -> dict[str, Any]:
 def _tally(header: MessageHeader, ports: int) -> Tally | None:
     if header.purpose != "samples":
         return None
-    if len(header.spans_s) != len(header.devices):
+    if len(spans_s := header.spans_s or [0.0] * len(header.devices)) != len(header.devices):
         raise ValueError("its spans do not match its devices")
     rises = np.zeros((len(COUNTED), ports))
     for kind, name in enumerate(COUNTED):
@@ -171,4 +171,4 @@ def _tally(header: MessageHeader, ports: int) -> Tally | None:
             if len(found.ports) != len(found.counts) or max(found.ports, default=-1) >= ports:
                 raise ValueError("it has a rise at no port")
             rises[kind, found.ports] = found.counts
-    return Tally.of(np.array(header.spans_s), rises, np.isin(np.arange(len(header.devices)), header.resumed))
+    return Tally.of(np.array(spans_s), rises, np.isin(np.arange(len(header.devices)), header.resumed))

@@ -50,11 +50,20 @@ async def test_a_shards_messages_give_each_count(tmp_path, interval):
     assert events[["device", "port", "kind", "count"]].values.tolist() == expected * 2
 
 
+@pytest.mark.anyio
+async def test_messages_without_a_tally_leave_their_time_unwatched_and_not_quiet(tmp_path):
+    rig, unpacker = Rig(), Unpacker(None)
+    with closing(History(tmp_path, lambda: rig.now)) as history:
+        for message in messages_of_two_drops(rig):
+            message = with_header(message, lambda header: [header.pop(name) for name in ("spans_s", "rises")])
+            history.record((await unpacker.unpack("pod", message)).update)
+        assert history.watched_s(START, rig.now)["leaf0"] == 0
+
+
 @pytest.mark.parametrize(
     "wrong",
     [
         {"spans_s": [10.0]},
-        {"spans_s": []},
         {"rises": {"flap": {"ports": [32], "counts": [1]}}},
         {"rises": {"flap": {"ports": [1, 2], "counts": [1]}}},
         {"rises": {"flap": {"ports": [1], "counts": [-1]}}},
