@@ -41,7 +41,7 @@ def measure_job(ports: int) -> dict[str, float]:
         closing(RecordStore(Path(folder))) as store,
         closing(History(Path(folder) / "history", lambda: now)) as history,
     ):
-        store.apply(map(alert_event, _alerts(fabric)))
+        store.apply(alert_event(each.to_json(with_series=True)) for each in _alerts(fabric))
         for update in _day(fabric, nics):
             now = update.now
             history.record(update)

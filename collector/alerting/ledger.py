@@ -17,7 +17,7 @@ from collector.model.alert import Alert
 from collector.model.component_health import ComponentHealth
 from collector.model.document import Document
 from collector.model.wording import plural, some_of
-from collector.store.events import Event, Kind
+from collector.store.events import Event, Kind, alert_event
 from collector.store.records import AlertQuery, RecordStore, order, without_series
 from collector.store.sequences import Sequences
 
@@ -56,8 +56,7 @@ class Ledger:
         self._changes = Counter[Kind]()
         self._lock, self._wanted = asyncio.Lock(), asyncio.Event()
         self._announced_at, self._has_news = -math.inf, False
-        firing = store.alerts(AlertQuery(state="firing"))
-        self.live.apply(Event("alert", alert["id"], alert) for alert in firing)
+        self.live.apply(map(alert_event, store.alerts(AlertQuery(state="firing"))))
         for kind in _LIVE_KINDS:
             self.live.apply(store.records(kind, ended_after=clock()))
         health.report("store", None)

@@ -9,7 +9,7 @@ class Runnable(Protocol):
     async def run(self) -> None: ...
 
 
-class Crew:
+class TaskSet:
     """Runs each of its members, which may come and go. If one fails, `run` does."""
 
     def __init__(self, members: Iterable[Runnable]) -> None:

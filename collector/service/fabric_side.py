@@ -26,6 +26,7 @@ from collector.service.jobs import Jobs
 from collector.service.redating import redated_memory
 from collector.service.repairs.loop import Repairs
 from collector.service.runtime import TIDY_EVERY_S, Runtime
+from collector.store.data_directory import HISTORY
 from collector.store.events import Event, alert_event
 from collector.store.records import RecordStore
 from collector.store.setups import SetupNotes, facts_of
@@ -54,7 +55,7 @@ class FabricSide:
         store = runtime.on_stop.enter_context(closing(RecordStore(runtime.config.data_dir)))
         with store.refusing_damage():
             # A cluster's journal gives a new store its alerts.
-            if store.is_new and not journal and any(runtime.config.data_dir.glob("history/*")):
+            if store.is_new and not journal and any(runtime.config.data_dir.glob(f"{HISTORY}/*")):
                 store.note_alerts_lost(runtime.clock())
             self.ledger = Ledger(store, runtime.health, runtime.clock, receiver_keys(runtime.config.notify), journal)
         self.jobs = Jobs(runtime, self.ledger, diagnoser)
@@ -131,9 +132,10 @@ class FabricSide:
         """False if no such alert is firing."""
         return await self._change(lambda: self.diagnoser.alerts.acknowledge(alert_id, self.clock(), by, note))
 
-    async def save_drained(self) -> None:
-        """Returns once the hosts that are out on our advice are on record."""
-        await self._change(lambda: None)
+    async def save_changes(self) -> None:
+        """Returns once all that has changed in the diagnosis is on record."""
+        await self._worker.call(lambda: self._publish(self.diagnoser.take_changes()))
+        await self.ledger.commit()
 
     async def retire(self, device: str) -> str | None:
         """Returns the name under which the device was known, or None if it was not."""
@@ -147,7 +149,7 @@ class FabricSide:
         return await self._change(lambda: self.diagnoser.forget_departed(silent_since, also, self.clock()))
 
     async def dismiss(self, devices: list[str]) -> None:
-        """Retire by exact name: a stranger's must not be taken for the short or long form of another's."""
+        """Retire by exact name: a newcomer's must not be taken for the short or long form of another's."""
 
         def retire_all() -> None:
             for name in devices:
@@ -187,14 +189,8 @@ class FabricSide:
 
     async def _change(self, change: Callable[[], _Result]) -> _Result:
         self.ledger.refuse_on_standby()
-
-        def apply() -> _Result:
-            result = change()
-            self._publish(self.diagnoser.take_changes())
-            return result
-
-        result = await self._worker.call(apply)
-        await self.ledger.commit()
+        result = await self._worker.call(change)
+        await self.save_changes()
         return result
 
     def _read_stored(self) -> _StoredDiagnosis:
@@ -221,7 +217,7 @@ class FabricSide:
         self.ledger.live.silences.follow(self.stage.fabric)
         drained = self.diagnoser.drain_cap.take_record()
         events = [Event("drained", _DRAINED_KEY, drained)] if drained else []
-        events += [alert_event(alert) for alert in changes]
+        events += [alert_event(alert.to_json(with_series=True)) for alert in changes]
         events += [Event("memory", alert.id, self.diagnoser.alerts.memory(alert.id)) for alert in changes]
         if changes:
             events.append(self._progress())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from collector.engine.ports.devices import DeviceTable
 from collector.model.samples import Report
-from collector.model.tasks import Crew
+from collector.model.tasks import TaskSet
 from collector.service.pollers import Configured, configured_pollers
 from collector.service.runtime import Runtime
 from collector.sources.common.polling import PolledSource
@@ -38,7 +38,7 @@ class FetchedSources:
         self._changing = asyncio.Lock()
         self.gnmi = Subscriptions(runtime.config.gnmi, submit, runtime.clock, lambda name: self.reads(_TARGET + name))
         self._polled = {each.name: self._source_of(each) for each in configured_pollers(runtime.config)}
-        self._polling = Crew(self.polled)
+        self._polling = TaskSet(self.polled)
         self._removed_targets: list[str] = []
         self._removed_sources: set[str] = set()
         self._edited: dict[str, list[str]] = {}  # by source, the devices that it gave until it was edited

@@ -29,7 +29,7 @@ async def judge_node(side: FabricSide, name: str, soak_s: float, resuming: bool 
     holds_it_out = resuming is not False or not (verdict.status == "healthy" or verdict.advice == "resume")
     if verdict.advice == "drain" and not was_out:
         with suppress(NotSaved):  # on a full disk the count holds in memory
-            await side.save_drained()
+            await side.save_changes()
     elif verdict.advice == "resume" and (verdict.verified if resuming is None else resuming):
         await side.look(lambda scene: drain_cap.note_resumed(device, scene.now))
     elif verdict.advice in ("stay_out", "resume") and holds_it_out:

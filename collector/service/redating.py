@@ -21,7 +21,7 @@ from collector.model.document import Document
 from collector.model.updates import Update
 from collector.service.steady_clock import DaemonClock
 from collector.sources.common.clock_offset import TOLERANCE_S
-from collector.store.events import Event, Kind
+from collector.store.events import Event, Kind, alert_event
 from collector.store.records import AlertQuery, RecordStore
 
 # The fields of records that are times. The last few hold times among other things.
@@ -102,7 +102,7 @@ def _dates_restored(store: RecordStore, clock: DaemonClock) -> Iterator[list[Eve
     for note_key, note in due:
         place, events = (note["kind"], note["key"]), [Event("redated", note_key, None)]
         if place not in records and note["kind"] == "alert" and (alert := store.alert(note["key"])):
-            records[place] = _alert_event(alert)
+            records[place] = alert_event(alert)
         if place in records:
             records[place] = _as_before(records[place], note)  # a clock that went back twice has left two notes
             events.append(records[place])
@@ -123,13 +123,9 @@ def _as_before(event: Event, note: Document) -> Event:
 
 
 def _open_or_ending_after(store: RecordStore, now: float) -> Iterator[Event]:
-    yield from map(_alert_event, store.alerts(AlertQuery(since=now)))
+    yield from map(alert_event, store.alerts(AlertQuery(since=now)))
     for kind in set(get_args(Kind)) - {"alert", "redated"}:
         yield from store.records(kind, ended_after=now)
-
-
-def _alert_event(alert: Document) -> Event:
-    return Event("alert", alert["id"], alert, alert["resolved_at"] and unix_seconds(alert["resolved_at"]))
 
 
 def _times(value: Any, depth: float = np.inf, path: _Path = (), is_time: bool = False) -> Iterator[tuple[_Path, float]]:
@@ -153,4 +149,4 @@ def _with_times(event: Event, times: dict[_Path, float]) -> Event:
         for parent in parents:
             holder = holder[parent]
         holder[name] = rfc3339(time) if isinstance(holder[name], str) else time
-    return _alert_event(event.data) if event.kind == "alert" and event.data else event
+    return alert_event(event.data) if event.kind == "alert" and event.data else event

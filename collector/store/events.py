@@ -1,9 +1,10 @@
 """A change to the alert state. Each sets or removes one record, so applying one twice does no harm."""
 
 import json
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from collector.model.alert import Alert
+from collector.model.alert import unix_seconds
+from collector.model.document import Document
 from collector.store.database import refuse_newer
 from collector.store.upgrades import upgraded_alert
 
@@ -33,7 +34,7 @@ Kind: TypeAlias = Literal[
 class Event(NamedTuple):
     kind: Kind
     key: str
-    data: dict[str, Any] | None  # None removes the record
+    data: Document | None  # None removes the record
     ended_at: float | None = None  # retention counts from here; None keeps it
 
     def encode(self) -> bytes:
@@ -48,5 +49,5 @@ class Event(NamedTuple):
         return cls(*(document[name] for name in cls._fields))
 
 
-def alert_event(alert: Alert) -> Event:
-    return Event("alert", alert.id, alert.to_json(with_series=True), alert.resolved_at)
+def alert_event(alert: Document) -> Event:
+    return Event("alert", alert["id"], alert, alert["resolved_at"] and unix_seconds(alert["resolved_at"]))

@@ -97,7 +97,7 @@ def test_nothing_that_the_decoder_accepts_breaks_the_round_that_it_shares_with_o
             now += declaration.interval_s
             report.time = now
             for alert in engine.step([carried(report)], now):
-                assert Event.decode(alert_event(alert).encode()).key == alert.id
+                assert Event.decode(alert_event(alert.to_json(with_series=True)).encode()).key == alert.id
     assert not engine.ports.failures and not engine.diagnoser.stage.failures
 
 

@@ -19,7 +19,7 @@ from collector.alerting.notify.settings import NotifySettings, Receiver
 from collector.alerting.outbox import ONLY_FOR, Notice
 from collector.model.component_health import ComponentHealth
 from collector.model.document import Document
-from collector.model.tasks import Crew
+from collector.model.tasks import TaskSet
 from collector.parsing.certificates import trusting
 from collector.parsing.http_dates import dated
 from collector.parsing.secrets import read_secret
@@ -84,7 +84,7 @@ class Dispatcher:
         self._new_sender = partial(_Sender, outbox=outbox, health=health, clock=clock, linked=linked)
         self._health = health
         self._senders = {each.key: self._new_sender(each) for each in read_destinations(settings)}
-        self._tasks = Crew(self._senders.values())
+        self._tasks = TaskSet(self._senders.values())
         health.problems.update({each.to.name: None for each in self._senders.values()})
 
     async def run(self) -> None:

@@ -38,7 +38,7 @@ def freshness(ledger: Ledger) -> Freshness:
 
 def carried_over(ledger: Ledger, now: float) -> list[Event]:
     """Ended alerts and jobs stay behind: there are many, and nobody leads while they would be written."""
-    events = [Event("alert", alert["id"], ledger.alert(alert["id"])) for alert in ledger.alerts(AlertQuery("firing"))]
+    events = [alert_event(ledger.alert(each["id"]) or each) for each in ledger.alerts(AlertQuery("firing"))]
     for kind in _CARRIED_OVER:
         events += ledger.stored_events(kind, ended_after=now if kind == "job" else 0.0)
     return events
@@ -68,7 +68,9 @@ def left_behind(ledger: Ledger, in_journal: Set[Key], now: float) -> list[Event]
     for listed in ledger.alerts(AlertQuery("firing")):
         if ("alert", listed["id"]) not in in_journal:
             alert = Alert.from_json(ledger.alert(listed["id"]) or listed)
-            events.append(alert_event(replace(alert, resolved_at=now, resolution=_ENDED_UNSEEN)))
+            events.append(
+                alert_event(replace(alert, resolved_at=now, resolution=_ENDED_UNSEEN).to_json(with_series=True))
+            )
     for kind in _CARRIED_OVER:
         keys = (event.key for event in ledger.stored_events(kind, ended_after=now))
         events += [Event(kind, key, None) for key in keys if (kind, key) not in in_journal]

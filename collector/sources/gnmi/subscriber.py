@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
-from collector.model.tasks import Crew
+from collector.model.tasks import TaskSet
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.connection import Connection, TargetState
@@ -50,11 +50,11 @@ class Subscriptions:
         """Call `review` when the answers of `is_wanted` have changed."""
         self._submit, self._clock, self._is_wanted = submit, clock, is_wanted
         self._subscribers = [_Subscriber(each, submit, clock) for each in read_targets(settings)]
-        self._crew = Crew(self._wanted())
+        self._tasks = TaskSet(self._wanted())
 
     async def run(self) -> None:
         """Until cancelled."""
-        await self._crew.run()
+        await self._tasks.run()
 
     async def replace(self, targets: Sequence[ReadyTarget]) -> list[str]:
         """A target that has not changed keeps its stream. Returns the names that are no longer listed."""
@@ -69,7 +69,7 @@ class Subscriptions:
         return list(before)
 
     async def review(self) -> None:
-        await self._crew.replace(self._wanted())
+        await self._tasks.replace(self._wanted())
 
     def status(self) -> list[TargetStatus]:
         """Safe from any thread."""

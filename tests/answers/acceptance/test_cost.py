@@ -13,7 +13,9 @@ def store(site, count, place, name="old", **fields):
     common = {"kind": "bad_link", "severity": "warning", "summary": "", "action": "", "faulty": (place,)}
     common |= {"device": place.device, "port": place.port, "started_at": at, "detected_at": at, "resolved_at": at}
     alerts = [Alert(**{"id": f"{name}{n}", "incident_id": f"{name}{n}"} | common | fields) for n in range(count)]
-    site.collector.service.fabric_side.ledger.store.apply(map(alert_event, alerts))
+    site.collector.service.fabric_side.ledger.store.apply(
+        alert_event(each.to_json(with_series=True)) for each in alerts
+    )
 
 
 def work_of_a_report(site, monkeypatch):
