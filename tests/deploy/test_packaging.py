@@ -211,6 +211,16 @@ def test_the_chart_gives_mstlink_what_it_needs_and_no_privileged_pod(tmp_path, i
 
 
 @pytest.mark.needs("helm")
+@pytest.mark.parametrize("wanted", [False, True])
+def test_the_agents_pod_is_privileged_only_for_the_kernels_log(tmp_path, wanted):
+    values = {"insecure": True, "agent": {"readKernelLog": wanted}}
+    pod, container, *_ = pod_of(rendered(tmp_path, json.dumps(values))[0]["DaemonSet"])
+    context = container["securityContext"]
+    assert context.get("privileged", False) is context["allowPrivilegeEscalation"] is wanted
+    assert pod["securityContext"]["runAsNonRoot"] is not wanted
+
+
+@pytest.mark.needs("helm")
 @pytest.mark.parametrize("condition", [False, True])
 def test_the_chart_gives_an_account_only_to_the_collector_and_writing_only_for_the_condition(tmp_path, condition):
     values = {"insecure": True, "kubernetes": {"enabled": True, "nodeCondition": condition}}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from collector.engine.detectors.adapter_fault import AdapterFault
 from collector.engine.detectors.bad_link import BadLink
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.congestion import Congestion
@@ -16,6 +17,7 @@ from collector.engine.detectors.link_degrading import LinkDegrading
 from collector.engine.detectors.link_down import LinkDown
 from collector.engine.detectors.link_flapping import LinkFlapping
 from collector.engine.detectors.lossless_drops import LosslessDrops
+from collector.engine.detectors.misconfigured import Misconfigured
 from collector.engine.detectors.miswired import Miswired
 from collector.engine.detectors.overheating import Overheating
 from collector.engine.detectors.pause_storm import PauseStorm
@@ -33,6 +35,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     ShardLost,
     DeviceDown,
     DeviceSilent,
+    AdapterFault,
     Overheating,
     PfcDeadlock,
     PauseStorm,
@@ -50,6 +53,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     Retransmissions,
     Latency,
     CounterSaturated,
+    Misconfigured,
 )
 KINDS = tuple(detector.name for detector in DETECTORS)
 

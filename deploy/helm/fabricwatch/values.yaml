@@ -41,6 +41,8 @@ agent:
   # Run as root with SYS_ADMIN, without AppArmor and with /sys/devices writable, which mstlink needs for BER and optics
   # on InfiniBand. That is enough to take over the node.
   readInfiniBandBer: false
+  # Run privileged, since Kubernetes lets no other container open /dev/kmsg, where adapters' firmware faults show.
+  readKernelLog: false
   # The NVIDIA runtime's class, which gives the agent NVML and so NVLink counters. It takes no GPU from jobs.
   runtimeClassName: ""
   # Such as ["--exclude=eno*"].

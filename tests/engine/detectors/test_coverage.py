@@ -1,6 +1,7 @@
 import json
 
 from tests.api.metrics.scraping import samples
+from tests.facts import warm_with_facts
 from tests.harness import Collector
 from tests.rig import PAUSE_TIME, warm
 from tests.support import fabricwatch
@@ -14,7 +15,7 @@ def blind(rig):
 
 def test_a_fabric_with_every_counter_lacks_only_what_it_does_not_send():
     hosts = ["gpu0", "gpu1", "gpu2", "gpu3"]
-    assert blind(warm(neighbors=True)) == {
+    assert blind(warm_with_facts(neighbors=True)) == {
         "latency": ("a round-trip time", hosts),
         "probe_loss": ("probes, from agent --probe", hosts),
         "retransmissions": ("retransmission counters", hosts),

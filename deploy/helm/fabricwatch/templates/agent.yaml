@@ -1,6 +1,6 @@
 {{- $agent := .Values.agent }}
 {{- $ber := $agent.readInfiniBandBer }}
-{{- $root := or $agent.readModules $ber }}
+{{- $root := or $agent.readModules $ber $agent.readKernelLog }}
 {{- $capabilities := compact (list (ternary "NET_ADMIN" "" $agent.readModules) (ternary "SYS_ADMIN" "" $ber)) }}
 {{- if $agent.enabled }}
 apiVersion: apps/v1
@@ -60,7 +60,10 @@ spec:
             {{- end }}
           resources: {{ toJson $agent.resources }}
           securityContext:
-            allowPrivilegeEscalation: {{ $ber }}  # SYS_ADMIN implies it
+            allowPrivilegeEscalation: {{ or $ber $agent.readKernelLog }}  # SYS_ADMIN implies it
+            {{- if $agent.readKernelLog }}
+            privileged: true  # which also gives it the node's /dev/kmsg
+            {{- end }}
             {{- if $ber }}
             appArmorProfile: {type: Unconfined}  # the runtimes' profile forbids writing to /sys
             {{- end }}

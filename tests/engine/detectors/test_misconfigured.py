@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import pytest
+
+from collector.model.catalogue import Role
+from collector.topology.graph import Device, Link, Topology
+from tests.facts import blind, warm_with_facts
+from tests.rig import at, warm
+
+
+def sixteen_hosts():
+    links = [Link(at(f"gpu{n} mlx5_{nic}"), at(f"leaf{nic} swp{n}"), 400) for n in range(16) for nic in (0, 1)]
+    names = {end.device for link in links for end in (link.a, link.b)}
+    return Topology({name: Device(name, Role.HOST if name[0] == "g" else Role.LEAF) for name in sorted(names)}, links)
+
+
+def with_mtus(mtus, **options):
+    rig = warm_with_facts(**options)
+    for place, mtu in mtus.items():
+        rig.facts.set(place, mtu=mtu)
+    return rig.run(150)
+
+
+def test_a_small_mtu_says_what_was_found_what_the_others_have_and_what_mends_it():
+    rig = with_mtus({"gpu2 mlx5_1": 1500})
+    alert = rig.only
+    assert (rig.seen, alert.cause, alert.severity) == (["misconfigured gpu2 mlx5_1"], "mtu", "warning")
+    assert alert.summary == "gpu2 mlx5_1 has MTU 1500, while like hosts have 9000."
+    assert "on gpu2 run `ip link set dev eth1 mtu 9000`" in alert.action
+    assert (alert.evidence["found"], alert.evidence["expected"]) == (1500, 9000)
+    rig.facts.set("gpu2 mlx5_1", mtu=9000)
+    assert rig.run(200).only.resolved_at
+
+
+def test_many_hosts_with_one_wrong_mtu_are_one_alert_until_the_last_is_mended():
+    wrong = [f"gpu{n} mlx5_{nic}" for n in (3, 7, 8) for nic in (0, 1)]
+    rig = with_mtus(dict.fromkeys(wrong, 1500), topology=sixteen_hosts())
+    assert sorted(f"{each.device} {each.port}" for each in rig.only.faulty) == wrong
+    for place in wrong[:-1]:
+        rig.facts.set(place, mtu=9000)
+    assert rig.run(400).only.resolved_at is None
+    rig.facts.set(wrong[-1], mtu=9000)
+    assert rig.run(200).only.resolved_at
+
+
+@pytest.mark.parametrize(
+    "mtus",
+    [
+        pytest.param({}, id="switches allow more"),
+        pytest.param({"gpu2 mlx5_1": 4200}, id="the same RoCE packets"),
+        pytest.param({f"gpu{n} mlx5_1": 1500 for n in range(4)}, id="a storage adapter on each host"),
+        pytest.param({"gpu0 mlx5_1": 1500, "gpu1 mlx5_1": 1500}, id="no majority"),
+        pytest.param({f"gpu{n} mlx5_{int(n > 0)}": 1500 for n in range(4)}, id="numbered differently"),
+        pytest.param({f"gpu{n} mlx5_1": 1500 for n in range(3)}, id="one host has more, and its switch passes it"),
+        pytest.param({"leaf0 swp11": 9100}, id="switches count headers differently"),
+    ],
+)
+def test_what_may_differ_raises_nothing(mtus):
+    assert with_mtus(mtus).seen == []
+
+
+def test_a_host_of_another_generation_is_not_compared():
+    rig = warm_with_facts(detectors={"speed_mismatch": {"enabled": False}})
+    for nic in (0, 1):
+        rig.both(f"gpu2 mlx5_{nic}", speed_gbps=200)
+        rig.facts.set(f"gpu2 mlx5_{nic}", mtu=1500)
+    assert rig.run(150).seen == []
+    for nic in (0, 1):
+        rig.both(f"gpu2 mlx5_{nic}", speed_gbps=400)
+    assert rig.run(150).seen == ["misconfigured gpu2 mlx5_0"]
+
+
+@pytest.mark.parametrize(
+    ("port", "far", "mtu"), [("leaf0 swp2", "gpu1 mlx5_0", 9000), ("spine0 swp1", "leaf0 swp11", 9216)]
+)
+def test_a_switch_that_does_not_pass_what_its_far_end_sends_is_blamed(port, far, mtu):
+    rig = with_mtus({port: 1500})
+    assert rig.seen == [f"misconfigured {port}"]
+    assert rig.only.summary == f"{port} has MTU 1500, while its far end, {far}, has {mtu}."
+
+
+def test_the_one_host_that_sends_more_than_the_switches_pass_is_blamed_and_not_its_switch():
+    small = [f"gpu{n} mlx5_1" for n in range(3)] + [f"leaf1 swp{n}" for n in range(1, 5)]
+    assert with_mtus(dict.fromkeys(small, 1500)).seen == ["misconfigured gpu3 mlx5_1"]
+
+
+def test_a_moments_difference_raises_nothing():
+    rig = warm_with_facts()
+    rig.facts.set("gpu2 mlx5_1", mtu=1500)
+    rig.run(60).facts.set("gpu2 mlx5_1", mtu=9000)
+    assert rig.run(200).seen == []
+
+
+def test_settings_that_stop_coming_resolve_nothing():
+    rig = with_mtus({"gpu2 mlx5_1": 1500})
+    rig.facts.by_device.clear()
+    assert rig.run(900).only.resolved_at is None
+
+
+def test_a_device_with_no_settings_or_nothing_to_compare_them_with_is_blind():
+    assert len(blind(warm(), "misconfigured")["settings"]) == 8
+    rig = warm_with_facts()
+    assert blind(rig, "misconfigured") == {}
+    for host in ("gpu0", "gpu1", "gpu2"):
+        del rig.facts.by_device[host]
+    assert list(blind(rig.run(10), "misconfigured").values()) == [["gpu0", "gpu1", "gpu2"], ["gpu3"]]
+
+
+def test_a_name_cannot_add_to_the_command():
+    rig = warm_with_facts()
+    rig.facts.set("gpu2 mlx5_1", mtu=1500, netdev="a;reboot")
+    assert "ip link set dev 'a;reboot' mtu 9000" in rig.run(150).only.action
+
+
+def test_settings_survive_a_new_declaration_and_a_second_source():
+    rig = warm_with_facts()
+    rig.facts.set("gpu2 mlx5_1", mtu=1500)
+    rig.redeclare("gpu2 mlx5_0", description="new")
+    own = rig.reports
+
+    def with_a_sweep():
+        reports = own()
+        return reports + [
+            replace(each, declaration=replace(each.declaration, source="sweep", interval_s=30), facts=None)
+            for each in reports
+        ]
+
+    rig.reports = with_a_sweep
+    assert rig.run(150).seen == ["misconfigured gpu2 mlx5_1"]
