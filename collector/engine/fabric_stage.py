@@ -155,14 +155,12 @@ class FabricStage:
 
     def _ask_detectors(self, scene: Scene) -> Diagnosis:
         diagnosis = Diagnosis()
-        for position, detector in enumerate(self._detectors):
+        for detector in self._detectors:
             ran_at, version, faults = self._cached.get(detector.name, (-math.inf, -1, []))
             try:
                 if not (scene.time - ran_at < detector.period_s and version == self.fabric.version):
                     faults = [] if self._is_dormant(detector) else self._faults_of(detector, scene)
                     self._cached[detector.name] = (scene.time, self.fabric.version, faults)
-                for later in self._detectors[position + 1 :] if faults and not detector.implies.blinds else ():
-                    faults = later.explained_by(scene, faults, detector.implies)
                 diagnosis[detector.name] = faults
             except Exception:
                 self.note_failure(detector.name, scene.now)

@@ -68,7 +68,7 @@ def probes_through_it(scene: Scene, fault: Fault) -> Ints:
     fabric, losing = scene.fabric, all_lost_probes(scene, fault)
     if not (len(losing) and _touches_host(scene, fault.place)):
         return losing
-    places = fault.places
+    places = same_place(scene, fault).tolist()
     rows = [fabric.nodes[device_place(place)].rows if place < NONE else [place] for place in places if place != NONE]
     return fabric.with_peers(np.concatenate(rows).astype(np.intp))
 

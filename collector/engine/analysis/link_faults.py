@@ -20,10 +20,13 @@ from collector.model.updates import Finding
 Wording = Callable[[str, Finding], str]
 
 
+def per_cable(scene: Scene, rows: list[int]) -> list[list[int]]:
+    return grouped(rows, lambda row: min(ends(scene, [row])))
+
+
 def by_cable(scene: Scene, findings: dict[int, Finding]) -> list[list[int]]:
     """The ends of each cable that have a finding, the earlier first."""
-    order = sorted(findings, key=lambda row: (findings[row].since, scene.fabric.endpoint(row)))
-    return grouped(order, lambda row: row if scene.peer(row) == NONE else min(row, scene.peer(row)))
+    return per_cable(scene, sorted(findings, key=lambda row: (findings[row].since, scene.fabric.endpoint(row))))
 
 
 def ends(scene: Scene, rows: list[int]) -> list[int]:

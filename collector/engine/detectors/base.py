@@ -1,12 +1,13 @@
 """What every detector has in common."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from collector.engine.analysis.episodes import Episodes
-from collector.engine.analysis.fault import Fault, Proof
+from collector.engine.analysis.fault import Account, Fault, Proof
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Need
 from collector.engine.fabric.cabling import NONE
@@ -58,6 +59,13 @@ class Detector(Generic[_Settings]):
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
         raise NotImplementedError
 
+    def port_faults(self, scene: Scene, account: Callable[[Scene, int, Finding], Account]) -> list[Fault]:
+        """One for each finding, for a kind that needs no other port's word."""
+        return [
+            Fault(row, each.since, each.seen_at, each.critical, partial(account, scene, row, each))
+            for row, each in scene.findings(self.name).items()
+        ]
+
     def prove(self, snapshot: Batch) -> Iterable[Proof]:
         """What one or two saved readings show, for `inspect`. Most kinds need time, or the rest of the fabric."""
         return ()
@@ -67,10 +75,6 @@ class Detector(Generic[_Settings]):
         if suspects := self.watch(snapshot):
             for port in np.flatnonzero(suspects.ports).tolist():
                 yield Finding(self.name, "", port, 0.0, 0.0, False, plain_evidence(suspects.evidence(port)))
-
-    def explained_by(self, scene: Scene, faults: list[Fault], implied: Implications) -> list[Fault]:
-        """An earlier kind's faults, with this kind among their symptoms. For a kind that can show anywhere."""
-        return faults
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """The time of the latest sample that could have shown the fault; None if nothing can tell."""

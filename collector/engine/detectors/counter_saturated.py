@@ -1,7 +1,6 @@
 """A counter has stuck at its top, so the faults that it would show cannot be seen."""
 
 from collections.abc import Iterable
-from functools import partial
 
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grouping import fabric_wide
@@ -44,13 +43,8 @@ class CounterSaturated(Detector[Settings]):
         return Suspects(stuck.lasts(3, 0), stuck.since, stuck.seen_at, False, evidence)
 
     def diagnose(self, scene: Scene) -> Iterable[Fault]:
-        faults = [
-            Fault(row, each.since, each.seen_at, False, partial(_account, scene, row, each))
-            for row, each in scene.findings(self.name).items()
-        ]
-        return fabric_wide(
-            scene, faults, "Counters on {count} ports of {device} have stuck at their top, and show nothing."
-        )
+        summary = "Counters on {count} ports of {device} have stuck at their top, and show nothing."
+        return fabric_wide(scene, self.port_faults(scene, _account), summary)
 
 
 def _account(scene: Scene, row: int, finding: Finding) -> Account:

@@ -62,13 +62,8 @@ class EcnIneffective(Detector[Settings]):
         return Suspects(deaf.lasts(3, tuned("lasting_s")), deaf.since, deaf.seen_at, False, evidence)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        deaf = [
-            Fault(row, each.since, each.seen_at, False, partial(_ignores_cnps, scene, row, each))
-            for row, each in scene.findings(self.name).items()
-        ]
-        yield from device_wide(
-            scene, deaf, "{count} NICs of {device} ignore congestion notifications, and do not slow down."
-        )
+        summary = "{count} NICs of {device} ignore congestion notifications, and do not slow down."
+        yield from device_wide(scene, self.port_faults(scene, _ignores_cnps), summary)
         yield from self._unmarked(scene)
 
     def _unmarked(self, scene: Scene) -> Iterator[Fault]:

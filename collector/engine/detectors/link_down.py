@@ -18,7 +18,7 @@ from collector.engine.analysis.down_accounts import (
     unreported_account,
 )
 from collector.engine.analysis.fault import Fault, Grade, Proof, grouped
-from collector.engine.analysis.link_faults import ends
+from collector.engine.analysis.link_faults import ends, per_cable
 from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
 from collector.engine.analysis.outages import Outages
 from collector.engine.analysis.together import SEVERAL, Cables, by_cause, links_of
@@ -86,7 +86,7 @@ class LinkDown(Detector[Settings]):
         trained &= ~((peers != NONE) & (scene.last("enabled_for_s")[peers] < far_wait_s))
         lasting = scene.last("down_for_s")[rows] >= np.maximum(self.tuned("lasting_s", scene, rows), 1e-3)
         due = set(rows[trained & lasting].tolist())
-        cables = grouped(rows[trained].tolist(), lambda row: min(ends(scene, [row])))
+        cables = per_cable(scene, rows[trained].tolist())
         first_ends = [min(both, key=lambda row: (outages.since(row), fabric.endpoint(row))) for both in cables]
         of_lost_devices = self._of_lost_devices(scene, outages, first_ends)
         # A link that never came up has not failed together with one that did.
@@ -144,14 +144,7 @@ class LinkDown(Detector[Settings]):
         peers = scene.fabric.peer[rows]
         rows = rows[~np.isin(peers, outages.rows) & (scene.last("admin_up")[peers] != 0)]
         missing = [row for row in rows.tolist() if not may_be_renamed(scene, row)]
-        since = {row: self._missing_since.get(row, scene.sampled_at(row)) for row in missing}
-        self._missing_since = since
-        due = [
-            row
-            for row in since
-            if row in self.alerted or scene.sampled_at(row) - since[row] >= self.tuned("training_s", scene, row)
-        ]
-        due.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
+        since, due = self._missing_since, self._overdue(scene, missing, self._missing_since)
         # Where many hosts never had a port of one name, the plan or the agents' flags are wrong: one mistake.
         never_up = [row for row in due if scene.value("was_up", row) != 1]
         common = [group for group in grouped(never_up, scene.fabric.port_names.__getitem__) if len(group) >= SEVERAL]
@@ -177,19 +170,20 @@ class LinkDown(Detector[Settings]):
         if not len(rows):
             self._unmanaged_since = {}
             return
-        rows = rows[scene.read("oper_up", rows) == 1].tolist()
-        since = self._unmanaged_since = {row: self._unmanaged_since.get(row, scene.sampled_at(row)) for row in rows}
-        waiting = [
-            row
-            for row in rows
-            if row in self.alerted or scene.sampled_at(row) - since[row] >= self.tuned("training_s", scene, row)
-        ]
-        if waiting:
-            waiting.sort(key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
-            cables = [row for row, *_ in grouped(waiting, lambda row: min(ends(scene, [row])))]
+        since = self._unmanaged_since
+        if waiting := self._overdue(scene, rows[scene.read("oper_up", rows) == 1].tolist(), since):
+            cables = [row for row, *_ in per_cable(scene, waiting)]
             places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
             account = partial(unmanaged_account, scene, cables)
             yield Fault(cables[0], min(since.values()), seen_at, True, account, places, places.copy)
+
+    def _overdue(self, scene: Scene, rows: list[int], since: dict[int, float]) -> list[int]:
+        """Those that have had time to train, the alerted first. Updates `since`, when each was first seen so."""
+        for row in since.keys() - rows:
+            del since[row]
+        waited_s = {row: scene.sampled_at(row) - since.setdefault(row, scene.sampled_at(row)) for row in rows}
+        due = [row for row in rows if row in self.alerted or waited_s[row] >= self.tuned("training_s", scene, row)]
+        return sorted(due, key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])

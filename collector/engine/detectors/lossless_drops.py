@@ -83,10 +83,7 @@ class LosslessDrops(Detector[Settings]):
         return Suspects(enough & settled & recent, episode.since, episode.seen_at, by_counter | pressed, evidence)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        faults = [
-            Fault(row, each.since, each.seen_at, each.critical, partial(_account, scene, row, each))
-            for row, each in scene.findings(self.name).items()
-        ]
+        faults = self.port_faults(scene, _account)
         return device_wide(scene, faults, "{count} ports of {device} discard packets that should be lossless.")
 
 

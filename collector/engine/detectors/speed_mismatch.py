@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.like_adapters import SLOWER
 from collector.engine.analysis.like_ports import LikeLinks
-from collector.engine.analysis.link_faults import counted_loss, ends
+from collector.engine.analysis.link_faults import counted_loss, ends, per_cable
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
@@ -21,7 +21,6 @@ from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.signals import HELD_STATES
 from collector.engine.ports.state import LEARNED
 from collector.engine.tuning import Hold, Tuning
-from collector.model.alert import Alert
 
 _BEST = LEARNED.column("best_gbps")
 _GIVEN_UP = LEARNED.column("given_up_gbps")  # the best speed from before an operator changed the port
@@ -40,7 +39,7 @@ class SpeedMismatch(Detector[Settings]):
     name, settings_type = "speed_mismatch", Settings
     implies = CABLE_FAULT
     needs = (SPEED,)
-    scans = ("speed_gbps",)
+    scans = watches = ("speed_gbps",)
     period_s = 5.0
 
     def __init__(self, settings: Settings) -> None:
@@ -83,13 +82,10 @@ class SpeedMismatch(Detector[Settings]):
         slow = np.flatnonzero(speed < expected * SLOWER).tolist()
         ongoing = {row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
         lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
-        for row, *_ in grouped(lasting, lambda row: min(ends(scene, [row]))):
+        for row, *_ in per_cable(scene, lasting):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))
             episode, loss = ongoing[row], counted_loss(scene, places)
             yield Fault(row, episode.since, episode.seen_at, False, account, places, places.copy, loses_per_s=loss)
-
-    def watched_for(self, alert: Alert) -> tuple[str, ...]:
-        return ("speed_gbps",)
 
 
 def _account(scene: Scene, row: int, speed: float, expected: float) -> Account:
