@@ -35,6 +35,7 @@ lint: $(READY)
 stubs: $(READY)
 	$(BIN)/python -m grpc_tools.protoc -Icollector/wire=protos/fabricwatch/v1 \
 		--python_out=$(STUBS) --pyi_out=$(STUBS) --grpc_python_out=$(STUBS) protos/fabricwatch/v1/telemetry.proto
+	mv $(STUBS)/collector/wire/telemetry_pb2_grpc.py $(STUBS)/tests/wire/  # only the tests use the service's stub
 
 dashboards: $(READY)
 	$(BIN)/python -m grafana.build

@@ -20,7 +20,7 @@ _PEER, _IGNORED, _UNCOUNTED = "peer", "ignored", "retransmissions_uncounted"
 _Facts = dict[tuple[str, str], Any]  # by port and name
 
 
-class Spell(NamedTuple):
+class PastFact(NamedTuple):
     """One fact of a port, or with an empty port of its device, that has since changed."""
 
     port: str
@@ -31,7 +31,7 @@ class Spell(NamedTuple):
 
 
 class SetupNotes:
-    """A device has a record of its present facts and, once one has changed, another of its past spells."""
+    """A device has a record of its present facts and, once one has changed, another of its past ones."""
 
     def __init__(self, store: RecordStore) -> None:
         self._store = store
@@ -76,7 +76,7 @@ class PastSetup:
         spells = [
             (Endpoint(record["device"], spell.port), spell)
             for record in records
-            for spell in map(Spell._make, record["spells"])
+            for spell in map(PastFact._make, record["spells"])
             if spell.since < until and spell.until > since
         ]
         self.ignored = {end for end, spell in spells if spell.fact == _IGNORED}
@@ -107,7 +107,7 @@ def facts_of(scene: Scene, devices: list[int]) -> dict[str, _Facts]:
     return found
 
 
-def _brought_up_to_date(stored: Document | None, present: _Facts, now: float) -> tuple[Document, list[Spell]]:
+def _brought_up_to_date(stored: Document | None, present: _Facts, now: float) -> tuple[Document, list[PastFact]]:
     """What is seen first is taken to have been so before. A far end that is not known for a while is no move."""
     earlier = {(port, fact): (value, since) for port, fact, value, since in stored["facts"]} if stored else {}
     ended = []
@@ -116,6 +116,6 @@ def _brought_up_to_date(stored: Document | None, present: _Facts, now: float) ->
         if present.get(key, value if key[1] == _PEER else None) == value:
             facts[key] = value, since
         else:
-            ended.append(Spell(*key, value, since, now))
+            ended.append(PastFact(*key, value, since, now))
             facts |= {key: (present[key], now)} if key in present else {}
     return {"facts": [[*key, *each] for key, each in sorted(facts.items())]}, ended

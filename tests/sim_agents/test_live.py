@@ -4,9 +4,9 @@ import grpc
 import pytest
 
 from collector.wire import telemetry_pb2 as pb
-from collector.wire import telemetry_pb2_grpc as pb_grpc
 from sim_agents.live import LiveFabric
 from sim_agents.simulation import Simulation
+from tests.wire import telemetry_pb2_grpc as pb_grpc
 
 
 class Listener(pb_grpc.TelemetryServiceServicer):

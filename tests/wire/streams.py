@@ -5,8 +5,8 @@ import queue
 import grpc
 
 from collector.wire import telemetry_pb2 as pb
-from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import encode_declaration, encode_report
+from tests.wire import telemetry_pb2_grpc
 
 
 class RawStream:

@@ -10,13 +10,12 @@ from tests.support import ROOT
 
 def test_the_committed_stubs_are_current(tmp_path):
     recipe = re.search(r"^stubs:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
-    _, *arguments = shlex.split(recipe.replace("\\\n", " "))
-    subprocess.run(
-        [sys.executable, *(each.replace("$(STUBS)", str(tmp_path)) for each in arguments)], cwd=ROOT, check=True
-    )
+    (tmp_path / "tests/wire").mkdir(parents=True)
+    script = recipe.replace("$(BIN)/python", shlex.quote(sys.executable)).replace("$(STUBS)", str(tmp_path))
+    subprocess.run(["sh", "-ec", script], cwd=ROOT, check=True)
 
     def stubs(root):
-        return {path.name: path.read_text() for path in (root / "collector/wire").glob("*_pb2*")}
+        return {path.relative_to(root): path.read_text() for path in root.glob("*/wire/*_pb2*")}
 
     assert stubs(tmp_path) and stubs(ROOT) == stubs(tmp_path), "run `make stubs`"
 

@@ -44,7 +44,7 @@ class Answer(NamedTuple):
 async def ask_shards(
     broker: Broker, shards: Iterable[str], clock: Callable[[], float], orders: Mapping[str, Orders]
 ) -> dict[str, Answer]:
-    """Of the shards that answer. One of an earlier release does not."""
+    """Of the shards that answer."""
     answers = {}
 
     async def ask(shard: str) -> None:

@@ -11,11 +11,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 from collector.sources.common.clock_offset import ClockOffset
 from collector.wire import telemetry_pb2 as pb
-from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import MAX_MESSAGE_BYTES
 from tests.daemon.processes import metric, plain_device, plain_report
 from tests.harness import Collector
 from tests.support import ROOT, eventually
+from tests.wire import telemetry_pb2_grpc
 from tests.wire.streams import RawStream
 
 LEAF, SERVICE = plain_device("leaf01"), "fabricwatch.v1.TelemetryService"

@@ -21,10 +21,10 @@ from collector.sources.hosts.ports import HostPorts
 from collector.sources.hosts.sampler import Sampler
 from collector.sources.hosts.sources import Host
 from collector.topology.load import load_topology
-from collector.wire import telemetry_pb2_grpc
 from collector.wire.codec import Decoder
 from tests.sources.hosts.machines import add_infiniband, add_netdev, add_program, add_roce, write
 from tests.support import eventually, fabricwatch, running
+from tests.wire import telemetry_pb2_grpc
 
 ETHTOOL = """here=$(dirname "$0"); echo "$*" >> "$here/calls"
 case "$1" in
