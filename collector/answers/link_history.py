@@ -6,19 +6,20 @@ from collector.model.alert import Alert, rfc3339
 from collector.model.document import Document
 from collector.model.samples import Endpoint
 from collector.store.records import AlertQuery, order
-from collector.topology.names import port_key, same_device
+from collector.topology.ends import same_end
+from collector.topology.names import same_device
 
 _MOST_ALERTS = 1000
 
 
 def _is_at(alert: Alert, ends: list[Endpoint]) -> bool:
     """A device that is down takes each of its links with it."""
-    for device, port in alert.faulty_ends:
-        for end in ends:
-            on_port = port_key(port) == port_key(end.port) if port else implications(alert.kind).downs_links
-            if on_port and same_device(device, end.device):
-                return True
-    return False
+    downs_links = implications(alert.kind).downs_links
+    return any(
+        same_end(at, end) if at.port else downs_links and same_device(at.device, end.device)
+        for at in alert.faulty_ends
+        for end in ends
+    )
 
 
 def link_history(view: FabricView, ends: list[Endpoint]) -> tuple[list[Document], list[Document]]:

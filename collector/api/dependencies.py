@@ -1,9 +1,11 @@
 """What the routes share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
+from fastapi.responses import StreamingResponse
 
+from collector.answers.pieces import json_pieces
 from collector.model.errors import InputError
 from collector.service.fabric_side import FabricSide
 from collector.service.running import Service
@@ -29,3 +31,8 @@ async def refuse_pattern(fabric_side: FabricSide, device: str | None) -> None:
     """For a filter that found nothing. An unknown name may be a retired device's, but a list can never match."""
     if device and not is_plain_name(device) and not await fabric_side.look(lambda scene: scene.fabric.node(device)):
         raise InputError("device takes one name, and no list or pattern")
+
+
+def streamed_json(**fields: Any) -> StreamingResponse:
+    """The iterators are drawn from outside the event loop."""
+    return StreamingResponse(json_pieces(**fields), media_type="application/json")

@@ -3,14 +3,16 @@ other requests use is never full, and a port's page does not wait for a month's 
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+import zlib
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import anyio
 from fastapi import HTTPException, Request
+from fastapi.responses import StreamingResponse
 
-from collector.model.allowance import ALLOWANCE, Abandoned, Allowance
+from collector.model.allowance import ALLOWANCE, Abandoned, Allowance, check_allowance
 
 MOST_WAITING = 32
 _RETRY_AFTER_S = 10
@@ -53,3 +55,12 @@ async def long_query(request: Request) -> AsyncIterator[None]:
         ALLOWANCE.reset(token)
     if scope.cancelled_caught:
         raise HTTPException(_CLIENT_CLOSED_REQUEST)
+
+
+def prepared_response(pieces: Iterable[str], media_type: str) -> StreamingResponse:
+    """It blocks while it makes the whole body. A slow client then holds only compressed text, and no query's turn."""
+    packed = []
+    for piece in pieces:
+        check_allowance()
+        packed.append(zlib.compress(piece.encode(), 1))
+    return StreamingResponse(map(zlib.decompress, packed), media_type=media_type)

@@ -29,18 +29,20 @@ def bench(tmp_path_factory):
 
 def test_a_pulled_module_has_its_place_its_time_and_its_evidence(bench):
     module = bench.get("modules/leaf0-swp11")
-    (stay,) = module["stays"]
+    (installation,) = module["stays"]
     assert (module["serial"], module["part_number"], module["fitted"]) == ("LEAF0-SWP11", "AX-400", False)
-    assert (stay["device"], stay["port"], stay["replaced_by"]) == ("leaf0", "swp11", "SPARE-1")
-    assert stay["until"] == stay["repairs"][0]["at"] and stay["repairs"][0]["status"] == "reopened"
-    assert [alert["kind"] for alert in stay["alerts"]] == ["bad_link"]
-    assert stay["worst"]["ber"] == pytest.approx(1e-4, rel=0.05)
+    assert (installation["device"], installation["port"], installation["replaced_by"]) == ("leaf0", "swp11", "SPARE-1")
+    assert (
+        installation["until"] == installation["repairs"][0]["at"] and installation["repairs"][0]["status"] == "reopened"
+    )
+    assert [alert["kind"] for alert in installation["alerts"]] == ["bad_link"]
+    assert installation["worst"]["ber"] == pytest.approx(1e-4, rel=0.05)
     assert bench.http.get("/api/v1/modules/NEVER").status_code == 404
 
 
 def test_the_module_that_cured_a_fault_is_not_charged_with_it(bench):
-    (stay,) = bench.get("modules/SPARE-2")["stays"]
-    assert (stay["until"], stay["alerts"], stay["errors"]) == (None, [], 0)
+    (installation,) = bench.get("modules/SPARE-2")["stays"]
+    assert (installation["until"], installation["alerts"], installation["errors"]) == (None, [], 0)
 
 
 def test_a_failure_is_counted_for_the_part_whose_replacement_cured_the_link(bench):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from collector.answers.acceptance.wording import exact_duration
 from collector.answers.periods import period
+from collector.parsing.times import parse_duration
 
 Preset = Literal["nvidia"]
 _USUAL_PERIOD_S = 7200
@@ -23,8 +24,9 @@ class Criteria:
     max_flaps: int | None = None
 
     @classmethod
-    def of(cls, preset: Preset | None, **given: Any) -> "Criteria":
+    def of(cls, preset: Preset | None, min_watched: str | None, **given: Any) -> "Criteria":
         """What is given overrides the preset."""
+        given["min_watched_s"] = None if min_watched is None else parse_duration(min_watched)
         stated = {name: value for name, value in given.items() if value is not None}
         return replace(_PRESETS[preset] if preset else cls(), **stated)
 

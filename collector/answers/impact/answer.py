@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache
-from typing import Any
 
-from collector.answers.impact.blind_spots import EvidenceGap, Watch
+from collector.answers.impact.blind_spots import Watch
 from collector.answers.impact.harm import Weighing
 from collector.answers.impact.past import JobPast
 from collector.answers.impact.paths import JobPaths, paths_of
@@ -15,13 +14,14 @@ from collector.answers.view import FabricView
 from collector.engine.analysis.fault import grouped
 from collector.engine.detectors.registry import implications
 from collector.model.alert import faults_during, rfc3339
+from collector.model.document import Document
 from collector.store.records import AlertQuery
 from collector.topology.names import NameIndex, device_key
 
 _MOST_FINDINGS = 20
 
 
-def impact(view: FabricView, nodes: Sequence[str], since: float, until: float) -> dict[str, Any]:
+def impact(view: FabricView, nodes: Sequence[str], since: float, until: float) -> Document:
     paths = paths_of(view, nodes, since, until)
     past = JobPast(view.history, paths, min(since, until - 1), until)
     names = {*paths.nodes, *paths.nodes.values(), *paths.switches}
@@ -48,23 +48,23 @@ def impact(view: FabricView, nodes: Sequence[str], since: float, until: float) -
         "findings_left_out": max(len(findings) - _MOST_FINDINGS, 0),
         "events": events,
         "places_left_out": places_left_out,
-        "unseen": list(map(_to_json, blind_spots[:MOST_LISTED])),
+        "unseen": blind_spots[:MOST_LISTED],
     }
 
 
-def in_brief(answer: dict[str, Any]) -> dict[str, Any]:
+def in_brief(answer: Document) -> Document:
     """Each suspect once, the likeliest first. The slowdown is not estimated."""
     alike = grouped(answer["findings"], lambda finding: (finding["device"], finding["port"]))
     suspects = [{"device": first["device"], "port": first["port"], "reason": first["text"]} for first, *_ in alike]
     return {"verdict": answer["network_at_fault"], "suspects": suspects, "slowdown": None}
 
 
-def _verdict(findings: list[JobHarm], blind_spots: list[EvidenceGap]) -> tuple[Blame, str]:
+def _verdict(findings: list[JobHarm], blind_spots: list[Document]) -> tuple[Blame, str]:
     """Both lists have the weightiest first."""
     if findings:
         return "yes" if findings[0].proves_harm else "unknown", findings[0].text
-    if blind_spots and blind_spots[0].rules_out_no:
-        return "unknown", blind_spots[0].text
+    if blind_spots and blind_spots[0]["rules_out_no"]:
+        return "unknown", blind_spots[0]["text"]
     return "no", "The job's links were watched throughout, with error counters, and nothing harmed them."
 
 
@@ -76,12 +76,3 @@ def _speller(paths: JobPaths) -> Callable[[str], str]:
     for name, asked in paths.nodes.items():
         known.add(name, name, [asked] if asked != name else [])
     return cache(lambda name: known.find(name) or name)
-
-
-def _to_json(spot: EvidenceGap) -> dict[str, Any]:
-    return spot._asdict() | {
-        "devices": spot.devices[:MOST_LISTED],
-        "device_count": len(spot.devices),
-        "since": None if spot.since is None else rfc3339(spot.since),
-        "until": None if spot.until is None else rfc3339(spot.until),
-    }

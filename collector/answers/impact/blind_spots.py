@@ -1,23 +1,15 @@
 """What could not be seen of a job's paths. Some of it only narrows a `no`, and some rules it out."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
 
 from collector.answers.impact.past import JobPast, LinkPast, Totals, places_of
-from collector.answers.impact.schema import Lack
+from collector.answers.impact.schema import MOST_LISTED, Lack
 from collector.engine.analysis.fault import grouped
 from collector.model.alert import rfc3339
+from collector.model.document import Document
 from collector.model.wording import plural
+from collector.store.history.history import Frame
 from collector.topology.names import natural_order
-
-
-class EvidenceGap(NamedTuple):
-    kind: Lack
-    text: str
-    devices: list[str]
-    rules_out_no: bool
-    since: float | None = None  # the first and last moment, where it was not the whole period
-    until: float | None = None
 
 
 class Watch:
@@ -34,15 +26,15 @@ class Watch:
         self._links_of = {links[0].near.device: links for links in grouped(past.links, lambda link: link.near.device)}
         self.unwatched_nodes = [name for name in self._paths.nodes if not self._was_watched(name)]
 
-    def blind_spots(self, stuck: list[dict[str, Any]]) -> list[EvidenceGap]:
+    def blind_spots(self, stuck: list[Document]) -> list[Document]:
         """`stuck` are the alerts of counters on the job's links that could not count."""
         spots = [
             *self._of_nodes(),
-            *(EvidenceGap("stuck_counter", alert["summary"], [alert["device"]], True) for alert in stuck),
+            *(_unseen("stuck_counter", alert["summary"], [alert["device"]], True) for alert in stuck),
             *self._of_switches(),
             *self._of_detectors(),
         ]
-        return sorted(spots, key=lambda spot: not spot.rules_out_no)
+        return sorted(spots, key=lambda spot: not spot["rules_out_no"])
 
     def _has_agent(self, node: str) -> bool:
         return node in self._paths.with_agent or node not in self._never_seen
@@ -67,57 +59,65 @@ class Watch:
     def _counted_errors(self, link: LinkPast) -> bool:
         return any(self._past.covers(each.errors_watched_s, each.up_s) for each in self._watchers(link))
 
-    def _of_nodes(self) -> Iterator[EvidenceGap]:
+    def _of_nodes(self) -> Iterator[Document]:
         if lost_until := self._paths.alerts_lost_until:
-            yield EvidenceGap("unwatched", f"The alerts from before {rfc3339(lost_until)} are gone.", [], True)
-        if names := _sorted(self._past.damaged):
+            yield _unseen("unwatched", f"The alerts from before {rfc3339(lost_until)} are gone.", [], True)
+        if names := self._past.damaged:
             text = f"The history of {plural(len(names), 'device')} is damaged for some of that time."
-            yield EvidenceGap("unwatched", text, names, True)
-        if names := self.unwatched_nodes:
+            yield _unseen("unwatched", text, names, True)
+        if names := set(self.unwatched_nodes):
             text = f"{plural(len(names), 'node')} went unwatched for some of that time."
-            yield self._with_times(EvidenceGap("unwatched", text, _sorted(names), True))
+            yield _unseen("unwatched", text, names, True, self._gaps_of(names))
         if ignored := [link.near for link in self._past.links if link.near in self._paths.ignored]:
             text = f"The config ignores {plural(len(ignored), 'link')} of the job, such as {ignored[0]}."
-            yield EvidenceGap("ignored", text, _sorted({end.device for end in ignored}), True)
-        watched = self._paths.nodes.keys() - set(names)
+            yield _unseen("ignored", text, {end.device for end in ignored}, True)
+        watched = self._paths.nodes.keys() - names
         cabled = {end.device for link in self._past.links for end in link.ends}
-        if names := _sorted(watched - cabled):
-            yield EvidenceGap("no_counters", f"No link of {plural(len(names), 'node')} was seen to be up.", names, True)
+        if names := watched - cabled:
+            yield _unseen("no_counters", f"No link of {plural(len(names), 'node')} was seen to be up.", names, True)
         links = [link for link in self._past.links if link.near.device in watched and not self._counted_errors(link)]
         if links:
             text = f"Neither end had error or FEC counters on {plural(len(links), 'link')}, such as {links[0].near}."
-            yield EvidenceGap("no_counters", text, _sorted({link.near.device for link in links}), True)
-        if names := _sorted([name for name in watched if not self._has_agent(name)]):
+            yield _unseen("no_counters", text, {link.near.device for link in links}, True)
+        if names := {name for name in watched if not self._has_agent(name)}:
             text = f"{plural(len(names), 'node')} had no agent: errors on the way in, and retransmissions, went unseen."
-            yield EvidenceGap("no_agent", text, names, False)
+            yield _unseen("no_agent", text, names, False)
 
-    def _of_switches(self) -> Iterator[EvidenceGap]:
+    def _of_switches(self) -> Iterator[Document]:
         """A packet that is lost at an unseen switch still shows at a sender that counts its retransmissions."""
         paths = self._paths
         is_covered = paths.counting_retransmissions.issuperset(paths.nodes)
         so = "Only the NICs' retransmissions could show a loss there." if is_covered else "A loss there went unseen."
-        if names := _sorted(paths.switches & self._never_seen):
+        if names := paths.switches & self._never_seen:
             text = f"{plural(len(names), 'switch')} on the job's paths did not report. {so}"
-            yield EvidenceGap("unseen_switch", text, names, not is_covered)
-        if names := _sorted((paths.switches & self._lapsed) - self._never_seen):
+            yield _unseen("unseen_switch", text, names, not is_covered)
+        if names := (paths.switches & self._lapsed) - self._never_seen:
             text = f"{plural(len(names), 'switch')} on the job's paths went unwatched for some of that time. {so}"
-            yield self._with_times(EvidenceGap("unseen_switch", text, names, not is_covered))
+            yield _unseen("unseen_switch", text, names, not is_covered, self._gaps_of(names))
         if moved := paths.moved:
             text = f"{plural(len(moved), 'link')}, such as {moved[0]}, led to another port then than today. {so}"
-            yield EvidenceGap("unseen_switch", text, _sorted({end.device for end in moved}), not is_covered)
+            yield _unseen("unseen_switch", text, {end.device for end in moved}, not is_covered)
         if loose := [link for link in self._past.links if link.far is None]:
             text = f"No plan or neighbour names the far end of {plural(len(loose), 'link')}. {so}"
-            yield EvidenceGap("unseen_switch", text, _sorted({link.near.device for link in loose}), not is_covered)
+            yield _unseen("unseen_switch", text, {link.near.device for link in loose}, not is_covered)
 
-    def _of_detectors(self) -> Iterator[EvidenceGap]:
+    def _of_detectors(self) -> Iterator[Document]:
         for alike in grouped(self._paths.blind, lambda each: (each.lacks, tuple(each.devices))):
             text = f"Cannot see {', '.join(each.kind for each in alike)}, for lack of {alike[0].lacks}."
-            yield EvidenceGap("blind_detector", text, _sorted(alike[0].devices), False)
+            yield _unseen("blind_detector", text, alike[0].devices, False)
 
-    def _with_times(self, spot: EvidenceGap) -> EvidenceGap:
-        gaps = self._gaps[self._gaps["device"].isin(spot.devices)]
-        return spot._replace(since=float(gaps["time"].min()), until=float(gaps["until"].max())) if len(gaps) else spot
+    def _gaps_of(self, devices: Collection[str]) -> Frame:
+        return self._gaps[self._gaps["device"].isin(devices)]
 
 
-def _sorted(names: Collection[str]) -> list[str]:
-    return sorted(names, key=natural_order)
+def _unseen(kind: Lack, text: str, devices: Collection[str], rules_out_no: bool, gaps: Frame = ()) -> Document:
+    """An `Unseen` of the schema."""
+    return {
+        "kind": kind,
+        "text": text,
+        "devices": sorted(devices, key=natural_order)[:MOST_LISTED],
+        "device_count": len(devices),
+        "rules_out_no": rules_out_no,
+        "since": rfc3339(gaps["time"].min()) if len(gaps) else None,
+        "until": rfc3339(gaps["until"].max()) if len(gaps) else None,
+    }

@@ -10,10 +10,9 @@ from pydantic import BaseModel, Field
 
 from collector.answers.inventory import Inventory, ends_of_cable
 from collector.answers.link_history import link_history
-from collector.api.dependencies import TheFabricSide, TheService
+from collector.api.dependencies import TheFabricSide, TheService, streamed_json
 from collector.api.routes.alerts import presented
 from collector.api.schemas import AlertName, AlertSchema, Ends, Health, Name
-from collector.api.streaming import streamed_json
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Severity
 from collector.model.samples import Endpoint

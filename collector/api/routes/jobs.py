@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field
 from collector.answers.impact.schema import MOST_LISTED, Blame, Examined, JobEvent, JobHarm, Unseen
 from collector.answers.nodes import Fitness
 from collector.answers.periods import period_of_job
-from collector.api.dependencies import Moment, TheFabricSide, TheService
+from collector.api.dependencies import Moment, TheFabricSide, TheService, streamed_json
 from collector.api.long_queries import long_query
 from collector.api.routes.alerts import presented
 from collector.api.schemas import AlertName, AlertSchema, Body, JobName, Name, Problem, Time
-from collector.api.streaming import streamed_json
 from collector.engine.alerts.drain_cap import HostAdvice
 from collector.model.alert import rfc3339
 from collector.model.errors import InputError

@@ -1,6 +1,6 @@
 """/api/v1/report."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -13,9 +13,7 @@ from collector.answers.acceptance.document import POLICY
 from collector.answers.acceptance.papers import CableVerdict, Form, written
 from collector.answers.report import CableReport, Verdict
 from collector.api.dependencies import Moment, TheFabricSide
-from collector.api.long_queries import long_query
-from collector.api.streaming import prepared_response
-from collector.parsing.times import parse_duration
+from collector.api.long_queries import long_query, prepared_response
 
 router = APIRouter(tags=["fabric"])
 _OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
@@ -38,24 +36,15 @@ def _ratio(description: str) -> Any:
     return Query(ge=0, le=1, description=description)
 
 
-async def _criteria(
-    preset: Annotated[Preset | None, Query(description="Any criterion given overrides the preset's")] = None,
-    min_watched: Annotated[str | None, Query(max_length=64, description="A duration; else half the period")] = None,
-    min_load: Annotated[float | None, _ratio("The least mean load")] = None,
-    max_ber: Annotated[float | None, _ratio("Before FEC")] = None,
-    max_effective_ber: Annotated[float | None, _ratio("After FEC")] = None,
-    max_symbol_ber: Annotated[float | None, _ratio("Errors that cost frames, over the bits carried")] = None,
-    max_flaps: Annotated[int | None, Query(ge=0, le=10**9)] = None,
-) -> Criteria:
-    return Criteria.of(
-        preset,
-        min_watched_s=None if min_watched is None else parse_duration(min_watched),
-        min_load=min_load,
-        max_ber=max_ber,
-        max_effective_ber=max_effective_ber,
-        max_symbol_ber=max_symbol_ber,
-        max_flaps=max_flaps,
-    )
+@dataclass(frozen=True, slots=True)
+class _Limits:
+    preset: Annotated[Preset | None, Query(description="Any criterion given overrides the preset's")] = None
+    min_watched: Annotated[str | None, Query(max_length=64, description="A duration; else half the period")] = None
+    min_load: Annotated[float | None, _ratio("The least mean load")] = None
+    max_ber: Annotated[float | None, _ratio("Before FEC")] = None
+    max_effective_ber: Annotated[float | None, _ratio("After FEC")] = None
+    max_symbol_ber: Annotated[float | None, _ratio("Errors that cost frames, over the bits carried")] = None
+    max_flaps: Annotated[int | None, Query(ge=0, le=10**9)] = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +61,7 @@ class _Paper:
 async def get_report(
     request: Request,
     fabric_side: TheFabricSide,
-    criteria: Annotated[Criteria, Depends(_criteria)],
+    limits: Annotated[_Limits, Depends()],
     paper: Annotated[_Paper, Depends()],
     since: Moment = None,
     until: Moment = None,
@@ -85,6 +74,7 @@ async def get_report(
     The period is by default the last 2 hours, or a fifth more than `min_watched`. A `worklist` has the cables that
     fail, in walking order. `html` is the acceptance document, and always has every cable.
     """
+    criteria = Criteria.of(**asdict(limits))
     criteria.period(since, until, fabric_side.clock())  # a mistake is refused without waiting for a turn
     async with long_query(request):
         report = await run_in_threadpool(CableReport, fabric_side.view, criteria, since, until)

@@ -2,7 +2,7 @@
 
 import { fill, h, panel } from "./dom.js";
 import { quantity } from "./format.js";
-import { colourOf, decades, plainAxis, scale } from "./plots.js";
+import { colourOf, drawable, levelTicks, plainAxis, plotSet, scale } from "./plots.js";
 
 export const EVENT_NAMES = {
   flap: "Link drops",
@@ -26,7 +26,6 @@ const LEVELS = {
 const KINDS = Object.keys(EVENT_NAMES);
 const END_COLOURS = ["--accent", "--paused"];
 const [EVENTS_HEIGHT, LEVEL_HEIGHT, LABELS_WIDTH] = [210, 112, 104];
-const isBer = (name) => name.endsWith("_ber");
 const formatOf = (name) => (name === "load" ? "tx_utilization" : name);
 const seconds = (stamp) => Date.parse(stamp) / 1000;
 
@@ -36,14 +35,8 @@ export function pastPlots(narrow) {
   const note = h("span.muted", "Grey is time in which this port was not watched. Drag to narrow the period.");
   const element = panel(["Both ends", note], stack);
   const shown = { ends: [], axis: [0, 1], narrow };
-  let plots = new Map();
-  let shape;
+  const plots = plotSet(stack);
   element.hidden = true;
-  const observer = new ResizeObserver(() => {
-    for (const plot of plots.values()) plot.setSize({ width: stack.clientWidth, height: plot.height });
-  });
-  observer.observe(stack);
-  const destroy = () => plots.forEach((plot) => plot.destroy());
   return {
     element,
     show(ends, axis) {
@@ -52,29 +45,20 @@ export function pastPlots(narrow) {
       const names = Object.keys(LEVELS).filter((name) =>
         ends.some((end) => end.series[name].some((value) => drawable(name, value) !== null)),
       );
-      if (shape !== [ends.length, names].join()) {
-        shape = [ends.length, names].join();
-        destroy();
+      const build = () => {
         const readOuts = () => ends.map((end, at) => h(`output.end-${at}`));
         const figures = names.map((name) => h("figure", h("figcaption", LEVELS[name], h("span", readOuts()))));
         const events = h("figure");
         fill(stack, events, figures);
-        plots = new Map(names.map((name, at) => [name, levelPlot(figures[at], name, shown)]));
-        plots.set("events", eventPlot(events, shown));
-      }
-      for (const [name, plot] of plots) {
+        const levels = names.map((name, at) => [name, levelPlot(figures[at], name, shown)]);
+        return [...levels, ["events", eventPlot(events, shown)]];
+      };
+      for (const [name, plot] of plots.of([ends.length, names].join(), build))
         plot.setData(name === "events" ? [axis, [0, 0]] : uPlot.join(ends.map((end) => steps(end.series, name))));
-      }
     },
-    close() {
-      observer.disconnect();
-      destroy();
-    },
+    close: plots.close,
   };
 }
-
-/** A BER of zero has no place on a logarithmic axis. */
-const drawable = (name, value) => (isBer(name) ? value || null : value);
 
 /** Each roll-up is level for its whole time, and no line crosses a gap. */
 function steps(series, name) {
@@ -108,7 +92,6 @@ function eventPlot(figure, shown) {
 }
 
 function levelPlot(figure, name, shown) {
-  const tick = (value) => (isBer(name) ? value?.toExponential(0) : quantity(formatOf(name), value).split(" ")[0]);
   const readOut = (plot) =>
     figure.querySelectorAll("output").forEach((output, at) => {
       const { time, until, [name]: values } = shown.ends[at].series;
@@ -121,7 +104,7 @@ function levelPlot(figure, name, shown) {
     width: at ? 1.5 : 2.5,
     points: { show: false },
   }));
-  const axis = { space: 22, values: (plot, values) => values.map(tick), ...(isBer(name) && { splits: decades }) };
+  const axis = { space: 22, ...levelTicks(formatOf(name)) };
   const parts = { height: LEVEL_HEIGHT, y: scale(formatOf(name)), axis, series };
   return newPlot(figure, shown, parts, { setCursor: [readOut], draw: [readOut] });
 }

@@ -15,19 +15,14 @@ const LEADING = {
   probe_loss: ["rtt_us", "tx_utilization"],
   retransmissions: ["tx_utilization"],
 };
+const isBer = (name) => name.endsWith("_ber");
 const OPTICAL = ["pre_fec_ber", "rx_power_dbm", "error_rate"];
 
 export function evidencePlots() {
   const grid = h("div.plots");
   const note = h("span.muted");
   const element = panel(["Signals of the port", note], grid);
-  let plots = new Map();
-  let shape;
-  const observer = new ResizeObserver(() => {
-    for (const plot of plots.values()) plot.setSize({ width: plot.root.parentNode.clientWidth, height: HEIGHT });
-  });
-  observer.observe(grid);
-  const destroy = () => plots.forEach((plot) => plot.destroy());
+  const plots = plotSet(grid);
   return {
     element,
     show({ time, ...signals }, alert) {
@@ -41,17 +36,32 @@ export function evidencePlots() {
           age(new Date(time.at(-1) * 1000).toISOString()),
           ". The dashed line is the onset.",
         );
-      if (shape !== names.join()) {
-        shape = names.join();
-        destroy();
+      const build = () => {
         const figures = names.map((name) => h("figure", h("figcaption", label(name), h("output"))));
         fill(grid, figures);
-        plots = new Map(names.map((name, at) => [name, newPlot(figures[at], name, alert, leading.includes(name))]));
+        return names.map((name, at) => [name, newPlot(figures[at], name, alert, leading.includes(name))]);
+      };
+      for (const [name, plot] of plots.of(names.join(), build))
+        plot.setData([time, signals[name].map((value) => drawable(name, value))]);
+    },
+    close: plots.close,
+  };
+}
+
+/** Plots that follow the width of `container`. `build` gives pairs of a name and a plot, when their shape changes. */
+export function plotSet(container) {
+  let [plots, builtFor] = [[], null];
+  const fit = ([, plot]) => plot.setSize({ width: plot.root.parentNode.clientWidth, height: plot.height });
+  const observer = new ResizeObserver(() => plots.forEach(fit));
+  observer.observe(container);
+  const destroy = () => plots.forEach(([, plot]) => plot.destroy());
+  return {
+    of(shape, build) {
+      if (shape !== builtFor) {
+        destroy();
+        [plots, builtFor] = [build(), shape];
       }
-      for (const [name, plot] of plots) {
-        // A BER of zero has no place on a logarithmic axis.
-        plot.setData([time, name === "pre_fec_ber" ? signals[name].map((ber) => ber || null) : signals[name]]);
-      }
+      return plots;
     },
     close() {
       observer.disconnect();
@@ -59,6 +69,8 @@ export function evidencePlots() {
     },
   };
 }
+
+export const drawable = (name, value) => (isBer(name) ? value || null : value); // a logarithmic axis has no zero
 
 /** A function, so that a plot follows a change between light and dark. */
 export const colourOf = (figure, variable) => () => getComputedStyle(figure).getPropertyValue(variable);
@@ -73,8 +85,6 @@ export const plainAxis = (figure) => ({
 function newPlot(figure, name, alert, leads) {
   const colour = (variable) => colourOf(figure, variable);
   const axis = plainAxis(figure);
-  const isBer = name === "pre_fec_ber";
-  const tick = (value) => (isBer ? value?.toExponential(0) : quantity(name, value).split(" ")[0]);
   const clock = (plot, times) =>
     times.map((time) => new Date(time * 1000).toTimeString().slice(0, times[1] - times[0] < 60 ? 8 : 5));
   const readOut = (plot) => {
@@ -89,14 +99,7 @@ function newPlot(figure, name, alert, leads) {
     scales: { y: scale(name) },
     axes: [
       { ...axis, size: 24, space: 70, values: clock },
-      {
-        ...axis,
-        size: 50,
-        space: 24,
-        filter: (plot, values) => values,
-        values: (plot, values) => values.map(tick),
-        ...(isBer && { splits: decades }),
-      },
+      { ...axis, size: 50, space: 24, filter: (plot, values) => values, ...levelTicks(name) },
     ],
     series: [{}, { stroke: colour(leads ? "--accent" : "--muted"), width: leads ? 2 : 1.25, points: { show: false } }],
     hooks: { setCursor: [readOut], draw: [readOut, (plot) => markOnset(plot, alert, colour("--critical")())] },
@@ -106,7 +109,7 @@ function newPlot(figure, name, alert, leads) {
 
 /** Each axis has a least span, so that the noise of a steady signal does not look like an event. */
 export function scale(name) {
-  if (name.endsWith("_ber")) {
+  if (isBer(name)) {
     const decade = (ber) => 10 ** Math.round(Math.log10(ber));
     const range = (plot, low, high) => [decade(low ?? 1e-11) / 10, decade(high ?? 1e-5) * 10];
     return { distr: 3, range };
@@ -116,7 +119,12 @@ export function scale(name) {
   return { range: (plot, low, high) => (margin ? [low - margin, high + margin] : [0, Math.max(1, high * 1.1)]) };
 }
 
-export function decades(plot, axis, low, high) {
+export function levelTicks(name) {
+  const tick = (value) => (isBer(name) ? value?.toExponential(0) : quantity(name, value).split(" ")[0]);
+  return { values: (plot, values) => values.map(tick), ...(isBer(name) && { splits: decades }) };
+}
+
+function decades(plot, axis, low, high) {
   const [first, last] = [low, high].map((value) => Math.round(Math.log10(value)));
   const step = Math.ceil((last - first) / 3);
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => 10 ** (first + index * step));

@@ -55,9 +55,9 @@ def test_a_bad_cable_goes_from_its_alert_through_two_repairs_and_a_restart_to_ac
         expect(page.get_by_role("row", name="ACME AX-400").get_by_role("cell").nth(5)).to_have_text("1")
 
         page.get_by_role("link", name="LEAF0-SWP11").click()
-        stay = page.locator(".panel", has_text=f"In {NEAR}")
+        installation = page.locator(".panel", has_text=f"In {NEAR}")
         for evidence in ("Bad link", "1.0e-4", "-4 dBm", "SPARE-7", "T-1"):
-            expect(stay).to_contain_text(evidence)
+            expect(installation).to_contain_text(evidence)
 
         page.goto(f"{bench.collector.url}/#/report?since={bench.rig.now - 1200:.0f}")
         with page.expect_download() as download:
