@@ -141,7 +141,8 @@ def test_links_that_no_subnet_manager_makes_active_are_one_alert_that_blames_no_
 @pytest.mark.parametrize(("others_gbps", "severity"), [(50, "critical"), (100, "warning")])
 def test_a_slow_port_of_a_host_is_outside_the_fabric_only_beside_far_faster_ones(others_gbps, severity):
     rig = Rig(plan=False, extra={"speed_gbps": others_gbps, "rx_bytes": 1e9, "tx_bytes": 1e9})
-    rig.set("gpu1 mlx5_0", speed_gbps=25)
+    for host in range(4):  # on one host alone, it would be a `speed_mismatch`
+        rig.set(f"gpu{host} mlx5_0", speed_gbps=25)
     rig.run(100).set("gpu1 mlx5_0", oper_up=0)
     assert rig.run(60).only.severity == severity
 
