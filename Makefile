@@ -23,8 +23,9 @@ $(READY): $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+# `make test SLOW=1` adds the slow tier: the tests that take long, and those that need system programs.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(if $(SLOW),,-m "not slow and not needs") $(PYTEST_ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
