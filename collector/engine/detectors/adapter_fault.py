@@ -26,7 +26,7 @@ class Settings(Tuning):
     recent_s: float = Field(540, gt=0)
 
 
-class _Failure(NamedTuple):
+class _LoggedFault(NamedTuple):
     first: LogEvent  # since the adapter last started
     last: LogEvent
     recovered_at: float | None = None
@@ -35,13 +35,13 @@ class _Failure(NamedTuple):
 class AdapterFault(Detector[Settings]):
     name, settings_type = "adapter_fault", Settings
     groups = True
-    implies = Implications(drains_host=True, downs_links=True)
+    implies = Implications(fails_cable=True, drains_host=True, downs_links=True)
     needs = (KERNEL_LOG,)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._read: dict[int, DeviceFacts] = {}
-        self._failures: dict[int, dict[str, _Failure]] = {}  # by device and port, for the devices that have any
+        self._failures: dict[int, dict[str, _LoggedFault]] = {}  # by device and port, for the devices that have any
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         self._follow(scene.fabric.facts)
@@ -72,7 +72,7 @@ class AdapterFault(Detector[Settings]):
         failures = self._failures | {index: _failures(each) for index, each in changed.items()}
         self._read, self._failures = dict(facts), {at: each for at, each in failures.items() if each and at in facts}
 
-    def _holds(self, scene: Scene, row: int, failure: _Failure) -> bool:
+    def _holds(self, scene: Scene, row: int, failure: _LoggedFault) -> bool:
         """An old line raises nothing. But a hung adapter says no more, so its alert needs a sign of life to end."""
         time = scene.sampled_at(row)
         is_recent = time - failure.last.time < self.tuned("recent_s", scene, row)
@@ -82,13 +82,13 @@ class AdapterFault(Detector[Settings]):
         return bool(is_recent or (row in self.alerted and not scene.average("tx_utilization", row) > _WORKING))
 
 
-def _failures(facts: DeviceFacts) -> dict[str, _Failure]:
-    failures: dict[str, _Failure] = {}
+def _failures(facts: DeviceFacts) -> dict[str, _LoggedFault]:
+    failures: dict[str, _LoggedFault] = {}
     for event in facts.events or ():
         known = failures.get(event.port)
         going_on = known if known and known.recovered_at is None else None
         if event.port and event.kind in ADAPTER_FAULTS:
-            failures[event.port] = _Failure(going_on.first if going_on else event, event)
+            failures[event.port] = _LoggedFault(going_on.first if going_on else event, event)
         elif going_on and event.kind == ADAPTER_STARTED:
             failures[event.port] = going_on._replace(recovered_at=event.time)
     return failures
@@ -98,7 +98,7 @@ def _is_working(scene: Scene, row: int) -> bool:
     return scene.value("tx_utilization", row) > _WORKING
 
 
-def _account(scene: Scene, rows: list[int], failure: _Failure) -> Account:
+def _account(scene: Scene, rows: list[int], failure: _LoggedFault) -> Account:
     event, kind = failure.first, ADAPTER_FAULTS[failure.first.kind]
     state = " Its link is down." if scene.value("oper_up", rows[0]) == 0 else ""
     if failure.recovered_at is not None:

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from collector.engine import Engine
-from tests.facts import FATAL, blind, warm_with_facts
-from tests.rig import warm
+from tests.facts import FATAL, blind, warm_with_facts, with_facts
+from tests.harness import Clock, Collector
+from tests.rig import Rig, warm
 
 PORT = "gpu1 mlx5_0"
 
@@ -101,3 +102,24 @@ def test_a_host_whose_log_is_not_read_is_blind():
     rig = warm_with_facts()
     rig.facts.by_device["gpu1"] = replace(rig.facts.by_device["gpu1"], events=None)
     assert list(blind(rig.run(10), "adapter_fault").values()) == [["gpu1"]]
+
+
+def test_job_report_and_check_blame_a_failed_adapter_and_no_harmless_line_or_change(tmp_path):
+    rig = with_facts(Rig(neighbors=True))
+
+    def answers_after(samples):
+        for _ in range(samples):
+            collector.feed(rig.reports(), rig.now)
+        job = collector.http.get("/api/v1/impact", params={"nodes": "gpu[0-3]", "since": "5m"}).json()
+        report = collector.http.get("/api/v1/report", params={"since": "5m"}).json()
+        check = collector.http.get("/api/v1/check", params={"node": "gpu1"}).json()
+        return job["network_at_fault"], report["verdict"], check["status"]
+
+    with Collector(tmp_path, clock=Clock(rig.now)) as collector:
+        assert answers_after(33) == ("no", "pass", "healthy")
+        rig.facts.set(PORT, mtu=9100)
+        rig.facts.log(PORT, rig.now, "adapter_started")
+        assert answers_after(2) == ("no", "pass", "healthy")
+        rig.facts.log(PORT, rig.now)
+        rig.load(PORT, 0)
+        assert answers_after(3) == ("yes", "fail", "unhealthy")
