@@ -45,7 +45,7 @@ def replayed(steps: Iterable[Step], engine: Engine) -> Iterator[tuple[list[Alert
     ):
         engine.diagnoser.on_update = lambda update: history.record(update, stage.silence)
         alerts = replay(remembered(), engine)
-        store.apply(map(alert_event, alerts))
+        store.apply(alert_event(alert.to_json(with_series=True)) for alert in alerts)
         ledger = Ledger(store, ComponentHealth(), lambda: now, receivers=[])
         yield alerts, FabricView(engine.diagnoser, lambda read: read(stage.scene(now)), ledger, history, lambda: now)
 
