@@ -118,4 +118,4 @@ def test_a_node_is_verified_by_the_last_repair_of_each_cable_at_either_end(tmp_p
 
 def test_a_collector_that_knows_nothing_of_soaks_verifies_no_node():
     with Webhook(200, b'{"node": "gpu01", "status": "healthy", "reason": "", "alerts": []}') as old:
-        assert [main(["check", "gpu01", "--http", old.url, *flag]) for flag in ([], ["--verified"])] == [0, 3]
+        assert [main(["check", "gpu01", "--http", old.url, *flag]) for flag in ([], ["--verified"])] == [3, 3]
