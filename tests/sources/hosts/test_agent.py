@@ -192,7 +192,7 @@ def stand_in_collector():
             for request in requests:
                 if request.HasField("declaration"):
                     decoder = Decoder(request.declaration)
-                else:
+                elif request.HasField("report"):
                     reports.put(decoder.decode(request.report))
             yield from ()
 
