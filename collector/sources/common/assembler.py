@@ -1,4 +1,4 @@
-"""The one way from values to reports.
+"""From the values of many devices to their reports.
 
 A source of named values registers each of its series once, as a catalogue name at a port. It then puts values by the
 series' number, and takes the reports that they make. A device's declaration changes as seldom as it can. A source that

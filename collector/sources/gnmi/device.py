@@ -8,7 +8,6 @@ from collector.model.arrays import Floats
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Declaration, Report
-from collector.sources.common.assembler import split_into_reports
 from collector.sources.common.clock_offset import TOLERANCE_S, ClockOffset
 from collector.sources.gnmi.layout import LeafLayout
 from collector.sources.gnmi.messages import ResponseBatch
@@ -95,9 +94,7 @@ class TargetDevice:
         times = np.where(present & ~self._layout.is_state, times, times.max(axis=1, keepdims=True))
         self._reported_stamp, self._reported_time = self._newest or self._reported_stamp, now
         self._newest, self._oldest, self._least_lag = 0.0, math.inf, math.inf
-        (report,) = split_into_reports([self.declaration], values, present, times, time)
-        report.clock_offset = offset
-        return report
+        return Report(self.declaration, time, values, None if present.all() else present, _compact(times, time), offset)
 
     def _stamps(self, timestamps: list[int], arrival: float) -> list[float]:
         if not self._stamps_are_reads:  # the last change may date from before the clock was set
@@ -146,3 +143,9 @@ class TargetDevice:
         )
         if declaration != self.declaration:
             self.declaration = declaration
+
+
+def _compact(times: Floats, time: float) -> Floats | None:
+    if (times != times[:, :1]).any():
+        return times
+    return times[:, :1].copy() if (times[:, 0] != time).any() else None
