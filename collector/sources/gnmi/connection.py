@@ -9,14 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from google.protobuf.message import DecodeError
-
 from collector.model.errors import InputError
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.model.samples import Declaration, Report
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.device import TargetDevice
-from collector.sources.gnmi.messages import ResponseBatch
+from collector.sources.gnmi.messages import ResponseBatch, decode_halves
 from collector.sources.gnmi.profile import Profile
 from collector.sources.gnmi.requests import HEARTBEAT_INTERVALS
 from collector.sources.gnmi.settings import Target
@@ -74,10 +72,7 @@ class Connection:
             self._heard = self._clock()
 
     def _receive(self, path_target: str, batch: ResponseBatch) -> None:
-        try:
-            self._absorb(batch, path_target)
-        except DecodeError:
-            raise TargetError("the target sent a message that is not gNMI") from None
+        self._absorb(batch, path_target)
         self._stirred.set()
         if self._updates > MAX_UPDATES_PER_INTERVAL or self._messages > MAX_MESSAGES_PER_INTERVAL:
             raise InputError(
@@ -86,7 +81,7 @@ class Connection:
 
     def _absorb(self, batch: ResponseBatch, path_target: str) -> None:
         if self._device.must_split(batch):
-            for half in batch.halves():
+            for half in decode_halves(batch.messages):
                 self._absorb(half, path_target)
             return
         if batch.notifies:

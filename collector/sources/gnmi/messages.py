@@ -79,28 +79,25 @@ class ResponseBatch(NamedTuple):
     def notifies(self) -> bool:
         return bool(self.timestamps[0] or self.updates or self.deletes or self.atomic)
 
-    def halves(self) -> Iterator["ResponseBatch"]:
-        return _decode_halves(self.messages)
-
 
 def decode(messages: list[bytes]) -> Iterator[ResponseBatch]:
     joined = _Responses.FromString(_MARK.join(messages) + _MARK)
     lean, count, failed = joined.update, len(messages), joined.HasField("error")
     if count > 1 and (lean.delete or any(lean.atomic) or joined.sync_response or failed):
-        yield from _decode_halves(messages)
+        yield from decode_halves(messages)
         return
     timestamps, prefixes = _one_each(lean.timestamp[:], _END_TIME, 0), _one_each(lean.prefix[:], END, b"")
     paths, values = _paths_and_values(lean.update[:])
     if not len(timestamps) == len(prefixes) == paths.count(END) == count:
         raise DecodeError("a message is cut short, or holds a mark")
     if count > 1 and not all(timestamps):  # some may be no notifications
-        yield from _decode_halves(messages)
+        yield from decode_halves(messages)
         return
     atomic, syncs, error = any(lean.atomic), any(joined.sync_response), joined.error.message if failed else None
     yield ResponseBatch(messages, timestamps, prefixes, paths, values, lean.delete, atomic, syncs, error)
 
 
-def _decode_halves(messages: list[bytes]) -> Iterator[ResponseBatch]:
+def decode_halves(messages: list[bytes]) -> Iterator[ResponseBatch]:
     middle = len(messages) // 2
     yield from decode(messages[:middle])
     yield from decode(messages[middle:])

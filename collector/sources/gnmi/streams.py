@@ -122,12 +122,15 @@ class Streams:
     async def _attempt(self, wanted: Wanted, turn: asyncio.Lock, trial: bool = False) -> str:
         """Returns why the target refused the request. A trial that passes returns no reason."""
         read = self._try_out if trial else self._read
-        for wait_s in BUSY_WAITS_S:
-            with suppress(_Busy):
-                return await read(wanted, turn)
-            self._keep_waiting()
-            await asyncio.sleep(wait_s * random.uniform(0.5, 1))
-        return await read(wanted, turn)
+        try:
+            for wait_s in BUSY_WAITS_S:
+                with suppress(_Busy):
+                    return await read(wanted, turn)
+                self._keep_waiting()
+                await asyncio.sleep(wait_s * random.uniform(0.5, 1))
+            return await read(wanted, turn)
+        except DecodeError:
+            raise TargetError("the target sent a message that is not gNMI") from None
 
     async def _try_out(self, wanted: Wanted, turn: asyncio.Lock) -> str:
         try:
@@ -177,13 +180,10 @@ class Streams:
 
 
 def _decode(messages: list[bytes]) -> Iterator[ResponseBatch]:
-    try:
-        for batch in decode(messages):
-            if batch.error is not None:
-                raise TargetError(f"the target reports: {batch.error}")
-            yield batch
-    except DecodeError:
-        raise TargetError("the target sent a message that is not gNMI") from None
+    for batch in decode(messages):
+        if batch.error is not None:
+            raise TargetError(f"the target reports: {batch.error}")
+        yield batch
 
 
 def _refusal(error: CallError) -> str:
