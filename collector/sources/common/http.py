@@ -21,10 +21,6 @@ from collector.sources.common.polling import Poller
 class SourceError(InputError):
     """A source failed. The text is safe to show, where the HTTP library's own could quote a secret."""
 
-    def __init__(self, problem: str, status: int | None = None) -> None:
-        super().__init__(problem)
-        self.status = status
-
 
 class HttpSource(ClientTls):
     url: str

@@ -52,7 +52,7 @@ class UfmPoller:
             exchange(client, self._settings.timeout_s, "GET", self._url) as reply,
         ):
             if reply.status_code != httpx.codes.OK:
-                raise SourceError(f"the endpoint answered with HTTP status {reply.status_code}", reply.status_code)
+                raise SourceError(f"the endpoint answered with HTTP status {reply.status_code}")
             async for last in bounded(reply.aiter_bytes(), MAX_REPLY_BYTES):
                 copy.write(last)
         # Without a stated length, only the end of the last line shows that a reply is whole.

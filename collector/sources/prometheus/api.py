@@ -98,9 +98,9 @@ class Api:
 
 def _refusal(status: int, body: bytearray) -> SourceError:
     if status in (401, 403):
-        return SourceError(f"HTTP {status}: the server wants other credentials, or a tenant", status)
+        return SourceError(f"HTTP {status}: the server wants other credentials, or a tenant")
     if status == 404 or 300 <= status < 400:
-        return SourceError(f"HTTP {status}: {_NOT_THE_API}", status)
+        return SourceError(f"HTTP {status}: {_NOT_THE_API}")
     try:
         reason = str(json.loads(body)["error"])
     except (ValueError, TypeError, LookupError, RecursionError):
@@ -108,4 +108,4 @@ def _refusal(status: int, body: bytearray) -> SourceError:
     is_too_large = status in (413, 504) or (status != 429 and _PAST_A_LIMIT.search(reason))
     # VictoriaMetrics repeats the query first, and gives its reason last.
     problem = f"HTTP {status}: {cleaned_label(reason[-200:], 200)}".removesuffix(": ")
-    return (TooLarge if is_too_large else SourceError)(problem, status)
+    return (TooLarge if is_too_large else SourceError)(problem)
