@@ -40,25 +40,28 @@ def selector(equal: Mapping[str, str], names: Iterable[str], unlike: Mapping[str
 
 
 class Api:
+    _client: httpx.AsyncClient
+
     def __init__(self, settings: PrometheusSettings) -> None:
         self._settings, self._warn = settings, WarnOnce(log, "Prometheus warns that data may be missing: ")
         self._url = re.sub(r"(/graph|/query|/api/v1(/query)?)?/*$", "", settings.url.partition("?")[0]) + "/api/v1/"
 
     def open(self) -> httpx.AsyncClient:
-        return open_client(self._settings, {"X-Scope-OrgID": self._settings.tenant} if self._settings.tenant else None)
+        """Requests go through this client until the caller closes it."""
+        tenant = self._settings.tenant
+        self._client = open_client(self._settings, {"X-Scope-OrgID": tenant} if tenant else None)
+        return self._client
 
-    async def metric_names(self, client: httpx.AsyncClient, start: int, end: int) -> list[str]:
+    async def metric_names(self, start: int, end: int) -> list[str]:
         span = {"start": start // 1000, "end": end // 1000 + 1}
-        body = await self._ask(client, "GET", "label/__name__/values", params=span)
+        body = await self._ask("GET", "label/__name__/values", params=span)
         return await asyncio.to_thread(self._data, body, QueryReply[list[str]]) or []
 
-    async def matrix(
-        self, client: httpx.AsyncClient, query: str, time: int, known: Container[int] = (), salt: int = 0
-    ) -> Matrix:
+    async def matrix(self, query: str, time: int, known: Container[int] = (), salt: int = 0) -> Matrix:
         """The keys of series depend on `salt` too."""
         # The server should give up before we do, so that a slow query is told from a server that hangs.
         form = {"query": query, "time": f"{time / 1000:.3f}", "timeout": f"{0.9 * self._settings.timeout_s:.3f}"}
-        body = await self._ask(client, "POST", "query", data=form)
+        body = await self._ask("POST", "query", data=form)
         result = await asyncio.to_thread(self._data, body, QueryReply[Result])
         if result is None or result.result_type != "matrix":
             raise SourceError(_NOT_THE_API)
@@ -67,13 +70,12 @@ class Api:
         except ValueError:
             raise SourceError(_DAMAGED) from None
 
-    async def _ask(self, client: httpx.AsyncClient, method: str, path: str, **request: Any) -> bytearray:
+    async def _ask(self, method: str, path: str, **request: Any) -> bytearray:
         body = bytearray()
-        async with exchange(client, self._settings.timeout_s, method, self._url + path, **request) as reply:
+        async with exchange(self._client, self._settings.timeout_s, method, self._url + path, **request) as reply:
+            most_bytes = MOST_REPLY_BYTES if reply.is_success else _MOST_ERROR_BYTES
             try:
-                async for chunk in bounded(
-                    reply.aiter_bytes(), MOST_REPLY_BYTES if reply.is_success else _MOST_ERROR_BYTES
-                ):
+                async for chunk in bounded(reply.aiter_bytes(), most_bytes):
                     body += chunk
             except SourceError as error:
                 if reply.is_success:

@@ -2,16 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TypeVar
-
-import httpx
 
 from collector.model.alert import rfc3339
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.sources.common.http import SourceError
 from collector.sources.common.steps import Progress, Step
-from collector.sources.prometheus.api import selector
+from collector.sources.prometheus.api import Api, selector
 from collector.sources.prometheus.reader import PrometheusReader
 from collector.sources.prometheus.settings import PrometheusSettings
 
@@ -32,10 +30,10 @@ def read_history(
     reader = PrometheusReader(settings, "prometheus", step_s)
     with asyncio.Runner() as runner:
         client = reader.api.open()
-        gaps = _Gaps(reader, settings, runner, client, since)
+        gaps = _Gaps(reader.api, settings.labels, runner, since)
         try:
-            runner.run(reader.discover(client, since, until))
-            windows = reader.read(client, since, until)
+            runner.run(reader.discover(since, until))
+            windows = reader.read(since, until)
             while window := runner.run(_next(windows)):
                 for reports, now, _ in window.steps:
                     yield from gaps.before(now, max(each.declaration.interval_s for each in reports))
@@ -54,16 +52,8 @@ def read_history(
 class _Gaps:
     """While no device has samples, either the exporters are down or Prometheus is. Only the first is silence."""
 
-    def __init__(
-        self,
-        reader: PrometheusReader,
-        settings: PrometheusSettings,
-        runner: asyncio.Runner,
-        client: httpx.AsyncClient,
-        now: float,
-    ) -> None:
-        self._api, self._runner, self._client = reader.api, runner, client
-        self._targets = selector(settings.labels, ["up"], {})
+    def __init__(self, api: Api, labels: Mapping[str, str], runner: asyncio.Runner, now: float) -> None:
+        self._api, self._runner, self._targets = api, runner, selector(labels, ["up"], {})
         self.now, self.interval_s, self._count = now, 0.0, 0
 
     def before(self, time: float, interval_s: float) -> Iterator[Step]:
@@ -82,7 +72,7 @@ class _Gaps:
         if last_interval_s:
             scrapes = f"count(count_over_time({self._targets}[{round(max(last_interval_s, _TICK_S))}s]))"
             query, end = f"{scrapes}[{int(enough_s)}s:{_TICK_S}s]", start + enough_s
-            ticks = self._runner.run(self._api.matrix(self._client, query, round(end * 1000))).seconds.tolist()
+            ticks = self._runner.run(self._api.matrix(query, round(end * 1000))).seconds.tolist()
             yield from (Step([], tick) for tick in ticks if start < tick <= end)
 
 

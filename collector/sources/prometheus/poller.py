@@ -25,12 +25,12 @@ class PrometheusPoller:
         if self._earliest is None or not reader.has_ports:
             self._earliest, self._discovered_at = now - settings.look_back_s, -math.inf
         earliest = max(self._earliest, now - max(_CATCH_UP_S, settings.look_back_s))
-        async with reader.api.open() as client:
+        async with reader.api.open():
             if abs(now - self._discovered_at) >= _DISCOVER_EVERY_S:
-                await reader.discover(client, earliest, now)
+                await reader.discover(earliest, now)
                 self._discovered_at = now
             starts = {family: time - settings.late_s for family, time in reader.unsettled_since().items()}
-            async for window in reader.read(client, max(earliest, min(starts.values(), default=now)), now, starts):
+            async for window in reader.read(max(earliest, min(starts.values(), default=now)), now, starts):
                 await asyncio.to_thread(self._collect, window)
         if not reader.has_ports:
             raise reader.nothing_found(earliest, now)

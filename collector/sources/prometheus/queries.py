@@ -2,8 +2,6 @@
 
 from collections.abc import AsyncIterator, Container, Mapping
 
-import httpx
-
 from collector.sources.common.http import SourceError
 from collector.sources.prometheus.api import Api, TooLarge, selector
 from collector.sources.prometheus.exporters import MetricFamily
@@ -23,9 +21,7 @@ class FamilyQueries:
         self.thin_to_ms = 0  # the server then gives only the last sample of each such step, at the step's time
         self._most_names, self._longest_ms, self._successes = _MOST_NAMES, _ANY_SPAN_MS, 0
 
-    async def read(
-        self, client: httpx.AsyncClient, start: int, end: int, known: Container[int]
-    ) -> AsyncIterator[Matrix]:
+    async def read(self, start: int, end: int, known: Container[int]) -> AsyncIterator[Matrix]:
         waiting = [(list(self.family.meanings), start, end)]
         while waiting:
             names, start, end = waiting.pop()
@@ -33,14 +29,12 @@ class FamilyQueries:
                 waiting += [(names[self._most_names :], start, end), (names[: self._most_names], start, end)]
             elif end - start > self._longest_ms:
                 waiting += [(names, start + self._longest_ms, end), (names, start, start + self._longest_ms)]
-            elif (matrix := await self._try(client, names, start, end, known)) is not None:
+            elif (matrix := await self._try(names, start, end, known)) is not None:
                 yield matrix
             else:
                 waiting.append((names, start, end))
 
-    async def _try(
-        self, client: httpx.AsyncClient, names: list[str], start: int, end: int, known: Container[int]
-    ) -> Matrix | None:
+    async def _try(self, names: list[str], start: int, end: int, known: Container[int]) -> Matrix | None:
         series = selector(self._labels, names, self.family.group.skip)
         if step := self.thin_to_ms:
             # VictoriaMetrics counts steps from the start of the range, and Prometheus from 1970.
@@ -50,7 +44,7 @@ class FamilyQueries:
         else:
             query = f"{series}[{end - start}ms]"
         try:
-            matrix = await self._api.matrix(client, query, end, known, self.family.number)
+            matrix = await self._api.matrix(query, end, known, self.family.number)
         except TooLarge as error:
             self._successes = 0
             # By name first: that also meets a limit on series, and no labels are sent twice.

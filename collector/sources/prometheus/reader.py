@@ -5,7 +5,6 @@ import math
 from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import NamedTuple
 
-import httpx
 import numpy as np
 
 from collector.model.alert import rfc3339
@@ -55,8 +54,8 @@ class PrometheusReader:
     def has_ports(self) -> bool:
         return bool(self._cells.devices)
 
-    async def discover(self, client: httpx.AsyncClient, since: float, until: float) -> None:
-        names = await self.api.metric_names(client, round(since * 1000), round(until * 1000))
+    async def discover(self, since: float, until: float) -> None:
+        names = await self.api.metric_names(round(since * 1000), round(until * 1000))
         for queries in self._queries:
             await asyncio.to_thread(queries.family.recognise, names)
 
@@ -78,14 +77,14 @@ class PrometheusReader:
         return {family.number: self._intervals.unsettled_since(family.number, self._read_until) for family in families}
 
     async def read(
-        self, client: httpx.AsyncClient, since: float, until: float, by_family: Mapping[int, float] | None = None
+        self, since: float, until: float, by_family: Mapping[int, float] | None = None
     ) -> AsyncIterator[Window]:
         """A sample that was read before is left out. `by_family` can give a family a later start."""
         start, last = round(since * 1000), round(until * 1000)
         starts = {family: round(max(time, since) * 1000) for family, time in (by_family or {}).items()}
         while start < last:
             end = min(start + self._window_ms, last)
-            if (matrices := await self._fetch(client, start, end, starts)) is not None:
+            if (matrices := await self._fetch(start, end, starts)) is not None:
                 yield Window(end / 1000, self._steps(matrices, end / 1000))
                 start, self._read_until = end, end / 1000
                 self._let_the_server_thin()
@@ -97,9 +96,7 @@ class PrometheusReader:
             if scrapes and all(each >= _SCRAPES_TO_THIN and abs(each - round(each)) < 0.01 for each in scrapes):
                 queries.thin_to_ms = round(self._step_s * 1000)
 
-    async def _fetch(
-        self, client: httpx.AsyncClient, start: int, end: int, starts: Mapping[int, int]
-    ) -> list[tuple[MetricFamily, Matrix]] | None:
+    async def _fetch(self, start: int, end: int, starts: Mapping[int, int]) -> list[tuple[MetricFamily, Matrix]] | None:
         """None if the window has proved too long."""
         self._series.forget_churn(self._most_series)
         matrices, samples, series = [], 0, 0
@@ -107,7 +104,7 @@ class PrometheusReader:
             family = queries.family
             if not family.meanings or (own_start := max(start, starts.get(family.number, start))) >= end:
                 continue
-            async for matrix in queries.read(client, own_start, end, self._series.known):
+            async for matrix in queries.read(own_start, end, self._series.known):
                 matrices.append((family, matrix))
                 samples, series = samples + len(matrix.values), series + len(matrix.keys)
                 # Each window repeats every series' labels, so a large fabric needs some samples of each in it.
