@@ -123,17 +123,12 @@ class Assembler:
             givers[column.name], known.cells = _Giver(rank, column, tuple({*giver.parts, number})), None
         return number
 
-    def put(self, series: Ints, values: Floats | Cells, times: Floats | float) -> None:
-        """Give counters as unsigned integers where the source has them exactly. What is no reading is left out."""
-        counts = self._is_counter[series]
-        if values.dtype == np.uint64:
-            cells = np.where(counts, values, values.astype(np.float64).view(np.uint64))
-            usable = np.ones(len(series), bool)
-        else:
-            reals = np.ascontiguousarray(values, np.float64)
-            usable = np.where(counts, (reals >= 0) & (reals < 2.0**64), np.isfinite(reals))
-            with np.errstate(invalid="ignore"):
-                cells = np.where(counts, np.rint(reals).astype(np.uint64), reals.view(np.uint64))
+    def put(self, series: Ints, values: Floats, times: Floats | float) -> None:
+        """What is no reading is left out."""
+        counts, reals = self._is_counter[series], np.ascontiguousarray(values, np.float64)
+        usable = np.where(counts, (reals >= 0) & (reals < 2.0**64), np.isfinite(reals))
+        with np.errstate(invalid="ignore"):
+            cells = np.where(counts, np.rint(reals).astype(np.uint64), reals.view(np.uint64))
         chosen = series[usable]
         self._values[chosen], self._is_new[chosen] = cells[usable], True
         self._times[chosen] = np.broadcast_to(times, series.shape)[usable]

@@ -7,10 +7,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar, Self
 
-import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from collector.model.arrays import Floats
 from collector.model.catalogue import CATALOGUE, Nature
 from collector.model.samples import MAKE_FIELDS, Column
 from collector.parsing.counters import COUNTER_TOP, parse_counter
@@ -86,14 +84,6 @@ class Rule(Section):
             if isinstance(value, int | float | str) and math.isfinite(real := float(value) * self.scale):
                 return real
         return None
-
-    def read_doubles(self, doubles: Floats) -> Floats:
-        """For a source that has only doubles, and so gives codes for words. NaN is no reading."""
-        if not self.values:
-            return doubles * self.scale
-        codes, positions = np.unique(doubles, return_inverse=True)
-        meanings = [None if math.isnan(code) else self.read(f"{code:g}") for code in codes.tolist()]
-        return np.array(meanings, np.float64)[positions]
 
 
 def _text(value: object) -> str | None:

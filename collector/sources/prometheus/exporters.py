@@ -1,5 +1,6 @@
 """What an exporter's metrics mean. Each exporter is a YAML file in mappings/, and users can add their own."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -58,8 +59,15 @@ class MetricRule(Rule):
         return not self.values and not self.blanks and self.bit is None
 
     def read_samples(self, samples: Floats) -> Floats:
+        """A sample is a double, so it has a code where other sources have a word. NaN is no reading."""
         samples = np.where(np.isin(samples, self.blanks), np.nan, samples)
-        return self.read_doubles(samples if self.bit is None else samples // 2**self.bit % 2)
+        if self.bit is not None:
+            samples = samples // 2**self.bit % 2
+        if not self.values:
+            return samples * self.scale
+        codes, positions = np.unique(samples, return_inverse=True)
+        meanings = [None if math.isnan(code) else self.read(f"{code:g}") for code in codes.tolist()]
+        return np.array(meanings, np.float64)[positions]
 
     def read_label(self, text: str) -> int | float | str | None:
         """A number may be followed by its unit, as in `58C`."""
