@@ -37,7 +37,7 @@ class ProgramResult(NamedTuple):
 
 async def run_program(command: Sequence[str], folder: Path | None = None, **environment: str) -> ProgramResult:
     """Cancelling this, as `asyncio.timeout` does, kills the program."""
-    process = await asyncio.create_subprocess_exec(
+    start = asyncio.create_subprocess_exec(
         *command,
         stdin=DEVNULL,
         stdout=PIPE,
@@ -46,10 +46,13 @@ async def run_program(command: Sequence[str], folder: Path | None = None, **envi
         env=os.environ | environment,
         start_new_session=True,
     )
+    starting = asyncio.create_task(start)
     try:
+        process = await asyncio.shield(starting)  # a start that is cancelled kills the program, but not its children
         output, errors = await asyncio.gather(_read_all(process.stdout), _read_all(process.stderr))
         return ProgramResult(await process.wait(), output, errors.decode(errors="replace"))
     except BaseException:
+        process = await starting
         _kill(process.pid)
         with suppress(TimeoutError):  # one that sudo started is not ours to kill
             await asyncio.wait_for(process.wait(), _DIES_WITHIN_S)

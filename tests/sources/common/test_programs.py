@@ -35,3 +35,15 @@ async def test_giving_up_on_a_wrapper_ends_its_child(tmp_path):
         with pytest.raises(asyncio.CancelledError):
             await running
         assert await asyncio.to_thread(from_child.read) == ""
+
+
+async def test_giving_up_on_a_wrapper_while_it_starts_ends_its_child(tmp_path):
+    os.mkfifo(held := tmp_path / "held")
+    running = asyncio.create_task(run_program(["sh", "-c", f"(sleep 5; echo alive) > {held} & wait"]))
+    for _ in range(2):  # enough turns of the loop to start the program, and too few to connect its pipes
+        await asyncio.sleep(0)
+    with held.open() as from_child:
+        running.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await running
+        assert await asyncio.to_thread(from_child.read) == ""
