@@ -39,9 +39,8 @@ class Sample(NamedTuple):
 
 class UfmReader:
     def __init__(self, inventory: SubnetInventory, power_unit: PowerUnit | None, name: str) -> None:
-        self.inventory, self.name = inventory, name
-        self._warn = WarnOnce(log, f"{name}: ")
-        self._values = ValueReader(power_unit, self._warn)
+        self.inventory, self.warn = inventory, WarnOnce(log, f"{name}: ")
+        self._values = ValueReader(power_unit, self.warn)
         # Each of these has an entry for every port that has been listed.
         self._identity = pa.table({name: pa.nulls(0, pa.string()) for name in (*IDENTITY, "key")})
         self._ends: list[SubnetPort] = []
@@ -52,7 +51,7 @@ class UfmReader:
         """Oldest first. A reply holds one, and a file of appended replies many."""
         table = file.read()
         if file.overlong_rows:
-            self._warn("rows with more cells than the header are left out; a description may hold a comma")
+            self.warn("rows with more cells than the header are left out; a description may hold a comma")
         texts = {name: _texts(file, table, name) for name in ("timestamp", "port_type", *IDENTITY)}
         for name in ("node_guid", "port_guid", "peer_guid"):
             texts[name] = _matching(pc.ascii_lower(texts[name]), _GUID)
@@ -60,7 +59,7 @@ class UfmReader:
             texts[name] = _matching(pc.replace_substring_regex(texts[name], r"\.0$", ""), pattern)
         texts["peer_port_number"] = pc.if_else(texts["peer_guid"].is_valid(), texts["peer_port_number"], None)
         if pc.all(pc.string_is_ascii(texts["node_description"])).as_py() is False:
-            self._warn("descriptions that are not ASCII are read as Latin-1")
+            self.warn("descriptions that are not ASCII are read as Latin-1")
         times = seconds(texts["timestamp"].cast(pa.float64()).to_numpy(zero_copy_only=False))
         keys = pc.binary_join_element_wise(texts["node_guid"], texts["port_number"], "/").dictionary_encode()
         ports = pc.fill_null(keys.indices, -1).to_numpy()
@@ -69,7 +68,7 @@ class UfmReader:
         if not (is_usable & is_wanted).any():
             raise InputError("no row has a GUID, a port number and a Unix timestamp")
         if (is_wanted & ~is_usable).any():
-            self._warn("rows without a GUID, a port number or a Unix timestamp are left out")
+            self.warn("rows without a GUID, a port number or a Unix timestamp are left out")
         is_wanted &= ~pc.fill_null(pc.equal(texts["port_number"], "0"), False).to_numpy(zero_copy_only=False)
         identity = pa.table({name: texts[name] for name in IDENTITY} | {"key": keys.dictionary_decode()})
         for rows in _cut(np.flatnonzero(is_usable & is_wanted), ports, times):

@@ -91,7 +91,7 @@ class SavedRuns:
     def _read_copies(self) -> Iterator[Report]:
         reader = UfmReader(SubnetInventory(Declaration("", (), (), source="ufm")), None, "")
         for copy in sorted(self._copies, key=_first_time):
-            reader.name = str(copy.path)
+            reader.warn.prefix = f"{copy.path}: "
             try:
                 for sample in reader.samples(copy):
                     yield from reader.reports(sample, only_new=False)[0]

@@ -54,6 +54,11 @@ def copies():
     return [ufm_csv(T0 + 300 * at, {(LEAF, 3): {"PortRcvErrors": 4000 * at}}) for at in range(4)]
 
 
+def test_a_warning_about_a_saved_copy_of_ufm_names_its_file(tmp_path, caplog):
+    steps_of(tmp_path, copies()[0] + "x," * 200 + "x\n")
+    assert f"{tmp_path / '0.csv'}: rows with more cells than the header" in caplog.text
+
+
 def test_saved_copies_of_ufm_give_the_same_apart_appended_or_repeated(tmp_path):
     apart = samples(steps_of(tmp_path, *reversed(copies())))
     assert apart[T0 + 900, "leaf1", "1/2/1", "crc_errors"] == 12_000
