@@ -17,8 +17,7 @@ from collector.parsing.counters import parse_counter
 from collector.parsing.modules import read_make, read_medium
 from collector.parsing.names import cleaned_label
 from collector.parsing.saved_text import read_head, read_text
-from collector.sources.common.readings import PortReading, blocks, labelled, real
-from collector.sources.infiniband import modules
+from collector.sources.common.readings import NO_ERRORS_BER, PortReading, blocks, labelled, real
 from collector.sources.infiniband.counters import TRAFFIC, error_counts, read_counters
 from collector.topology.formats import ibdiagnet
 from collector.topology.subnet import Subnet, SubnetPort, guid_of
@@ -99,13 +98,13 @@ def _read_database(run: IbdiagnetRun, text: str, source: str) -> None:
     for row in database.rows("CABLE_INFO"):
         run.subnet.port(end := row.end()).module_serial = cleaned_label(row.text("SN"))
         run.subnet.port(end).module_make = read_make(*map(row.text, ("Vendor", "PN", "FWVersion")))
-        run.readings[end].values |= modules.temperature("module_temp_c", row.text("Temperature"))
+        run.readings[end].values |= _temperature("module_temp_c", row.text("Temperature"))
     for row in database.rows("PHY_DB16"):
         run.subnet.port(end := row.end())
         for name, first in zip(BERS, (12, 14, 16), strict=True):
             mantissa, exponent = row.number(f"field{first}"), row.number(f"field{first + 1}")
             if mantissa is not None and exponent:
-                run.readings[end].values |= modules.error_ratio(name, real(f"{mantissa}e-{exponent}"))
+                run.readings[end].values |= _error_ratio(name, real(f"{mantissa}e-{exponent}"))
 
 
 def _counted(row: ibdiagnet.Row, name: str) -> int | None:
@@ -128,8 +127,8 @@ def _read_cables(run: IbdiagnetRun, text: str, source: str) -> None:
         run.subnet.port(end).module_serial = "" if serial in ("NA", "N/A") else serial
         run.subnet.port(end).module_make = read_make(*(fields.get(name, "") for name in ("vendor", "pn", "fw version")))
         reading.values |= read_medium(fields.get("type", ""))
-        reading.values |= modules.temperature("module_temp_c", fields.get("temperature", ""))
-        reading.values |= modules.temperature("module_temp_high_c", fields.get("alarmtemperaturehighthresh", ""))
+        reading.values |= _temperature("module_temp_c", fields.get("temperature", ""))
+        reading.values |= _temperature("module_temp_high_c", fields.get("alarmtemperaturehighthresh", ""))
         powers = {way: _powers(fields, way) for way in ("rx", "tx")}
         reading.set_power(powers["rx"], powers["tx"])
         for way in filter(powers.__getitem__, powers):
@@ -182,7 +181,7 @@ def _read_dump_row(run: IbdiagnetRun, end: SubnetPort, cells: dict[str, str]) ->
     port.state = infiniband.fec_mode(cells["fec mode"]) | port.state
     reading = run.readings[end]
     for name, title in zip(BERS, ("raw ber", "effective ber", "symbol ber"), strict=True):
-        reading.values |= modules.error_ratio(name, real(cells[title]))
+        reading.values |= _error_ratio(name, real(cells[title]))
     reading.count("effective_errors", parse_counter(cells["effective err"]))
     if "symbol_errors" not in reading.values:
         reading.count("symbol_errors", parse_counter(cells["symbol err"]))
@@ -191,3 +190,16 @@ def _read_dump_row(run: IbdiagnetRun, end: SubnetPort, cells: dict[str, str]) ->
 
 def _by_port_guid(subnet: Subnet) -> dict[SubnetPort, SubnetPort]:
     return {SubnetPort(port.guid or end.guid, end.number): end for end, port in subnet.ports()}
+
+
+def _temperature(name: str, text: str) -> infiniband.Values:
+    """A cable without a sensor reads `0C`."""
+    celsius = real(text)
+    return {name: celsius} if celsius and -60 < celsius < 200 else {}
+
+
+def _error_ratio(name: str, ratio: float | None) -> infiniband.Values:
+    """No link with FEC is free of raw errors, so there the floor means that nothing was measured."""
+    if ratio is None or not 0 <= ratio <= 1 or (ratio < NO_ERRORS_BER and name == "pre_fec_ber"):
+        return {}
+    return {name: ratio if ratio >= NO_ERRORS_BER else 0.0}
