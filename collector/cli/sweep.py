@@ -31,6 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from collector.cli.credentials import channel_credentials
     from collector.model.samples import MAX_INTERVAL_S, MIN_INTERVAL_S, Declaration
+    from collector.model.tasks import run_until_stopped
     from collector.parsing.names import checked_label
     from collector.sources.infiniband.diags import Diags
     from collector.sources.infiniband.inventory import SubnetInventory
@@ -46,4 +47,4 @@ def run(arguments: argparse.Namespace) -> None:
     given = {"--Ca": arguments.ca, "--Port": arguments.ca_port}
     diags = Diags(arguments.timeout, [f"{flag}={value}" for flag, value in given.items() if value is not None])
     new_client = partial(StreamingClient, arguments.collector, channel_credentials(arguments), one_of_many=True)
-    asyncio.run(run_sweeps(Sweeper(diags, inventory), new_client))
+    asyncio.run(run_until_stopped(run_sweeps(Sweeper(diags, inventory), new_client)))

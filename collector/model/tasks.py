@@ -1,7 +1,8 @@
 """Work that runs until it is no longer wanted."""
 
 import asyncio
-from collections.abc import Iterable
+import signal
+from collections.abc import Coroutine, Iterable
 from typing import Any, Protocol
 
 
@@ -35,6 +36,18 @@ class TaskSet:
         for member in self._members:
             if self._group and member not in self._tasks:
                 self._tasks[member] = self._group.create_task(member.run())
+
+
+async def run_until_stopped(*work: Coroutine[Any, Any, None]) -> None:
+    """Until SIGTERM or SIGINT. If a part of the work fails, this does."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(each) for each in work]
+        await stop.wait()
+        for task in tasks:
+            task.cancel()
 
 
 async def cancel(*tasks: asyncio.Task[Any]) -> None:

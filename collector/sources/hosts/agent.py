@@ -1,13 +1,13 @@
 """The host agent: samples this host's ports once an interval and streams them to a collector."""
 
 import asyncio
-import signal
 import time
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from collector.model.samples import Declaration
+from collector.model.tasks import run_until_stopped
 from collector.sources.common.programs import Tools
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.facts import HostFacts
@@ -33,20 +33,12 @@ async def run_agent(
     identity: Declaration, host: Host, client: StreamingClient, probes: bool = False, facts: HostFacts | None = None
 ) -> None:
     """Until SIGTERM or SIGINT."""
-    stop, prober = asyncio.Event(), Prober(host, client, identity.interval_s)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    prober = Prober(host, client, identity.interval_s)
+    work = [client.run(), _sample(Sampler(host, identity.interval_s, facts), prober, identity, client)]
+    if probes:
+        work.append(prober.run())
     try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(client.run()),
-                group.create_task(_sample(Sampler(host, identity.interval_s, facts), prober, identity, client)),
-            ]
-            if probes:
-                tasks.append(group.create_task(prober.run()))
-            await stop.wait()
-            for task in tasks:
-                task.cancel()
+        await run_until_stopped(*work)
     finally:
         host.stop()
 

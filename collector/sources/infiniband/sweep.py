@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -34,17 +33,6 @@ class Sweeper:
 
 
 async def run_sweeps(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:
-    """Until SIGTERM or SIGINT."""
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with asyncio.TaskGroup() as group:
-        task = group.create_task(_stream(sweeper, new_client))
-        await stop.wait()
-        task.cancel()
-
-
-async def _stream(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:
     streams: dict[str, tuple[StreamingClient, asyncio.Task[None]]] = {}
     interval_s, told = sweeper.inventory.interval_s, set[str]()
     async with asyncio.TaskGroup() as group:
