@@ -18,17 +18,11 @@ log = logging.getLogger(__name__)
 
 def read_saved(path: Path) -> list[PortReading] | None:
     """None if the path holds no output of ibdiagnet2, ibqueryerrors or iblinkinfo."""
-    if path.is_dir():
-        databases = databases_in(path)
-        if len(databases) > 1:
-            raise InputError(f"{path}: holds {len(databases)} runs of ibdiagnet; name one, or give them to analyze")
-        if not databases:
-            return None
-        run = ibdiagnet.read_run(databases[0], with_companions=True)
-        return _named(run.subnet, run.readings)
-    head = read_head(path)
-    if ibdiagnet.recognises(head):
-        run = ibdiagnet.read_run(path, with_companions=False)
+    head, databases = read_head(path), databases_in(path) if path.is_dir() else []
+    if len(databases) > 1:
+        raise InputError(f"{path}: holds {len(databases)} runs of ibdiagnet; name one, or give them to analyze")
+    if databases or ibdiagnet.recognises(head):
+        run = ibdiagnet.read_run(databases[0] if databases else path, with_companions=bool(databases))
         return _named(run.subnet, run.readings)
     if ibqueryerrors.recognises(head) or iblinkinfo.recognises(head):
         return _read_listings(read_text(path).replace("\xa0", " ").split("\n"), str(path))
