@@ -7,7 +7,7 @@ reads whole matrices skips the series, and calls `split_into_reports` itself.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, compress
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from collector.model.slots import grown
 from collector.topology.names import natural_order
 
 MOST_SERIES = 8_000_000
+_MOST_SHARED_BYTES = 64 << 10
 _NO_SERIES = 0  # stands in the cells that no series feeds, and never has a value
 
 
@@ -35,24 +36,31 @@ def split_into_reports(
     """
     if not values.size:
         return [] if time is None else [Report(each, time, values[: len(each.ports)]) for each in declarations]
-    bounds = list(accumulate((len(each.ports) for each in declarations), initial=0))
+    bounds = [0, *accumulate([len(each.ports) for each in declarations])]
     starts = np.array(bounds[:-1])
-    oldest, newest = (pick.reduceat(times.ravel(), starts * times.shape[1]) for pick in (np.fmin, np.fmax))
+    all_times, first_times = times.ravel(), starts * times.shape[1]
+    oldest, newest = np.fmin.reduceat(all_times, first_times), np.fmax.reduceat(all_times, first_times)
     report_times = newest if time is None else np.full(len(starts), time)
     is_whole = np.logical_and.reduceat(present.ravel(), starts * present.shape[1]).tolist()
-    is_uneven = ((oldest < report_times) | (newest > report_times)).tolist()
+    is_uneven = (oldest < newest if time is None else (oldest < time) | (newest > time)).tolist()
     if any(is_uneven):
         times = np.where(np.isnan(times), np.repeat(report_times, np.diff(bounds))[:, None], times)
         times = times if (times != times[:, :1]).any() else times[:, :1]
-    reports = []
-    for index, report_time in enumerate(report_times.tolist()):
-        if not math.isnan(report_time):
-            # Copies, or the last report of one silent device would keep those of all the others in memory.
-            own = slice(bounds[index], bounds[index + 1])
-            own_present = None if is_whole[index] else present[own].copy()
-            own_times = times[own].copy() if is_uneven[index] else None
-            reports.append(Report(declarations[index], report_time, values[own].copy(), own_present, own_times))
-    return reports
+    # The last report of a silent device must not keep those of many others in memory.
+    keep: Callable[[Any], Any] = np.ndarray.copy if values.nbytes > _MOST_SHARED_BYTES else np.asarray
+    return [
+        Report(
+            declaration,
+            report_time,
+            keep(values[start:stop]),
+            None if whole else keep(present[start:stop]),
+            keep(times[start:stop]) if uneven else None,
+        )
+        for declaration, start, stop, report_time, whole, uneven in zip(
+            declarations, bounds, bounds[1:], report_times.tolist(), is_whole, is_uneven, strict=False
+        )
+        if not math.isnan(report_time)
+    ]
 
 
 class _Giver(NamedTuple):

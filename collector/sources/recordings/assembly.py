@@ -59,6 +59,7 @@ class StepAssembler:
         order = np.argsort(layout_of_device.ravel(), kind="stable")
         self._layout_of_device = layout_of_device.ravel()[order]
         self._offsets: list[float] = offsets[order].tolist()
+        self._has_offsets = any(self._offsets)
         self._declarations: list[Declaration] = []
         ports_in_order: list[int] = []
         ranks = {name: rank for rank, name in enumerate(sorted(set(register.port_names), key=natural_order))}
@@ -86,15 +87,19 @@ class StepAssembler:
         matrices = self._matrices(rows, plan)
         reports: list[Report] = []
         for devices, columns, own in plan.blocks:
-            values, present, times = (_narrowed(matrix[own], columns) for matrix in matrices)
+            values, present, times = [_narrowed(matrix[own], columns) for matrix in matrices]
             block = split_into_reports([self._declarations[device] for device in devices], values, present, times)
-            for device, report in zip(devices, block, strict=True):
-                report.facts = self._facts.by_device.get(device)
-                if offset := self._offsets[device]:  # the rows are on the other devices' clock
-                    report.time, report.clock_offset = report.time - offset, offset
-                    report.read_times = None if report.read_times is None else report.read_times - offset
+            if self._facts.by_device or self._has_offsets:
+                self._complete(devices, block)
             reports += block
         return reports
+
+    def _complete(self, devices: list[int], reports: list[Report]) -> None:
+        for device, report in zip(devices, reports, strict=True):
+            report.facts = self._facts.by_device.get(device)
+            if offset := self._offsets[device]:  # the rows are on the other devices' clock
+                report.time, report.clock_offset = report.time - offset, offset
+                report.read_times = None if report.read_times is None else report.read_times - offset
 
     def _plan_for(self, series: Ints) -> _RowPlacement:
         if (plan := self._plans.get(key := series.tobytes())) is None:

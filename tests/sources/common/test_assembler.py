@@ -3,8 +3,8 @@ import pytest
 
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_PORT_AFTER_S
-from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Endpoint
-from collector.sources.common.assembler import Assembler
+from collector.model.samples import MAX_PORTS_PER_DEVICE, Column, Declaration, Endpoint, Port
+from collector.sources.common.assembler import Assembler, split_into_reports
 
 BYTES, BER = Column("rx_bytes"), Column("pre_fec_ber")
 
@@ -88,3 +88,10 @@ def test_devices_that_are_assembled_together_keep_their_own_order_times_and_port
         ("small", late + 1, {"p1": {"rx_bytes": 12}}),
         ("b", late + 2, {"p1": {"rx_bytes": 13}, "p2": {"rx_bytes": 14}}),
     ]
+
+
+def test_a_report_does_not_keep_a_large_poll_in_memory():
+    declarations = [Declaration(str(number), (Port("1"),) * 64, (BYTES,)) for number in range(200)]
+    values, present, times = np.zeros((12_800, 1), np.uint64), np.zeros((12_800, 1), bool), np.arange(12_800.0)[:, None]
+    report = split_into_reports(declarations, values, present, times)[0]
+    assert [each.base for each in (report.values, report.present, report.read_times)] == [None] * 3
