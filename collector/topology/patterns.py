@@ -10,7 +10,6 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.topology.hostlist import expand_hostlist
@@ -22,30 +21,21 @@ _NUMBERS = re.compile(r"[0-9]+(-[0-9]+)?(,[0-9]+(-[0-9]+)?)*")
 _COMMA = re.compile(r",(?![^\[]*\])")
 _NUMBER_HERE = "\0"
 _Same = Callable[[str, str], bool]
+_Spellings = Callable[[str], tuple[str, ...]]
 
 
-class _Spelled(NamedTuple):
-    key: str  # equal for any two names that may be the same
-    forms: frozenset[str]  # what a wildcard is tried on
+def _spellings(*forms: Callable[[str], str]) -> _Spellings:
+    """A wildcard is tried on each form of a name. The first is its key, equal for any two that may be the same."""
+    return lru_cache(maxsize=16_384)(lambda name: tuple(dict.fromkeys(form(name) for form in forms)))
 
 
-@lru_cache(maxsize=16_384)
-def _spelled_device(name: str) -> _Spelled:
-    return _Spelled(device_key(name), frozenset((name.lower(), plain_name(name), device_key(name))))
-
-
-@lru_cache(maxsize=4096)
-def _spelled_port(name: str) -> _Spelled:
-    return _Spelled(port_key(name), frozenset((name.lower(), port_key(name))))
-
-
-@lru_cache(maxsize=4096)
-def _spelled_rack(name: str) -> _Spelled:
-    return _Spelled(name.lower(), frozenset([name.lower()]))
+_OF_A_DEVICE = _spellings(device_key, plain_name, str.lower)
+_OF_A_PORT = _spellings(port_key, str.lower)
+_OF_A_RACK = _spellings(str.lower)
 
 
 class Pattern:
-    def __init__(self, text: str, lenient: bool, spelled: Callable[[str], _Spelled], same: _Same | None = None) -> None:
+    def __init__(self, text: str, lenient: bool, spelled: _Spellings, same: _Same | None = None) -> None:
         """`same` tells two names apart that have one key."""
         text = text.strip().lower()
         try:
@@ -58,13 +48,14 @@ class Pattern:
         self._glob = re.compile("|".join(globs)) if globs else None
         self._listed: dict[str, list[str]] = {}
         for name in dict.fromkeys((text, *names)):  # a name may itself hold a comma or a bracket
-            self._listed.setdefault(spelled(name).key, []).append(name)
+            self._listed.setdefault(spelled(name)[0], []).append(name)
 
     def matches(self, name: str, *aliases: str) -> bool:
         """A wildcard is not tried on an alias that is a GUID, or *01 would fit one host in 256 by chance."""
         for each in (name, *aliases):
-            key, forms = self._spelled(each)
-            if key in self._listed and (not self._same or any(self._same(each, own) for own in self._listed[key])):
+            forms = self._spelled(each)
+            listed = self._listed.get(forms[0])
+            if listed and (not self._same or any(self._same(each, own) for own in listed)):
                 return True
             if self._glob and any(map(self._glob.match, forms)) and (each == name or not canonical_guid(each)):
                 return True
@@ -73,17 +64,17 @@ class Pattern:
 
 @lru_cache(maxsize=2048)
 def device_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, lenient, _spelled_device, same_device)
+    return Pattern(text, lenient, _OF_A_DEVICE, same_device)
 
 
 @lru_cache(maxsize=2048)
 def port_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, lenient, _spelled_port)
+    return Pattern(text, lenient, _OF_A_PORT)
 
 
 @lru_cache(maxsize=2048)
 def rack_pattern(text: str, lenient: bool = False) -> Pattern:
-    return Pattern(text, lenient, _spelled_rack)
+    return Pattern(text, lenient, _OF_A_RACK)
 
 
 def is_plain_name(text: str) -> bool:
