@@ -19,15 +19,19 @@ class ByEnd(Generic[_Item]):
         self._positions: dict[tuple[str, str], list[tuple[Endpoint, int]]] = {}
         for position, item in enumerate(self._items):
             for end in ends_of(item):
-                self._positions.setdefault(_key(end), []).append((end, position))
+                self._positions.setdefault(end_key(end), []).append((end, position))
 
     def at(self, ends: Iterable[Endpoint]) -> list[_Item]:
         """Those at any of the ends, each once, in the order in which they were given."""
         found = {
-            position for end in ends for known, position in self._positions.get(_key(end), ()) if same_end(known, end)
+            position
+            for end in ends
+            for known, position in self._positions.get(end_key(end), ())
+            if same_end(known, end)
         }
         return [self._items[position] for position in sorted(found)]
 
 
-def _key(end: Endpoint) -> tuple[str, str]:
+def end_key(end: Endpoint) -> tuple[str, str]:
+    """Namesakes of different domains share one, so confirm a match with `same_end`."""
     return device_key(end.device), port_key(end.port)

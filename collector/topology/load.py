@@ -7,13 +7,14 @@ from collector.model.errors import InputError
 from collector.parsing.saved_text import read_text
 from collector.topology.cabling import Cabling
 from collector.topology.formats import cable_csv, containerlab, dot, ibdiagnet, iblinkinfo, ibnetdiscover, lldp
+from collector.topology.formats.sightings import Sighting
 from collector.topology.graph import Topology
 
 
 def load_topology(paths: Sequence[Path]) -> Topology:
     """Raises InputError for a bad file, and OSError for one that cannot be read."""
     cabling = Cabling()
-    sightings: list[lldp.Sighting] = []
+    sightings: list[Sighting] = []
     for path in (file for given in paths for file in _files(Path(given))):
         cabling.source = str(path)
         text = read_text(path)

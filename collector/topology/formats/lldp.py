@@ -5,15 +5,13 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
 from collector.topology.cabling import Cabling
-from collector.topology.formats.sightings import MAC_ADDRESS, PortId, with_real_names
-from collector.topology.formats.sightings import Sighting as Sighting
+from collector.topology.formats.sightings import MAC_ADDRESS, PortId, Sighting, with_real_names
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +26,7 @@ _PORT_IDS = {
     **dict.fromkeys(("local", "locallyassigned", "ifalias", "interfacealias"), PortId.LOCAL),
     **dict.fromkeys(("mac", "ip", "macaddress", "networkaddress"), PortId.ADDRESS),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class _Neighbor:
-    local_port: str
-    device: str
-    port: str
-    port_id: PortId
-    description: str
+_Neighbor = tuple[Any, ...]  # as the document has it: the arguments of `_sighting`, from `local_port` on
 
 
 def recognises(text: str) -> bool:
@@ -44,24 +34,18 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, path: Path) -> list[Sighting]:
-    host = _AFFIX.sub("", path.name) or path.stem
+    source, host = str(path), _AFFIX.sub("", path.name) or path.stem
     start = _START.search(text)
     try:
         # Decoding stops at the end of the document, before the next prompt.
         document, _ = json.JSONDecoder().raw_decode(text, start.start(1) if start else 0)
-        neighbors = list(dict.fromkeys(_neighbors(document)))
+        return list(dict.fromkeys(_sighting(source, host, *neighbor) for neighbor in _neighbors(document)))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
         raise InputError(f"{path}: nested too deeply for LLDP output") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    return [
-        Sighting(
-            str(path), Endpoint(host, each.local_port), Endpoint(each.device, each.port), each.port_id, each.description
-        )
-        for each in neighbors
-    ]
 
 
 def add_cables(sightings: list[Sighting], cabling: Cabling) -> None:
@@ -69,28 +53,27 @@ def add_cables(sightings: list[Sighting], cabling: Cabling) -> None:
     sightings = _without_repeats(sightings)
     crowd = Counter((each.source, each.near) for each in sightings)
     sightings, unclear = with_real_names(sightings)
-    if unclear:
-        examples = "; ".join(f"{each.near} sees {each.far}" for each in unclear[:5])
-        log.warning("left out %d LLDP neighbours that the far end lists under other names: %r", len(unclear), examples)
-    for each in sightings:
-        try:
+    _warn_of(unclear, "that the far end lists under other names")
+    skipped: list[Sighting] = []
+    try:
+        for each in sightings:
             if each.far_alias and not cabling.is_cabled(each.far):  # a plan may know the port by its alias
                 cabling.add_port_alias(each.far, each.far_alias)
-        except InputError as error:
-            raise InputError(f"{each.source}: {error}") from None
-    skipped: list[Sighting] = []
-    for each in sorted(sightings, key=lambda each: not each.port_is_named):
-        cabling.source = each.source
-        try:
+        for each in sorted(sightings, key=lambda each: not each.port_is_named):
+            cabling.source = each.source
             if crowd[each.source, each.near] == 1 and cabling.fits(each.near, each.far) and each.near != each.far:
                 cabling.add_cable(each.near, each.far)
             elif not cabling.is_cabled(each.near) or (each.port_is_named and not cabling.fits(each.near, each.far)):
                 skipped.append(each)
-        except InputError as error:
-            raise InputError(f"{each.source}: {error}") from None
-    if skipped:
-        examples = "; ".join(f"{each.near} sees {each.far}" for each in skipped[:5])
-        log.warning("left out %d LLDP neighbours whose port has another neighbour or cable: %r", len(skipped), examples)
+    except InputError as error:
+        raise InputError(f"{each.source}: {error}") from None
+    _warn_of(skipped, "whose port has another neighbour or cable")
+
+
+def _warn_of(left_out: list[Sighting], why: str) -> None:
+    if left_out:
+        examples = "; ".join(f"{each.near} sees {each.far}" for each in left_out[:5])
+        log.warning("left out %d LLDP neighbours %s: %r", len(left_out), why, examples)
 
 
 def _without_repeats(sightings: list[Sighting]) -> list[Sighting]:
@@ -106,14 +89,14 @@ def _neighbors(document: dict[str, Any]) -> Iterator[_Neighbor]:
                 yield _from_lldpd(name, entry)
     elif isinstance(table := document.get("lldpNeighbors"), list):  # Arista EOS
         for entry in _items(table):
-            yield _neighbor(entry.get("port"), entry.get("neighborDevice"), entry.get("neighborPort"))
+            yield entry.get("port"), entry.get("neighborDevice"), entry.get("neighborPort"), None, None
     elif isinstance(table, dict):  # its `detail` form
         for local_port, heard in table.items():
             yield from (_from_eos(local_port, entry) for entry in _items(_first(heard).get("lldpNeighborInfo")))
     elif kind := next((each for each in ("nbor", "nbor_detail") if f"TABLE_{each}" in document), None):  # Cisco NX-OS
         for entry in _items(_first(document[f"TABLE_{kind}"]).get(f"ROW_{kind}")):
             device, *port = (entry.get(key) for key in ("sys_name", "port_id", "port_type", "port_desc"))
-            yield _neighbor(entry.get("l_port_id"), _said(device) or entry.get("chassis_id"), *port)
+            yield entry.get("l_port_id"), _said(device) or entry.get("chassis_id"), *port
     else:
         raise InputError("JSON, but not LLDP neighbours: expected the key lldp, lldpNeighbors or TABLE_nbor")
 
@@ -122,17 +105,17 @@ def _from_lldpd(local_port: str, entry: dict[str, Any]) -> _Neighbor:
     name, chassis = next(_named(entry.get("chassis"), own_keys=("id",)), ("", {}))
     port = _first(entry.get("port"))
     kind = _first(port.get("id")).get("type")
-    return _neighbor(local_port, name or chassis.get("id"), port.get("id"), kind, port.get("descr"))
+    return local_port, name or chassis.get("id"), port.get("id"), kind, port.get("descr")
 
 
 def _from_eos(local_port: str, entry: dict[str, Any]) -> _Neighbor:
     port = _first(entry.get("neighborInterfaceInfo"))
     port_id = _text(port.get("interfaceId")).strip('"')  # a name comes in quotes of its own
     device = entry.get("systemName") or entry.get("chassisId")
-    return _neighbor(local_port, device, port_id, port.get("interfaceIdType"), port.get("interfaceDescription"))
+    return local_port, device, port_id, port.get("interfaceIdType"), port.get("interfaceDescription")
 
 
-def _neighbor(local_port: Any, device: Any, port: Any, kind: Any = None, description: Any = None) -> _Neighbor:
+def _sighting(source: str, host: str, local_port: Any, device: Any, port: Any, kind: Any, description: Any) -> Sighting:
     local_port, device, port, description = _text(local_port), _text(device), _text(port), _said(description)
     port_id = _PORT_IDS.get(_text(kind).lower().replace(" ", ""), PortId.UNSTATED)
     if MAC_ADDRESS.fullmatch(port):
@@ -144,7 +127,7 @@ def _neighbor(local_port: Any, device: Any, port: Any, kind: Any = None, descrip
     for text, what in ((local_port, "local interface"), (device, "chassis name or id"), (port, "port id")):
         if not text:
             raise InputError(f"the neighbour on {local_port[:40] or 'an interface'} has no {what}")
-    return _Neighbor(local_port, device, port, port_id, description)
+    return Sighting(source, Endpoint(host, local_port), Endpoint(device, port), port_id, description)
 
 
 def _said(value: Any) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from collector.model.samples import Endpoint
+from collector.topology.ends import end_key
 from collector.topology.names import device_key, port_key, same_device
 from collector.topology.parallel import pair_by_order
 
@@ -38,7 +39,7 @@ class Sighting:
 
 def with_real_names(sightings: list[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
     """Also returns those left out: cables that both ends list, where it is unclear which is which."""
-    own_ports = {_key(each.near) for each in sightings}
+    own_ports = {end_key(each.near) for each in sightings}
     between = defaultdict[tuple[str, str], list[Sighting]](list)
     for each in sightings:
         between[device_key(each.near.device), device_key(each.far.device)].append(each)
@@ -60,7 +61,7 @@ def with_real_names(sightings: list[Sighting]) -> tuple[list[Sighting], list[Sig
             unclear += their_rest if len(their_rest) <= len(our_rest) else our_rest
         for one, other in (*pairs, *(pair[::-1] for pair in pairs)):
             # A real name that the far end gives to another of its ports is a contradiction, not an alias.
-            is_taken = _key(one.far) in own_ports
+            is_taken = end_key(one.far) in own_ports
             if one.port_id is not PortId.NAME and (one.port_id is PortId.LOCAL or not is_taken):
                 alias = one.far.port if one.port_is_named and not is_taken else ""
                 renamed[one] = replace(one, far=Endpoint(one.far.device, other.near.port), far_alias=alias)
@@ -96,7 +97,3 @@ def _pairs_by_order(ours: list[Sighting], theirs: list[Sighting]) -> list[tuple[
     if len(ours) > 1 and not all(each.port_is_named for each in ours + theirs):
         return []  # addresses have no order
     return pair_by_order(ours, theirs, lambda each: each.near.port, lambda each: each.far.port)
-
-
-def _key(end: Endpoint) -> tuple[str, str]:
-    return device_key(end.device), port_key(end.port)
