@@ -2,25 +2,11 @@
 
 import { Unreachable, get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
-import { age, alertUrl, badge, duration, place, words } from "./format.js";
+import { age, alertUrl, badge, duration, inWords, place, words } from "./format.js";
 
-const STATES = [
-  ["firing", "Firing"],
-  ["resolved", "Resolved"],
-  ["all", "All"],
-];
-const SEVERITIES = [
-  ["", "Any"],
-  ["critical", "Critical"],
-  ["warning", "Warning"],
-];
-const PERIODS = [
-  ["", "Any time"],
-  ["1h", "Last hour"],
-  ["12h", "Last 12 hours"],
-  ["1d", "Last day"],
-  ["7d", "Last week"],
-];
+const STATES = { firing: "Firing", resolved: "Resolved", all: "All" };
+const SEVERITIES = { "": "Any", critical: "Critical", warning: "Warning" };
+const PERIODS = { "": "Any time", "1h": "Last hour", "12h": "Last 12 hours", "1d": "Last day", "7d": "Last week" };
 
 export function alertsView({ state = "firing", kind, severity, device, since, cursor }, site) {
   const filters = { state, kind, severity, device, since };
@@ -60,7 +46,7 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
   };
 }
 
-export const kindOptions = (site) => [["", "Any"], ...site.kinds.toSorted().map((kind) => [kind, words(kind)])];
+export const kindOptions = (site) => ({ "": "Any", ...inWords(site.kinds.toSorted()) });
 
 export function alertTable(alerts) {
   return table(

@@ -2,7 +2,7 @@
 
 import { get, send } from "./api.js";
 import { ask, field, fill, h, region, select } from "./dom.js";
-import { words } from "./format.js";
+import { inWords, words } from "./format.js";
 
 const PATH = "demo/faults";
 const FAVOURITES = ["stuck_nic", "dirty_connector", "link_down", "dead_switch", "deadlock"];
@@ -50,10 +50,7 @@ export function demoControls(bar) {
 }
 
 function chooseFault(available) {
-  const choice = select(
-    "fault",
-    available.map(({ fault }) => [fault, words(fault)]),
-  );
+  const choice = select("fault", inWords(available.map(({ fault }) => fault)));
   const about = h("p.muted");
   function describe() {
     const { description, alerts } = available[choice.selectedIndex];

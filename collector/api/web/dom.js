@@ -67,13 +67,10 @@ export function field(label, control) {
   return h("label.field", h("span", label), control);
 }
 
-/** `options` are pairs of a value and its label. */
-export function select(name, options, chosen) {
-  return h(
-    "select",
-    { name },
-    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
-  );
+/** `labels` are those of the options, by their values. */
+export function select(name, labels, chosen) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  return h("select", { name }, Object.entries(labels).map(option));
 }
 
 /** The API begins a complaint with the name of a field, or names a period or limit. This puts in the form's labels. */

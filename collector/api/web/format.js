@@ -39,6 +39,7 @@ export function words(name) {
     .replace(/nvlink/i, "NVLink");
 }
 
+export const inWords = (names) => Object.fromEntries(names.map((name) => [name, words(name)]));
 export const label = (name) => LABELS[name] ?? words(name.replace(/_(dbm|db|c|us|gbps|m|per_s|s)$/, ""));
 export const isShare = (name) => SHARE.test(name);
 export const plural = (count, noun, nouns = `${noun}s`) =>

@@ -16,9 +16,9 @@ export const ACTIONS = {
 
 /** `ends` are pairs of a device and a port to choose from. Without any, the place is typed. */
 export function recordRepair(ends = []) {
-  const choices = ends.map((end, index) => [String(index), placeName(...end)]);
+  const choices = ends.map((end) => placeName(...end));
   const typed = (name) => h("input", { name, required: true, maxlength: 128 });
-  const action = select("action", [["", "Choose"], ...Object.entries(ACTIONS)]);
+  const action = select("action", { "": "Choose", ...ACTIONS });
   action.required = true;
   const contents = [
     h("p.muted", "Record it once the work is done. The link then has to run clean before it is verified."),

@@ -6,10 +6,7 @@ import { alertUrl, badge, duration, localTime, placeName, plural } from "./forma
 
 const ROUTE = "api/v1/report";
 const MOST_LISTED = 200;
-const PRESETS = [
-  ["", "None"],
-  ["nvidia", "NVIDIA bring-up"],
-];
+const PRESETS = { "": "None", nvidia: "NVIDIA bring-up" };
 const RESULTS = { pass: ["ok", "Passed"], fail: ["critical", "Failed"], unknown: ["unknown", "Not proven"] };
 const RATIO = { type: "number", min: 0, max: 1, step: "any" };
 // By parameter: its label, and the attributes of its input.

@@ -9,14 +9,7 @@ import { nameField, rememberName } from "./operator.js";
 export const SILENCES = "api/v1/silences";
 const PATTERNS = { device: "gpu[001-016], leaf0*", port: "Ethernet1/[1-4]", rack: "r07" };
 const UNTIL = "until";
-const DURATIONS = [
-  ["30m", "30 minutes"],
-  ["2h", "2 hours"],
-  ["8h", "8 hours"],
-  ["1d", "1 day"],
-  ["7d", "1 week"],
-  [UNTIL, "Until a time that I give"],
-];
+const DURATIONS = { "30m": "30 minutes", "2h": "2 hours", "8h": "8 hours", "1d": "1 day", "7d": "1 week" };
 const TYPING_PAUSE_MS = 300;
 
 export function silenceAlert(alert) {
@@ -24,7 +17,7 @@ export function silenceAlert(alert) {
   const choices = alert.silence_choices ?? [{ label: "This incident", matchers: { incident_id: alert.incident_id } }];
   const nameOf = ({ matchers }) => ["port", "device"].find((name) => name in matchers) ?? "incident";
   const scopes = Object.fromEntries(choices.map((choice) => [nameOf(choice), choice.matchers]));
-  const options = choices.map((choice) => [nameOf(choice), choice.label]);
+  const options = Object.fromEntries(choices.map((choice) => [nameOf(choice), choice.label]));
   const contents = [
     h("p.muted", "Holds back notifications. Detection goes on."),
     field("What", select("scope", options)),
@@ -107,7 +100,7 @@ function drawMatches(matches) {
 }
 
 function commonFields(silence) {
-  const duration = select("duration", DURATIONS, silence.id ? UNTIL : "2h");
+  const duration = select("duration", { ...DURATIONS, [UNTIL]: "Until a time that I give" }, silence.id ? UNTIL : "2h");
   const end = timeInput("ends_at", silence.ends_at);
   const until = field("Until (local time)", end);
   function showEnd() {
