@@ -2,7 +2,7 @@
 
 import { Unreachable, get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
-import { age, alertUrl, badge, duration, inWords, place, words } from "./format.js";
+import { age, alertUrl, badge, duration, goTo, inWords, place, words } from "./format.js";
 
 const STATES = { firing: "Firing", resolved: "Resolved", all: "All" };
 const SEVERITIES = { "": "Any", critical: "Critical", warning: "Warning" };
@@ -10,13 +10,9 @@ const PERIODS = { "": "Any time", "1h": "Last hour", "12h": "Last 12 hours", "1d
 
 export function alertsView({ state = "firing", kind, severity, device, since, cursor }, site) {
   const filters = { state, kind, severity, device, since };
-  function apply(event) {
-    event.preventDefault();
-    location.hash = withQuery("#/alerts", Object.fromEntries(new FormData(event.currentTarget)));
-  }
   const form = h(
     "form.filters",
-    { onchange: apply, onsubmit: apply },
+    { onchange: goTo("#/alerts"), onsubmit: goTo("#/alerts") },
     field("State", select("state", STATES, state)),
     field("Severity", select("severity", SEVERITIES, severity)),
     field("Kind", select("kind", kindOptions(site), kind)),

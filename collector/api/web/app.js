@@ -3,10 +3,10 @@
 
 import { alertView } from "./alert.js";
 import { alertsView } from "./alerts.js";
-import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken, withQuery } from "./api.js";
+import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken } from "./api.js";
 import { demoControls } from "./demo.js";
 import { fill, h } from "./dom.js";
-import { localTime, setClock, updateAges } from "./format.js";
+import { goTo, localTime, setClock, updateAges } from "./format.js";
 import jobView from "./job.js";
 import { overview } from "./overview.js";
 import portView from "./port.js";
@@ -137,10 +137,7 @@ function showState(mode, state, text, button) {
   bannerText = text;
 }
 
-document.getElementById("search").addEventListener("submit", (event) => {
-  event.preventDefault();
-  location.hash = withQuery("#/ports", { q: event.target.q.value.trim() });
-});
+document.getElementById("search").addEventListener("submit", goTo("#/ports"));
 window.addEventListener("hashchange", async () => {
   // A dialog acts on the page that opened it.
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();

@@ -93,6 +93,13 @@ export const alertUrl = (id) => `#/alerts/${encodeURIComponent(id)}`;
 export const pastUrl = (device, port, period) => withQuery("#/port", { device, port, ...period });
 export const mapUrl = (device) => withQuery("#/", { device });
 
+/** The handler of a form whose fields are the parameters of `page`. */
+export const goTo = (page) => (event) => {
+  event.preventDefault();
+  const typed = [...new FormData(event.currentTarget)].map(([name, text]) => [name, text.trim()]);
+  location.hash = withQuery(page, Object.fromEntries(typed));
+};
+
 export function place(device, port) {
   return device && h("a.name", { href: withQuery("#/ports", { device, port }) }, placeName(device, port));
 }

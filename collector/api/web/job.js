@@ -2,7 +2,7 @@
 
 import { Refused, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
-import { alertUrl, badge, duration, localTime, moment, placeName, plural, someOf } from "./format.js";
+import { alertUrl, badge, duration, goTo, localTime, moment, placeName, plural, someOf } from "./format.js";
 
 const ASK_EVERY_MS = 30000; // a day of a large job is too much work to repeat at each refresh
 const MOST_JOBS = 200;
@@ -46,15 +46,10 @@ function refusal(error) {
 }
 
 function question(given) {
-  function onsubmit(event) {
-    event.preventDefault();
-    const typed = [...new FormData(event.target)].map(([name, text]) => [name, text.trim()]);
-    location.hash = withQuery("#/job", Object.fromEntries(typed));
-  }
   const input = (name, placeholder) => h("input", { name, placeholder, value: given[name] });
   return h(
     "form.filters",
-    { onsubmit },
+    { onsubmit: goTo("#/job") },
     field("Job", input("id", "its id")),
     field("Since", input("since", "its start, or 8h")),
     field("Until", input("until", "its end")),

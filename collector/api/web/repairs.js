@@ -2,7 +2,7 @@
 
 import { get, orElse, withQuery } from "./api.js";
 import { facts, fill, h, panel, region, table } from "./dom.js";
-import { alertUrl, badge, localTime, moment, place, placeName, quantity, words } from "./format.js";
+import { alertUrl, badge, goTo, localTime, moment, place, placeName, quantity, words } from "./format.js";
 import { ACTIONS, REPAIRS, recordRepair, withdrawRepair } from "./repair_form.js";
 
 const MOST_SHOWN = 200;
@@ -68,18 +68,13 @@ function seldom(shown, load) {
 }
 
 function serialSearch(value) {
-  function onsubmit(event) {
-    event.preventDefault();
-    location.hash = moduleUrl(event.target.serial.value.trim());
-  }
   const label = "Find a module by its serial";
   const input = h("input", { name: "serial", type: "search", value, maxlength: 128, size: 26 });
   Object.assign(input, { placeholder: label, ariaLabel: label });
-  return h("form", { onsubmit }, input);
+  return h("form", { onsubmit: goTo("#/repairs") }, input);
 }
 
-const moduleUrl = (serial) => withQuery("#/repairs", { serial });
-const moduleLink = (serial) => h("a.name", { href: moduleUrl(serial) }, serial);
+const moduleLink = (serial) => h("a.name", { href: withQuery("#/repairs", { serial }) }, serial);
 const partName = (make) => [make.vendor, make.part_number].filter(Boolean).join(" ") || "Make not reported";
 const bothEnds = ({ device, port, peer_device, peer_port }) =>
   [place(device, port), place(peer_device, peer_port)].map((end) => h("div.nowrap", end));
