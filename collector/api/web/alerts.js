@@ -1,6 +1,6 @@
 // The alert list. Its filters live in the address, so that a view can be shared.
 
-import { Unreachable, get, withQuery } from "./api.js";
+import { Unreachable, asProblem, get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
 import { age, alertUrl, badge, duration, goTo, inWords, place, words } from "./format.js";
 
@@ -33,11 +33,8 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     element: h("section.panel", h("header", h("h2", "Alerts"), form), list),
     async refresh(firing) {
       const isPlain = state === "firing" && !(kind || severity || device || since || cursor);
-      const page = await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch((error) => {
-        if ([400, 422].includes(error.status)) return { problem: error.message }; // the filter is wrong, not the collector
-        return isPlain && error instanceof Unreachable ? firing : Promise.reject(error);
-      });
-      list.show(page);
+      const orFiring = (error) => (isPlain && error instanceof Unreachable ? firing : asProblem(error));
+      list.show(await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch(orFiring));
     },
   };
 }

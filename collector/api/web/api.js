@@ -13,7 +13,7 @@ let recalledFrom = null; // while the collector is lost: when the oldest reply t
 
 export class Unreachable extends Error {}
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(status, detail) {
     super(Array.isArray(detail) ? detail.map((each) => `${each.loc.at(-1)}: ${each.msg}`).join("; ") : detail);
     this.status = status;
@@ -61,6 +61,10 @@ export function goOnline() {
 /** For `.catch`: a part that the page can do without, if it is not there or was never fetched. */
 export const orElse = (fallback) => (error) =>
   error.status === 404 || (error instanceof Unreachable && recalledFrom !== null) ? fallback : Promise.reject(error);
+
+/** For `.catch`: a wrong name, filter or time is the asker's to mend, and no fault of the collector. */
+export const asProblem = (error) =>
+  [400, 404, 422].includes(error.status) ? { problem: error.message } : Promise.reject(error);
 
 /** For all tries from one dialog, so that a retry makes no second record. */
 export const retryHeaders = () => ({ "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") });

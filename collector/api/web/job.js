@@ -1,6 +1,6 @@
 // "Was it the network?": the verdict on one job, what was seen, and what could not be.
 
-import { Refused, get, withQuery } from "./api.js";
+import { asProblem, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
 import { alertUrl, badge, duration, goTo, localTime, moment, placeName, plural, someOf } from "./format.js";
 
@@ -33,16 +33,10 @@ export default function jobView({ id, since, until }) {
     element: h("div.job", panel("Was it the network?", question({ id, since, until })), answer),
     async refresh() {
       if (Date.now() - askedAt < ASK_EVERY_MS) return;
-      answer.show(await (id ? get("api/v1/impact", { job: id, since, until }).catch(refusal) : get("api/v1/jobs")));
+      answer.show(await (id ? get("api/v1/impact", { job: id, since, until }).catch(asProblem) : get("api/v1/jobs")));
       askedAt = Date.now();
     },
   };
-}
-
-/** A wrong id or time is the asker's to mend, and no fault of the collector. */
-function refusal(error) {
-  if (error instanceof Refused && [400, 404, 422].includes(error.status)) return { problem: error.message };
-  throw error;
 }
 
 function question(given) {

@@ -1,6 +1,6 @@
 // One port's past: what happened at both ends of its cable, and their levels, on one time axis.
 
-import { get, withQuery } from "./api.js";
+import { asProblem, get, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
 import { duration, localTime, placeName, plural } from "./format.js";
 import { EVENT_NAMES, pastPlots } from "./past_plots.js";
@@ -26,13 +26,8 @@ export default function portView({ device, port, since, until }) {
     element: h("div", style, h("section.panel", header, summary), plots.element, events),
     async refresh() {
       if (Date.now() < dueAt) return;
-      let past;
-      try {
-        past = await get("api/v1/ports/history", { device, port, since, until });
-      } catch (error) {
-        if (![400, 404, 422].includes(error.status)) throw error;
-        return summary.show({ problem: error.message });
-      }
+      const past = await get("api/v1/ports/history", { device, port, since, until }).catch(asProblem);
+      if (past.problem) return summary.show(past);
       // A long period is dear to read, and hardly changes from one moment to the next.
       dueAt = Date.now() + Math.min((Date.parse(past.until) - Date.parse(past.since)) / 20_000, 60_000);
       const ends = [past, past.peer].filter(Boolean);
