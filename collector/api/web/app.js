@@ -7,12 +7,12 @@ import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken 
 import { demoControls } from "./demo.js";
 import { fill, h } from "./dom.js";
 import { goTo, localTime, setClock, updateAges } from "./format.js";
-import jobView from "./job.js";
+import { jobView } from "./job.js";
 import { overview } from "./overview.js";
-import portView from "./port.js";
+import { portView } from "./port.js";
 import { portsView } from "./ports.js";
-import repairsView from "./repairs.js";
-import reportView from "./report.js";
+import { repairsView } from "./repairs.js";
+import { reportView } from "./report.js";
 import { silencesView } from "./silences.js";
 
 const REFRESH_MS = 2500;

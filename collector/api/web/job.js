@@ -23,9 +23,7 @@ const KINDS = {
   unwatched: ["Unwatched", (count) => `${duration(count)} unwatched`],
 };
 
-document.head.append(h("link", { rel: "stylesheet", href: "web/job.css" }));
-
-export default function jobView({ id, since, until }) {
+export function jobView({ id, since, until }) {
   const answer = region(h("div"), id ? drawAnswer : drawRunning);
   let askedAt = -Infinity;
   return {

@@ -8,7 +8,7 @@ import { EVENT_NAMES, pastPlots } from "./past_plots.js";
 const PERIODS = { "1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month" };
 const MOST_LISTED = 200;
 
-export default function portView({ device, port, since, until }) {
+export function portView({ device, port, since, until }) {
   const title = placeName(device ?? "", port) || "Port";
   const url = (period) => withQuery("#/port", { device, port, ...period });
   const periods = Object.entries(PERIODS).map(([ago, name]) =>
@@ -19,11 +19,10 @@ export default function portView({ device, port, since, until }) {
   const plots = pastPlots((from, to) => (location.hash = url({ since: from.toFixed(0), until: to.toFixed(0) })));
   const events = region(h("div"), (ends) => panel("Events", drawEvents(ends)));
   const header = h("header", h("h1", `History of ${title}`), h("div.buttons.periods", periods, present));
-  const style = h("link", { rel: "stylesheet", href: "web/port.css" });
   let dueAt = 0;
   return {
     title,
-    element: h("div", style, h("section.panel", header, summary), plots.element, events),
+    element: h("div", h("section.panel", header, summary), plots.element, events),
     async refresh() {
       if (Date.now() < dueAt) return;
       const past = await get("api/v1/ports/history", { device, port, since, until }).catch(asProblem);

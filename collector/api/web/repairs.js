@@ -10,7 +10,7 @@ const MOST_ENDS = 128;
 const SLOW_MS = 60000; // these answers read all of history, and change slowly
 const TONES = { soaking: "unknown", verified: "ok", reopened: "critical" };
 
-export default function repairsView({ serial }) {
+export function repairsView({ serial }) {
   return serial ? moduleView(serial) : overview();
 }
 

@@ -29,7 +29,7 @@ const DOWNLOADS = [
   ["List as CSV", "worklist_csv", "worklist.csv"],
 ];
 
-export default function reportView(given) {
+export function reportView(given) {
   const names = ["preset", ...Object.keys({ ...PERIOD, ...CRITERIA, ...TITLE })];
   const asked = Object.fromEntries(names.map((name) => [name, given[name]]));
   const problem = h("p.problem", { role: "alert" });
