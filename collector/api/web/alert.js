@@ -79,7 +79,6 @@ function drawHeading(alert, path) {
       h("h1", "No such alert"),
       h("p", "It may have expired. ", h("a", { href: "#/alerts?state=all" }, "See all alerts.")),
     ];
-  const reopening = alert.reopenings?.at(-1);
   const buttons = alert.state === "firing" && [
     alert.acknowledged_at
       ? h("button", { onclick: () => acknowledge(path, "Add a note") }, "Add a note")
@@ -96,22 +95,22 @@ function drawHeading(alert, path) {
       h("div.buttons", buttons),
     ),
     h("p.summary", alert.summary),
-    alert.stale && h("p.notice", "The telemetry of this fault has stopped, so it can be neither seen nor ruled out."),
-    alert.clearing &&
-      h("p.notice", "Clearing: the latest samples no longer show this fault. The alert ends if they stay that way."),
-    reopening &&
-      h(
-        "p.notice",
-        ["It had ended at ", moment(reopening.resolved_at), ", and reopened at ", moment(reopening.reopened_at), ". "],
-        alert.acknowledgements.length > 0 && !alert.acknowledged_at && "Nobody has acknowledged it since.",
-      ),
-    alert.resolution && !alert.superseded_by && h("p.notice", "Why it ended: ", alert.resolution),
-    alert.superseded_by &&
-      h(
-        "p.notice",
-        "This alert has been replaced. ",
-        h("a", { href: alertUrl(alert.superseded_by) }, "Go to the one that followed it."),
-      ),
+    notices(alert).map((notice) => notice && h("p.notice", notice)),
+  ];
+}
+
+function notices(alert) {
+  const reopening = alert.reopenings?.at(-1);
+  const successor = h("a", { href: alertUrl(alert.superseded_by) }, "Go to the one that followed it.");
+  return [
+    alert.stale && "The telemetry of this fault has stopped, so it can be neither seen nor ruled out.",
+    alert.clearing && "Clearing: the latest samples no longer show this fault. The alert ends if they stay that way.",
+    reopening && [
+      ["It had ended at ", moment(reopening.resolved_at), ", and reopened at ", moment(reopening.reopened_at), ". "],
+      alert.acknowledgements.length > 0 && !alert.acknowledged_at && "Nobody has acknowledged it since.",
+    ],
+    alert.resolution && !alert.superseded_by && `Why it ended: ${alert.resolution}`,
+    alert.superseded_by && ["This alert has been replaced. ", successor],
   ];
 }
 
@@ -149,20 +148,13 @@ function drawRemedy({ action, cause, cost, undo, runbook }, drain) {
 }
 
 function drawSteps(device, port, { steps, origin }) {
-  const hops = [...new Set(steps.map((step) => step.hops))];
-  const victims = (step) =>
-    h(
-      "div",
-      h("strong", plural(step.devices, ...TIERS[step.tier])),
-      " ",
-      h("span.muted", step.names.join(", "), step.devices > step.names.length && " …"),
-    );
-  return [
-    h("li.root", h("h3", ORIGINS[origin]), place(device, port)),
-    hops.map((hop) =>
-      h("li", h("h3", hop ? `Hop ${hop}` : "Path unknown"), steps.filter((step) => step.hops === hop).map(victims)),
-    ),
-  ];
+  const victims = ({ devices, tier, names }) => {
+    const some = h("span.muted", names.join(", "), devices > names.length && " …");
+    return h("div", h("strong", plural(devices, ...TIERS[tier])), " ", some);
+  };
+  const hop = ([hops, alike]) => h("li", h("h3", hops ? `Hop ${hops}` : "Path unknown"), alike.map(victims));
+  const byHops = Map.groupBy(steps, (step) => step.hops);
+  return [h("li.root", h("h3", ORIGINS[origin]), place(device, port)), [...byHops].map(hop)];
 }
 
 function drawDetails(alert) {

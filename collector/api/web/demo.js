@@ -8,39 +8,28 @@ const PATH = "demo/faults";
 const FAVOURITES = ["stuck_nic", "dirty_connector", "link_down", "dead_switch", "deadlock"];
 
 export function demoControls(bar) {
-  let available = [];
   const problem = h("span.problem", { role: "alert" });
-  const change =
-    (...request) =>
-    () =>
-      send(...request).then(
-        () => fill(problem),
-        (error) => fill(problem, error.message),
-      );
-  const buttons = region(h("div.buttons"), (faults) => [
-    faults
-      .filter(({ fault }) => FAVOURITES.includes(fault))
-      .map(({ fault, description }) =>
-        h("button", { title: description, onclick: change("POST", PATH, { fault }) }, words(fault)),
-      ),
+  function button(selector, title, text, ...request) {
+    const onclick = () => send(...request).then(() => fill(problem), (error) => fill(problem, error.message));
+    return h(selector, { title, onclick }, text);
+  }
+  const inject = ({ fault, description }) => button("button", description, words(fault), "POST", PATH, { fault });
+  const repair = ({ id, fault, location }) =>
+    button("button.tag", "Repair it", `${words(fault)} at ${location} ✕`, "DELETE", `${PATH}/${id}`);
+  const buttons = region(h("div.buttons"), (available) => [
+    available.filter(({ fault }) => FAVOURITES.includes(fault)).map(inject),
     h("button", { onclick: () => chooseFault(available) }, "More…"),
   ]);
-  const injected = region(h("div.buttons.injected"), (faults) => [
-    faults.map(({ id, fault, location }) =>
-      h(
-        "button.tag",
-        { title: "Repair it", onclick: change("DELETE", `${PATH}/${id}`) },
-        `${words(fault)} at ${location} ✕`,
-      ),
-    ),
-    faults.length > 0 && h("button", { onclick: change("DELETE", PATH) }, "Repair all"),
+  const injected = region(h("div.buttons.injected"), (active) => [
+    active.map(repair),
+    active.length > 0 && button("button", null, "Repair all", "DELETE", PATH),
   ]);
   fill(bar, h("strong", "Simulated fabric"), h("span.muted", "Inject"), buttons, problem, injected);
   bar.hidden = false;
   return {
     async refresh() {
       const faults = await get(PATH);
-      buttons.show((available = faults.available));
+      buttons.show(faults.available);
       injected.show(faults.active);
     },
     close() {

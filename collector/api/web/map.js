@@ -78,11 +78,11 @@ function tileElement(tile, index, storms) {
   const roots = storms.filter((storm) => storm.root === index);
   const [rootOf] = roots;
   const pausedBy = !rootOf && storms.find((storm) => storm.victims.includes(index));
-  const counts = Object.entries(tile.counts).filter(([health]) => health !== "ok");
-  const state = tile.group ? Object.entries(tile.counts).map(([health, count]) => `${count} ${health}`) : [tile.health];
-  const title = [tile.label, ...state, rootOf && ORIGINS[rootOf.origin], pausedBy && "paused by a storm"].filter(
-    Boolean,
-  );
+  const counts = Object.entries(tile.counts);
+  const state = tile.group ? counts.map(([health, count]) => `${count} ${health}`) : [tile.health];
+  const marks = [rootOf && ORIGINS[rootOf.origin], pausedBy && "paused by a storm"];
+  const title = [tile.label, ...state, ...marks].filter(Boolean).join(", ");
+  const troubled = counts.map(([health, count]) => health !== "ok" && badge(health, count));
   const alertId = rootOf?.alert_id ?? tile.alert_id;
   let href = withQuery("#/ports", { device: tile.label });
   if (tile.group) href = withQuery("#/", { group: tile.group });
@@ -91,16 +91,11 @@ function tileElement(tile, index, storms) {
   const classes = [tile.health, rootOf && "root", pausedBy && "victim", tile.group && "group", tile.in_focus && "focus"];
   return h(
     `a.tile.${classes.filter(Boolean).join(".")}`,
-    { href, title: title.join(", "), "aria-label": title.join(", ") },
+    { href, title, "aria-label": title },
     rootOf && h("span.flag", roots.length > 1 ? plural(roots.length, "storm") : rootOf.origin),
     glyph && h("span.glyph", glyph),
     h("span.label", tile.label),
-    tile.group &&
-      h(
-        "span.tally",
-        h("span.size", plural(tile.devices, ...TIERS[tile.tier])),
-        counts.map(([health, n]) => badge(health, n)),
-      ),
+    tile.group && h("span.tally", h("span.size", plural(tile.devices, ...TIERS[tile.tier])), troubled),
   );
 }
 
@@ -115,6 +110,8 @@ function drawWires(wires, faults, map, tiles) {
     return boxes.get(element);
   };
   const own = (index) => box(tiles[index]);
+  // An end on the very edge of a stacked tile could belong to the next one.
+  const inset = (index) => ({ x: own(index).x, top: own(index).top + 4, bottom: own(index).bottom - 4 });
   // A line to each host would hide all the rest, so the healthy cables of a rack are drawn as one.
   const shared = (index) => box(tiles[index].closest(".section"));
   const bundled = (index) => (map.tiles[index].tier === "host" ? shared(index) : own(index));
@@ -122,7 +119,7 @@ function drawWires(wires, faults, map, tiles) {
   const [first, rest] = [[], new Set()];
   for (const { root, origin, arrows } of map.storms) {
     for (const [a, b] of arrows) {
-      if (a === root && origin === "root") first.push(curve(inset(own(a)), inset(own(b))));
+      if (a === root && origin === "root") first.push(curve(inset(a), inset(b)));
       else rest.add(curve(own(a), bundled(b)));
     }
   }
@@ -133,20 +130,14 @@ function drawWires(wires, faults, map, tiles) {
     svg("path.cables", { d: [...cables].join("") }),
     [...rest].map((d) => svg("path.spread", { d, "marker-end": "url(#arrow)" })),
   );
+  const fault = ({ tiles: [a, b], health, alert_id: id }) => faultyCable(inset(a), inset(b), health, id === map.focus);
   // These lie above the tiles and are outlined, so that they seem to join none that they merely cross.
   fill(
     faults,
-    map.edges
-      .filter((edge) => edge.health)
-      .map(({ tiles: [a, b], health, alert_id: id }) =>
-        faultyCable(inset(own(a)), inset(own(b)), health, id === map.focus),
-      ),
+    map.edges.filter((edge) => edge.health).map(fault),
     first.map((d) => [svg("path.outline", { d }), svg("path.spread.first", { d, "marker-end": "url(#arrow)" })]),
   );
 }
-
-/** An end on the very edge of a stacked tile could belong to the next one. */
-const inset = ({ x, top, bottom }) => ({ x, top: top + 4, bottom: bottom - 4 });
 
 function faultyCable(from, to, health, inFocus) {
   const d = curve(from, to);
