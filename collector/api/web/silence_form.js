@@ -16,16 +16,15 @@ export function silenceAlert(alert) {
   // While the collector is lost, the page may have only the alert list's copy, which has no choices.
   const choices = alert.silence_choices ?? [{ label: "This incident", matchers: { incident_id: alert.incident_id } }];
   const nameOf = ({ matchers }) => ["port", "device"].find((name) => name in matchers) ?? "incident";
-  const scopes = Object.fromEntries(choices.map((choice) => [nameOf(choice), choice.matchers]));
-  const options = Object.fromEntries(choices.map((choice) => [nameOf(choice), choice.label]));
+  const byScope = (part) => Object.fromEntries(choices.map((choice) => [nameOf(choice), choice[part]]));
   const contents = [
     h("p.muted", "Holds back notifications. Detection goes on."),
-    field("What", select("scope", options)),
+    field("What", select("scope", byScope("label"))),
     commonFields({}),
   ];
   const save = saver({});
   ask("Silence", contents, "Silence", async ({ scope, ...rest }) => {
-    const { id } = await save({ ...rest, ...scopes[scope] });
+    const { id } = await save({ ...rest, ...byScope("matchers")[scope] });
     const current = await getNow(`api/v1/alerts/${encodeURIComponent(alert.id)}`).catch(() => null);
     if (scope !== "incident" && current?.state === "firing" && !current.silenced_by.includes(id))
       throw new Error('Saved, but this alert has spread beyond it. Choose "This incident" and press again to replace it.');
