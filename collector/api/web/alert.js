@@ -7,7 +7,7 @@ import { alertUrl, badge, label, mapUrl, moment, now, pastUrl, place, placeName,
 import { ORIGINS, TIERS, fabricMap } from "./map.js";
 import { nameField, rememberName } from "./operator.js";
 import { evidencePlots } from "./plots.js";
-import { drawHistory, linkHistory } from "./ports.js";
+import { historyPanel, linkHistory } from "./ports.js";
 import { repairPanel } from "./repairs.js";
 import { silenceAlert } from "./silence_form.js";
 
@@ -22,7 +22,7 @@ export function alertView({ id }, site) {
   const remedy = region(h("div"), drawRemedy);
   const steps = region(h("ol.steps"), drawSteps);
   const spread = panel("From root to victims", steps, h("div.traced", map.element));
-  const history = region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
+  const history = historyPanel();
   const details = region(h("div"), drawDetails);
   const evidence = region(h("div"), drawEvidence);
   const impact = region(h("div"), drawImpact);

@@ -2,7 +2,7 @@
 
 import { asProblem, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
-import { alertUrl, badge, duration, goTo, localTime, moment, placeName, plural, someOf } from "./format.js";
+import { alertUrl, badge, duration, goTo, localTime, moment, pastUrl, placeName, plural, someOf } from "./format.js";
 
 const ASK_EVERY_MS = 30000; // a day of a large job is too much work to repeat at each refresh
 const MOST_JOBS = 200;
@@ -122,7 +122,7 @@ function drawEvents({ events, since, until, places_left_out: leftOut }) {
   const lanes = Map.groupBy(events, (event) => JSON.stringify([event.device, event.port, event.kind]));
   const rows = [...lanes.values()].map((alike) => {
     const { device, port, kind, on_own_link: isOwn } = alike[0];
-    const href = port ? withQuery("#/port", { device, port, since, until }) : withQuery("#/ports", { device });
+    const href = port ? pastUrl(device, port, { since, until }) : withQuery("#/ports", { device });
     const total = alike.reduce((sum, event) => sum + event.count, 0);
     return [
       h("span", h("a.name", { href }, placeName(device, port)), port && !isOwn && h("span.muted", " uplink")),

@@ -2,7 +2,7 @@
 
 import { asProblem, get, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
-import { duration, localTime, placeName, plural } from "./format.js";
+import { duration, localTime, pastUrl, placeName, plural } from "./format.js";
 import { EVENT_NAMES, pastPlots } from "./past_plots.js";
 
 const PERIODS = { "1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month" };
@@ -10,7 +10,7 @@ const MOST_LISTED = 200;
 
 export function portView({ device, port, since, until }) {
   const title = placeName(device ?? "", port) || "Port";
-  const url = (period) => withQuery("#/port", { device, port, ...period });
+  const url = (period) => pastUrl(device, port, period);
   const periods = Object.entries(PERIODS).map(([ago, name]) =>
     h("a.button", { href: url({ since: ago }), "aria-current": ago === since && !until && "true" }, name),
   );

@@ -26,7 +26,7 @@ export function portsView({ q, device, port }) {
     h("a.button", { href: withQuery("#/alerts", { state: "all", device }) }, "Alerts of this device"),
   ];
   const list = region(h("div"), drawPorts);
-  const history = region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
+  const history = historyPanel();
   return {
     title,
     element: h("div", h("section.panel", h("header", h("h2", title), h("div.buttons", links)), list), history),
@@ -78,8 +78,9 @@ function linkState({ admin_up: enabled, oper_up: up }) {
 }
 
 export const linkHistory = (device, port) => get("api/v1/links/history", { device, port }).catch(orElse(null));
+export const historyPanel = () => region(h("div"), (past) => past && panel("History of this link", drawHistory(past)));
 
-export function drawHistory({ alerts, repairs }) {
+function drawHistory({ alerts, repairs }) {
   const incidents = new Set(alerts.map((alert) => alert.incident_id)).size;
   const replaced = repairs.map((repair) => [
     moment(repair.at),

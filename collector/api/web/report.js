@@ -2,7 +2,7 @@
 
 import { fetchSlow, withQuery } from "./api.js";
 import { field, fill, h, inWordsOf, panel, select, table } from "./dom.js";
-import { alertUrl, badge, duration, localTime, placeName, plural } from "./format.js";
+import { alertUrl, badge, duration, localTime, pastUrl, placeName, plural } from "./format.js";
 
 const ROUTE = "api/v1/report";
 const MOST_LISTED = 200;
@@ -177,7 +177,7 @@ function end(cable, prefix) {
   );
   const where = [rack && `rack ${rack}`, height !== null && `U${height}`, label && `label ${label}`];
   return [
-    h("a.name", { href: withQuery("#/port", { device, port }) }, placeName(device, port)),
+    h("a.name", { href: pastUrl(device, port) }, placeName(device, port)),
     h("p.muted.nowrap", where.filter(Boolean).join(", ")),
   ];
 }
