@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from collector.model.catalogue import Domain, Role
@@ -29,13 +30,13 @@ from collector.topology.formats.headings import OTHER_NAMES
 log = logging.getLogger(__name__)
 
 _REQUIRED = ("device", "port", "peer_device", "peer_port")
-_OPTIONAL = ("speed_gbps", "role", "peer_role", "rack", "peer_rack", "domain", "length_m")
-_FOR_TECHNICIANS = ("height", "peer_height", "label", "peer_label")
-_COLUMNS = _REQUIRED + _OPTIONAL + _FOR_TECHNICIANS
+_OF_NEAR_END = ("role", "rack", "height", "label")
+_OF_FAR_END = ("peer_role", "peer_rack", "peer_height", "peer_label")
+_COLUMNS = (*_REQUIRED, *_OF_NEAR_END, *_OF_FAR_END, "speed_gbps", "domain", "length_m")
+_near_cells, _far_cells = itemgetter(*_OF_NEAR_END), itemgetter(*_OF_FAR_END)
 _NAMES = {column_key(name): name for name in _COLUMNS}
 _UNIT = r"(?:r?u ?)?(\d{1,2}(?:[.,]\d{1,2})?)(?: ?r?u)?"
 _HEIGHT = re.compile(rf"{_UNIT}(?: ?[-\N{{EN DASH}}] ?{_UNIT})?", re.IGNORECASE | re.ASCII)
-_ALL_NAMES = {*_NAMES.values(), *netbox.NAMES.values()}
 
 
 def header_of(lines: list[str]) -> Header | None:
@@ -48,7 +49,7 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
     positions, left_out = _positions(header, cabling.source, from_netbox), []
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
-    indexes = [positions.get(name, width) for name in _COLUMNS]
+    indexes = {name: positions.get(name, width) for name in _known_names(from_netbox).values()}
     heights = [positions[name] for name in ("height", "peer_height") if name in positions]
     unread_heights: list[tuple[int, str]] = []
     amounts = [positions[name] for name in ("speed_gbps", "length_m") if name in positions]
@@ -66,9 +67,10 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
                 for index in amounts if header.decimal_comma else ():
                     cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
                 unread_heights += [(number, cells[index]) for index in heights if _is_no_height(cells[index])]
-                if not from_netbox:
-                    _add([cells[index] for index in indexes], cabling)
-                elif not _add_from_netbox({name: cells[positions.get(name, width)] for name in _ALL_NAMES}, cabling):
+                named = {name: cells[index] for name, index in indexes.items()}
+                if not from_netbox or netbox.joins_two_interfaces(named):
+                    _add(named, cabling, from_netbox)
+                else:
                     left_out.append(number)
             number = header.line + rows.line_num + 1
     except (InputError, csv.Error) as error:
@@ -129,35 +131,21 @@ def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]
     return positions
 
 
-def _add_from_netbox(row: dict[str, str], cabling: Cabling) -> bool:
-    if not netbox.joins_two_interfaces(row):
-        return False
-    row["length_m"], metres_per_unit = netbox.length_and_metres_per_unit(row)
-    _add([row[name] for name in _COLUMNS], cabling, metres_per_unit)
-    return True
-
-
-def _add(cells: list[str], cabling: Cabling, metres_per_unit: float = 1) -> None:
-    device, port, peer_device, peer_port, speed, role, peer_role, rack, peer_rack, domain, length, *rest = cells
-    height, peer_height, label, peer_label = rest
-    if not (device and port and peer_device and peer_port):
-        raise InputError(f"{_REQUIRED[cells.index('')]} is empty")
+def _add(row: dict[str, str], cabling: Cabling, from_netbox: bool) -> None:
+    near, far = Endpoint(row["device"], row["port"]), Endpoint(row["peer_device"], row["peer_port"])
+    if "" in (required := near + far):
+        raise InputError(f"{_REQUIRED[required.index('')]} is empty")
+    length, metres_per_unit = netbox.length_and_metres_per_unit(row) if from_netbox else (row["length_m"], 1)
     length_m = _cell("length_m", length)
     if length_m and metres_per_unit != 1:
         length_m = round(length_m * metres_per_unit, 3)
-    near, far = Endpoint(device, port), Endpoint(peer_device, peer_port)
-    cabling.add_cable(
-        near,
-        far,
-        _cell("speed_gbps", speed) or None,
-        _cell("domain", domain),
-        length_m,
-    )
-    cabling.add_device(device, _cell("role", role), _cell("rack", rack), _cell("height", height))
-    cabling.add_device(peer_device, _cell("role", peer_role), _cell("rack", peer_rack), _cell("height", peer_height))
-    for end, text in ((near, label), (far, peer_label)):
-        if text.lower() not in NOT_REPORTED:
-            cabling.add_label(end, cleaned_label(" ".join(text.split())))  # a printed label may have several lines
+    speed_gbps = _cell("speed_gbps", row["speed_gbps"]) or None
+    cabling.add_cable(near, far, speed_gbps, _cell("domain", row["domain"]), length_m)
+    for end, (role, rack, height, label) in ((near, _near_cells(row)), (far, _far_cells(row))):
+        if role or rack or height:
+            cabling.add_device(end.device, _cell("role", role), _cell("rack", rack), _cell("height", height))
+        if label.lower() not in NOT_REPORTED:
+            cabling.add_label(end, cleaned_label(" ".join(label.split())))  # a printed label may have several lines
 
 
 def _height(text: str) -> float | None:
