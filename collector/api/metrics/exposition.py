@@ -24,24 +24,16 @@ class Exposition:
         )
 
     def _snapshots(self) -> list[FabricSnapshot | PortSnapshot]:
-        service, now = self._service, self._service.runtime.clock()
-        snapshots, fabric, health = list[FabricSnapshot | PortSnapshot](), None, None
+        runtime, fabric_side, port_side = self._service.runtime, self._service.fabric_side, self._service.port_side
+        snapshots, fabric, health, now = list[FabricSnapshot | PortSnapshot](), None, None, runtime.clock()
         # A standby's view would double every series of the active diagnoser.
-        if service.fabric_side and service.fabric_side.ledger.writable:
-            scene, alerts = service.fabric_side.diagnoser.stage.scene(now), service.fabric_side.diagnoser.alerts.firing
+        if fabric_side and fabric_side.ledger.writable:
+            diagnoser = fabric_side.diagnoser
+            scene, alerts = diagnoser.stage.scene(now), diagnoser.alerts.firing
             fabric, health = scene.fabric, FabricHealth(scene, alerts)
-            snapshots.append(FabricSnapshot(scene, alerts, health, service.fabric_side.diagnoser.coverage(scene)))
-        if service.port_side:
-            snapshots.append(
-                PortSnapshot(
-                    service.port_side.stage,
-                    service.port_side.silence,
-                    fabric,
-                    health,
-                    service.runtime.config.metrics.ports,
-                    now,
-                )
-            )
+            snapshots.append(FabricSnapshot(scene, alerts, health, diagnoser.coverage(scene)))
+        if port_side:
+            snapshots.append(PortSnapshot(port_side, fabric, health, runtime.config.metrics.ports, now))
         return snapshots
 
     @staticmethod

@@ -11,12 +11,12 @@ from collector.api.metrics.text import family, labels
 from collector.engine.alerts.health import FabricHealth, Health, health_without_alerts
 from collector.engine.fabric.graph import Fabric
 from collector.engine.ports.margin import LAST_HISTOGRAM
-from collector.engine.ports.stage import SUSPICION, PortStage
+from collector.engine.ports.stage import SUSPICION
 from collector.engine.ports.summary import LATEST, TOTALS
 from collector.model.arrays import Floats, Ints
-from collector.model.lateness import SilenceLimit
 from collector.model.samples import Endpoint, Port
 from collector.model.updates import SIGNAL
+from collector.service.port_side import PortSide
 
 HEALTH_HELP = "0 healthy, 1 warning, 2 critical, -1 unknown."
 
@@ -78,15 +78,9 @@ class PortSnapshot:
     """Built in the engine's thread, out of copies; rendered in another."""
 
     def __init__(
-        self,
-        stage: PortStage,
-        silence: SilenceLimit,
-        fabric: Fabric | None,
-        judged: FabricHealth | None,
-        mode: str,
-        now: float,
+        self, side: PortSide, fabric: Fabric | None, judged: FabricHealth | None, mode: str, now: float
     ) -> None:
-        state, everyone = stage.state, [each for each in stage.devices.reporters.values() if len(each.rows)]
+        state, everyone = side.stage.state, [each for each in side.stage.devices.reporters.values() if len(each.rows)]
         self._devices = [each.declaration for each in everyone]
         self._offsets = np.array([each.clock_offset or np.nan for each in everyone])
         if not everyone or LATEST not in state:
@@ -95,7 +89,7 @@ class PortSnapshot:
         counts = np.array([len(each.rows) for each in everyone])
         rows, self._starts = np.concatenate([each.rows for each in everyone]), np.cumsum(counts) - counts
         heard_at, intervals = np.array([(each.heard_at, each.declaration.interval_s) for each in everyone]).T
-        live = np.repeat(now - heard_at <= silence.silent_after(intervals), counts)
+        live = np.repeat(now - heard_at <= side.silence.silent_after(intervals), counts)
         latest = state.column(LATEST)
 
         def read(signal: str, chosen: Ints | slice = slice(None)) -> Floats:

@@ -50,28 +50,22 @@ class _Figures(Collector):
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        service, failures = self._service, self._service.detector_failures()
+        service, worker, failures = self._service, self._service.runtime.worker, self._service.detector_failures()
         working = {name: problem is None for name, problem in service.problems().items()}
         yield _metric(
             "component_up", "0 while a part of the collector is degraded; /readyz says why.", working, "component"
         )
         counts = {kind: failures.get(kind, (0, 0))[0] for kind in KINDS}
         yield _metric("detector_failures_total", "Times that a detector threw.", counts, "detector")
-        yield _metric(
-            "queued_port_samples", "Port samples that wait for the engine.", service.runtime.worker.queued_ports
-        )
-        yield _metric(
-            "backpressure_waits_total", "Reports that had to wait for room in the queue.", service.runtime.worker.waits
-        )
+        yield _metric("queued_port_samples", "Port samples that wait for the engine.", worker.queued_ports)
+        yield _metric("backpressure_waits_total", "Reports that had to wait for room in the queue.", worker.waits)
         for name, (description, read) in service.runtime.figures.items():
             yield _metric(name, description, read())
-        if fabric_side := service.fabric_side:
-            yield _metric("active", "1 if this daemon owns the alerts, 0 on standby.", fabric_side.ledger.writable)
-            yield _metric(
-                "outbox_notices",
-                "Notifications that some receiver has yet to take.",
-                len(fabric_side.ledger.live.notices),
-            )
+        if service.fabric_side:
+            ledger = service.fabric_side.ledger
+            yield _metric("active", "1 if this daemon owns the alerts, 0 on standby.", ledger.writable)
+            waiting = len(ledger.live.notices)
+            yield _metric("outbox_notices", "Notifications that some receiver has yet to take.", waiting)
         if port_side := service.port_side:
             tally, server, targets = port_side.stage.tally, port_side.grpc, port_side.gnmi.status()
             yield _metric("streams", "Open agent streams.", server.streams)
