@@ -196,6 +196,6 @@ def _role(node: _CabledDevice, ports: list[str]) -> Role | None:
 
 
 def _agreed(known: _Fact | None, stated: _Fact | None, what: str, device: str) -> _Fact | None:
-    if known and stated and str(known).lower() != str(stated).lower():
+    if known and stated and known != stated and str(known).lower() != str(stated).lower():
         raise InputError(f"the {what} of {device} is {stated} here, but {known} earlier")
     return known or stated
