@@ -44,6 +44,12 @@ def canonical_guid(text: str) -> str | None:
     return f"0x{int(text, 16):016x}" if _GUID.fullmatch(text) else None
 
 
+def assigned_guid(text: str) -> str:
+    """Empty also for zeros, as of a virtual function that was given none, or the peer of a port that is down."""
+    guid = canonical_guid(text)
+    return guid if guid and int(guid, 16) else ""
+
+
 @lru_cache(maxsize=8192)
 def port_key(name: str) -> str:
     """`Ethernet1/47`, `Eth1/47` and containerlab's `e1-47` share a key; `Eth1/47/1` has another."""

@@ -9,7 +9,7 @@ from collector.parsing.counters import parse_counter
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts.rdma_state import set_state
 from collector.topology.adapters import adapter_port
-from collector.topology.names import canonical_guid, natural_order
+from collector.topology.names import assigned_guid, natural_order
 
 _ERRORS = {
     "symbol_errors": "symbol_error",
@@ -79,7 +79,7 @@ def find_nics(root: Path) -> list[Nic]:
             name = adapter_port(device.name, port.name)
             candidates = (root / "class/net" / each for each in _netdev_names(port, len(ports), netdevs))
             netdev = next((path for path in candidates if path.is_dir()), None)
-            guid = _node_guid(device)
+            guid = assigned_guid(read_text(device / "node_guid"))
             aliases = (guid and f"{guid}/{port.name}", netdev and netdev.name, _described_name(port))
             is_infiniband = read_text(port / "link_layer") == "InfiniBand"
             others = tuple(alias for alias in aliases if alias and alias != name)
@@ -99,7 +99,7 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
         )
         _read_rdma_counters(nic.rdma_port, reading)
     if nic.rdma_port and with_other_errors:
-        counts = {name: parse_counter(read_text(nic.rdma_port / "counters" / name)) for name in _OTHER_ERRORS}
+        counts = {name: _count_in(nic.rdma_port / "counters" / name) for name in _OTHER_ERRORS}
         reading.other_errors = {name: count for name, count in counts.items() if count is not None}
     rdma_is_down = reading.values.get("oper_up") == 0
     if nic.netdev:
@@ -113,23 +113,20 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
 
 def _read_rdma_counters(port: Path, reading: PortReading) -> None:
     for name, file in _ERRORS.items():
-        count, bits = parse_counter(read_text(f"{port}/counters/{file}")), CATALOGUE[name].infiniband_bits
+        count, bits = _count_in(f"{port}/counters/{file}"), CATALOGUE[name].infiniband_bits
         fits = count is not None and count < 2**bits
         reading.count(name, count, bits if fits else 64, saturates=fits)
-    reading.count("rx_discards", parse_counter(read_text(f"{port}/counters/port_rcv_discards")))
+    reading.count("rx_discards", _count_in(f"{port}/counters/port_rcv_discards"))
     for name, (file, scale) in _TRAFFIC.items():
-        words = parse_counter(read_text(f"{port}/counters/{file}"))
-        if (
-            words in (None, 2**32 - 1)
-            and (wide := parse_counter(read_text(f"{port}/counters_ext/{file}_64"))) is not None
-        ):
+        words = _count_in(f"{port}/counters/{file}")
+        if words in (None, 2**32 - 1) and (wide := _count_in(f"{port}/counters_ext/{file}_64")) is not None:
             words = wide
         reading.count_words(name, words, scale)
     for name, files in _TRANSPORT.items():
         texts = (read_text(f"{port}/hw_counters/{file}") for file in files)
         reading.count(name, parse_counter(next(filter(None, texts), "")))
     for name, file in () if (port / "counters").is_dir() else _TRAFFIC_OF_EFA.items():
-        reading.count(name, parse_counter(read_text(f"{port}/hw_counters/{file}")))
+        reading.count(name, _count_in(f"{port}/hw_counters/{file}"))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:
@@ -139,12 +136,12 @@ def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:
         reading.values["admin_up"] = int(flags, 16) & _IFF_UP
     if (state := read_text(netdev / "operstate")) not in ("", "unknown"):
         reading.values["oper_up"] = int(state == "up")
-    if (megabits := parse_counter(read_text(netdev / "speed"))) and megabits < 2**32 - 1:
+    if (megabits := _count_in(netdev / "speed")) and megabits < 2**32 - 1:
         reading.values["speed_gbps"] = megabits / 1000
-    reading.count("link_downs", parse_counter(read_text(netdev / "carrier_down_count")), 32)
-    reading.count("crc_errors", parse_counter(read_text(netdev / "statistics/rx_crc_errors")))
+    reading.count("link_downs", _count_in(netdev / "carrier_down_count"), 32)
+    reading.count("crc_errors", _count_in(netdev / "statistics/rx_crc_errors"))
     for name in _TRAFFIC if with_traffic else ():
-        reading.count(name, parse_counter(read_text(netdev / "statistics" / name)))
+        reading.count(name, _count_in(netdev / "statistics" / name))
     return reading
 
 
@@ -164,18 +161,10 @@ def pci_address(nic: Nic) -> str:
     return name if ":" in name else ""
 
 
-def _node_guid(device: Path) -> str:
-    """A virtual function's is zero until someone sets it."""
-    guid = canonical_guid(read_text(device / "node_guid"))
-    return guid if guid and int(guid, 16) else ""
-
-
 def _described_name(port: Path) -> str:
     """`HCA-1` of the node description `gpu01 HCA-1`, which is how ibnetdiscover names the port."""
     described = re.fullmatch(r"\S+ ([\w-]{1,32})", read_text(port.parent.parent / "node_desc"), re.ASCII)
-    if not described:
-        return ""
-    return adapter_port(described[1], port.name)
+    return adapter_port(described[1], port.name) if described else ""
 
 
 def _netdev_names(port: Path, port_count: int, netdevs: list[Path]) -> list[str]:
@@ -205,6 +194,10 @@ def _children(folder: Path) -> list[Path]:
     except OSError:
         return []
     return sorted(found, key=lambda path: natural_order(path.name))
+
+
+def _count_in(file: Path | str) -> int | None:
+    return parse_counter(read_text(file))
 
 
 def read_text(file: Path | str) -> str:

@@ -12,7 +12,7 @@ from collector.sources.prometheus.exporters import MetricGroup, NodeLabels, fill
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.topology.adapters import adapter_port
 from collector.topology.identity import Identities
-from collector.topology.names import canonical_guid
+from collector.topology.names import assigned_guid
 from collector.topology.subnet import Subnet, SubnetPort, name_nodes
 
 Labels = Mapping[str, str]
@@ -131,9 +131,7 @@ class SeriesPlaces:
 
 
 def _guid(node: NodeLabels, labels: Labels) -> str:
-    """Empty also for the zeros that stand for the peer of a port that is down."""
-    guid = canonical_guid(fill(node.guid, labels))
-    return guid if guid and int(guid, 16) else ""
+    return assigned_guid(fill(node.guid, labels))
 
 
 def _port_number(node: NodeLabels, labels: Labels) -> int:
