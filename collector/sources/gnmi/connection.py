@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NoReturn
 
 from collector.model.errors import InputError
 from collector.model.lateness import DEFAULT_SILENCE
@@ -55,8 +56,8 @@ class Connection:
         self._heard = clock()
         self._due = self._heard + target.interval_s
 
-    async def run(self) -> None:
-        """Ends only by raising. If one stream breaks, all do: its leaves would otherwise pass for unchanged."""
+    async def run(self) -> NoReturn:
+        """If one stream breaks, all do: its leaves would otherwise pass for unchanged."""
         try:
             async with asyncio.TaskGroup() as tasks:
                 self._streams.open(tasks)
@@ -93,7 +94,7 @@ class Connection:
         self._updates += batch.updates
         self._progress.updates += batch.updates
 
-    async def _pace(self) -> None:
+    async def _pace(self) -> NoReturn:
         """Report when a sample's burst of messages ends, once an interval."""
         interval = self._target.interval_s
         slack, quiet_s = interval / 4, self._quiet_s
@@ -139,6 +140,5 @@ class Connection:
         problem, self._device.problem = self._device.problem, None
         if problem or not report:
             return problem or f"the target has sent no leaf that the profile {self._target.profile} knows"
-        return (
-            "; ".join(f"{wanted.paths[0]} was refused: {why}" for wanted, why in self._streams.refused.items()) or None
-        )
+        refusals = [f"{wanted.paths[0]} was refused: {why}" for wanted, why in self._streams.refused.items()]
+        return "; ".join(refusals) or None

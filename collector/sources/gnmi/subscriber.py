@@ -142,7 +142,6 @@ class _Subscriber:
             return str(error)
         except Exception as error:  # whatever a target provokes must not reach the others
             return f"{type(error).__name__}: {error}"
-        return "the connection ended"
 
     def _renew_access(self) -> None:
         try:
