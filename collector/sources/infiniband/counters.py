@@ -47,9 +47,8 @@ def read_counters(counted: Callable[[str], int | None], extended: bool = False) 
 
 
 def error_counts(reading: PortReading) -> dict[str, int]:
-    return {
-        name: int(reading.values[name]) for name in ERRORS.values() if name in reading.values
-    } | reading.other_errors
+    known = {name: int(reading.values[name]) for name in ERRORS.values() if name in reading.values}
+    return known | reading.other_errors
 
 
 def stream_values(reading: PortReading) -> Values:

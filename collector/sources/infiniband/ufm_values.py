@@ -79,9 +79,7 @@ class ValueReader:
                 found = self._decoded(field, texts) if name in _DECODERS else {}
             for each, reals in found.items():
                 levels[each] = np.where(np.isnan(levels[each]), reals, levels[each]) if each in levels else reals
-        if (
-            bin_name(15, 15) not in counters
-        ):  # where there are fewer bins, each spans counts that the reply does not give
+        if bin_name(15, 15) not in counters:  # of fewer bins, each spans counts that the reply does not give
             counters = {name: counts for name, counts in counters.items() if not CATALOGUE[name].bins}
         self._tidy(levels)
         if not (counters or levels):
@@ -154,9 +152,8 @@ class ValueReader:
         texts = pc.if_else(is_blank, None, texts)
         with suppress(pa.ArrowInvalid):
             return texts.cast(kind)
-        is_odd = pc.invert(
-            pc.fill_null(pc.match_substring_regex(texts, _WHOLE if kind == pa.uint64() else _REAL), True)
-        )
+        is_plain = pc.match_substring_regex(texts, _WHOLE if kind == pa.uint64() else _REAL)
+        is_odd = pc.invert(pc.fill_null(is_plain, True))
         parsed, codes = each_distinct(texts.filter(is_odd), lambda text: self._odd_number(field, text))
         numbers = pc.if_else(is_odd, None, texts).cast(kind)
         return pc.replace_with_mask(numbers, is_odd, pa.array(parsed, kind).take(codes))

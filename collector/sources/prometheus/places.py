@@ -121,9 +121,8 @@ class SeriesPlaces:
     def _add_aliases(self, device: str, port: str, *names: str) -> None:
         known = self._aliases.get((device, port), ())
         if new := [name for name in dict.fromkeys(names) if name and name != (port or device) and name not in known]:
-            aliases = self._aliases[device, port] = (*known, *new)[
-                -(MAX_PORT_ALIASES if port else MAX_DEVICE_ALIASES) :
-            ]
+            most = MAX_PORT_ALIASES if port else MAX_DEVICE_ALIASES
+            aliases = self._aliases[device, port] = (*known, *new)[-most:]
             if port:
                 self._assembler.describe_port(device, port, aliases=aliases)
             else:

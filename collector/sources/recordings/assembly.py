@@ -121,9 +121,8 @@ class StepAssembler:
         blocks, layouts = [], self._layout_of_device[devices]
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(layouts)) + 1).tolist(), len(devices)]):
             if len(columns := self._layouts[layouts[start]]):
-                blocks.append(
-                    _Block(devices[start:stop].tolist(), columns, slice(int(bounds[start]), int(bounds[stop])))
-                )
+                own = slice(int(bounds[start]), int(bounds[stop]))
+                blocks.append(_Block(devices[start:stop].tolist(), columns, own))
         return _RowPlacement(slots, targets, sources, np.flatnonzero(sources < 0), others, blocks)
 
     def _matrices(self, rows: Rows, plan: _RowPlacement) -> tuple[Cells, Bools, Floats]:

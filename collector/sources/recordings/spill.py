@@ -47,9 +47,8 @@ def mask_words(columns: int) -> int:
 
 
 def unpack(masks: Cells, columns: int) -> Bools:
-    return np.unpackbits(masks.astype("<u8", copy=False).view(np.uint8), axis=1, count=columns, bitorder="little").view(
-        bool
-    )
+    octets = masks.astype("<u8", copy=False).view(np.uint8)
+    return np.unpackbits(octets, axis=1, count=columns, bitorder="little").view(bool)
 
 
 @dataclass(slots=True)

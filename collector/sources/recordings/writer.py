@@ -83,9 +83,8 @@ class RowBuffer:
             name: pa.array([text or None for text in column], pa.string())
             for name, column in zip(_TEXT_COLUMNS, zip(*texts, strict=True), strict=True)
         }
-        return pa.concat_tables(_table(layout, parts, columns, schema) for layout, parts in rows.items()).sort_by(
-            "time"
-        )
+        tables = [_table(layout, parts, columns, schema) for layout, parts in rows.items()]
+        return pa.concat_tables(tables).sort_by("time")
 
     def forget_idle_devices(self) -> None:
         """Drop what is remembered of the devices that have not reported since the last call."""
