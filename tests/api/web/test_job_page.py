@@ -35,14 +35,16 @@ def test_the_form_asks_of_any_job_and_time_and_says_what_is_wrong_with_a_questio
         page.get_by_role("button", name="Get verdict").click()
 
     with cluster(tmp_path) as site:
-        site.start(**{"1234": "gpu[0-1]"}).play(30).start()
+        site.start(**{"1234": "gpu[0-1]", "5678": "unseen1"}).play(30).start()
         page.goto(f"{site.collector.url}/#/job")
         expect(page.get_by_text("No job is listed as running")).to_be_visible()
         ask(" 1234 ")
         expect(page.get_by_role("heading", level=1)).to_have_text("No, the network did not harm job 1234")
-        ask("1234", since="8h")
+        ask("5678")
         expect(page.get_by_role("heading", level=1)).to_contain_text("Not known")
         expect(page.get_by_text("blind spot")).to_be_visible()
+        ask("1234", since="8h")  # the unwatched hours before the job are not its own
+        expect(page.get_by_role("heading", level=1)).to_have_text("No, the network did not harm job 1234")
         ask("99")
         expect(page.get_by_text("No verdict: no such job")).to_be_visible()
         expect(page.locator("#connection")).to_have_text("Live")
