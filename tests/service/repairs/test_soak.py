@@ -63,7 +63,9 @@ def test_a_fault_that_comes_and_goes_between_two_reviews_reopens_it(bench):
     assert repair["status"] == "reopened" and "came back" in repair["reason"]
 
 
-def test_time_in_which_the_collector_was_down_does_not_count(bench):
+def test_time_in_which_the_collector_was_down_does_not_count(bench, monkeypatch):
+    # The daemon's own review can fall at any step, and its count would be shown for two minutes.
+    monkeypatch.setattr("collector.service.repairs.review._RECOUNT_EVERY_S", 0)
     bench.run(30).record("cleaned")
     bench.run(SETTLE_S + 110).restart(down_s=1000)
     repair = bench.run(100).repair
