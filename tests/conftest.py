@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 
 import pytest
@@ -29,6 +30,16 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+class LoopOfOneTest(asyncio.SelectorEventLoop):
+    """gRPC has one poller for all the loops of a process. What completes for an earlier test's loop after that has
+    closed raises in whichever loop runs next, and says nothing about this test."""
+
+    def call_exception_handler(self, context):
+        is_from_poller = "PollerCompletionQueue._handle_events" in context["message"]
+        if not (is_from_poller and str(context.get("exception")) == "Event loop is closed"):
+            super().call_exception_handler(context)
+
+
 @pytest.fixture
 def anyio_backend():
-    return "asyncio"
+    return "asyncio", {"loop_factory": LoopOfOneTest}
