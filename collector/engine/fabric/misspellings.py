@@ -15,6 +15,7 @@ from collector.model.catalogue import Role
 from collector.model.samples import Endpoint
 from collector.model.updates import SIGNAL
 from collector.topology.graph import Topology
+from collector.topology.identity import full_name
 from collector.topology.likeness import (
     are_one_key_apart,
     differ_only_in_style,
@@ -23,7 +24,7 @@ from collector.topology.likeness import (
     port_numbers,
     shape,
 )
-from collector.topology.names import natural_order, port_key
+from collector.topology.names import device_key, natural_order, port_key
 
 _BY_NEIGHBOURS, _BY_STYLE, _BY_ONE_KEY = range(3)  # grounds for a device's name, the best first
 _NUMBERINGS: tuple[Callable[[str], Hashable], ...] = (port_numbers, lambda port: port_numbers(port)[-1:])
@@ -143,10 +144,13 @@ class _DeviceSearch:
         return None if (table.planned[rows[rows != NONE]] != NONE).any() else rows
 
     def _grounds(self, written: str, node: Node, rows: Ints, witnesses: int) -> int | None:
-        in_style, by_one_key = differ_only_in_style(written, node.name), are_one_key_apart(written, node.name)
+        name = full_name(node.declaration) if node.declaration else node.name
+        in_style, by_one_key = differ_only_in_style(written, name), are_one_key_apart(written, name)
         # One cable to a stranger is a miswire.
         if witnesses and (in_style or by_one_key or (witnesses > 1 and not node.planned)):
             return _BY_NEIGHBOURS
+        if device_key(written) == device_key(name):
+            return None  # a namesake in another domain, as in `dc1` and `dc2`
         if in_style:
             return _BY_STYLE
         # `gpu005` is one key from `gpu006`, and may be a host that has no agent, or has not been delivered.

@@ -46,6 +46,13 @@ def test_a_short_name_does_not_reach_a_planned_namesake(aliases):
     assert site.planned_as("gpu1") is None and site.fabric.node(WEST).declaration is None
 
 
+@pytest.mark.parametrize("planned", ["gpu1.dc2.example", "gpu1.dc-1.example", "gpu01.west.example"])
+def test_a_host_of_another_domain_is_not_taken_for_a_typo_in_the_plan(planned):
+    site = Site([planned])
+    assert site.report("gpu1", "gpu1.dc1.example") == "gpu1"
+    assert site.planned_as("gpu1") is None
+
+
 def test_two_hosts_that_report_one_short_name_each_get_their_own_place():
     site = Site([EAST, WEST])
     assert [site.report("gpu1", name, after_s=1) for name in (EAST, WEST)] == ["gpu1", WEST]
