@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 _SAME_RUN_S = 60.0  # every file of a run has the time of its start
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) \S+ ([+-]\d{4})")
 _CABLE_BLOCK = re.compile(r"\s*Port=(\d{1,3}) Lid=\w+ GUID=0x([0-9a-fA-F]{1,16}) Port Name=(.*)")
-_CABLES_SIGNATURE = re.compile(r"^\s*Port=\d+ Lid=.*\n(.*\n){0,12}?\s*(Vendor|SN|Identifier):", re.MULTILINE)
-_DUMP_HEADER = re.compile(r"^\s*Ty\s*:\s*#\s*:\s*#IB\s*:\s*GUID.*", re.MULTILINE)
+_CABLES_SIGNATURE = re.compile(r"^[^\S\n]*Port=\d+ Lid=.*\n(.*\n){0,12}?\s*(Vendor|SN|Identifier):", re.MULTILINE)
+_DUMP_HEADER = re.compile(r"^[^\S\n]*Ty\s*:\s*#\s*:\s*#IB\s*:\s*GUID.*", re.MULTILINE)
 _POWER = re.compile(r"([0-9.]+) mW, (-?[0-9]{1,2}(\.[0-9]+)?) dBm")
 
 

@@ -15,7 +15,7 @@ _COUNTER = re.compile(r"\s*\[(\w+)\s+==\s+([0-9]{1,20})(?:\s+\([^()]{0,30}\))?\]
 _LINK = re.compile(rf"Link info:\s*{LINK}")
 _SUMMARY = re.compile(r"## Summary: (\d{1,9}) nodes checked")
 _FAILURES = re.compile(r"##\s+(\d{1,9}) PMA query failures")
-_SIGNATURE = re.compile(r"^\s*(GUID\s+0x[0-9a-fA-F]+\s+port\s+\w+:|## Summary: \d+ nodes checked)", re.MULTILINE)
+_SIGNATURE = re.compile(r"^[^\S\n]*(GUID\s+0x[0-9a-fA-F]+\s+port\s+\w+:|## Summary: \d+ nodes checked)", re.MULTILINE)
 
 
 @dataclass(slots=True)
