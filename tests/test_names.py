@@ -4,9 +4,12 @@ import ast
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 import collector
 
 
+@pytest.mark.slow
 def test_no_two_classes_share_a_name_but_for_the_detectors_settings():
     root, modules = Path(collector.__file__).parent, defaultdict(list)
     for path in root.rglob("*.py"):

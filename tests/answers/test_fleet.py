@@ -27,6 +27,7 @@ def bench(tmp_path_factory):
         yield bench.run(100)
 
 
+@pytest.mark.slow
 def test_a_pulled_module_has_its_place_its_time_and_its_evidence(bench):
     module = bench.get("modules/leaf0-swp11")
     (installation,) = module["stays"]
@@ -66,6 +67,7 @@ def test_a_cable_is_a_repeat_offender_once_a_repair_has_not_held(bench):
     assert bench.get("failures", since="2m")["offenders"] == []
 
 
+@pytest.mark.slow
 def test_the_commands_show_them(bench):
     def repairs(*words):
         result = fabricwatch("repairs", *words, "--http", bench.collector.url)

@@ -9,6 +9,8 @@ from tests.job_site import SWITCHES, cluster, impact, put_jobs
 from tests.rig import LINE_BYTES
 from tests.toy_fabric import BAD, toy_fabric
 
+pytestmark = pytest.mark.slow
+
 ERROR_COUNTERS = ("crc_errors", "fec_corrected_bits", "fec_uncorrectable_codewords")
 
 

@@ -6,6 +6,8 @@ from collector.store import records
 from tests.harness import Clock, Collector
 from tests.job_site import Cluster, impact
 
+pytestmark = pytest.mark.slow
+
 
 def answers(collector, since, until):
     counts = collector.http.get("/api/v1/report", params={"since": since, "until": until}).json()["counts"]

@@ -7,6 +7,8 @@ from tests.harness import Collector
 from tests.toy_fabric import BAD, HEALTHY, ToyFabric, toy_fabric
 from tests.webhook import Webhook
 
+pytestmark = pytest.mark.slow
+
 
 def status(fabric, node):
     return fabric.get("check", node=node)["status"]

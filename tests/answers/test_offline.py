@@ -19,6 +19,8 @@ from collector.sources.recordings.writer import RecordingWriter
 from collector.sources.saved.steps import read_steps
 from tests.harness import Collector
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def both(tmp_path_factory):

@@ -8,6 +8,8 @@ from collector.model.samples import Column, Declaration, Port, Report
 from tests.harness import Collector
 from tests.toy_fabric import BAD, CABLES, ToyFabric, toy_fabric
 
+pytestmark = pytest.mark.slow
+
 
 def not_passed(report):
     return {(each["device"], each["port"]): each for each in report["cables"] if each["verdict"] != "pass"}

@@ -2,6 +2,8 @@ import pytest
 
 from tests.toy_fabric import BAD, toy_fabric
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fabric(tmp_path):

@@ -10,6 +10,8 @@ from collector.store.history.reader import HistoryReader
 from tests.support import eventually
 from tests.toy_fabric import toy_fabric
 
+pytestmark = pytest.mark.slow
+
 QUERIES = [
     "report",
     "impact?nodes=gpu01&since=1h",

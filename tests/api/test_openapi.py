@@ -26,6 +26,7 @@ def fabric(tmp_path):
         yield fabric
 
 
+@pytest.mark.slow
 def test_no_generated_request_breaks_the_daemon_or_the_document(fabric, tmp_path):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{fabric.collector.url}/openapi.json"]
     command += ["--header=Authorization: Bearer writer", "--seed=1", "--max-examples=10", "--no-shrink"]
@@ -36,6 +37,7 @@ def test_no_generated_request_breaks_the_daemon_or_the_document(fabric, tmp_path
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_real_answers_fit_the_document(fabric):
     served = schemathesis.openapi.from_url(f"{fabric.collector.url}/openapi.json")
     alert_id = fabric.get("alerts")["alerts"][0]["id"]

@@ -102,6 +102,7 @@ def test_a_port_that_its_device_stops_declaring_is_unwatched_and_a_retired_one_k
         assert counts(past(collector, "Leaf0 SWP1"), "flap") == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_restart_seals_yesterday_and_changes_no_answer_until_it_expires(tmp_path):
     rig, clock, period = Rig(neighbors=True), Clock(START), {"since": START, "until": START + 70}
     with Collector(tmp_path, clock=clock) as collector:
@@ -167,6 +168,7 @@ def test_with_history_off_all_time_is_unwatched(tmp_path):
         assert problems(collector) == {}
 
 
+@pytest.mark.slow
 def test_a_daemon_that_nobody_asks_loads_neither_pandas_nor_pyarrow(tmp_path):
     script = f"""
 import sys

@@ -39,6 +39,7 @@ def server_tls(directory):
     return {"cert": directory / "cert", "key": directory / "key"}
 
 
+@pytest.mark.slow
 def test_every_documented_route_needs_its_token(tmp_path):
     with Collector(tmp_path, token_files(tmp_path, "read", "write")) as collector:
         http = collector.http
@@ -100,6 +101,7 @@ def test_an_oversized_unsized_or_deeply_nested_body_is_refused(tmp_path):
         assert collector.http.put("/api/v1/jobs", content=b"[" * 100_000, headers=as_json).status_code == 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("connection", ["keep-alive", "close"])
 @pytest.mark.parametrize("chunked", [False, True])
 @pytest.mark.parametrize("size", [MAX_BODY_BYTES + 1, 4 * MAX_BODY_BYTES])

@@ -14,6 +14,8 @@ from collector.model.alert import unix_seconds
 from tests.sources.recordings.support import T0
 from tests.support import FABRICWATCH, SHARED, fabricwatch
 
+pytestmark = pytest.mark.slow
+
 SERIES = SHARED / "data/timeseries"
 USUAL = range(0, 900, 10)
 

@@ -2,10 +2,14 @@ import json
 import shutil
 import stat
 
+import pytest
+
 from tests.harness import Collector
 from tests.support import eventually, fabricwatch
 from tests.toy_fabric import BAD, toy_fabric
 from tests.webhook import Webhook
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_backup_of_a_running_collector_comes_back_over_a_killed_one_and_its_next_page_is_new(tmp_path):

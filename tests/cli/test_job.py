@@ -1,9 +1,12 @@
 import json
 
+import pytest
+
 from collector.cli.main import main
 from tests.job_site import SWITCHES, cluster
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_verdict_what_was_seen_and_what_was_not(tmp_path, capsys):
     with cluster(tmp_path, silent=SWITCHES) as site:
         site.start(**{"1234": "gpu[0-1]"}).drop_twice("gpu1 mlx5_0", timeouts=30_000)

@@ -12,6 +12,7 @@ def today(tmp_path_factory):
     return describe(tmp_path_factory.mktemp("surface"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_released_is_lost(part, today):
     pinned = read_pins(part)

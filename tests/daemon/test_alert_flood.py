@@ -2,10 +2,14 @@
 
 import threading
 
+import pytest
+
 from benchmarks.alert_flood import measure
 from collector.alerting import ledger
 from collector.alerting.silences import Silence
 from collector.service.worker import Worker
+
+pytestmark = pytest.mark.slow
 
 ALERTS, SILENCES = 300, 20
 

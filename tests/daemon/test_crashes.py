@@ -15,7 +15,7 @@ from sim_agents.simulation import Simulation
 from tests.daemon.processes import Agents, DaemonProcess, metric, plain_device, plain_report
 from tests.support import eventually
 
-pytestmark = pytest.mark.usefixtures("eager_agents")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("eager_agents")]
 
 
 def place_of(alert):

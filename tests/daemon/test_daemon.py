@@ -39,6 +39,7 @@ def refusal(*arguments):
     return result.stderr
 
 
+@pytest.mark.slow
 def test_serve_needs_no_config_reloads_on_sighup_and_stops_cleanly_on_sigterm(tmp_path):
     (tmp_path / "plan.csv").write_text(HEADER + "leaf01,swp1,spine01,swp1\n")
     with serving(tmp_path, "--topology", "plan.csv") as process:
@@ -53,6 +54,7 @@ def test_serve_needs_no_config_reloads_on_sighup_and_stops_cleanly_on_sigterm(tm
     assert left == ["alerts.db", "clock.json", "history", "lock", "ports.db"]
 
 
+@pytest.mark.slow
 def test_a_second_daemon_cannot_share_a_port_or_the_data_dir(tmp_path):
     with Collector(tmp_path / "first") as first:
         other = ["--data-dir", tmp_path / "second"]
@@ -62,10 +64,12 @@ def test_a_second_daemon_cannot_share_a_port_or_the_data_dir(tmp_path):
         assert first.http.get("/readyz").json()["status"] == "ready"
 
 
+@pytest.mark.slow
 def test_listening_beyond_loopback_takes_credentials_or_a_flag(tmp_path):
     assert "--insecure" in refusal("--data-dir", tmp_path, "--grpc", "0.0.0.0:0")
 
 
+@pytest.mark.slow
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "alerts.db")) as db:
         db.execute("PRAGMA user_version = 99")
@@ -74,6 +78,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     assert (tmp_path / "alerts.db").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_alerts_survive_a_restart_with_their_ids_and_then_resolve(tmp_path):
     clock = Clock()
     with Collector(tmp_path, clock=clock) as collector:
@@ -145,6 +150,7 @@ def test_a_retired_device_is_forgotten_for_good(tmp_path):
         assert list(collector.service.port_side.stage.devices.reporters) == ["leaf01"]
 
 
+@pytest.mark.slow
 def test_the_recording_keeps_the_latest_samples_under_its_cap(tmp_path):
     with Collector(tmp_path, {"recording": {"max_mb": 1}}) as collector:
         simulation = collector.simulate()

@@ -18,6 +18,7 @@ def kinds(daemon):
     return sorted(alert["kind"] for alert in daemon.alerts())
 
 
+@pytest.mark.slow
 def test_overload_leaves_the_backlog_with_the_agents_and_counts_what_they_drop(tmp_path):
     ports, columns = tuple(Port(f"swp{n}") for n in range(2048)), tuple(Column(f"fec_bin_{n}") for n in range(16))
     devices = [Declaration(f"leaf{n}", ports, columns) for n in range(4)]

@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.daemon.fleet import Fleet, config_paging, pages, reporting
 from tests.daemon.processes import plain_device
 from tests.daemon.served import Served
 from tests.support import eventually
 from tests.webhook import Webhook
+
+pytestmark = pytest.mark.slow
 
 RACK = [replace(plain_device(f"gpu{number:03}", interval_s=1), rack="r3") for number in range(9, 13)]
 

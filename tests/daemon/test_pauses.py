@@ -3,10 +3,14 @@
 import signal
 import time
 
+import pytest
+
 from tests.daemon.fleet import QUICK, Fleet, reporting
 from tests.daemon.processes import plain_device
 from tests.daemon.served import Served
 from tests.support import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_pause_calls_no_device_silent_but_the_one_that_stopped_during_it(tmp_path):

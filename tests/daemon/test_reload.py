@@ -14,6 +14,8 @@ from tests.daemon.served import Served, switches
 from tests.support import eventually, fabricwatch
 from tests.webhook import Webhook
 
+pytestmark = pytest.mark.slow
+
 SOON_SILENT = {"device_silent": {"at_least_s": 5}}
 HEALTH = "/grpc.health.v1.Health/Check"
 

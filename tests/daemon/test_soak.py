@@ -6,10 +6,14 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
+
 from collector.model.alert import unix_seconds
 from collector.model.samples import Endpoint, Port
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Collector
+
+pytestmark = pytest.mark.slow
 
 
 def devices_at(hour):

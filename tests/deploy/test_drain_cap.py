@@ -10,6 +10,8 @@ import pytest
 from tests.deploy.drained_site import HOOKS, HOSTS, DrainedSite
 from tests.rig import at
 
+pytestmark = pytest.mark.slow
+
 either_hook = pytest.mark.parametrize("hook", HOOKS)
 BACKWARDS = HOSTS[::-1]
 

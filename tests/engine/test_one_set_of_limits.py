@@ -211,6 +211,7 @@ def grade_of(alert):
     return Grade.SUSPECT if is_warning else Grade.BAD
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_engine_and_inspect_agree_on_any_link(seed):
     chance = random.Random(seed)
@@ -232,6 +233,7 @@ def test_the_engine_and_inspect_agree_on_any_link(seed):
         assert verdict in (grade.name.lower(), "suspect" if grade is Grade.OK else None), link
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("site", [{}, {"ber": 1e-4, "overrides": [{"speed_gbps": 400, "ber": 4e-6}]}])
 def test_the_engine_and_report_agree_on_any_ber_also_by_a_sites_own_limits(tmp_path, site):
     chance = random.Random(0)

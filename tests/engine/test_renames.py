@@ -40,6 +40,7 @@ def baseline(rig):
     return fabric.signals[SIGNAL["baseline_ber"], fabric.row("gpu1", "mlx5_0")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restarts", [False, True])
 @pytest.mark.parametrize(("before", "after"), [("gpu1", EAST), (EAST, "gpu1"), ("gpu1", "GPU1"), (EAST, EAST + ".")])
 def test_a_renamed_host_keeps_its_alert_and_its_baseline(before, after, restarts):

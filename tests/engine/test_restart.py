@@ -8,6 +8,8 @@ from sim_agents.simulation import Simulation
 from tests.restarts import MortalCollector, live_with_kills, outcomes
 from tests.rig import Rig
 
+pytestmark = pytest.mark.slow
+
 
 class Site:
     def __init__(self, **options):

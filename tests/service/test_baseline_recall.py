@@ -9,6 +9,8 @@ from collector.model.samples import Endpoint, Port
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 
+pytestmark = pytest.mark.slow
+
 SOUND, DEGRADED = 1e-9, 1e-6  # the second is healthy, unless the port is known to have had the first
 NO_HISTORY = {"history": {"max_mb": 0}}
 

@@ -8,6 +8,8 @@ from collector.store.events import Event
 from tests.harness import Collector
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def squeue(tmp_path):

@@ -16,6 +16,8 @@ from collector.service.steady_clock import DaemonClock, Machine
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 
+pytestmark = pytest.mark.slow
+
 HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
 LEAVES = [f"leaf{number}" for number in range(1, 6)]
 CONFIG = {"retention_days": 30, "repairs": {"soak_s": 300, "settle_s": 60}}

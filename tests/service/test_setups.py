@@ -1,8 +1,12 @@
 """What is true only today does not vouch for a past period."""
 
+import pytest
+
 from tests.answers.acceptance.new_site import Site
 from tests.answers.acceptance.test_plan import not_passed, swap
 from tests.job_site import SWITCHES, cluster
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_cable_that_was_moved_since_does_not_pass_for_the_time_before(tmp_path):

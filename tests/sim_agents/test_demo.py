@@ -27,6 +27,7 @@ def demo(tmp_path, monkeypatch):
             yield process, http
 
 
+@pytest.mark.slow
 def test_the_demo_shows_its_two_faults_at_their_ports_and_stops_cleanly(tmp_path, monkeypatch):
     with demo(tmp_path, monkeypatch) as (process, http):
         alerts = eventually(lambda: len(found := http.get("/api/v1/alerts").json()["alerts"]) >= 2 and found)
@@ -41,6 +42,7 @@ def test_the_demo_shows_its_two_faults_at_their_ports_and_stops_cleanly(tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_the_head_start_stops_it_cleanly(tmp_path, monkeypatch):
     with demo(tmp_path, monkeypatch) as (process, _):
         process.send_signal(signal.SIGINT)
@@ -48,6 +50,7 @@ def test_ctrl_c_during_the_head_start_stops_it_cleanly(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_busy_port_is_a_clear_message():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
@@ -57,6 +60,7 @@ def test_a_busy_port_is_a_clear_message():
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_the_tour_raises_nothing_else_before_its_next_fault_and_a_repair_shows_soon(tmp_path):
     simulation, said = demo_simulation(DEFAULT_START), []
     engine = Engine(demo_config(tmp_path, "127.0.0.1:0").detectors, simulation.topology)
@@ -131,6 +135,7 @@ def test_every_fault_that_the_demo_offers_is_tried_below():
     assert sorted(offered) == sorted(name for _, names in TOGETHER for name in names.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "names"), TOGETHER, ids=[names.split()[0] for _, names in TOGETHER])
 def test_each_fault_of_the_demo_is_one_alert_at_the_demo_s_own_settings(tmp_path, seconds, names):
     simulation, alerts = demo_simulation(DEFAULT_START), {}

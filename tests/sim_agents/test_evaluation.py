@@ -68,12 +68,14 @@ def test_the_median_is_not_moved_by_one_flood():
     assert (scores["alerts_per_fault"], scores["median_alerts_per_fault"]) == (4, 1)
 
 
+@pytest.mark.slow
 def test_trials_hold_every_fault_equally_often_and_can_be_built():
     assert len(ALERTING) == 35
     scenarios = fault_scenarios(1, 2 * len(ALERTING), ALERTING)
     assert Counter(fault.name for each in scenarios for fault in each.simulation().faults) == dict.fromkeys(ALERTING, 2)
 
 
+@pytest.mark.slow
 def test_the_last_line_is_the_result_as_json(capsys):
     evaluate.main(["--seed", "3", "--faults", "1", "--kinds", "stuck_nic", "--port-days", "0", "--processes", "1"])
     result = json.loads(capsys.readouterr().out.splitlines()[-1])

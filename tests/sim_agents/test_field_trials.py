@@ -22,6 +22,7 @@ def traced(fault, *place, **keys):
     return trace.fair_truth()
 
 
+@pytest.mark.slow
 def test_field_trials_hold_every_fault_and_no_two_on_one_cable():
     trials = field_fault_trials(1, len(FIELD_FAULTS), FIELD_FAULTS)
     names = Counter(each.fault for trial in trials for each in trial.scenario.faults if each.fault != "idle_job")

@@ -173,6 +173,7 @@ def test_a_damaged_store_is_refused_with_a_way_out_that_works(format_1, damage):
         assert len(collector.service.port_side.stage.devices.reporters) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["emptied", "a flipped byte in an alert", "a zeroed index page"])
 def test_serve_exits_with_2_on_a_damaged_store(format_1, damage):
     path = format_1 / "alerts.db"

@@ -13,6 +13,8 @@ from tests.daemon.processes import Agents, DaemonProcess, plain_device, plain_re
 from tests.harness import Clock, Collector
 from tests.support import eventually, free_port
 
+pytestmark = pytest.mark.slow
+
 LEAF = plain_device("leaf01")
 
 

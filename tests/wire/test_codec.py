@@ -65,6 +65,7 @@ def test_a_report_crosses_the_wire_unchanged(report):
     assert [arrived.port_values(row) for row in rows] == [report.port_values(row) for row in rows]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     declarations.flatmap(lambda declaration: reports(declaration, NOW)),
@@ -88,6 +89,7 @@ def test_damaged_bytes_give_a_well_formed_report_or_a_refusal(report, in_declara
         )
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.data())
 def test_nothing_that_the_decoder_accepts_breaks_the_round_that_it_shares_with_others(data):

@@ -16,6 +16,8 @@ from tests.support import eventually
 from tests.toy_fabric import BAD, toy_fabric
 from tests.webhook import Webhook
 
+pytestmark = pytest.mark.slow
+
 DOWN = {"oper_up": 0}
 # A leaf for each host, or their bad links would be one fault of a shared part.
 APART = [(f"leaf{n}", "swp1", f"gpu{n:02}", "eth0") for n in range(1, 13)]

@@ -2,6 +2,8 @@
 
 import sqlite3
 
+import pytest
+
 from collector.model.alert import Alert, FaultyPlace
 from collector.store.events import alert_event
 
@@ -40,6 +42,7 @@ def work_of_a_report(site, monkeypatch):
     return work
 
 
+@pytest.mark.slow
 def test_old_alerts_are_counted_and_not_read(site, monkeypatch):
     site.play(2)
     own, other = FaultyPlace("gpu1", "eth0", "leaf1", "swp1"), FaultyPlace("gpu9", "eth0", "leaf9", "swp1")

@@ -6,6 +6,8 @@ from tests.answers.acceptance.new_site import Site
 from tests.harness import Collector
 from tests.toy_fabric import ToyFabric
 
+pytestmark = pytest.mark.slow
+
 ALL_PASS = dict.fromkeys(("gpu1", "gpu2", "gpu3"), "pass")
 SHORT = {"preset": "nvidia", "min_watched": "10m", "since": "1h"}
 

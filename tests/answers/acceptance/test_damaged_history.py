@@ -9,6 +9,8 @@ from tests.harness import Clock
 from tests.job_site import impact
 from tests.support import fabricwatch
 
+pytestmark = pytest.mark.slow
+
 MIDNIGHT = 20_800 * DAY_S
 PERIOD = {"since": MIDNIGHT - 480, "max_flaps": 0}
 

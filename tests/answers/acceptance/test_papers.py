@@ -8,6 +8,8 @@ from collector.answers.acceptance import document
 from collector.cli.main import main
 from tests.answers.acceptance.new_site import Site
 
+pytestmark = pytest.mark.slow
+
 FAILING = {"since": "8m", "max_flaps": 0}
 
 

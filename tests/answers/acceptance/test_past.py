@@ -1,6 +1,10 @@
 """A period that is over keeps its verdict, whatever comes after it."""
 
+import pytest
+
 from tests.support import fabricwatch
+
+pytestmark = pytest.mark.slow
 
 BAD = {"pre_fec_ber": 1e-4}
 PASSED = dict.fromkeys(("gpu1", "gpu2", "gpu3"), "pass")

@@ -1,6 +1,8 @@
 import csv
 from dataclasses import replace
 
+import pytest
+
 from tests.job_site import cluster
 from tests.rig import at, two_tiers
 
@@ -44,6 +46,7 @@ def test_a_management_link_needs_no_place_in_the_plan(tmp_path):
         assert not_passed(site.play(80)) == {}
 
 
+@pytest.mark.slow
 def test_the_worklist_has_a_swapped_pair_once_as_one_move(tmp_path):
     with cluster(tmp_path / "data", planned(tmp_path, two_tiers().links)) as site:
         swap(site, "leaf0 swp1", "leaf0 swp2")

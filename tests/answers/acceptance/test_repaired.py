@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CRITERIA = {"preset": "nvidia", "min_watched": "20m", "since": "3h"}
 BAD = {"pre_fec_ber": 1e-4}
 

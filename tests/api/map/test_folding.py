@@ -86,6 +86,7 @@ def test_groups_open_until_a_sought_device_shows(large):
     assert (tile["label"], tile["section"]) == ("gpu7777", "r1944")
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.sampled_from(TIERS), st.none() | st.text("r1", max_size=3), st.integers(1, 90)), max_size=12)
 )

@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import Collector
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def collector(tmp_path):

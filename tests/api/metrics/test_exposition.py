@@ -10,6 +10,8 @@ from tests.api.metrics.scraping import by_port, families, prometheus, samples
 from tests.harness import Collector
 from tests.support import ROOT, eventually, free_port
 
+pytestmark = pytest.mark.slow
+
 GOLDEN = Path(__file__).with_name("families.txt")
 ADDED_IN_A_CLUSTER = {
     "shard": {

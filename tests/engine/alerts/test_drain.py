@@ -1,4 +1,8 @@
+import pytest
+
 from tests.toy_fabric import BAD, toy_fabric
+
+pytestmark = pytest.mark.slow
 
 
 def advice(fabric):

@@ -9,6 +9,8 @@ from collector.model.samples import Port
 from tests.engine.test_restart import Site
 from tests.rig import Rig, at, two_tiers, warm
 
+pytestmark = pytest.mark.slow
+
 NIC = at("gpu1 mlx5_0")
 
 

@@ -46,6 +46,7 @@ def suffer(tmp_path):
         yield suffer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["stuck_nic", "silent_agent", "link_down", "deadlock", "dead_switch", "hot_module"])
 def test_every_view_agrees_and_none_calls_the_place_of_a_fault_well(suffer, fault):
     collector, alert, _ = suffer(fault)
@@ -53,6 +54,7 @@ def test_every_view_agrees_and_none_calls_the_place_of_a_fault_well(suffer, faul
     assert devices[alert["device"]] != "ok"
 
 
+@pytest.mark.slow
 def test_every_port_of_a_shared_component_is_unwell_at_both_ends(suffer):
     collector, alert, _ = suffer("shared_component")
     ports, _ = agreed_health(collector)
@@ -65,6 +67,7 @@ def test_every_port_of_a_shared_component_is_unwell_at_both_ends(suffer):
         ]
 
 
+@pytest.mark.slow
 def test_every_host_of_a_hot_rack_is_unwell(suffer):
     collector, alert, _ = suffer("cooling_failure")
     _, devices = agreed_health(collector)
@@ -72,6 +75,7 @@ def test_every_host_of_a_hot_rack_is_unwell(suffer):
     assert len(warmed) > 1 and {name for name, health in devices.items() if health != "ok"} == warmed
 
 
+@pytest.mark.slow
 def test_each_host_that_is_down_with_its_rack_has_the_alert_and_so_have_its_links(suffer):
     collector, alert, simulation = suffer("rack_reboot")
     ports, devices = agreed_health(collector)

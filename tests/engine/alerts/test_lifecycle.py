@@ -1,6 +1,10 @@
+import pytest
+
 from collector.engine import Engine
 from collector.model.alert import Alert
 from tests.rig import warm
+
+pytestmark = pytest.mark.slow
 
 
 def restart(rig, keep_baselines=True):

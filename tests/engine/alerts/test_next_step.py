@@ -5,6 +5,8 @@ import pytest
 from collector.model.repairs import Repair
 from tests.rig import at, warm
 
+pytestmark = pytest.mark.slow
+
 NEAR, FAR = "leaf0 swp11", "spine0 swp1"
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.engine.alerts.test_lifecycle import restart
 from tests.rig import warm
 
+pytestmark = pytest.mark.slow
+
 PORT = "leaf0 swp1"
 
 

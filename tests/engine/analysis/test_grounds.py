@@ -31,6 +31,7 @@ def written():
     return names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grounds", Grounds.__subclasses__(), ids=lambda each: each.__name__)
 def test_each_declared_figure_is_one_that_its_detector_writes(grounds, written):
     kinds = ["bad_link", "link_degrading"] if grounds is LinkGrounds else [grounds.__module__.rpartition(".")[2]]

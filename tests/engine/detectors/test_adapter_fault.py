@@ -7,6 +7,8 @@ from tests.facts import FATAL, blind, warm_with_facts, with_facts
 from tests.harness import Clock, Collector
 from tests.rig import Rig, warm
 
+pytestmark = pytest.mark.slow
+
 PORT = "gpu1 mlx5_0"
 
 

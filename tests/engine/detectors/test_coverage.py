@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.api.metrics.scraping import samples
 from tests.facts import warm_with_facts
 from tests.harness import Collector
@@ -58,6 +60,7 @@ def test_an_empty_collector_says_that_it_sees_nothing(tmp_path):
         assert "nothing could be seen" in fabricwatch("coverage", "--http", collector.url).stdout
 
 
+@pytest.mark.slow
 def test_analyze_does_not_let_no_alerts_hide_no_data(tmp_path):
     rows = [f"{1_800_000_000 + 10 * step},leaf1,swp1,{step}" for step in range(9)]
     (tmp_path / "run.csv").write_text("\n".join(["time,device,port,rx_bytes", *rows]))

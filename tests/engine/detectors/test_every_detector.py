@@ -1,6 +1,8 @@
 import gc
 from pathlib import Path
 
+import pytest
+
 from collector.engine.detectors.registry import DETECTORS, KINDS
 from collector.engine.fabric.scene import Scene
 from tests.rig import warm
@@ -25,6 +27,7 @@ def test_one_that_throws_in_either_stage_costs_only_itself(monkeypatch):
     assert (rig.engine.ports.failures, rig.engine.diagnoser.stage.failures) == ({"overheating": 3}, {"pause_storm": 3})
 
 
+@pytest.mark.slow
 def test_a_diagnosis_is_freed_without_the_garbage_collector():
     rig = warm()
     rig.storm("gpu1 mlx5_0")

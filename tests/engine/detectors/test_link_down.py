@@ -76,6 +76,7 @@ def test_a_host_whose_links_all_lead_to_one_switch_may_be_the_victim_of_a_line_c
 LINE_CARD = ("spine0 swp1", "spine0 swp2", "spine0 swp3")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interval", [1, 10, 600])
 @pytest.mark.parametrize("plan", [False, True])
 def test_a_line_card_is_one_alert_until_its_last_link_is_back(plan, interval):

@@ -15,6 +15,7 @@ COUNTERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counters", COUNTERS)
 @pytest.mark.parametrize(("share", "cause", "within_s"), [(1.0, "stuck_receiver", 20), (0.6, "slow_receiver", 30)])
 def test_a_storm_is_one_alert_at_its_root_with_its_victims(counters, share, cause, within_s):

@@ -5,6 +5,8 @@ from collector.model.catalogue import Role
 from collector.topology.graph import Device, Link, Topology
 from tests.rig import at, warm
 
+pytestmark = pytest.mark.slow
+
 PEERS = ("gpu0 mlx5_0", "gpu1 mlx5_0", "gpu3 mlx5_0")
 BAD = "gpu2 mlx5_0"
 

@@ -101,6 +101,7 @@ def test_bursts_at_other_times_on_one_switch_are_two_faults():
     assert rig.seen == [f"bad_link {PORT}", "bad_link gpu2 mlx5_0"]
 
 
+@pytest.mark.slow
 def test_a_decay_over_days_with_a_daily_swing_raises_each_kind_once():
     rig = small(600)
     for step in range(3 * 144):

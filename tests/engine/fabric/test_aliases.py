@@ -156,6 +156,7 @@ plans = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(st.tuples(agents | plans | names, st.booleans()), max_size=8))
 def test_no_tangle_of_names_loses_a_cable_or_a_reporting_device(steps):

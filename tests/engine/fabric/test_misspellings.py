@@ -51,6 +51,7 @@ SLIPS = [
 ]
 
 
+@pytest.mark.slow
 @with_and_without_lldp
 @pytest.mark.parametrize(("pattern", "replacement", "written", "meant"), SLIPS)
 def test_a_slip_in_the_plan_is_one_warning_that_ends_when_it_is_mended(lldp, pattern, replacement, written, meant):

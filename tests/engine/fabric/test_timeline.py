@@ -28,6 +28,7 @@ def raised(engine, arrivals, now):
     return {(alert.kind, alert.device, alert.port) for alert in changes}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restarted", [False, True])
 def test_backlogs_that_each_come_whole_in_one_round_wait_for_each_other(restarted):
     engine, now, backlogs, storm = after_an_outage(restarted)
@@ -35,6 +36,7 @@ def test_backlogs_that_each_come_whole_in_one_round_wait_for_each_other(restarte
     assert not engine.diagnoser.stage.timeline.catching_up
 
 
+@pytest.mark.slow
 def test_after_a_restart_a_device_with_no_backlog_does_not_close_the_gap_for_the_others():
     engine, now, backlogs, storm = after_an_outage(restarted=True)
     arrivals = [backlogs.pop("spine01")[-1:], *backlogs.values()]

@@ -31,6 +31,7 @@ def answers_after_restore(rig, tmp_path):
     return rig.answers()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["snapshots", "sealed_days", "write_copy", "check_copy"])
 def test_a_day_that_is_sealed_during_a_backup_is_in_it_once(rig, tmp_path, monkeypatch, step):
     expected = rig.answers()

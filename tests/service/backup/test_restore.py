@@ -21,6 +21,8 @@ from collector.store.sequences import NAME, Sequences
 from tests.harness import Clock, Collector
 from tests.store.test_formats import WRITTEN_AT
 
+pytestmark = pytest.mark.slow
+
 
 def contents(folder):
     """Without what was set aside, the lock and the reserved sequences."""

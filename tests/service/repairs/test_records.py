@@ -9,6 +9,8 @@ from tests.rig import at
 from tests.service.repairs.bench import FAR, NEAR, SETTLE_S
 from tests.store.test_formats import WRITTEN_AT, restored
 
+pytestmark = pytest.mark.slow
+
 
 def serials(repair):
     return repair["action"], repair["removed"], repair["fitted"]

@@ -2,6 +2,8 @@ import pytest
 
 from tests.service.repairs.bench import FAR, NEAR, SETTLE_S, SOAK_S, Bench
 
+pytestmark = pytest.mark.slow
+
 WHOLE_S = SETTLE_S + SOAK_S + 30
 
 

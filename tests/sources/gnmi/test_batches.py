@@ -61,6 +61,7 @@ def streams(draw):
     return encoded(responses)
 
 
+@pytest.mark.slow
 @given(messages=streams(), size=st.integers(2, 25), profile=st.sampled_from(["openconfig", "arista"]))
 @example(messages=encoded(leaf(OCTETS, value, T0) for value in (1, 2, "3")), size=3, profile="arista")
 def test_reports_are_the_same_as_from_one_message_at_a_time(messages, size, profile):

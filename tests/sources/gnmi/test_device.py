@@ -181,6 +181,7 @@ def _member_names(pattern):
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["²", "٣", "1e999"])
 
 
+@pytest.mark.slow
 @given(data=st.data(), profile=st.sampled_from(["openconfig", "arista", "cumulus", "nvos", "srlinux", "sonic"]))
 def test_any_json_gives_finite_values_or_none(data, profile):
     root = built_in_profiles()[profile].root.matches[0].pattern

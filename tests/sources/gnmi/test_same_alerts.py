@@ -7,7 +7,7 @@ from sim_agents.gnmi_target import SwitchTargets
 from sim_agents.simulation import Simulation
 from tests.sources.gnmi.targets import subscribed, until
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 
 
 def natively(report):

@@ -1,9 +1,12 @@
 import time
 
 import httpx
+import pytest
 
 from tests.sources.hosts.machines import add_infiniband, write
 from tests.support import FABRICWATCH, eventually, free_port, running
+
+pytestmark = pytest.mark.slow
 
 
 def test_errors_that_rise_in_a_sysfs_tree_raise_bad_link_in_a_running_collector(tmp_path):

@@ -3,6 +3,8 @@
 import time
 from contextlib import ExitStack
 
+import pytest
+
 from collector.sources.hosts.facts import HostFacts
 from collector.sources.hosts.sysfs import find_nics
 from collector.sources.logs.kmsg import KernelLog
@@ -29,6 +31,7 @@ def test_facts_are_one_object_until_they_change_and_what_cannot_be_read_is_left_
     assert list(host.read(nics).settings) == [("mlx5_0", "netdev")]
 
 
+@pytest.mark.slow
 def test_a_wrong_mtu_and_a_fatal_line_are_told_once_though_the_agent_and_the_collector_restart(tmp_path):
     address, line = f"127.0.0.1:{free_port()}", FATAL + " <b>\x1b[2J"
     config = {"grpc": {"listen": address}, "detectors": {"misconfigured": {"lasting_s": 0}}}

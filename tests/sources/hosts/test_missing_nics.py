@@ -15,6 +15,8 @@ from tests.harness import Collector
 from tests.sources.hosts.machines import add_infiniband, add_roce, write
 from tests.support import FABRICWATCH, eventually, running
 
+pytestmark = pytest.mark.slow
+
 PLAN = "device,port,peer_device,peer_port,role,peer_role\n" + "".join(
     f"gpu1,mlx5_{nic},leaf1,swp{nic},host,leaf\n" for nic in (0, 1)
 )

@@ -11,6 +11,8 @@ from tests.harness import Clock, Collector
 from tests.kubernetes import needs_kubernetes, running_kubernetes
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 START = 1_700_000_000
 TRAIN = ("Job", "train", "uid-1")
 

@@ -111,6 +111,7 @@ def test_slurmrestd_gets_the_latest_token(tmp_path):
         assert [each["X-SLURM-USER-TOKEN"] for each in server.headers] == ["first", "second"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [wrapped, int])
 def test_array_tasks_and_parts_of_a_job_are_found_by_the_ids_that_squeue_shows(tmp_path, number):
     def numbered(nodes, **numbers):

@@ -12,6 +12,7 @@ from tests.support import fabricwatch
 ODD_TEXT = '=1+1;=cmd|"x", <b>é'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["fabric.csv", "fabric.parquet"])
 def test_facts_read_back_as_written_and_analyze_finds_their_faults(tmp_path, name):
     rig, path, written = with_facts(Rig(neighbors=True)), tmp_path / name, []

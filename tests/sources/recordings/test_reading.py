@@ -218,6 +218,7 @@ def test_a_header_alone_gives_no_steps_and_a_warning(tmp_path, caplog):
 CELLS = st.sampled_from(["", "1", "0", "2.5", "-3", "1e999", "a", '"', "none", str(T0), "2026-13-01 1:00", "#"])
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.lists(CELLS | st.text(max_size=4), min_size=5, max_size=5).map(",".join), max_size=4), st.binary())
 def test_any_file_gives_steps_or_an_input_error(tmp_path, rows, junk):

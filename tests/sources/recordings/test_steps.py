@@ -35,6 +35,7 @@ NAMES = ("crc_errors", "rx_bytes", "link_downs")
 KEYS = st.tuples(st.integers(0, 60), st.sampled_from("abc"), st.sampled_from("pq"), st.sampled_from(NAMES))
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.dictionaries(KEYS, st.integers(0, 2**64 - 1), min_size=20, max_size=120), st.integers())
 def test_every_sample_arrives_once_and_in_order_however_rows_are_spread(tmp_path, tiny_buffers, truth, seed):

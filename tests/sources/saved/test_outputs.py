@@ -224,6 +224,7 @@ def test_outputs_that_follow_each_other_without_names_stay_apart():
     assert [each.values for each in read_output(MLX5 + BNXT, "saved")] == [only(MLX5).values, only(BNXT).values]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(SAMPLES), st.data())
 def test_any_damaged_output_gives_a_verdict_or_a_message(text, data):
     junk = st.text(max_size=8) | st.sampled_from(["1e999", "-1", "9" * 30, "nan", "²", "[", "null", "\n"])
@@ -236,6 +237,7 @@ def test_any_damaged_output_gives_a_verdict_or_a_message(text, data):
             json.dumps(reading.values, allow_nan=False)
 
 
+@pytest.mark.slow
 def test_the_command_prints_json_or_text(tmp_path):
     add_infiniband(tmp_path, link_downed=255)
     (port,) = json.loads(fabricwatch("inspect", tmp_path, "--json").stdout)["ports"]
@@ -250,6 +252,7 @@ def test_the_command_prints_json_or_text(tmp_path):
     assert "eth2 port 1: suspect" in fabricwatch("inspect", tmp_path / "eth2.txt").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [

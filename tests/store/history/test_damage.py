@@ -27,6 +27,7 @@ def is_same(answers, others):
     return all(map(pd.DataFrame.equals, answers, others))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["events", "roll_ups"])
 @pytest.mark.parametrize("release", ["this", "first"])
 def test_a_flipped_bit_in_a_sealed_day_never_changes_an_answer_silently(recorded, tmp_path, release, table):
@@ -49,6 +50,7 @@ def test_a_flipped_bit_in_a_sealed_day_never_changes_an_answer_silently(recorded
     assert found >= (58 if release == "this" else 15)
 
 
+@pytest.mark.slow
 def test_a_flipped_bit_in_the_journal_never_changes_an_answer_silently(recorded, tmp_path):
     rig = across_midnight(recorded)
     rig.history.close()
