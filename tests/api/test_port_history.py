@@ -119,6 +119,7 @@ def test_a_restart_seals_yesterday_and_changes_no_answer_until_it_expires(tmp_pa
         assert past(collector, **period)["watched_s"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["kill", "terminate"])
 def test_agents_that_resend_after_a_restart_leave_each_drop_once_and_no_gap(tmp_path, stop):
     rig = Rig()

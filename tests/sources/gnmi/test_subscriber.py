@@ -50,6 +50,7 @@ async def test_it_asks_for_samples_at_the_interval_on_one_stream_for_each_databa
     assert asked == {(pb.SAMPLE, 5 * 10**9)}
 
 
+@pytest.mark.slow
 async def test_each_sample_is_one_report_and_a_stream_that_falls_silent_gives_none():
     queue, now = asyncio.Queue(), [T0]
     async with serving(fed_by(queue)) as address, subscribed(plain(address), clock=lambda: now[0]) as (subs, reports):
