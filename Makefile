@@ -24,8 +24,9 @@ $(READY): $(INSTALLED)
 	@touch $@
 
 # `make test SLOW=1` adds the slow tier: the tests that take long, and those that need system programs.
+# Many of them mostly wait, so they get more workers.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(if $(SLOW),,-m "not slow and not needs") $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(if $(SLOW),4,2) --dist worksteal $(if $(SLOW),,-m "not slow and not needs") $(PYTEST_ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ import signal
 from collections.abc import Coroutine, Iterable
 from typing import Any, Protocol
 
+_ASK_AGAIN_AFTER_S = 1.0
+
 
 class Runnable(Protocol):
     async def run(self) -> None: ...
@@ -22,7 +24,10 @@ class TaskSet:
         try:
             async with asyncio.TaskGroup() as self._group:
                 self._start_newcomers()
-                await asyncio.Event().wait()
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    await cancel(*self._tasks.values())  # the group would ask only once
         finally:
             self._group = None
 
@@ -46,10 +51,10 @@ async def run_until_stopped(*work: Coroutine[Any, Any, None]) -> None:
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(each) for each in work]
         await stop.wait()
-        for task in tasks:
-            task.cancel()
+        await cancel(*tasks)
 
 
 async def cancel(*tasks: asyncio.Task[Any]) -> None:
-    while running := [task for task in tasks if task.cancel()]:  # again if need be: gRPC can swallow a cancellation
-        await asyncio.wait(running, timeout=5)
+    """Again if need be: gRPC can swallow a cancellation, and so can a TaskGroup whose task fails at that moment."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=_ASK_AGAIN_AFTER_S)
