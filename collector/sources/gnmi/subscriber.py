@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
-from collector.model.tasks import TaskSet
+from collector.model.tasks import TaskSet, cancel
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.connection import Connection, TargetState
@@ -115,7 +115,13 @@ class _Subscriber:
         delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
         while True:
             began = time.monotonic()
-            error = self._presentable(await self._connect())
+            # A task of its own, since a connection that fails just as it is cancelled swallows the cancellation.
+            connecting = asyncio.create_task(self._connect())
+            try:
+                await asyncio.wait([connecting])
+            finally:
+                await cancel(connecting)
+            error = self._presentable(connecting.result())
             if self._progress.up and time.monotonic() - began > _STEADY_S:
                 delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
             self._progress.up, self._progress.last_error = False, error

@@ -206,3 +206,24 @@ def test_bad_settings_are_named_without_their_secrets(targets, message):
     with pytest.raises(ValidationError, match=message) as error:
         GnmiSettings(targets=targets)
     assert SECRET not in str(error.value)
+
+
+async def test_a_stop_is_not_lost_when_the_connection_fails_at_that_moment(monkeypatch):
+    connections = []
+
+    async def refuse_on_being_cancelled(self, *_):
+        connections.append(self)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise InputError("connection refused")
+
+    def open_one_stream(self, tasks):
+        tasks.create_task(refuse_on_being_cancelled(self))
+
+    monkeypatch.setattr("collector.sources.gnmi.streams.Streams.open", open_one_stream)
+    running = asyncio.create_task(Subscriptions(GnmiSettings(targets=[plain("127.0.0.1:1")]), None, lambda: T0).run())
+    await until(lambda: connections)
+    running.cancel()
+    await until(lambda: running.done() or len(connections) > 1)
+    assert running.cancelled()
