@@ -1,7 +1,7 @@
 """Works out what the receivers must be told. It compares states, so it makes good what a crash cut short."""
 
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from collector.alerting.live_state import LiveState
 from collector.alerting.outbox import ONLY_FOR, Notice, OutboxCursor
@@ -13,20 +13,16 @@ MOST_NOTICES = 10_000  # of each severity, not counting the pages of what still 
 _LISTED_IN_NOTICE = 100
 
 
-class Announcements(NamedTuple):
-    events: list[Event]
-    dropped: list[Notice]  # undelivered, for want of room
-
-
 def announcements(
     live: LiveState, changed: list[Document], receivers: list[str], sequences: Sequences, now: float
-) -> Announcements:
+) -> tuple[list[Event], list[Notice]]:
     """The events that bring the outbox in line with what fires unsilenced, once `changed` is applied.
 
+    With them come the notices that are dropped undelivered, for want of room.
     It runs in a thread, and a deposed diagnoser's state may change meanwhile, so it loops over copies.
     """
     if not receivers:
-        return Announcements([], [])
+        return [], []
     outbox, latest = _OutboxChanges(live, sequences, now), {alert["id"]: alert for alert in changed}
     for receiver in receivers:
         if receiver not in live.cursors:
@@ -34,7 +30,7 @@ def announcements(
     for key, alert in (live.muted | live.announced | live.firing | latest).items():
         outbox.follow(alert, is_over=alert["state"] == "resolved" or not (key in live.firing or key in latest))
     dropped = outbox.prune(receivers)
-    return Announcements(outbox.events, dropped)
+    return outbox.events, dropped
 
 
 class _OutboxChanges:

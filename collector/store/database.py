@@ -58,6 +58,10 @@ class Database:
         """A connection of its own, so that a read waits for no write."""
         return closing(self._connect())
 
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        with self.reading() as db:
+            return db.execute(sql, values).fetchall()
+
     def close(self) -> None:
         with self._lock:
             self._writer.close()

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,6 +102,7 @@ class RecordStore:
             raise damaged(self.path, "it is empty, though this directory has been in use")
         self.is_new = not self.path.exists()
         self._database = Database(self.path, _MIGRATIONS, (device_key, same_device, _upgraded_alert))
+        self._rows = self._database.rows
         self.incidents = Incidents(self._rows)
         self.expiries = 0
 
@@ -202,10 +203,6 @@ class RecordStore:
 
     def close(self) -> None:
         self._database.close()
-
-    def _rows(self, sql: str, values: Sequence[Any]) -> list[Any]:
-        with self._database.reading() as db:
-            return db.execute(sql, values).fetchall()
 
 
 def without_series(alert: Document) -> Document:

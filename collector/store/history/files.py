@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -89,8 +89,7 @@ class HistoryFiles:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:
         """The journal as it is now, whatever is written later."""
-        with ExitStack() as stack:
-            db = stack.enter_context(self._journal.database.reading()) if self._journal else None
+        with self._journal.database.reading() if self._journal else nullcontext() as db:
             with suppress(sqlite3.Error):  # the query's own reads fail too, and it reports that
                 if db:
                     db.execute("BEGIN")

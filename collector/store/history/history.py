@@ -1,8 +1,7 @@
 """History as the rest of the collector sees it. A full disk or a damaged file raises nothing: `files` reports it."""
 
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -126,20 +125,16 @@ class History:
         from collector.store.history.reader import HistoryReader
 
         names, port_names = (None if each is None else list(dict.fromkeys(each)) for each in (devices, ports))
-        with self._view(names) as view:
-            reader = HistoryReader(view, since, until, names, port_names, self.files.note_damage)
-            return getattr(answers, question)(reader)
-
-    @contextmanager
-    def _view(self, devices: list[str] | None) -> Iterator[View]:
         with ExitStack() as stack:
             with self._saving:
                 now = self._clock()
                 with self._recording:
-                    listings, unsaved = in_memory(self._recorder, devices, now)
-                journal: sqlite3.Connection | None = stack.enter_context(self.files.reading())
+                    listings, unsaved = in_memory(self._recorder, names, now)
+                journal = stack.enter_context(self.files.reading())
             # After the journal's transaction has begun, so that a day sealed meanwhile is in at least one of them.
-            yield View(now, self.files.directory, listings, unsaved, journal, self.files.sealed())
+            view = View(now, self.files.directory, listings, unsaved, journal, self.files.sealed())
+            reader = HistoryReader(view, since, until, names, port_names, self.files.note_damage)
+            return getattr(answers, question)(reader)
 
     def _take_unsaved(self, everything: bool) -> Save:
         recorder, now = self._recorder, self._clock()

@@ -52,8 +52,7 @@ class Save(NamedTuple):
 class HistoryJournal:
     def __init__(self, directory: Path, least_serial: int) -> None:
         self.database = Database(directory / NAME, _MIGRATIONS)
-        with self.database.reading() as db:
-            self.serial = max(least_serial, db.execute("SELECT max(serial) FROM open").fetchone()[0] or 0)
+        self.serial = max(least_serial, self.database.rows("SELECT max(serial) FROM open")[0][0] or 0)
 
     def load(self) -> OpenHistory:
         with self.database.writing() as db:
@@ -88,8 +87,7 @@ class HistoryJournal:
             return days(db)
 
     def devices(self) -> set[int]:
-        with self.database.reading() as db:
-            return {device for (device,) in db.execute("SELECT DISTINCT device FROM ended")}
+        return {device for (device,) in self.database.rows("SELECT DISTINCT device FROM ended")}
 
     def drop(self, day: int, up_to_serial: int) -> None:
         with self.database.writing() as db:
@@ -97,10 +95,8 @@ class HistoryJournal:
 
     def used_bytes(self) -> int:
         """Less than the file has: the pages that a sealed day leaves are used again."""
-        with self.database.reading() as db:
-            pages, free, size = (
-                db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
-            )
+        sql = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        [(pages, free, size)] = self.database.rows(sql)
         return int((pages - free) * size)
 
 

@@ -28,7 +28,7 @@ class Overlaps:
         return np.where(since >= self._open_since[rises["device"]], rises["count"] - recorded, 0)
 
     def _grow(self, devices: Ints) -> None:
-        self._open_since = grown(self._open_since, max(len(self._open_since), int(devices.max(initial=0)) + 1), -np.inf)
+        self._open_since = grown(self._open_since, int(devices.max(initial=0)) + 1, -np.inf)
 
 
 def _keys(events: Records) -> Ints:

@@ -68,7 +68,7 @@ def read(path: Path, table: str, devices: list[str] | None, ports: list[str] | N
         refuse_newer("it", int((metadata.metadata or {})[_VERSION_KEY]), VERSION)
         groups = [each for each in range(metadata.num_row_groups) if metadata.row_group(each).num_rows]
         if has_checksum:
-            groups = [each for each in groups if _may_have(metadata.row_group(each), devices)]
+            groups = [each for each in groups if devices is None or _may_have(metadata.row_group(each), devices)]
             rows = file.read_row_groups(groups, _SCHEMAS[table].names, use_threads=False)
         else:
             rows = _read_with_an_unchecked_footer(file, table, groups, devices)
@@ -110,9 +110,7 @@ def _checksum(content: bytes | bytearray) -> tuple[slice, bytes]:
     return slice(start, end), b"%08x" % zlib.crc32(view[end:], zlib.crc32(view[:start]))
 
 
-def _may_have(group: pq.RowGroupMetaData, devices: list[str] | None) -> bool:
-    if devices is None:
-        return True
+def _may_have(group: pq.RowGroupMetaData, devices: list[str]) -> bool:
     bounds = group.column(0).statistics
     at = bisect_left(devices, bounds.min)
     return at < len(devices) and devices[at] <= bounds.max

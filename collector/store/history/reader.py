@@ -37,14 +37,9 @@ class HistoryReader:
 
     def frames(self, table: str) -> Iterator[pd.DataFrame]:
         """At least one. `table` is "events" or "roll_ups"."""
-        for frame in self._each(table):
+        for frame in chain(self._sealed(table), self._unsealed(table)):
             check_allowance()
             yield frame[(frame["until"] > self.since) & (frame["time"] <= self.until)]
-
-    def _each(self, table: str) -> Iterator[pd.DataFrame]:
-        yield from self._sealed(table)
-        for frame in self._unsealed(table):
-            yield frame if self.ports is None else frame[frame["port"].isin(self.ports)]
 
     def _is_wanted(self, day: int) -> bool:
         return bool(day_of(self.since) <= day <= day_of(self.until + IDLE_AFTER_S))
@@ -105,7 +100,8 @@ class HistoryReader:
         # All events are read before any record is used, since damage to one row takes its device's watching.
         events = self._saved_events
         for records in chain(events if table == "events" else self._saved(table), [self.view.unsaved]):
-            yield names.frame(table, without_watching(nothing | records, self._damaged))
+            frame = names.frame(table, without_watching(nothing | records, self._damaged))
+            yield frame if self.ports is None else frame[frame["port"].isin(self.ports)]
 
     @cached_property
     def _saved_events(self) -> list[dict[str, Records]]:

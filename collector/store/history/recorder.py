@@ -159,17 +159,15 @@ class Recorder:
                 counts = np.where(np.isnan(overlaps_from), counts, news)
             kept = ~np.isnan(since) & (counts > 0)
             ports, kinds = tally.ports[kept], _COUNTED_KINDS[tally.kinds[kept]]
-            self._note(kinds, rows[ports], since[kept], end[ports], counts[kept])
+            self._events.append(self._as_events(kinds, rows[ports], since[kept], end[ports], counts[kept]))
             dropped[ports[kinds == Kind.FLAP]] = True
             self.has_news |= bool(dropped.any())
         shares = {kind: summary[signal] for kind, signal in _PAUSES.items()} | {Kind.ABSENT: ~watched}
         for kind, share in shares.items():
             if len(ports := np.flatnonzero((share >= HEAVY_PAUSE) & (end > start))):
-                self._note(kind, rows[ports], start[ports], end[ports], share[ports] * (end[ports] - start[ports]))
+                seconds = share[ports] * (end[ports] - start[ports])
+                self._events.append(self._as_events(kind, rows[ports], start[ports], end[ports], seconds))
         self._end("roll_ups", self.roll_ups.add(rows, start, end, summary, watched, dropped))
-
-    def _note(self, kind: Kind | Ints, rows: Ints, since: Floats, until: Floats, count: Floats) -> None:
-        self._events.append(self._as_events(kind, rows, since, until, count))
 
     def _as_events(self, kind: Kind | Ints, rows: Ints, since: Floats, until: Floats, count: Floats) -> Records:
         device, port = self.directory.device[rows], self.directory.port[rows]
