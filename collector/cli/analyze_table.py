@@ -1,11 +1,11 @@
 """The alerts of `fabricwatch analyze`, for people to read."""
 
 import textwrap
-from datetime import UTC, datetime
 
 from collector.cli.output import print_table
-from collector.model.alert import Alert
+from collector.model.alert import Alert, rfc3339
 from collector.parsing.terminal import printable
+from collector.parsing.times import to_the_second
 
 
 def print_alerts(alerts: list[Alert]) -> None:
@@ -17,7 +17,7 @@ def print_alerts(alerts: list[Alert]) -> None:
         [
             (
                 number,
-                _clock(alert.detected_at),
+                to_the_second(rfc3339(alert.detected_at)),
                 alert.kind,
                 alert.severity,
                 alert.place_name,
@@ -37,11 +37,7 @@ def print_alerts(alerts: list[Alert]) -> None:
     print(f"\n{len(alerts)} alert{'s' * (len(alerts) > 1)}, {firing} still firing at the end.")
 
 
-def _clock(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
-
-
 def _outcome(alert: Alert) -> str:
     if alert.resolved_at is None:
         return "firing"
-    return f"{'superseded' if alert.superseded_by else 'resolved'} {_clock(alert.resolved_at)}"
+    return f"{'superseded' if alert.superseded_by else 'resolved'} {to_the_second(rfc3339(alert.resolved_at))}"

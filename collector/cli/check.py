@@ -6,9 +6,8 @@ from typing import Any
 
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
-from collector.cli.output import print_json
+from collector.cli.output import print_json, print_text
 from collector.model.errors import InputError
-from collector.parsing.terminal import printable
 
 _EXIT_CODES = {"healthy": 0, "unhealthy": 1, "unknown": 3}
 
@@ -43,13 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(answer)
     elif must_wait:
-        print(printable(f"{arguments.node} healthy, but not verified: {answer['why_unverified']}"))
+        print_text(f"{arguments.node} healthy, but not verified: {answer['why_unverified']}")
     else:
-        print(
-            printable(f"{arguments.node} {'to be resumed' if is_displaced else answer['status']}: {answer['reason']}")
-        )
+        print_text(f"{arguments.node} {'to be resumed' if is_displaced else answer['status']}: {answer['reason']}")
         if answer["resume_first"]:
-            print(printable(f"resume first: {' '.join(answer['resume_first'])}"))
+            print_text(f"resume first: {' '.join(answer['resume_first'])}")
     return 0 if is_displaced else _EXIT_CODES["unknown" if must_wait else answer["status"]]
 
 

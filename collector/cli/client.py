@@ -58,15 +58,12 @@ class Client:
         self.reply_headers: dict[str, str] = {}  # of the last reply, by their names in lower case
 
     def json(self, route: str, **query: Any) -> Any:
-        return json.loads(self.get(route, "application/json", query))
-
-    def get(self, route: str, media_type: str, query: dict[str, Any]) -> bytes:
-        return self._request("GET", route, media_type, query)
+        return json.loads(self.request("GET", route, "application/json", query))
 
     def change(self, method: str, route: str, document: Any = None) -> Any:
-        return json.loads(self._request(method, route, "application/json", {}, document) or "null")
+        return json.loads(self.request(method, route, "application/json", {}, document) or "null")
 
-    def _request(self, method: str, route: str, media_type: str, query: dict[str, Any], document: Any = None) -> bytes:
+    def request(self, method: str, route: str, media_type: str, query: dict[str, Any], document: Any = None) -> bytes:
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
         given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")

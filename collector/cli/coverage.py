@@ -4,9 +4,8 @@ from typing import Any
 
 from collector.cli.client import add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_table
+from collector.cli.output import print_table, print_text
 from collector.model.wording import some_of
-from collector.parsing.terminal import printable
 
 _NAMED = 4
 _ALL = 1_000_000
@@ -28,7 +27,7 @@ def print_coverage(coverage: dict[str, Any]) -> None:
         return
     print(f"Devices with data: {reporting:,} of {coverage['devices']:,}.")
     if unreported["count"]:
-        print(printable(f"Without data: {_some(unreported)}."))
+        print_text(f"Without data: {_some(unreported)}.")
     if not coverage["blind"]:
         print("On those, every detector has what it needs.")
         return

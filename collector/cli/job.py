@@ -6,9 +6,8 @@ from typing import Any
 
 from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_table
+from collector.cli.output import print_table, print_text
 from collector.model.wording import some_of
-from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
 
 _NAMED = 4
@@ -39,14 +38,14 @@ def _print(impact: dict[str, Any]) -> None:
 
 
 def print_verdict(impact: dict[str, Any], subject: str) -> None:
-    _say(f"Network at fault: {impact['network_at_fault']}. {impact['reason']}")
+    print_text(f"Network at fault: {impact['network_at_fault']}. {impact['reason']}")
     counts = ", ".join(f"{name}: {count:,}" for name, count in impact["examined"].items())
-    _say(f"{subject}, from {to_the_second(impact['since'])} to {to_the_second(impact['until'])} UTC; {counts}.")
+    print_text(f"{subject}, from {to_the_second(impact['since'])} to {to_the_second(impact['until'])} UTC; {counts}.")
 
 
 def print_findings(impact: dict[str, Any]) -> None:
     for finding in impact["findings"]:
-        _say(f"  {'Harm' if finding['proves_harm'] else 'Suspect'}: {finding['text']}")
+        print_text(f"  {'Harm' if finding['proves_harm'] else 'Suspect'}: {finding['text']}")
     if impact["findings_left_out"]:
         print(f"  And {impact['findings_left_out']:,} more.")
 
@@ -78,8 +77,4 @@ def _print_unseen(unseen: list[dict[str, Any]]) -> None:
     for spot in unseen:
         where = some_of(spot["devices"], _NAMED, spot["device_count"])
         when = f"; between {to_the_second(spot['since'])} and {to_the_second(spot['until'])}" if spot["since"] else ""
-        _say(f"  {spot['text']} ({where}{when})")
-
-
-def _say(text: str) -> None:
-    print(printable(text))
+        print_text(f"  {spot['text']} ({where}{when})")

@@ -11,6 +11,10 @@ from collector.parsing.terminal import printable
 _GAP = "   "
 
 
+def print_text(text: str) -> None:
+    print(printable(text))
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 

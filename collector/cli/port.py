@@ -6,8 +6,7 @@ from typing import Any
 
 from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_table
-from collector.parsing.terminal import printable
+from collector.cli.output import print_table, print_text
 from collector.parsing.times import duration, to_the_second
 
 _MOST_LISTED = 100
@@ -51,7 +50,7 @@ def _print(history: dict[str, Any]) -> None:
     ends = [history, history["peer"]] if history["peer"] else [history]
     print(f"From {to_the_second(history['since'])} to {to_the_second(history['until'])} UTC")
     for end in ends:
-        print(printable(f"{_place(end)}: {_summary(end)}"))
+        print_text(f"{_place(end)}: {_summary(end)}")
     events = sorted(((event, end) for end in ends for event in end["events"]), key=lambda pair: pair[0]["time"])
     if events:
         print()

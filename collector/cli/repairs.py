@@ -6,10 +6,9 @@ from urllib.parse import quote
 
 from collector.cli.client import Client, add_question
 from collector.cli.options import Commands
-from collector.cli.output import print_table
+from collector.cli.output import print_table, print_text
 from collector.model.document import Document
 from collector.model.repair_terms import Action, Status
-from collector.parsing.terminal import printable
 from collector.parsing.times import to_the_second
 
 _MOST_LISTED = 100_000
@@ -77,7 +76,7 @@ def _list(client: Client, arguments: argparse.Namespace) -> Any:
 
 def _print_module(module: Document) -> None:
     firmware = f", firmware {module['firmware']}" if module["firmware"] else ""
-    print(printable(f"{module['serial']}: {_part(module)}{firmware}"))
+    print_text(f"{module['serial']}: {_part(module)}{firmware}")
     for installation in module["stays"]:
         _print_installation(installation)
 
@@ -85,7 +84,7 @@ def _print_module(module: Document) -> None:
 def _print_installation(each: Document) -> None:
     until = f"until {_time(each['until'])} UTC" if each["until"] else "and still there"
     successor = f", replaced by {each['replaced_by']}" if each["replaced_by"] else ""
-    print(printable(f"\nIn {each['device']} {each['port']} from {_time(each['since'])} {until}{successor}"))
+    print_text(f"\nIn {each['device']} {each['port']} from {_time(each['since'])} {until}{successor}")
     seen = [words.format(each["worst"][name]) for name, words in _WORST if each["worst"][name] is not None]
     seen += [f"{name} {each[name]:,.0f}" for name in ("flaps", "errors") if each[name] is not None]
     print(f"Its last week there: {', '.join(seen) or 'no history'}")

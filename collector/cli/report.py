@@ -61,7 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
     query = {name: getattr(arguments, name) for name in ("since", "until", "verdict", "title", *_CRITERIA)}
     as_table = form == "json" and not arguments.json
     client = Client(arguments, _TIMEOUT_S)
-    body = client.get("report", media_type, query | {"format": form, "limit": _MOST_SHOWN if as_table else None})
+    query |= {"format": form, "limit": _MOST_SHOWN if as_table else None}
+    body = client.request("GET", "report", media_type, query)
     if as_table:
         _print(json.loads(body), arguments.verdict)
     elif arguments.json:
