@@ -61,6 +61,9 @@ class Inventory:
         declaration, position = self.members[self.owner[row]].declaration, int(self.position[row])
         return declaration.ports[position] if declaration and position != NONE else _UNDECLARED
 
+    def endpoint(self, row: int) -> Endpoint:
+        return Endpoint(self.members[self.owner[row]].name, self.port_names[row])
+
     def ends(self, row: int) -> Document:
         peer = int(self.peer[row])
         return {

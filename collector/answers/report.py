@@ -1,5 +1,6 @@
 """Pass, fail or unknown for every cable: the repair list, and the acceptance test of a new cluster."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, get_args
 
@@ -64,7 +65,7 @@ class CableReport:
         }
         self._evidence = Evidence(view.history, inventory, self.since, self.until, later)
         checks = Checks(self.criteria, self._evidence, self._signals, far, self._bad_ber)
-        self._breaches = _FirstObjections([*checks.breaches(), *self._unplanned.breaches(self._evidence["up_s"] > 0)])
+        self._breaches = _FirstObjections([*checks.breaches(), self._unplanned.breach(self._evidence["up_s"] > 0)])
         alerts = map(Alert.from_json, view.ledger.alerts(AlertQuery(since=self.since, until=self.until)))
         faults.sort_out(alerts, self._runs_to_now)
         self._doubts = _FirstObjections(list(self._find_doubts(checks)))
@@ -101,8 +102,10 @@ class CableReport:
     def worklist(self, verdict: str, limit: int | None = None) -> list[Document]:
         """In walking order. Cables that were swapped with each other are one piece of work, and are listed once."""
         work: dict[object, Document] = {}
+        cables_of_alert = Counter(alert.id for alert in self._faults.open.values())
         for cable in in_walking_order(self.cables(verdict, limit)):
-            is_a_swap = cable["kind"] == "miswired" and self._faults.is_a_swap(cable["alert_id"])
+            # The alert of a larger tangle may not spell out every move.
+            is_a_swap = cable["kind"] == "miswired" and cables_of_alert[cable["alert_id"]] == 2
             work.setdefault(cable["alert_id"] if is_a_swap else len(work), cable)
         return list(work.values())
 
@@ -115,7 +118,7 @@ class CableReport:
             yield from checks.doubts_of_the_past(self._stuck_later())
         yield Objection(self._faults.were_stuck, "A counter of {port} was stuck at its top.")
         yield from checks.doubts_of_the_period()
-        yield from self._unplanned.doubts()
+        yield self._unplanned.doubt()
         yield Objection(self._too_new(), "{device} has not been watched for long enough.")
 
     def _doubts_of_the_setup(self) -> Iterator[Objection]:
@@ -124,8 +127,7 @@ class CableReport:
         ignored[[row for end in setup.ignored for row in inventory.rows_at(end)]] = True
         for end in [*setup.far_ends, *(Endpoint(device, "") for device in setup.forgotten)]:
             for row in inventory.rows_at(end):
-                far = inventory.ends(int(self._far[row]))
-                moved[row] = setup.was_elsewhere(end, Endpoint(far["device"], far["port"])) and self._far[row] != row
+                moved[row] = setup.was_elsewhere(end, inventory.endpoint(self._far[row])) and self._far[row] != row
         if setup.alerts_lost_until:
             gone = f"The alerts from before {rfc3339(setup.alerts_lost_until)} are gone; judge a later period."
             yield Objection(np.ones(len(ignored), bool), gone)
@@ -212,9 +214,8 @@ class CableReport:
         return cable, "No fault at either end." if far != cable else "No fault here; the far end is not known.", None
 
     def _words(self, row: int, objection: Objection) -> str:
-        ends = self._inventory.ends(row)
-        port = f"{ends['device']} {ends['port']}"
-        return objection.text.format(device=ends["device"], port=port, figure=objection.figure(row))
+        end = self._inventory.endpoint(row)
+        return objection.text.format(device=end.device, port=end, figure=objection.figure(row))
 
 
 class _FirstObjections:

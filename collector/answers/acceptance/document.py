@@ -26,8 +26,7 @@ def document(report: CableReport, title: str) -> Iterator[str]:
         racks.setdefault(cable["rack"], Counter())[cable["verdict"]] += 1
     stream = _template().stream(report=report, title=title, lists=lists, racks=racks, total=len(cables))
     stream.enable_buffering(10_000)
-    pieces: Iterator[str] = stream
-    return pieces
+    yield from stream
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from collector.answers.inventory import Inventory, InventoryDevice
+from collector.engine.analysis.fault import grouped
 from collector.engine.fabric.cabling import NONE
 from collector.model.arrays import Floats
 from collector.model.samples import Endpoint
@@ -28,13 +29,10 @@ class Evidence:
         self.since, self.until = np.full(size, since), until
         everything = np.flatnonzero(inventory.owner != NONE).tolist()
         self._take(history.totals(since, until), [row for row in everything if row not in later_starts])
-        by_start: dict[float, list[int]] = {}
-        for row, start in later_starts.items():
-            by_start.setdefault(start, []).append(row)
-        for start, rows in by_start.items():
-            self.since[rows] = start
+        for rows in grouped(later_starts, lambda row: later_starts[row]):
+            self.since[rows] = start = later_starts[rows[0]]
             if start < until:
-                self._take(history.totals(start, until, sorted({self._name(row).device for row in rows})), rows)
+                self._take(history.totals(start, until, sorted({inventory.endpoint(row).device for row in rows})), rows)
         for name in _SUMS:
             self._columns[name] = self._columns[name].round(1)  # seconds are kept as shares, to seven digits
         # Where a source has no link state, only its counters show that the link was up.
@@ -46,11 +44,8 @@ class Evidence:
     def __getitem__(self, name: str) -> Floats:
         return self._columns[name]
 
-    def _name(self, row: int) -> Endpoint:
-        return Endpoint(self._inventory.members[self._inventory.owner[row]].name, self._inventory.port_names[row])
-
     def _take(self, totals: Any, wanted: list[int]) -> None:
-        rows_by_name = {self._name(row): row for row in wanted}
+        rows_by_name = {self._inventory.endpoint(row): row for row in wanted}
         names = list(map(Endpoint, totals["device"].tolist(), totals["port"].tolist()))
         rows = np.array([rows_by_name.get(name, NONE) for name in names], np.intp)
         # A port that does not report now goes by the plan's spelling.

@@ -1,9 +1,7 @@
 """The alerts and repairs of each cable. A cable goes by the lower row of its two ends."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
@@ -59,14 +57,6 @@ class Faults:
         ends = (place.ends[0] for alert in alerts for place in alert.faulty if place.port)
         stuck[[row for end in ends for row in self._inventory.rows_at(end)]] = True
         return stuck
-
-    def is_a_swap(self, alert_id: str) -> bool:
-        """Of a `miswired` alert. That of a larger tangle may not spell out every move."""
-        return self._cable_counts[alert_id] == 2
-
-    @cached_property
-    def _cable_counts(self) -> Counter[str]:
-        return Counter(alert.id for alert in self.open.values())
 
     def status(self, cable: int) -> Status | None:
         """Of its last repair, at the end of the period."""

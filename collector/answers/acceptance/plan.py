@@ -1,7 +1,5 @@
 """Which cables the plan has no place for. One that is in the wrong place has a `miswired` alert instead."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from collector.answers.acceptance.checks import Objection
@@ -28,9 +26,9 @@ class Unplanned:
         of_the_plan = np.isin(fabric.owner, fabric.owner[is_planned])
         self._within_plan = of_the_plan & of_the_plan[far] & (fabric.peer != NONE)
 
-    def breaches(self, was_up: Bools) -> Iterator[Objection]:
-        yield Objection(self._ports & self._within_plan & was_up, "The cable at {port} is in no plan.", action=_REMOVE)
+    def breach(self, was_up: Bools) -> Objection:
+        return Objection(self._ports & self._within_plan & was_up, "The cable at {port} is in no plan.", action=_REMOVE)
 
-    def doubts(self) -> Iterator[Objection]:
+    def doubt(self) -> Objection:
         """The plan may be that of only a part of the site."""
-        yield Objection(self._ports, "The plan has no cable at {port}.")
+        return Objection(self._ports, "The plan has no cable at {port}.")

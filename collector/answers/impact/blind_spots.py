@@ -102,9 +102,8 @@ class Watch:
             yield _unseen("unseen_switch", text, {link.near.device for link in loose}, not is_covered)
 
     def _of_detectors(self) -> Iterator[Document]:
-        for alike in grouped(self._paths.blind, lambda each: (each.lacks, tuple(each.devices))):
-            text = f"Cannot see {', '.join(each.kind for each in alike)}, for lack of {alike[0].lacks}."
-            yield _unseen("blind_detector", text, alike[0].devices, False)
+        for (lacks, devices), kinds in self._paths.blind.items():
+            yield _unseen("blind_detector", f"Cannot see {', '.join(kinds)}, for lack of {lacks}.", devices, False)
 
     def _gaps_of(self, devices: Collection[str]) -> Frame:
         return self._gaps[self._gaps["device"].isin(devices)]

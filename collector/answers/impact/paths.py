@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +16,6 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.ports.signal_names import RETRANSMISSIONS
 from collector.model.samples import Endpoint
 from collector.store.setups import PastSetup
-
-
-class BlindDetector(NamedTuple):
-    kind: str
-    lacks: str
-    devices: list[str]
 
 
 @dataclass(slots=True)
@@ -40,7 +33,7 @@ class JobPaths:
     moved: list[Endpoint] = field(default_factory=list)  # near ends whose cables led elsewhere in the period
     alerts_lost_until: float | None = None
     longest_interval_s: float = 0.0
-    blind: list[BlindDetector] = field(default_factory=list)
+    blind: dict[tuple[str, tuple[str, ...]], list[str]] = field(default_factory=dict)  # kinds, by lack and devices
 
     @property
     def switches(self) -> set[str]:
@@ -67,7 +60,7 @@ class JobPaths:
         own = [node.index for node in map(scene.fabric.node, self.nodes.keys() | self.switches) if node]
         for kind, lacks, devices in coverage.blind_spots:
             if names := [nodes[index].name for index in devices[np.isin(devices, own)].tolist()]:
-                self.blind.append(BlindDetector(kind, lacks, names))
+                self.blind.setdefault((lacks, tuple(names)), []).append(kind)
 
     def allow_for(self, setup: PastSetup) -> None:
         """What has come true only since the period must not vouch for it."""
