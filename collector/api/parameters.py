@@ -4,7 +4,6 @@ from difflib import get_close_matches
 
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
-from starlette.datastructures import QueryParams
 
 from collector.model.errors import InputError
 
@@ -14,15 +13,9 @@ _LONGEST_SHOWN = 64
 
 
 async def refuse_unused_parameters(request: Request) -> None:
-    if request.query_params and request.scope["path"].startswith(_CHECKED):
-        _check(request.query_params, _query_names(request.scope["route"].dependant))
-
-
-def _query_names(dependant: Dependant) -> set[str]:
-    return {each.alias for each in dependant.query_params}.union(*map(_query_names, dependant.dependencies))
-
-
-def _check(given: QueryParams, known: set[str]) -> None:
+    if not (request.query_params and request.scope["path"].startswith(_CHECKED)):
+        return
+    given, known = request.query_params, _query_names(request.scope["route"].dependant)
     for name, value in given.multi_items():
         if name not in known:
             near = get_close_matches(name[:_LONGEST_SHOWN].lower(), known, 1)
@@ -31,3 +24,7 @@ def _check(given: QueryParams, known: set[str]) -> None:
             raise InputError(f"unknown parameter {name[:_LONGEST_SHOWN]!r}; {guess} route takes {taken}")
         if value != given[name]:
             raise InputError(f"parameter {name!r} is given more than once, and takes one value")
+
+
+def _query_names(dependant: Dependant) -> set[str]:
+    return {each.alias for each in dependant.query_params}.union(*map(_query_names, dependant.dependencies))

@@ -1,17 +1,12 @@
 // Every element is built here. Strings become text nodes, so a name from the fabric can never turn into markup.
 
 /** h("a.button.primary", {href, onclick}, children...). Null and false leave out an attribute or a child. */
-export function h(selector, ...rest) {
-  const [tag, ...classes] = selector.split(".");
-  return filled(document.createElement(tag), classes, rest);
-}
+export const h = (selector, ...rest) => build("http://www.w3.org/1999/xhtml", selector, rest);
+export const svg = (selector, ...rest) => build("http://www.w3.org/2000/svg", selector, rest);
 
-export function svg(selector, ...rest) {
+function build(namespace, selector, rest) {
   const [tag, ...classes] = selector.split(".");
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
-}
-
-function filled(element, classes, rest) {
+  const element = document.createElementNS(namespace, tag);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);

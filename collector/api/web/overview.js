@@ -58,19 +58,11 @@ function drawTotals(devices, links, counts, storms, traced) {
 function drawCards(alerts, firing, devices, unknown) {
   if (firing)
     return [alerts.map(card), firing > alerts.length && h("a.button", { href: "#/alerts" }, "All firing alerts")];
-  if (!devices) {
-    return h(
-      "div.panel.calm",
-      h("h2", "No device has reported yet"),
-      h("p.muted", "Point an agent at this collector, or add gNMI targets to its config."),
-    );
-  }
+  const calm = (title, text) => h("div.panel.calm", h("h2", title), h("p.muted", text));
+  if (!devices)
+    return calm("No device has reported yet", "Point an agent at this collector, or add gNMI targets to its config.");
   const blind = `${plural(unknown, "device")} ${unknown === 1 ? "does" : "do"} not report, so a fault there could go unseen.`;
-  return h(
-    "div.panel.calm",
-    h("h2", "Nothing is firing"),
-    h("p.muted", unknown ? blind : "Every device is reporting."),
-  );
+  return calm("Nothing is firing", unknown ? blind : "Every device is reporting.");
 }
 
 function drawOverCap(hosts) {
