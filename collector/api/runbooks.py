@@ -6,10 +6,14 @@ from importlib.resources import files
 
 from markdown_it import MarkdownIt
 
+from collector.engine.alerts.inhibition import INHIBITIONS
 from collector.engine.detectors.registry import DETECTORS, KINDS
 from collector.engine.tuning import Scope, Tuning
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+_SETTINGS = "\n## Settings\n\n| Setting | Meaning |\n|---|---|\n"
+_HOLD = "| `hold_s` | How long samples must show no fault before the alert resolves |\n"
+_SYMPTOM = "- A symptom of another alert. The manual's `docs/inhibition.md` says which alert hides which.\n"
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -29,7 +33,12 @@ _PAGE = """<!doctype html>
 
 
 def runbook_text(kind: str) -> str:
-    return (files("collector.engine.detectors") / "runbooks" / f"{kind}.md").read_text(encoding="utf-8")
+    """Its file, and what many kinds share, unless the file has more to say of that."""
+    own = (files("collector.engine.detectors") / "runbooks" / f"{kind}.md").read_text(encoding="utf-8")
+    prose, _, settings = own.partition(_SETTINGS)
+    if _SYMPTOM not in prose and any(kind in row.symptoms for row in INHIBITIONS):
+        prose += _SYMPTOM
+    return prose + _SETTINGS + settings + ("" if "| `hold_s` |" in settings else _HOLD)
 
 
 @cache
