@@ -138,6 +138,8 @@ class Update:
     facts: list[DeviceFacts | None] = field(default_factory=list)  # by device; empty where none has any
 
     def only(self, devices: Bools) -> "Update":
+        if devices.all():
+            return self
         declarations = [each for each, kept in zip(self.declarations, devices.tolist(), strict=True) if kept]
         names = {each.device for each in declarations}
         ports = np.repeat(devices, [len(each.ports) for each in self.declarations])

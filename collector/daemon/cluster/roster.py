@@ -38,7 +38,7 @@ class Roster:
         devices = list(zip(update.declarations, update.times.tolist(), strict=True))
         kept = np.array([not self._device_was_retired(each, time) for each, time in devices], bool)
         if arrival.purpose == "samples":
-            self._diagnoser.take(update if kept.all() else update.only(kept), now)
+            self._diagnoser.take(update.only(kept), now)
             return
         for declaration, time in compress(devices, kept):
             name = declaration.device

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbours
+from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
@@ -35,7 +35,6 @@ class Outages:
         """When the port was first seen down; infinity if it has not been."""
         return float(np.nan_to_num(self._scene.sampled_at(row) - self._scene.value("down_for_s", row), nan=np.inf))
 
-    @cached_property
     def _tallies(self) -> tuple[Floats, Floats]:
         """By device: how many of its links the far ends see down, and how many they see up."""
         scene, peers = self._scene, self._scene.fabric.peer
@@ -85,7 +84,7 @@ class Outages:
         """Devices whose neighbours see their links down, and that have hardly reported since."""
         if not len(self.rows):
             return {}
-        scene, fabric, (down, up) = self._scene, self._scene.fabric, self._tallies
+        scene, fabric, (down, up) = self._scene, self._scene.fabric, self._tallies()
         cut_off = {device: self.since(rows[0]) for device, rows in self.loose_ends.items()}
         for device in np.flatnonzero((down > 0) & (down >= _MOST * (down + up))).tolist():
             far = [row for row in fabric.peer[fabric.nodes[device].rows].tolist() if scene.value("was_up", row) == 1]
@@ -104,7 +103,7 @@ class Outages:
         found, frontier = dict(cut_off), list(cut_off) if scene.silent else []
         while frontier:
             since = found[behind := frontier.pop()]
-            for device in neighbours(scene, behind):
+            for device in set(fabric.neighbours(behind)):
                 if device in found or device not in scene.silent:
                     continue
                 peers = fabric.peer[fabric.nodes[device].rows]

@@ -10,7 +10,7 @@ import numpy as np
 
 from collector.engine.analysis.unseen_switches import UnseenSwitches
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.graph import HOST, Node
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.updates import PAUSED_TIMED, PAUSING_TIMED
@@ -164,15 +164,12 @@ class PauseGraph:
 
     def between_devices(self, most: int) -> list[tuple[str, str, float]]:
         """Who pauses whom, and for what share of the time, the worst pairs first."""
-        fabric, pairs = self._scene.fabric, dict[tuple[int, int], float]()
+        fabric, pairs = self._scene.fabric, dict[tuple[Node, Node], float]()
         linked = np.flatnonzero((self.pausing >= SPREADING) & (self.peers != NONE))
         for index in linked[np.argsort(-self.pausing[linked], kind="stable")][: 64 * most].tolist():
-            pairs.setdefault(
-                (int(self.devices[index]), int(fabric.owner[self.peers[index]])), float(self.pausing[index])
-            )
-        return [(fabric.nodes[one].name, fabric.nodes[other].name, share) for (one, other), share in pairs.items()][
-            :most
-        ]
+            pair = fabric.node_of(self.rows[index]), fabric.node_of(self.peers[index])
+            pairs.setdefault(pair, float(self.pausing[index]))
+        return [(one.name, other.name, share) for (one, other), share in pairs.items()][:most]
 
     def may_pause_unseen(self, rows: Ints) -> Bools:
         """No InfiniBand port counts the pauses that it sends. With no cables on record, it could be behind any wait."""

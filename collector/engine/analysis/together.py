@@ -36,12 +36,7 @@ def neighbourhood(scene: Scene, device: int) -> list[Hashable]:
     fabric, node = scene.fabric, scene.fabric.nodes[device]
     if node.rack:
         return [device, node.rack]
-    return [device, *(neighbours(scene, device) if fabric.role[device] == HOST else ())]
-
-
-def neighbours(scene: Scene, device: int) -> list[int]:
-    peers = scene.fabric.peer[scene.fabric.nodes[device].rows]
-    return list(set(scene.fabric.owner[peers[peers != NONE]].tolist()))
+    return [device, *(fabric.neighbours(device) if fabric.role[device] == HOST else ())]
 
 
 def common_neighbour(scene: Scene, rows: list[int]) -> str | None:

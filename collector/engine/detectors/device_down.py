@@ -8,7 +8,7 @@ from pydantic import Field
 
 from collector.engine.analysis.fault import Account, Fault, connected
 from collector.engine.analysis.outages import SHUTTING_DOWN_S, Outages, heard_again_at
-from collector.engine.analysis.together import coinciding, neighbourhood, neighbours
+from collector.engine.analysis.together import coinciding, neighbourhood
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import CABLES
@@ -67,11 +67,11 @@ class DeviceDown(Detector[Settings]):
             return []
         fabric, ties = scene.fabric, dict[int, list[Hashable]]()
         # It is the neighbours that see the links go, each at its own next sample.
-        witnesses = [each for device in since for each in (device, *neighbours(scene, device))]
+        witnesses = [each for device in since for each in (device, *fabric.neighbours(device))]
         within_s = SHUTTING_DOWN_S + float(fabric.interval[witnesses].max())
         for moment, together in enumerate(coinciding(since, since.__getitem__, within_s)):
             for device in together:
-                near = [*neighbourhood(scene, device), *(each for each in neighbours(scene, device) if each in since)]
+                near = [*neighbourhood(scene, device), *(each for each in fabric.neighbours(device) if each in since)]
                 near += ["no known cables"] if device in outages.loose_ends else []
                 ties[device] = [(moment, each) for each in near]
                 ties[device] += filter(None, [self.alerted.get(device_place(device))])

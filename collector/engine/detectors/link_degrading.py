@@ -30,12 +30,12 @@ from collector.engine.limits import (
     fec_limit,
     heat_factor,
 )
+from collector.engine.ports.baselines import CHANGE_LATCH
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.error_ratios import limits_of
 from collector.engine.ports.latch import Latch, Sign
 from collector.engine.ports.losses import STILL_LOSING_S
 from collector.engine.ports.margin import MEAN_EFFECTIVE_BER, fec_evidence, thin_margin
-from collector.engine.ports.past import CHANGE_LATCH
 from collector.engine.ports.state import StreakColumns
 from collector.engine.ports.trend import fit_trend
 from collector.engine.tuning import Tuning

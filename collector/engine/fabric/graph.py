@@ -1,17 +1,15 @@
 """The fabric as the diagnosis knows it: every device and port that is reported, planned or seen as a neighbour."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from collector.engine.fabric.cabling import NONE, Claim, PortCabling, resolve_peers
+from collector.engine.fabric.cabling import NONE, Claim, resolve_peers
 from collector.engine.fabric.misspellings import Misspelling, as_meant, is_disproved, misspelt_devices, misspelt_ports
 from collector.engine.fabric.placing import Placer
 from collector.engine.fabric.table import Node, PortTable
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Ints
 from collector.model.catalogue import Role
-from collector.model.samples import Declaration, Port
+from collector.model.samples import Declaration
 from collector.topology.graph import Topology
 from collector.topology.names import NameIndex, port_aliases
 from collector.topology.roles import infer_roles, role_from_names
@@ -44,10 +42,6 @@ class Fabric(PortTable):
         """A copy for another thread, which may rely only on the `index` of a node that it finds."""
         return self.by_name.copy()
 
-    def declared_port(self, row: int) -> Port | None:
-        declaration = self.node_of(row).declaration
-        return declaration.ports[self.position[row]] if declaration and self.position[row] != NONE else None
-
     def cables(self) -> Ints:
         """One end of each cable."""
         return np.flatnonzero(self.peer > np.arange(len(self.peer)))
@@ -55,6 +49,11 @@ class Fabric(PortTable):
     def with_peers(self, rows: Ints) -> Ints:
         peers = self.peer[rows]
         return np.union1d(rows, peers[peers != NONE])
+
+    def neighbours(self, device: int) -> list[int]:
+        """The device at the far end of each of its cables."""
+        peers = self.peer[self.nodes[device].rows]
+        return list(self.owner[peers[peers != NONE]].tolist())
 
     def set_plan(self, topology: Topology) -> None:
         had_misspellings, self._plan, self.misspellings = bool(self.misspellings), topology, []
@@ -141,9 +140,7 @@ class Fabric(PortTable):
         if thorough or self._placer.renamed:
             self._placer.follow_again()
             self.sweep()
-        declared = self.position != NONE
-        ports = PortCabling(self.planned, self.seen, self.claim, self.owner, declared, self.scheme, self.port_names)
-        self.observed, self.peer = resolve_peers(ports)
+        self.observed, self.peer = resolve_peers(self)
         if thorough:
             self._infer_roles()
         rows = np.flatnonzero(self.peer != NONE)
@@ -160,7 +157,8 @@ class Fabric(PortTable):
             node.name: role for node in self.nodes.values() if (role := _stated_role(node) or self._evident_role(node))
         }
         if any(node.ports and node.name not in roles for node in self.nodes.values()):
-            neighbors = {node.name: [each.name for each in self._neighbors(node)] for node in self.nodes.values()}
+            nodes = self.nodes
+            neighbors = {node.name: [nodes[each].name for each in self.neighbours(at)] for at, node in nodes.items()}
             switches = {node.name for node in self.nodes.values() if _reports(node, "ecn_marked_packets")}
             roles = infer_roles(neighbors, roles, switches)
         for node in self.nodes.values():
@@ -170,10 +168,6 @@ class Fabric(PortTable):
         if _reports(node, "cnp_sent") or _reports(node, "cnp_handled"):
             return Role.HOST
         return role_from_names(node.name, (self.port_names[row] for row in node.ports.values()))
-
-    def _neighbors(self, node: Node) -> Iterator[Node]:
-        peers = self.peer[node.rows]
-        return (self.nodes[index] for index in self.owner[peers[peers != NONE]].tolist())
 
 
 def _stated_role(node: Node) -> Role | None:

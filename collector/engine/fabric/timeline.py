@@ -143,8 +143,8 @@ class Timeline:
         if end > watermark and not overfull:
             return []
         parts = [(update, update.times <= end) for update in self._held]
-        self._held = [_part(update, ~due) for update, due in parts if not due.all()]
-        return [_part(update, due) for update, due in parts if due.any()]
+        self._held = [update.only(~due) for update, due in parts if not due.all()]
+        return [update.only(due) for update, due in parts if due.any()]
 
     def silences(self, limit: SilenceLimit, time: float) -> dict[str, tuple[float, float]]:
         """Silent devices, with when each was last heard and when it was found silent. A lost source silences nobody.
@@ -231,7 +231,3 @@ class Timeline:
             self._given_up = grown(self._given_up, size, False)
             self._interval, self._source = grown(self._interval, size, np.nan), grown(self._source, size, 0)
         return index
-
-
-def _part(update: Update, devices: Bools) -> Update:
-    return update if devices.all() else update.only(devices)

@@ -5,9 +5,12 @@ import numpy as np
 from collector.engine.limits import NEVER_NORMAL_C, SUSPECT_BER
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.counts import first_known
+from collector.engine.ports.devices import Reporter
+from collector.engine.ports.latch import Latch
 from collector.engine.ports.state import LEARNED, LIVE, PortState, StateColumn, StreakColumns
 from collector.model.arrays import Bools, Floats
 from collector.model.baselines import RELEARNED_FACTOR, PortPast
+from collector.model.modules import is_swap, serial_at
 from collector.model.samples import MAX_INTERVAL_S
 
 _HOUR_S, _WEEK_S = 3600.0, 7 * 86_400.0
@@ -23,6 +26,7 @@ _BASELINES = {
 _TEMP_THEN, _BUSY_THEN = LEARNED.column("log_ber.temp"), LEARNED.column("log_ber.busy")
 _TEMP, _BUSY = LIVE.column("temp.last", np.float32), LIVE.column("busy", np.float32)
 _NO_ERRORS = StreakColumns("no_errors")
+CHANGE_LATCH = Latch("link_degrading.change")
 
 
 def learn_baselines(samples: Batch) -> None:
@@ -56,10 +60,15 @@ def learn_baselines(samples: Batch) -> None:
         samples["baseline_rtt_us"] = 2**log_rtt
 
 
-def set_baselines(state: PortState, row: int, past: PortPast) -> bool:
-    """Returns False, and changes nothing, if the port's own are about as good."""
+def take_up_past(state: PortState, reporter: Reporter, past: PortPast) -> None:
+    """Put a link's known past in place of baselines that were learned from its degraded present."""
+    ports = reporter.declaration.ports
+    position = next((at for at, port in enumerate(ports) if port.name == past.port), None)
+    if position is None or is_swap(past.module_serial, serial_at(ports, position)):
+        return
+    row = int(reporter.rows[position])
     if state.column(_BASELINES["log_ber"][0])[row] <= np.log10(RELEARNED_FACTOR * past.ber):
-        return False
+        return  # the port's own are about as good
     losses = {"rx_loss": past.rx_power_dbm, "tx_loss": past.tx_power_dbm}
     baselines = {"log_ber": np.log10(past.ber)} | {name: -power for name, power in losses.items() if power is not None}
     for name, value in baselines.items():
@@ -69,7 +78,8 @@ def set_baselines(state: PortState, row: int, past: PortPast) -> bool:
         state.column(_TEMP_THEN)[row] = past.module_temp_c
     elif past.load is not None:
         state.column(_BUSY_THEN)[row] = min(past.load / _BUSY_UTILIZATION, 1)
-    return True
+    if past.degraded_since is not None:
+        CHANGE_LATCH.hold(state, row, past.degraded_ber or np.nan, past.degraded_since, reporter.time)
 
 
 def _warmer_than_baseline(samples: Batch, weight: Floats) -> Floats:

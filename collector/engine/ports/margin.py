@@ -55,16 +55,12 @@ def judge_margin(samples: Batch) -> None:
     samples["lasting_flr"] = np.minimum(latest[samples.rows], earlier[samples.rows]) + unknown
 
 
-def highest_bin(samples: Batch, port: int) -> int | None:
-    if LAST_HISTOGRAM not in samples.state:
-        return None
-    hit = np.flatnonzero(samples.state.column(LAST_HISTOGRAM)[samples.rows[port]] > 0)
-    return int(hit[-1]) if len(hit) else None
-
-
 def fec_evidence(samples: Batch, port: int) -> dict[str, Any]:
     evidence = {name: samples[name][port] for name in ("pre_fec_ber", "baseline_ber", "predicted_flr")}
-    evidence |= {"ber_limit": samples.derive(fec_limit, "fec")[port], "highest_bin": highest_bin(samples, port)}
+    evidence["ber_limit"] = samples.derive(fec_limit, "fec")[port]
+    if LAST_HISTOGRAM in samples.state:
+        shares = samples.state.column(LAST_HISTOGRAM)[samples.rows[port]]
+        evidence["highest_bin"] = max(np.flatnonzero(shares > 0).tolist(), default=None)
     if samples["fec"][port] == Fec.NONE:
         evidence["fec"] = "none"
     if MEAN_EFFECTIVE_BER in samples.state:

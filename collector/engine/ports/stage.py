@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from collector.engine.ports.absence import follow_absence
-from collector.engine.ports.baselines import learn_baselines
+from collector.engine.ports.baselines import learn_baselines, take_up_past
 from collector.engine.ports.batch import NAMED, Batch, Suspects
 from collector.engine.ports.counters import CounterBank
 from collector.engine.ports.devices import DeviceTable, Reporter
 from collector.engine.ports.kept import already_counted
 from collector.engine.ports.link_state import FLAPS_COUNTED_AT, follow_link_state
 from collector.engine.ports.margin import judge_margin
-from collector.engine.ports.past import take_up_past
 from collector.engine.ports.pause import estimate_pauses
 from collector.engine.ports.repeats import FreshReport, Repeats, least_spans
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels

@@ -28,7 +28,7 @@ def cable_at(scene: Scene, end: Endpoint) -> CableState | None:
     if (row := fabric.row(*end)) is None:
         return None
     peer = scene.peer(row)
-    rows = [each for each in (row, peer) if each != NONE and fabric.declared_port(each)]
+    rows = [each for each in (row, peer) if each != NONE and fabric.position[each] != NONE]
     enabled_for_s = {each: scene.value("enabled_for_s", each) for each in rows}
     changes = [scene.sampled_at(each) - age for each, age in enabled_for_s.items() if age < _LATELY_S]
     problems = [problem for each in rows if (problem := _not_up(scene, each))]
