@@ -25,7 +25,6 @@ from collector.engine.tuning import Tuning
 from collector.model.address import DEFAULT_HTTP
 from collector.model.errors import InputError
 from collector.parsing.documents import ONE_OR_MORE, Address, ClientTls, Section, ServerTls, explain, read_yaml
-from collector.service.repairs.settings import RepairSettings
 from collector.sources.agents.settings import AgentLimits, GrpcSettings
 from collector.sources.common.http import PolledSettings
 from collector.sources.gnmi.settings import GnmiSettings
@@ -63,6 +62,11 @@ class RecordingSettings(Section):
 
 class HistorySettings(Section):
     max_mb: int = Field(20_480, ge=0)
+
+
+class RepairSettings(Section):
+    soak_s: float = Field(3600, gt=0, le=30 * 86_400)
+    settle_s: float = Field(300, ge=0, le=86_400)
 
 
 class ClusterSettings(Section):

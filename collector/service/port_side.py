@@ -22,7 +22,6 @@ from collector.service.runtime import TIDY_EVERY_S, Runtime
 from collector.sources.agents.admission import REPORTS_TO_BE_MISSED, Admission
 from collector.sources.agents.grpc_server import GrpcServer
 from collector.sources.common.clock_offset import SampleClock
-from collector.sources.common.polling import PolledSource
 from collector.sources.gnmi.targets import ReadyTarget
 from collector.store.checkpoints import CheckpointStore
 from collector.store.data_directory import RECORDING
@@ -76,10 +75,6 @@ class PortSide:
             self._recorder = RollingRecorder(config.data_dir / RECORDING, config.recording.max_mb << 20)
             runtime.on_stop.callback(_finish, self._recorder.close)
         self._health.report("checkpoints", None)
-
-    @property
-    def polled(self) -> list[PolledSource]:
-        return self.fetched.polled
 
     def retune(self) -> None:
         config = self._runtime.config

@@ -31,10 +31,10 @@ def reporters(collector):
 def test_a_source_that_stays_keeps_its_name_and_its_devices_and_the_last_one_leaves_no_page(endpoints, tmp_path):
     first, second = endpoints
     with Collector(tmp_path, {"ufm": [first.url, second.url]}, clock=Clock(T0)) as collector:
-        polled = collector.service.port_side.polled
+        polled = collector.service.port_side.fetched.polled
         eventually(lambda: all(each.devices for each in polled) and len(reporters(collector)) == 5)
         reload(collector, second.url)
-        assert collector.service.port_side.polled == polled[1:] and len(second.headers) == 1
+        assert collector.service.port_side.fetched.polled == polled[1:] and len(second.headers) == 1
         assert "ufm_1" not in collector.http.get("/metrics").text and len(reporters(collector)) == 5
 
         reload(collector)

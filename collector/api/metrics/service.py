@@ -79,10 +79,10 @@ class _Figures(Collector):
             yield _metric("streams_refused_total", "Streams ended with an error.", refusals, "reason")
             dropped = {name: server.dropped[name] for name in ("by_agent", "from_the_future")}
             yield _metric("reports_dropped_total", "Reports that were never examined.", dropped, "reason")
-            if port_side.polled:
-                devices = {source.name: source.devices for source in port_side.polled}
+            if polled := port_side.fetched.polled:
+                devices = {source.name: source.devices for source in polled}
                 yield _metric("source_devices", "Devices in a polled source's last good reply.", devices, "source")
-                read_at = {source.name: source.succeeded_at for source in port_side.polled}
+                read_at = {source.name: source.succeeded_at for source in polled}
                 yield _metric(
                     "source_success_timestamp_seconds", "When it was last read; 0 if never.", read_at, "source"
                 )

@@ -8,8 +8,8 @@ from collector.alerting.ledger import Ledger
 from collector.engine.detectors.registry import fails_cable
 from collector.model.alert import Alert
 from collector.model.repairs import Repair
+from collector.service.config import RepairSettings
 from collector.service.repairs.cables import CableState
-from collector.service.repairs.settings import RepairSettings
 from collector.service.repairs.soak import SETTLING, SoakResult, progress, relapse
 from collector.store.history.history import Frame, History
 from collector.store.records import AlertQuery
