@@ -14,6 +14,7 @@ import grpc
 from collector.model.facts import DeviceFacts
 from collector.model.lateness import RESENT_S
 from collector.model.samples import Declaration, Report
+from collector.model.tasks import pause
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import MAX_MESSAGE_BYTES, STREAM_METHOD, encode_declaration, encode_report
 from collector.wire.facts import encode_facts
@@ -109,16 +110,13 @@ class StreamingClient:
         while True:
             acknowledged, began = self.acknowledged, time.monotonic()
             error = await self._stream_to(self._collectors[0])
-            # gRPC swallows a cancellation that comes just as the call fails, and reports only that failure.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
             if self.acknowledged > acknowledged or time.monotonic() - began > 30:
                 delays, self.last_error = backoff_delays(), None
             if error != self.last_error and self._logs_errors:
                 log.warning("%s: %s: %s", self._backlog[-1].declaration.device, self._collectors[0], error)
             self.last_error = error
             self._collectors.rotate(-1)
-            await asyncio.sleep(next(delays))
+            await pause(next(delays))
 
     async def _stream_to(self, address: str) -> str:
         """Returns why the stream ended."""

@@ -27,3 +27,12 @@ async def test_a_set_stops_though_a_member_misses_a_cancellation(monkeypatch):
     async with asyncio.timeout(20):
         await tasks.cancel(running)
     assert running.cancelled()
+
+
+@pytest.mark.anyio
+async def test_work_ends_with_its_block_though_it_misses_a_cancellation(monkeypatch):
+    monkeypatch.setattr(tasks, "_ASK_AGAIN_AFTER_S", 0.01)
+    async with asyncio.timeout(20), tasks.alongside((given := Redialling()).run()) as start:
+        started = start(Redialling().run())
+        await given.started.wait()
+    assert started.cancelled()

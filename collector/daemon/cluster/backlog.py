@@ -6,9 +6,10 @@ from collections import deque
 from nats.js.errors import NoStreamResponseError
 
 from collector.alerting.ledger import NotSaved
-from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
+from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe
 from collector.daemon.cluster.codec import Origin
 from collector.model.component_health import ComponentHealth
+from collector.model.tasks import pause
 
 MOST_BYTES = 256 << 20
 _OVERHEAD_BYTES = 200  # so that a backlog of heartbeats is bounded by its real size too

@@ -17,6 +17,7 @@ from nats.js import JetStreamContext
 
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.model.tasks import pause
 from collector.parsing.certificates import connecting
 from collector.parsing.documents import ClientTls
 from collector.parsing.secrets import read_secret
@@ -118,13 +119,6 @@ class Broker:
         if "permissions violation" in str(error) and str(error) != str(self._last_error):
             log.error("the broker refuses this user: %s", error)
         self._last_error = error
-
-
-async def pause(seconds: float) -> None:
-    """A sleep that ends a cancelled task. Python 3.11 loses a cancellation that comes together with a reply."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
-    await asyncio.sleep(seconds)
 
 
 def describe(error: Exception) -> str:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from collector.alerting.ledger import NotSaved
-from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, RETRY_S, Broker, describe, pause
+from collector.daemon.cluster.broker import BROKER_ERRORS, REQUEST_S, RETRY_S, Broker, describe
 from collector.daemon.cluster.carry_over import freshness
 from collector.daemon.cluster.duties import ASK_EVERY_S, ask_shards, clock_problem
 from collector.daemon.cluster.feed import Delivery, UpdateFeed
@@ -20,6 +20,7 @@ from collector.engine.diagnoser import Diagnoser
 from collector.model.baselines import PortPast
 from collector.model.errors import InputError
 from collector.model.lateness import FORGET_SILENT_AFTER_S
+from collector.model.tasks import alongside, pause
 from collector.service.baseline_recall import PASTS, BaselineRecall
 from collector.service.fabric_side import FabricSide
 from collector.service.redating import no_later_than, redate_records
@@ -149,7 +150,7 @@ class ClusterDiagnoser:
         self._roster.news.extend(event for event in events if event.kind in ("retired", "shard"))
 
     async def _take_turns(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
+        async with alongside() as start:
             reading = None
             await pause(RETRY_S)  # time to connect, so that a normal start logs no error
             while True:
@@ -157,7 +158,7 @@ class ClusterDiagnoser:
                     await self._journal.follow(self._runtime.clock())
                     self._runtime.health.report("journal", None)
                     # Not sooner, or the updates of a retired device could bring it back.
-                    reading = reading or tasks.create_task(self._feed.run())
+                    reading = reading or start(self._feed.run())
                     self._lease.wanted = self._feed.warm and await self._may_lead()
                     if self._lease.wanted and self._lease.held:
                         await self._lead()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe, pause
+from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, describe
 from collector.daemon.cluster.streams import (
     BOOKMARK,
     DECLARATIONS_OF,
@@ -27,6 +27,7 @@ from collector.daemon.cluster.unpacker import Arrival, Unpacker
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
 from collector.model.history import NOWHERE, Position
+from collector.model.tasks import pause
 
 _POLL_S = 0.1
 _ATTACH_EVERY_S = 10.0

@@ -13,9 +13,10 @@ from nats.js.errors import BucketNotFoundError, KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import TypeAdapter, ValidationError
 
-from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker, pause
+from collector.daemon.cluster.broker import BROKER_ERRORS, RETRY_S, Broker
 from collector.daemon.cluster.carry_over import Freshness
 from collector.daemon.cluster.streams import Stream
+from collector.model.tasks import pause
 from collector.service.config import ClusterSettings
 
 BUCKET, KEY = "fabricwatch_lease", "active"

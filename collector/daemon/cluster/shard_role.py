@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 from pydantic import TypeAdapter
 
 from collector.daemon.cluster.backlog import Backlog
-from collector.daemon.cluster.broker import Broker, pause
+from collector.daemon.cluster.broker import Broker
 from collector.daemon.cluster.codec import Purpose
 from collector.daemon.cluster.duties import DutiesReply, Offer, Orders
 from collector.daemon.cluster.packer import Packer, roll
@@ -18,6 +18,7 @@ from collector.engine import Engine
 from collector.engine.fabric.timeline import Duties
 from collector.model.lateness import FORGET_SILENT_AFTER_S, overdue_after
 from collector.model.samples import Declaration, Report
+from collector.model.tasks import pause
 from collector.model.updates import Update
 from collector.service.baseline_recall import PASTS
 from collector.service.port_side import PortSide

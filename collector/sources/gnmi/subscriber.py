@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
-from collector.model.tasks import TaskSet, cancel
+from collector.model.tasks import TaskSet, alongside, pause
 from collector.parsing.terminal import printable
 from collector.sources.gnmi.access import Access
 from collector.sources.gnmi.connection import Connection, TargetState
@@ -100,9 +100,8 @@ class _Subscriber:
 
     async def run(self) -> None:
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._stay_connected())
-                tasks.create_task(self._deliver())
+            async with alongside(self._stay_connected(), self._deliver()):
+                await asyncio.Event().wait()
         finally:
             self._progress = TargetState(asyncio.Queue(MAX_QUEUED_REPORTS), updates=self._progress.updates)
 
@@ -115,20 +114,14 @@ class _Subscriber:
         delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
         while True:
             began = time.monotonic()
-            # A task of its own, since a connection that fails just as it is cancelled swallows the cancellation.
-            connecting = asyncio.create_task(self._connect())
-            try:
-                await asyncio.wait([connecting])
-            finally:
-                await cancel(connecting)
-            error = self._presentable(connecting.result())
+            error = self._presentable(await self._connect())
             if self._progress.up and time.monotonic() - began > _STEADY_S:
                 delays, logged = backoff_delays(longest_s=_LONGEST_BACKOFF_S), None
             self._progress.up, self._progress.last_error = False, error
             if error != logged:
                 log.warning("gNMI target %s: %s", self.target.name, error)
             logged = error
-            await asyncio.sleep(next(delays))
+            await pause(next(delays))
 
     async def _deliver(self) -> None:
         while True:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from collector.model.errors import InputError
 from collector.model.samples import Report
+from collector.model.tasks import alongside
 from collector.sources.infiniband.diags import Diags
 from collector.sources.infiniband.inventory import SubnetInventory
 from collector.wire.client import StreamingClient
@@ -35,13 +36,13 @@ class Sweeper:
 async def run_sweeps(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:
     streams: dict[str, tuple[StreamingClient, asyncio.Task[None]]] = {}
     interval_s, told = sweeper.inventory.interval_s, set[str]()
-    async with asyncio.TaskGroup() as group:
+    async with alongside() as start:
         while True:
             began = time.monotonic()
             for report in await sweeper.sweep():
                 if (device := report.declaration.device) not in streams:
                     client = new_client()
-                    streams[device] = client, group.create_task(client.run())
+                    streams[device] = client, start(client.run())
                 streams[device][0].submit(report)
             for device in streams.keys() - {each.device for each in sweeper.inventory.declarations}:
                 streams.pop(device)[1].cancel()

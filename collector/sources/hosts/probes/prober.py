@@ -5,6 +5,7 @@ import logging
 import time
 from collections import defaultdict
 
+from collector.model.tasks import alongside
 from collector.parsing.names import cleaned_label
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts.probes.exchange import PROBE_EVERY_S, Exchange
@@ -29,9 +30,8 @@ class Prober:
 
     async def run(self) -> None:
         try:
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._keep_offering())
-                group.create_task(self._keep_probing())
+            async with alongside(self._keep_offering(), self._keep_probing()):
+                await asyncio.Event().wait()
         finally:
             for port in list(self._sockets):
                 self._close(port)
