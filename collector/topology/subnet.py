@@ -104,8 +104,8 @@ class Subnet:
         for node in self.nodes.values():
             node.is_switch |= max(node.ports, default=0) > _MOST_ADAPTER_PORTS or bool(_SWITCH.match(node.description))
 
-    def endpoints(self) -> dict[SubnetPort, Endpoint]:
-        names = name_nodes(self.nodes)
+    def endpoints(self, names: Mapping[str, NodeName] | None = None) -> dict[SubnetPort, Endpoint]:
+        names = names or name_nodes(self.nodes)
         return {end: names[end.guid].endpoint(end.number, self.label(end)) for end, _ in self.ports()}
 
     def label(self, end: SubnetPort) -> str:
@@ -114,7 +114,8 @@ class Subnet:
         return node.ports[end.number].label if node.is_switch else ""
 
     def add_to(self, cabling: Cabling) -> None:
-        names, endpoints, where = name_nodes(self.nodes), self.endpoints(), cabling.source
+        names = name_nodes(self.nodes)
+        endpoints, where = self.endpoints(names), cabling.source
         try:
             for guid, node in self.nodes.items():
                 # An aggregation node sits inside a switch of any tier, and must not make a leaf of it.

@@ -145,9 +145,7 @@ class SubnetInventory:
 
     def _lay_out(self) -> None:
         nodes = self._known.nodes
-        endpoints = {
-            end: self._names[end.guid].endpoint(end.number, self._known.label(end)) for end, _ in self._known.ports()
-        }
+        endpoints = self._known.endpoints(self._names)
         inside = {guid for guid, node in nodes.items() if node.is_aggregation_node}
         devices: dict[str, dict[str, SubnetPort]] = defaultdict(dict)
         for end, port in self._known.ports():

@@ -3,21 +3,19 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import TypeVar
 
 from collector.model.alert import rfc3339
 from collector.model.lateness import DEFAULT_SILENCE
 from collector.sources.common.http import SourceError
 from collector.sources.common.steps import Progress, Step
 from collector.sources.prometheus.api import Api, selector
-from collector.sources.prometheus.reader import PrometheusReader
+from collector.sources.prometheus.reader import PrometheusReader, Window
 from collector.sources.prometheus.settings import PrometheusSettings
 
 log = logging.getLogger(__name__)
 
 _TICK_S = 15  # after a longer pause the engine takes it that nobody was listening
 _MOST_WARNINGS = 10
-_Item = TypeVar("_Item")
 
 
 def read_history(
@@ -76,5 +74,5 @@ class _Gaps:
             yield from (Step([], tick) for tick in ticks if start < tick <= end)
 
 
-async def _next(items: AsyncIterator[_Item]) -> _Item | None:
-    return await anext(items, None)
+async def _next(windows: AsyncIterator[Window]) -> Window | None:
+    return await anext(windows, None)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from collector.model.catalogue import Role
 from collector.model.samples import MAX_DEVICE_ALIASES, MAX_PORT_ALIASES, Declaration, Endpoint
@@ -13,17 +12,11 @@ from collector.sources.prometheus.settings import PrometheusSettings
 from collector.topology.adapters import adapter_port
 from collector.topology.identity import Identities
 from collector.topology.names import assigned_guid
-from collector.topology.subnet import Subnet, SubnetPort, name_nodes
+from collector.topology.subnet import NodeName, Subnet, SubnetPort, name_nodes
 
 Labels = Mapping[str, str]
 _WITH_PORT = re.compile(r"\[(.*)\](?::[0-9]{1,5})?|([^:]*):[0-9]{1,5}")
 _IS_SWITCH = {"switch": True, "sw": True, "adapter": False, "ca": False}
-
-
-class _Named(NamedTuple):
-    device: str
-    adapter: str
-    is_host: bool
 
 
 class SeriesPlaces:
@@ -31,7 +24,8 @@ class SeriesPlaces:
         self._assembler, self._settings = assembler, settings
         self._device_label = (f"{{{settings.device_label}}}",) if settings.device_label else ()
         self._identities, self._spellings = Identities(), dict[str, str]()
-        self._nodes: dict[str, _Named | None] = {}  # by GUID; None for a part of a switch
+        self._nodes: dict[str, NodeName | None] = {}  # by GUID; None for a part of a switch
+        self._of_hosts: set[str] = set()  # GUIDs
         self._switch_names: set[str] = set()
         self._port_of_netdev: dict[tuple[str, str], str] = {}
         self._aliases: dict[tuple[str, str], tuple[str, ...]] = {}  # by device and port; the device's under no port
@@ -42,7 +36,7 @@ class SeriesPlaces:
 
     def learn(self, series: Iterable[tuple[MetricGroup, Labels]]) -> None:
         """Call it before `place`, with all new series: a name is often in one series, and the counters in others."""
-        new, adapters = Subnet(), set[str]()
+        new = Subnet()
         for group, labels in series:
             for node in filter(None, (group.node, group.peer)):
                 if (guid := _guid(node, labels)) and guid not in self._nodes:
@@ -51,10 +45,10 @@ class SeriesPlaces:
                     if number := _port_number(node, labels):
                         new.port(SubnetPort(guid, number))
                     if is_switch is False:
-                        adapters.add(guid)
+                        self._of_hosts.add(guid)
             if (netdev := fill(group.netdev, labels)) and (place := self._own_place(group, labels)):
                 self._port_of_netdev.setdefault((place.device, netdev), place.port)
-        self._name_nodes(new, adapters)
+        self._name_nodes(new)
 
     def place(self, group: MetricGroup, labels: Labels) -> Endpoint | None:
         """The port is declared from now on."""
@@ -90,17 +84,15 @@ class SeriesPlaces:
         self._add_aliases(place.device, "", guid)
         if named.adapter:
             self._add_aliases(*place, f"{guid}/{_port_number(node, labels)}")
-        if named.is_host:
+        if named.adapter or guid in self._of_hosts:
             self._assembler.describe_device(place.device, role=Role.HOST)
         return place
 
     def _endpoint(self, node: NodeLabels, labels: Labels) -> Endpoint | None:
         named, number = self._nodes.get(_guid(node, labels)), _port_number(node, labels)
-        if named is None or not number:
-            return None
-        return Endpoint(named.device, adapter_port(named.adapter, number) if named.adapter else str(number))
+        return named.endpoint(number) if named and number else None
 
-    def _name_nodes(self, new: Subnet, adapters: set[str]) -> None:
+    def _name_nodes(self, new: Subnet) -> None:
         """A node keeps its first name. An adapter may take over that of the one it replaced, but a switch may not."""
         new.guess_switches()
         for guid, (device, adapter) in name_nodes(new.nodes).items():
@@ -108,8 +100,7 @@ class SeriesPlaces:
             if node.is_switch:
                 device = guid if device.lower() in self._switch_names else device
                 self._switch_names.add(device.lower())
-            is_host = bool(adapter) or guid in adapters
-            self._nodes[guid] = None if node.is_aggregation_node else _Named(device, adapter, is_host)
+            self._nodes[guid] = None if node.is_aggregation_node else NodeName(device, adapter)
 
     def _device(self, spelling: str) -> str:
         """One exporter may give a host's short name, and another its full one."""

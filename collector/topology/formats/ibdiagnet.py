@@ -1,6 +1,5 @@
 """`ibdiagnet2.db_csv`: CSV tables between `START_NAME` and `END_NAME` lines."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from collector.model.errors import InputError
 from collector.parsing import infiniband
 from collector.parsing.names import cleaned_label
-from collector.parsing.tables import column_key, is_filler
+from collector.parsing.tables import column_key, is_filler, split_line
 from collector.topology.subnet import Subnet, SubnetPort, guid_of
 
 _SIGNATURE = re.compile(r"^[ \t]*START_(RUN_INFO|NODES)[ \t,]*$", re.MULTILINE)
@@ -28,7 +27,7 @@ class Row:
 
     def text(self, column: str) -> str:
         position = self._positions.get(column.lower())
-        text = "" if position is None else self._cells[position].strip()
+        text = "" if position is None else self._cells[position]
         return "" if text.lower() in _UNKNOWN else text
 
     def number(self, column: str) -> int | None:
@@ -76,10 +75,7 @@ class IbdiagnetTables:
         for number, line in enumerate(self._text[start:stop].split("\n"), self._text.count("\n", 0, start) + 1):
             if is_filler(line):
                 continue
-            try:
-                cells = next(csv.reader([line.strip()], skipinitialspace=True))
-            except csv.Error:
-                cells = []
+            cells = split_line(line.strip(), ",")
             if not width:
                 positions, width = {column_key(title): index for index, title in enumerate(cells)}, len(cells)
             elif len(cells) == width:
