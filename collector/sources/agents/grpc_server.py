@@ -161,24 +161,6 @@ class GrpcServer:
 class _AgentStream:
     """The protocol's rules for one stream."""
 
-    __slots__ = (
-        "_acknowledged",
-        "_admission",
-        "_certified",
-        "_decoder",
-        "_dropped",
-        "_facts",
-        "_new_facts",
-        "_offset",
-        "_plan",
-        "_registration",
-        "_rings",
-        "_rules_version",
-        "_taken",
-        "_taken_at",
-        "device",
-    )
-
     def __init__(self, admission: Admission, rings: Rings, certified: list[str] | None, dropped: Counter[str]) -> None:
         self._admission, self._certified, self._dropped = admission, certified, dropped
         self._rings, self._rules_version = rings, admission.rules_version
@@ -272,7 +254,5 @@ class _AgentStream:
             raise InputError(f"agent_id must be {MAX_NAME_LENGTH} characters at most")
         self.device, self._facts, self._new_facts = decoder.declaration.device, None, None
         decoder.declaration = self._admission.identify(decoder.declaration, self._certified)
-        self._registration, self._decoder = (
-            self._admission.claim(decoder.declaration, message.agent_id, self, now),
-            decoder,
-        )
+        self._registration = self._admission.claim(decoder.declaration, message.agent_id, self, now)
+        self._decoder = decoder

@@ -2,7 +2,6 @@
 
 import base64
 import os
-from pathlib import Path
 
 from collector.model.errors import InputError
 from collector.parsing.certificates import connecting
@@ -12,7 +11,7 @@ from collector.sources.gnmi.settings import Target
 
 class Access:
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self._username = target.username
         try:
             self._password = _password(target)
             self.tls = None if target.plaintext else _tls(target)
@@ -25,7 +24,7 @@ class Access:
         self._basic = base64.b64encode(f"{target.username}:{self._password}".encode()).decode()
 
     def metadata(self, basic_auth: bool) -> tuple[tuple[str, str], ...]:
-        login = [("username", self._target.username), ("password", self._password)]
+        login = [("username", self._username), ("password", self._password)]
         if basic_auth and self._password:
             login.append(("authorization", f"Basic {self._basic}"))
         return tuple((key, value) for key, value in login if value)
@@ -48,11 +47,7 @@ def _password(target: Target) -> str:
 
 def _tls(target: Target) -> Tls:
     tls = target.tls
-    ca, key, cert = (_read(path) for path in (tls.ca, tls.key, tls.cert))
+    ca, key, cert = (path.read_bytes() if path else None for path in (tls.ca, tls.key, tls.cert))
     # Otherwise a bad file would show only in a handshake, and without its name.
     connecting(tls, "tls.cert", system_authorities=False)
     return Tls(ca, cert, key, tls.server_name)
-
-
-def _read(path: Path | None) -> bytes | None:
-    return path.read_bytes() if path else None

@@ -28,9 +28,7 @@ class TargetDevice:
         self._target = target
         self._file = profile.file
         self._stamps_are_reads = profile.file.timestamps == "read"
-        # By path target; the first serves all that have no leaves of their own.
-        roots = {"": profile.root} | profile.roots_by_target
-        self._trees = {name: LeafTree(root, reorder_s=3 * target.interval_s) for name, root in roots.items()}
+        self._trees = {name: LeafTree(root, reorder_s=3 * target.interval_s) for name, root in profile.roots.items()}
         self._layout: LeafLayout | None = None
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report

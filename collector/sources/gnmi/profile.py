@@ -122,8 +122,7 @@ def _follow(branch: Branch, step: PathStep) -> Branch | None:
 
 class Profile(NamedTuple):
     file: ProfileFile  # merged with the files that it extends
-    root: Branch
-    roots_by_target: dict[str, Branch]  # for the targets that have leaves of their own
+    roots: dict[str, Branch]  # by path target; "" serves all that have no leaves of their own
 
 
 def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
@@ -137,8 +136,8 @@ def load_profiles(own_files: Sequence[Path] = ()) -> dict[str, Profile]:
     for name, path in paths.items():
         try:
             merged = _merge(files, (name,))
-            roots = {target: _compile(merged, target) for target in {"", *(group.target for group in merged.leaves)}}
-            profiles[name] = Profile(merged, roots.pop(""), roots)
+            targets = dict.fromkeys(["", *(group.target for group in merged.leaves)])
+            profiles[name] = Profile(merged, {target: _compile(merged, target) for target in targets})
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return profiles

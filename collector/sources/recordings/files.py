@@ -37,11 +37,9 @@ class RawBatch:
 
 
 class RecordingFile(ABC):
+    path: Path
     titles: list[str]
     positions: dict[str, int]
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
 
     @abstractmethod
     def batches(self) -> Iterator[RawBatch]: ...
@@ -73,7 +71,7 @@ def open_recording(path: Path, naming: Naming) -> RecordingFile:
 
 class _ParquetFile(RecordingFile):
     def __init__(self, path: Path, naming: Naming) -> None:
-        super().__init__(path)
+        self.path = path
         metadata = pq.read_metadata(path)
         version = (metadata.metadata or {}).get(labels.VERSION_KEY, labels.VERSION)
         if version != labels.VERSION:
@@ -96,7 +94,7 @@ class _ParquetFile(RecordingFile):
 
 class _CsvFile(RecordingFile):
     def __init__(self, path: Path, naming: Naming, compression: str | None) -> None:
-        super().__init__(path)
+        self.path = path
         self._compression = compression
         with io.TextIOWrapper(pa.input_stream(str(path), compression=compression), encoding="utf-8-sig") as file:
             lines = list(islice(iter(lambda: file.readline(_CSV_BLOCK_BYTES // 4), ""), HEADER_SEARCH_LINES))

@@ -1,9 +1,9 @@
 """Reports, written as the rows of a recording."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -104,7 +104,7 @@ class RowBuffer:
         return self._first_text[device]
 
 
-class RecordingWriter:
+class RecordingWriter(AbstractContextManager["RecordingWriter"]):
     """One file: `.parquet`, `.csv` or `.csv.gz`."""
 
     def __init__(self, path: Path | str, column_names: Sequence[str]) -> None:
@@ -121,9 +121,6 @@ class RecordingWriter:
             self._writer = pyarrow.csv.CSVWriter(self._sink, self._schema, write_options=options)
         else:
             self._writer = open_parquet(self._sink, self._schema)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

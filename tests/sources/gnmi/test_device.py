@@ -184,7 +184,7 @@ _SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text() |
 @pytest.mark.slow
 @given(data=st.data(), profile=st.sampled_from(["openconfig", "arista", "cumulus", "nvos", "srlinux", "sonic"]))
 def test_any_json_gives_finite_values_or_none(data, profile):
-    root = built_in_profiles()[profile].root.matches[0].pattern
+    root = built_in_profiles()[profile].roots[""].matches[0].pattern
     names = st.sampled_from([*sorted(_member_names(root)), "name", "index", "swp1"])
 
     def subtree(pattern):
