@@ -8,7 +8,7 @@ from collector.engine.alerts.impact import touched_hosts
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.modules import serial_of
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import Fabric, device_place
+from collector.engine.fabric.graph import Fabric, Node, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.stage import plain_evidence
 from collector.model.alert import Alert, FaultyPlace
@@ -71,6 +71,10 @@ def faulty_rows(fabric: Fabric, alert: Alert) -> list[int]:
     """The ports that still have the alert's fault, one end for each cable."""
     found = (fabric.row(each.device, each.port) for each in alert.faulty if each.ongoing and each.port)
     return [row for row in found if row is not None]
+
+
+def faulty_devices(fabric: Fabric, alert: Alert) -> list[Node]:
+    return [node for place in alert.faulty if place.ongoing and (node := fabric.node(place.device))]
 
 
 def _faulty_places(scene: Scene, alert: Alert, places: list[int]) -> tuple[FaultyPlace, ...]:

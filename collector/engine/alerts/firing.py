@@ -122,10 +122,8 @@ class FiringAlerts:
     def supersede(self, entries: list[OpenAlert], heir: OpenAlert, time: float) -> None:
         """The heir of a new alert carries on the incident, and its acknowledgement."""
         for entry in entries:
-            old, is_new = (
-                entry.alert,
-                heir.alert.id == heir.alert.incident_id and heir.alert.detected_at >= entry.alert.detected_at,
-            )
+            old = entry.alert
+            is_new = heir.alert.id == heir.alert.incident_id and heir.alert.detected_at >= old.detected_at
             if is_new and heir.alert.id in self._changed:
                 self.amend(
                     heir.alert.id, incident_id=old.incident_id, started_at=min(old.started_at, heir.alert.started_at)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from collector.engine.alerts.compose import faulty_rows
+from collector.engine.alerts.compose import faulty_devices, faulty_rows
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
@@ -44,7 +44,7 @@ def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
     elif implied.spreads_pauses and alert.severity == "critical":
         harm = HostHarm.STORM
     # By name too, since the port of an adapter that has vanished may have left the fabric.
-    hosts = [node.name for node in _faulty_devices(fabric, alert) if fabric.role[node.index] == HOST]
+    hosts = [node.name for node in faulty_devices(fabric, alert) if fabric.role[node.index] == HOST]
     if implied.takes_out_cable:
         hosts += hosts_at(fabric, fabric.with_peers(rows))
     return dict.fromkeys(hosts, harm)
@@ -72,14 +72,10 @@ def _reads(scene: Scene, signal: str, rows: Ints, value: int) -> Bools:
     return np.asarray(scene.reporting[scene.fabric.owner[rows]] & (scene.last(signal)[rows] == value))
 
 
-def _faulty_devices(fabric: Fabric, alert: Alert) -> list[Node]:
-    return [node for place in alert.faulty if place.ongoing and (node := fabric.node(place.device))]
-
-
 def _of_dead_devices(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
     """The hosts among them, and the hosts that have lost a link to a switch among them."""
     fabric, harms = scene.fabric, dict[str, HostHarm]()
-    devices = _faulty_devices(fabric, alert)
+    devices = faulty_devices(fabric, alert)
     for switch in (node for node in devices if fabric.role[node.index] != HOST):
         far = fabric.peer[switch.rows]
         far = far[far != NONE]

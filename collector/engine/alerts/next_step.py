@@ -93,12 +93,9 @@ def _order(scene: Scene, alert: Alert, row: int) -> list[_RepairStep]:
         return [_RepairStep.CABLE, _RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE, _RepairStep.PORT]
     if alert.cause == "failing_transmitter":
         near_faded = scene.value("tx_drop_db", row) > max(0, scene.value("tx_drop_db", scene.peer(row)))
-        modules = (
-            [_RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE]
-            if near_faded
-            else [_RepairStep.FAR_MODULE, _RepairStep.NEAR_MODULE]
-        )
-        return [*modules, _RepairStep.CABLE, _RepairStep.PORT]
+        if not near_faded:
+            return [_RepairStep.FAR_MODULE, _RepairStep.NEAR_MODULE, _RepairStep.CABLE, _RepairStep.PORT]
+        return [_RepairStep.NEAR_MODULE, _RepairStep.FAR_MODULE, _RepairStep.CABLE, _RepairStep.PORT]
     return list(_RepairStep)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.compose import describe, faulty_rows
+from collector.engine.alerts.compose import describe, faulty_devices, faulty_rows
 from collector.engine.alerts.drain import lies_outside
 from collector.engine.alerts.inhibition import inhibitions_by
 from collector.engine.alerts.next_step import NextStep
@@ -133,13 +133,10 @@ class OpenAlert:
         settings = self.detector.settings
         chosen = {settings.severity}
         if settings.varies("severity") and self.place is not None:
-            rows = faulty_rows(scene.fabric, self.alert) or self._rows_of_devices(scene)
+            devices = faulty_devices(scene.fabric, self.alert)
+            rows = faulty_rows(scene.fabric, self.alert) or [row for node in devices for row in node.ports.values()]
             chosen = set(np.ravel(self.detector.tuned("severity", scene, np.array(rows, np.intp))).tolist())
         return "critical" if "critical" in chosen else "warning" if chosen == {"warning"} else None
-
-    def _rows_of_devices(self, scene: Scene) -> list[int]:
-        nodes = (scene.fabric.node(each.device) for each in self.alert.faulty if each.ongoing)
-        return [row for node in nodes if node for row in node.ports.values()]
 
     def costs_jobs_nothing(self, scene: Scene) -> bool:
         return lies_outside(scene, self.alert) or self.shut_at(scene) is not None
@@ -159,5 +156,5 @@ class OpenAlert:
         )
 
     def at_its_worst(self) -> Alert:
-        alert = replace(self.alert, severity=self.alert.worst_severity)
-        return self.worst.told_in(alert) if self.worst else alert
+        wording = self.worst.wording if self.worst else {}
+        return replace(self.alert, severity=self.alert.worst_severity, **wording)

@@ -6,7 +6,7 @@ import numpy as np
 
 from collector.engine.alerts.compose import endpoints_of, place_of
 from collector.engine.alerts.inhibition import Inhibition, Timing
-from collector.engine.analysis.fault import NO_ROWS
+from collector.engine.analysis.fault import NO_ROWS, grouped
 from collector.engine.fabric.graph import Fabric
 from collector.model.arrays import Ints
 from collector.model.samples import Endpoint
@@ -64,13 +64,8 @@ class Symptoms:
         return self._named[1] + self._unlocated
 
     def _name(self, fabric: Fabric) -> list[Named]:
-        kinds_by_places: dict[bytes, list[str]] = {}
-        for kind, places in self._places.items():
-            kinds_by_places.setdefault(places.tobytes(), []).append(kind)
-        named: list[Named] = []
-        for kinds in kinds_by_places.values():
-            ports: dict[str, list[str]] = {}
-            for device, port in endpoints_of(fabric, self._places[kinds[0]].tolist()):
-                ports.setdefault(device, []).append(port)
-            named += [(kinds, device, names) for device, names in ports.items()]
-        return named
+        return [
+            (kinds, ends[0].device, [end.port for end in ends])
+            for kinds in grouped(self._places, lambda kind: self._places[kind].tobytes())
+            for ends in grouped(endpoints_of(fabric, self._places[kinds[0]].tolist()), lambda end: end.device)
+        ]

@@ -1,6 +1,5 @@
 """An alert's fault at its worst, which is what the alert says once the fault has gone."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,9 +30,6 @@ class Worst(NamedTuple):
         places = {fault.place, *np.asarray(account.faulty, np.intp).tolist()}
         gravity = [account.confidence, fault.critical, len(places), counted, *_levels(scene, fault, places, watched)]
         return cls(list(map(float, gravity)), {name: getattr(alert, name) for name in _WORDING})
-
-    def told_in(self, alert: Alert) -> Alert:
-        return replace(alert, **self.wording)
 
 
 def _levels(scene: Scene, fault: Fault, places: set[int], watched: tuple[str, ...]) -> list[float]:
