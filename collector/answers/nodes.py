@@ -98,7 +98,8 @@ def with_soak(healthy: NodeVerdict, view: FabricView, device: str, soak_s: float
 
 def _unadvised(scene: Scene, alerts: list[Alert]) -> str | None:
     """A fault at a switch, or one that has spread to the node since the advice was last revised."""
-    faults = (alert for alert in alerts if implications(alert.kind).drains_host and not lies_outside(scene, alert))
+    grave = (alert for alert in alerts if implications(alert.kind).given(alert.cause).drains_host)
+    faults = (alert for alert in grave if not lies_outside(scene, alert))
     return next((f"{alert.summary} Draining is not advised." for alert in faults), None)
 
 

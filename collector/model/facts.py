@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from collector.model.log_events import LogEvent
 
+SettingValues = Mapping[tuple[str, str], str]  # by declared port ("" for the whole device) and name
+
 
 @dataclass(frozen=True, slots=True)
 class DeviceFacts:
@@ -13,8 +15,7 @@ class DeviceFacts:
     Sources reuse one object until something changes: the engine skips the facts that it has by identity.
     """
 
-    # By declared port ("" for the whole device) and name.
-    settings: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    settings: SettingValues = field(default_factory=dict)
     # Oldest first. None where the log is not being read, which is not the same as a quiet log.
     events: tuple[LogEvent, ...] | None = None
 

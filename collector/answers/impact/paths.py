@@ -58,7 +58,7 @@ class JobPaths:
     def add_blind_detectors(self, scene: Scene, coverage: Coverage) -> None:
         nodes = scene.fabric.nodes
         own = [node.index for node in map(scene.fabric.node, self.nodes.keys() | self.switches) if node]
-        for kind, lacks, devices in coverage.blind_spots:
+        for kind, lacks, devices, _ in coverage.blind_spots:
             if names := [nodes[index].name for index in devices[np.isin(devices, own)].tolist()]:
                 self.blind.setdefault((lacks, tuple(names)), []).append(kind)
 

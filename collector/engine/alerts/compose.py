@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from collector.engine.alerts.earlier_change import change_before
 from collector.engine.alerts.impact import touched_hosts
+from collector.engine.analysis.caused_fault import cause_of
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.modules import serial_of
 from collector.engine.fabric.cabling import NONE
@@ -34,6 +36,7 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
         detected_at=round(fault.seen_at, 3),
         summary="",
         action="",
+        cause=cause_of(fault),
         fabric=next((each.fabric for each in declarations if each and each.fabric), None),
         rack=node.rack,
         module_serial=serial_of(fabric, fault.place) if port else None,
@@ -56,8 +59,11 @@ def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword:
     alert = replace(alert, faulty=_faulty_places(scene, alert, [fault.place, *account.faulty][:MOST_AFFECTED]))
     if not reword:
         return alert
-    evidence = plain_evidence(account.evidence)
-    return replace(alert, summary=account.summary, action=account.action, cause=account.cause, evidence=evidence)
+    evidence, summary = plain_evidence(account.evidence), account.summary
+    # Changes are not checkpointed, so after a restart only the alert knows.
+    if change := alert.evidence.get("after_change") or change_before(scene, fault.place, alert.started_at):
+        evidence, summary = evidence | {"after_change": change}, f"{summary} It began {change}."
+    return replace(alert, summary=summary, action=account.action, cause=account.cause, evidence=evidence)
 
 
 def locate(fabric: Fabric, alert: Alert, with_affected: bool) -> tuple[int | None, set[int]]:

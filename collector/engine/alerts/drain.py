@@ -106,7 +106,7 @@ def lies_outside(scene: Scene, alert: Alert) -> bool:
 
 def _needs_advice(alert: Alert) -> bool:
     implied = implications(alert.kind)
-    return implied.takes_out_cable or implied.drains_host
+    return (implied.takes_out_cable or implied.drains_host) and alert.cause not in implied.upkeep_causes
 
 
 def _named(hosts: list[str]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from collector.engine.alerts.acknowledging import UNACKNOWLEDGED
 from collector.engine.alerts.worst import Worst
 from collector.engine.analysis.timers import RETURNS
+from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert, rfc3339
 
 _MOST_REOPENINGS = 20
@@ -28,19 +29,23 @@ class EndedAlerts:
     """The latest of each kind at each place."""
 
     def __init__(self) -> None:
-        self._ended: dict[tuple[str, str | None, str | None], Ended] = {}
+        self._ended: dict[tuple[str | None, ...], Ended] = {}
 
     def add(self, alert: Alert, worst: Worst | None = None) -> None:
         self.remove(alert)  # so that the oldest comes first
-        self._ended[alert.kind, alert.device, alert.port] = Ended(alert, alert.resolved_at or 0, worst)
+        self._ended[_key(alert, alert.device, alert.port)] = Ended(alert, alert.resolved_at or 0, worst)
 
     def remove(self, alert: Alert) -> None:
-        self._ended.pop((alert.kind, alert.device, alert.port), None)
+        self._ended.pop(_key(alert, alert.device, alert.port), None)
 
     def find(self, like: Alert, by_either_end: bool) -> Ended | None:
-        at_far_end = self._ended.get((like.kind, like.peer_device, like.peer_port)) if by_either_end else None
-        return self._ended.get((like.kind, like.device, like.port), at_far_end)
+        at_far_end = self._ended.get(_key(like, like.peer_device, like.peer_port)) if by_either_end else None
+        return self._ended.get(_key(like, like.device, like.port), at_far_end)
 
     def expire(self, time: float) -> None:
         while self._ended and time - (oldest := next(iter(self._ended.values()))).at > RETURNS.seconds:
             self.remove(oldest.alert)
+
+
+def _key(alert: Alert, device: str | None, port: str | None) -> tuple[str | None, ...]:
+    return alert.kind, device, port, alert.cause if implications(alert.kind).alert_per_cause else None

@@ -102,15 +102,18 @@ class FiringAlerts:
                 self._index.setdefault((family_of(entry.alert.kind), place), []).append(entry)
         self._located_version = fabric.version
 
-    def at(self, kind: str, places: Iterable[int]) -> set[OpenAlert]:
-        """The alerts of this kind's family that had these places at the last `locate`."""
-        return {entry for place in places for entry in self._index.get((family_of(kind), place), ())}
+    def at(self, kind: str, places: Iterable[int], cause: str | None = None) -> set[OpenAlert]:
+        """The alerts of this kind's family that had these places at the last `locate`, and this cause if given."""
+        found = (entry for place in places for entry in self._index.get((family_of(kind), place), ()))
+        return {entry for entry in found if cause in (None, entry.alert.cause)}
 
     def share_places(self) -> None:
         for detector in self._detectors.values():
-            detector.alerted = {}
+            detector.alerted, detector.alerted_by_cause = {}, {}
         for entry in self.open.values():
             entry.detector.alerted |= dict.fromkeys(entry.places, entry.alert.id)
+            if entry.detector.implies.alert_per_cause:
+                entry.detector.alerted_by_cause.setdefault(entry.alert.cause, set()).update(entry.places)
 
     def begin(self, entry: OpenAlert) -> None:
         self.open[entry.alert.id], self.needs_advice = entry, True

@@ -43,6 +43,8 @@ def as_held(stored: Alert) -> Alert:
 
 def terms_of(alert: Alert) -> Terms:
     implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
+    if alert.cause in implied.upkeep_causes:
+        return Terms("A reboot ends the host's job, so do it between jobs.", "Install the earlier version again.")
     if implied.harmless:
         return Terms("Nothing: only the plan changes.", "Restore the file, and reload it.")
     if alert.cause in implied.good_cable_causes:
@@ -75,6 +77,11 @@ def _on_a_drained_host(implied: Implications) -> Terms:
         return Terms(
             "A job that used these links has most likely failed already. Draining only keeps new jobs away.",
             f"Once its links hold, {_RESUME}.",
+        )
+    if implied.alert_per_cause and not implied.takes_out_cable:
+        return Terms(
+            "Draining lets the running job finish. A new setting can drop the link for a moment, or need a reboot.",
+            f"Restore the value that was found, if need be, and {_RESUME}.",
         )
     return Terms(
         f"Draining lets the running job finish. {_HOST_LINK.cost}", f"{_PUT_BACK} Once the link holds, {_RESUME}."

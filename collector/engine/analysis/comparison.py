@@ -36,16 +36,23 @@ class Majority(NamedTuple):
 def majority(values: NDArray[Any], *likeness: Ints) -> Majority:
     """Things are alike if they agree in every array of `likeness`. The values may be numbers or text."""
     distinct, value = np.unique(values, return_inverse=True)
-    group = np.zeros(len(values), np.int64)
-    for trait in likeness:
-        kinds, kind = np.unique(trait, return_inverse=True)
-        group = np.unique(group * len(kinds) + kind, return_inverse=True)[1]
+    group = groups(*likeness) if likeness else np.zeros(len(values), np.int64)
     pairs, pair, votes = np.unique(group * len(distinct) + value, return_inverse=True, return_counts=True)
     pair_group, pair_value = np.divmod(pairs, len(distinct))
     # Each group's pairs in rising order of votes, and then of value, so that its last one wins.
     ranked = np.lexsort((votes, pair_group))
     winner = ranked[np.bincount(pair_group).cumsum() - 1][group]
     return Majority(distinct[pair_value[winner]], np.bincount(group)[group], votes[winner], votes[pair])
+
+
+def groups(*likeness: NDArray[Any]) -> Ints:
+    """Things that agree in every array get one number, counted from 0."""
+    group = np.zeros(len(likeness[0]), np.int64)
+    for trait in likeness:
+        if (trait != trait[:1]).any():
+            kinds, kind = np.unique(trait, return_inverse=True)
+            group = np.unique(group * len(kinds) + kind, return_inverse=True)[1] if group.any() else kind
+    return group
 
 
 def numbered(keys: Iterable[Hashable]) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault, Proof
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import Need
+from collector.engine.detectors.needs import Gap, Need
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.scene import Scene
@@ -52,6 +52,7 @@ class Detector(Generic[_Settings]):
         self.episodes = Episodes()
         # By place, the id of its open alert of this kind. With it, a group that recovers in stages stays one fault.
         self.alerted: dict[int, str] = {}
+        self.alerted_by_cause: dict[str | None, set[int]] = {}  # for a kind with `alert_per_cause`
 
     def watch(self, samples: Batch) -> Suspects | None:
         return None
@@ -89,6 +90,10 @@ class Detector(Generic[_Settings]):
             if scene.value("admin_up", row) == 0 or any(not np.isnan(scene.value(each, row)) for each in signals)
         ]
         return max(times, default=None)
+
+    def gaps(self, scene: Scene) -> Iterable[Gap]:
+        """For `coverage`, beside its `needs`."""
+        return ()
 
     def watched_for(self, alert: Alert) -> tuple[str, ...]:
         return self.watches

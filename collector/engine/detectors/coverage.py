@@ -17,6 +17,7 @@ class BlindSpot(NamedTuple):
     kind: str
     lacks: str
     devices: Ints
+    is_partial: bool = False
 
 
 class Coverage:
@@ -43,10 +44,13 @@ class Coverage:
                 if len(blind := np.flatnonzero(seeing & ~met[need])):
                     self.blind_spots.append(BlindSpot(detector.name, need.what, blind))
                 seeing = seeing & met[need]
+            for gap in detector.gaps(scene) if seeing.any() else ():
+                if len(blind := np.flatnonzero(seeing & gap.devices)):
+                    self.blind_spots.append(BlindSpot(detector.name, gap.what, blind, gap.is_partial))
 
     def blind_devices(self, kind: str) -> int:
         """Of those that report."""
-        return sum(len(spot.devices) for spot in self.blind_spots if spot.kind == kind)
+        return sum(len(spot.devices) for spot in self.blind_spots if spot.kind == kind and not spot.is_partial)
 
     def to_json(self, most_named: int | None = None) -> dict[str, Any]:
         def listed(devices: Ints) -> dict[str, Any]:
@@ -56,7 +60,9 @@ class Coverage:
         return {
             "devices": len(self._names),
             "unreported": listed(self.unreported),
-            "blind": [{"kind": kind, "lacks": lacks, **listed(devices)} for kind, lacks, devices in self.blind_spots],
+            "blind": [
+                {"kind": kind, "lacks": lacks, **listed(devices)} for kind, lacks, devices, _ in self.blind_spots
+            ],
         }
 
 

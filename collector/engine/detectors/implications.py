@@ -18,13 +18,17 @@ class Implications:
     early_warning: bool = False  # it costs no traffic until it is critical
     blinds: bool = False  # telemetry is missing, and the fabric may be well
     harmless: bool = False  # only the plan is wrong, so no job suffers
+    alert_per_cause: bool = False  # a place may have several of its alerts, whose faults each state their `cause`
     harmless_causes: tuple[str, ...] = ()
+    upkeep_causes: tuple[str, ...] = ()  # with one of these no job suffers, and the work can wait
     good_cable_causes: tuple[str, ...] = ()  # with one of these causes, the cable is up and needs no work
     shuts_port_causes: tuple[str, ...] = ()  # with one of these, the port is to be shut before anything else
 
     def given(self, cause: str | None) -> "Implications":
         if cause in self.harmless_causes:
             return Implications(harmless=True)
+        if cause in self.upkeep_causes:
+            return Implications(harmless=True, upkeep_causes=self.upkeep_causes)
         if cause not in self.good_cable_causes:
             return self
         return replace(self, fails_cable=False, takes_out_cable=False, blames_parts=False, downs_links=False)

@@ -1,101 +1,143 @@
-"""A setting differs from that of like hosts, or does not suit the other end of the cable."""
+"""A setting differs from that of like things, does not suit the other end of the cable, or is wrong in itself."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, grouped
-from collector.engine.analysis.odd_settings import SettingComparison, compare_settings
+from collector.engine.analysis.caused_fault import CausedFault
+from collector.engine.analysis.expectations import Expectation, judge_settings
+from collector.engine.analysis.fault import Fault, connected
+from collector.engine.analysis.odd_settings import SettingComparison, Standing
 from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.analysis.setting_accounts import account_of
+from collector.engine.analysis.setting_checks import CHECKS
+from collector.engine.analysis.unread_settings import by_device, unread_settings
+from collector.engine.analysis.wrong_settings import Basis, SettingGrounds, WrongSetting, wrong_ones
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import COMPARABLE_SETTINGS, SOME_SETTINGS
+from collector.engine.detectors.needs import SOME_SETTINGS, Gap, is_nvswitch
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import HOST, device_place
+from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
-from collector.model.device_settings import SETTINGS, SettingScope
-from collector.model.wording import plural, some_of
+from collector.model.device_settings import SETTINGS
+from collector.topology.names import natural_order
 
-_MOST_SPELLED_OUT = 6
+_CAUSES = {spec.cause for spec in SETTINGS.values() if spec.cause}
+_SLOWING_CAUSES = {spec.cause for spec in SETTINGS.values() if spec.slows_jobs}
 
 
 class Settings(Tuning):
     # Both outlast the minute in which a collector or a diagnoser that has just started knows only some of the hosts.
     hold_s: Hold = 120
     lasting_s: float = Field(90, ge=0)
+    upgrade_s: float = Field(3600, ge=0)
+    expect: tuple[Expectation, ...] = ()
+    same_everywhere = ("upgrade_s", "expect")
+
+
+class SettingVerdicts(NamedTuple):
+    compared: Mapping[str, SettingComparison]
+    mistakes: list[list[WrongSetting]]  # each has one cause, and is one alert
 
 
 class Misconfigured(Detector[Settings]):
     name, settings_type = "misconfigured", Settings
     groups = True
-    implies = Implications()
-    needs = (SOME_SETTINGS, COMPARABLE_SETTINGS)
+    implies = Implications(
+        drains_host=True, alert_per_cause=True, upkeep_causes=tuple(sorted(_CAUSES - _SLOWING_CAUSES))
+    )
+    needs = (SOME_SETTINGS,)
     period_s = 10.0
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._compared: dict[str, SettingComparison] = {}
+        self._judge = partial(_verdicts, expectations=settings.expect)
+
+    def verdicts(self, scene: Scene) -> SettingVerdicts:
+        if self._judge.keywords["expectations"] is not self.settings.expect:  # the config was reloaded
+            self._judge = partial(_verdicts, expectations=self.settings.expect)
+        return remembered(scene, self._judge) if scene.fabric.settings else SettingVerdicts({}, [])
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        self._compared = scene.view(compare_settings)
-        for name, compared in self._compared.items():
-            yield from self._faults(scene, name, compared)
+        fabric = scene.fabric
+        for mistake in self.verdicts(scene).mistakes:
+            cause = SETTINGS[mistake[0].setting].cause
+            alerted = self.alerted_by_cause.get(cause, set())
+            wrong = [each for each in mistake if not self.is_being_upgraded(scene, each)]
+            wrong.sort(key=lambda each: each.place not in alerted)
+            if not (places := list(dict.fromkeys(each.place for each in wrong))):
+                continue
+            seen_at = fabric.time[list(map(fabric.device_at, places))].tolist()
+            noted = zip(places, seen_at, strict=True)
+            episodes = [self.episodes.note((cause, place), time, scene.interval(place)) for place, time in noted]
+            oldest = min(episodes, key=lambda episode: episode.since)
+            if (
+                getattr(scene, "is_snapshot", False)
+                or places[0] in alerted
+                or oldest.lasts(2, self._lasting_s(scene, places[0]))
+            ):
+                account = partial(account_of, scene, wrong)
+                yield CausedFault(places[0], oldest.since, max(seen_at), False, account, places, cause=cause)
 
-    def _faults(self, scene: Scene, name: str, compared: SettingComparison) -> Iterator[Fault]:
-        """One wrong value is one mistake, however many hosts have it."""
-        fabric, value = scene.fabric, scene.fabric.setting(name)
-        wrong = [
-            row for row in np.flatnonzero(~np.isnan(compared.expected)).tolist() if not is_outside_fabric(scene, row)
-        ]
-        episodes = {row: self.episodes.note((name, row), scene.sampled_at(row), scene.interval(row)) for row in wrong}
-        is_of_ports = SETTINGS[name].scope is SettingScope.PORT
-        place = {row: row if is_of_ports else device_place(fabric.owner[row]) for row in wrong}
-        wrong.sort(key=lambda row: (place[row] not in self.alerted, fabric.endpoint(row)))
-        for rows in grouped(wrong, lambda row: (value[row], fabric.role[fabric.owner[row]] == HOST)):
-            places, oldest = [place[row] for row in rows], min(rows, key=lambda row: episodes[row].since)
-            if places[0] in self.alerted or episodes[oldest].lasts(2, self.tuned("lasting_s", scene, oldest)):
-                account = partial(_account, scene, name, compared, rows, places)
-                yield Fault(places[0], episodes[oldest].since, max(map(scene.sampled_at, rows)), False, account, places)
+    def is_being_upgraded(self, scene: Scene, wrong: WrongSetting) -> bool:
+        """The first and the last host of an upgrade are each alone for a while."""
+        if not (wrong.basis is Basis.LIKE_THINGS and SETTINGS[wrong.setting].is_version):
+            return False
+        newer = max(wrong.found, wrong.expected, key=natural_order)
+        upgraded_at = scene.fabric.setting_changes.upgraded_at.get((wrong.setting, newer), -np.inf)
+        return bool(scene.time - upgraded_at < self.settings.upgrade_s)
+
+    def _lasting_s(self, scene: Scene, place: int) -> float:
+        rows = [place] if place > NONE else scene.fabric.nodes[scene.fabric.device_at(place)].declared_rows
+        return float(np.max(self.tuned("lasting_s", scene, rows))) if len(rows) else self.settings.lasting_s
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
-        rows = np.array([place]) if place > NONE else scene.fabric.nodes[device_place(place)].declared_rows
-        for name, compared in self._compared.items():
-            if SETTINGS[name].cause == alert.cause and compared.is_judged[rows[rows < len(compared.is_judged)]].any():
-                return scene.sampled_at(rows[0])
-        return scene.sampled_at(place) if place > NONE and scene.value("admin_up", place) == 0 else None
+        is_shut = place > NONE and scene.value("admin_up", place) == 0
+        is_seen = is_shut or self._could_show(scene, SettingGrounds(alert), place)
+        return float(scene.fabric.time[scene.fabric.device_at(place)]) if is_seen else None
+
+    def _could_show(self, scene: Scene, grounds: SettingGrounds, place: int) -> bool:
+        """All that the alert's verdict rested on is still known."""
+        fabric, name = scene.fabric, grounds.setting
+        if name not in SETTINGS or fabric.device_at(place) not in fabric.facts:
+            return False
+        if grounds.basis == Basis.LIKE_THINGS:
+            compared = self.verdicts(scene).compared.get(name)
+            return compared is not None and bool(compared.standing[compared.place(place)] != Standing.UNJUDGED)
+        far = scene.peer(place) if grounds.basis == Basis.FAR_END and place > NONE else NONE
+        if far != NONE and fabric.device_at(far) not in fabric.facts:
+            return False
+        return SETTINGS[name].is_optional or bool(fabric.setting_text(place, name))
+
+    def gaps(self, scene: Scene) -> Iterator[Gap]:
+        is_judged = is_nvswitch(scene)
+        for name, compared in self.verdicts(scene).compared.items():
+            is_judged = is_judged | by_device(scene, name, compared.is_judged)
+        yield Gap("like hosts that agree, or the settings of a far end", ~is_judged, is_partial=False)
+        for lacks, devices in remembered(scene, unread_settings) if scene.fabric.settings else ():
+            yield Gap(lacks, devices)
 
 
-def _account(scene: Scene, name: str, compared: SettingComparison, rows: list[int], places: list[int]) -> Account:
-    fabric, spec, row = scene.fabric, SETTINGS[name], rows[0]
-    value = fabric.setting(name)
-    # The arrays have only a text's checksum, so it is taken from a port that has it.
-    texts = {
-        each: fabric.setting_text(int((value == each).argmax()), name) for each in np.unique(compared.expected[rows])
-    }
-    found, expected = fabric.setting_text(row, name), texts[compared.expected[row]]
-    here = scene.name(row) if places[0] > NONE else fabric.node_of(row).name
-    others = f"its far end, {scene.name(scene.peer(row))}, has" if compared.by_far_end[row] else "like hosts have"
-    summary = f"{here} has {spec.title} {found}, while {others} {expected}."
-    devices = list(dict.fromkeys(fabric.node_of(each).name for each in rows))
-    if len(rows) > 1:
-        more = plural(len(rows) - 1, "other port" if places[0] > NONE else "other host")
-        summary += f" The same goes for {more}. The devices are {some_of(devices, _MOST_SPELLED_OUT)}."
+def _verdicts(scene: Scene, expectations: tuple[Expectation, ...]) -> SettingVerdicts:
+    """One wrong value is one mistake, however many hosts have it. So is all that one device has of one cause."""
+    fabric, compared = scene.fabric, judge_settings(scene, expectations)
+    found = [each for comparison in compared.values() for each in wrong_ones(scene, comparison)]
+    found += [each for check in CHECKS for each in check(scene, compared)]
+    latest = {(each.place, each.setting): each for each in found}
+    wrong = [each for each in latest.values() if each.place < NONE or not is_outside_fabric(scene, each.place)]
 
-    def step(port: int) -> str:
-        wanted, netdev = texts[compared.expected[port]], fabric.setting_text(port, "netdev") or fabric.port_names[port]
-        if fabric.role[fabric.owner[port]] != HOST:
-            return f"on {scene.name(port)} set the {spec.title} to at least {wanted}"
-        # People paste it into a shell, and its words came from a device.
-        command = spec.remedy.format(value=shlex.quote(wanted), netdev=shlex.quote(netdev))
-        return f"on {fabric.node_of(port).name} run `{command}`"
+    def ties(each: WrongSetting) -> list[Hashable]:
+        device = fabric.device_at(each.place)
+        return [(SETTINGS[each.setting].cause, device), (each.setting, each.found, fabric.role[device] == HOST)]
 
-    rest = "; and likewise for the others, which are among the affected" * (len(rows) > _MOST_SPELLED_OUT)
-    steps = "; ".join(map(step, rows[:_MOST_SPELLED_OUT]))
-    action = f"To mend it, {steps}{rest}. Then correct the saved configuration."
-    evidence = {"setting": name, "found": spec.type(found), "expected": spec.type(expected), "devices": len(devices)}
-    return Account(summary, action, evidence, spec.cause, affected=places, faulty=places)
+    def order(each: WrongSetting) -> tuple[object, ...]:
+        port = fabric.port_names[each.place] if each.place > NONE else ""
+        return natural_order(fabric.nodes[fabric.device_at(each.place)].name), natural_order(port)
+
+    return SettingVerdicts(compared, connected(sorted(wrong, key=order), ties))

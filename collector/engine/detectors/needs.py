@@ -1,19 +1,16 @@
 """What a detector must have of a device in order to see a fault there."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from collector.engine.analysis.odd_settings import compare_settings
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import ROLE_CODES
 from collector.model.arrays import Bools
 from collector.model.catalogue import Role
-from collector.model.device_settings import SETTINGS
 
 ByDevice = Callable[[Scene], Bools]
 
@@ -25,6 +22,14 @@ class Need(NamedTuple):
     def unless(self, exempt: ByDevice) -> "Need":
         """For the devices that cannot have the fault."""
         return Need(self.what, lambda scene: self.is_met(scene) | exempt(scene))
+
+
+class Gap(NamedTuple):
+    """A need that a detector works out for itself."""
+
+    what: str
+    devices: Bools  # those that lack it
+    is_partial: bool = True  # the detector still sees other faults there
 
 
 def _on_some_port(scene: Scene, ports: Bools) -> Bools:
@@ -50,12 +55,9 @@ def _declares(*names: str) -> ByDevice:
 
 
 def _states_settings(scene: Scene) -> Bools:
-    return _on_some_port(scene, np.logical_or.reduce([~np.isnan(scene.fabric.setting(name)) for name in SETTINGS]))
-
-
-def _has_comparable_settings(scene: Scene) -> Bools:
-    judged = (each.is_judged for each in scene.view(compare_settings).values())
-    return _on_some_port(scene, reduce(np.logical_or, judged, np.zeros(len(scene.fabric.owner), bool)))
+    states = np.zeros(len(scene.fabric.time), bool)
+    states[[index for index, facts in scene.fabric.facts.items() if facts.settings]] = True
+    return states
 
 
 def is_host(scene: Scene) -> Bools:
@@ -89,9 +91,6 @@ ROUND_TRIP = Need("a round-trip time", _gives("rtt_us")).unless(is_switch)
 PROBES = Need("probes, from agent --probe", _declares("probes_lost")).unless(is_switch)
 RETRANSMITS = Need("retransmission counters", _gives("retransmit_rate")).unless(is_switch)
 SOME_SETTINGS = Need("settings", _states_settings).unless(is_nvswitch)
-COMPARABLE_SETTINGS = Need("like hosts that agree, or the settings of a far end", _has_comparable_settings).unless(
-    is_nvswitch
-)
 KERNEL_LOG = Need("the kernel's log, from an agent with CAP_SYSLOG", lambda scene: scene.fabric.reads_log).unless(
     is_switch
 )

@@ -5,7 +5,7 @@ import numpy as np
 from collector.engine.fabric.cabling import NONE, Claim, resolve_peers
 from collector.engine.fabric.misspellings import Misspelling, as_meant, is_disproved, misspelt_devices, misspelt_ports
 from collector.engine.fabric.placing import Placer
-from collector.engine.fabric.table import Node, PortTable
+from collector.engine.fabric.table import Node, PortTable, device_place
 from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Ints
 from collector.model.catalogue import Role
@@ -20,11 +20,6 @@ HOST, LEAF, SPINE, CORE = (ROLE_CODES[role] for role in (Role.HOST, Role.LEAF, R
 ROLES = list(ROLE_CODES)
 
 
-def device_place(index: int) -> int:
-    """A place is a port's row, or for a whole device a negative number. This maps an index to one, and back."""
-    return -2 - int(index)
-
-
 class Fabric(PortTable):
     """Takes in the plan and the declarations, and derives peers and roles from them."""
 
@@ -35,6 +30,7 @@ class Fabric(PortTable):
         self.misspellings: list[Misspelling] = []  # the arrays hold the plan with these put right
         self.version = 0  # rises when rows, peers or roles change
         self._changed = self._roles_due = False
+        self.analyses: tuple[object, dict[object, object]] = None, {}  # what `remembered` keeps, with its inputs
         self.redeclared: dict[str, Node] = {}  # or retired; whoever keeps track of modules takes them out
         self.uplinks: Ints = np.zeros(0, np.intp)  # switch ports that lead to a higher tier
 
@@ -107,6 +103,7 @@ class Fabric(PortTable):
 
     def retire(self, node: Node) -> None:
         self.set_facts(node, None)
+        self.setting_changes.forget(node.index)
         self.position[node.declared_rows] = NONE
         self._blank(node.declared_rows)
         pointing_here = np.isin(self.seen, node.declared_rows) & (self.claim == Claim.REMEMBERED)

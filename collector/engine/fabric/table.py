@@ -2,21 +2,25 @@
 
 from dataclasses import dataclass, field
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
 from collector.engine.fabric.cabling import NONE, naming_scheme
-from collector.model.arrays import Floats, Ints
-from collector.model.device_settings import SETTINGS
-from collector.model.facts import DeviceFacts
+from collector.engine.fabric.setting_changes import SettingChanges
+from collector.engine.fabric.setting_columns import SettingColumn
+from collector.model.arrays import Bools, Floats, Ints
+from collector.model.device_settings import SETTINGS, SettingScope
+from collector.model.facts import DeviceFacts, SettingValues
 from collector.model.samples import DEFAULT_INTERVAL_S, Declaration, Endpoint
 from collector.model.slots import Slots, grown
 from collector.model.updates import SIGNALS
 from collector.topology.graph import Device
 from collector.topology.names import NameIndex, port_key, port_keys
 
-_SETTING = {name: index for index, name in enumerate(SETTINGS)}
+
+def device_place(index: int) -> int:
+    """A place is a port's row, or for a whole device a negative number. This maps an index to one, and back."""
+    return -2 - int(index)
 
 
 @dataclass(slots=True, eq=False)
@@ -83,8 +87,9 @@ class PortTable:
         self.signals = np.zeros((len(SIGNALS), 0), np.float32)
         self.facts: dict[int, DeviceFacts] = {}  # by device, for those that state any
         self.reads_log = np.zeros(0, bool)  # by device
-        # SETTINGS x ports: a number, or the checksum of a text. Each port has the settings of its whole device.
-        self.settings = np.zeros((len(SETTINGS), 0))
+        self.settings: dict[str, SettingColumn] = {}  # only those that some device has stated
+        self.facts_version = self.settings_version = 0  # the first rises with a log's events too
+        self.setting_changes = SettingChanges()
 
     def node(self, name: str) -> Node | None:
         return self.by_name.find(name)
@@ -104,36 +109,65 @@ class PortTable:
         return self.row_for(node, port) if row is None else row
 
     def add_node(self, name: str) -> Node:
-        index, size = int(self._node_slots.take(1)[0]), self._node_slots.capacity
+        index, size, known = int(self._node_slots.take(1)[0]), self._node_slots.capacity, len(self.time)
         self.role, self.monitored = grown(self.role, size, 0), grown(self.monitored, size, False)
         self.interval, self.time = grown(self.interval, size, DEFAULT_INTERVAL_S), grown(self.time, size, -np.inf)
         self.reads_log = grown(self.reads_log, size, False)
+        if size > known:
+            self._grow_settings()
         node = self.nodes[index] = Node(index, name)
         self.by_name.add(name, node)
         return node
 
     def set_facts(self, node: Node, facts: DeviceFacts | None) -> None:
-        if facts is self.facts.get(node.index):
+        if facts is (before := self.facts.get(node.index)):
             return
-        # The array has no columns until some device states facts.
-        self.settings = grown(self.settings, len(self.owner), np.nan, axis=1)
-        self.settings[:, node.declared_rows] = np.nan
+        self.facts_version += 1
         self.reads_log[node.index] = facts is not None and facts.events is not None
         if facts is None:
             del self.facts[node.index]
-            return
-        self.facts[node.index] = facts
-        for (port, name), text in facts.settings.items():
-            if (rows := _find_row(node, node.name, port) if port else node.declared_rows) is not None:
-                self.settings[_SETTING[name], rows] = int(text) if SETTINGS[name].type is int else crc32(text.encode())
+        else:
+            self.facts[node.index] = facts
+        if not (before and facts and before.settings == facts.settings):
+            earlier, stated = (each.settings if each else {} for each in (before, facts))
+            self._set_settings(node, earlier, stated)
+            self.setting_changes.note(node.index, earlier, stated, float(self.time[node.index]))
+
+    def _set_settings(self, node: Node, before: SettingValues, settings: SettingValues) -> None:
+        self.settings_version += 1
+        for name in {name for _, name in before}:
+            self.settings[name].codes[node.declared_rows if _is_of_ports(name) else node.index] = 0
+        rows = {port: _find_row(node, node.name, port) for port in {port for port, _ in settings} if port}
+        for (port, name), text in settings.items():
+            if (column := self.settings.get(name)) is None:
+                column = self.settings[name] = self.setting_column(name)
+            if not column.is_of_ports:
+                column.set(node.index, text)
+            elif (row := rows[port] if port else node.declared_rows) is not None:
+                column.set(row, text)
+
+    def setting_column(self, name: str) -> SettingColumn:
+        """By port, or by device for a setting of a whole device. Its values count however old they are."""
+        return self.settings.get(name) or SettingColumn(name, len(self.owner if _is_of_ports(name) else self.time))
 
     def setting(self, name: str) -> Floats:
-        """Of every port, however old. NaN where it is not known."""
-        return self.settings[_SETTING[name]] if self.facts else np.full(len(self.owner), np.nan)
+        """By port, which has its device's settings too: the number, or one that stands for the text; else NaN."""
+        column = self.setting_column(name)
+        return column.numbers if column.is_of_ports else np.append(column.numbers, np.nan)[self.owner]
 
-    def setting_text(self, row: int, name: str) -> str:
-        facts = self.facts.get(int(self.owner[row]), DeviceFacts())
-        return facts.settings.get((self.port_names[row], name)) or facts.settings.get(("", name), "")
+    def setting_is(self, name: str, *texts: str) -> Bools:
+        """By port."""
+        column = self.setting_column(name)
+        return column.is_any(*texts) if column.is_of_ports else np.append(column.is_any(*texts), False)[self.owner]
+
+    def setting_text(self, place: int, name: str) -> str:
+        """Empty where it is not known."""
+        if (column := self.settings.get(name)) is None or place == NONE or (column.is_of_ports and place < NONE):
+            return ""
+        return column.text(place if column.is_of_ports else self.device_at(place))
+
+    def device_at(self, place: int) -> int:
+        return device_place(place) if place < NONE else int(self.owner[place])
 
     def row_for(self, node: Node, name: str, key: str | None = None) -> int:
         key = key or port_key(name)
@@ -152,10 +186,13 @@ class PortTable:
         self.planned_gbps, self.length_m = grown(self.planned_gbps, size, np.nan), grown(self.length_m, size, np.nan)
         self.scheme, self.discovered = grown(self.scheme, size, 0), grown(self.discovered, size, False)
         self.signals = grown(self.signals, size, np.nan, axis=1)
-        if self.settings.shape[1]:
-            self.settings = grown(self.settings, size, np.nan, axis=1)
+        self._grow_settings()
         self.seen_as += [None] * (size - len(self.seen_as))
         self.port_names += [""] * (size - len(self.port_names))
+
+    def _grow_settings(self) -> None:
+        for column in self.settings.values():
+            column.codes = grown(column.codes, len(self.owner if column.is_of_ports else self.time), 0)
 
     def sweep(self) -> None:
         """Drop the ports and devices that nothing mentions any more."""
@@ -176,6 +213,10 @@ class PortTable:
                 self.by_name.remove(node.name)
             self._node_slots.give_back(np.array([node.index]))
             self.role[node.index], self.interval[node.index] = 0, DEFAULT_INTERVAL_S
+
+
+def _is_of_ports(name: str) -> bool:
+    return SETTINGS[name].scope is SettingScope.PORT
 
 
 def _find_row(node: Node, device: str, port: str) -> int | None:

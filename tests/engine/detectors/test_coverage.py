@@ -17,7 +17,9 @@ def blind(rig):
 
 def test_a_fabric_with_every_counter_lacks_only_what_it_does_not_send():
     hosts = ["gpu0", "gpu1", "gpu2", "gpu3"]
-    assert blind(warm_with_facts(neighbors=True)) == {
+    found = blind(warm_with_facts(neighbors=True))
+    assert found.pop("misconfigured")[0].startswith("a reading of ")  # the rig states few settings
+    assert found == {
         "latency": ("a round-trip time", hosts),
         "probe_loss": ("probes, from agent --probe", hosts),
         "retransmissions": ("retransmission counters", hosts),

@@ -25,7 +25,10 @@ def test_a_small_mtu_says_what_was_found_what_the_others_have_and_what_mends_it(
     rig = with_mtus({"gpu2 mlx5_1": 1500})
     alert = rig.only
     assert (rig.seen, alert.cause, alert.severity) == (["misconfigured gpu2 mlx5_1"], "mtu", "warning")
-    assert alert.summary == "gpu2 mlx5_1 has MTU 1500, while like hosts have 9000."
+    assert alert.summary == (
+        "gpu2 mlx5_1 has MTU 1500, while like hosts have 9000."
+        " It began about when the MTU of gpu2 mlx5_1 changed from 9000 to 1500."
+    )
     assert "on gpu2 run `ip link set dev eth1 mtu 9000`" in alert.action
     assert (alert.evidence["found"], alert.evidence["expected"]) == (1500, 9000)
     rig.facts.set("gpu2 mlx5_1", mtu=9000)
@@ -76,7 +79,7 @@ def test_a_host_of_another_generation_is_not_compared():
 def test_a_switch_that_does_not_pass_what_its_far_end_sends_is_blamed(port, far, mtu):
     rig = with_mtus({port: 1500})
     assert rig.seen == [f"misconfigured {port}"]
-    assert rig.only.summary == f"{port} has MTU 1500, while its far end, {far}, has {mtu}."
+    assert rig.only.summary.startswith(f"{port} has MTU 1500, while its far end, {far}, has {mtu}.")
 
 
 def test_the_one_host_that_sends_more_than_the_switches_pass_is_blamed_and_not_its_switch():
@@ -100,10 +103,10 @@ def test_settings_that_stop_coming_resolve_nothing():
 def test_a_device_with_no_settings_or_nothing_to_compare_them_with_is_blind():
     assert len(blind(warm(), "misconfigured")["settings"]) == 8
     rig = warm_with_facts()
-    assert blind(rig, "misconfigured") == {}
+    assert rig.engine.coverage().blind_devices("misconfigured") == 0
     for host in ("gpu0", "gpu1", "gpu2"):
         del rig.facts.by_device[host]
-    assert list(blind(rig.run(10), "misconfigured").values()) == [["gpu0", "gpu1", "gpu2"], ["gpu3"]]
+    assert list(blind(rig.run(10), "misconfigured").values())[:2] == [["gpu0", "gpu1", "gpu2"], ["gpu3"]]
 
 
 def test_a_name_cannot_add_to_the_command():

@@ -1,0 +1,88 @@
+"""The words of a `misconfigured` alert."""
+
+import shlex
+from dataclasses import dataclass
+
+from collector.engine.analysis.fault import Account, grouped
+from collector.engine.analysis.wrong_settings import WrongSetting
+from collector.engine.fabric.cabling import NONE
+from collector.engine.fabric.graph import HOST, Fabric
+from collector.engine.fabric.scene import Scene
+from collector.model.device_settings import SETTINGS
+from collector.model.wording import plural, some_of
+
+_MOST_SPELLED_OUT, _MOST_EXAMPLES = 6, 3
+
+
+def account_of(scene: Scene, wrong: list[WrongSetting]) -> Account:
+    """They have one cause, and the first is at the alert's place."""
+    fabric, first = scene.fabric, wrong[0]
+    places = list(dict.fromkeys(each.place for each in wrong))
+    devices = list(dict.fromkeys(_device(fabric, place) for place in places))
+    examples = [same[0] for same in grouped(wrong, lambda each: (each.setting, each.found))[:_MOST_EXAMPLES]]
+    summary = " ".join(_finding(scene, each) for each in examples)
+    if more := len(places) - len({each.place for each in examples}):
+        summary += f" The same goes for {plural(more, 'other port' if first.place > NONE else 'other host')}."
+    if len(devices) > 1:
+        summary += f" The devices are {some_of(devices, _MOST_SPELLED_OUT)}."
+    steps = list(dict.fromkeys(_step(scene, each) for each in wrong[:_MOST_SPELLED_OUT]))
+    rest = "; and likewise for the others, which are among the affected" * (len(wrong) > _MOST_SPELLED_OUT)
+    spec = SETTINGS[first.setting]
+    action = f"To mend it, {'; '.join(steps)}{rest}." + " Then correct the saved configuration." * (not spec.is_version)
+    values = {"found": first.found, "expected": first.expected}
+    typed = {key: int(text) if spec.type is int and text.isdecimal() else text for key, text in values.items()}
+    evidence = {
+        "setting": first.setting,
+        **typed,
+        "basis": first.basis.value,
+        "devices": len(devices),
+        **first.evidence,
+    }
+    return Account(summary, action, evidence, spec.cause, affected=places, faulty=places)
+
+
+def _device(fabric: Fabric, place: int) -> str:
+    return fabric.nodes[fabric.device_at(place)].name
+
+
+def _finding(scene: Scene, wrong: WrongSetting) -> str:
+    here = scene.name(wrong.place) if wrong.place > NONE else _device(scene.fabric, wrong.place)
+    return f"{here} has {SETTINGS[wrong.setting].title} {wrong.found}, while {wrong.reason}."
+
+
+def _step(scene: Scene, wrong: WrongSetting) -> str:
+    fabric, spec, place, value = scene.fabric, SETTINGS[wrong.setting], wrong.place, wrong.expected
+    if wrong.remedy:
+        remedy = wrong.remedy
+    elif fabric.role[fabric.device_at(place)] > HOST:
+        remedy = spec.switch_remedy
+    elif spec.infiniband_remedy and fabric.setting_text(place, "link_layer") == "infiniband":
+        remedy = spec.infiniband_remedy
+    else:
+        remedy, value = spec.remedy, spec.as_argument(value)
+    if not remedy:
+        words = f"set the {spec.title}{f' of {fabric.port_names[place]}' if place > NONE else ''} to {wrong.expected}"
+    else:
+        is_prose = "`" in remedy or remedy is spec.infiniband_remedy
+        words = (remedy if is_prose else f"run `{remedy}`").format_map(_Fields(fabric, place, value))
+    return f"on {_device(fabric, place)} {words}"
+
+
+@dataclass(slots=True)
+class _Fields:
+    """People paste a remedy into a shell, and its words came from a device."""
+
+    fabric: Fabric
+    place: int
+    value: str
+
+    def __getitem__(self, name: str) -> str:
+        port = self.fabric.port_names[self.place] if self.place > NONE else ""
+        adapter = port.partition("/")[0]
+        own = {"value": self.value, "port": port, "adapter": adapter}
+        if text := own[name] if name in own else self.fabric.setting_text(self.place, name):
+            return shlex.quote(text)
+        if name == "netdev" and port:
+            is_rdma_name = any(self.fabric.setting_text(self.place, each) for each in ("active_mtu", "board", "model"))
+            return f"$(ls /sys/class/infiniband/{shlex.quote(adapter)}/device/net)" if is_rdma_name else self["port"]
+        return name.upper()
