@@ -59,9 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
     from collector.sources.common.boot import boot_id
     from collector.sources.hosts.agent import OWN_SYSFS, host_at, run_agent
     from collector.sources.hosts.choice import PortChoice
-    from collector.sources.hosts.facts import HostFacts
+    from collector.sources.hosts.facts import HostFacts, kernel_log_beside
     from collector.sources.hosts.sysfs import find_nics
-    from collector.sources.logs.kmsg import KernelLog
     from collector.wire.client import StreamingClient
 
     if not MIN_INTERVAL_S <= arguments.interval <= MAX_INTERVAL_S:
@@ -78,5 +77,5 @@ def run(arguments: argparse.Namespace) -> None:
     identity = Declaration(device, (), (), arguments.interval, arguments.fabric, boot_id(), Role.HOST, arguments.rack)
     client = StreamingClient(arguments.collector, channel_credentials(arguments))
     host = host_at(arguments.sysfs, PortChoice(tuple(arguments.include), tuple(arguments.exclude)))
-    facts = HostFacts(KernelLog(arguments.sysfs.resolve().parent / "dev/kmsg", identity.boot_id))
+    facts = HostFacts(kernel_log_beside(arguments.sysfs, identity.boot_id))
     asyncio.run(run_agent(identity, host, client, arguments.probe, facts))

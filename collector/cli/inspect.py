@@ -1,6 +1,8 @@
 """`fabricwatch inspect`."""
 
 import argparse
+import socket
+import time
 from pathlib import Path
 
 from collector.cli.options import Commands
@@ -9,25 +11,49 @@ from collector.parsing.terminal import printable
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("inspect", help="judge the ports in a sysfs root or in a tool's saved output")
+    parser = commands.add_parser(
+        "inspect",
+        help="find the faults of this host, or in the saved output of any number of hosts",
+        description="Judge hosts together, with no collector. It reads sysfs, kernel logs and the output of tools such "
+        "as ibstat, ibv_devinfo, ethtool, mlxlink, lspci, mlnx_qos, nvidia-smi, iblinkinfo and ibdiagnet.",
+    )
     parser.add_argument(
-        "path",
+        "paths",
+        nargs="*",
         type=Path,
         metavar="PATH",
-        help="a sysfs root, or the output of ethtool, mlxlink, ibstat, ibstatus, perfquery, ibqueryerrors, "
-        "iblinkinfo, ibdiagnet, nvidia-smi nvlink or SONiC's show interfaces counters",
+        help="saved output, also of pdsh or clush; a folder for each host; or a sysfs root (default: this host)",
     )
+    parser.add_argument(
+        "--topology", type=Path, metavar="PLAN", action="append", default=[], help="a topology file; may be repeated"
+    )
+    parser.add_argument("--config", type=Path, metavar="F", help="the daemon's config file, for its detector settings")
     parser.add_argument("--json", action="store_true", help="print one JSON document, with every port")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from collector.answers.inspect.verdicts import judge
-    from collector.answers.inspect.wording import as_json, as_text
-    from collector.sources.saved.outputs import read_path
+    from collector.answers.inspect.inspection import inspect
+    from collector.answers.inspect.wording import reply_as_json, reply_as_text
+    from collector.sources.saved.paths import read_paths
+    from collector.topology.load import load_topology
 
-    judgements = judge(read_path(arguments.path))
-    if arguments.json:
-        print_json({"ports": [as_json(judgement) for judgement in judgements]})
+    topology, detectors, ignore = load_topology(arguments.topology) if arguments.topology else None, None, []
+    if arguments.config:
+        from collector.service.config import load_config
+
+        config = load_config(arguments.config)
+        detectors, ignore = config.detectors, list(config.ignore)
+    if arguments.paths:
+        fleet = read_paths(arguments.paths)
     else:
-        print(printable(as_text(judgements)))
+        from collector.sources.hosts.agent import OWN_SYSFS, host_at
+        from collector.sources.hosts.choice import PortChoice
+        from collector.sources.saved.this_host import read_this_host
+
+        fleet = read_this_host(host_at(OWN_SYSFS, PortChoice()), socket.gethostname())
+    inspection = inspect(fleet, time.time(), topology, detectors, ignore)
+    if arguments.json:
+        print_json(reply_as_json(inspection))
+    else:
+        print(printable(reply_as_text(inspection)))

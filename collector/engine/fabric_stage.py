@@ -41,6 +41,7 @@ class FabricStage:
         self.progress = Progress(self.fabric)
         self.recent = RecentSamples(self.fabric)
         self.relearning = Relearning(self.fabric)
+        self.is_snapshot = False
         self.failures: Counter[str] = Counter()
         self.failed_at: dict[str, float] = {}
         self.give_way: Callable[[], None] = lambda: None  # called for each fault and alert, for other threads' sake
@@ -190,7 +191,7 @@ class FabricStage:
 
     def _scene_of(self, findings: dict[str, dict[int, Finding]], now: float) -> Scene:
         parts = self.fabric, self.timeline, self.progress, self._averages, self._selection
-        return Scene(*parts, findings, self.silence, self._time, now)
+        return Scene(*parts, findings, self.silence, self._time, now, self.is_snapshot)
 
     def _without_exempt_findings(self, scene: Scene) -> Scene:
         """For the kinds that count their ports, as in "six ports of leaf01 discard packets"."""

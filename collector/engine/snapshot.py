@@ -16,10 +16,11 @@ from collector.engine.ports.error_ratios import settle_error_ratios
 from collector.engine.ports.layout import Layout
 from collector.engine.ports.margin import judge_margin
 from collector.engine.ports.signals import RiseReader, hold_states, read_levels
-from collector.engine.ports.state import PortState, StreakColumns
+from collector.engine.ports.state import DOMAIN, ROLE, PortState, StreakColumns
+from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Bools, Floats
 from collector.model.catalogue import CATALOGUE, Fec, is_counter
-from collector.model.samples import MAX_INTERVAL_S, Column
+from collector.model.samples import MAX_INTERVAL_S, Column, Declaration
 
 # Over such a time, counts keep their ratios to each other, and no rate is high enough to prove anything.
 _AGES_S = 2.0**70
@@ -61,11 +62,16 @@ class SavedSample(Batch):
         return Streak(np.where(hit, np.inf, 0), self.time - _AGES_S, self.time)
 
 
-def examine(ports: Sequence[SavedPort], provers: Sequence[Prover]) -> tuple[Batch, list[Proof]]:
-    """The ports' signals, and what they prove. Where a code is in doubt, a port must pass with the weaker one too."""
+def examine(
+    ports: Sequence[SavedPort], provers: Sequence[Prover], owners: Sequence[Declaration] = ()
+) -> tuple[Batch, list[Proof]]:
+    """The ports' signals, and what they prove. Where a code is in doubt, a port must pass with the weaker one too.
+
+    `owners` declare the same ports in the same order, for a config whose overrides select some.
+    """
     strongest, weakest = np.array([_possible_codes(port) for port in ports], float).T
     with np.errstate(all="ignore"):
-        snapshot, weaker = _take(ports, strongest), _take(ports, weakest)
+        snapshot, weaker = _take(ports, strongest, owners), _take(ports, weakest, owners)
         proofs, doubts = ([proof for prove in provers for proof in prove(each)] for each in (snapshot, weaker))
     for port in {each.port for each in doubts if each.grade} - {each.port for each in proofs if each.grade}:
         named = f"no limits are known for {code}" if (code := ports[port].other_code) else "no FEC code is named"
@@ -75,7 +81,7 @@ def examine(ports: Sequence[SavedPort], provers: Sequence[Prover]) -> tuple[Batc
     return snapshot, proofs
 
 
-def _take(ports: Sequence[SavedPort], codes: Floats) -> SavedSample:
+def _take(ports: Sequence[SavedPort], codes: Floats, owners: Sequence[Declaration]) -> SavedSample:
     """Rises show the present. Lifetime totals are one long sample, which gives only an average BER and a tail."""
     seconds, nowhere = np.array([port.seconds_between for port in ports], float), np.zeros(len(ports), bool)
     lifetime = SavedSample(ports, codes, [port.values for port in ports], seconds * np.nan)
@@ -87,6 +93,10 @@ def _take(ports: Sequence[SavedPort], codes: Floats) -> SavedSample:
     now["predicted_flr"] = now["lasting_flr"] = lifetime["predicted_flr"]
     now["flaps"], now["enabled_for_s"], now["operator_changed"] = now["link_downs"], now.time + _AGES_S, nowhere
     learn_baselines(now)
+    if owners:
+        now.declarations = owners
+        now.remember(ROLE, [ROLE_CODES[each.role] for each in owners for _ in each.ports])
+        now.remember(DOMAIN, [DOMAIN_CODES[port.domain] for each in owners for port in each.ports])
     return now
 
 

@@ -20,7 +20,12 @@ def describe_levels(readings: Sequence[PortReading], snapshot: Batch) -> Iterato
     limits, code = limits_of(snapshot), snapshot["fec"]
     most_ber, correctable = fec_limit(code), correctable_symbols(np.where(code == Fec.NONE, Fec.RS528, code))
     for port, reading in enumerate(readings):
-        reasons = [*_light(reading), *_worst_codewords(reading, int(correctable[port]))]
+        light = list(_light(reading))
+        yield from (failed_module(port, reading, text) for grade, text in light if grade is Grade.BAD)
+        reasons = [
+            *(each for each in light if each[0] is not Grade.BAD),
+            *_worst_codewords(reading, int(correctable[port])),
+        ]
         for name in ("pre_fec_ber", "module_temp_c"):
             if name in reading.values and isnan(snapshot[name][port]):
                 reasons.append((Grade.UNKNOWN, f"{name} is {reading.values[name]:g}, which is no measurement"))
@@ -34,6 +39,13 @@ def describe_levels(readings: Sequence[PortReading], snapshot: Batch) -> Iterato
             if ber >= limit.suspect[port] and f"{stage}_errors" not in reading.old_totals:
                 reasons.append((Grade.SUSPECT, f"{stage} BER is {ber:.2g}, against a limit of {limit.bad[port]:g}"))
         yield from (Proof(port, *reason) for reason in reasons)
+
+
+def failed_module(port: int, reading: PortReading, text: str) -> Proof:
+    """An alarm or darkness. Where the link is down, the far end may merely be shut or unplugged."""
+    is_fault = reading.values.get("oper_up") != 0
+    action = "Check that the far end is enabled. Then clean and reseat the cable, and if that fails replace the module."
+    return Proof(port, Grade.BAD, text, is_fault, kind="bad_link", action=action)
 
 
 def _raw_ber(reading: PortReading, ber: float, is_recent: bool, against: str) -> str:

@@ -1,21 +1,29 @@
 """The gravest reason is a port's verdict. What was not understood or not measured is never `ok`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from collector.answers.inspect.levels import describe_levels
+from collector.answers.inspect.levels import describe_levels, failed_module
 from collector.answers.inspect.like_ports import compare_like_ports, usual_link_downs
 from collector.answers.inspect.totals import COUNTED_LOSSES, TROUBLES, Reasons, check_totals
-from collector.engine.analysis.fault import Grade
-from collector.engine.detectors.registry import build_detectors
+from collector.engine.analysis.fault import Grade, Proof
+from collector.engine.detectors.base import Detector
+from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import retries_of
 from collector.engine.snapshot import examine
+from collector.engine.snapshot_faults import SavedSignals, findings_behind
+from collector.model.alert import Alert
+from collector.model.samples import Declaration
 from collector.sources.common.readings import PortReading
 
 _TRAFFIC = ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets")
 _EVIDENCE = (*COUNTED_LOSSES, *TROUBLES, "link_downs", "effective_", "pre_fec_ber", "symbol_ber", "fec_", "pfc_")
 _OPTICS = ("rx_power_dbm", "module_temp_c")
+_NOTHING = "nothing in these values points to a fault"
+_OF_HEAT = re.compile(r"(?i)temperature (?:high|shutdown)|high temperature|thermal|overheat")
+_COOL_THE_MODULE = "Check the fans and the airflow, and that the module is fully seated; else replace it."
 
 
 class Judgement(NamedTuple):
@@ -31,33 +39,62 @@ class Judgement(NamedTuple):
         return self.verdict, losses, is_up, values.get("pre_fec_ber", 0), values.get("link_downs", 0)
 
 
-def judge(readings: Sequence[PortReading]) -> list[Judgement]:
+def examine_ports(
+    readings: Sequence[PortReading], detectors: Iterable[Detector[Any]], owners: Sequence[Declaration] = ()
+) -> tuple[list[Judgement], SavedSignals]:
     if not readings:
-        return []
-    provers = [detector.prove for detector in build_detectors().values()]
-    snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)])
+        return [], SavedSignals(None, [], [])
+    enabled = {each.name: each for each in detectors if each.settings.ever_enabled}
+    provers = [partial(_proofs_of, detector) for detector in enabled.values()]
+    snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)], owners)
+    proofs += [*compare_like_ports(readings), *_alarms(readings)]
     found: list[list[tuple[Grade, str]]] = [[] for _ in readings]
-    for port, grade, text in (*proofs, *compare_like_ports(readings)):
+    for port, grade, text, *_ in proofs:
         found[port].append((grade, text[0].lower() + text[1:-1] if text.endswith(".") else text))
-    return [
+    judgements = [
         _verdict(reading, [*reasons, *check_totals(reading, usual, retries), *_own_words(reading)])
         for reading, reasons, usual, retries in zip(
             readings, found, usual_link_downs(readings), retries_of(snapshot), strict=True
         )
     ]
+    # Nothing is a fault at a port that was shut, unless it was shut by the fault.
+    proofs = [each for each in proofs if each.kind and min(each.grade, judgements[each.port].verdict) >= Grade.SUSPECT]
+    return judgements, SavedSignals(snapshot, proofs, findings_behind(proofs, snapshot, enabled))
+
+
+def with_fault(judgement: Judgement, fault: Alert) -> Judgement:
+    """For a port that the fault names."""
+    if judgement.verdict >= Grade.SUSPECT:
+        return judgement
+    cause = f" ({fault.cause})" if fault.cause else ""
+    reason = (Grade.SUSPECT, f"the fault {fault.kind}{cause} at {fault.place_name} involves this port")
+    others = [each for each in judgement.reasons if each[1] != _NOTHING]
+    return judgement._replace(verdict=Grade.SUSPECT, reasons=[reason, *others])
+
+
+def _proofs_of(detector: Detector[Any], snapshot: Batch) -> Iterator[Proof]:
+    return (proof._replace(kind=detector.name) for proof in detector.prove(snapshot))
+
+
+def _alarms(readings: Sequence[PortReading]) -> Iterator[Proof]:
+    """What the module and the tool say themselves."""
+    for port, reading in enumerate(readings):
+        for alarm in reading.alarms:
+            if _OF_HEAT.search(alarm):
+                yield Proof(port, Grade.BAD, alarm, cause="module", kind="overheating", action=_COOL_THE_MODULE)
+            else:
+                yield failed_module(port, reading, alarm)
 
 
 def _verdict(reading: PortReading, reasons: list[tuple[Grade, str]]) -> Judgement:
     if reading.values.get("admin_up") == 0:
         reasons = [(Grade.UNKNOWN, "the port is disabled, so there is no link to judge")]
-    reasons = sorted(dict.fromkeys(reasons), key=lambda reason: -reason[0])
-    reasons = reasons or [(Grade.OK, "nothing in these values points to a fault")]
+    reasons = sorted(dict.fromkeys(reasons), key=lambda reason: -reason[0]) or [(Grade.OK, _NOTHING)]
     return Judgement(reading, reasons[0][0], reasons)
 
 
 def _own_words(reading: PortReading) -> Reasons:
-    """What the module and the tool say themselves, and what the reading cannot show."""
-    yield from ((Grade.BAD, alarm) for alarm in reading.alarms)
+    """The warnings of the module and the tool, and what the reading cannot show."""
     yield from ((Grade.SUSPECT, warning) for warning in reading.warnings)
     for name in sorted(reading.saturated):
         grade = Grade.OK if name in _TRAFFIC else Grade.UNKNOWN

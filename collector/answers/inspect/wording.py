@@ -1,17 +1,67 @@
-"""Verdicts as `inspect` prints them."""
+"""Faults, verdicts and blind spots as `inspect` prints them."""
 
+import re
 import textwrap
 from collections import Counter
 from typing import Any
 
+from collector.answers.inspect.inspection import Inspection
 from collector.answers.inspect.totals import LIFETIME
 from collector.answers.inspect.verdicts import Judgement
-from collector.engine.analysis.fault import Grade
+from collector.engine.analysis.fault import Grade, grouped
+from collector.model.alert import Alert
 from collector.model.catalogue import CATALOGUE
+from collector.model.wording import plural, some_of
 
 _MOST_IN_FULL = 16
 _MOST_NAMED = 8  # of the ports that share their reasons
-_WIDTH = 100
+_MOST_DEVICES, _MOST_UNREAD = 4, 8
+_WIDTH = 80
+_OF_A_FAULT = (
+    *("kind", "cause", "severity", "device", "port", "peer_device", "peer_port"),
+    *("summary", "action", "evidence", "affected"),
+)
+_COMMAND = re.compile(r"`([^`]+)`[.;,]?")
+
+
+def reply_as_json(inspection: Inspection) -> dict[str, Any]:
+    faults = (fault.to_json() for fault in inspection.faults)
+    return {
+        "faults": [{name: fault[name] for name in _OF_A_FAULT} for fault in faults],
+        "ports": [as_json(judgement) for judgement in inspection.ports],
+        "not_seen": inspection.not_seen,
+    }
+
+
+def reply_as_text(inspection: Inspection) -> str:
+    faults, ports, devices = inspection.faults, inspection.ports, plural(inspection.devices, "device")
+    headline = f"{plural(len(faults), 'fault')} on {devices}:" if faults else f"No fault is proven on {devices}."
+    is_brief = len(ports) > 2 and (bool(faults) or inspection.devices > 1)
+    parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
+    return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
+
+
+def _fault(number: int, fault: Alert) -> str:
+    """A command has a line of its own, unbroken, so that it can be copied."""
+    cause = f" ({fault.cause})" if fault.cause and fault.cause != "unknown" else ""
+    lines = [_indented(f"{fault.place_name}: {fault.kind}{cause}, {fault.severity}", f"{number}. ")]
+    lines.append(_indented(fault.summary, "   "))
+    for position, part in enumerate(_COMMAND.split(fault.action)):
+        if part.strip():
+            lines.append(f"     {part}" if position % 2 else _indented(part.strip(), "   "))
+    return "\n".join(lines)
+
+
+def _not_seen(inspection: Inspection) -> str:
+    unread = [each for each in inspection.not_seen if not each["kind"]]
+    lines = [f"{some_of(each['devices'], _MOST_DEVICES)}: {each['lacks']}" for each in unread[:_MOST_UNREAD]]
+    lines += [f"{len(unread) - _MOST_UNREAD:,} more inputs were not read"] * (len(unread) > _MOST_UNREAD)
+    blind = [each for each in inspection.not_seen if each["kind"]]
+    for spots in grouped(blind, lambda each: tuple(each["devices"])):
+        where = "" if spots[0]["count"] == inspection.devices else f" on {some_of(spots[0]['devices'], _MOST_DEVICES)}"
+        lines.append(", ".join(dict.fromkeys(each["kind"] for each in spots)) + where)
+    heading = "Not seen (--json says what each lacks):" if blind else "Not seen:"
+    return "\n".join([heading, *(_indented(line, "  - ") for line in lines)]) if lines else ""
 
 
 def as_json(judgement: Judgement) -> dict[str, Any]:
@@ -26,11 +76,11 @@ def as_json(judgement: Judgement) -> dict[str, Any]:
     }
 
 
-def as_text(judgements: list[Judgement]) -> str:
+def as_text(judgements: list[Judgement], is_brief: bool = False) -> str:
     if not judgements:
         return "No port is listed, so none was judged."
     ranked = sorted(judgements, key=Judgement.gravity, reverse=True)
-    return "\n\n".join(map(_in_full, ranked)) if len(ranked) <= _MOST_IN_FULL else _in_brief(ranked)
+    return _in_brief(ranked) if is_brief or len(ranked) > _MOST_IN_FULL else "\n\n".join(map(_in_full, ranked))
 
 
 def _in_full(judgement: Judgement) -> str:
@@ -54,9 +104,9 @@ def _in_brief(ranked: list[Judgement]) -> str:
         lines += [_indented(reason.removesuffix(f"; {LIFETIME}"), "  - ") for reason in reasons]
     counts = Counter(judgement.verdict for judgement in ranked)
     tally = ", ".join(f"{count:,} {verdict.name.lower()}" for verdict, count in counts.items())
-    summary = f"{len(ranked):,} ports: {tally}. --json has every port, with its values."
+    summary = _indented(f"{len(ranked):,} ports: {tally}. --json has every port, with its values.", "")
     if any(LIFETIME in reason for _, reasons in entries for reason in reasons):
-        summary += f"\n{LIFETIME.capitalize()}."
+        summary += "\n" + _indented(f"{LIFETIME.capitalize()}.", "")
     return "\n\n".join(filter(None, ["\n".join(lines), summary]))
 
 
@@ -71,4 +121,11 @@ def _place(judgement: Judgement) -> str:
 
 
 def _indented(text: str, start: str) -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent=" " * len(start))
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

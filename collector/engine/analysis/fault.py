@@ -65,6 +65,10 @@ class Proof(NamedTuple):
     port: int  # position among the readings
     grade: Grade
     text: str
+    is_fault: bool = True  # from SUSPECT up. False for what may well be meant, such as a port with no cable
+    cause: str | None = None
+    kind: str = ""  # of the alert that the collector would raise; a detector's `prove` need not give it
+    action: str = ""  # for where `diagnose` has no fault at the port
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:

@@ -35,6 +35,7 @@ from collector.model.catalogue import Domain
 from collector.model.samples import MAX_INTERVAL_S
 
 _IN_USE = 0.001  # of a link's speed; LLDP and the like send far less
+_MERELY_DOWN = "the link is down, which is a fault if the port is meant to be in use"
 
 
 class Settings(Tuning):
@@ -71,9 +72,9 @@ class LinkDown(Detector[Settings]):
     def prove(self, snapshot: Batch) -> Iterator[Proof]:
         """With no plan and no past, a cage that is meant to be empty looks the same."""
         for port in np.flatnonzero(snapshot["oper_up"] == 0).tolist():
-            yield Proof(port, Grade.SUSPECT, "the link is down, which is a fault if the port is meant to be in use")
+            yield Proof(port, Grade.SUSPECT, _MERELY_DOWN, is_fault=False)
         for port in np.flatnonzero((snapshot["subnet_active"] == 0) & (snapshot["oper_up"] != 0)).tolist():
-            yield Proof(port, Grade.SUSPECT, lacks_manager("the port"))
+            yield Proof(port, Grade.SUSPECT, lacks_manager("the port"), cause=NO_MANAGER)
 
     def _lost_links(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
         fabric, rows = scene.fabric, outages.rows
@@ -121,6 +122,8 @@ class LinkDown(Detector[Settings]):
 
     def _is_settled(self, scene: Scene, outages: Outages, group: Cables, row: int) -> bool:
         """Only the far end can say whether an operator shut the link, or its whole device died."""
+        if scene.is_snapshot:
+            return True
         fabric, peer, since = scene.fabric, scene.peer(row), outages.since(row)
         host, lasting_s = group.device, float(self.tuned("lasting_s", scene, row))
         # A host that is shutting down goes on reporting for a while after it has stopped its adapters.
@@ -182,7 +185,11 @@ class LinkDown(Detector[Settings]):
         for row in since.keys() - rows:
             del since[row]
         waited_s = {row: scene.sampled_at(row) - since.setdefault(row, scene.sampled_at(row)) for row in rows}
-        due = [row for row in rows if row in self.alerted or waited_s[row] >= self.tuned("training_s", scene, row)]
+        due = [
+            row
+            for row in rows
+            if scene.is_snapshot or row in self.alerted or waited_s[row] >= self.tuned("training_s", scene, row)
+        ]
         return sorted(due, key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:

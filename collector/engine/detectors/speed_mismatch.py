@@ -81,7 +81,7 @@ class SpeedMismatch(Detector[Settings]):
                 expected[row] = np.fmax(expected[row], SpeedGrounds(finding).best_gbps)
         slow = np.flatnonzero(speed < expected * SLOWER).tolist()
         ongoing = {row: self.episodes.note(row, scene.sampled_at(row), scene.interval(row)) for row in slow}
-        lasting = sorted((row for row in slow if ongoing[row].samples >= 2), key=fabric.endpoint)
+        lasting = sorted((row for row in slow if scene.is_snapshot or ongoing[row].samples >= 2), key=fabric.endpoint)
         for row, *_ in per_cable(scene, lasting):
             places, account = ends(scene, [row]), partial(_account, scene, row, float(speed[row]), float(expected[row]))
             episode, loss = ongoing[row], counted_loss(scene, places)

@@ -33,7 +33,9 @@ class Scene:
         silence: SilenceLimit,
         time: float,
         now: float,
+        is_snapshot: bool = False,
     ) -> None:
+        self.is_snapshot = is_snapshot  # of saved readings: nothing has to last, and a log's events count at any age
         self.fabric = fabric
         self.timeline = timeline
         self.progress = progress

@@ -1,39 +1,67 @@
-"""This host's settings, from sysfs, and the events of its kernel's log."""
+"""A host's settings, from sysfs, and the events of its kernel's log."""
 
+import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from pathlib import Path
 
-from collector.model.device_settings import SETTINGS, SettingScope, checked_setting
 from collector.model.errors import InputError
 from collector.model.facts import DeviceFacts
 from collector.parsing.names import cleaned_label
-from collector.sources.hosts.sysfs import Nic, pci_address, read_text
+from collector.sources.common.host_reading import HostReading
+from collector.sources.common.port_names import PortNames, facts_of
+from collector.sources.common.programs import ToolError
+from collector.sources.common.warn_once import WarnOnce
+from collector.sources.hosts import identity
+from collector.sources.hosts.machine import Machine
+from collector.sources.hosts.sysfs import Nic, pci_address
 from collector.sources.logs.kmsg import KernelLog
 
-# An empty text is "not known".
-_READERS: dict[str, Callable[[Nic], str]] = {
-    "mtu": lambda nic: read_text(nic.netdev / "mtu") if nic.netdev else "",
-    "netdev": lambda nic: nic.netdev.name if nic.netdev else "",
-}
+log = logging.getLogger(__name__)
+
+# One reader for each subject. Where two give one setting, the later counts.
+SUBJECTS: tuple[Callable[[Machine], HostReading], ...] = (
+    # Names, board, firmware, driver and MTU
+    identity.read_adapters,
+)
+
+
+def read_subjects(machine: Machine) -> list[HostReading]:
+    """One that fails costs only its own settings."""
+    readings = []
+    for read in SUBJECTS:
+        try:
+            readings.append(read(machine))
+        except (OSError, ToolError, InputError) as error:
+            readings.append(HostReading(unread=[str(error)]))
+    return readings
+
+
+def kernel_log_beside(sysfs: Path, boot_id: str) -> KernelLog:
+    return KernelLog(sysfs.resolve().parent / "dev/kmsg", boot_id)
 
 
 class HostFacts:
     def __init__(self, kernel_log: KernelLog) -> None:
-        self._kernel_log = kernel_log
+        self._kernel_log, self._say_once = kernel_log, WarnOnce(log, "not read: ")
         self._ports: dict[str, str] = {}  # by address; an adapter's last lines may come after it has vanished
-        self._facts = DeviceFacts()
+        self._settings = self._facts = DeviceFacts()
+
+    def read_settings(self, machine: Machine) -> None:
+        """It may run programs, so it is slow."""
+        readings, ports = read_subjects(machine), [cleaned_label(nic.name) for nic in machine.nics]
+        for problem in (problem for reading in readings for problem in reading.unread):
+            self._say_once(problem)
+        self._settings = facts_of(readings, PortNames((each for one in readings for each in one.same_ports), ports))
 
     def read(self, nics: list[Nic]) -> DeviceFacts:
-        settings = {}
+        """The log's events, beside the settings as they were last read."""
+        ports = {""}
         for nic in reversed(nics):  # of the ports of one function, the first gets its events
-            port = cleaned_label(nic.name)
+            ports.add(port := cleaned_label(nic.name))
             if address := pci_address(nic):
                 self._ports[address] = port
-            for name, read in _READERS.items():
-                place = port if SETTINGS[name].scope is SettingScope.PORT else ""
-                with suppress(InputError):
-                    settings[place, name] = checked_setting(name, read(nic))
+        settings = {key: text for key, text in self._settings.settings.items() if key[0] in ports}
         if (facts := DeviceFacts(settings, self._kernel_log.read(self._ports, time.time()))) != self._facts:
             self._facts = facts
         return self._facts

@@ -1,8 +1,11 @@
-"""The state of an RDMA port: in sysfs, and in the output of `ibstat` and `ibstatus`, which print the same words."""
+"""An RDMA port's state and identity, from sysfs, `ibstat`, `ibstatus`, `ibv_devinfo`, `rdma` and `ibdev2netdev`."""
 
 import re
 
-from collector.sources.common.readings import PortReading, blocks, real, records
+from collector.sources.common.host_reading import HostReading
+from collector.sources.common.readings import PortReading, blocks, labelled, real, records
+from collector.topology.adapters import adapter_port
+from collector.topology.names import assigned_guid
 
 _WIDTH = re.compile(r"\(([0-9]{1,2})X", re.IGNORECASE)
 _ADAPTER_LINE, _PORT_LINE = r"(?:CA:?|Switch:?|Infiniband device)\s+['\"‘]", r"Port\s+[0-9]{1,3}\s*:"  # noqa: RUF001
@@ -10,6 +13,21 @@ _ADAPTER = re.compile(rf"\s*{_ADAPTER_LINE}([\w.-]{{1,64}}).(?:\s+port\s+([0-9]{
 _PORT = re.compile(r"\s*Port\s+([0-9]{1,3})", re.IGNORECASE)
 _STATES = re.compile(r"(?:[0-9]: *)?(?:down|init|armed|active|polling|disable)", re.IGNORECASE)
 _BESIDE_STATE = ("physical state", "phys state", "rate", "link layer", "link_layer", "base lid")
+_IBSTAT_SETTINGS = {
+    "ca type": "model",
+    "firmware version": "firmware",
+    "link layer": "link_layer",
+    "link_layer": "link_layer",
+}
+_DEVINFO_SETTINGS = {"board_id": "board", "fw_ver": "firmware", "link_layer": "link_layer"}
+_NVIDIA = ("0x02c9", "0x15b3")
+_LINK = re.compile(r"(?m)^[ \t]*+(?:link|[0-9]++/[0-9]++:) ([\w.-]{1,64}+)/([0-9]{1,3}+):? ([^\n]*+)")
+# With -v, the address, model, board and firmware come first, and the port's state after its number.
+_NETDEV = re.compile(
+    r"(?m)^[ \t]*+(?:(?P<address>[0-9a-f:]{5,11}+\.[0-7]) )?(?P<device>[\w.-]{1,64}+) (?P<about>[^\n]{0,400}?)"
+    r"port (?P<port>[0-9]{1,3}) (?:\((?P<state>[A-Z_]++) *\) )?==> (?P<netdev>[\w.@:-]{1,64}+) \((?P<up>\w++)\)"
+)
+_Readings = list[PortReading | HostReading]
 
 
 def set_state(reading: PortReading, state: str, physical: str, rate: str, link_layer: str) -> None:
@@ -36,21 +54,102 @@ def set_state(reading: PortReading, state: str, physical: str, rate: str, link_l
         reading.values["lanes"] = lanes
 
 
-def read_ibstat(text: str) -> list[PortReading]:
-    readings = []
+def read_ibstat(text: str) -> _Readings:
+    readings, facts = _Readings(), HostReading()
     for adapter in blocks(text, _ADAPTER_LINE):
-        named, model = _ADAPTER.match(adapter), ""
+        named, of_adapter = _ADAPTER.match(adapter), dict[str, str]()
         for block in blocks(adapter, _PORT_LINE):
             number = _PORT.match(block)
             port = number[1] if number else (named and named[2]) or ""
             for position, fields in enumerate(records(block, lambda label: label == "state")):
-                model = fields.get("ca type", model)
+                of_adapter = of_adapter or ({} if number else fields)
                 is_announced = bool(port) and bool(named) and not position
                 if is_announced or _is_of_a_port(fields, under_heading=bool(named)):
-                    reading = PortReading("" if position else port, named[1] if named else "", adapter_model=model)
+                    reading = PortReading("" if position else port, named[1] if named else "")
+                    stated = {
+                        ours: each[theirs]
+                        for each in (of_adapter, fields)
+                        for theirs, ours in _IBSTAT_SETTINGS.items()
+                        if theirs in each
+                    }
+                    _identify(reading, stated, of_adapter.get("node guid", ""), facts)
                     _read_port(fields, reading)
                     readings.append(reading)
-    return readings
+    return [*readings, facts] if readings else []
+
+
+def read_devinfo(text: str) -> _Readings:
+    readings, facts = _Readings(), HostReading()
+    for adapter in blocks(text, "hca_id:")[1:]:
+        heading, *ports = blocks(adapter, r"port:\s")
+        of_adapter = labelled(heading)
+        # Where grep has cut the ports' numbers, an adapter with one port is still clear.
+        for fields in map(labelled, ports or [heading] * (heading.lower().count("state:") == 1)):
+            reading, fields = (
+                PortReading(fields.get("port", "1")[:3], of_adapter.get("hca_id", "")[:64]),
+                of_adapter | fields,
+            )
+            stated = {ours: fields.get(theirs, "") for theirs, ours in _DEVINFO_SETTINGS.items()}
+            if fields.get("vendor_id") in _NVIDIA and fields.get("vendor_part_id"):
+                stated["model"] = "MT" + fields["vendor_part_id"]
+            state = fields.get("state", "").removeprefix("PORT_")
+            # A port that is down shows a default.
+            if "active" in state.lower():
+                stated["active_mtu"] = fields.get("active_mtu", "").partition(" ")[0]
+            _identify(reading, stated, fields.get("node_guid", ""), facts)
+            physical = fields.get("phys_state", "").replace("_", "")
+            _read_port(fields | {"state": state, "phys state": physical, "rate": _rate(fields)}, reading)
+            readings.append(reading)
+    return [*readings, facts] if readings else []
+
+
+def read_links(text: str) -> _Readings:
+    """Of `rdma link`."""
+    readings, facts = _Readings(), HostReading()
+    for device, port, rest in _LINK.findall(text):
+        words = rest.split()
+        fields = dict(zip(words[::2], words[1::2], strict=False))
+        if "state" in fields:
+            reading = PortReading(port, device)
+            link_layer = "infiniband" if "sm_lid" in fields else "ethernet" if "netdev" in fields else ""
+            _identify(reading, {"link_layer": link_layer}, "", facts)
+            physical = fields.get("physical_state", "").replace("_", "")
+            _read_port({"state": fields["state"], "phys state": physical, "link layer": link_layer}, reading)
+            facts.same_ports.append((adapter_port(device, port), fields.get("netdev", "")))
+            readings.append(reading)
+    return [*readings, facts] if readings else []
+
+
+def read_netdevs(text: str) -> _Readings:
+    """Of `ibdev2netdev`. Up and Down are the netdev's, and that of IP over InfiniBand may be down on a good link."""
+    readings, facts = _Readings(), HostReading()
+    for line in _NETDEV.finditer(text):
+        reading = PortReading(line["port"], line["device"])
+        model, firmware = re.match(r"\((MT[0-9]+) ", line["about"]), re.search(r"\bfw ([0-9.]+)", line["about"])
+        _identify(reading, {"model": model[1] if model else "", "firmware": firmware[1] if firmware else ""}, "", facts)
+        if line["state"]:
+            set_state(reading, line["state"], "", "", "")
+        elif line["up"].lower() == "up" or line["netdev"].startswith(("en", "eth")):
+            reading.values["oper_up"] = int(line["up"].lower() == "up")
+        facts.same_ports.append((adapter_port(reading.device, reading.port), line["netdev"], line["address"] or ""))
+        readings.append(reading)
+    return [*readings, facts] if readings else []
+
+
+def _identify(reading: PortReading, settings: dict[str, str], guid: str, facts: HostReading) -> None:
+    reading.adapter_model, reading.adapter_guid = settings.get("model", ""), assigned_guid(guid)
+    settings["link_layer"] = {"ib": "infiniband"}.get(layer := settings.get("link_layer", "").lower(), layer)
+    if reading.adapter_guid and reading.port:
+        reading.aliases = (f"{reading.adapter_guid}/{reading.port}",)
+    if reading.device and reading.port:
+        port = adapter_port(reading.device, reading.port)
+        facts.settings |= {(port, name): text for name, text in settings.items() if text}
+
+
+def _rate(fields: dict[str, str]) -> str:
+    """As sysfs words it, from the width and the speed of a lane that `ibv_devinfo -v` gives."""
+    lanes, gigabits = real(fields.get("active_width", "")), real(fields.get("active_speed", ""))
+    return f"{lanes * gigabits:g} ({lanes:g}X)" if lanes and gigabits else ""
 
 
 def _is_of_a_port(fields: dict[str, str], under_heading: bool) -> bool:

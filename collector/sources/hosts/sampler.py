@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 # A source that never worked is tried less and less often: many ports have no FEC and no module.
 _FAILURES_BEFORE_PAUSE = 3
-_FACTS = "settings and the kernel's log"
+_SETTINGS, _FACTS = "settings", "the kernel's log"
+_SAMPLES_A_READING_OF_SETTINGS = 6
 
 
 @dataclass(slots=True)
@@ -50,11 +51,17 @@ class Sampler:
             name: (each.read, each.period_s) for name, each in sources.items()
         }
         if self._host_facts:
+            period_s = min(_SAMPLES_A_READING_OF_SETTINGS * self._interval_s, SLOW_PERIOD_S)
+            self._run({_SETTINGS: (partial(self._host_facts.read_settings, self._host.machine()), period_s)}, now)
             reads[_FACTS] = partial(self._host_facts.read, self._host.known_nics()), 0.0
-        self._jobs = {name: job for name, job in self._jobs.items() if name in reads or name in finders}
+        self._jobs = {name: job for name, job in self._jobs.items() if name in reads or name in (*finders, _SETTINGS)}
         results = self._run(reads, now)
         self.facts = results.pop(_FACTS, None)
         return [(sources[name].rank, reading) for name, readings in results.items() for reading in readings]
+
+    def problems(self) -> list[str]:
+        """Of the sources whose last read failed."""
+        return [f"{name}: {job.problem}" for name, job in self._jobs.items() if job.problem]
 
     def _run(self, reads: dict[str, tuple[Callable[[], Any], float]], now: float, share: float = 1) -> dict[str, Any]:
         awaited = []

@@ -15,6 +15,7 @@ from collector.sources.common.readings import PortReading
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.choice import PortChoice
+from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.sysfs import Nic, find_nics, read_nic
 from collector.topology.formats import lldp
@@ -72,6 +73,9 @@ class Host:
     def known_nics(self) -> list[Nic]:
         """As `nic_sources` last found them."""
         return list(self._known.values())
+
+    def machine(self) -> Machine:
+        return Machine(self._sysfs, self.known_nics(), self._tools, self._nvml)
 
     def stop(self) -> None:
         if self._tools:

@@ -5,79 +5,163 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-_TOOLS = r"ethtool|mlxlink|mstlink|perfquery|nvidia-smi|ibstat(?:us)?|portstat|show int\w*"
-_TOOL = rf"(?:sudo )?(?:/[\w/]{{1,60}}/)?(?P<tool>{_TOOLS})\b"
-_PROMPT = r"(?:(?P<prompt>[^\n]{0,200}?)[$#%>] *|\+ )?"
-_COMMAND_LINE = re.compile(rf"(?m)^{_PROMPT}(?P<line>(?:(?:date|sleep)[^\n;&]{{0,40}}(?:;|&&) *)?{_TOOL}[^\n]*)$")
-_COMMAND = re.compile(rf"{_TOOL}(?P<arguments>[^|>;&]{{0,300}})")
-_MAIL_QUOTE = re.compile(r"(?m)^(?:> ?)+")
-_OF_A_HOST = re.compile(r"(?m)^(?=[a-z.-]{1,63}[0-9])([a-z0-9.-]{2,128}): (.*)")
+from collector.model.catalogue import Role
+from collector.sources.saved.fleet_output import by_host
+from collector.sources.saved.tools import TOOLS, Tool
+from collector.topology.roles import role_from_names
+
+PORT_NAME = re.compile(
+    r"mlx[0-9]_(?:bond_)?[0-9]+|bnxt_re[0-9]+|(?:eth|en[ops]|enP|ib[ps]?|rdmap?|rocep?|bond|swp|Ethernet)[0-9][a-z0-9P]*"
+)
+_PROGRAM = r"(?:sudo )?(?:/[\w/.-]{1,60}/)?"
+_ENDS = r"(?![\w:])"
+_TOOLS = "|".join(dict.fromkeys(tool.command for tool in TOOLS))
+_COMMAND = re.compile(rf"(?<![^\s'\";&|(]){_PROGRAM}(?P<call>(?P<tool>{_TOOLS}){_ENDS}(?P<arguments>[^|>;&]{{0,300}}))")
+_OF_TOOL = [(tool, re.compile(rf"(?:{tool.command}){_ENDS}")) for tool in TOOLS]
+_LAUNCHER = re.compile(rf"{_PROGRAM}(?:pdsh|clush) ")
+_SSH = re.compile(r"\bssh(?: +-[ilopFJ] *\S+| +-\w+){0,8} +(?:[\w.-]+@)?(\w[\w.-]{0,127}) +\S")
+_BEFORE_TOOL = r"(?:(?:date|sleep)[^\n;&]{0,40}(?:;|&&) *)?"
+_OTHERS = r"(?:pdsh|clush) +-|for \w+ in |ssh [\w.@-]+ (?!exited)|cat /sys/|grep .{0,80} /sys/"
+_BARE = rf"{_BEFORE_TOOL}{_PROGRAM}(?:(?:{_TOOLS}){_ENDS}|{_OTHERS})"
+# A shell's own prompt may come before any command. Any other must come before one that we know.
+_SHELL_PROMPT = r" {0,16}(?:\(\S{1,60}\) )?\[?[\w.-]{1,64}+@[\w.-]{1,128}+[^\n,;$#%>]{0,200}+(?=[$#%>])|(?=\$ )"
+_COMMAND_LINE = re.compile(
+    rf"\n(?:(?P<shell>{_SHELL_PROMPT})[$#%>] *+|(?P<other>(?!\t)[^\n$#%>]{{0,200}}+)[$#%>] *+(?={_BARE})"
+    rf"|(?:\+ )?(?={_BARE}))(?P<line>[^\n]*)"
+)
+_MAIL_QUOTE = re.compile(r"\n(?:> ?)+")
+_LOOP = re.compile(r"for (\w+) in ([^;]{1,600}); *do (.*?);? *done\b")
+_HEADING = re.compile(r"\n(?:={2,40}|-{2,40}|#{2,40}|\*{2,40}) ?([A-Za-z][\w.-]{0,127}?) ?[=#*-]{0,40} *(?=\n)")
 _SLEEP = re.compile(r"\bsleep ([0-9]{1,6})([smh]?)\b")
 _SLEEP_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _ISO_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:Z|[-+][0-9]{2}:?[0-9]{2})?"
 _TIME = re.compile(rf"({_ISO_TIME})|\b([A-Z][a-z]{{2}} +[0-9]{{1,2}} [0-9:]{{8}}) [A-Z]{{3,5}} ([0-9]{{4}})")
-# Commands that say nothing of a link's health, so that nothing is lost where their output is not read.
-_IDLE = re.compile(
-    r"ethtool .*(?:-[ikglcaTPx]|--driver|--version)\b|nvidia-smi(?! nvlink)|ibstat -[lpV]|\S+ (?:-h|--help)"
-)
+# Commands that say nothing of a fault, so that nothing is lost where their output is not read.
+_IDLE = re.compile(r"ethtool .*(?:-[ikglcaTPx]|--driver|--version)\b|ibstat -[lpV]|ibv_devinfo -l|\S+ (?:-h|--help)")
+_SHOWS_A_SAVED_FILE = re.compile(r"(?:z?cat|less|more) +(?![/ -])")
 
 
 @dataclass(frozen=True, slots=True)
 class CommandRun:
     host: str = ""
-    command: str = ""  # empty where the line is missing, or asks nothing of a link's health
-    ports: tuple[str, ...] = ()  # one for each command on the line; empty where it names none
+    command: str = ""  # from its first known tool on; empty where the line is missing
+    tools: tuple[Tool, ...] = ()  # those that the line calls
+    ports: tuple[str, ...] = ()  # one for each tool on the line; empty where it names none
     time: float | None = None  # the last that was printed before it
     sleep_s: float | None = None  # between the commands of the line
     output: str = ""
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.tools or bool(_IDLE.match(self.command))
+
 
 def runs(text: str) -> Iterator[CommandRun]:
-    for run in _runs_of_commands(_MAIL_QUOTE.sub("", text)):
-        yield from _runs_of_hosts(run)
+    text, heading = _MAIL_QUOTE.sub("\n", "\n" + text), ""
+    for line, host, time, output in _commands(text):
+        for own_line, own_output in _turns_of_a_loop(line, output):
+            run = _run_of(own_line, host, time)
+            # A heading names the host or the port of what follows it, and a host's goes on past a bare prompt.
+            for word, part in _under_headings(own_output):
+                is_port = bool(PORT_NAME.fullmatch(word))
+                heading = word if word and not is_port else heading
+                named = heading if (word and not is_port) or not run.host else run.host
+                one = replace(run, host=named, ports=(word,) if is_port else run.ports)
+                yield from _runs_of_hosts(one, part, bool(_LAUNCHER.match(own_line)))
 
 
-def _runs_of_hosts(run: CommandRun) -> Iterator[CommandRun]:
-    """pdsh and clush put a host's name before each line, and mix the lines of their hosts."""
-    hosts = {host for host, line in _OF_A_HOST.findall(run.output) if ":" in line}
-    if not hosts:
-        yield run
-        return
-    lines: dict[str, list[str]] = {"": []}
-    for line in run.output.splitlines():
-        found = _OF_A_HOST.match(line)
-        host, rest = (found[1], found[2]) if found and found[1] in hosts else ("", line)
-        lines.setdefault(host, []).append(rest)
-    yield replace(run, output="\n".join(lines.pop("")))
-    for host, own in lines.items():
-        # Such lines are of a later command, unless they are of the host whose prompt this one had.
-        yield replace(run if host == run.host else CommandRun(host), output="\n".join(own))
+def covers_many_hosts(head: str) -> bool:
+    return len({run.host for run in runs(head)} - {""}) > 1 or any(by_host(head, False))
 
 
-def _runs_of_commands(text: str) -> Iterator[CommandRun]:
-    run, start = CommandRun(), 0
+def names_a_tool(file_name: str) -> bool:
+    """As `lspci-vv` and `rdma_link` do."""
+    return any(_COMMAND.match(file_name.replace(mark, " ")) for mark in "-_.")
+
+
+def _commands(text: str) -> Iterator[tuple[str, str, float | None, str]]:
+    """Each command line with the host of its prompt, its time and its output."""
+    line, host, time, start, since = "", "", None, 0, 0
     for found in _COMMAND_LINE.finditer(text):
-        output = text[start : found.start()]
-        yield replace(run, output=output)
-        line, host = found["line"][:1000], re.search(r"@([\w.-]+)", found["prompt"] or "")
-        run = CommandRun(
-            host=host[1] if host else "",
-            command="" if _IDLE.match(line, found.start("tool") - found.start("line")) else line,
-            ports=tuple(_port_of(each["tool"], each["arguments"]) for each in _COMMAND.finditer(line)),
-            time=_last_time(text[found.end() : found.end() + 60] if line.startswith("date") else output[-400:]),
-            sleep_s=sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(line)) or None,
-        )
-        start = found.end()
-    yield replace(run, output=text[start:])
+        yield line, host, time, text[start : found.start() + 1]
+        line, named = found["line"][:1000].strip(), re.search(r"@([\w.-]+)", found["shell"] or found["other"] or "")
+        host = named[1] if named and not _SHOWS_A_SAVED_FILE.match(line) else ""
+        before = text[max(since, found.start() - 400) : found.start()]
+        start, time = found.end(), _last_time(text[found.end() : found.end() + 60] if line[:4] == "date" else before)
+        since = start if _COMMAND.search(line) else since
+    yield line, host, time, text[start:]
+
+
+def _run_of(line: str, host: str, time: float | None) -> CommandRun:
+    calls = list(_COMMAND.finditer(line))
+    if remote := _SSH.search(line):
+        host = remote[1]
+    command = line[calls[0].start("call") :] if calls else line
+    return CommandRun(
+        "" if _LAUNCHER.match(line) else host,
+        command.rstrip("'\"") if remote or _LAUNCHER.match(line) else command,
+        tuple(tool for tool, pattern in _OF_TOOL if any(pattern.match(each["call"]) for each in calls)),
+        tuple(_port_of(each["tool"], each["arguments"]) for each in calls),
+        time,
+        sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(line)) or None,
+    )
+
+
+def _turns_of_a_loop(line: str, output: str) -> Iterator[tuple[str, str]]:
+    """A shell's `for` as one command line a turn, where it prints its variable; else as all its turns on one line."""
+    if not (loop := _LOOP.search(line)):
+        yield line, output
+        return
+    values, body = loop[2].split(), loop[3]
+    variable = re.compile(rf"\$\{{{loop[1]}\}}|\${loop[1]}\b")
+
+    def turn(value: str) -> str:
+        return variable.sub(lambda _: value, body).replace('"', "")
+
+    echoes = (each.replace("\\n", "").strip("\"' ") for each in re.findall(r"\becho +(?:-e +)?(?!-n)([^;&|]*)", body))
+    if (echo := next(filter(variable.search, echoes), None)) is None:
+        is_listed = all(re.fullmatch(r"[\w.:/-]+", value) for value in values)
+        yield "; ".join(map(turn, values)) if is_listed and not _SSH.search(body) else body, output
+        return
+    before, after = (re.escape(each) for each in variable.split(echo)[:2])
+    first, *rest = re.split(rf"\n{before}([\w./-][\w.:/-]{{0,127}}(?<!:)){after} *(?=\n)", output)
+    yield "" if rest else body, first
+    yield from zip(map(turn, rest[::2]), rest[1::2], strict=True)
+
+
+def _under_headings(output: str) -> Iterator[tuple[str, str]]:
+    """Such as `=== eth2 ===` and `## gpu07`."""
+    word, start = "", 0
+    for found in _HEADING.finditer(output):
+        if PORT_NAME.fullmatch(found[1]) or (found[1][-1].isdigit() and role_from_names(found[1], ()) is Role.HOST):
+            yield word, output[start : found.start() + 1]
+            word, start = found[1], found.end()
+    yield word, output[start:]
+
+
+def _runs_of_hosts(run: CommandRun, output: str, is_launched: bool) -> Iterator[CommandRun]:
+    texts = by_host(output, is_launched)
+    is_of_one_host = list(texts) == [""]
+    for host, text in texts.items():
+        if not host:
+            yield replace(run if is_of_one_host or not is_launched else CommandRun(), output=text)
+        elif is_launched or host == run.host:
+            for word, part in _under_headings("\n" + text):
+                yield replace(run, host=host, ports=(word,) if PORT_NAME.fullmatch(word) else run.ports, output=part)
+        else:  # of a later command, whose line is missing
+            yield CommandRun(host, output=text)
 
 
 def _port_of(tool: str, arguments: str) -> str:
+    words = [word.strip("'\"") for word in arguments.split()]
     if tool == "ethtool":
-        return next((word for word in arguments.split() if word[0].isalpha()), "")
-    if tool.startswith("show"):
-        return next((word for word in arguments.split() if word.startswith("Eth")), "")
-    device, port = (re.search(rf" {flag}[ =]+(\S+)", arguments) for flag in ("(?:-d|--device)", "(?:-p|--port)"))
-    return "/".join(found[1].removeprefix("/dev/mst/") for found in (device, port) if found and "link" in tool)
+        return next((word for word in words if word[:1].isalpha()), "")
+    if tool in ("mlxlink", "mstlink"):
+        flags = ("(?:-d|--device)", "(?:-p|--port)")
+        found = (re.search(rf" {flag}[ =]+([^\s'\"$]+)(?!\S*\$)", arguments) for flag in flags)
+        return "/".join(each[1].removeprefix("/dev/mst/") for each in found if each)
+    flagged = re.search(r" (?:-i|--interface|dev)[ =]+([A-Za-z][\w.-]*)", arguments)
+    return flagged[1] if flagged else next(filter(PORT_NAME.fullmatch, words), "")
 
 
 def _last_time(text: str) -> float | None:

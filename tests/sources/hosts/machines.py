@@ -1,7 +1,6 @@
 """Small sysfs trees and stand-ins for a host's programs."""
 
-from collector.answers.inspect.verdicts import judge
-from collector.sources.saved.outputs import read_output
+from tests.inspecting import judge, read_output
 
 INFINIBAND_PORT = {
     "link_layer": "InfiniBand",

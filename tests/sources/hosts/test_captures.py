@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from collector.answers.inspect.verdicts import Judgement, judge
+from collector.answers.inspect.verdicts import Judgement
 from collector.engine.analysis.fault import Grade
-from collector.sources.saved.outputs import read_path
+from tests.inspecting import judge, read_path
 from tests.sources.hosts.machines import verdict_of
 from tests.support import SHARED
 

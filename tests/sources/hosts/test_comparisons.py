@@ -2,12 +2,11 @@
 
 import pytest
 
-from collector.answers.inspect.verdicts import judge
 from collector.answers.inspect.wording import as_text
 from collector.model.samples import Endpoint
 from collector.sources.common.readings import PortReading
-from collector.sources.saved.outputs import read_output, read_path
 from tests.fleets import FLEETS
+from tests.inspecting import judge, read_output, read_path
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of, verdicts_of, write
 from tests.sources.hosts.outputs import AOC, IBSTATUS, NDR
 
@@ -86,7 +85,7 @@ def test_many_ports_are_listed_worst_first_and_the_good_ones_counted():
     assert [line.split(" (")[0] for line in lines if " (to " in line] == [
         *("leaf3 port gpu4", "leaf1 port gpu2", "leaf1 port gpu1", "leaf1 port gpu0", "leaf2 port gpu0")
     ]
-    assert lines[-2].startswith("20 ports: 1 bad, 4 suspect, 15 ok")
+    assert lines[-3].startswith("20 ports: 1 bad, 4 suspect, 15 ok")
 
 
 def statistics(crc_errors, received=1000, paused_us=0):

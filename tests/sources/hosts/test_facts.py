@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from collector.sources.hosts.facts import HostFacts
+from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.sysfs import find_nics
 from collector.sources.logs.kmsg import KernelLog
 from tests.facts import FATAL
@@ -25,10 +26,16 @@ def machine(root):
 def test_facts_are_one_object_until_they_change_and_what_cannot_be_read_is_left_out(tmp_path):
     add_infiniband(machine(tmp_path) / "sys", "mlx5_1")
     host, nics = HostFacts(KernelLog(tmp_path / "none", "")), find_nics(tmp_path / "sys")
-    first = host.read(nics)
-    assert first.settings == {("mlx5_0", "mtu"): "9000", ("mlx5_0", "netdev"): "eth0"} and host.read(nics) is first
+
+    def read():
+        host.read_settings(Machine(tmp_path / "sys", nics))
+        return host.read(nics)
+
+    first = read()
+    assert (first.settings["mlx5_0", "mtu"], first.settings["mlx5_0", "netdev"]) == ("9000", "eth0") and read() is first
+    assert ("mlx5_1", "mtu") not in first.settings
     write(tmp_path, {"sys/class/net/eth0/mtu": "junk"})
-    assert list(host.read(nics).settings) == [("mlx5_0", "netdev")]
+    assert first.settings.keys() - read().settings.keys() == {("mlx5_0", "mtu")}
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import pytest
 
 from collector.model.catalogue import Medium
 from collector.sources.hosts import ethtool
-from collector.sources.saved.outputs import read_output, read_path
+from tests.inspecting import read_output, read_path
 from tests.sources.hosts.machines import only, verdict_of, verdicts_of
 from tests.sources.hosts.outputs import AOC, IBSTAT, ICE, IONIC, NDR, SONIC_COUNTERS, SONIC_FEC, SONIC_HISTOGRAM
 
@@ -154,8 +154,8 @@ def test_the_mixed_lines_of_a_parallel_shell_go_to_their_hosts():
     text = "".join(f"gpu01: {one}\ngpu02: {other}\n" for one, other in outputs)
     readings = read_output(f"$ pdsh -w gpu[01-02] ethtool -S eth1\n{text}", "saved")
     assert [(each.device, each.port, each.values) for each in readings] == [
-        ("gpu01", "1", {"crc_errors": 0}),
-        ("gpu02", "1", {"crc_errors": 64}),
+        ("gpu01", "eth1", {"crc_errors": 0}),
+        ("gpu02", "eth1", {"crc_errors": 64}),
     ]
 
 

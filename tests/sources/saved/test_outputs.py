@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collector.model.errors import InputError
-from collector.sources.saved.outputs import MAX_FILE_BYTES, read_output
+from collector.sources.saved.paths import MAX_FILE_BYTES
+from tests.inspecting import read_output
 from tests.sources.hosts import outputs
 from tests.sources.hosts.machines import add_infiniband, only, verdict_of
 from tests.support import fabricwatch

@@ -1,0 +1,99 @@
+"""The tools whose saved output `inspect` reads. A new one is a row of `TOOLS`."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from collector.model.errors import InputError
+from collector.sources.common.host_reading import HostReading
+from collector.sources.common.readings import PortReading
+from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic
+from collector.sources.infiniband import perfquery
+
+Readings: TypeAlias = HostReading | Sequence[HostReading | PortReading] | None
+_JSON_START = re.compile(r'(?m)^(?:\[\s{0,40})?\{\s{0,40}"')
+
+
+class Tool(NamedTuple):
+    title: str
+    command: str  # a pattern for the start of its command line, after sudo and the program's folder
+    # Output without that command line is read if, in lower case, it has one of these. All output is searched for them.
+    markers: tuple[str | re.Pattern[str], ...]
+    read: Callable[[str, str], Readings]  # one host's output, and the command line, which may be empty or another's
+    stream: Callable[[Iterable[str]], Readings] | None = None  # for a long log, which comes in blocks of whole lines
+    of_links: bool = False  # where its output is not understood, the ports that it was asked about are `unknown`
+    of_rdma_ports: bool = False  # its readings have an RDMA device for their device
+
+    def is_marked_in(self, lowered: str) -> bool:
+        return any(each in lowered if isinstance(each, str) else each.search(lowered) for each in self.markers)
+
+
+def json_documents(text: str) -> Iterator[object]:
+    """Those that begin a line, among any other output."""
+    position = 0
+    while start := _JSON_START.search(text, position):
+        try:
+            document, position = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"its JSON is cut short or damaged: {getattr(error, 'msg', 'too large')}") from None
+        yield document
+
+
+def _of_links(
+    title: str,
+    command: str,
+    markers: tuple[str | re.Pattern[str], ...],
+    read_text: Callable[[str], list[PortReading]],
+    read_json: Callable[[object], list[PortReading]] | None = None,
+) -> Tool:
+    def read(text: str, _: str) -> list[PortReading]:
+        from_json = [reading for each in json_documents(text) for reading in read_json(each)] if read_json else []
+        return from_json + read_text(text)
+
+    return Tool(title, command, markers, read, of_links=True)
+
+
+def _of_rdma(
+    title: str, command: str, markers: tuple[str | re.Pattern[str], ...], read: Callable[[str], Readings]
+) -> Tool:
+    return Tool(title, command, markers, lambda text, _: read(text), of_links=True, of_rdma_ports=True)
+
+
+_STATE = re.compile(r"state\s{0,64}:")
+_OF_MLXLINK = (
+    _STATE,
+    '"result"',
+    "physical ber",
+    "symbol ber",
+    "effective physical",
+    "power current",
+    "bin 0",
+    "[per lane]",
+)
+_OF_MODULES = ("identifier", "laser ", "optical power", "module temperature", "module voltage")
+
+TOOLS: tuple[Tool, ...] = (
+    _of_links(
+        "ethtool", "ethtool", ("statistics", "rx_", "tx_", "_rx", "_tx", "link_down_"), ethtool.read_saved_statistics
+    ),
+    _of_links("ethtool", "ethtool", ("fec encoding", "_blocks", '"ifname"'), ethtool.read_fec, ethtool.read_fec_json),
+    _of_links("ethtool", "ethtool", ("settings for",), ethtool.read_settings),
+    _of_links("ethtool", "ethtool", _OF_MODULES, modules.read_modules),
+    _of_links("mlxlink", "mlxlink|mstlink", _OF_MLXLINK, mlxlink.read_text, mlxlink.read_json),
+    _of_links("perfquery", "perfquery", (":..",), perfquery.read_counters),
+    _of_links(
+        "nvidia-smi nvlink",
+        r"nvidia-smi(?: -\S+(?: [0-9]\S*)?){0,3} nvlink",
+        (re.compile(r"link\s+[0-9]{1,3}[:,]"), "links are inactive"),
+        nvlink.read_smi,
+    ),
+    _of_links("SONiC's show interfaces counters", r"portstat|show int\w* cou\w*", ("iface",), sonic.read_tables),
+    _of_links("SONiC's show interfaces counters", r"show int\w* cou\w*", ("codeword",), sonic.read_histograms),
+    _of_rdma(
+        "ibstat", "ibstat|ibstatus", (_STATE, re.compile("ca:? +['\"]"), "infiniband device"), rdma_state.read_ibstat
+    ),
+    _of_rdma("ibv_devinfo", "ibv_devinfo", ("hca_id",), rdma_state.read_devinfo),
+    _of_rdma("rdma link", r"rdma(?: -\w+){0,4} link", ("physical_state",), rdma_state.read_links),
+    _of_rdma("ibdev2netdev", "ibdev2netdev", (" ==> ",), rdma_state.read_netdevs),
+)
