@@ -1,5 +1,7 @@
 """Lines of a device's log that a rule has recognised. The names of their kinds are public."""
 
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from collector.model.errors import InputError
@@ -7,23 +9,30 @@ from collector.model.errors import InputError
 MAX_EVENTS = 64  # the latest of a device
 MAX_TEXT_LENGTH, _MAX_WORD_LENGTH = 256, 64
 _LATEST_TIME = 1e10
-ADAPTER_STARTED = "adapter_started"  # it ends the adapter's faults
 
+BOOTED = "booted"  # only in a saved log, which may span several boots
+OUT_OF_MEMORY = "out_of_memory"
 
-class AdapterFaultKind(NamedTuple):
-    cause: str  # of the `adapter_fault` alert
-    meaning: str  # follows the adapter's name
-    action: str
+ADAPTER_STARTED, PORT_READY = "adapter_started", "port_ready"
+FIRMWARE_FATAL, ADAPTER_UNREACHABLE, PROBE_FAILED = "firmware_fatal", "adapter_unreachable", "probe_failed"
+ADAPTER_HOT, SLOT_POWER_LOW = "adapter_hot", "slot_power_low"
+MODULE_HOT, MODULE_UNPOWERED, MODULE_REFUSED = "module_hot", "module_unpowered", "module_refused"
+MODULE_FAULTS = frozenset((MODULE_HOT, MODULE_UNPOWERED, MODULE_REFUSED))  # `port_ready` ends them
+# `adapter_started` ends them.
+ADAPTER_FAULTS = MODULE_FAULTS | {FIRMWARE_FATAL, ADAPTER_UNREACHABLE, PROBE_FAILED, ADAPTER_HOT}
 
+PCIE_BANDWIDTH, PCIE_LIMITED = "pcie_bandwidth", "pcie_limited"
+PCIE_CORRECTED, PCIE_UNCORRECTABLE = "pcie_corrected", "pcie_uncorrectable"
+IOMMU_FAULT = "iommu_fault"
 
-ADAPTER_FAULTS = {
-    "firmware_fatal": AdapterFaultKind(
-        "firmware",
-        "has a firmware fault",
-        "Save the kernel log for the vendor, then reset the adapter or reboot the host."
-        " If it returns, update the firmware, and then replace the adapter.",
-    ),
-}
+XID_NVLINK, XID_NVLINK_NONFATAL = "xid_nvlink", "xid_nvlink_nonfatal"
+XID_GPU, XID_APPLICATION, XID_CONSEQUENCE, XID_OTHER = "xid_gpu", "xid_application", "xid_consequence", "xid_other"
+SXID_FATAL, SXID_NONFATAL, SXID_HARMLESS = "sxid_fatal", "sxid_nonfatal", "sxid_harmless"
+
+# Events of other kinds give way to these when there are too many.
+FAULT_KINDS = ADAPTER_FAULTS | {PCIE_LIMITED, PCIE_UNCORRECTABLE, XID_NVLINK, XID_NVLINK_NONFATAL, XID_GPU, SXID_FATAL}
+
+_XID_CODE = re.compile(r"Xid \([^)]{1,32}\): ([0-9]{1,6})")
 
 
 class LogEvent(NamedTuple):
@@ -33,6 +42,21 @@ class LogEvent(NamedTuple):
     text: str
     port: str = ""  # empty for the whole device
     address: str = ""  # on the PCI bus, as 0000:4f:00.0
+
+
+def xid_code(event: LogEvent) -> int | None:
+    """Of an Xid or an SXid."""
+    found = _XID_CODE.search(event.text)
+    return int(found[1]) if found else None
+
+
+def ends_fault(later: str, fault: str) -> bool:
+    """Whether an event of the first kind ends a fault of the second at its address."""
+    return fault in (ADAPTER_FAULTS if later == ADAPTER_STARTED else MODULE_FAULTS if later == PORT_READY else ())
+
+
+def since_last_boot(events: Sequence[LogEvent]) -> Sequence[LogEvent]:
+    return events[max((at + 1 for at, each in enumerate(events) if each.kind == BOOTED), default=0) :]
 
 
 def checked_event(event: LogEvent) -> LogEvent:

@@ -16,9 +16,25 @@ from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.facts import DeviceFacts
 from collector.model.lateness import overdue_after
-from collector.model.log_events import ADAPTER_FAULTS, ADAPTER_STARTED, LogEvent
+from collector.model.log_events import ADAPTER_STARTED, FIRMWARE_FATAL, LogEvent
 
 _WORKING = 0.001  # of a link's speed; the kernel's own chatter is far less
+
+
+class _Meaning(NamedTuple):
+    cause: str
+    meaning: str  # follows the adapter's name
+    action: str
+
+
+ADAPTER_FAULTS = {
+    FIRMWARE_FATAL: _Meaning(
+        "firmware",
+        "has a firmware fault",
+        "Save the kernel log for the vendor, then reset the adapter or reboot the host."
+        " If it returns, update the firmware, and then replace the adapter.",
+    ),
+}
 
 
 class Settings(Tuning):

@@ -7,11 +7,11 @@ import logging
 import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from collector.model.log_events import MAX_EVENTS, LogEvent, plain_log_text
+from collector.model.log_events import ADAPTER_FAULTS, BOOTED, MAX_EVENTS, PROBE_FAILED, LogEvent, plain_log_text
+from collector.sources.logs.keeping import EventKeeper
 from collector.sources.logs.rules import recognise
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 _READ_BYTES = 8192  # the longest record; the kernel refuses a smaller buffer
 _MOST_READS = 20_000  # in one call; the rest waits for the next
 _MOST_BYTES = 4 << 20
-_REPEATS_WITHIN_US = 60_000_000
 # Priorities over 7 are those of programs, which may write any text there.
 _RECORD = re.compile(rb"[0-7],([0-9]{1,20}),([0-9]{1,18}),[^;]*;(.*)")
 
@@ -28,41 +27,44 @@ def _booted_at() -> float:
     return time.time() - time.monotonic()
 
 
+def _repeats_its_card(kind: str, address: str, ports: Mapping[str, str]) -> bool:
+    """A card's other functions repeat its faults, but each is probed by itself."""
+    if address in ports or kind not in ADAPTER_FAULTS or kind == PROBE_FAILED:
+        return False
+    return any(each[:-1] == address[:-1] for each in ports)
+
+
 class KernelLog:
     def __init__(self, path: Path, boot_id: str, booted_at: Callable[[], float] = _booted_at) -> None:
         self._path, self._boot, self._booted_at = path, boot_id[:8], booted_at
         self._descriptor: int | None = None
         self._unfinished, self._has_warned = b"", False
-        self._events: deque[LogEvent] = deque(maxlen=MAX_EVENTS)
-        self._latest: dict[str, tuple[str, int]] = {}  # by address, the kind of its last event and the minute
+        self._keeper = EventKeeper(MAX_EVENTS)
         self._drained_at: float | None = None
 
     def read(self, ports: Mapping[str, str], now: float) -> tuple[LogEvent, ...] | None:
-        """The latest events of the adapters in `ports`, which is by address. None if the log cannot be read."""
+        """The latest events. `ports` names the adapters, by address. None if the log cannot be read."""
         booted_at, earliest = self._booted_at(), self._drained_at
         try:
             for line in self._lines(now):
                 record = _RECORD.match(line)
                 found = record and recognise(text := record[3].decode(errors="replace"))
-                # A card's virtual functions repeat its faults, and each of them starts by itself.
-                if not (record and found and found[1] in ports):
+                if not (record and found) or found.kind in ("", BOOTED):
                     continue
-                (kind, address), microseconds = found, int(record[2])
-                if self._latest.get(address) == (latest := (kind, microseconds // _REPEATS_WITHIN_US)):
-                    continue
-                self._latest[address] = latest
-                # The log's clock drifts from ours, but a new line was written since the last look.
-                at = min(max(booted_at + microseconds / 1e6, earliest or booted_at), now)
-                identity = f"{self._boot}-{int(record[1])}"
-                self._events.append(LogEvent(identity, at, kind, plain_log_text(text), ports[address], address))
+                seconds = int(record[2]) / 1e6
+                if not _repeats_its_card(found.kind, found.address, ports) and self._keeper.is_news(found, seconds):
+                    # The log's clock drifts from ours, but a new line was written since the last look.
+                    at = min(max(booted_at + seconds, earliest or booted_at), now)
+                    identity, port = f"{self._boot}-{int(record[1])}", ports.get(found.address, "")
+                    self._keeper.add(LogEvent(identity, at, found.kind, plain_log_text(text), port, found.address))
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True
                 why = "; it needs CAP_SYSLOG and access to the device" * isinstance(error, PermissionError)
-                log.warning("%s: %s%s: faults of adapters' firmware go unseen", self._path, error.strerror, why)
+                log.warning("%s: %s%s: faults of adapters and GPUs go unseen", self._path, error.strerror, why)
             return None
         # Part of the way through the boot's past, a fault may only seem to be the last word.
-        return None if self._drained_at is None else tuple(self._events)
+        return None if self._drained_at is None else self._keeper.events()
 
     def close(self) -> None:
         if self._descriptor is not None:

@@ -1,14 +1,11 @@
 import os
-import re
 import tracemalloc
 
 import pytest
 
 from collector.model.log_events import MAX_EVENTS
 from collector.sources.logs.kmsg import KernelLog
-from collector.sources.logs.rules import recognise
 from tests.facts import FATAL
-from tests.support import SHARED
 
 BOOT, PORTS = 1_800_000_000.0, {"0000:4f:00.0": "mlx5_2"}
 ADAPTER = "mlx5_core 0000:4f:00.0: "
@@ -37,35 +34,6 @@ def append(folder, *records):
         file.writelines(records)
 
 
-@pytest.mark.parametrize(
-    ("line", "kind"),
-    [
-        (FATAL, "firmware_fatal"),
-        (ADAPTER + "mlx5_health_try_recover:1:(pid 9): health recovery succeeded", "adapter_started"),
-        (ADAPTER + "firmware version: 28.43.2026", "adapter_started"),
-        (ADAPTER + "Health issue observed, irisc not responding, severity(3) ERROR:", "firmware_fatal"),
-        (ADAPTER + "Health issue observed, High temperature, severity(3) ERROR:", None),
-        (ADAPTER + "Health issue observed, firmware internal error, severity(6) INFO:", None),
-        (ADAPTER + "Detected insufficient power on the PCIe slot (27W).", None),
-        ("bnxt_en 0000:4f:00.0 eth2: Detected firmware fatal condition, initiating reset", "firmware_fatal"),
-        ("nvme 0000:4f:00.0: Fatal error 1 detected", None),
-        (f"audit: comm={FATAL}", None),
-    ],
-)
-def test_rules(line, kind):
-    assert recognise(line) == (kind and (kind, "0000:4f:00.0"))
-
-
-@pytest.mark.shared
-def test_of_the_captured_logs_only_that_of_a_firmware_fault_has_one():
-    def has_fault(path):
-        found = (recognise(re.sub(r"^(\[.*?\] |\S*?;)", "", line)) for line in path.read_text().splitlines())
-        return any(each and each[0] == "firmware_fatal" for each in found)
-
-    logs = sorted((SHARED / "data/logs").glob("[dk]m*sg-*.log"))
-    assert len(logs) > 5 and [each.name for each in logs if has_fault(each)] == ["dmesg-mlx5-firmware.log"]
-
-
 def test_a_line_keeps_its_id_and_its_time_when_the_agent_restarts(follow):
     (event,) = follow(record(7, 100)).read(PORTS, BOOT + 5000)
     assert event == ("01234567-7", BOOT + 100, "firmware_fatal", FATAL, "mlx5_2", "0000:4f:00.0")
@@ -89,6 +57,18 @@ def test_lines_of_programs_and_of_other_functions_are_no_events(follow):
 def test_a_flood_gives_one_event_a_minute_and_only_the_latest_are_kept(follow):
     events = follow(*(record(n, n) for n in range(6000))).read(PORTS, BOOT + 6000)
     assert [each.time - BOOT for each in events] == list(range(6000 - 60 * MAX_EVENTS, 6000, 60))
+
+
+def test_harmless_events_push_out_neither_a_fault_nor_its_end(follow):
+    flood = (record(n, n, f"NVRM: Xid (PCI:{n:04x}:01:00): 13, Graphics Exception") for n in range(10, 600))
+    events = follow(record(1, 1), record(2, 2, ADAPTER + "health recovery succeeded"), *flood).read(PORTS, BOOT + 600)
+    assert [each.kind for each in events] == ["firmware_fatal", "adapter_started", *["xid_application"] * 62]
+
+
+def test_a_fault_that_returns_within_the_minute_is_news_and_a_link_that_merely_comes_up_is_not(follow):
+    lines = [FATAL, ADAPTER + "health recovery succeeded", "mlx5_core 0000:4f:00.0 eth2: Link up", FATAL, FATAL]
+    events = follow(*(record(n, n, line) for n, line in enumerate(lines))).read(PORTS, BOOT + 10)
+    assert [each.kind for each in events] == ["firmware_fatal", "adapter_started", "firmware_fatal"]
 
 
 def test_a_huge_line_takes_little_memory_and_nothing_is_claimed_before_the_end(follow):
