@@ -30,6 +30,7 @@ def main() -> None:
     add("--tls", action="store_true")
     add("--backlog", type=float, default=0, metavar="S", help="agents start with this many seconds to resend")
     add("--unaligned", action="store_true", help="agents sample at any moment, not on half seconds")
+    add("--no-settings", action="store_true", help="hosts state no settings")
     add("--no-prometheus", action="store_true")
     add("--no-victoria", action="store_true", help="leave out VictoriaMetrics, and our run beside it")
     add("--no-probe", action="store_true", help="leave out the latency and storm phases")
@@ -43,7 +44,7 @@ def main() -> None:
     for index, ports in enumerate(arguments.ports):
         print(f"Fabricwatch at {ports:,} ports", file=sys.stderr)
         seconds = arguments.seconds[min(index, len(arguments.seconds) - 1)]
-        load = Load(ports, arguments.tls, arguments.backlog, arguments.unaligned)
+        load = Load(ports, arguments.tls, arguments.backlog, arguments.unaligned, not arguments.no_settings)
         with tempfile.TemporaryDirectory() as folder:
             run = measure_daemon(Path(folder), load, arguments.warm_up, seconds, not arguments.no_probe)
         runs[f"fabricwatch {ports}"] = run
@@ -79,10 +80,11 @@ def main() -> None:
 def _beside_victoria_metrics(arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
     """The harder peer meets our harder case: agents that sample at any moment."""
     ports, times = arguments.ports[0], (arguments.warm_up, arguments.seconds[0])
+    load = Load(ports, arguments.tls, 0, True, not arguments.no_settings)
     print(f"Fabricwatch with unaligned agents, then VictoriaMetrics, at {ports:,} ports", file=sys.stderr)
     with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
         return {
-            f"unaligned {ports}": measure_daemon(Path(ours), Load(ports, arguments.tls, 0, True), *times, False),
+            f"unaligned {ports}": measure_daemon(Path(ours), load, *times, False),
             f"victoria-metrics {ports}": measure_victoria_metrics(Path(theirs), ports, *times),
         }
 

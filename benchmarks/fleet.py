@@ -14,6 +14,7 @@ import uvloop
 from benchmarks.synthetic import INTERVAL_S, SyntheticFabric
 from collector.wire import telemetry_pb2 as pb
 from collector.wire.codec import STREAM_METHOD, encode_declaration
+from collector.wire.facts import encode_facts
 from collector.wire.schedule import SLOT_S, next_sample_at
 
 _OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0), ("grpc.enable_channelz", 0)]
@@ -24,6 +25,7 @@ class Load(NamedTuple):
     tls: bool
     backlog_s: float
     unaligned: bool
+    settings: bool = True
 
 
 def _field(number: int, content: bytes) -> bytes:
@@ -70,6 +72,10 @@ class Fleet:
         await call.wait_for_connection()
         declaration = encode_declaration(self._fabric.declaration(device), str(device))
         await call.write(pb.StreamRequest(send_time_ns=time.time_ns(), declaration=declaration).SerializeToString())
+        if self._load.settings and (facts := self._fabric.facts(device)):
+            await call.write(
+                pb.StreamRequest(send_time_ns=time.time_ns(), facts=encode_facts(facts)).SerializeToString()
+            )
         while not self._stopped and not reader.done():
             sequence += 1
             matrix = self._fabric.sample(device, sequence)

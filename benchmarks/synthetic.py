@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from collector.model.catalogue import Role
+from collector.model.device_settings import SETTINGS, SettingScope
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Declaration, Endpoint, Port
 
 INTERVAL_S = 10.0
@@ -31,6 +33,22 @@ LEVELS = {
     "rx_power_dbm": 0.5,
     "tx_power_dbm": 2.0,
     "module_temp_c": 50.0,
+}
+# A healthy host's. `{port}` counts a host's ports, and `{host}` the hosts.
+HOST_SETTINGS = {
+    "netdev": "enp{port}s0np0",
+    "pci_address": "0000:{port}a:00.0",
+    "board": "MT_0000000838",
+    "model": "MT4129",
+    "platform": "bare_metal",
+    "gpu_model": "NVIDIA H100 80GB HBM3",
+    "gpus": "8",
+    "mtu": "9000",
+    "active_mtu": "4096",
+    "link_layer": "ethernet",
+    "firmware": "28.43.2026",
+    "driver": "24.10-1.1.4",
+    "gpu_driver": "570.124.06",
 }
 _AT = {name: index for index, name in enumerate(RATES)}
 
@@ -76,6 +94,17 @@ class SyntheticFabric:
         columns = tuple(Column(name, 64 * (name in RATES)) for name in RATES | LEVELS)
         name, role = self.devices[device]
         return Declaration(name, ports, columns, INTERVAL_S, "bench", role=role, rack=f"rack{device // 8}")
+
+    def facts(self, device: int) -> DeviceFacts | None:
+        """A host's settings and a quiet log. A tenth of the hosts have had an upgrade, so comparing is not trivial."""
+        if device >= self.hosts:
+            return None
+        settings = {}
+        for name, text in (HOST_SETTINGS | ({} if device % 10 else {"firmware": "28.44.1036"})).items():
+            for port in range(HOST_PORTS):
+                place = f"mlx5_{port}" if SETTINGS[name].scope is SettingScope.PORT else ""
+                settings[place, name] = text.format(port=port, host=device)
+        return DeviceFacts(settings, ())
 
     def write_topology(self, path: Path) -> None:
         ends = np.flatnonzero(self.peer > np.arange(self.size))

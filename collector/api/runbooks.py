@@ -61,7 +61,7 @@ def index_page() -> str:
 def _defaults(kind: str, settings: type[Tuning]) -> str:
     rows = []
     for name, field in settings.model_fields.items():
-        if name not in ("enabled", "severity", "overrides"):
+        if type(field.default) in (int, float):
             special = [
                 f"; {override[name]:g} where "
                 + " and ".join(f"`{key}` is `{override[key]}`" for key in Scope.model_fields if key in override)

@@ -116,8 +116,6 @@ class FabricStage:
         update = update if all(newer) else update.only(np.array(newer))
         nodes = [fabric.declare(each) for each in update.declarations]
         devices, rows = np.array([node.index for node in nodes]), np.concatenate([node.declared_rows for node in nodes])
-        for node, facts in zip_longest(nodes, update.facts) if update.facts or fabric.facts else ():
-            fabric.set_facts(node, facts)
         self._note_signals(update.summary)
         if "pre_fec_ber" in self._given:
             self.relearning.note(rows, update.summary, float(update.times[0]))
@@ -127,6 +125,8 @@ class FabricStage:
         if not self._given.keys().isdisjoint(AVERAGED):
             self._averages.record(devices, counts, rows, update.times, update.summary)
         fabric.time[devices] = update.times
+        for node, facts in zip_longest(nodes, update.facts) if update.facts or fabric.facts else ():
+            fabric.set_facts(node, facts)
         self.recent.record(devices, counts, rows, update.times, update.summary)
         self._time = max(self._time, min(max(update.times.tolist()), now))
         for node in nodes if self._findings_by_device else ():

@@ -1,11 +1,10 @@
 """What a device says beside its counters: its settings, and the latest events of its log."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from collector.model.log_events import LogEvent
-
-SettingValues = Mapping[tuple[str, str], str]  # by declared port ("" for the whole device) and name
+from collector.model.packed_settings import SettingValues as SettingValues
+from collector.model.packed_settings import packed
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +17,9 @@ class DeviceFacts:
     settings: SettingValues = field(default_factory=dict)
     # Oldest first. None where the log is not being read, which is not the same as a quiet log.
     events: tuple[LogEvent, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", packed(self.settings))
 
     def shifted(self, seconds: float) -> "DeviceFacts":
         """On another clock."""

@@ -80,10 +80,19 @@ def digest(serialized: bytes) -> str:
     return hashlib.blake2b(serialized, digest_size=8).hexdigest()
 
 
+def write_facts(facts: DeviceFacts) -> str:
+    """Compressed by themselves, since both ends keep the text of each device."""
+    return base64.b64encode(zlib.compress(encode_facts(facts).SerializeToString())).decode()
+
+
 def read_facts(text: str, declaration: Declaration) -> DeviceFacts:
     try:
-        return decode_facts(pb.Facts.FromString(base64.b64decode(text)), declaration)
-    except (DecodeError, ValueError) as error:
+        unpacker = zlib.decompressobj()
+        blob = unpacker.decompress(base64.b64decode(text), _MOST_UNPACKED_BYTES)
+        if not unpacker.eof:
+            raise ValueError("they are cut short, or too large")
+        return decode_facts(pb.Facts.FromString(blob), declaration)
+    except (DecodeError, ValueError, zlib.error) as error:
         raise InputError(f"not facts: {error}") from None
 
 
@@ -92,9 +101,9 @@ def encode(
     origin: Origin,
     declared: Sequence[tuple[str, bytes]],
     purpose: Purpose,
-    facts: Mapping[str, DeviceFacts] | None = None,
+    facts: Mapping[str, str] | None = None,
 ) -> bytes:
-    """`declared` has each device's digest, and its serialized declaration or nothing."""
+    """`declared` has each device's digest, and its serialized declaration or nothing. `facts` are as written."""
     signals = SIGNALS if update.declarations and purpose == "samples" else ()
     devices = [
         (each.device, digest, len(each.ports), time, len(blob))
@@ -107,8 +116,7 @@ def encode(
         if resumed := np.flatnonzero(update.tally.is_resumed).tolist():
             header["resumed"] = resumed
     if facts:
-        blobs = (encode_facts(each).SerializeToString() for each in facts.values())
-        header["facts"] = {device: base64.b64encode(blob).decode() for device, blob in zip(facts, blobs, strict=True)}
+        header["facts"] = facts
     text = json.dumps(header, separators=(",", ":")).encode()
     # The high bytes of one signal hardly differ between ports, so apart from the low ones they shrink to little.
     planes = np.ascontiguousarray(update.summary[: len(signals)], "<f4").reshape(-1, 1).view(np.uint8).T

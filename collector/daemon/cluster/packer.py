@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collector.daemon.cluster.codec import MOST_PORTS, RESTATE_FACTS_S, Origin, Purpose, digest, encode
+from collector.daemon.cluster.codec import MOST_PORTS, RESTATE_FACTS_S, Origin, Purpose, digest, encode, write_facts
 from collector.daemon.cluster.streams import MAX_MESSAGE_BYTES
 from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration
@@ -20,24 +20,31 @@ class _Packed(NamedTuple):
     time: float
 
 
+class _PackedFacts(NamedTuple):
+    facts: DeviceFacts
+    text: str
+    sent_at: float
+
+
 class Packer:
     def __init__(self) -> None:
         self.too_large: set[str] = set()  # devices that fit no message even alone
         self._origin = Origin(uuid.uuid4().hex[:16], 0)
         self._declared: dict[str, _Packed] = {}
-        self._stated: dict[str, tuple[DeviceFacts, float]] = {}  # with when they last went along
+        self._stated: dict[str, _PackedFacts] = {}
 
     def pack(self, update: Update, purpose: Purpose = "samples") -> Iterator[tuple[Origin, bytes]]:
         declared = [self._declare(each) for each in update.declarations]
         origin = self._origin._replace(serial=self._origin.serial + 1)
-        facts = self._facts_due(update)
+        due = self._facts_due(update)
+        facts = {device: each.text for device, each in due.items()}
         data = encode(update, origin, declared, purpose, facts) if update.summary.shape[1] <= MOST_PORTS else None
         if data and len(data) <= MAX_MESSAGE_BYTES:
             self._origin = origin
             for each, time, (known_as, _) in zip(update.declarations, update.times.tolist(), declared, strict=True):
                 self._declared[each.device] = _Packed(each, known_as, time)
                 self.too_large.discard(each.device)
-            self._stated |= {device: (each, update.now) for device, each in facts.items()}
+            self._stated |= due
             yield origin, data
         elif len(declared) == 1:
             self.too_large.add(update.declarations[0].device)
@@ -64,12 +71,15 @@ class Packer:
             self._stated.pop(each.declaration.device, None)
         return [(each.declaration, each.time) for each in gone]
 
-    def _facts_due(self, update: Update) -> dict[str, DeviceFacts]:
+    def _facts_due(self, update: Update) -> dict[str, _PackedFacts]:
         due = {}
         for declaration, facts in zip(update.declarations, update.facts, strict=False):
-            before, stated_at = self._stated.get(declaration.device, (None, 0.0))
-            if facts and not (facts is before and 0 <= update.now - stated_at < RESTATE_FACTS_S):
-                due[declaration.device] = facts
+            before = self._stated.get(declaration.device)
+            if before and facts is before.facts:
+                if not 0 <= update.now - before.sent_at < RESTATE_FACTS_S:
+                    due[declaration.device] = before._replace(sent_at=update.now)
+            elif facts:
+                due[declaration.device] = _PackedFacts(facts, write_facts(facts), update.now)
         return due
 
     def _declare(self, declaration: Declaration) -> tuple[str, bytes]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from collector.engine.alerts.earlier_change import change_before
 from collector.engine.alerts.impact import touched_hosts
-from collector.engine.analysis.caused_fault import cause_of
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.modules import serial_of
 from collector.engine.fabric.cabling import NONE
@@ -36,7 +35,7 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
         detected_at=round(fault.seen_at, 3),
         summary="",
         action="",
-        cause=cause_of(fault),
+        cause=fault.cause,
         fabric=next((each.fabric for each in declarations if each and each.fabric), None),
         rack=node.rack,
         module_serial=serial_of(fabric, fault.place) if port else None,

@@ -12,7 +12,6 @@ from collector.engine.alerts.inhibitor import Inhibitor, LastSigns, Lesser
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.remedy import terms_of
 from collector.engine.alerts.whereabouts import is_left_over
-from collector.engine.analysis.caused_fault import cause_of
 from collector.engine.analysis.fault import Fault
 from collector.engine.analysis.timers import SAME_FAULT, STALE_LAG
 from collector.engine.detectors.base import Detector
@@ -58,7 +57,7 @@ class Lifecycle:
     def _holds_own_place(self, kind: str, fault: Fault) -> bool:
         """When a group splits, the part that has the alert's own place keeps the alert."""
         return any(
-            entry.place == place for place in fault.places for entry in self._alerts.at(kind, [place], cause_of(fault))
+            entry.place == place for place in fault.places for entry in self._alerts.at(kind, [place], fault.cause)
         )
 
     def _match(
@@ -71,16 +70,16 @@ class Lifecycle:
     ) -> None:
         """`claimed` has the alert that this diagnosis has given to each family, place and cause."""
         family = family_of(detector.name)
-        if owner := claimed.get((family, fault.place, cause_of(fault))):
+        if owner := claimed.get((family, fault.place, fault.cause)):
             owner.note_showing(scene, detector, fault)
             return
-        there = self._alerts.at(detector.name, fault.places, cause_of(fault)) - inhibitor.asserted
+        there = self._alerts.at(detector.name, fault.places, fault.cause) - inhibitor.asserted
         known = [entry for entry in there if entry.alert.id in self._alerts.open]
         known.sort(key=lambda entry: (entry.alert.detected_at, entry.alert.id))
         try:
             if not inhibitor.hides(detector, fault, known) and (entry := self._assert(scene, detector, fault, known)):
                 inhibitor.asserted.add(entry)
-                claimed |= {(family, place, cause_of(fault)): entry for place in fault.places}
+                claimed |= {(family, place, fault.cause): entry for place in fault.places}
         except Exception:
             self._stage.note_failure(detector.name, scene.now)
             inhibitor.asserted.update(known)
@@ -117,7 +116,7 @@ class Lifecycle:
             self._alerts.ended.remove(earlier.alert)
             alert, worst = earlier.reopened(fault.seen_at), earlier.worst
         else:
-            identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}{cause_of(fault) or ''}"
+            identity = f"{alert.kind}\0{alert.device}\0{alert.port}\0{alert.detected_at:.3f}{fault.cause or ''}"
             alert_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
             alert, worst = replace(alert, id=alert_id, incident_id=alert_id), None
         entry = OpenAlert(alert, detector, locate(scene.fabric, alert, False)[0], worst=worst)

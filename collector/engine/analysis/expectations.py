@@ -1,8 +1,11 @@
 """What a site says that its settings must be. That stands in place of any majority, so a whole fleet can be wrong."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cached_property, reduce
+from operator import and_
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -13,7 +16,7 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
-from collector.engine.tuning import Scope
+from collector.engine.tuning import Scope, Traits
 from collector.model.arrays import Bools
 from collector.model.device_settings import SETTINGS, SettingScope, checked_setting
 from collector.model.errors import InputError
@@ -54,6 +57,16 @@ class Expectation(Scope):
                 raise ValueError(f"{name} only describes a device; it can stand under where, but not under settings")
         return self
 
+    @cached_property
+    def wanted(self) -> dict[str, tuple[str, ...]]:
+        """With what follows from them, since some tools show only that."""
+        implied = {
+            name: tuple(filter(None, (_step_reached(name, int(text)) for text in self.settings[spec.follows])))
+            for name, spec in SETTINGS.items()
+            if spec.steps and spec.follows in self.settings
+        }
+        return {name: texts for name, texts in implied.items() if texts} | self.settings
+
     def selects(self, scene: Scene, name: str) -> Bools:
         """By port. For a setting of a whole device it is by device, and one selected port will do."""
         fabric = scene.fabric
@@ -62,14 +75,32 @@ class Expectation(Scope):
         ports[rows] = self.covers(scene.traits(rows)())
         for other, texts in self.where.items():
             ports &= fabric.setting_is(other, *texts)
-        return ports if SETTINGS[name].scope is SettingScope.PORT else scene.device_sum(np.flatnonzero(ports)) > 0
+        if SETTINGS[name].scope is SettingScope.PORT:
+            return ports
+        is_portless = scene.device_sum(rows) == 0
+        return np.where(is_portless, self._fits_portless(scene), scene.device_sum(np.flatnonzero(ports)) > 0)
+
+    def _fits_portless(self, scene: Scene) -> Bools:
+        """By device, for those that have no ports, such as a host of which only the GPUs are known."""
+        fabric, unknown = scene.fabric, np.full(len(scene.fabric.role), np.nan)
+        columns = [(fabric.setting_column(other), texts) for other, texts in self.where.items()]
+        if self.port or any(column.is_of_ports for column, _ in columns):
+            return np.zeros(len(unknown), bool)
+        fits = self.covers(Traits(fabric.role, np.zeros(len(unknown), np.intp), unknown, scene.selection.devices))
+        return np.asarray(reduce(and_, (column.is_any(*texts) for column, texts in columns), fits))
+
+
+def _step_reached(name: str, size: int) -> str:
+    spec = SETTINGS[name]
+    reached = bisect_right(SETTINGS[spec.follows].steps, size)
+    return str(spec.steps[reached - 1]) if reached else ""
 
 
 def judge_settings(scene: Scene, expectations: Sequence[Expectation]) -> dict[str, SettingComparison]:
     """The comparisons, overruled wherever a value is expected. The last expectation that selects a port counts."""
     judged = dict(remembered(scene, compare_settings))
-    for name in judged.keys() & {name for each in expectations for name in each.settings}:
-        judged[name] = _as_expected(scene, judged[name], [each for each in expectations if name in each.settings])
+    for name in judged.keys() & {name for each in expectations for name in each.wanted}:
+        judged[name] = _as_expected(scene, judged[name], [each for each in expectations if name in each.wanted])
     return {name: _unless_it_follows(compared, judged) for name, compared in judged.items()}
 
 
@@ -79,7 +110,9 @@ def _as_expected(scene: Scene, compared: SettingComparison, expectations: list[E
     compared = replace(compared, standing=as_compared.copy(), expected=dict(compared.expected))
     undecided = applies(scene, name) & (column.codes > 0)
     for expectation in reversed(expectations):
-        texts, chosen = expectation.settings[name], undecided & expectation.selects(scene, name)
+        texts, chosen = expectation.wanted[name], undecided & expectation.selects(scene, name)
+        if name not in expectation.settings:  # it holds only where the setting that it follows would
+            chosen &= applies(scene, spec.follows) & (fabric.setting_column(spec.follows).codes == 0)
         undecided &= ~chosen
         is_met = column.is_any(*texts)
         if spec.steps and column.is_of_ports:  # a switch may allow more

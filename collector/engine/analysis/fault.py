@@ -46,6 +46,8 @@ class Fault:
     loses_per_s: float = math.nan
     # For a fault that is stated between its bursts too, how long before `seen_at` it last showed.
     quiet_s: float | None = None
+    # Only for a kind with `alert_per_cause`, whose alert it identifies together with the place.
+    cause: str | None = None
 
     @property
     def places(self) -> tuple[int, ...]:

@@ -221,7 +221,8 @@ def _is_upgrade(column: SettingColumn, odd: Bools, group: Ints, device: Ints, va
     host = groups(group, device)
     is_whole = odd & (majority(value, host).sharing == np.bincount(host)[host])
     first = np.unique(host, return_index=True)[1]
-    several = np.bincount(group[first], is_whole[first])[group] > 1
     rank = np.argsort(sorted(range(len(column.texts)), key=lambda code: natural_order(column.texts[code])))
-    is_pilot = (rank[value.astype(np.intp)] > rank[usual.astype(np.intp)]) & (np.bincount(group[first])[group] > _FEW)
-    return np.asarray(is_whole & (several | is_pilot))
+    is_newer = rank[value.astype(np.intp)] > rank[usual.astype(np.intp)]
+    side = 2 * group + is_newer
+    is_one_of_several = np.bincount(side[first], is_whole[first], side.max() + 1)[side] > 1
+    return np.asarray(is_whole & (is_one_of_several | (is_newer & (np.bincount(group[first])[group] > _FEW))))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.caused_fault import CausedFault
 from collector.engine.analysis.expectations import Expectation, judge_settings
 from collector.engine.analysis.fault import Fault, connected
 from collector.engine.analysis.odd_settings import SettingComparison, Standing
@@ -77,13 +76,9 @@ class Misconfigured(Detector[Settings]):
             noted = zip(places, seen_at, strict=True)
             episodes = [self.episodes.note((cause, place), time, scene.interval(place)) for place, time in noted]
             oldest = min(episodes, key=lambda episode: episode.since)
-            if (
-                getattr(scene, "is_snapshot", False)
-                or places[0] in alerted
-                or oldest.lasts(2, self._lasting_s(scene, places[0]))
-            ):
+            if scene.is_snapshot or places[0] in alerted or oldest.lasts(2, self._lasting_s(scene, places[0])):
                 account = partial(account_of, scene, wrong)
-                yield CausedFault(places[0], oldest.since, max(seen_at), False, account, places, cause=cause)
+                yield Fault(places[0], oldest.since, max(seen_at), False, account, places, cause=cause)
 
     def is_being_upgraded(self, scene: Scene, wrong: WrongSetting) -> bool:
         """The first and the last host of an upgrade are each alone for a while."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
+from collector.model.packed_settings import PackedSettings
 from collector.store.database import Database, check_integrity
 from collector.store.history.directory import Listing
 from collector.store.history.notes import NotedFacts
@@ -73,7 +74,8 @@ class HistoryJournal:
             for number, listing in save.listings.items():
                 db.execute("DELETE FROM devices WHERE number = ?", (number,))
                 if listing:
-                    texts = map(json.dumps, (listing.ports, listing.serials, listing.noted))
+                    noted = listing.noted.settings.by_port(), listing.noted.event_ids
+                    texts = map(json.dumps, (listing.ports, listing.serials, noted))
                     db.execute("INSERT INTO devices VALUES (?, ?, ?, ?, ?)", (number, listing.name, *texts))
             for table, ended in save.ended.items():
                 db.executemany("INSERT INTO ended VALUES (?, ?, ?, ?, ?, ?, ?)", _rows(table, serial, ended))
@@ -109,8 +111,9 @@ def listings(db: sqlite3.Connection) -> list[Listing]:
 
 
 def _noted(text: str) -> NotedFacts:
-    settings, event_ids = json.loads(text)
-    return NotedFacts(settings, tuple(event_ids))
+    by_port, event_ids = json.loads(text)
+    settings = {(port, name): value for port, values in by_port.items() for name, value in values.items()}
+    return NotedFacts(PackedSettings(settings), tuple(event_ids))
 
 
 def days(db: sqlite3.Connection) -> list[int]:

@@ -1,7 +1,6 @@
 """Which of a device's settings and log events are news to history."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from collector.model.device_settings import SETTINGS
 from collector.model.facts import DeviceFacts
 from collector.model.history import DAY_S
 from collector.model.log_events import MAX_EVENTS
+from collector.model.packed_settings import PackedSettings, packed
 
 # So that one device cannot fill the disk, and push out the days of the others.
 MOST_NOTES, NOTES_PER_S = 1000.0, 0.05
@@ -26,7 +26,7 @@ class Note(NamedTuple):
 class NotedFacts(NamedTuple):
     """What history has taken already. It is saved with the notes, so a crash neither loses nor doubles one."""
 
-    settings: Mapping[str, Mapping[str, str]] = {}  # by port and name; one that cannot be read keeps its value
+    settings: PackedSettings = PackedSettings({})  # one that cannot be read keeps its value
     event_ids: tuple[str, ...] = ()
 
 
@@ -42,11 +42,13 @@ class NoteTaker:
         # History forgets a device, and with it the ids, after a day without a sample.
         news = {each.id: each for each in events if each.id not in known.event_ids and each.time > time - DAY_S}
         notes = [Note(e.port, min(e.time, time), min(e.time, time), "log", e.text) for e in news.values()]
-        settings = {port: dict(values) for port, values in known.settings.items()}
-        for (port, name), value in facts.settings.items():
-            if (before := settings.setdefault(port, {}).get(name, value)) != value:
-                notes.append(Note(port, since, time, "setting", f"{SETTINGS[name].title}: {before} -> {value}"))
-            settings[port][name] = value
+        settings = packed(facts.settings)  # the engine's copy serves, unless it lacks one
+        if settings != known.settings:
+            earlier = dict(known.settings.items())
+            for (port, name), value in settings.items() if earlier else ():
+                if (before := earlier.pop((port, name), value)) != value:
+                    notes.append(Note(port, since, time, "setting", f"{SETTINGS[name].title}: {before} -> {value}"))
+            settings = packed(earlier | dict(settings.items())) if earlier else settings
         stated = dict.fromkeys(each.id for each in events)
         ids = (*(each for each in known.event_ids if each not in stated), *stated)
         return NotedFacts(settings, ids[-_REMEMBERED_IDS:]), self._within_allowance(notes, time)

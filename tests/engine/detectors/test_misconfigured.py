@@ -1,11 +1,17 @@
+import re
 from dataclasses import replace
 
 import pytest
 
+from collector.answers.nodes import check_node
+from collector.engine.alerts.drain import DrainSettings
+from collector.engine.detectors.misconfigured import Settings
 from collector.model.catalogue import Role
+from collector.model.device_settings import SETTINGS
 from collector.topology.graph import Device, Link, Topology
-from tests.facts import blind, warm_with_facts
-from tests.rig import at, warm
+from tests.facts import blind, warm_with_facts, with_facts
+from tests.rig import Rig, at, warm
+from tests.setting_fleet import NEW, OLD, USUAL
 
 
 def sixteen_hosts():
@@ -130,3 +136,97 @@ def test_settings_survive_a_new_declaration_and_a_second_source():
 
     rig.reports = with_a_sweep
     assert rig.run(150).seen == ["misconfigured gpu2 mlx5_1"]
+
+
+def with_firmware(**options):
+    rig = with_facts(Rig(**options))
+    for end in rig.peers:
+        if end.device.startswith("gpu"):
+            rig.facts.set(str(end), firmware=USUAL)
+    return rig.run(2 * rig.interval)
+
+
+def flash(rig, host, version):
+    for nic in (0, 1):
+        rig.facts.set(f"{host} mlx5_{nic}", firmware=version)
+    return rig
+
+
+def firing_causes(rig):
+    return sorted(alert.cause for alert in rig.alerts.values() if alert.resolved_at is None)
+
+
+def test_two_wrong_settings_of_one_port_are_two_alerts_that_resolve_and_return_apart():
+    rig = with_firmware(interval=30)
+    rig.facts.set("gpu2 mlx5_1", mtu=1500, firmware=OLD)
+    assert firing_causes(rig.run(150)) == ["firmware", "mtu"]
+    rig.facts.set("gpu2 mlx5_1", mtu=9000)
+    assert firing_causes(rig.run(180)) == ["firmware"]
+    rig.facts.set("gpu2 mlx5_1", mtu=1500, firmware=USUAL)
+    assert firing_causes(rig.run(180)) == ["mtu"]
+    assert {(alert.evidence["setting"], alert.cause) for alert in rig.alerts.values()} == {
+        ("mtu", "mtu"),
+        ("firmware", "firmware"),
+    }
+
+
+def test_an_upgrade_raises_nothing_until_it_has_stopped_one_host_short():
+    rig = with_firmware(interval=60, detectors={"misconfigured": {"upgrade_s": 400}})
+    for host in ("gpu0", "gpu1", "gpu2"):
+        assert flash(rig, host, NEW).run(300).seen == []
+    assert rig.run(300).seen == ["misconfigured gpu3 mlx5_0"]
+    assert flash(rig, "gpu3", NEW).run(300).only.resolved_at
+
+
+def test_only_a_setting_that_slows_jobs_fails_check_and_only_within_the_cap():
+    rig = with_firmware(interval=30, topology=sixteen_hosts())
+    diagnoser = rig.engine.diagnoser
+    diagnoser.drain = DrainSettings(always_allowed=1)
+    flash(rig, "gpu1", OLD)
+    for host in ("gpu2", "gpu3"):
+        rig.facts.set(f"{host} mlx5_0", mtu=1500)
+    assert firing_causes(rig.run(150)) == ["firmware", "mtu"]
+    asked = diagnoser.stage.scene(rig.now), diagnoser.alerts.firing, diagnoser.drain_cap
+    assert [check_node(*asked, f"gpu{n}").status for n in range(4)] == ["healthy", "healthy", "unhealthy", "unknown"]
+
+
+def test_a_reload_brings_and_ends_an_expectation():
+    rig = with_firmware(interval=30)
+    expecting = {"misconfigured": Settings(expect=[{"role": "host", "settings": {"mtu": 4200}}])}
+    rig.engine.diagnoser.stage.retune(expecting, ())
+    assert rig.run(150).only.summary.startswith("gpu0 mlx5_0 has MTU 9000, while the config expects 4200.")
+    assert len(rig.only.faulty) == 8
+    rig.engine.diagnoser.stage.retune({}, ())
+    assert rig.run(210).only.resolved_at
+
+
+@pytest.mark.parametrize(("port", "is_named"), [("gpu1 mlx5_0", True), ("leaf0 swp2", True), ("gpu2 mlx5_0", False)])
+def test_any_alert_names_a_change_that_came_just_before_it_on_its_host_or_cable(port, is_named):
+    rig = with_firmware(interval=30).run(120)
+    rig.redeclare("gpu1 mlx5_0", description="as after a reboot")
+    flash(rig, "gpu1", NEW).run(150).ber(port, 1e-4)
+    said = f"It began 2 min after the firmware of gpu1( mlx5_0)? changed from {USUAL} to {NEW}.$"
+    assert rig.run(120).only.kind == "bad_link"
+    assert bool(re.search(said, rig.only.summary)) == is_named
+
+
+def test_coverage_names_an_unread_setting_with_the_privilege_that_it_needs(monkeypatch):
+    monkeypatch.setitem(SETTINGS, "firmware", SETTINGS["firmware"]._replace(privilege="a wizard"))
+    rig = with_facts(Rig())
+    flash(rig, "gpu0", USUAL).run(20)
+    assert blind(rig, "misconfigured")["a reading of firmware, which needs a wizard"] == ["gpu1", "gpu2", "gpu3"]
+
+
+def test_settings_are_compared_again_only_after_a_change():
+    rig = with_firmware()
+
+    def verdicts():
+        return (
+            rig.run(20).engine.diagnoser.detectors["misconfigured"].verdicts(rig.engine.diagnoser.stage.scene(rig.now))
+        )
+
+    before = verdicts()
+    rig.facts.log("gpu1 mlx5_0", rig.now, "adapter_started")
+    assert verdicts() is before
+    rig.facts.set("gpu1 mlx5_0", mtu=1500)
+    assert verdicts().mistakes
