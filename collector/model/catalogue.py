@@ -103,6 +103,7 @@ def _entries() -> list[Entry]:
         *counters("events", "pfc_watchdog_events", "nvlink_replays", "nvlink_recoveries"),
         *counters("packets", "ecn_marked_packets", "cnp_sent", "cnp_handled", "cnp_ignored"),
         *counters("packets", "out_of_sequence", "packet_seq_errors", "ack_timeouts", "retransmissions"),
+        *counters("events", "pcie_corrected_errors", "pcie_uncorrected_errors"),  # of the adapter and its bridges
         *counters("packets", "probes_sent", "probes_lost"),
         *counters("ticks", "xmit_wait_ticks", infiniband_bits=32),
         *(Entry(name, Nature.GAUGE, "ratio") for name in BERS),

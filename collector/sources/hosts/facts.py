@@ -14,7 +14,9 @@ from collector.sources.common.programs import ToolError
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import identity
 from collector.sources.hosts.machine import Machine
+from collector.sources.hosts.pci.files import read_pci_tree
 from collector.sources.hosts.sysfs import Nic, pci_address
+from collector.sources.hosts.system.files import read_system_files
 from collector.sources.logs.kmsg import KernelLog
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,10 @@ log = logging.getLogger(__name__)
 SUBJECTS: tuple[Callable[[Machine], HostReading], ...] = (
     # Names, board, firmware, driver and MTU
     identity.read_adapters,
+    # PCIe links, ACS and the IOMMU
+    read_pci_tree,
+    # The platform, the kernel, the GPU driver and locked memory
+    read_system_files,
 )
 
 

@@ -17,6 +17,7 @@ from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.nvlink import Nvml
+from collector.sources.hosts.pci.files import read_aer
 from collector.sources.hosts.sysfs import Nic, find_nics, read_nic
 from collector.topology.formats import lldp
 
@@ -110,7 +111,9 @@ class Host:
 
 
 def _read_sysfs(nic: Nic) -> list[PortReading]:
-    return [read_nic(nic)]
+    reading = read_nic(nic)
+    reading.absorb(read_aer(nic))
+    return [reading]
 
 
 def _is_nvidia(device: Path) -> bool:

@@ -23,13 +23,14 @@ class LogRule(NamedTuple):
     kind: str  # empty where the line is no event
     marker: str  # plain text that the line must hold, which spares most lines the pattern
     pattern: str  # from the start of the message
+    settings: Mapping[str, str] = {}  # that the line implies
 
 
 class Recognised(NamedTuple):
     kind: str
     address: str
     code: str
-    settings: Mapping[str, str]  # of the adapter at `address`
+    settings: Mapping[str, str]  # of the adapter at `address`, or else of the host
 
 
 def _adapter(driver: str, kind: str, text: str) -> LogRule:
@@ -47,6 +48,19 @@ def _sxid(kind: str, codes: str, severity: str) -> LogRule:
 
 def _aer(kind: str, severity: str) -> LogRule:
     return LogRule(kind, "PCIe Bus Error", rf"[\w-]+ {_ADDRESS}: (?:AER: )?PCIe Bus Error: severity={severity}")
+
+
+def _states(marker: str, pattern: str, **settings: str) -> LogRule:
+    return LogRule("", marker, pattern, settings)
+
+
+def _iommu_option(options: str, mode: str) -> LogRule:
+    return _states("ommand line: ", rf"(?:Kernel c|C)ommand line:.* (?:{options})(?![^\s,])", iommu_option=mode)
+
+
+def _gpu_driver(words: str, kind: str) -> LogRule:
+    pattern = rf"NVRM: loading NVIDIA UNIX {words} +(?P<gpu_driver>\d{{3}}\.[\d.]{{1,12}})"
+    return _states("NVRM: loading", pattern, gpu_driver_kind=kind, has_gpu="yes")
 
 
 _MLX5, _BNXT, _EFA = "mlx5_core", "bnxt_en", "efa"
@@ -80,9 +94,12 @@ RULES = (
     LogRule("", ": renamed from ", rf"(?:{_ADAPTER_DRIVERS}) {_ADDRESS} (?P<netdev>\w[\w.-]{{0,14}}): renamed from "),
     # pci.c and pcie/aer.c. A guest that cannot see its link writes 0.000 Gb/s, which says nothing.
     *(
-        _adapter(driver, kind, rf": [1-9]\d{{0,4}}\.\d+ Gb/s available PCIe bandwidth{rest}")
+        _adapter(driver, kind, rf": [1-9]\d{{0,4}}\.\d+ Gb/s available PCIe bandwidth{start}(?P<pcie_at_boot>{link})")
         for driver in (_MLX5, _BNXT)
-        for kind, rest in ((kinds.PCIE_LIMITED, ", limited by "), (kinds.PCIE_BANDWIDTH, r" \("))
+        for kind, start, link in (
+            (kinds.PCIE_LIMITED, ", ", r"limited by [^)]{0,116}\)?"),
+            (kinds.PCIE_BANDWIDTH, r" \(", "[^)]{0,40}"),
+        )
     ),
     _aer(kinds.PCIE_CORRECTED, "Correct"),
     _aer(kinds.PCIE_UNCORRECTABLE, r"Uncorrect\w+ \((?P<code>Fatal|Non-Fatal)"),
@@ -101,7 +118,23 @@ RULES = (
     _sxid(kinds.SXID_NONFATAL, r"\d{1,6}", "Non-?fatal"),
     # The host.
     LogRule(kinds.OUT_OF_MEMORY, "ut of memory", r"(?:Memory cgroup o|O)ut of memory[^:]{0,40}: Kill(?:ed)? process"),
-    LogRule(kinds.BOOTED, "Linux version ", r"Linux version \d"),
+    LogRule(kinds.BOOTED, "Linux version ", r"Linux version (?P<kernel>\d[\w.+~-]{0,80})"),
+    # What a boot says of the platform, the IOMMU and the GPU driver.
+    _states("Hypervisor detected", "Hypervisor detected: ", platform="virtual_machine"),
+    _states("Booting ", "Booting paravirtualized kernel on bare hardware", platform="bare_metal"),
+    _states("Booting ", "Booting paravirtualized kernel on ", platform="virtual_machine"),
+    _states("Booting ", "Booting Linux on physical CPU 0x", architecture="aarch64"),
+    _states("arm-smmu", "arm-smmu", architecture="aarch64"),
+    _iommu_option("(?:intel_|amd_)?iommu=off", "off"),
+    _iommu_option(r"iommu=pt|iommu\.passthrough=(?:1|on)", "passthrough"),
+    _iommu_option(r"(?:intel_|amd_)?iommu=(?:on|nopt)|iommu\.passthrough=(?:0|off)", "translated"),
+    _states("ommand line: ", "(?:Kernel c|C)ommand line: ", iommu_option="default"),
+    _states("Default domain type", "iommu: Default domain type: Passthrough", iommu_default="passthrough"),
+    _states("Default domain type", "iommu: Default domain type: Translated", iommu_default="translated"),
+    _states("DMAR: I", r"DMAR: (?:IOMMU enabled|Intel\(R\) Virtualization Technology)", iommu_enabled="yes"),
+    _states("AMD-Vi: ", r"(?:pci \S{1,20} )?AMD-Vi: (?:Found IOMMU|IOMMU performance)", iommu_enabled="yes"),
+    _gpu_driver(r"Open Kernel Module for \w{1,10}", "open"),
+    _gpu_driver(r"\w{1,10} Kernel Module", "proprietary"),
 )
 MARKERS = tuple(dict.fromkeys(rule.marker for rule in RULES))
 _BY_MARKER = [(each, [(re.compile(rule.pattern), rule) for rule in RULES if rule.marker == each]) for each in MARKERS]
@@ -115,7 +148,7 @@ def recognise(message: str) -> Recognised | None:
             if found := pattern.match(message):
                 named = {name: text for name, text in found.groupdict().items() if text}
                 address, code = _whole_address(named.pop("address", "")), named.pop("code", "")
-                return Recognised(rule.kind, address, code, named)
+                return Recognised(rule.kind, address, code, {**rule.settings, **named})
     return None
 
 

@@ -9,6 +9,8 @@ from collector.model.errors import InputError
 from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic
+from collector.sources.hosts.pci.lspci import read_lspci
+from collector.sources.hosts.system import outputs as system
 from collector.sources.infiniband import perfquery
 
 Readings: TypeAlias = HostReading | Sequence[HostReading | PortReading] | None
@@ -72,6 +74,7 @@ _OF_MLXLINK = (
     "[per lane]",
 )
 _OF_MODULES = ("identifier", "laser ", "optical power", "module temperature", "module voltage")
+_OF_SYSTEM = ("nvrm version", "boot_image=", "architecture:", "hypervisor vendor", "fpu vme", "gnu/linux", "smbios")
 
 TOOLS: tuple[Tool, ...] = (
     _of_links(
@@ -96,4 +99,10 @@ TOOLS: tuple[Tool, ...] = (
     _of_rdma("ibv_devinfo", "ibv_devinfo", ("hca_id",), rdma_state.read_devinfo),
     _of_rdma("rdma link", r"rdma(?: -\w+){0,4} link", ("physical_state",), rdma_state.read_links),
     _of_rdma("ibdev2netdev", "ibdev2netdev", (" ==> ",), rdma_state.read_netdevs),
+    Tool("lspci", "lspci", ("pci bridge", " controller", "lnksta:", "acsctl:", " 15b3:"), read_lspci),
+    Tool("systemd-detect-virt", "systemd-detect-virt|virt-what", (), system.read_detect_virt),
+    Tool("uname, lscpu, hostnamectl, dmidecode", "uname|lscpu|hostnamectl|dmidecode", _OF_SYSTEM, system.read_system),
+    Tool("lsmod", "lsmod", ("used by", "nvidia_uvm", "nvidia_peermem", "nv_peer_mem"), system.read_modules),
+    Tool("modinfo", "modinfo", ("/nvidia.ko", "dual mit/gpl", "license:  "), system.read_modinfo),
+    Tool("ulimit", r"(?:(?:srun|mpirun) [^|;&]{0,200})?ulimit", ("locked memory", "memlock"), system.read_memlock),
 )

@@ -1,0 +1,1 @@
+"""The PCI tree, from lspci or from sysfs, and what it says of each adapter."""
