@@ -54,4 +54,8 @@ def inspect(
         unread.append({"kind": None, "lacks": "no output of this device was given", **seen["unreported"]})
     everywhere = {"count": len(roles), "devices": list(roles)}
     failed = [{"kind": kind, "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures]
-    return Inspection(faults, ports, [*unread, *failed, *seen["blind"]], len(fleet.devices))
+    blind = [
+        each | {"is_partial": spot.is_partial} for each, spot in zip(seen["blind"], coverage.blind_spots, strict=True)
+    ]
+    not_seen = [{"is_partial": False} | each for each in (*unread, *failed)] + blind
+    return Inspection(faults, ports, not_seen, len(fleet.devices))

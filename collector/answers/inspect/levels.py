@@ -5,6 +5,7 @@ from math import isnan
 
 import numpy as np
 
+from collector.answers.inspect.alarms import failed_module
 from collector.answers.inspect.totals import LIFETIME, Reasons, between_readings, by_lane
 from collector.engine.analysis.fault import Grade, Proof
 from collector.engine.limits import FEWEST_SPARE_SYMBOLS, UNDER_OTHER_LANES_DB, fec_limit
@@ -39,13 +40,6 @@ def describe_levels(readings: Sequence[PortReading], snapshot: Batch) -> Iterato
             if ber >= limit.suspect[port] and f"{stage}_errors" not in reading.old_totals:
                 reasons.append((Grade.SUSPECT, f"{stage} BER is {ber:.2g}, against a limit of {limit.bad[port]:g}"))
         yield from (Proof(port, *reason) for reason in reasons)
-
-
-def failed_module(port: int, reading: PortReading, text: str) -> Proof:
-    """An alarm or darkness. Where the link is down, the far end may merely be shut or unplugged."""
-    is_fault = reading.values.get("oper_up") != 0
-    action = "Check that the far end is enabled. Then clean and reseat the cable, and if that fails replace the module."
-    return Proof(port, Grade.BAD, text, is_fault, kind="bad_link", action=action)
 
 
 def _raw_ber(reading: PortReading, ber: float, is_recent: bool, against: str) -> str:

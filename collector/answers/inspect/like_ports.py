@@ -10,11 +10,13 @@ from collector.engine.analysis.comparison import FEWEST_ALIKE, majority, numbere
 from collector.engine.analysis.fault import Grade, Proof, grouped
 from collector.engine.analysis.like_adapters import compare_adapters, nominal_speeds
 from collector.engine.limits import ORDINARY_LINK_DOWNS, UNDER_LIKE_PORTS_DB
-from collector.model.catalogue import Role
+from collector.model.catalogue import Domain, Role
+from collector.model.samples import Endpoint
 from collector.sources.common.readings import NO_LIGHT_DBM, PortReading
 from collector.topology.roles import role_from_names
 
 _RARE_ONE_IN = 10
+_MOST_CABLED_PORTS = 4  # of one adapter; one with more shows a port for each plane, and others that carry nothing
 _Ports = dict[int, PortReading]  # by position in the input
 
 
@@ -38,6 +40,31 @@ def usual_link_downs(readings: Sequence[PortReading]) -> list[float]:
             middle, upper = median_high(others), others[len(others) * 3 // 4]
             usual |= dict.fromkeys(alike, middle if middle <= ORDINARY_LINK_DOWNS else upper)
     return [usual.get(port, 0) for port in range(len(readings))]
+
+
+def unused_ports(readings: Sequence[PortReading], places: Sequence[Endpoint]) -> dict[int, str]:
+    """The ports that are down wherever their like is, on hosts that have other links; and those words."""
+    is_up: dict[Endpoint, bool] = {}
+    for reading, place in zip(readings, places, strict=False):
+        if "oper_up" in reading.values and reading.domain is not Domain.SCALE_UP and _is_of_an_adapter(place):
+            is_up[place] = is_up.get(place, False) or bool(reading.values["oper_up"])
+    linked = {place.device for place, up in is_up.items() if up}
+    adapters = Counter((device, port.partition("/")[0]) for device, port in is_up)
+    planes = [place for place in is_up if adapters[place.device, place.port.partition("/")[0]] > _MOST_CABLED_PORTS]
+    why: dict[Endpoint, str] = {}
+    for alike in grouped((place for place in is_up if place.device in linked), lambda place: place.port):
+        if len(alike) >= FEWEST_ALIKE and not any(map(is_up.__getitem__, alike)):
+            why |= dict.fromkeys(alike, "the link is down on every host, so it is not in use, or its switch is down")
+    for alike in grouped(
+        (place for place in planes if place.device in linked), lambda each: each.port.partition("/")[2]
+    ):
+        if len(alike) > 1 and not any(map(is_up.__getitem__, alike)):
+            why |= dict.fromkeys(alike, "this port is down on every adapter, as those between an adapter's planes are")
+    return {port: why[place] for port, place in enumerate(places) if place in why}
+
+
+def _is_of_an_adapter(place: Endpoint) -> bool:
+    return role_from_names("", [place.port]) is Role.HOST
 
 
 def _owners(readings: Sequence[PortReading]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from collector.engine.analysis.fault import Grade
 from collector.engine.limits import ORDINARY_LINK_DOWNS
 from collector.engine.ports.fec import bad_lane
-from collector.model.catalogue import LANES
+from collector.model.catalogue import LANES, PRIORITIES
 from collector.parsing.times import duration
 from collector.sources.common.readings import PortReading
 
@@ -27,6 +27,10 @@ def check_totals(reading: PortReading, usual_downs: float, retries: bool) -> Rea
     values = reading.values
     errors = {name: values.get(name, 0) for name in (*COUNTED_LOSSES, *TROUBLES)} | reading.other_errors
     harmless = {name: values.get(name, 0) for name in _OF_LOAD}
+    # A priority that has ever been paused is meant to lose nothing.
+    for priority in PRIORITIES:
+        is_lossless = any(values.get(f"pfc_{way}_frames_p{priority}") for way in ("rx", "tx"))
+        (errors if is_lossless else harmless)[f"rx_discards_p{priority}"] = values.get(f"rx_discards_p{priority}", 0)
     # Symbol errors, where a port has them, are what remains of these.
     (harmless if "symbol_errors" in values or retries else errors)["effective_errors"] = values.get(
         "effective_errors", 0

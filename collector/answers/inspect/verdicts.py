@@ -1,12 +1,12 @@
 """The gravest reason is a port's verdict. What was not understood or not measured is never `ok`."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from collector.answers.inspect.levels import describe_levels, failed_module
-from collector.answers.inspect.like_ports import compare_like_ports, usual_link_downs
+from collector.answers.inspect.alarms import prove_alarms
+from collector.answers.inspect.levels import describe_levels
+from collector.answers.inspect.like_ports import compare_like_ports, unused_ports, usual_link_downs
 from collector.answers.inspect.totals import COUNTED_LOSSES, TROUBLES, Reasons, check_totals
 from collector.engine.analysis.fault import Grade, Proof
 from collector.engine.detectors.base import Detector
@@ -15,15 +15,14 @@ from collector.engine.ports.error_ratios import retries_of
 from collector.engine.snapshot import examine
 from collector.engine.snapshot_faults import SavedSignals, findings_behind
 from collector.model.alert import Alert
-from collector.model.samples import Declaration
+from collector.model.samples import Declaration, Endpoint
 from collector.sources.common.readings import PortReading
 
 _TRAFFIC = ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets")
 _EVIDENCE = (*COUNTED_LOSSES, *TROUBLES, "link_downs", "effective_", "pre_fec_ber", "symbol_ber", "fec_", "pfc_")
 _OPTICS = ("rx_power_dbm", "module_temp_c")
 _NOTHING = "nothing in these values points to a fault"
-_OF_HEAT = re.compile(r"(?i)temperature (?:high|shutdown)|high temperature|thermal|overheat")
-_COOL_THE_MODULE = "Check the fans and the airflow, and that the module is fully seated; else replace it."
+ONLY_UP = "the link is up, but this holds no error counter or optical reading to judge it by"
 
 
 class Judgement(NamedTuple):
@@ -47,7 +46,11 @@ def examine_ports(
     enabled = {each.name: each for each in detectors if each.settings.ever_enabled}
     provers = [partial(_proofs_of, detector) for detector in enabled.values()]
     snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)], owners)
-    proofs += [*compare_like_ports(readings), *_alarms(readings)]
+    proofs += [*compare_like_ports(readings), *prove_alarms(readings)]
+    unused = unused_ports(readings, [Endpoint(each.device, port.name) for each in owners for port in each.ports])
+    # Such a port is down, and its cage dark, by design.
+    proofs = [each for each in proofs if each.is_fault or each.port not in unused]
+    proofs += [Proof(port, Grade.UNKNOWN, why) for port, why in unused.items()]
     found: list[list[tuple[Grade, str]]] = [[] for _ in readings]
     for port, grade, text, *_ in proofs:
         found[port].append((grade, text[0].lower() + text[1:-1] if text.endswith(".") else text))
@@ -76,16 +79,6 @@ def _proofs_of(detector: Detector[Any], snapshot: Batch) -> Iterator[Proof]:
     return (proof._replace(kind=detector.name) for proof in detector.prove(snapshot))
 
 
-def _alarms(readings: Sequence[PortReading]) -> Iterator[Proof]:
-    """What the module and the tool say themselves."""
-    for port, reading in enumerate(readings):
-        for alarm in reading.alarms:
-            if _OF_HEAT.search(alarm):
-                yield Proof(port, Grade.BAD, alarm, cause="module", kind="overheating", action=_COOL_THE_MODULE)
-            else:
-                yield failed_module(port, reading, alarm)
-
-
 def _verdict(reading: PortReading, reasons: list[tuple[Grade, str]]) -> Judgement:
     if reading.values.get("admin_up") == 0:
         reasons = [(Grade.UNKNOWN, "the port is disabled, so there is no link to judge")]
@@ -101,11 +94,12 @@ def _own_words(reading: PortReading) -> Reasons:
         yield grade, f"{name} is saturated: it is stuck at its top, and shows no new event until cleared"
     for problem in list(dict.fromkeys(reading.unread))[:5]:
         yield Grade.UNKNOWN, f"not understood: {problem}"
+    counts_errors = any(not name.startswith("module_") for name in reading.other_errors)
     if reading.errors_unreadable:
         yield Grade.UNKNOWN, "the port's error counters cannot be read"
-    elif reading.other_errors or any(name.startswith(_EVIDENCE + _OPTICS) for name in reading.values):
+    elif counts_errors or any(name.startswith(_EVIDENCE + _OPTICS) for name in reading.values):
         return
     elif reading.values.get("oper_up"):
-        yield Grade.UNKNOWN, "the link is up, but this holds no error counter or optical reading to judge it by"
+        yield Grade.UNKNOWN, ONLY_UP
     elif "oper_up" not in reading.values:
         yield Grade.UNKNOWN, "this holds no link state, error counter or optical reading"

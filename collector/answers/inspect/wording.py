@@ -7,7 +7,7 @@ from typing import Any
 
 from collector.answers.inspect.inspection import Inspection
 from collector.answers.inspect.totals import LIFETIME
-from collector.answers.inspect.verdicts import Judgement
+from collector.answers.inspect.verdicts import ONLY_UP, Judgement
 from collector.engine.analysis.fault import Grade, grouped
 from collector.model.alert import Alert
 from collector.model.catalogue import CATALOGUE
@@ -15,13 +15,14 @@ from collector.model.wording import plural, some_of
 
 _MOST_IN_FULL = 16
 _MOST_NAMED = 8  # of the ports that share their reasons
+_MOST_ONE_BY_ONE = 2  # of the ports that there is little to say of
 _MOST_DEVICES, _MOST_UNREAD = 4, 8
 _WIDTH = 80
 _OF_A_FAULT = (
     *("kind", "cause", "severity", "device", "port", "peer_device", "peer_port"),
     *("summary", "action", "evidence", "affected"),
 )
-_COMMAND = re.compile(r"`([^`]+)`[.;,]?")
+_COMMAND = re.compile(r"(?<=[\s(])`([^`\s]+ [^`]+)`[.;,]?")
 
 
 def reply_as_json(inspection: Inspection) -> dict[str, Any]:
@@ -36,7 +37,8 @@ def reply_as_json(inspection: Inspection) -> dict[str, Any]:
 def reply_as_text(inspection: Inspection) -> str:
     faults, ports, devices = inspection.faults, inspection.ports, plural(inspection.devices, "device")
     headline = f"{plural(len(faults), 'fault')} on {devices}:" if faults else f"No fault is proven on {devices}."
-    is_brief = len(ports) > 2 and (bool(faults) or inspection.devices > 1)
+    says_little = sum(each.reasons[0][1] == ONLY_UP for each in ports) > _MOST_ONE_BY_ONE
+    is_brief = says_little or (len(ports) > _MOST_ONE_BY_ONE and (bool(faults) or inspection.devices > 1))
     parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
     return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
 
@@ -56,11 +58,15 @@ def _not_seen(inspection: Inspection) -> str:
     unread = [each for each in inspection.not_seen if not each["kind"]]
     lines = [f"{some_of(each['devices'], _MOST_DEVICES)}: {each['lacks']}" for each in unread[:_MOST_UNREAD]]
     lines += [f"{len(unread) - _MOST_UNREAD:,} more inputs were not read"] * (len(unread) > _MOST_UNREAD)
-    blind = [each for each in inspection.not_seen if each["kind"]]
-    for spots in grouped(blind, lambda each: tuple(each["devices"])):
-        where = "" if spots[0]["count"] == inspection.devices else f" on {some_of(spots[0]['devices'], _MOST_DEVICES)}"
-        lines.append(", ".join(dict.fromkeys(each["kind"] for each in spots)) + where)
-    heading = "Not seen (--json says what each lacks):" if blind else "Not seen:"
+    # By kind, the devices on which it cannot show at all.
+    blind: dict[str, dict[str, None]] = {}
+    for each in (each for each in inspection.not_seen if each["kind"]):
+        blind.setdefault(each["kind"], {}).update(dict.fromkeys(() if each["is_partial"] else each["devices"]))
+    for kinds in grouped(blind, lambda kind: frozenset(blind[kind])):
+        devices = list(blind[kinds[0]])
+        where = f"on {some_of(devices, _MOST_DEVICES)}, " if devices else "in part, "
+        lines.append(("" if len(devices) == inspection.devices else where) + ", ".join(kinds))
+    heading = "Not seen (--json says what is lacking for each):" if blind else "Not seen:"
     return "\n".join([heading, *(_indented(line, "  - ") for line in lines)]) if lines else ""
 
 
@@ -94,13 +100,15 @@ def _in_brief(ranked: list[Judgement]) -> str:
     """Only what is not `ok`, and ports with the same reasons as one entry."""
     entries: dict[tuple[Grade, tuple[str, ...]], list[Judgement]] = {}
     for judgement in ranked:
-        if reasons := tuple(reason for verdict, reason in judgement.reasons if verdict is not Grade.OK):
+        doubts = tuple(reason for verdict, reason in judgement.reasons if verdict is not Grade.OK)
+        if reasons := tuple(reason for reason in doubts if reason != ONLY_UP) or doubts:
             entries.setdefault((judgement.verdict, reasons), []).append(judgement)
     lines = []
     for (verdict, reasons), ports in entries.items():
-        lines += [f"{_place(port)}: {verdict.name.lower()}" for port in ports[:_MOST_NAMED]]
-        if len(ports) > _MOST_NAMED:
-            lines.append(f"and {len(ports) - _MOST_NAMED:,} more")
+        most = _MOST_ONE_BY_ONE if verdict is Grade.UNKNOWN else _MOST_NAMED
+        lines += [f"{_place(port)}: {verdict.name.lower()}" for port in ports[:most]]
+        if len(ports) > most:
+            lines.append(f"and {len(ports) - most:,} more")
         lines += [_indented(reason.removesuffix(f"; {LIFETIME}"), "  - ") for reason in reasons]
     counts = Counter(judgement.verdict for judgement in ranked)
     tally = ", ".join(f"{count:,} {verdict.name.lower()}" for verdict, count in counts.items())

@@ -74,6 +74,9 @@ _STATISTICS = {
 }
 # ice counts the wire's packets only by kind.
 _SUMS = {f"{way}_packets": [f"{way}_{kind}cast.nic" for kind in ("uni", "multi", "broad")] for way in ("rx", "tx")}
+# mlx5 counts a priority's packets that found no room in the port's buffer, and apart from them, in the host's.
+_OF_THE_HOSTS_BUFFER = {f"rx_prio{p}_buf_discard": f"rx_discards_p{p}" for p in PRIORITIES}
+_MODULE_EVENTS = ("module_high_temp", "module_bus_stuck", "module_bad_shorted")
 # Thousands of lines count by queue, as `rx12_bytes` or `[12]: rx_discards`; this passes over them.
 _PORT_STATISTIC = re.compile(r"\n[ \t]*+([a-z]++_[\w.]++)[ \t]*+:[ \t]*+(\S++)")
 # For the counters of any other driver: names that mean damage on the wire, that mean some error, and neither.
@@ -128,6 +131,9 @@ def _known_statistics(found: dict[str, str]) -> PortReading:
             # mlx5 keeps link_down_events_phy in 32 bits, and plain names may be of any driver.
             is_wide = theirs != ours and ours not in ("link_downs", "pfc_watchdog_events")
             reading.count(ours, reading.parsed(theirs, found[theirs]), 64 if is_wide else 0)
+    for theirs, ours in _OF_THE_HOSTS_BUFFER.items():
+        if theirs in found and (count := reading.parsed(theirs, found[theirs])) is not None:
+            reading.count(ours, int(reading.values.get(ours, 0)) + count, 64)
     for ours, parts in _SUMS.items():
         counts = [reading.parsed(part, found.get(part)) for part in parts]
         if None not in counts:
@@ -152,6 +158,9 @@ def _judge_other_statistics(found: dict[str, str], reading: PortReading, has_hea
     has_errors = reading.other_errors or reading.values.keys() & {"crc_errors", "symbol_errors", "link_downs"}
     if has_heading and others and not has_errors:
         reading.unread.append("none of this driver's statistics is known to count the link's errors")
+    for name in _MODULE_EVENTS:
+        if (count := reading.parsed(name, found.get(name))) is not None:
+            reading.other_errors[name] = count
 
 
 def read_settings(text: str) -> list[PortReading]:

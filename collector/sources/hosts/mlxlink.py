@@ -14,6 +14,7 @@ _BERS = {"raw physical ber": "pre_fec_ber", "effective physical ber": "effective
 # Labels that no other tool has. ibstat has a state and a physical state too.
 _MARKS = {*_BERS, "effective physical errors", _RX, "bin 0", "rx los [per lane]", "tx fault [per lane]"}
 _ONCE_A_PORT = {*_MARKS, "state", "speed", "width", "fec", "symbol errors", "link down counter", _TX, _TEMPERATURE}
+_SHUT_BY_FIRMWARE = re.compile(r"(?i)temperature shutdown|thermal|power budget|shorted cable|bus stuck")
 _CODE = re.compile(r"\(\s*([0-9]{3})\s*,")
 _BIN = re.compile(r"\[([0-9]{1,3})(?:[:-]([0-9]{1,3}))?\][\s,]*(.*)")
 _RANGE = re.compile(rf"\[({NUMBER})\.\.({NUMBER})\]")
@@ -50,7 +51,10 @@ def _read(fields: dict[str, str]) -> list[PortReading]:
     _read_histogram(fields, reading)
     _read_module(fields, reading)
     advice = fields.get("recommendation", "")
-    if parse_counter(fields.get("status opcode")) and advice and reading.values.get("admin_up", 1):
+    if _SHUT_BY_FIRMWARE.search(advice) and not reading.values.get("oper_up"):
+        reading.values |= {"admin_up": 1, "oper_up": 0}  # its state may read Disable, though nobody shut it
+        reading.alarms.append(f"mlxlink says why the link is down: {advice[:200]}")
+    elif parse_counter(fields.get("status opcode")) and advice and reading.values.get("admin_up", 1):
         reading.warnings.append(f"mlxlink advises: {advice[:200]}")
     return [reading]
 

@@ -75,7 +75,7 @@ def _read_line(label: str, value: str, reading: PortReading) -> None:
     elif label.endswith("gb/s") and (gigabytes := real(label)):
         reading.values |= {"oper_up": 1, "speed_gbps": round(8 * gigabytes, 1)}
     elif label in _BERS:
-        reading.set_ber(_BERS[label], value)
+        reading.set_ber(_BERS[label], _unpacked(value))
     elif label in _BY_LABEL:
         name, unit = _BY_LABEL[label]
         if (count := reading.parsed(label, number)) is not None:
@@ -85,6 +85,12 @@ def _read_line(label: str, value: str, reading: PortReading) -> None:
             reading.other_errors[label] = count
     elif re.search("error|fail", label) and label != _OF_ANOTHER_LINK and (count := reading.parsed(label[:60], number)):
         reading.unread.append(f"errors of an unknown kind: {label[:60]} {count:,}")
+
+
+def _unpacked(ber: str) -> str:
+    """NVLink 5 may print a BER as NVML holds it: a mantissa in bits 8 to 11, and under them a negated exponent."""
+    packed = int(ber) if re.fullmatch("[0-9]{3,4}", ber) else 0
+    return f"{packed >> 8}e-{packed & 255}" if 256 < packed < 4096 else ber
 
 
 def _record(reading: PortReading, name: str, count: int) -> None:

@@ -155,7 +155,8 @@ def _rate(fields: dict[str, str]) -> str:
 def _is_of_a_port(fields: dict[str, str], under_heading: bool) -> bool:
     """mlxlink has a state and a physical state too, and a speed and a width beside them."""
     has_state = "state" in fields and (under_heading or any(label in fields for label in _BESIDE_STATE))
-    return has_state and not fields.keys() & {"speed", "width"}
+    is_of_devinfo = fields.get("state", "").startswith("PORT_")
+    return has_state and not (is_of_devinfo or fields.keys() & {"speed", "width"})
 
 
 def _read_port(fields: dict[str, str], reading: PortReading) -> None:
