@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from collector.engine.analysis.fault import Grade, Proof
+from collector.engine.detectors.base import Detector
 from collector.engine.ports import fec
 from collector.engine.ports.baselines import learn_baselines
 from collector.engine.ports.batch import Batch, Streak
@@ -21,6 +22,7 @@ from collector.engine.tuning import DOMAIN_CODES, ROLE_CODES
 from collector.model.arrays import Bools, Floats
 from collector.model.catalogue import CATALOGUE, Fec, is_counter
 from collector.model.samples import MAX_INTERVAL_S, Column, Declaration
+from collector.model.updates import Finding
 
 # Over such a time, counts keep their ratios to each other, and no rate is high enough to prove anything.
 _AGES_S = 2.0**70
@@ -79,6 +81,23 @@ def examine(
             Proof(port, Grade.UNKNOWN, f"{named}, and these errors are too many for a code weaker than RS544")
         )
     return snapshot, proofs
+
+
+def findings_behind(
+    proofs: Sequence[Proof],
+    ports: Sequence[SavedPort],
+    detectors: Iterable[Detector[Any]],
+    owners: Sequence[Declaration],
+) -> list[Finding]:
+    """From these the detectors work out the causes and remedies, as they do in the collector."""
+    proven = {(each.kind, each.port) for each in proofs if each.is_fault}
+    if not proven:
+        return []
+    with np.errstate(all="ignore"):
+        # A new sample, since a detector that has watched one remembers it.
+        snapshot = _take(ports, np.array([_possible_codes(port)[0] for port in ports], float), owners)
+        found = [finding for detector in detectors for finding in detector.found_in(snapshot)]
+    return [each for each in found if (each.detector, each.port) in proven]
 
 
 def _take(ports: Sequence[SavedPort], codes: Floats, owners: Sequence[Declaration]) -> SavedSample:

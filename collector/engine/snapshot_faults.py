@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof
-from collector.engine.detectors.base import Detector
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.detectors.exemptions import Exemptions
 from collector.engine.diagnoser import Diagnoser
@@ -35,14 +34,6 @@ class SavedSignals(NamedTuple):
     snapshot: Batch | None  # None where there is no reading
     proofs: Sequence[Proof]
     findings: Sequence[Finding]  # whose `port` is a position among the readings
-
-
-def findings_behind(proofs: Sequence[Proof], snapshot: Batch, detectors: Mapping[str, Detector[Any]]) -> list[Finding]:
-    """From these the detectors work out the causes and remedies, as they do in the collector."""
-    proven = {(each.kind, each.port) for each in proofs if each.is_fault}
-    with np.errstate(all="ignore"):
-        found = [each for kind in detectors.keys() & dict(proven) for each in detectors[kind].found_in(snapshot)]
-    return [each for each in found if (each.detector, each.port) in proven]
 
 
 class SnapshotDiagnoser(Diagnoser):

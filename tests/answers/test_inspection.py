@@ -1,5 +1,7 @@
 """The faults that `inspect` states, what it cannot see, and how it says so."""
 
+import time
+
 import pytest
 
 from collector.answers.inspect.inspection import inspect
@@ -131,9 +133,9 @@ def test_this_host_is_read_with_its_kernels_log(tmp_path):
     write(tmp_path, {"sys/class/infiniband/mlx5_0/device/uevent": "PCI_SLOT_NAME=0000:4f:00.0"})
 
     def reply():
-        return reply_as_json(inspect(read_this_host(Host(tmp_path / "sys"), "gpu1"), NOW))
+        return reply_as_json(inspect(read_this_host(Host(tmp_path / "sys"), "gpu1"), time.time()))
 
     assert verdicts_in(reply()) == {"gpu1 mlx5_0": "ok"}
     assert "adapter_fault" in [each["kind"] for each in reply()["not_seen"]]
-    write(tmp_path, {"dev/kmsg": f"3,2,1,-;{FATAL}"})
+    write(tmp_path, {"dev/kmsg": f"3,2,{round(time.monotonic() * 1e6)},-;{FATAL}"})
     assert faults_in(reply()) == [("adapter_fault", "firmware", "gpu1", "mlx5_0")]

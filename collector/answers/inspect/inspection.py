@@ -47,13 +47,15 @@ def inspect(
         for judgement, place in zip(judgements, fleet.places, strict=True)
     ]
     seen = coverage.to_json()
-    unread = [
+    unread: list[dict[str, Any]] = [
         {"kind": None, "lacks": why, "count": len(where), "devices": where} for why, where in fleet.unread.items()
     ]
     if seen["unreported"]["count"]:
         unread.append({"kind": None, "lacks": "no output of this device was given", **seen["unreported"]})
     everywhere = {"count": len(roles), "devices": list(roles)}
-    failed = [{"kind": kind, "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures]
+    failed: list[dict[str, Any]] = [
+        {"kind": kind, "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures
+    ]
     blind = [
         each | {"is_partial": spot.is_partial} for each, spot in zip(seen["blind"], coverage.blind_spots, strict=True)
     ]

@@ -12,8 +12,8 @@ from collector.engine.analysis.fault import Grade, Proof
 from collector.engine.detectors.base import Detector
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import retries_of
-from collector.engine.snapshot import examine
-from collector.engine.snapshot_faults import SavedSignals, findings_behind
+from collector.engine.snapshot import examine, findings_behind
+from collector.engine.snapshot_faults import SavedSignals
 from collector.model.alert import Alert
 from collector.model.samples import Declaration, Endpoint
 from collector.sources.common.readings import PortReading
@@ -43,8 +43,8 @@ def examine_ports(
 ) -> tuple[list[Judgement], SavedSignals]:
     if not readings:
         return [], SavedSignals(None, [], [])
-    enabled = {each.name: each for each in detectors if each.settings.ever_enabled}
-    provers = [partial(_proofs_of, detector) for detector in enabled.values()]
+    enabled = [each for each in detectors if each.settings.ever_enabled]
+    provers = [partial(_proofs_of, detector) for detector in enabled]
     snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)], owners)
     proofs += [*compare_like_ports(readings), *prove_alarms(readings)]
     unused = unused_ports(readings, [Endpoint(each.device, port.name) for each in owners for port in each.ports])
@@ -62,7 +62,7 @@ def examine_ports(
     ]
     # Nothing is a fault at a port that was shut, unless it was shut by the fault.
     proofs = [each for each in proofs if each.kind and min(each.grade, judgements[each.port].verdict) >= Grade.SUSPECT]
-    return judgements, SavedSignals(snapshot, proofs, findings_behind(proofs, snapshot, enabled))
+    return judgements, SavedSignals(snapshot, proofs, findings_behind(proofs, readings, enabled, owners))
 
 
 def with_fault(judgement: Judgement, fault: Alert) -> Judgement:
