@@ -45,7 +45,7 @@ class Duties(NamedTuple):
 _UNHEARD = Source(math.nan, math.nan)
 
 
-class _Gap(NamedTuple):
+class _SampleGap(NamedTuple):
     device: str
     since: float
     until: float
@@ -58,7 +58,7 @@ class Timeline:
         self.shard_duties: dict[str, Duties] = {}
         self.listening_since = -math.inf  # to the shards
         self.catching_up = False
-        self.silence, self._gaps = silence, list[_Gap]()
+        self.silence, self._gaps = silence, list[_SampleGap]()
         self._resending: set[str] = set()  # known from before the start, and not yet heard of since that time
         self._slots, self._indexes = Slots(), dict[str, int]()
         self._names: dict[int, str] = {}
@@ -190,7 +190,7 @@ class Timeline:
             has_resent = not math.isnan(self._arrived_at[index])
             found_already = update.now - self._heard_at[index] > limit and not self.catching_up
             if has_resent and time - before > limit and not found_already:
-                self._gaps.append(_Gap(declaration.device, before, time))
+                self._gaps.append(_SampleGap(declaration.device, before, time))
             if time > update.listening_since:
                 self._resending.remove(declaration.device)
 
