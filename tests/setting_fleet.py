@@ -31,7 +31,7 @@ class Judged:
     def __init__(self, devices, expect=()):
         config = Config.model_validate({"detectors": {"misconfigured": {"expect": expect}}})
         self.engine = Engine(config.detectors)
-        self.engine.step([_report(*each) for each in devices.items()], START)
+        self.engine.step(reports_of(devices, START), START)
         self.engine.finish()
         assert not self.engine.diagnoser.stage.failures
         self.scene = self.engine.diagnoser.stage.scene(START)
@@ -50,12 +50,16 @@ class Judged:
         return FleetSettings(self.scene, self.engine.diagnoser).to_json(most_named)
 
 
-def _report(device, ports):
+def reports_of(devices, time):
+    return [_report(device, ports, time) for device, ports in devices.items()]
+
+
+def _report(device, ports, time):
     names = [name for name in ports if name]
     role = Role.LEAF if device.startswith("leaf") else Role.HOST
     declaration = Declaration(device, tuple(map(Port, names)), _COLUMNS, role=role)
     states = [{"oper_up": ports[name].get("up", 1), "speed_gbps": ports[name].get("gbps", 400)} for name in names]
-    report = Report.from_values(declaration, START, states)
+    report = Report.from_values(declaration, time, states)
     stated = {(port, name): str(value) for port in ports for name, value in ports[port].items() if value is not None}
     report.facts = DeviceFacts({key: text for key, text in stated.items() if key[1] not in ("up", "gbps")})
     return report

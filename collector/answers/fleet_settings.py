@@ -51,6 +51,9 @@ class FleetSettings:
         rows = [self._row(like, most_named) for like in self._groups]
         return sorted(rows, key=lambda row: (_ODD_FIRST.index(row["state"]), row["setting"], row["among"]))
 
+    def splits(self) -> list[Document]:
+        return [self._row(like, None) for like in self._groups if _agreement(like) == "split"]
+
     def _row(self, like: _LikeThings, most_named: int | None) -> Document:
         codes, counts = np.unique(like.codes, return_counts=True)
         has_wrong = np.isin(codes, like.codes[like.is_wrong])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from collector.answers.fleet_settings import FleetSettings
 from collector.answers.inspect.verdicts import Judgement, examine_ports, with_fault
 from collector.engine.selectors import Ignored
 from collector.engine.snapshot_faults import SnapshotDiagnoser
@@ -20,6 +21,7 @@ class Inspection(NamedTuple):
     # Each has the `kind` that is not judged (None for input that was not read), what it `lacks`, `count` and `devices`.
     not_seen: list[dict[str, Any]]
     devices: int
+    splits: list[dict[str, Any]]  # the settings on which like things differ, with none to blame
 
 
 def inspect(
@@ -60,4 +62,5 @@ def inspect(
         each | {"is_partial": spot.is_partial} for each, spot in zip(seen["blind"], coverage.blind_spots, strict=True)
     ]
     not_seen = [{"is_partial": False} | each for each in (*unread, *failed)] + blind
-    return Inspection(faults, ports, not_seen, len(fleet.devices))
+    splits = FleetSettings(diagnoser.stage.scene(now), diagnoser).splits()
+    return Inspection(faults, ports, not_seen, len(fleet.devices), splits)

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from typing import Any
 
+from collector.answers.fleet_settings import split_in_words
 from collector.answers.inspect.inspection import Inspection
 from collector.answers.inspect.totals import LIFETIME
 from collector.answers.inspect.verdicts import ONLY_UP, Judgement
@@ -30,6 +31,7 @@ def reply_as_json(inspection: Inspection) -> dict[str, Any]:
     return {
         "faults": [{name: fault[name] for name in _OF_A_FAULT} for fault in faults],
         "ports": [as_json(judgement) for judgement in inspection.ports],
+        "splits": inspection.splits,
         "not_seen": inspection.not_seen,
     }
 
@@ -40,6 +42,7 @@ def reply_as_text(inspection: Inspection) -> str:
     says_little = sum(each.reasons[0][1] == ONLY_UP for each in ports) > _MOST_ONE_BY_ONE
     is_brief = says_little or (len(ports) > _MOST_ONE_BY_ONE and (bool(faults) or inspection.devices > 1))
     parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
+    parts += [_indented(split_in_words(split), "") for split in inspection.splits]
     return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
 
 

@@ -4,12 +4,13 @@ import shlex
 from dataclasses import dataclass
 
 from collector.engine.analysis.fault import Account, grouped
-from collector.engine.analysis.wrong_settings import WrongSetting
+from collector.engine.analysis.wrong_settings import Basis, WrongSetting
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, Fabric
 from collector.engine.fabric.scene import Scene
 from collector.model.device_settings import SETTINGS
 from collector.model.wording import plural, some_of
+from collector.topology.names import natural_order
 
 _MOST_SPELLED_OUT, _MOST_EXAMPLES = 6, 3
 
@@ -28,7 +29,7 @@ def account_of(scene: Scene, wrong: list[WrongSetting]) -> Account:
     steps = list(dict.fromkeys(_step(scene, each) for each in wrong[:_MOST_SPELLED_OUT]))
     rest = "; and likewise for the others, which are among the affected" * (len(wrong) > _MOST_SPELLED_OUT)
     spec = SETTINGS[first.setting]
-    action = f"To mend it, {'; '.join(steps)}{rest}." + " Then correct the saved configuration." * (not spec.is_version)
+    action = f"To mend it, {'; '.join(steps)}{rest}.{_last_word(first)}"
     values = {"found": first.found, "expected": first.expected}
     typed = {key: int(text) if spec.type is int and text.isdecimal() else text for key, text in values.items()}
     evidence = {
@@ -39,6 +40,13 @@ def account_of(scene: Scene, wrong: list[WrongSetting]) -> Account:
         **first.evidence,
     }
     return Account(summary, action, evidence, spec.cause, affected=places, faulty=places)
+
+
+def _last_word(wrong: WrongSetting) -> str:
+    if not SETTINGS[wrong.setting].is_version:
+        return " Then correct the saved configuration."
+    is_ahead = wrong.basis is Basis.LIKE_THINGS and natural_order(wrong.found) > natural_order(wrong.expected)
+    return f" Or bring the others up to {wrong.found}." if is_ahead else ""
 
 
 def _device(fabric: Fabric, place: int) -> str:

@@ -90,6 +90,7 @@ def test_the_odd_ones_are_blamed_once_for_each_cause(name):
         ("an active MTU alone", "`ip link set dev $(ls /sys/class/infiniband/mlx5_0/device/net) mtu 4192`"),
         ("a switch port", "`config interface mtu swp3 9100`"),
         ("one host alone", "`mstflint -d mlx5_1 -i IMAGE burn` with the image of firmware 28.43.2026"),
+        ("a newer host of three, with other names", f"Or bring the others up to {NEW}."),
         ("a port in the wrong mode", "`mstconfig -d mlx5_1 set LINK_TYPE_P1=ETH`"),
     ],
 )
