@@ -27,9 +27,10 @@ def read_text(path: Path) -> str:
         raise not_utf8(path) from None
 
 
-def read_head(path: Path) -> str:
-    """Enough to tell the format. A pipe has no head, since reading it would use it up."""
-    return _tidied(_read(path, _HEAD_BYTES).decode("utf-8-sig", "replace")) if path.is_file() else ""
+def read_head(path: Path, marks: tuple[bytes, ...] = (b"",)) -> str:
+    """Enough to tell the format; empty without any of the `marks`. A pipe has none, since reading would use it up."""
+    head = _read(path, _HEAD_BYTES) if path.is_file() else b""
+    return _tidied(head.decode("utf-8-sig", "replace")) if any(mark in head for mark in marks) else ""
 
 
 def _read(path: Path, most_bytes: int) -> bytes:

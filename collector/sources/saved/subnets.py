@@ -15,10 +15,13 @@ from collector.topology.subnet import Subnet, SubnetPort
 
 log = logging.getLogger(__name__)
 
+# Each of these formats has one. A fleet's thousands of other files are not searched any further.
+_MARKS = (b"START_", b"#IB", b"Lid=", b"Errors for", b"Counters for", b"GUID 0x", b"Summary:", b"==(")
+
 
 def read_saved(path: Path) -> list[PortReading] | None:
     """None if the path holds no output of ibdiagnet2, ibqueryerrors or iblinkinfo."""
-    head, databases = read_head(path), databases_in(path) if path.is_dir() else []
+    head, databases = read_head(path, _MARKS), databases_in(path) if path.is_dir() else []
     if len(databases) > 1:
         raise InputError(f"{path}: holds {len(databases)} runs of ibdiagnet; name one, or give them to analyze")
     if databases or ibdiagnet.recognises(head):
