@@ -35,9 +35,10 @@ class _SourceState:
 
 
 class Sampler:
-    def __init__(self, host: Host, interval_s: float, host_facts: HostFacts | None = None) -> None:
+    def __init__(self, host: Host, interval_s: float, host_facts: HostFacts | None = None, warns: bool = True) -> None:
         self._host, self._interval_s, self._host_facts = host, interval_s, host_facts
         self.facts: DeviceFacts | None = None  # of the last sample
+        self._warns = warns
         self._patience_s = min(interval_s / 2, 5.0)
         self._jobs: dict[str, _SourceState] = {}
         self._found: dict[str, list[HostSource]] = {}
@@ -102,7 +103,7 @@ class Sampler:
         return finished.result()
 
     def _note(self, name: str, job: _SourceState, problem: str) -> None:
-        if problem != job.problem:
+        if self._warns and problem != job.problem:
             log.warning("%s: %r; its values are left out", name, problem)
         job.problem = problem
 

@@ -62,7 +62,7 @@ def _hosts_among(lines: Counter[str], total: int, is_launched: bool) -> set[str]
     if is_launched and 2 * lines.total() >= total:
         return lines.keys() - _LAUNCHERS
     numbered = {name for name in lines if _NUMBERED_HOST.fullmatch(name) and not _OF_A_DEVICE.match(name)}
-    if numbered and sum(map(lines.__getitem__, numbered)) >= min(total / 2, _FEWEST_LINES_A_HOST):
+    if numbered and 2 * sum(map(lines.__getitem__, numbered)) >= total:
         return numbered
     plain = {name for name in lines if _PLAIN_HOST.fullmatch(name) and not _OF_A_DEVICE.match(name)}
     covered = sum(map(lines.__getitem__, plain))

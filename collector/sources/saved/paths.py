@@ -4,12 +4,12 @@ import gzip
 import os
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from collector.engine.analysis.fault import grouped
 from collector.model.errors import InputError
 from collector.parsing import saved_text
 from collector.sources.common.readings import PortReading
@@ -50,11 +50,7 @@ class _Input:
     @property
     def stated_host(self) -> str:
         """Empty unless the contents name one host alone."""
-        named = {
-            device_key(each.run.host): each.run.host
-            for each, _ in self.outputs
-            if each.run.host not in ("", "localhost")
-        }
+        named = {device_key(each.run.host): each.run.host for each, _ in self.outputs if each.run.host}
         return named.popitem()[1] if len(named) == 1 else ""
 
 
@@ -64,18 +60,28 @@ def read_paths(paths: Sequence[Path]) -> SavedFleet:
     inputs = [each for path in paths for each in _inputs_of(path, is_alone=len(paths) == 1)]
     if not any((each.outputs and any(output.tool for output, _ in each.outputs)) or each.of_subnets for each in inputs):
         raise _refusal(paths[0], inputs)
-    devices, claims = SavedDevices(), Counter(each.stated_host for each in inputs if each.is_folder)
+    devices, disputed = SavedDevices(), _disputed_names(inputs)
     for given in inputs:
-        # Where several folders have one host's prompts, the commands were run for other hosts from there.
-        is_disputed = given.is_folder and given.stated_host and claims[given.stated_host] > 1
-        default = given.name if is_disputed else given.stated_host or given.name
+        stated = given.stated_host
+        default = given.name if stated in disputed else stated or given.name
         for output, port in given.outputs:
-            devices.add(output, default if is_disputed or given.stated_host else output.run.host or default, port)
+            devices.add(output, default if stated else output.run.host or default, port)
         devices.add_subnet(chain.from_iterable(given.of_subnets))
         for why, file in given.skipped:
             devices.note_unread(why, str(file))
     is_a_bare_root = all(output.tool is SYSFS for each in inputs for output, _ in each.outputs)
     return devices.fleet(names_hosts=inputs[0].is_folder and not is_a_bare_root)
+
+
+def _disputed_names(inputs: list[_Input]) -> set[str]:
+    """Names that several hosts' output has, as where it was fetched from one head node, or no host has a name."""
+    disputed = set()
+    for claimants in grouped(inputs, lambda each: each.stated_host):
+        name, folders = claimants[0].stated_host, sum(each.is_folder for each in claimants)
+        is_no_name = name == "localhost" and (folders or len(claimants) > 1)
+        if name and (is_no_name or folders > 1 or (len(claimants) > 1 and _are_of_two_hosts(claimants))):
+            disputed.add(name)
+    return disputed
 
 
 def _refusal(path: Path, inputs: list[_Input]) -> InputError:
@@ -102,7 +108,8 @@ def _inputs_of(path: Path, is_alone: bool) -> Iterator[_Input]:
     elif hosts := _folders_of_hosts(path):
         yield from (_read_folder(each) for each in hosts)
         yield from (each for file in _listed(path) if file.is_file() for each in _inputs_of(file, False))
-    elif _has_two_hosts(folder := _read_folder(path)):
+    elif _are_of_two_hosts([folder := _read_folder(path)]):
+        # Each file is one host's, as `dshbak -d` and `clush --outdir` leave them.
         yield from (each for entry in _listed(path) for each in _inputs_of(entry, False))
     else:
         yield folder
@@ -125,10 +132,11 @@ def _folders_of_hosts(folder: Path) -> list[Path]:
     return inner if are_hosts and len(inner) > 1 else []
 
 
-def _has_two_hosts(folder: _Input) -> bool:
-    """As where each file is one host's, which `dshbak -d` and `clush --outdir` leave."""
+def _are_of_two_hosts(inputs: list[_Input]) -> bool:
+    """One adapter has two GUIDs."""
     guids: dict[tuple[str, str], str] = {}
-    adapters = ((output.run.host, each) for output, _ in folder.outputs for each in output.ports if each.adapter_guid)
+    outputs = (output for given in inputs for output, _ in given.outputs)
+    adapters = ((output.run.host, each) for output in outputs for each in output.ports if each.adapter_guid)
     return any(guids.setdefault((host, each.device), each.adapter_guid) != each.adapter_guid for host, each in adapters)
 
 
@@ -143,6 +151,9 @@ def _read_folder(folder: Path) -> _Input:
         return _read_files(given, [each for each in _listed(folder) if each.is_file() and each.name != "uevent"])
     files: list[Path] = []
     for parent, folders, names in os.walk(folder):
+        if any(name.endswith(".db_csv") for name in names) and (run := read_saved(Path(parent))) is not None:
+            given.of_subnets.append(run)
+            continue
         skipped = ("sys", "proc", "dev") if root and parent == str(folder) else ()
         folders[:] = sorted((each for each in folders if each not in skipped and each[0] != "."), key=natural_order)
         files += filter(

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import islice
 
 from collector.model.catalogue import Role
+from collector.model.errors import InputError
 from collector.sources.saved.fleet_output import by_host
 from collector.sources.saved.tools import TOOLS, Tool
 from collector.topology.roles import role_from_names
@@ -29,6 +32,7 @@ _COMMAND_LINE = re.compile(
     rf"\n(?:(?P<shell>{_SHELL_PROMPT})[$#%>] *+|(?P<other>(?!\t)[^\n$#%>]{{0,200}}+)[$#%>] *+(?={_BARE})"
     rf"|(?:\+ )?(?={_BARE}))(?P<line>[^\n]*)"
 )
+_MOST_COMMANDS, _LONGEST_LOOP = 100_000, 4000
 _MAIL_QUOTE = re.compile(r"\n(?:> ?)+")
 _LOOP = re.compile(r"for (\w+) in ([^;]{1,600}); *do (.*?);? *done\b")
 _HEADING = re.compile(r"\n(?:={2,40}|-{2,40}|#{2,40}|\*{2,40}) ?([A-Za-z][\w.-]{0,127}?) ?[=#*-]{0,40} *(?=\n)")
@@ -59,8 +63,9 @@ class CommandRun:
 def runs(text: str) -> Iterator[CommandRun]:
     text, heading = _MAIL_QUOTE.sub("\n", "\n" + text), ""
     for line, host, time, output in _commands(text):
-        for own_line, own_output in _turns_of_a_loop(line, output):
-            run = _run_of(own_line, host, time)
+        for own_line, own_output in _turns_of_a_loop(line, output) if not output.isspace() else ():
+            run = _run_of(own_line)
+            run = replace(run, host=run.host or ("" if _LAUNCHER.match(own_line) else host), time=time)
             # A heading names the host or the port of what follows it, and a host's goes on past a bare prompt.
             for word, part in _under_headings(own_output):
                 is_port = bool(PORT_NAME.fullmatch(word))
@@ -82,7 +87,10 @@ def names_a_tool(file_name: str) -> bool:
 def _commands(text: str) -> Iterator[tuple[str, str, float | None, str]]:
     """Each command line with the host of its prompt, its time and its output."""
     line, host, time, start, since = "", "", None, 0, 0
-    for found in _COMMAND_LINE.finditer(text):
+    lines = list(islice(_COMMAND_LINE.finditer(text), _MOST_COMMANDS + 1))
+    if len(lines) > _MOST_COMMANDS:
+        raise InputError(f"past the limit of {_MOST_COMMANDS:,} command lines")
+    for found in lines:
         yield line, host, time, text[start : found.start() + 1]
         line, named = found["line"][:1000].strip(), re.search(r"@([\w.-]+)", found["shell"] or found["other"] or "")
         host = named[1] if named and not _SHOWS_A_SAVED_FILE.match(line) else ""
@@ -92,18 +100,17 @@ def _commands(text: str) -> Iterator[tuple[str, str, float | None, str]]:
     yield line, host, time, text[start:]
 
 
-def _run_of(line: str, host: str, time: float | None) -> CommandRun:
-    calls = list(_COMMAND.finditer(line))
-    if remote := _SSH.search(line):
-        host = remote[1]
+@lru_cache(maxsize=1024)
+def _run_of(line: str) -> CommandRun:
+    """A fleet's output has each line many times."""
+    calls, remote = list(_COMMAND.finditer(line)), _SSH.search(line)
     command = line[calls[0].start("call") :] if calls else line
     return CommandRun(
-        "" if _LAUNCHER.match(line) else host,
+        remote[1] if remote else "",
         command.rstrip("'\"") if remote or _LAUNCHER.match(line) else command,
         tuple(tool for tool, pattern in _OF_TOOL if any(pattern.match(each["call"]) for each in calls)),
         tuple(_port_of(each["tool"], each["arguments"]) for each in calls),
-        time,
-        sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(line)) or None,
+        sleep_s=sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(line)) or None,
     )
 
 
@@ -113,6 +120,7 @@ def _turns_of_a_loop(line: str, output: str) -> Iterator[tuple[str, str]]:
         yield line, output
         return
     values, body = loop[2].split(), loop[3]
+    is_listed = len(values) * len(body) < _LONGEST_LOOP and all(re.fullmatch(r"[\w.:/-]+", each) for each in values)
     variable = re.compile(rf"\$\{{{loop[1]}\}}|\${loop[1]}\b")
 
     def turn(value: str) -> str:
@@ -120,11 +128,12 @@ def _turns_of_a_loop(line: str, output: str) -> Iterator[tuple[str, str]]:
 
     echoes = (each.replace("\\n", "").strip("\"' ") for each in re.findall(r"\becho +(?:-e +)?(?!-n)([^;&|]*)", body))
     if (echo := next(filter(variable.search, echoes), None)) is None:
-        is_listed = all(re.fullmatch(r"[\w.:/-]+", value) for value in values)
         yield "; ".join(map(turn, values)) if is_listed and not _SSH.search(body) else body, output
         return
     before, after = (re.escape(each) for each in variable.split(echo)[:2])
-    first, *rest = re.split(rf"\n{before}([\w./-][\w.:/-]{{0,127}}(?<!:)){after} *(?=\n)", output)
+    # Where it is printed bare, only the list tells it from a line of output.
+    word = "|".join(map(re.escape, values)) if is_listed else r"[A-Za-z/][\w.:/-]{0,127}(?<!:)|[0-9a-f]{4}:[0-9a-f:.]+"
+    first, *rest = re.split(rf"\n{before}({word}){after} *(?=\n)", output)
     yield "" if rest else body, first
     yield from zip(map(turn, rest[::2]), rest[1::2], strict=True)
 

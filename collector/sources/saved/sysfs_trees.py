@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from collector.model.errors import InputError
 from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts.facts import read_subjects
@@ -17,7 +18,7 @@ _PATH = r"/(?:sys|proc)/[\w./:@+-]{1,300}"
 # grep puts a colon after the path, and a PCI address has some within it.
 _GREPPED = re.compile(r"(?m)^[ \t]{0,8}(/(?:sys|proc)(?:/[\w.:@+-]{1,80}(?=/)){1,24}/[\w.@+-]{1,80}): ?(.*)")
 _HEADED = re.compile(rf"(?m)^==> ({_PATH}) <==\n")
-_CAT = re.compile(rf"(?:sudo )?cat((?: +{_PATH})+) *")
+_CAT = re.compile(rf"\bcat((?: +{_PATH})+) *(?=[;&'\"]|$)")
 
 
 def sysfs_root(folder: Path) -> Path | None:
@@ -40,8 +41,8 @@ def read_tree(root: Path) -> list[PortReading | HostReading]:
 
 def pasted_files(output: str, command: str) -> Iterator[tuple[str, str]]:
     """Paths and their contents, as `grep`, `head`, `tail` and `cat` print them."""
-    if cat := _CAT.fullmatch(command):
-        paths, lines = cat[1].split(), output.strip("\n").split("\n")
+    if paths := " ".join(_CAT.findall(command)).split():
+        lines = output.strip("\n").split("\n")
         if not any(line.startswith("cat: ") for line in lines) and len(paths) in (1, len(lines)):
             yield from zip(paths, lines if len(paths) > 1 else ["\n".join(lines)], strict=True)
     elif "/sys/" in output or "/proc/" in output:
@@ -56,8 +57,10 @@ def pasted_files(output: str, command: str) -> Iterator[tuple[str, str]]:
 
 
 def read_pasted(files: dict[str, str]) -> list[PortReading | HostReading]:
+    if len(files) > _MOST_FILES:
+        raise InputError(f"past the limit of {_MOST_FILES:,} files of one host's sysfs")
     with TemporaryDirectory(prefix="fabricwatch-") as folder:
-        for path, content in list(files.items())[:_MOST_FILES]:
+        for path, content in files.items():
             if ".." not in path.split("/"):
                 with suppress(OSError):  # another line has made a file of its folder
                     (file := Path(folder + path)).parent.mkdir(parents=True, exist_ok=True)

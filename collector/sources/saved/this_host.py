@@ -22,7 +22,7 @@ _MOST_LOG_READS = 64  # each takes some megabytes
 def read_this_host(host: Host, name: str) -> SavedFleet:
     devices, ports = SavedDevices(), dict[str, PortReading]()
     try:
-        sampler = Sampler(host, _INTERVAL_S)
+        sampler = Sampler(host, _INTERVAL_S, warns=False)
         # Of two sources that have a value, the one with the lower rank counts.
         for _, reading in sorted(sampler.sample(time.monotonic()), key=lambda pair: -pair[0]):
             if (known := ports.setdefault(reading.port, reading)) is not reading:

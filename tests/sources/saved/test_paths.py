@@ -69,6 +69,7 @@ LAYOUTS = {
     "folders in a folder": {f"fleet/{host}/out": output for host, output in FLEET.items()},
     "folders named by prompts": {f"{host[::-1]}/x": f"root@{host}:~# ibstat\n{text}" for host, text in FLEET.items()},
     "folders with one prompt": {f"{host}/x": f"me@head:~$ ibstat\n{output}" for host, output in FLEET.items()},
+    "files with one prompt": {f"{host}.txt": f"root@ubuntu:~# ibstat\n{output}" for host, output in FLEET.items()},
     "sysfs roots": {name: text for host in FLEET for name, text in sysfs(host, host).items()},
     "folders with sys": {name: text for host in FLEET for name, text in sysfs(host, f"{host}/sys").items()},
     "grep of sysfs": {"all.txt": mixed({host: grepped(host) for host in FLEET})},
@@ -134,6 +135,26 @@ def test_a_file_in_a_folder_may_name_the_port_that_its_text_does_not(tmp_path):
     assert list(verdicts_in(reply)) == ["gpu1 enp4s0f1np1", "gpu1 eth2"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$ pdsh -w gpu1 cat /sys/class/infiniband/mlx5_0/fw_ver\ngpu1: 28.1.1",
+        "$ for d in mlx5_0 mlx5_1; do cat /sys/class/infiniband/$d/fw_ver; done\n28.1.1\n28.2.2",
+        "$ for d in /sys/class/infiniband/*; do echo $d; cat $d/fw_ver; done\n/sys/class/infiniband/mlx5_0\n28.1.1",
+        "==> /sys/class/infiniband/mlx5_0/fw_ver <==\n28.1.1\n\n==> /sys/class/infiniband/mlx5_1/fw_ver <==\n28.2.2",
+    ],
+)
+def test_a_pasted_file_of_sysfs_is_read_however_it_was_printed(tmp_path, text):
+    ((_, facts),) = read_paths(save(tmp_path, {"gpu1": text})).devices
+    assert facts.settings["mlx5_0", "firmware"] == "28.1.1"
+
+
+def test_a_log_without_times_does_not_make_hosts_of_its_devices(tmp_path):
+    log = "ata1: SATA link down\nraid6: avx2x4 gen() 1 MB/s\n" * 4 + "some other line\n" * 9
+    ((declaration, _),) = read_paths(save(tmp_path, {"gpu1": f"{log}raid6: {ibstat()[:12]}\n{ibstat()}"})).devices
+    assert declaration.device == "gpu1"
+
+
 def test_a_pasted_path_cannot_leave_its_tree(tmp_path):
     text = f"/sys/{'../' * 9}{tmp_path}/escaped:1\n" + grepped("gpu01")
     assert len(inspect_files(tmp_path, {"out": text})["ports"]) == 2 and not (tmp_path / "escaped").exists()
@@ -149,6 +170,7 @@ def test_a_fleets_file_may_pass_the_limit_of_one_hosts(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"a": "$ ls\n" * 100_001}, "limit of 100,000 command lines"),
         ({"a/notes": "hello", "b/notes": "hello"}, "none of its files"),
         ({"a.gz": gzip.compress(ibstat().encode())[:40]}, "cut short"),
         ({"a": f"{RULE}\ngpu[1-99999999]\n{RULE}\n{ibstat()}"}, "limit of 20,000 hosts"),
