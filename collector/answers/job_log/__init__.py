@@ -1,0 +1,1 @@
+"""Why a job died, from what it printed."""
