@@ -17,7 +17,19 @@ from collector.api.kept_reports import KeptReports
 from collector.api.long_queries import QueryQueue
 from collector.api.metrics.exposition import Exposition
 from collector.api.parameters import refuse_unused_parameters
-from collector.api.routes import alerts, coverage, history, inventory, jobs, repairs, report, silences, status, web
+from collector.api.routes import (
+    alerts,
+    coverage,
+    history,
+    inventory,
+    job_logs,
+    jobs,
+    repairs,
+    report,
+    silences,
+    status,
+    web,
+)
 from collector.api.routes import map as fabric_map
 from collector.api.schemas import PROBLEMS
 from collector.api.security import BEARER, Guard, Tokens
@@ -51,7 +63,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
         app.include_router(router)
     app.include_router(status.router)
     if service.fabric_side:
-        for module in (alerts, silences, inventory, history, report, jobs, repairs, coverage, fabric_map):
+        for module in (alerts, silences, inventory, history, report, jobs, job_logs, repairs, coverage, fabric_map):
             app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
     app.include_router(web.router)
     return app

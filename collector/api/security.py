@@ -18,6 +18,7 @@ from collector.service.config import Config, HttpSettings
 MAX_BODY_BYTES = 8 << 20
 _TOO_LARGE = 413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB"
 _READS = ("GET", "HEAD", "OPTIONS")
+_QUESTIONS = ("/api/v1/impact/log",)  # too long for a URL, so they are posted; they change nothing
 # The page's own files, the runbooks and the probes hold nothing of the fabric.
 _GUARDED = ("/api/", "/metrics", "/demo/")
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY", "Referrer-Policy": "same-origin"}
@@ -98,6 +99,7 @@ class Guard:
         )
         if writes and (foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin")):
             return 403, "cross-site writes are refused"
+        writes &= scope["path"] not in _QUESTIONS
         if (writes or scope["path"].startswith(_GUARDED)) and (refusal := self._tokens.refusal(headers, writes)):
             return refusal
         return _TOO_LARGE if int(headers.get("content-length", "0")) > MAX_BODY_BYTES else None

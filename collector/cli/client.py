@@ -31,6 +31,10 @@ def add_question(
     parser.set_defaults(run=lambda given: (print_json if given.json else show)(ask(Client(given), given)))
 
 
+class NoCollector(InputError):
+    """Nothing answered."""
+
+
 class Client:
     """It uses no proxy and follows no redirect, so the token goes only where it was told to."""
 
@@ -84,7 +88,7 @@ class Client:
                     return body
             connection.close()
         except (OSError, HTTPException, UnicodeError) as error:
-            raise InputError(printable(f"no answer from a collector at {where}: {str(error)[:200]}")) from None
+            raise NoCollector(printable(f"no answer from a collector at {where}: {str(error)[:200]}")) from None
         hint = "; give --token-file or set FABRICWATCH_TOKEN" if status == 401 else ""
         raise InputError(printable(f"{where} answered HTTP {status}: {_detail(body if is_json else b'')}{hint}"))
 

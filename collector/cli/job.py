@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from collector.cli.client import Client, add_question
+from collector.cli.job_log import ask_of_logs, print_log_verdict
 from collector.cli.options import Commands
 from collector.cli.output import print_table, print_text
 from collector.model.wording import some_of
@@ -20,7 +21,15 @@ def register(commands: Commands) -> None:
         help="say what the network did to a job",
         description="Was the network at fault? Gives the verdict, what was seen, and what could not be.",
     )
-    parser.add_argument("id", metavar="ID", help="as the scheduler shows it")
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("id", nargs="?", metavar="ID", help="as the scheduler shows it")
+    subject.add_argument(
+        "--log",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="what the job printed, and kernel logs: files, folders, or - for standard input. Needs no collector",
+    )
     times = "RFC 3339, Unix seconds, or how long ago, as in 2h"
     parser.add_argument("--since", metavar="T", help=f"{times} (default: the job's start)")
     parser.add_argument("--until", metavar="T", help="the same (default: its end, or now)")
@@ -28,10 +37,16 @@ def register(commands: Commands) -> None:
 
 
 def _ask(client: Client, arguments: argparse.Namespace) -> Any:
+    if arguments.log:
+        return ask_of_logs(client, arguments)
     return client.json("impact", job=arguments.id.strip(), since=arguments.since, until=arguments.until)
 
 
-def _print(impact: dict[str, Any]) -> None:
+def _print(answer: dict[str, Any]) -> None:
+    (print_log_verdict if "read" in answer else _print_impact)(answer)
+
+
+def _print_impact(impact: dict[str, Any]) -> None:
     print_verdict(impact, f"Job {impact['job']['id']}")
     _print_seen(impact)
     _print_unseen(impact["unseen"])

@@ -54,7 +54,8 @@ def test_every_documented_route_needs_its_token(tmp_path):
                     assert anonymous == 200
                     continue
                 assert (anonymous, wrong, replies[0].headers["WWW-Authenticate"]) == (401, 401, "Bearer"), path
-                assert reader not in (401, 403) if method == "get" else reader == 403, path
+                only_reads = method == "get" or path == "/api/v1/impact/log"
+                assert reader not in (401, 403) if only_reads else reader == 403, path
                 assert operation["security"], path
         assert http.post("/api/v1/silences", json=SILENCE, headers=bearer("write-s3cret")).status_code == 201
         assert len(http.get("/api/v1/silences", headers=bearer("write-s3cret")).json()["silences"]) == 1

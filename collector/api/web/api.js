@@ -43,6 +43,9 @@ export async function get(path, parameters) {
 
 export const getNow = (path, parameters) => requestJson("GET", withQuery(path, parameters), token("read", "write"));
 
+/** A question that is too long for an address. It changes nothing, so it goes as a read does. */
+export const askWith = (path, body) => requestJson("POST", path, token("read", "write"), { body });
+
 /** A reply that may be long in coming, or a file: the response itself, with no time limit. */
 export const fetchSlow = (path, parameters, signal) =>
   request("GET", withQuery(path, parameters), token("read", "write"), { signal });

@@ -3,6 +3,7 @@
 import { asProblem, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
 import { alertUrl, badge, duration, goTo, localTime, moment, pastUrl, placeName, plural, someOf } from "./format.js";
+import { jobLogPanel } from "./job_log.js";
 
 const ASK_EVERY_MS = 30000; // a day of a large job is too much work to repeat at each refresh
 const MOST_JOBS = 200;
@@ -28,7 +29,7 @@ export function jobView({ id, since, until }) {
   let askedAt = -Infinity;
   return {
     title: id ? `Job ${id}` : "Jobs",
-    element: h("div.job", panel("Was it the network?", question({ id, since, until })), answer),
+    element: h("div.job", panel("Was it the network?", question({ id, since, until })), !id && jobLogPanel(), answer),
     async refresh() {
       if (Date.now() - askedAt < ASK_EVERY_MS) return;
       answer.show(await (id ? get("api/v1/impact", { job: id, since, until }).catch(asProblem) : get("api/v1/jobs")));
