@@ -17,8 +17,10 @@ LINK = (
     r"(?P<lid>\d{1,5})\s+(?P<number>\d{1,3})\[[\s\d]{0,4}\]\s*==\(\s*+"
     r"(?:(?P<lanes>\d{1,2})X\s+(?P<speed>[^/]{1,40}?)\s+)?(?P<state>[A-Za-z]+)/\s*(?P<physical>[A-Za-z]+)\)"
     r"[^=]{0,80}==>\s*+"
+    # The far end of a link that is up may give no answer.
+    r'(?:"Port not available"|'
     rf"(?:(?:(?P<peer_guid>{_GUID})\s+)?(?P<peer_lid>\d{{1,5}})\s+(?P<peer_number>\d{{1,3}}))?\[[\s\d]{{0,4}}\]\s*"
-    r'"(?P<peer_description>.*)"\s*\((?P<remark>[^"]*)\)'
+    r'"(?P<peer_description>.*)"\s*\((?P<remark>[^"]*)\))'
 )
 _PORT = re.compile(rf'(?:(?P<guid>{_GUID})\s+(?:"(?P<description>.{{0,200}}?)"\s+)?)?{LINK}')
 _SWITCH = re.compile(rf"Switch:?\s+({_GUID})\s*(.*):")
@@ -65,7 +67,7 @@ def add_links(subnet: Subnet, sightings: list[LinkLine], source: str) -> None:
         port.state = port_state(link["state"]) | physical_state(link["physical"])
         if link["lanes"]:
             port.state |= link_rate(int(link["lanes"]), link["speed"].split()[0])
-        port.could_be = " and ".join(filter(None, map(str.strip, link["remark"].split("Could be")[1:])))
+        port.could_be = " and ".join(filter(None, map(str.strip, (link["remark"] or "").split("Could be")[1:])))
     holders: dict[int | str, set[str]] = defaultdict(set)
     for end, port in subnet.ports():
         holders[subnet.nodes[end.guid].description if port.lid in _NO_LID else port.lid].add(end.guid)
