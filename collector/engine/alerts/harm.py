@@ -35,7 +35,10 @@ def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
             return {}
         planned = fabric.planned[rows]
         ends = fabric.with_peers(np.append(rows, planned[planned != NONE]))
-        return _cut_off(scene, ends[scene.last("down_for_s")[ends] >= _LASTING_S])
+        is_dead = (scene.last("down_for_s")[ends] >= _LASTING_S) | (scene.last("subnet_active")[ends] == 0) & _reads(
+            scene, "oper_up", ends, 1
+        )
+        return _cut_off(scene, ends[is_dead])
     if implied.downs_links and alert.port is None:
         return _of_dead_devices(scene, alert)
     harm = HostHarm.LOST_FRAMES if alert.severity == "critical" else HostHarm.WARNING

@@ -48,7 +48,7 @@ def _gravest_first(*kinds: str) -> list[Inhibition]:
     return [Inhibition([kind], kinds[at:], reaches.same_place, Timing.GRAVER) for at, kind in enumerate(kinds[:-1], 1)]
 
 
-_OUTAGES = ["device_down", "adapter_fault", "link_down"]
+_OUTAGES = ["device_down", "adapter_fault", "link_down", "subnet_manager"]
 _POOR_LINKS = ["link_flapping", "speed_mismatch"]
 _STALLS = ["pfc_deadlock", "pause_storm"]
 _QUEUES = ["ecn_ineffective", "uplink_imbalance", "congestion"]
@@ -59,6 +59,8 @@ INHIBITIONS = (
     *_gravest_first("pfc_deadlock", "pause_storm"),
     *_gravest_first("link_flapping", "link_down", "bad_link", "speed_mismatch", "link_degrading"),
     Inhibition(["device_down", "adapter_fault"], ["link_flapping", "link_down"], reaches.its_ports),
+    Inhibition(["nvlink_fabric"], ["link_flapping", "link_down"], reaches.its_ports),
+    Inhibition(["subnet_manager"], ["speed_mismatch"], reaches.its_ports),
     Inhibition(["miswired"], ["link_down"], reaches.its_ports),
     Inhibition(["overheating"], ["bad_link", "link_degrading"], reaches.cables_involved),
     Inhibition(_STALLS, _STALLS, reaches.paused_ports, Timing.WRONG_ROOT),

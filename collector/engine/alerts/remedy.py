@@ -49,7 +49,7 @@ def terms_of(alert: Alert) -> Terms:
         return Terms("Nothing: only the plan changes.", "Restore the file, and reload it.")
     if alert.cause in implied.good_cable_causes:
         return Terms(
-            "Jobs cannot use these links now. Others may pause for a moment while routes are set again.",
+            "Jobs may pause for a moment while a subnet manager sets routes again.",
             f"Stop the service that you started, or restore its settings. Then {_RESUME}, if it was drained.",
         )
     is_drained = drain.get("advice") == "drain_host"

@@ -11,7 +11,8 @@ from collector.engine.fabric.scene import Scene
 from collector.model.wording import plural
 
 KIND = "link_down"
-NO_MANAGER, NO_ADAPTER = "no_subnet_manager", "missing_adapter"
+NO_ADAPTER = "missing_adapter"
+NO_MANAGER = "no_subnet_manager"  # only in stored alerts
 
 
 def any_was_up(scene: Scene, rows: list[int]) -> bool:
@@ -101,20 +102,3 @@ def _of_first_host(scene: Scene, rows: list[int]) -> tuple[str, str, str]:
     host = scene.fabric.node_of(own[0])
     more = f" The same goes for {plural(len(others), 'other host')}." if others else ""
     return host.name, Cables(own, host, len(own)).port_names(scene), more
-
-
-def lacks_manager(port: str) -> str:
-    return f"{port} has a good cable, but no subnet manager has made it active."
-
-
-def unmanaged_account(scene: Scene, cables: list[int]) -> Account:
-    more = f" The same goes for {plural(len(cables) - 1, 'other link')}." if len(cables) > 1 else ""
-    return Account(
-        lacks_manager(scene.name(cables[0])) + more,
-        "Run `sminfo` to see whether a subnet manager answers. Start one (OpenSM, UFM, or a switch's own),"
-        " or read in its log why it leaves the port out. The cable needs no work.",
-        {"links": len(cables)},
-        NO_MANAGER,
-        affected=cables,
-        faulty=cables,
-    )

@@ -12,9 +12,7 @@ from collector.engine.analysis.down_accounts import (
     NO_ADAPTER,
     NO_MANAGER,
     any_was_up,
-    lacks_manager,
     lost_account,
-    unmanaged_account,
     unreported_account,
 )
 from collector.engine.analysis.fault import Fault, Grade, Proof, grouped
@@ -54,7 +52,6 @@ class LinkDown(Detector[Settings]):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._unmanaged_since: dict[int, float] = {}
         self._missing_since: dict[int, float] = {}
 
     def watch(self, samples: Batch) -> Suspects | None:
@@ -67,14 +64,11 @@ class LinkDown(Detector[Settings]):
         outages = scene.view(Outages)
         yield from self._lost_links(scene, outages)
         yield from self._unreported_ports(scene, outages)
-        yield from self._unmanaged_links(scene)
 
     def prove(self, snapshot: Batch) -> Iterator[Proof]:
         """With no plan and no past, a cage that is meant to be empty looks the same."""
         for port in np.flatnonzero(snapshot["oper_up"] == 0).tolist():
             yield Proof(port, Grade.SUSPECT, _MERELY_DOWN, is_fault=False)
-        for port in np.flatnonzero((snapshot["subnet_active"] == 0) & (snapshot["oper_up"] != 0)).tolist():
-            yield Proof(port, Grade.SUSPECT, lacks_manager("the port"), cause=NO_MANAGER)
 
     def _lost_links(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
         fabric, rows = scene.fabric, outages.rows
@@ -167,19 +161,6 @@ class LinkDown(Detector[Settings]):
                 extent=places.copy,
             )
 
-    def _unmanaged_links(self, scene: Scene) -> Iterator[Fault]:
-        """InfiniBand links that have trained, and that no subnet manager has made active. One manager serves all."""
-        rows = (scene.last("subnet_active") == 0).nonzero()[0]
-        if not len(rows):
-            self._unmanaged_since = {}
-            return
-        since = self._unmanaged_since
-        if waiting := self._overdue(scene, rows[scene.read("oper_up", rows) == 1].tolist(), since):
-            cables = [row for row, *_ in per_cable(scene, waiting)]
-            places, seen_at = ends(scene, cables), max(map(scene.sampled_at, waiting))
-            account = partial(unmanaged_account, scene, cables)
-            yield Fault(cables[0], min(since.values()), seen_at, True, account, places, places.copy)
-
     def _overdue(self, scene: Scene, rows: list[int], since: dict[int, float]) -> list[int]:
         """Those that have had time to train, the alerted first. Updates `since`, when each was first seen so."""
         for row in since.keys() - rows:
@@ -194,7 +175,7 @@ class LinkDown(Detector[Settings]):
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
-        over = [end for end in both if scene.value("oper_up", end) == 1 and scene.value("subnet_active", end) != 0]
+        over = [end for end in both if scene.value("oper_up", end) == 1]
         if alert.cause == NO_ADAPTER and scene.fabric.planned[place] != NONE:
             # Only the host can say that it has its adapter again.
             over = [end for end in over if scene.fabric.role[scene.fabric.owner[end]] == HOST]

@@ -19,6 +19,7 @@ from collector.engine.detectors.link_flapping import LinkFlapping
 from collector.engine.detectors.lossless_drops import LosslessDrops
 from collector.engine.detectors.misconfigured import Misconfigured
 from collector.engine.detectors.miswired import Miswired
+from collector.engine.detectors.nvlink_fabric import NvlinkFabric
 from collector.engine.detectors.overheating import Overheating
 from collector.engine.detectors.pause_storm import PauseStorm
 from collector.engine.detectors.pfc_deadlock import PfcDeadlock
@@ -26,6 +27,7 @@ from collector.engine.detectors.probe_loss import ProbeLoss
 from collector.engine.detectors.retransmissions import Retransmissions
 from collector.engine.detectors.shard_lost import ShardLost
 from collector.engine.detectors.speed_mismatch import SpeedMismatch
+from collector.engine.detectors.subnet_manager import SubnetManager
 from collector.engine.detectors.uplink_imbalance import UplinkImbalance
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
@@ -36,6 +38,8 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     DeviceDown,
     DeviceSilent,
     AdapterFault,
+    NvlinkFabric,
+    SubnetManager,
     Overheating,
     PfcDeadlock,
     PauseStorm,

@@ -1,6 +1,6 @@
 """The catalogue of settings. Their names are public: on the wire, in recordings and in history."""
 
-from collector.model.device_settings import identity, pcie
+from collector.model.device_settings import identity, nvlink, pcie, subnet
 from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
 from collector.model.errors import InputError
 from collector.model.samples import MAX_NAME_LENGTH
@@ -10,6 +10,8 @@ __all__ = ["SETTINGS", "Alike", "FarEnd", "SettingScope", "SettingSpec", "checke
 SETTINGS: dict[str, SettingSpec] = {
     **identity.ROWS,
     **pcie.ROWS,
+    **subnet.ROWS,
+    **nvlink.ROWS,
 }
 
 

@@ -53,4 +53,5 @@ class SettingSpec(NamedTuple):
     follows: str = ""  # the setting from which it results; where that one is judged, this one is not
     slows_jobs: bool = True  # or stops them. Then a host with the wrong value fails `check`.
     privilege: str = ""  # what reading it needs, such as "root"
+    former: str = ""  # the setting that keeps its value, where later saved output gives another
     is_optional: bool = False  # healthy devices may have no such setting, so `coverage` does not miss it

@@ -6,6 +6,7 @@ from collector.model.log_events import LogEvent
 
 # For output that does not say whose it is. The command line, a heading or the file's name may.
 UNNAMED_PORT = "?"
+DEFAULT_IB_PORT = "default"  # for infiniband-diags, where they chose the port themselves
 
 
 @dataclass(slots=True)

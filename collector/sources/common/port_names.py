@@ -80,7 +80,10 @@ def facts_of(readings: Sequence[HostReading], names: PortNames) -> DeviceFacts:
     stated = names.implied_settings()
     for reading in readings:
         for (port, name), text in reading.settings.items():
-            stated |= {(each, name): text for each in (names.ports_of(port) if port else [""]) if text}
+            for each in (names.ports_of(port) if port else [""]) if text else ():
+                if (earlier := stated.get((each, name), text)) != text and name in SETTINGS and SETTINGS[name].former:
+                    stated[each, SETTINGS[name].former] = earlier
+                stated[each, name] = text
     settings = {}
     for (port, name), text in stated.items():
         if name in SETTINGS:

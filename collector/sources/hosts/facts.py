@@ -13,8 +13,11 @@ from collector.sources.common.port_names import PortNames, facts_of
 from collector.sources.common.programs import ToolError
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import identity
+from collector.sources.hosts.gpu_fabric.live import read_gpu_fabric
 from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.pci.files import read_pci_tree
+from collector.sources.hosts.subnet.ports import read_subnet
+from collector.sources.hosts.subnet.queries import ManagerQueries
 from collector.sources.hosts.sysfs import Nic, pci_address
 from collector.sources.hosts.system.files import read_system_files
 from collector.sources.logs.kmsg import KernelLog
@@ -29,6 +32,10 @@ SUBJECTS: tuple[Callable[[Machine], HostReading], ...] = (
     read_pci_tree,
     # The platform, the kernel, the GPU driver and locked memory
     read_system_files,
+    # The subnet manager and partitions
+    read_subnet,
+    # NVLinks, registration and the fabric manager
+    read_gpu_fabric,
 )
 
 
@@ -52,9 +59,11 @@ class HostFacts:
         self._kernel_log, self._say_once = kernel_log, WarnOnce(log, "not read: ")
         self._ports: dict[str, str] = {}  # by address; an adapter's last lines may come after it has vanished
         self._settings = self._facts = DeviceFacts()
+        self._manager_queries = ManagerQueries()
 
     def read_settings(self, machine: Machine) -> None:
         """It may run programs, so it is slow."""
+        machine = machine._replace(manager_queries=self._manager_queries)
         readings, ports = read_subjects(machine), [cleaned_label(nic.name) for nic in machine.nics]
         for problem in (problem for reading in readings for problem in reading.unread):
             self._say_once(problem)

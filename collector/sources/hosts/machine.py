@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from collector.sources.common.programs import Tools
 from collector.sources.hosts.nvlink import Nvml
+from collector.sources.hosts.subnet.queries import ManagerQueries
 from collector.sources.hosts.sysfs import Nic
 
 
@@ -13,3 +14,4 @@ class Machine(NamedTuple):
     nics: list[Nic]
     tools: Tools | None = None  # only on a live host, as is `nvml`
     nvml: Nvml | None = None
+    manager_queries: ManagerQueries | None = None  # an agent's, which paces them

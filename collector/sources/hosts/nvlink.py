@@ -104,7 +104,7 @@ class Nvml:
     """`library` is the module pynvml."""
 
     def __init__(self, library: Any) -> None:
-        self._library = library
+        self.library = library
         self._started = False
         # Older releases lack the newer fields.
         fields = (
@@ -115,29 +115,33 @@ class Nvml:
 
     def gpus(self) -> range:
         if not self._started:
-            self._library.nvmlInit()
+            self.library.nvmlInit()
             self._started = True
-        return range(self._library.nvmlDeviceGetCount())
+        return range(self.library.nvmlDeviceGetCount())
 
     def read(self, gpu: int) -> list[PortReading]:
-        library, readings = self._library, []
-        handle = library.nvmlDeviceGetHandleByIndex(gpu)
-        for link in range(library.NVML_NVLINK_MAX_LINKS):
-            try:
-                is_up = library.nvmlDeviceGetNvLinkState(handle, link) in _ACTIVE_OR_ASLEEP
-            except library.NVMLError as error:
-                if error.value in (library.NVML_ERROR_NOT_SUPPORTED, library.NVML_ERROR_INVALID_ARGUMENT):
-                    continue  # the GPU has no such link
-                raise
+        handle, readings = self.library.nvmlDeviceGetHandleByIndex(gpu), []
+        for link, is_up in self.link_states(handle).items():
             reading = PortReading(f"gpu{gpu}/nvlink{link}", values={"oper_up": int(is_up)}, domain=Domain.SCALE_UP)
             if is_up:
                 self._read_counters(handle, gpu, link, reading)
             readings.append(reading)
         return readings
 
+    def link_states(self, handle: object) -> dict[int, bool]:
+        """Whether each link that the GPU has is up."""
+        library, states = self.library, {}
+        for link in range(library.NVML_NVLINK_MAX_LINKS):
+            try:
+                states[link] = library.nvmlDeviceGetNvLinkState(handle, link) in _ACTIVE_OR_ASLEEP
+            except library.NVMLError as error:
+                if error.value not in (library.NVML_ERROR_NOT_SUPPORTED, library.NVML_ERROR_INVALID_ARGUMENT):
+                    raise
+        return states
+
     def _read_counters(self, handle: object, gpu: int, link: int, reading: PortReading) -> None:
         """Each field is a call into the driver, so those that a link does not support are asked for only once."""
-        library = self._library
+        library = self.library
         fields = self._answered.get((gpu, link), self._fields)
         asked = [library.NVML_FI_DEV_NVLINK_GET_SPEED, *(field for field, _, _ in fields)]
         try:

@@ -35,6 +35,8 @@ def set_state(reading: PortReading, state: str, physical: str, rate: str, link_l
     is_active, is_infiniband = "act" in state, link_layer in ("infiniband", "ib")
     # The link has trained, so its cable is good. It waits for a subnet manager.
     is_waiting = ("init" in state or "armed" in state) and ("linkup" in physical or not physical)
+    # A virtual function that the manager has not set up is Down, on its parent's good link.
+    is_waiting |= is_infiniband and "down" in state and "linkup" in physical
     if state:
         reading.values["oper_up"] = int(is_active or is_waiting)
     if is_infiniband:
@@ -52,6 +54,13 @@ def set_state(reading: PortReading, state: str, physical: str, rate: str, link_l
     # On Ethernet the width may be made up to fit the speed, but never as one or two lanes of 100G.
     if lanes and (is_infiniband or (gigabits == 100 and lanes <= 2)):
         reading.values["lanes"] = lanes
+
+
+def manager_lid(reading: PortReading, text: str) -> str:
+    """In decimal. Empty for a port that is down, which keeps its last manager's, and for Ethernet, which has none."""
+    is_told = reading.values.get("infiniband") and reading.values.get("oper_up") != 0
+    found = re.fullmatch("(?i)(0x[0-9a-f]{1,4})|([0-9]{1,5})", text) if is_told else None
+    return str(int(found[1], 16) if found[1] else int(found[2])) if found else ""
 
 
 def read_ibstat(text: str) -> _Readings:
@@ -72,8 +81,9 @@ def read_ibstat(text: str) -> _Readings:
                         for theirs, ours in _IBSTAT_SETTINGS.items()
                         if theirs in each
                     }
-                    _identify(reading, stated, of_adapter.get("node guid", ""), facts)
                     _read_port(fields, reading)
+                    stated["sm_lid"] = manager_lid(reading, fields.get("sm lid", ""))
+                    _identify(reading, stated, of_adapter.get("node guid", ""), facts)
                     readings.append(reading)
     return [*readings, facts] if readings else []
 
@@ -96,9 +106,10 @@ def read_devinfo(text: str) -> _Readings:
             # A port that is down shows a default.
             if "active" in state.lower():
                 stated["active_mtu"] = fields.get("active_mtu", "").partition(" ")[0]
-            _identify(reading, stated, fields.get("node_guid", ""), facts)
             physical = fields.get("phys_state", "").replace("_", "")
             _read_port(fields | {"state": state, "phys state": physical, "rate": _rate(fields)}, reading)
+            stated["sm_lid"] = manager_lid(reading, fields.get("sm_lid", ""))
+            _identify(reading, stated, fields.get("node_guid", ""), facts)
             readings.append(reading)
     return [*readings, facts] if readings else []
 
@@ -112,9 +123,10 @@ def read_links(text: str) -> _Readings:
         if "state" in fields:
             reading = PortReading(port, device)
             link_layer = "infiniband" if "sm_lid" in fields else "ethernet" if "netdev" in fields else ""
-            _identify(reading, {"link_layer": link_layer}, "", facts)
             physical = fields.get("physical_state", "").replace("_", "")
             _read_port({"state": fields["state"], "phys state": physical, "link layer": link_layer}, reading)
+            stated = {"link_layer": link_layer, "sm_lid": manager_lid(reading, fields.get("sm_lid", ""))}
+            _identify(reading, stated, "", facts)
             facts.same_ports.append((adapter_port(device, port), fields.get("netdev", "")))
             readings.append(reading)
     return [*readings, facts] if readings else []

@@ -4,6 +4,7 @@ A listing forgets: a port that is down names no peer, its adapter vanishes, and 
 description for a while. What was known stays, so that a fault keeps its place and a device its name.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -54,6 +55,13 @@ class SubnetInventory:
 
     def rows_of(self, ends: Iterable[SubnetPort]) -> Ints:
         return np.array([self._rows.get(end, NO_ROW) for end in ends], np.intp)
+
+    def port_of(self, end: SubnetPort) -> tuple[str, Port] | None:
+        """Its device's name, and the port as it is declared."""
+        if (row := self._rows.get(end)) is None:
+            return None
+        at = bisect_right(self._bounds, row) - 1
+        return self.declarations[at].device, self.declarations[at].ports[row - self._bounds[at]]
 
     def reports_of(self, subnet: Subnet, values: Mapping[SubnetPort, Values], time: float) -> list[Report]:
         """For a source that lists every port of the subnet, and has `values` for those that it could read."""

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Callable
 
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Report
 from collector.model.tasks import alongside
-from collector.sources.infiniband.diags import Diags
+from collector.model.wording import some_of
+from collector.sources.infiniband.diags import Diags, Sweep
 from collector.sources.infiniband.inventory import SubnetInventory
 from collector.wire.client import StreamingClient
 
@@ -21,6 +23,7 @@ class Sweeper:
         self.inventory = inventory
         self.problems: list[str] = []  # of the last sweep
         self._diags, self._clock = diags, clock
+        self._facts: dict[str, DeviceFacts] = {}  # by device; one object is sent once
 
     async def sweep(self) -> list[Report]:
         """A sweep that fails reports nothing, so that its devices turn silent."""
@@ -29,8 +32,28 @@ class Sweeper:
         except (InputError, OSError) as error:
             self.problems = [str(error)]
             return []
-        self.problems = sweep.problems
-        return await asyncio.to_thread(self.inventory.reports_of, sweep.subnet, sweep.values, self._clock())
+        reports = await asyncio.to_thread(self.inventory.reports_of, sweep.subnet, sweep.values, self._clock())
+        self.problems = [*self._name_unanswered(sweep), *sweep.problems]
+        self._state_settings(sweep, reports)
+        return reports
+
+    def _name_unanswered(self, sweep: Sweep) -> list[str]:
+        ports = filter(None, map(self.inventory.port_of, sweep.unanswered))
+        names = {
+            port.neighbor.device if port.neighbor else f"the node at {device} {port.name}" for device, port in ports
+        }
+        return [f"no answer from {some_of(sorted(names), 8)}; the rest of the subnet is reported"] * bool(names)
+
+    def _state_settings(self, sweep: Sweep, reports: list[Report]) -> None:
+        stated: dict[str, DeviceFacts] = {}
+        for end, settings in sweep.settings.items():
+            if settings and (found := self.inventory.port_of(end)):
+                device, port = found
+                facts = DeviceFacts({(port.name, name): str(text) for name, text in settings.items()})
+                stated[device] = self._facts[device] if facts == self._facts.get(device) else facts
+        self._facts = stated
+        for report in reports:
+            report.facts = stated.get(report.declaration.device)
 
 
 async def run_sweeps(sweeper: Sweeper, new_client: Callable[[], StreamingClient]) -> None:

@@ -13,6 +13,7 @@ from collector.sources.common.host_reading import HostReading
 from collector.sources.common.port_names import PortNames, facts_of
 from collector.sources.common.readings import PortReading
 from collector.sources.saved.changes import follow
+from collector.sources.saved.default_port import name_default_port
 from collector.sources.saved.outputs import ToolOutput, UnnamedPorts
 from collector.topology.adapters import adapter_port
 from collector.topology.names import device_key, natural_order, same_device
@@ -122,6 +123,7 @@ class SavedDevices:
 
 
 def _declared(host: str, parts: _HostParts) -> tuple[Declaration, DeviceFacts | None, list[tuple[str, PortReading]]]:
+    name_default_port(parts.facts, parts.readings)
     names = PortNames((each for facts in parts.facts for each in facts.same_ports), parts.adapters)
     facts = facts_of(parts.facts, names)
     readings = [(names.ports_of(name)[0], reading) for name, reading in parts.readings]

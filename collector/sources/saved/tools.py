@@ -9,7 +9,9 @@ from collector.model.errors import InputError
 from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic
+from collector.sources.hosts.gpu_fabric import services, smi
 from collector.sources.hosts.pci.lspci import read_lspci
+from collector.sources.hosts.subnet import diags, opensm_log
 from collector.sources.hosts.system import outputs as system
 from collector.sources.infiniband import perfquery
 
@@ -76,6 +78,9 @@ _OF_MLXLINK = (
 _OF_MODULES = ("identifier", "laser ", "optical power", "module temperature", "module voltage")
 _OF_SYSTEM = ("nvrm version", "boot_image=", "architecture:", "hypervisor vendor", "fpu vme", "gnu/linux", "smbios")
 
+_OF_OPENSM = ("opensm", "] 0x01 ->", "] 0x02 ->", "] 0x80 ->")
+_FABRIC_SECTION = re.compile(r"fabric(?:>|[ \t]{0,200}+\n)")
+
 TOOLS: tuple[Tool, ...] = (
     _of_links(
         "ethtool", "ethtool", ("statistics", "rx_", "tx_", "_rx", "_tx", "link_down_"), ethtool.read_saved_statistics
@@ -105,4 +110,21 @@ TOOLS: tuple[Tool, ...] = (
     Tool("lsmod", "lsmod", ("used by", "nvidia_uvm", "nvidia_peermem", "nv_peer_mem"), system.read_modules),
     Tool("modinfo", "modinfo", ("/nvidia.ko", "dual mit/gpl", "license:  "), system.read_modinfo),
     Tool("ulimit", r"(?:(?:srun|mpirun) [^|;&]{0,200})?ulimit", ("locked memory", "memlock"), system.read_memlock),
+    Tool("sminfo", "sminfo", ("sminfo:",), diags.read_sminfo),
+    Tool("saquery SMIR", "saquery", ("sminforecord",), diags.read_manager_records),
+    Tool("smpquery portinfo", "smpquery", ("physlinkstate",), diags.read_port_info),
+    Tool("smpquery pkeys", "smpquery", ("pkeys capacity",), diags.read_partitions),
+    Tool("OpenSM's log", "opensm", _OF_OPENSM, lambda text, _: opensm_log.read_log([text]), opensm_log.read_log),
+    Tool("nvidia-smi -q", "nvidia-smi", ("product name", "product_name", _FABRIC_SECTION), smi.read_query),
+    Tool("nvidia-smi --query-gpu", "nvidia-smi", ("fabric.state",), smi.read_csv),
+    Tool("nvidia-smi -L", "nvidia-smi", ("(uuid: gpu-",), smi.read_listing),
+    Tool("nvidia-smi topo -m", "nvidia-smi", ("cpu affinity",), smi.read_matrix),
+    Tool("nvidia-imex-ctl", "nvidia-imex-ctl", ("domain state:", "nodes from"), services.read_imex),
+    Tool(
+        "systemctl status nvidia-fabricmanager, and its log",
+        rf"systemctl [\w-]+ {services.UNIT}",
+        ("fabricmanager", "fabric manager", "] [tid "),
+        services.read_fabric_manager,
+        services.read_fabric_manager_log,
+    ),
 )

@@ -127,18 +127,6 @@ def test_neighbours_that_know_each_other_by_aliases_have_one_cable_each():
     assert (alert.device, alert.port, alert.peer_device, alert.peer_port) == ("leaf0", "swp12", "spine0", "swp2")
 
 
-def test_links_that_no_subnet_manager_makes_active_are_one_alert_that_blames_no_cable():
-    rig = warm(extra={"subnet_active": 1})
-    for port in ("gpu0 mlx5_0", "gpu2 mlx5_1", "leaf0 swp11"):
-        rig.both(port, subnet_active=0)
-    assert rig.run(60).seen == []
-    alert = rig.run(100).only
-    assert (alert.state, alert.cause, len(alert.faulty)) == ("firing", "no_subnet_manager", 3)
-    assert "subnet manager" in alert.action and "reseat" not in alert.action and "service" in alert.undo
-    rig.heal()
-    assert rig.run(80).only.state == "resolved"
-
-
 @pytest.mark.parametrize(("others_gbps", "severity"), [(50, "critical"), (100, "warning")])
 def test_a_slow_port_of_a_host_is_outside_the_fabric_only_beside_far_faster_ones(others_gbps, severity):
     rig = Rig(plan=False, extra={"speed_gbps": others_gbps, "rx_bytes": 1e9, "tx_bytes": 1e9})

@@ -115,7 +115,19 @@ def ufm_csv(time=T0, cells=None, unplugged=None, everywhere=None):
 
 
 @contextmanager
-def simulated(folder: Path, net: str):
+def subnet_manager(folder: Path, environment, *options, until="SUBNET UP"):
+    """Gives OpenSM's process, once its log in `folder` has `until`."""
+    folder.mkdir(exist_ok=True)
+    (log := folder / "opensm.log").touch()
+    own = {**os.environ, **environment, "OSM_CACHE_DIR": str(folder), "OSM_TMP_DIR": str(folder)}
+    command = [Tools().find("opensm"), "-d2", "-f", log, *options]
+    with running(command, env=own, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as opensm:
+        eventually(lambda: until in log.read_text(), 180)
+        yield opensm
+
+
+@contextmanager
+def simulated(folder: Path, net: str, with_manager=True):
     """ibsim and OpenSM, on a socket of their own. Gives the environment that reaches them, and ibsim's console."""
     (folder / "net").write_text(net)
     own = {
@@ -123,7 +135,7 @@ def simulated(folder: Path, net: str):
         "OSM_CACHE_DIR": str(folder),
         "OSM_TMP_DIR": str(folder),
     }
-    environment, ibsim_log, opensm_log = os.environ | own, folder / "ibsim.log", folder / "opensm.log"
+    environment, ibsim_log = os.environ | own, folder / "ibsim.log"
     preload = subprocess.check_output(["ibsim-run", "printenv", "LD_PRELOAD"], text=True).strip()
     attached = own | {"LD_PRELOAD": preload}
     with ExitStack() as stack:
@@ -132,9 +144,8 @@ def simulated(folder: Path, net: str):
         ibsim = stack.enter_context(running(command, env=environment, stdin=subprocess.PIPE, text=True, **options))
         stack.enter_context(ibsim.stdin)
         eventually(lambda: "simulator ready" in ibsim_log.read_text())
-        opensm = [Tools().find("opensm"), "-d2", "-f", opensm_log]
-        stack.enter_context(running(opensm, env=environment | attached, **options))
-        eventually(lambda: "SUBNET UP" in opensm_log.read_text(), 180)
+        if with_manager:
+            stack.enter_context(subnet_manager(folder, attached))
 
         def console(line):
             marker = uuid.uuid4().hex  # ibsim echoes a comment, and so shows that it has done the line before

@@ -1,16 +1,31 @@
 import asyncio
 import os
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from collector.engine import Engine
 from collector.model.samples import Declaration
+from collector.sources.common.programs import Tools
+from collector.sources.hosts.subnet.queries import ManagerQueries
+from collector.sources.hosts.sysfs import Nic
 from collector.sources.infiniband.diags import Diags
 from collector.sources.infiniband.inventory import SubnetInventory
 from collector.sources.infiniband.sweep import Sweeper
 from tests.harness import Clock, Collector
-from tests.sources.infiniband.fabrics import GPU2, LEAF, T0, ibnetdiscover, node_id, simulated
+from tests.inspecting import faults_in, inspect_paths
+from tests.sources.infiniband.fabrics import (
+    GPU1A,
+    GPU2,
+    LEAF,
+    SPINE,
+    T0,
+    ibnetdiscover,
+    node_id,
+    simulated,
+    subnet_manager,
+)
 from tests.support import FABRICWATCH, SHARED, eventually, fabricwatch, free_port, running
 
 pytestmark = pytest.mark.needs("ibsim", "opensm", "ibqueryerrors")
@@ -39,8 +54,8 @@ class Watch:
 
 
 @contextmanager
-def watching(folder, monkeypatch, net):
-    with simulated(folder, net) as (environment, console), monkeypatch.context() as patch:
+def watching(folder, monkeypatch, net, with_manager=True):
+    with simulated(folder, net, with_manager) as (environment, console), monkeypatch.context() as patch:
         patch.chdir(folder)
         for name, value in environment.items():
             patch.setenv(name, value)
@@ -117,6 +132,77 @@ def test_a_program_that_fails_or_hangs_shows_no_link_as_up(watch, tmp_path, monk
     broken = Watch(watch.console, timeout_s=3)
     assert not any(values.get("oper_up") for values in broken.sweep().values())
     assert problem in broken.sweeper.problems[0]
+
+
+@pytest.mark.parametrize("attribute", ["", 0x15], ids=["any query", "its ports' states"])
+def test_a_switch_that_does_not_answer_is_named_and_the_others_are_reported(watch, attribute):
+    before = {device for device, _ in watch.sweep()}
+    watch.console(f"Error {node_id(SPINE)} 100 {attribute}")
+    values = watch.sweep(5)
+    assert {device for device, _ in values} == before - {SPINE}
+    assert values["gpu2", "mlx5_0"].items() >= {"oper_up": 1, "symbol_errors": 0}.items()
+    assert f"no answer from {SPINE};" in watch.sweeper.problems[0]
+    assert [each[:2] for each in watch.found()] == [("device_silent", SPINE)]
+
+
+@pytest.fixture
+def unmanaged(tmp_path, monkeypatch):
+    with watching(tmp_path, monkeypatch, ibnetdiscover(), with_manager=False) as watch:
+        yield watch
+
+
+def manager_on(guid, folder, *options, **until):
+    return subnet_manager(folder / guid, {"SIM_HOST": node_id(guid).strip('"')}, *options, **until)
+
+
+def causes(watch):
+    return [(each.kind, each.cause, each.device, each.severity, each.state) for each in watch.alerts.values()]
+
+
+def asked_by_an_agent():
+    nic = Nic("ibsim0", Path("ibsim0/ports/0"))
+    return ManagerQueries().answers(Tools(), {nic: "1"})[nic].state
+
+
+def test_a_subnet_without_a_manager_is_one_alert_until_one_starts(unmanaged, tmp_path):
+    unmanaged.sweep(8)
+    assert causes(unmanaged) == [("subnet_manager", "none", "gpu1", "critical", "firing")]
+    with manager_on(GPU2, tmp_path):
+        unmanaged.sweep(8)
+        assert [(each.state, each.cause) for each in unmanaged.alerts.values()] == [("resolved", "none")]
+
+
+def test_a_dead_master_is_found_though_every_port_stays_active(unmanaged, tmp_path):
+    with manager_on(GPU2, tmp_path) as master:
+        unmanaged.sweep(2)
+        assert (causes(unmanaged), asked_by_an_agent()) == ([], "master")
+        master.kill()
+        master.wait()
+        values = unmanaged.sweep(15)
+    assert {port["subnet_active"] for port in values.values() if port["oper_up"]} == {1}
+    assert (causes(unmanaged), asked_by_an_agent()) == (
+        [("subnet_manager", "none", "gpu2", "warning", "firing")],
+        "silent",
+    )
+
+
+def test_a_standby_raises_nothing_until_it_takes_over(unmanaged, tmp_path):
+    (tmp_path / "eager.conf").write_text("sminfo_polling_timeout 500\npolling_retry_number 2\n")
+    standing_by = manager_on(GPU1A, tmp_path, "-F", tmp_path / "eager.conf", "-p", "1", until="STANDBY")
+    with manager_on(GPU2, tmp_path, "-p", "9") as master, standing_by:
+        unmanaged.sweep(2)
+        assert causes(unmanaged) == []
+        master.kill()
+        eventually(lambda: "SUBNET UP" in (tmp_path / GPU1A / "opensm.log").read_text())
+        unmanaged.sweep(2)
+        assert causes(unmanaged) == [("subnet_manager", "failover", "gpu2", "warning", "firing")]
+        assert [each[1] for each in faults_in(inspect_paths(tmp_path / GPU1A / "opensm.log"))] == ["failover"]
+
+
+def test_managers_whose_keys_differ_are_several_masters(unmanaged, tmp_path):
+    with manager_on(GPU2, tmp_path), manager_on(GPU1A, tmp_path, "-k", "7"):
+        unmanaged.sweep(15)
+        assert [each[:2] for each in causes(unmanaged)] == [("subnet_manager", "several_masters")]
 
 
 def test_the_command_streams_every_device_under_its_mapped_name(tmp_path):

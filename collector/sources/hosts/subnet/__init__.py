@@ -1,0 +1,1 @@
+"""The subnet manager as a host sees it, and its ports' partitions."""
