@@ -26,6 +26,7 @@ from collector.api.routes import (
     jobs,
     repairs,
     report,
+    settings,
     silences,
     status,
     web,
@@ -63,7 +64,19 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
         app.include_router(router)
     app.include_router(status.router)
     if service.fabric_side:
-        for module in (alerts, silences, inventory, history, report, jobs, job_logs, repairs, coverage, fabric_map):
+        for module in (
+            alerts,
+            silences,
+            inventory,
+            history,
+            report,
+            jobs,
+            job_logs,
+            repairs,
+            coverage,
+            settings,
+            fabric_map,
+        ):
             app.include_router(module.router, prefix="/api/v1", responses=PROBLEMS, dependencies=[BEARER])
     app.include_router(web.router)
     return app
