@@ -178,8 +178,10 @@ def _among_like(scene: Scene, compared: SettingComparison, value: Floats, level:
     odd = is_clear & like.is_odd
     odd &= _exceeds_like_devices(odd, group, device, level)
     is_split = ~is_clear & (like.agreeing < like.alike)
+    if spec.is_of_the_link:
+        odd &= ~(_differs_throughout(odd, group, device, level, like.usual) & (scene.last("oper_up")[at] == 1))
     if spec.is_version:
-        is_upgrade = _is_upgrade(scene.fabric.setting_column(compared.name), odd, group, device, value, like.usual)
+        is_upgrade = _is_upgrade(fabric.setting_column(compared.name), odd, group, device, value, like.usual)
         odd, is_split = odd & ~is_upgrade, is_split | is_upgrade
     compared.standing[at] = np.select([is_split, is_clear], [Standing.SPLIT, Standing.RIGHT], Standing.UNJUDGED)
     is_odd[at] = odd
@@ -216,13 +218,19 @@ def _exceeds_like_devices(odd: Bools, group: Ints, device: Ints, level: Floats) 
     return exceeds
 
 
+def _differs_throughout(odd: Bools, group: Ints, device: Ints, value: Floats, usual: Floats) -> Bools:
+    """It is odd, and none of the like adapters in its host has the value that it lacks."""
+    pairs = groups(np.tile(group, 2), np.tile(device, 2), np.append(value, usual))
+    return np.asarray(odd & ~np.isin(pairs[len(odd) :], pairs[: len(odd)]))
+
+
 def _is_upgrade(column: SettingColumn, odd: Bools, group: Ints, device: Ints, value: Floats, usual: Floats) -> Bools:
     """An upgrade goes host by host. It explains neither an adapter unlike those beside it, nor one host left behind."""
-    host = groups(group, device)
-    is_whole = odd & (majority(value, host).sharing == np.bincount(host)[host])
+    is_whole, host = _differs_throughout(odd, group, device, value, usual), groups(group, device)
     first = np.unique(host, return_index=True)[1]
+    one_each = np.flatnonzero(is_whole)[np.unique(host[is_whole], return_index=True)[1]]
     rank = np.argsort(sorted(range(len(column.texts)), key=lambda code: natural_order(column.texts[code])))
     is_newer = rank[value.astype(np.intp)] > rank[usual.astype(np.intp)]
     side = 2 * group + is_newer
-    is_one_of_several = np.bincount(side[first], is_whole[first], side.max() + 1)[side] > 1
+    is_one_of_several = np.bincount(side[one_each], minlength=side.max() + 1)[side] > 1
     return np.asarray(is_whole & (is_one_of_several | (is_newer & (np.bincount(group[first])[group] > _FEW))))

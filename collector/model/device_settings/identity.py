@@ -49,6 +49,7 @@ ROWS = {
         "link_layer",
         "run `mstconfig -d {adapter} set LINK_TYPE_P1={value}`, with P2 for a card's second port, and reboot",
         as_argument=lambda layer: "ETH" if layer == "ethernet" else "IB",
+        is_of_the_link=True,
         alike=Alike.BOARD | Alike.RAIL | Alike.PLATFORM,
     ),
     "firmware": SettingSpec(

@@ -50,6 +50,7 @@ class SettingSpec(NamedTuple):
     never_expected: tuple[str, ...] = ()  # a majority that has one of these puts nobody in the wrong
     only_on: Mapping[str, str] = {}  # it is not judged where one of these settings is known to have another value
     is_version: bool = False  # a fleet changes it host by host
+    is_of_the_link: bool = False  # a host whose like adapters all differ, and are up, is on another fabric
     follows: str = ""  # the setting from which it results; where that one is judged, this one is not
     slows_jobs: bool = True  # or stops them. Then a host with the wrong value fails `check`.
     privilege: str = ""  # what reading it needs, such as "root"

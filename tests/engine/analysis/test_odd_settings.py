@@ -2,7 +2,7 @@ import pytest
 
 from collector.engine.analysis.setting_accounts import account_of
 from collector.model.device_settings import SETTINGS
-from tests.setting_fleet import NEW, OLD, Judged, adapters, fleet, one
+from tests.setting_fleet import NEW, OLD, USUAL, Judged, adapters, fleet, one
 
 VM = {"": {"platform": "virtual_machine"}}
 
@@ -29,6 +29,10 @@ HEALTHY = {
     "IPoIB": hosts(range(4), link_layer="infiniband") | hosts([4], link_layer="infiniband", mtu=2044),
     "names that moved up when an adapter vanished": fleet(**{f"gpu{n}": one("mlx5_3", mtu=1500) for n in range(8)})
     | {"gpu1": adapters(2) | one("mlx5_2", mtu=1500)},
+    "a host on another kind of fabric": fleet(**hosts([1], link_layer="infiniband")),
+    "an upgrade that leaves out the storage adapters": {
+        f"gpu{n}": adapters(firmware=NEW if n < 2 else USUAL) | one("mlx5_4", firmware=OLD) for n in range(8)
+    },
     "an upgrade's pilot": fleet(**hosts([1], firmware=NEW)),
     "an upgrade of a few": fleet(32, **hosts(range(3), firmware=NEW)),
     "an upgrade of half": fleet(**hosts(range(4), firmware=NEW)),
