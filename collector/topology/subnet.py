@@ -23,6 +23,7 @@ _MANAGED_SWITCH = re.compile(r"MF\d;([^:]+):[^/]*(/[LS]\d+(?:/U[2-9])?)?.*")
 _NOT_A_HOST = re.compile(r"localhost(\..*)?|ubuntu|debian|MT\d+|Mellanox|NVIDIA", re.IGNORECASE)
 _MAKERS_DEFAULT = re.compile(r"(Mellanox|Nvidia) Technologies", re.IGNORECASE)
 _SWITCH = re.compile(r"MF\d;|Quantum|SwitchIB|SwitchX|Infiniscale", re.IGNORECASE)
+_HIGHEST_PORT = 255
 _MOST_ADAPTER_PORTS = 4
 
 
@@ -125,7 +126,7 @@ class Subnet:
                 if guid.startswith("0x") and guid != device:
                     cabling.add_alias(device, guid)
             for end, _ in self.ports():
-                if self.label(end):
+                if self.label(end) and end.number <= _HIGHEST_PORT:
                     cabling.add_port_alias(endpoints[end], str(end.number))
             for line, a, b, speed_gbps in self.cables:
                 where = f"{cabling.source}, line {line}"

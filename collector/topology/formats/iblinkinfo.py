@@ -12,20 +12,24 @@ from collector.topology.subnet import Subnet, SubnetPort, guid_of
 log = logging.getLogger(__name__)
 
 _GUID = r"0x[0-9a-fA-F]{1,16}"
+# ibdiagnet's copy gives a switch's port its cage label, such as 1/2/1 or sw2p1, in place of its number.
+_PORT_NAME = r"(?:\d{1,3}(?:/\d{1,3}){0,3}|[a-z]{1,4}\d{1,3}(?:[a-z]{1,2}\d{1,3}){0,3})"
 # From the port's own LID on. `ibqueryerrors -r` prints the same.
 LINK = (
-    r"(?P<lid>\d{1,5})\s+(?P<number>\d{1,3})\[[\s\d]{0,4}\]\s*==\(\s*+"
+    rf"(?P<lid>\d{{1,5}})\s+(?P<number>{_PORT_NAME})\[[\s\d]{{0,4}}\]\s*==\(\s*+"
     r"(?:(?P<lanes>\d{1,2})X\s+(?P<speed>[^/]{1,40}?)\s+)?(?P<state>[A-Za-z]+)/\s*(?P<physical>[A-Za-z]+)\)"
     r"[^=]{0,80}==>\s*+"
     # The far end of a link that is up may give no answer.
     r'(?:"Port not available"|'
-    rf"(?:(?:(?P<peer_guid>{_GUID})\s+)?(?P<peer_lid>\d{{1,5}})\s+(?P<peer_number>\d{{1,3}}))?\[[\s\d]{{0,4}}\]\s*"
+    rf"(?:(?:(?P<peer_guid>{_GUID})\s+)?(?P<peer_lid>\d{{1,5}})\s+(?P<peer_number>{_PORT_NAME}))?\[[\s\d]{{0,4}}\]\s*"
     r'"(?P<peer_description>.*)"\s*\((?P<remark>[^"]*)\))'
 )
 _PORT = re.compile(rf'(?:(?P<guid>{_GUID})\s+(?:"(?P<description>.{{0,200}}?)"\s+)?)?{LINK}')
 _SWITCH = re.compile(rf"Switch:?\s+({_GUID})\s*(.*):")
 _ADAPTER = re.compile(r"(?:CA|Router|RT):\s*(.*):")
-_SIGNATURE = re.compile(rf'^[ \t]*({_GUID}\s+(".{{0,200}}"\s+)?)?\d+\s+\d+\[[\s\d]{{0,4}}\]\s*==\(', re.MULTILINE)
+_SIGNATURE = re.compile(
+    rf'^[ \t]*({_GUID}\s+(".{{0,200}}"\s+)?)?\d+\s+{_PORT_NAME}\[[\s\d]{{0,4}}\]\s*==\(', re.MULTILINE
+)
 _NO_LID = (0, 65535)
 
 
@@ -48,7 +52,7 @@ def parse(lines: list[str], source: str) -> Subnet:
                 subnet.node(guid := guid_of(found["guid"]), False, found["description"] or adapter)
             elif not (guid := switch):
                 raise InputError(f"{source}, line {number}: the line that names this port's switch is missing")
-            sightings.append(LinkLine(number, SubnetPort(guid, int(found["number"])), found))
+            sightings.append(LinkLine(number, _end(subnet, guid, found["number"]), found))
         elif found := _SWITCH.fullmatch(line):
             switch, adapter = guid_of(found[1]), ""
             subnet.node(switch, True, found[2])
@@ -77,12 +81,21 @@ def add_links(subnet: Subnet, sightings: list[LinkLine], source: str) -> None:
         if guid := _peer_guid(link, holders):
             subnet.node(guid, False, link["peer_description"])
             speed = subnet.port(end).state.get("speed_gbps")
-            subnet.connect(end, SubnetPort(guid, int(link["peer_number"])), speed, line)
+            subnet.connect(end, _end(subnet, guid, link["peer_number"]), speed, line)
         else:
             log.warning("%s, line %d: left out, as its far end has no LID; use iblinkinfo --line", source, line)
     for node in subnet.nodes.values():
         node.is_switch |= len(node.ports) > 1  # each port of an adapter has a GUID of its own
     subnet.guess_switches()
+
+
+def _end(subnet: Subnet, guid: str, name: str) -> SubnetPort:
+    """A label does not tell the port's number, so one past any real port's stands in for it."""
+    if name.isdecimal():
+        return SubnetPort(guid, int(name))
+    end = SubnetPort(guid, int.from_bytes(name.encode()))
+    subnet.port(end).label = name
+    return end
 
 
 def _peer_guid(link: re.Match[str], holders: dict[int | str, set[str]]) -> str | None:

@@ -8,6 +8,7 @@ import pytest
 from collector.model.errors import InputError
 from collector.sources.saved import paths
 from collector.sources.saved.paths import read_paths
+from collector.topology.load import load_topology
 from tests.inspecting import faults_in, inspect_files, inspect_paths, save, verdicts_in
 from tests.sources.hosts.machines import INFINIBAND_PORT
 from tests.sources.saved.hosts import ibstat, statistics
@@ -196,3 +197,15 @@ def test_the_captures_of_rdma_tools():
     unmanaged, firmware = sorted(reply["faults"], key=lambda fault: fault["cause"] == "firmware")
     assert (firmware["kind"], firmware["cause"], firmware["device"]) == ("misconfigured", "firmware", "node1")
     assert "subnet manager" in unmanaged["summary"] and len(reply["ports"]) == 8
+
+
+@pytest.mark.parametrize("cage", ["1/2/1", "sw2p1"])
+def test_iblinkinfo_may_name_a_switchs_ports_by_their_cages(tmp_path, cage):
+    link = "[  ] ==( 4X 106.25 Gbps Active/  LinkUp)==>"
+    text = (
+        f'CA: gpu1 mlx5_0:\n 0x00000000000000a1 8 1{link} 2 {cage}[  ] "leaf1" ( )\n'
+        f'Switch: 0x00000000000000b1 leaf1:\n 2 {cage}{link} 8 1[  ] "gpu1 mlx5_0" ( )\n'
+    )
+    (cable,) = load_topology(save(tmp_path, {"links": text})).links
+    assert {cable.a, cable.b} == {("gpu1", "mlx5_0"), ("leaf1", cage)}
+    assert list(verdicts_in(inspect_paths(tmp_path / "links"))) == ["gpu1 mlx5_0", f"leaf1 {cage}"]
