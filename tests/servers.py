@@ -63,6 +63,7 @@ def lspci(parts, flags="", keep=None):
         speed, width = (" (downgraded)" * (has < can) for has, can in zip(part.link, part.best, strict=True))
         acs = " ".join(name + "-+"[part.acs >> bit & 1] for bit, name in enumerate(ACS_BITS))
         body = [f"\tBus: primary={address[:2]}, secondary={part.below}, subordinate={part.below}"] * bool(part.below)
+        body += ["\tControl: I/O- Mem+ BusMaster+"]
         body += (
             ["\tCapabilities: <access denied>"]
             if "denied" in flags

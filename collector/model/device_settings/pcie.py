@@ -45,5 +45,6 @@ ROWS = {
         "set `LimitMEMLOCK=infinity` with `systemctl edit slurmd` and restart it, and set"
         " `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf",
         _WITH_GPUS,
+        "a view of the job scheduler's processes",
     ),
 }

@@ -11,6 +11,7 @@ from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts.facts import read_subjects
 from collector.sources.hosts.machine import Machine
+from collector.sources.hosts.pci.files import read_aer
 from collector.sources.hosts.sysfs import adapter_model, find_nics, read_nic
 
 _MOST_FILES = 20_000  # of one host
@@ -33,6 +34,7 @@ def read_tree(root: Path) -> list[PortReading | HostReading]:
     nics, readings = find_nics(root), list[PortReading | HostReading]()
     for nic in nics:
         reading = read_nic(nic, with_other_errors=True)
+        reading.absorb(read_aer(nic))
         reading.device, reading.port = (nic.rdma_device, nic.rdma_port.name) if nic.rdma_port else (nic.name, "1")
         reading.adapter_model = adapter_model(nic)
         readings.append(reading)

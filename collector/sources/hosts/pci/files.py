@@ -23,6 +23,12 @@ _KINDS = (
     (PciKind.ADAPTER, "0x02", "0x15b3", ""),
 )
 _VENDORS = {vendor for _, _, vendor, _ in _KINDS}
+# What the maker of a root port says of the host: NVIDIA's are Grace's, and QEMU's and VMware's are emulated.
+_ROOT_VENDORS = {
+    "0x10de": ("architecture", "aarch64"),
+    "0x1b36": ("platform", "virtual_machine"),
+    "0x15ad": ("platform", "virtual_machine"),
+}
 _FIRST_EXTENDED, _CONFIG_SIZE, _ACS_ID, _ACS_CONTROL = 0x100, 0x1000, 0x000D, 6
 _AER_FILES = {
     "pcie_corrected_errors": ("aer_dev_correctable",),
@@ -36,7 +42,7 @@ _AER_HARMLESS = re.compile(r"(?m)^(?:NonFatalErr|Advisory Non-Fatal|UnsupReq|Uns
 class _Folders:
     def __init__(self, sysfs: Path) -> None:
         self.listed = {path.name: path for path in sorted(sysfs.glob("bus/pci/devices/*")) if _is_function(path)}
-        self.is_denied = False
+        self.is_denied, self.root_vendors = False, set[str]()
         self._read: dict[str, PciFunction] = {}
         # A copy that followed the links has lost the nesting, and only the bridges' bus numbers show it.
         flat = (path for path in self.listed.values() if not path.is_symlink())
@@ -58,6 +64,8 @@ class _Folders:
         if kind in (PciKind.BRIDGE, PciKind.ADAPTER):  # asking a GPU would wake it
             function.link, function.capability = _link(folder, "current"), _link(folder, "max")
         if kind is PciKind.BRIDGE:
+            if not function.parent:
+                self.root_vendors.add(read_text(folder / "vendor"))
             function.faces_down = not (function.parent and function.parent.faces_down)
             function.acs = self._acs(folder / "config") if function.faces_down else 0
         else:
@@ -96,6 +104,8 @@ def read_pci_tree(machine: Machine) -> HostReading:
         ):
             tree.adapters.append((address, folders.function(folder, address, PciKind.ADAPTER)))
     reading = tree.describe()
+    for name, text in filter(None, map(_ROOT_VENDORS.get, sorted(folders.root_vendors))):
+        reading.settings["", name] = text
     if machine.tools and folders.listed and not tree.gpus:
         reading.settings["", "has_gpu"] = "no"
     if tree.gpus and folders.is_denied and ("", "acs") not in reading.settings:

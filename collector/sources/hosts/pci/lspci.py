@@ -5,6 +5,7 @@ adapters, the GPUs and the bridges above them are read further.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from collector.model.pcie import ACS_BITS, ACS_REDIRECTS, PcieLink, pcie_link
@@ -32,6 +33,10 @@ _KINDS: tuple[tuple[PciKind | None, str], ...] = (
 _KIND = re.compile("|".join(f"(?P<k{at}>{pattern})" for at, (_, pattern) in enumerate(_KINDS)))
 _VIRTUAL_FUNCTION = re.compile(r"Virtual Function|\bVF\b|15b3:101[468ace]")
 _EMULATED = re.compile(r"QEMU|Red Hat, Inc|VMware|Hyper-V|XenSource|440FX|440BX|Google, Inc|\b(1b36|1af4|15ad):")
+_WANTED_LINE = re.compile(
+    r"\n\t\t?(?:Lnk(?:Cap|Sta):|ACSCtl:|Bus:|Kernel driver|Control: I/O|Capabilities: (?:\[100|<|\[..\] Express))[^\n]*"
+)
+_LONGEST_SECTION = 1 << 14
 _GRACE_ROOT = re.compile(r"NVIDIA.*Device 22b[1289]|10de:22b[1289]|NVIDIA.*Grace")
 
 
@@ -130,6 +135,7 @@ def read_lspci(text: str, command: str) -> HostReading | None:
     return reading
 
 
+@lru_cache(maxsize=1024)
 def _kind(title: str) -> PciKind | None:
     found = _KIND.match(title)
     return _KINDS[int(found.lastgroup[1:])][0] if found and found.lastgroup else None
@@ -144,3 +150,18 @@ def _implied_capability(link: PcieLink, status: str) -> PcieLink:
     is_slow, is_narrow = ("downgraded" in half for half in status.partition("Width")[::2])
     faster = 8 if link.speed == 5 else 2 * link.speed
     return PcieLink(faster if is_slow else link.speed, 2 * link.width if is_narrow else link.width)
+
+
+def without_lspci_details(text: str) -> str:
+    """Leaves out the lines that no reader wants, so that the other tools' readers need not search them."""
+    if "\n\tCapabilities: [" not in text:
+        return text
+    return "\n\n".join(_shortened(each) if len(each) < _LONGEST_SECTION else each for each in text.split("\n\n"))
+
+
+@lru_cache(maxsize=2048)  # like hosts print most functions alike
+def _shortened(section: str) -> str:
+    heading = _HEADING.match("\n" + section)
+    if not (heading and heading[3]) or section.count("\n") != section.count("\n\t"):
+        return section
+    return heading[0][1:] + "".join(_WANTED_LINE.findall(section) if _kind(heading[3]) else ())

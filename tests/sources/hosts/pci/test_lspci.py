@@ -1,6 +1,6 @@
 import pytest
 
-from collector.sources.hosts.pci.lspci import read_lspci
+from collector.sources.hosts.pci.lspci import read_lspci, without_lspci_details
 from tests.servers import GEN4, REDIRECTING, SERVER, changed, lspci
 
 FAULTY = changed(changed(SERVER, "20:01.0", "21:00.0", link=(32, 4)), "22:00.0", "22:03.0", acs=REDIRECTING)
@@ -39,6 +39,17 @@ def test_the_narrowest_link_and_the_bridges_on_the_way_to_the_gpu_are_stated():
 )
 def test_every_layout_says_the_same(text):
     assert read(text) == read(lspci(FAULTY))
+
+
+def test_leaving_out_the_details_changes_no_reading_and_keeps_other_output():
+    text = lspci(FAULTY) + "\nCA 'mlx5_0'\n\tFirmware version: 28.39.1002\n"
+    short = without_lspci_details(text)
+    assert read(short) == read(text) and "LnkSta2" not in short and "\tFirmware version" in short
+
+
+def test_one_devices_excerpt_takes_its_address_from_the_command():
+    settings = read("LnkCap: Speed 32GT/s, Width x16\nLnkSta: Speed 32GT/s, Width x8", "lspci -vvs 4f:00.0 | grep Lnk")
+    assert settings["0000:4f:00.0", "pcie_link"] == "32 GT/s x8"
 
 
 def test_unprivileged_output_names_the_adapters_and_what_it_lacks():
