@@ -87,6 +87,7 @@ class _Merge:
         self._laid_out = replace(first.declaration, ports=(), columns=())  # as `_givers` is
         self._numbers: dict[str, int] = {}  # by source, as `_givers` names them
         self._handovers = 0
+        self._facts: tuple[list[DeviceFacts], DeviceFacts | None] = [], None  # as stated, and joined
 
     def drop(self, is_gone: Callable[[str], bool]) -> bool:
         if not (gone := list(filter(is_gone, self._feeds))):
@@ -143,8 +144,18 @@ class _Merge:
         if (declaration.boot_id, declaration.interval_s) != (boot_id, interval_s):
             declaration = replace(declaration, boot_id=boot_id, interval_s=interval_s)
         self._declaration = declaration
-        facts = next((feed.facts for feed in live if feed.facts), None)
+        facts = self._joined_facts([feed.facts for feed in live if feed.facts])
         return Report(declaration, pacing.time, values, present, times, pacing.clock_offset, facts)
+
+    def _joined_facts(self, stated: list[DeviceFacts]) -> DeviceFacts | None:
+        """The best source comes first. The engine knows unchanged facts by their identity, so the last are kept."""
+        if len(stated) < 2:
+            return stated[0] if stated else None
+        if stated != self._facts[0]:
+            settings = {key: text for each in reversed(stated) for key, text in each.settings.items()}
+            events = next((each.events for each in stated if each.events is not None), None)
+            self._facts = stated, replace(stated[0], settings=settings, events=events)
+        return self._facts[1]
 
     def _givers_in(self, declaration: Declaration) -> Ints:
         """Who gave each cell so far, in a new layout."""

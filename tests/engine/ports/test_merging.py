@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from collector.engine import Engine
 from collector.engine.ports.summary import TOTALS
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.harness import Collector
 from tests.support import eventually
@@ -112,3 +113,18 @@ def test_a_sweep_streams_beside_the_devices_own_agent_but_not_beside_another_swe
             with RawStream(collector.grpc_address, collector.clock) as other:
                 other.declare(replace(SWEEP, source=source), agent_id="another")
                 assert other.finish()[0] == status
+
+
+def test_each_source_adds_its_settings_and_the_better_one_counts():
+    engine = Engine()
+    stated = {
+        AGENT: DeviceFacts({("mlx5_0", "sm_lid"): "1"}, ()),
+        SWEEP: DeviceFacts({("HCA-1", "sm_lid"): "2", ("HCA-1", "sm_state"): "silent"}),
+    }
+    for now in range(START, START + 60, 10):
+        reports = [Report.from_values(each, now, [{"crc_errors": 0}] * len(each.ports)) for each in stated]
+        engine.step([replace(each, facts=stated[each.declaration]) for each in reports], now)
+    fabric = engine.diagnoser.stage.fabric
+    row = fabric.row("gpu1", "mlx5_0")
+    assert (fabric.setting_text(row, "sm_lid"), fabric.setting_text(row, "sm_state")) == ("1", "silent")
+    assert fabric.reads_log[fabric.owner[row]]
