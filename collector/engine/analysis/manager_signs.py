@@ -16,13 +16,14 @@ _NO_CABLE_WORK = " The cables need no work."
 _ACTIONS = {
     SEVERAL_MASTERS: "List the managers with `saquery -s`, and ask each for its state with `sminfo LID`. Stop the one"
     " that does not belong, or give them all the same `sm_key` and different priorities.",
-    NO_MASTER: "Start a subnet manager: `systemctl start opensm` on its host, or UFM, or a switch's own. Then check"
-    " with `sminfo` that it answers as the master." + _NO_CABLE_WORK,
+    NO_MASTER: "Start UFM, a switch's own subnet manager, or OpenSM with `systemctl start opensm`. Then check with"
+    " `sminfo` that it answers as the master." + _NO_CABLE_WORK,
     NOT_INITIALISED: "Run `sminfo` to see whether a subnet manager answers. Start one (OpenSM, UFM, or a switch's"
-    " own), or read in its log why it leaves ports out. A virtual function also needs `virt_enabled 2` in opensm.conf,"
-    " and on its host `ip link set dev PARENT vf N node_guid GUID port_guid GUID state enable`." + _NO_CABLE_WORK,
+    " own), or read in its log why it leaves ports out. A virtual function also needs virt_enabled set to 2 in"
+    " opensm.conf, and on its host `ip link set dev PARENT vf N node_guid GUID port_guid GUID state enable`."
+    + _NO_CABLE_WORK,
     FAILOVER: "Find out why the former master stopped, and start it again, so that the subnet has a standby."
-    " `saquery SMIR` lists the managers that run.",
+    " To see the managers that run, use `saquery SMIR`.",
 }
 
 

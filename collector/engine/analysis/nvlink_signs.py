@@ -27,6 +27,8 @@ _HEALTH_CAUSES: dict[str, str] = {
 _FELL_OFF_THE_BUS = 79
 _BEFORE_A_FALL_S, _AFTER_A_FALL_S = 10.0, 300.0  # in which the errors of its links are its symptoms
 _FEWEST_COMPARED = 8  # older GPUs, with fewer links, are joined unevenly
+_FEWEST_GPUS_WITH_SWITCHES = 8  # fewer may be joined directly, or lent to a virtual machine
+_TRAY = re.compile(r"\bGB[23]00\b")  # its fabric manager runs on the rack's switches
 _CARD = re.compile(r"(?i)PCIe|\bNVL\b|RTX|Quadro|TITAN|\b(?:A[134]0|L4|L40S?|T4)\b")  # which may have no bridge
 
 
@@ -34,16 +36,13 @@ class NvlinkBoard(NamedTuple):
     """A board whose GPUs meet in NVSwitches."""
 
     model: str  # a pattern for the GPU's name
-    gpus: int  # with fewer, they may be joined directly, or lent to a virtual machine
     links: int  # of each GPU
-    has_own_manager: bool = True  # in a rack it runs on the switches
 
 
 _BOARDS = (
-    NvlinkBoard(r"\bA100-SXM", 8, 12),
-    NvlinkBoard(r"\b(?:A800-SXM|H800\b)", 8, 8),
-    NvlinkBoard(r"\b(?:H100|H200|H20|B200|B300)\b", 8, 18),
-    NvlinkBoard(r"\bGB[23]00\b", 4, 0, has_own_manager=False),  # a tray may stand alone
+    NvlinkBoard(r"\bA100-SXM", 12),
+    NvlinkBoard(r"\b(?:A800-SXM|H800\b)", 8),
+    NvlinkBoard(r"\b(?:H100|H200|H20|B200|B300)\b", 18),
 )
 
 
@@ -70,9 +69,11 @@ class HostNvlink:
         clusters, cliques = self._by_gpu("nvlink_cluster"), self._by_gpu("nvlink_clique")
         self._cliques = {gpu: (cluster, cliques.get(gpu, "")) for gpu, cluster in clusters.items()}
         self.cluster, self.clique = Counter(self._cliques.values()).most_common(1)[0][0] if clusters else ("", "")
-        gpus = max(int(self._stated("gpus") or 0), len(self.links), len(self._registration))
-        boards = (each for each in _BOARDS if re.search(each.model, self.model) and gpus >= each.gpus)
-        self._board = None if _CARD.search(self.model) else next(boards, None)
+        self._gpus = max(int(self._stated("gpus") or 0), len(self.links), len(self._registration))
+        boards = (each for each in _BOARDS if re.search(each.model, self.model))
+        self._board = (
+            None if _CARD.search(self.model) or self._gpus < _FEWEST_GPUS_WITH_SWITCHES else next(boards, None)
+        )
         self._falls = [
             each.time
             for each in self._events
@@ -103,20 +104,21 @@ class HostNvlink:
 
     def _of_manager(self) -> Iterator[NvlinkSign]:
         state, reason = self._stated("fabric_manager"), self._stated("fabric_manager_error")
-        registration = set(self._registration.values())
-        if self._board and not self._board.has_own_manager:
-            return
-        has_switches = bool(self._stated("has_nvswitch") or self._board)
-        if state == ServiceState.FAILED and (has_switches or not (_CARD.search(self.model) or self._stated("gpus"))):
+        registration, sees_switches = set(self._registration.values()), self._stated("has_nvswitch")
+        has_switches = sees_switches or self._board
+        may_have_switches = (
+            not (_CARD.search(self.model) or _TRAY.search(self.model))
+            and not 0 < self._gpus < _FEWEST_GPUS_WITH_SWITCHES
+        )
+        is_registered = registration == {REGISTERED}
+        works = is_registered or (registration <= {NO_FABRIC} and self.links and all(self.links.values()))
+        is_run_for_it = works and not sees_switches and self._stated("platform") == "virtual_machine"
+        if state == ServiceState.FAILED and (has_switches or may_have_switches) and not is_run_for_it:
             text = "the fabric manager has failed" + f": {reason.rstrip('.')}" * bool(reason)
-            yield NvlinkSign(FABRIC_MANAGER, text, registration != {REGISTERED}, shared_by=text)
-        elif state == ServiceState.STOPPED and has_switches:
-            # It may run in a container, or outside this virtual machine.
-            works = registration == {REGISTERED} or (
-                registration <= {NO_FABRIC} and self.links and all(self.links.values())
-            )
-            if not works:
-                yield NvlinkSign(FABRIC_MANAGER, "the fabric manager is not running", True, shared_by=state)
+            yield NvlinkSign(FABRIC_MANAGER, text, not is_registered, shared_by=text)
+        # One that is stopped while the fabric works runs in a container, or outside this virtual machine.
+        elif state == ServiceState.STOPPED and has_switches and not works:
+            yield NvlinkSign(FABRIC_MANAGER, "the fabric manager is not running", True, shared_by=state)
 
     def _of_log(self) -> Iterator[NvlinkSign]:
         for kind, cause, part in ((kinds.XID_NVLINK, LINK, "NVLink"), (kinds.SXID_FATAL, SWITCH, "NVSwitch")):

@@ -40,9 +40,8 @@ _RESET = (
     " systemctl start nvidia-fabricmanager`, or reboot it."
 )
 _ACTIONS = {
-    FABRIC_MANAGER: "Read `journalctl -u nvidia-fabricmanager`. Its package must have the very version of the driver,"
-    " which `cat /proc/driver/nvidia/version` shows. Then run `systemctl enable --now nvidia-fabricmanager`. In an"
-    " NVLink rack it runs on the switches.",
+    FABRIC_MANAGER: "Read `journalctl -u nvidia-fabricmanager`. Install its package in the very version of the driver,"
+    " and run `systemctl enable --now nvidia-fabricmanager`. In an NVLink rack, it runs on the switches.",
     SWITCH: f"{_RESET} If it returns, have the NVSwitch board replaced, or in a rack check the switch trays.",
     LINK: f"{_RESET} Then check `nvidia-smi nvlink -s`. If it returns, have the GPU or its tray reseated or replaced.",
     NOT_REGISTERED: f"Check `systemctl status nvidia-fabricmanager`, or in a rack the partition. {_RESET}",

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from collector.engine.analysis.comparison import majority
@@ -56,9 +57,11 @@ class Settings(Tuning):
 
 
 def _manager_is_asked(scene: Scene) -> Bools:
-    is_asked, subnet = ~np.isnan(scene.fabric.setting("sm_state")), remembered(scene, subnets)
-    is_asked |= np.isin(subnet, subnet[is_asked & (subnet != NONE)])
     is_infiniband = (scene.last("infiniband") == 1) & (scene.fabric.owner != NONE)
+    is_asked = scene.fabric.setting_column("sm_state").codes > 0
+    if is_asked.any():
+        subnet = remembered(scene, subnets)
+        is_asked |= np.isin(subnet, subnet[is_asked & (subnet != NONE)])
     has_none = scene.device_sum(np.flatnonzero(is_infiniband)) == 0
     return np.asarray(has_none | (scene.device_sum(np.flatnonzero(is_asked & is_infiniband)) > 0))
 
@@ -66,6 +69,7 @@ def _manager_is_asked(scene: Scene) -> Bools:
 class SubnetManager(Detector[Settings]):
     name, settings_type = "subnet_manager", Settings
     groups = True
+    period_s = 10.0
     implies = Implications(
         hides_dead_links=True,
         early_warning=True,
@@ -172,7 +176,7 @@ class _StatedManagers:
         self.changes: dict[int, ManagerSign] = {}
         self._versions = (-1, -1)
         self._lids: Floats = np.empty(0)
-        self._guids: dict[int, str] = {}
+        self._guids: NDArray[np.object_] = np.empty(0, object)
         self._heard_at: Floats = np.empty(0)  # by device
 
     def follow(self, scene: Scene) -> None:
@@ -193,15 +197,16 @@ class _StatedManagers:
         fabric, column = scene.fabric, scene.fabric.setting_column("sm_guid")
         before = np.pad(self._lids, (0, len(lids) - len(self._lids)), constant_values=np.nan)
         before = np.where(np.isnan(before), fabric.setting("former_sm_lid"), before)
-        guids = {row: column.text(row) for row in np.flatnonzero(column.codes).tolist()}
-        moved = np.flatnonzero((before > 0) & (lids > 0) & (before != lids)).tolist()
-        for row in (*moved, *(row for row, guid in guids.items() if self._guids.get(row, guid) != guid)):
-            device, former = fabric.owner[row], self._guids.get(row, "")
+        guids = np.array(column.texts, object)[column.codes]
+        guids_before = np.pad(self._guids, (0, len(guids) - len(self._guids)), constant_values="")
+        has_new_guid = (guids != guids_before) & (guids != "") & (guids_before != "")
+        for row in np.flatnonzero((before > 0) & (lids > 0) & (before != lids) | has_new_guid).tolist():
+            device, former = fabric.owner[row], guids_before[row]
             was_away = device < len(self._heard_at) and scene.sampled_at(row) - self._heard_at[device] > max(
                 _AWAY_S, 3 * scene.interval(row)
             )
             # One manager may get a new LID.
-            if not (was_away or (former and former == guids.get(row))):
+            if not (was_away or (former and former == guids[row])):
                 self.changes[row] = ManagerSign(
                     Trouble.CHANGED, row, scene.sampled_at(row), int(np.nan_to_num(before[row])), former
                 )

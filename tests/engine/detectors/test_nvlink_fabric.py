@@ -63,6 +63,8 @@ def fleet(settings=H100, interval=30):
         (A100 | {"fabric_manager": "stopped"}, []),
         (A100 | {"fabric_manager": "stopped", "nvlinks_up": "0-7: 0"}, ["fabric_manager", "link"]),
         ({"fabric_manager": "stopped"}, []),
+        ({"fabric_manager": "failed", "gpus": "8"}, ["fabric_manager"]),
+        (H100 | {"fabric_manager": "failed", "platform": "virtual_machine"}, []),
         ({"fabric_manager": "failed"}, ["fabric_manager"]),
         (TRAY | {"fabric_manager": "failed"}, []),
         (TRAY | {"nvlink_clique": "0-2: 2; 3: 5"}, ["clique"]),

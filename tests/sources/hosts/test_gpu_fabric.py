@@ -103,6 +103,10 @@ CASES = {
     "inactive": (listing(links=18, inactive=[(2, 4)]), "link"),
     "a switch's links": (listing(links=18, inactive=[(gpu, link) for gpu in range(8) for link in range(4)]), "switch"),
     "cut": (listing(links=18)[:-200], None),
+    "cut in a line": (listing(links=18)[:-6], None),
+    "shortened": (listing(links=18).replace("Link 3: 26.562 GB/s", "[...]", 1), None),
+    "cut in a status": (query().rpartition("ess\n        Clique")[0], None),
+    "cut in a UUID": (query(*[{"ClusterUUID": RACK}] * 4, gpus=4).rpartition("2c")[0], None),
     "cut after the first GPU": (listing(links=18)[:300], None),
     "one link asked": (typed("nvidia-smi nvlink -s -l 0", listing(links=1)), None),
     "cards": (
@@ -161,6 +165,10 @@ def test_the_summary_says_what_was_found(tmp_path, case, words):
 
 def test_a_cut_listing_says_that_it_is_cut():
     assert "cut" in smi.read_listing(CASES["cut"][0], "").unread[0]
+
+
+def test_a_servers_product_name_is_no_gpus():
+    assert smi.read_query("System Information\n\tProduct Name: XE9680\n", "dmidecode") is None
 
 
 def test_a_long_log_is_read_block_by_block():

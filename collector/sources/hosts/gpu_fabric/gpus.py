@@ -10,12 +10,13 @@ from collector.model.device_settings.nvlink import HEALTHY, NO_FABRIC, REGISTERE
 from collector.sources.common.host_reading import HostReading
 
 _NOT_STATED = ("", "n/a", "[n/a]", "not supported", "[not supported]", "unknown")
+_UUID_LENGTH = 36
 # By label, the value that is a sign. The first that applies says the most.
 _SIGNS = (
     ("gfmstate", "disconnected", FabricHealthSign.NO_MANAGER),
     ("incorrectconfiguration", "insufficient nvlinks", FabricHealthSign.FEW_LINKS),
     ("incorrectconfiguration", "no partition", FabricHealthSign.NO_PARTITION),
-    ("incorrectconfiguration", "(?!none).+", FabricHealthSign.MISCONFIGURED),
+    ("incorrectconfiguration", ".{5,}", FabricHealthSign.MISCONFIGURED),
     ("routeunhealthy", "true", FabricHealthSign.BAD_ROUTE),
     ("bandwidth", "degraded", FabricHealthSign.DEGRADED),
     ("routerecoveryinprogress", "true", FabricHealthSign.RECOVERING),
@@ -40,7 +41,8 @@ class GpuState:
     def registration(self) -> str:
         """The status counts only once the state is Completed."""
         state, status = self.stated("state"), self.stated("status")
-        if "state" not in self.fabric or (state == "completed" and "status" not in self.fabric):
+        is_cut = (given := self.fabric.get("status", "").lower()) != "success" and "success".startswith(given)
+        if "state" not in self.fabric or (state == "completed" and is_cut):
             return ""
         if state != "completed":
             return state[:24] or NO_FABRIC
@@ -55,7 +57,8 @@ class GpuState:
     def cluster(self) -> str:
         """A zero UUID is no cluster."""
         uuid = self.stated("clusteruuid")
-        return uuid if self.registration == REGISTERED and uuid.strip("0-") else ""
+        is_whole = len(uuid) == _UUID_LENGTH and self.stated("cliqueid")
+        return uuid if is_whole and self.registration == REGISTERED and uuid.strip("0-") else ""
 
 
 def fabric_label(text: str) -> str:

@@ -121,21 +121,22 @@ def _lines_of_note(blocks: Iterable[str]) -> Iterator[str]:
 def read_imex(text: str, command: str) -> HostReading | None:
     """The legend's words are no findings. Where the table comes several times, the last counts."""
     table = text[max(text.rfind("Nodes:"), 0) :]
-    nodes, domain = _IMEX_NODE.findall(table), re.search(r"Domain State: *+(\w{1,20})", table)
+    nodes, domain = _IMEX_NODE.findall(table), re.search(r"Domain State: *+(UP|DOWN|DEGRADED)", table)
     if not (nodes or domain):
         return None
     names = {
         number: named[1] if (named := re.search(r"Hostname: (\w[\w.-]*)", rest)) else address
         for number, address, _, rest in nodes
     }
-    out = [number for number, _, state, _ in nodes if state != "READY"]
+    out = [number for number, _, state, _ in nodes if not "READY".startswith(state)]
     broken = Counter[str]()
     for near, cells in _IMEX_ROW.findall(table):
         for far, cell in enumerate(cells.split()):
             if cell.strip("*") != "C":
                 broken.update((near, str(far)))
     # A node that is cut off spoils one cell in each other node's row, and all of its own.
-    out = out or [number for number, count in broken.items() if count == max(broken.values())]
+    most = max(broken.values(), default=0)
+    out = out or [number for number, count in broken.items() if count == most]
     unready = ""
     for name in (names.get(number, f"#{number}") for number in out):
         unready += f" {name}" if len(unready) + len(name) < MAX_NAME_LENGTH else ""

@@ -8,17 +8,23 @@ from collector.sources.common.host_reading import HostReading
 from collector.sources.hosts.gpu_fabric.gpus import GpuState, fabric_label, reading_of
 
 # XML is read by its tags, as the text is by its labels, so a paste that is cut or filtered still serves.
-_ENTRY = re.compile(
-    r"(?im)^[ \t]*+(?:<(?P<tag>\w++)[^>\n]*+>(?P<content>[^<\n]*+)|(?P<gpu>GPU [0-9a-f]{4,8}:[0-9a-f:.]{7})[ \t]*+$"
-    r"|(?P<label>(?:Product Name|Driver Version|Attached GPUs|MIG Mode|Current|Fabric|State|Status|Clique ?Id"
-    r"|Cluster ?UUID|Summary|Bandwidth|Route \w++(?: in progress)?|Access Timeout Recovery|Incorrect Configuration"
-    r"|GFM State))[ \t]*+(?::(?P<value>[^\n]*+)|$))"
+_LABELS = (
+    "product name|driver version|attached gpus|mig mode|current(?: mig)?|fabric|state|status|clique ?id|cluster ?uuid"
+    "|summary|bandwidth|route unhealthy|route recovery in progress|access timeout recovery|incorrect configuration"
+    "|gfm state"
+)
+_XML_ENTRY = re.compile(rf"(?i)<(?P<label>gpu|{_LABELS.replace(' ', '_')})(?: [^<>\n]*+)?>(?P<value>[^<\n]*+)")
+_TEXT_ENTRY = re.compile(
+    rf"(?i)\n[ \t]*+(?P<label>gpu(?= [0-9a-f]{{4,8}}:)|{_LABELS})(?: [0-9a-f:.]{{12,16}})?"
+    r"[ \t]*+(?=[:\n]):?(?P<value>[^\n]*+)"
 )
 _OF_FABRIC = {"state", "status", "cliqueid", "clusteruuid", "summary", "bandwidth", "routerecoveryinprogress"}
 _OF_FABRIC |= {"routeunhealthy", "accesstimeoutrecovery", "incorrectconfiguration", "gfmstate"}
 _STATES = ("completed", "in progress", "not started", "not supported", "n/a")
 _LISTED = re.compile(r"\s*+GPU\s++([0-9]{1,2}):\s++(.{1,80}?)\s*\(UUID")
 _LINK = re.compile(r"(?i)\s*+Link\s++([0-9]{1,3}):\s*+(?:(<?inactive>?)|[0-9.]++ GB/s|<?(?:a?sleep|active)>?)\s*$")
+_CUT_OR_ELIDED = re.compile(r"Link\b[^:]*+:?[^:]*+|[\[(<]?(?:\.{3,}+|…|snip)[^\n]{0,40}")
+_FULL_BOARD = 8  # GPUs
 _MATRIX_ROW = re.compile(r"(?m)^[ \t]*+GPU([0-9]{1,2})((?:[ \t]++(?:X|NV[0-9]{1,2}|PIX|PXB|PHB|NODE|SYS|SOC)\b)++)")
 _ONE_TRUNK, _EVEN_MESH = 8, 4  # links between two GPUs
 
@@ -27,11 +33,13 @@ def read_query(text: str, command: str) -> HostReading | None:
     gpus: list[GpuState] = []
     totals: dict[str, str] = {}
     section = ""
-    for entry in _ENTRY.finditer(text.replace("><", ">\n<")):
-        label = "gpu" if entry["gpu"] else fabric_label(entry["tag"] or entry["label"])
-        value = (entry["content"] or entry["value"] or "").strip()
+    is_xml = "<fabric>" in text or "<product_name>" in text
+    for entry in _XML_ENTRY.finditer(text) if is_xml else _TEXT_ENTRY.finditer(f"\n{text}\n"):
+        label, value = fabric_label(entry["label"]), entry["value"].strip()
         if label in ("driverversion", "attachedgpus"):
             totals.setdefault(label, value)
+        elif label == "productname" and section != "gpu" and not (is_xml or "nvidia-smi" in command):
+            continue  # servers and adapters have one too
         elif label in ("gpu", "productname", "fabric"):
             # Where grep has cut the headings, what a GPU has only once begins the next.
             if label == "gpu" or not gpus or gpus[-1].fabric or (label == "productname" and gpus[-1].model):
@@ -76,7 +84,7 @@ def read_listing(text: str, command: str) -> HostReading | None:
     """Of `-L` and `nvlink -s`, which head each GPU alike."""
     gpus: dict[int, GpuState] = {}
     links: dict[int, dict[int, bool]] = {}
-    gpu = None
+    gpu, incomplete = None, set[int]()
     for line in text.splitlines():
         if found := _LISTED.match(line):
             gpus.setdefault(gpu := int(found[1]), GpuState(" ".join(found[2].split())))
@@ -88,15 +96,17 @@ def read_listing(text: str, command: str) -> HostReading | None:
             links[gpu] = {}
         elif line.lstrip().startswith("MIG "):
             gpus[gpu].is_partitioned = True
+        elif _CUT_OR_ELIDED.fullmatch(line.strip()):
+            incomplete.add(gpu)
     if not gpus:
         return None
-    is_whole_list = bool(re.search(r"\s(?:-L|--list-gpus)\s*$", command))
-    if is_filtered := bool(re.search(r"\||\s(?:-l|--link)\b", command)) or _is_cut(links):
-        links = {} if not _is_cut(links) or "|" in command else dict(list(links.items())[:-1])
-    for gpu, states in links.items():
-        gpus[gpu].links_up = sum(states.values())
-    reading = reading_of(gpus, len(gpus) if is_whole_list else None)
-    if is_filtered and "GB/s" in text:
+    is_filtered = bool(re.search(r"\||\s(?:-l|--link)\b", command))
+    incomplete |= set(links if is_filtered else list(links)[-1:] if _is_cut(links) else ())
+    for gpu in links.keys() - incomplete:
+        gpus[gpu].links_up = sum(links[gpu].values())
+    has_all = len(gpus) >= _FULL_BOARD or re.search(r"\s(?:-L|--list-gpus)\s*$", command)
+    reading = reading_of(gpus, len(gpus) if has_all else None)
+    if incomplete & links.keys():
         reading.unread.append("whether each GPU has all its NVLinks, since nvidia-smi nvlink -s is cut or filtered")
     return reading
 
