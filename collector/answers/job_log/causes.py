@@ -59,6 +59,9 @@ OWN_FAILURES = {
     LineKind.EXCEPTION: OwnFailure(
         "no", "raised an exception in the program", "Read the traceback above that line.", may_follow=True
     ),
+    LineKind.GAVE_UP: OwnFailure(
+        "unknown", "gave up on a connection or a wait of its own", "See what it was waiting for.", may_follow=True
+    ),
     LineKind.CRASH: OwnFailure("no", "crashed", "Read that process's backtrace or core dump.", may_follow=True),
     LineKind.KILLED: OwnFailure(
         "unknown",

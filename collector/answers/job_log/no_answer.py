@@ -3,7 +3,7 @@
 from collections import Counter
 
 from collector.answers.job_log.conclusion import Accused, Conclusion, place_of, sentence, some_hosts
-from collector.answers.job_log.order import in_order
+from collector.answers.job_log.order import in_order, is_earlier_by_time
 from collector.sources.jobs.logs.job_log import JobLine, JobLog
 from collector.sources.jobs.logs.rules import LineKind
 
@@ -56,8 +56,9 @@ class SilentPeers:
         reason = f"Retries ran out on {len(self._pairs):,} paths, and {self._paths[host]:,} of them end at {place}."
         if any(line.host in (host, "") for line in self.lines):
             return Conclusion("yes", "no_answer", reason, f"Check the link of {place}.", accused, first)
-        if any(line.peer == host for line in self._log.of(LineKind.RAS_PROCESS)):
-            reason += " RAS lost a process there too, so it may have died first."
+        has_exited = any(line.host == host and is_earlier_by_time(line, first) for line in self._log.of(LineKind.EXIT))
+        if has_exited or any(line.peer == host for line in self._log.of(LineKind.RAS_PROCESS)):
+            reason += " But a process there had exited or was lost to RAS, so it may have died first."
             return Conclusion("unknown", "no_answer", reason, f"Read the logs of {host}.", accused, first)
         reason += f" {host} reports no such error itself, so a crash there would look the same."
         return Conclusion("yes", "no_answer", reason, f"Check the link of {place}, and its kernel log.", accused, first)

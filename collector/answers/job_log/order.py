@@ -5,8 +5,13 @@ from collections.abc import Iterable
 
 from collector.sources.jobs.logs.job_log import JobLine
 
+RETRIES_S = 60.0  # an adapter gives up after about half of this
 _SKEW_S = 2.0  # between hosts' clocks, read to the second
 _EXIT_LAG_S = 60.0  # torchrun waits 30 s for its other ranks before it reports an exit
+
+
+def gap_s(one: JobLine, other: JobLine) -> float:
+    return (other.time or 0) - (one.time or 0)
 
 
 def is_earlier_by_time(one: JobLine, other: JobLine) -> bool:

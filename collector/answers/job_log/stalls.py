@@ -50,7 +50,7 @@ def bystanders_only(log: JobLog) -> Conclusion | None:
             told = sentence(f"{place_of(peer.peer)} {deed} {plural(len({line.host for line in alike}), 'host')}")
             reason, action = f"{told} The log does not show why.", "Give that host's own logs too."
             return Conclusion("unknown", "peer_left", reason, action, [Accused(peer.peer, told, alike)], lines[0])
-    if lines := in_order(log.of(_K.AFTERMATH, _K.EXIT, _K.NO_ANSWER)):
+    if lines := in_order(log.of(_K.AFTERMATH, _K.GAVE_UP, _K.EXIT, _K.NO_ANSWER)):
         reason = "The log shows that the job failed, but only in lines that follow some other failure."
         return Conclusion("unknown", "aftermath", reason, _ASK_FOR_MORE, failure=lines[0])
     return None

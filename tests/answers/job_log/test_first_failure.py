@@ -227,3 +227,38 @@ def test_a_traceback_at_start_up_is_harmless_if_its_process_is_among_the_first_t
 def test_with_only_warnings_to_go_by_a_late_traceback_of_a_silent_rank_is_still_the_first_failure():
     answer = judge(JobOutput(version="2.18").unanswered(5).raises(5, "KeyError: 'x'"))
     assert (answer["verdict"], answer["suspects"][0]["rank"]) == ("no", 5)
+
+
+@pytest.mark.parametrize(
+    ("raised", "expected"),
+    [
+        ("TypeError: f() got an unexpected keyword argument 'timeout'", ("no", "exception", "n3")),
+        ("RuntimeError: DataLoader worker (pid(s) 12) exited unexpectedly", ("no", "exception", "n3")),
+        ("loader.shards.Missing: no shard 7", ("no", "exception", "n3")),
+        ("requests.exceptions.ConnectionError: no token server", ("unknown", "gave_up", "n3")),
+        ("KeyboardInterrupt", ("unknown", "cancelled", None)),
+    ],
+)
+def test_whatever_ended_the_process_that_went_silent_keeps_its_link_from_blame(raised, expected):
+    assert gist(judge(JobOutput().start().raises(5, raised).wait(30).unanswered(5))) == expected
+
+
+def test_an_exit_before_the_retries_towards_its_host_leaves_the_verdict_open():
+    job = failing("2026-05-04 10:01:00 srun: error: n3: task 2: Exited with exit code 1").wait(30).unanswered(5)
+    assert gist(judge(job)) == ("unknown", "no_answer", "n3")
+
+
+def test_a_loggers_name_is_no_exception():
+    assert gist(judge(JobOutput().start().say(5, "loader.Shards: ready").unanswered(5))) == ("yes", "no_answer", "n3")
+
+
+def test_errors_after_which_the_job_trained_on_do_not_hide_the_failure_that_ended_it():
+    job = JobOutput().start().raises(5, "ConnectionError: no metrics server").train().raises(5, "KeyError: 'x'")
+    assert gist(judge(job)) == ("no", "exception", "n3")
+    job = JobOutput().start().raises(0, OOM).wait(30).unanswered(0).start().train(7200).wait(30).unanswered(5)
+    assert gist(judge(job)) == ("yes", "no_answer", "n3")
+
+
+def test_a_port_that_came_back_with_no_error_after_it_is_no_failure():
+    job = JobOutput().start().port_error(5).warn(5, "NET/IB : mlx5_1:1 Got async event : port active")
+    assert gist(judge(job)) == ("unknown", "none", None)

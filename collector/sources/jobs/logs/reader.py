@@ -22,8 +22,9 @@ _WITH_DETAILS = (_K.COMPLETION, _K.NO_ANSWER, _K.ADDRESSING)
 _OF_A_HOST = frozenset({_K.ADAPTERS, _K.NETWORK, _K.WHY_SOCKETS, _K.DIRECT_ROUTE, _K.STAGED_ROUTE})
 _OF_A_TEST = frozenset({_K.TEST_NAME, _K.TEST_RANK, _K.TEST_ROW})
 _OF_A_WATCHDOG = frozenset({_K.TIMEOUT, _K.WORK, _K.DUMP_SIGNAL})
+_RAISED = frozenset({_K.EXCEPTION, _K.GAVE_UP, _K.RAISED_OR_LOGGED})
 _DISPENSABLE = frozenset({_K.AFTERMATH, _K.EXIT, _K.CLOSED, _K.WORK})
-_ONLY_THE_FIRST = _OF_A_HOST | _OF_A_WATCHDOG | _DISPENSABLE | {_K.NO_ANSWER, _K.RAS_PROCESS, _K.RAS_RANK}
+_ONLY_THE_FIRST = _OF_A_HOST | _OF_A_WATCHDOG | _DISPENSABLE | {_K.RAS_PROCESS, _K.RAS_RANK}
 
 
 def read_job_log(files: Sequence[LogFile], zone: tzinfo | None, now: float) -> JobLog:
@@ -65,11 +66,11 @@ class _Reader:
         self.log, self.identities, self._now = JobLog(list(files)), JobIdentities(), now
         self._said: set[int] = set()
         self.latest_repeats: dict[int, JobLine] = {}  # a job may outlive a failure once, and die of it later
-        self._ignoring: set[object] = set()
+        self._tracebacks: dict[object, LineKind] = {}  # by speaker, how one that has not ended began
         self._runs: dict[LogFile, BandwidthRun] = {}
 
     def take(self, picked: PickedLine, message: ProcessMessage, kind: LineKind, fields: dict[str, str]) -> None:
-        picked.file.is_log |= kind != _K.SIZE
+        picked.file.is_log |= kind not in (_K.SIZE, _K.RAISED_OR_LOGGED)
         if message.host:
             self.identities.meet(picked.file, message)
             if "address" in fields:
@@ -89,10 +90,13 @@ class _Reader:
 
     def _take_event(self, picked: PickedLine, message: ProcessMessage, kind: LineKind, fields: dict[str, str]) -> None:
         speaker = (message.host or (picked.file, message.label, message.place, message.rank), message.pid)
-        if kind == _K.IGNORING:
-            return self._ignoring.add(speaker)
-        if kind == _K.EXCEPTION and speaker in self._ignoring:
-            return self._ignoring.remove(speaker)
+        if kind in (_K.IGNORING, _K.TRACEBACK):
+            self._tracebacks.setdefault(speaker, kind)
+            return None
+        opening = self._tracebacks.pop(speaker, None)
+        if (opening == _K.IGNORING and kind in _RAISED) or (kind == _K.RAISED_OR_LOGGED and not opening):
+            return None
+        kind = _K.EXCEPTION if kind == _K.RAISED_OR_LOGGED else kind
         if kind in _WITH_DETAILS:
             for found in filter(None, (pattern.search(message.text) for pattern in _DETAILS)):
                 fields |= _fields(found)

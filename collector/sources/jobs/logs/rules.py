@@ -39,6 +39,7 @@ class LineKind(StrEnum):
     GPU = auto()
     CUDA_ERROR = auto()
     EXCEPTION = auto()
+    GAVE_UP = auto()
     CRASH = auto()
     KILLED = auto()
     STORAGE = auto()
@@ -63,6 +64,9 @@ class LineKind(StrEnum):
     # Others
     EXIT_HOST = auto()
     IGNORING = auto()
+    TRACEBACK = auto()
+    RAISED_OR_LOGGED = auto()  # an exception if it ends a traceback, and otherwise a logger's name
+    PORT_UP = auto()
     RAS_MISMATCH = auto()
     HARMLESS = auto()
 
@@ -113,6 +117,7 @@ RULES = (
         _K.COMPLETION, rf"Got completion (?:from peer {_PEER}\S* )?with (?:error |status=(?:\w+\()?)(?P<status>\d+)\W"
     ),
     LineRule(_K.PORT_DOWN, rf"{_EVENT} ?: port error"),
+    LineRule(_K.PORT_UP, rf"{_EVENT} ?: port active"),
     LineRule(_K.ADAPTER_FAULT, rf"{_EVENT} ?: (?:local catastrophic error|device fatal)"),
     LineRule(_K.AFTERMATH, r"async fatal event|Got CQE with error|communicator encountered a fatal error"),
     LineRule(_K.MEMLOCK, r"ibv_(?:reg_\w*mr\w*|create_[qc][pq]\w*) failed(?: with [\w ]*Cannot allocate memory|\s*$)"),
@@ -183,19 +188,26 @@ RULES = (
     LineRule(_K.EXIT_HOST, r"  host      : (?P<host>[\w.-]+)"),
     # Python. An exception about a peer, a child or a signal is another's failure.
     LineRule(_K.IGNORING, r"Exception ignored (?:in|on|while)"),
+    LineRule(_K.TRACEBACK, r"Traceback \(most recent call last\):"),
+    LineRule(_K.CANCELLED, r"KeyboardInterrupt\s*$", begins_message=True),
     LineRule(_K.STORAGE, r"Error: \[Errno \d+\] (?:Input/output error|Stale file handle|Transport endpoint)"),
     LineRule(
         _K.AFTERMATH,
         r"(?:Dist(?:Backend|Network|Store)?|nccl[A-Z]\w+|ChildFailed|Rendezvous\w*|Signal|Process(?:Raised|Exited)"
-        r"|CalledProcess|Connect\w*|BrokenPipe|EOF|Timeout|Ray\w+|Actor\w+|TrainingFailed|Engine\w*Dead|Rpc)"
-        r"(?:Error|Exception)\b",
+        r"|Ray\w+|Actor\w+|TrainingFailed|Engine\w*Dead)(?:Error|Exception)\b",
     ),
     LineRule(
         _K.AFTERMATH,
-        r"(?:Error|Exception): .*(?:NCCL|[Gg]loo|c10d|TCPStore|[Ss]ocket|Connection|Broken pipe|[Tt]imed? ?out|by peer"
-        r"|signal: Terminated|exited unexpectedly|monitoredBarrier)",
+        r"\b(?:RuntimeError|Exception): .*(?:NCCL|[Gg]loo|c10d|TCPStore|Socket Timeout|Broken pipe|by peer"
+        r"|signal: Terminated|monitoredBarrier)",
+    ),
+    LineRule(
+        _K.GAVE_UP,
+        r"(?:CalledProcess|Connect\w*|BrokenPipe|EOF|Timeout|Rpc)(?:Error|Exception)\b"
+        r"|\b(?:RuntimeError|OSError|Exception): .*(?:[Ss]ocket|[Cc]onnection|[Tt]imed? ?out|unreachable|No route)",
     ),
     LineRule(_K.EXCEPTION, rf"{_RAISED}(?:: |\s*$)", begins_message=True),
+    LineRule(_K.RAISED_OR_LOGGED, r"\b(?P<what>[a-z_][\w.]*\.[A-Z]\w+): ", begins_message=True),
     # nccl-tests. Old versions have no column for the root.
     LineRule(_K.TEST_NAME, r"# Collective test starting: (?P<name>\w+)"),
     LineRule(_K.TEST_RANK, r"# +Rank +(?P<rank>\d+) (?:Group +\d+ )?Pid +\d+ on +(?P<host>[\w.-]+) device"),
