@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from collector.sources.common.readings import PortReading
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import ethtool, mlxlink, modules
 from collector.sources.hosts.choice import PortChoice
+from collector.sources.hosts.counter_files import CounterFiles
 from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.nvlink import Nvml
 from collector.sources.hosts.pci.files import read_aer
@@ -44,6 +46,7 @@ class Host:
     ) -> None:
         self._sysfs, self._tools, self._nvml, self._choice = sysfs, tools, nvml, choice
         self._known: dict[str, Nic] = {}
+        self._counter_files = defaultdict[str, CounterFiles](CounterFiles)
         self._say_once = WarnOnce(log)
 
     def nics(self) -> list[Nic]:
@@ -57,9 +60,13 @@ class Host:
     def nic_sources(self) -> list[HostSource]:
         nics = self.nics()
         # One that has vanished is read on, so that the collector keeps hearing that it is missing.
-        vanished = [nic for nic in self._known.values() if nic.has_vanished]
+        returned = {nic.guid for nic in nics} - {""}  # perhaps under another name
+        vanished = [nic for nic in self._known.values() if nic.has_vanished and nic.guid not in returned]
         self._known = {nic.name: nic for nic in (*vanished, *nics)}
-        sources = [HostSource(f"sysfs {name}", partial(_read_sysfs, nic), _SYSFS) for name, nic in self._known.items()]
+        sources = [
+            HostSource(f"sysfs {name}", partial(_read_sysfs, nic, self._counter_files[name]), _SYSFS)
+            for name, nic in self._known.items()
+        ]
         if not (tools := self._tools):
             return sources
         if program := tools.find("ethtool"):
@@ -110,8 +117,8 @@ class Host:
         return [HostSource(f"mlxlink {nic.name}", partial(read, nic), _MLXLINK, SLOW_PERIOD_S) for nic in adapters]
 
 
-def _read_sysfs(nic: Nic) -> list[PortReading]:
-    reading = read_nic(nic)
+def _read_sysfs(nic: Nic, files: CounterFiles) -> list[PortReading]:
+    reading = read_nic(nic, files=files)
     reading.absorb(read_aer(nic))
     return [reading]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from collector.model.catalogue import CATALOGUE
 from collector.parsing.counters import parse_counter
 from collector.sources.common.readings import PortReading
+from collector.sources.hosts.counter_files import CounterFiles, read_file
 from collector.sources.hosts.rdma_state import set_state
 from collector.topology.adapters import adapter_port
 from collector.topology.names import assigned_guid, natural_order
@@ -88,7 +89,7 @@ def find_nics(root: Path) -> list[Nic]:
     return nics + [Nic(path.name, None, path) for path in _without_virtual_functions(netdevs) if path not in taken]
 
 
-def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
+def read_nic(nic: Nic, with_other_errors: bool = False, files: CounterFiles | None = None) -> PortReading:
     reading = PortReading(nic.name, aliases=nic.aliases, adapter_guid=nic.guid)
     if nic.has_vanished:
         reading.values |= {"oper_up": 0, "adapter_missing": 1}
@@ -97,7 +98,10 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
         set_state(
             reading, *(read_text(f"{nic.rdma_port}/{file}") for file in ("state", "phys_state", "rate", "link_layer"))
         )
-        _read_rdma_counters(nic.rdma_port, reading)
+        (files := files or CounterFiles()).note_state(
+            (reading.values.get("oper_up"), reading.values.get("subnet_active"))
+        )
+        _read_rdma_counters(nic.rdma_port, reading, files)
     if nic.rdma_port and with_other_errors:
         counts = {name: _count_in(nic.rdma_port / "counters" / name) for name in _OTHER_ERRORS}
         reading.other_errors = {name: count for name, count in counts.items() if count is not None}
@@ -111,22 +115,25 @@ def read_nic(nic: Nic, with_other_errors: bool = False) -> PortReading:
     return reading
 
 
-def _read_rdma_counters(port: Path, reading: PortReading) -> None:
+def _read_rdma_counters(port: Path, reading: PortReading, files: CounterFiles) -> None:
+    def count_in(file: str) -> int | None:
+        return parse_counter(files.read(f"{port}/{file}"))
+
     for name, file in _ERRORS.items():
-        count, bits = _count_in(f"{port}/counters/{file}"), CATALOGUE[name].infiniband_bits
+        count, bits = count_in(f"counters/{file}"), CATALOGUE[name].infiniband_bits
         fits = count is not None and count < 2**bits
         reading.count(name, count, bits if fits else 64, saturates=fits)
-    reading.count("rx_discards", _count_in(f"{port}/counters/port_rcv_discards"))
+    reading.count("rx_discards", count_in("counters/port_rcv_discards"))
     for name, (file, scale) in _TRAFFIC.items():
-        words = _count_in(f"{port}/counters/{file}")
-        if words in (None, 2**32 - 1) and (wide := _count_in(f"{port}/counters_ext/{file}_64")) is not None:
+        words = count_in(f"counters/{file}")
+        if words in (None, 2**32 - 1) and (wide := count_in(f"counters_ext/{file}_64")) is not None:
             words = wide
         reading.count_words(name, words, scale)
-    for name, files in _TRANSPORT.items():
-        texts = (read_text(f"{port}/hw_counters/{file}") for file in files)
+    for name, names in _TRANSPORT.items():
+        texts = (files.read(f"{port}/hw_counters/{file}") for file in names)
         reading.count(name, parse_counter(next(filter(None, texts), "")))
     for name, file in () if (port / "counters").is_dir() else _TRAFFIC_OF_EFA.items():
-        reading.count(name, _count_in(f"{port}/hw_counters/{file}"))
+        reading.count(name, count_in(f"hw_counters/{file}"))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:
@@ -203,7 +210,6 @@ def _count_in(file: Path | str) -> int | None:
 def read_text(file: Path | str) -> str:
     """Empty where the file is missing or the driver refuses the read."""
     try:
-        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123  building a Path costs more than the read
-            return opened.read(4096).decode(errors="replace").strip()
+        return read_file(file)
     except OSError:
         return ""
