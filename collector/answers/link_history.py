@@ -14,9 +14,9 @@ _MOST_ALERTS = 1000
 
 def _is_at(alert: Alert, ends: list[Endpoint]) -> bool:
     """A device that is down takes each of its links with it."""
-    downs_links = implications(alert.kind).downs_links
+    downs_devices = implications(alert.kind).downs_devices
     return any(
-        same_end(at, end) if at.port else downs_links and same_device(at.device, end.device)
+        same_end(at, end) if at.port else downs_devices and same_device(at.device, end.device)
         for at in alert.faulty_ends
         for end in ends
     )

@@ -47,11 +47,11 @@ class Weighing:
     def own_links(self, alert: Document) -> set[LinkPast]:
         """Those of the job's links that have the alert's fault, or are its victims."""
         found: set[LinkPast] = set()
-        downs_links = implications(alert["kind"]).downs_links
+        downs_devices = implications(alert["kind"]).downs_devices
         for end in self._ends(alert["faulty"] + alert["affected"]):
             if (link := self._past.link_at.get(end)) and self._past.is_own(link):
                 found.add(link)
-            elif not end.port and (end.device in self._paths.nodes or downs_links):
+            elif not end.port and (end.device in self._paths.nodes or downs_devices):
                 found.update(self._own_links_of.get(end.device, ()))
         return found
 

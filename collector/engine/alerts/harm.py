@@ -39,7 +39,7 @@ def unfit_hosts(scene: Scene, alert: Alert) -> dict[str, HostHarm]:
             scene, "oper_up", ends, 1
         )
         return _cut_off(scene, ends[is_dead])
-    if implied.downs_links and alert.port is None:
+    if implied.downs_devices and alert.port is None:
         return _of_dead_devices(scene, alert)
     harm = HostHarm.LOST_FRAMES if alert.severity == "critical" else HostHarm.WARNING
     if implied.downs_links:

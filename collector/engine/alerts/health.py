@@ -68,7 +68,7 @@ class FabricHealth:
             return
         if not place.port:
             self.marks.append(Mark(alert.id, Health.UNKNOWN if implied.blinds else health, node.index))
-            rows = fabric.with_peers(node.rows).tolist() if implied.downs_links else []
+            rows = fabric.with_peers(node.rows).tolist() if implied.downs_devices else []
         else:
             far = fabric.node(place.peer_device) if place.peer_device and not implied.far_end_is_victim else None
             self.marks.append(Mark(alert.id, health, node.index, far.index if far else None))

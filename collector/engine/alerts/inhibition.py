@@ -48,7 +48,7 @@ def _gravest_first(*kinds: str) -> list[Inhibition]:
     return [Inhibition([kind], kinds[at:], reaches.same_place, Timing.GRAVER) for at, kind in enumerate(kinds[:-1], 1)]
 
 
-_OUTAGES = ["device_down", "adapter_fault", "link_down", "subnet_manager"]
+_OUTAGES = ["device_down", "adapter_fault", "adapter_missing", "link_down", "subnet_manager"]
 _POOR_LINKS = ["link_flapping", "speed_mismatch"]
 _STALLS = ["pfc_deadlock", "pause_storm"]
 _QUEUES = ["ecn_ineffective", "uplink_imbalance", "congestion"]
@@ -57,8 +57,10 @@ _LOSSY = ["overheating", "miswired", *_POOR_LINKS, "bad_link", "link_degrading",
 INHIBITIONS = (
     *_gravest_first("device_down", "device_silent"),
     *_gravest_first("pfc_deadlock", "pause_storm"),
-    *_gravest_first("link_flapping", "link_down", "bad_link", "speed_mismatch", "link_degrading"),
+    *_gravest_first("adapter_missing", "link_flapping", "link_down", "bad_link", "speed_mismatch", "link_degrading"),
     Inhibition(["device_down", "adapter_fault"], ["link_flapping", "link_down"], reaches.its_ports),
+    Inhibition(["device_down"], ["adapter_missing"], reaches.its_ports),
+    Inhibition(["adapter_fault"], ["adapter_missing"], reaches.adapters_its_host_lacks),
     Inhibition(["nvlink_fabric"], ["link_flapping", "link_down"], reaches.its_ports),
     Inhibition(["subnet_manager"], ["speed_mismatch"], reaches.its_ports),
     Inhibition(["miswired"], ["link_down"], reaches.its_ports),

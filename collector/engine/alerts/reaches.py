@@ -25,6 +25,15 @@ def its_ports(scene: Scene, fault: Fault) -> Ints:
     return np.asarray(fault.extent(), np.intp)
 
 
+def adapters_its_host_lacks(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of its cables. Where the failed adapter has no port that reports, every adapter that its host lacks."""
+    fabric, own = scene.fabric, its_ports(scene, fault)
+    if fault.place > NONE and not np.isnan(scene.value("oper_up", fault.place)):
+        return own
+    host = fabric.nodes[fabric.device_at(fault.place)]
+    return np.concatenate([own, host.rows, [device_place(host.index)]])
+
+
 def cables_involved(scene: Scene, fault: Fault) -> Ints:
     """Both ends of the cables at the modules that have warmed, the uneven uplinks, or the switch that does not mark."""
     return scene.fabric.with_peers(its_ports(scene, fault))

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector.engine.analysis.down_accounts import NO_ADAPTER
 from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.host_adapters import KIND as ADAPTER_MISSING
 from collector.engine.analysis.relevance import shut_end
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Node
@@ -18,6 +18,7 @@ from collector.topology.names import natural_order
 # A new port that gives values beside the old one for longer than this, and three samples, has not taken its place.
 _OVERLAP_S = 600.0
 _MOST_NAMED = 8
+_STORED_MISSING_ADAPTER = "missing_adapter"  # the cause of such a `link_down` in a store of the first release
 
 
 @dataclass(slots=True)
@@ -83,7 +84,8 @@ class Whereabouts:
             successors = ", ".join(sorted(self._newcomers, key=natural_order)[:_MOST_NAMED])
             return f"{alert.device} {alert.port} was renamed or broken out: the device reports {successors} instead."
         # An agent that restarts forgets the adapter that it had lost. Only a plan can say that it is not wanted.
-        is_wanted = is_planned or (alert.cause == NO_ADAPTER and not self.was_planned)
+        is_of_an_adapter = alert.kind == ADAPTER_MISSING or alert.cause == _STORED_MISSING_ADAPTER
+        is_wanted = is_planned or (is_of_an_adapter and not self.was_planned)
         return None if self.fell_mute or is_wanted else f"{alert.device} no longer has a port {alert.port}."
 
 

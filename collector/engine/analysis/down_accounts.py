@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from collector.engine.analysis.fault import Account, grouped
+from collector.engine.analysis.fault import Account
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
 from collector.engine.analysis.optics import optical_evidence
@@ -11,7 +11,6 @@ from collector.engine.fabric.scene import Scene
 from collector.model.wording import plural
 
 KIND = "link_down"
-NO_ADAPTER = "missing_adapter"
 NO_MANAGER = "no_subnet_manager"  # only in stored alerts
 
 
@@ -21,8 +20,6 @@ def any_was_up(scene: Scene, rows: list[int]) -> bool:
 
 def lost_account(scene: Scene, group: Cables) -> Account:
     row, was_up = group.rows[0], any_was_up(scene, group.rows)
-    if vanished := [end for end in ends(scene, group.rows) if end in scene.findings(KIND)]:
-        return _vanished_account(scene, group, vanished)
     evidence = {"was_up": was_up, **optical_evidence(scene, row)}
     if len(group.rows) == 1 or group.is_one_cable_seen_twice:
         here, there = scene.name(row), scene.name(scene.peer(row))
@@ -65,40 +62,3 @@ def _of_several(scene: Scene, group: Cables, was_up: bool) -> tuple[str, str]:
         f"Check what these ports of {device} share: a line card, a module, a bundle of cables, or power at the far"
         " ends. So many cables do not fail at once.",
     )
-
-
-def _vanished_account(scene: Scene, group: Cables, vanished: list[int]) -> Account:
-    host, ports, others = _of_first_host(scene, vanished)
-    return Account(
-        f"The adapter of {ports} has vanished from {host}.{others}",
-        f"Read `dmesg` and `lspci` on {host}: the adapter fell off the PCIe bus, or its driver let go of it."
-        " Reload the driver or power-cycle the host. If it vanishes again, reseat or replace the adapter."
-        " If it was taken out on purpose, restart the agent and correct the plan, or with no plan retire the host.",
-        {"was_up": any_was_up(scene, group.rows), "links": len(group.rows)},
-        NO_ADAPTER,
-        confidence=1,
-        affected=[*group.rows, *vanished],
-        faulty=group.rows,
-    )
-
-
-def unreported_account(scene: Scene, rows: list[int]) -> Account:
-    host, ports, others = _of_first_host(scene, rows)
-    return Account(
-        f"{host} does not report {ports}, which the plan expects.{others}",
-        f"See whether {host} has the adapter (`lspci`, `dmesg`). If not, power-cycle the host, then reseat or replace"
-        " the adapter. If it has, look at its driver, the port's name in the plan, and the agent's --include and"
-        " --exclude.",
-        {"was_up": any_was_up(scene, rows), "links": len(rows)},
-        NO_ADAPTER,
-        affected=rows,
-        faulty=rows,
-    )
-
-
-def _of_first_host(scene: Scene, rows: list[int]) -> tuple[str, str, str]:
-    """Its name, its ports among these, and a sentence on the other hosts."""
-    own, *others = grouped(rows, scene.fabric.owner.__getitem__)
-    host = scene.fabric.node_of(own[0])
-    more = f" The same goes for {plural(len(others), 'other host')}." if others else ""
-    return host.name, Cables(own, host, len(own)).port_names(scene), more

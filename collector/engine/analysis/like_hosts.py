@@ -33,6 +33,13 @@ def speed_classes(scene: Scene, rows: Ints) -> Ints:
     return nominal_speeds(np.nan_to_num(scene.last("speed_gbps")[rows])).astype(np.intp)
 
 
+def adapter_families(scene: Scene, rows: Ints) -> Ints:
+    """The model, or where that is not stated, the first number of the firmware, which tells the generation."""
+    model, firmware = (scene.fabric.setting_column(name) for name in ("model", "firmware"))
+    generation = numbered(text.partition(".")[0] for text in firmware.texts)[firmware.codes[rows]]
+    return groups(model.codes[rows], np.where(model.codes[rows] == 0, generation, 0))
+
+
 class _Likeness:
     def __init__(self, scene: Scene) -> None:
         fabric = scene.fabric
@@ -67,7 +74,7 @@ class _Likeness:
         fabric, host = scene.fabric, scene.fabric.owner[rows]
         traits = [self.hosts(scene, alike)[host]]
         if Alike.BOARD in alike:
-            traits += [fabric.setting_column(name).codes[rows] for name in ("model", "board")]
+            traits += [adapter_families(scene, rows), fabric.setting_column("board").codes[rows]]
         if Alike.ROLE in alike:
             traits += [speed_classes(scene, rows), fabric.setting_column("link_layer").codes[rows]]
         group = groups(*traits)

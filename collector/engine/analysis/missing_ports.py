@@ -5,11 +5,27 @@ import re
 import numpy as np
 
 from collector.engine.analysis.fault import NO_ROWS
+from collector.engine.analysis.host_adapters import has_lapsed, is_listed, is_only_swept, vanished_rows
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.fabric.cabling import NONE, naming_scheme
 from collector.engine.fabric.graph import HOST, Node
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
+
+
+def lacking_rows(scene: Scene) -> list[int]:
+    """The ports whose adapters have vanished, or that the plan expects in vain. Use it as a view of the scene."""
+    fabric, rows = scene.fabric, missing_ports(scene)
+    vanished = [row for row in vanished_rows(scene) if scene.value("was_up", row) == 1 or fabric.planned[row] != NONE]
+    if len(rows):
+        hosts = fabric.owner[rows]
+        is_told = ~(is_only_swept(scene)[hosts] & (scene.read("oper_up", fabric.peer[rows]) == 0))
+        if scene.is_snapshot:
+            declared = np.flatnonzero(fabric.position != NONE)
+            is_told &= ~is_only_swept(scene)[hosts] & np.isin(hosts, fabric.owner[declared[is_listed(scene, declared)]])
+        rows = rows[is_told]
+    found = {*vanished, *(row for row in rows.tolist() if not _may_be_renamed(scene, row))}
+    return sorted(row for row in found if scene.value("admin_up", scene.peer(row)) != 0)
 
 
 def missing_ports(scene: Scene, rows: Ints | None = None) -> Ints:
@@ -42,7 +58,7 @@ def missing_ports(scene: Scene, rows: Ints | None = None) -> Ints:
     return np.asarray(rows[missing])
 
 
-def may_be_renamed(scene: Scene, row: int) -> bool:
+def _may_be_renamed(scene: Scene, row: int) -> bool:
     """Its host has a live port with no cable, which is named as a breakout of it, or unlike any planned port."""
     fabric, node = scene.fabric, scene.fabric.node_of(row)
     patterns = set(fabric.scheme[node.rows[fabric.planned[node.rows] != NONE]].tolist())
@@ -57,8 +73,7 @@ def may_be_renamed(scene: Scene, row: int) -> bool:
 
 def _is_unheard(scene: Scene, rows: Ints) -> Bools:
     """Never declared, or no longer giving the state that it gave."""
-    has_lapsed = np.isnan(scene.last("oper_up")[rows]) & (scene.last("was_up")[rows] == 1)
-    return np.asarray((scene.fabric.position[rows] == NONE) | has_lapsed)
+    return np.asarray((scene.fabric.position[rows] == NONE) | has_lapsed(scene, rows))
 
 
 def _patterns(scene: Scene, rows: Ints) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
+from collector.model.arrays import Bools
 
 _MANAGEMENT_NAME = re.compile(r"eno\d|mgmt|management|ma\d|fxp\d|bmc|idrac|usb", re.IGNORECASE)
 _FASTEST_MANAGEMENT_GBPS = 25
@@ -24,6 +25,13 @@ def is_outside_fabric(scene: Scene, row: int) -> bool:
     if any(fabric.planned[end] != NONE or fabric.domain[end] or scene.value("infiniband", end) == 1 for end in ends):
         return False
     return any(_is_lesser_port(scene, end) for end in ends)
+
+
+def is_far_slower(scene: Scene) -> Bools:
+    """By port: as slow as a management link, beside far faster ports of its device."""
+    speed, rows = scene.last("speed_gbps"), np.flatnonzero(scene.fabric.position != NONE)
+    fastest = scene.device_max(rows, speed[rows])[scene.fabric.owner]
+    return np.asarray((speed <= _FASTEST_MANAGEMENT_GBPS) & (fastest >= _FAR_FASTER * speed))
 
 
 def _is_lesser_port(scene: Scene, row: int) -> bool:

@@ -30,7 +30,7 @@ class Settings(Tuning):
 class DeviceDown(Detector[Settings]):
     name, settings_type = "device_down", Settings
     groups = True
-    implies = Implications(drains_host=True, downs_links=True)
+    implies = Implications(drains_host=True, downs_links=True, downs_devices=True)
     needs = (CABLES,)
     scans = ("down_for_s",)
 

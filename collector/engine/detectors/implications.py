@@ -13,6 +13,7 @@ class Implications:
     drains_host: bool = False  # a host that has it is unfit for new jobs
     hides_dead_links: bool = False  # it is also the alert of a link at its places that is down
     downs_links: bool = False  # the links of its places are down
+    downs_devices: bool = False  # at a whole device, so are all its links
     spreads_pauses: bool = False  # its victims form a tree that the map can trace
     far_end_is_victim: bool = False  # the device across the cable needs no work
     early_warning: bool = False  # it costs no traffic until it is critical

@@ -1,4 +1,4 @@
-"""A link that should be up is down, or the adapter at its end is missing."""
+"""A link that should be up is down."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,30 +9,27 @@ from pydantic import Field
 
 from collector.engine.analysis.down_accounts import (
     KIND,
-    NO_ADAPTER,
     NO_MANAGER,
     any_was_up,
     lost_account,
-    unreported_account,
 )
-from collector.engine.analysis.fault import Fault, Grade, Proof, grouped
+from collector.engine.analysis.fault import Fault, Grade, Proof
 from collector.engine.analysis.link_faults import ends, per_cable
-from collector.engine.analysis.missing_ports import may_be_renamed, missing_ports
+from collector.engine.analysis.missing_ports import lacking_rows
 from collector.engine.analysis.outages import Outages
-from collector.engine.analysis.together import SEVERAL, Cables, by_cause, links_of
+from collector.engine.analysis.together import Cables, by_cause, links_of
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import CABLE_FAULT
 from collector.engine.detectors.needs import LINK_STATE
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
-from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.batch import Batch
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.catalogue import Domain
 from collector.model.samples import MAX_INTERVAL_S
 
-_IN_USE = 0.001  # of a link's speed; LLDP and the like send far less
 _MERELY_DOWN = "the link is down, which is a fault if the port is meant to be in use"
 
 
@@ -50,20 +47,8 @@ class LinkDown(Detector[Settings]):
     implies = replace(CABLE_FAULT, downs_links=True, good_cable_causes=(NO_MANAGER,))
     needs = (LINK_STATE,)
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._missing_since: dict[int, float] = {}
-
-    def watch(self, samples: Batch) -> Suspects | None:
-        """The agent calls such a port down too. The finding only tells why."""
-        if "adapter_missing" not in samples:
-            return None
-        return Suspects(samples["adapter_missing"] == 1, samples.time, samples.time, False, lambda port: {})
-
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        outages = scene.view(Outages)
-        yield from self._lost_links(scene, outages)
-        yield from self._unreported_ports(scene, outages)
+        return self._lost_links(scene, scene.view(Outages))
 
     def prove(self, snapshot: Batch) -> Iterator[Proof]:
         """With no plan and no past, a cage that is meant to be empty looks the same."""
@@ -74,6 +59,8 @@ class LinkDown(Detector[Settings]):
         fabric, rows = scene.fabric, outages.rows
         if not len(rows):
             return
+        if lacking := scene.view(lacking_rows):  # these are `adapter_missing`
+            rows = rows[~np.isin(rows, ends(scene, lacking))]
         peers, training_s = fabric.peer[rows], self.tuned("training_s", scene, rows)
         trained = scene.last("enabled_for_s")[rows] >= training_s
         # Where the far end was enabled and is up again, this end may be an exporter's old reading.
@@ -132,53 +119,9 @@ class LinkDown(Detector[Settings]):
             return scene.sampled_at(peer) > since + min(scene.interval(row), lasting_s)
         return row in self.alerted or all(scene.has_answered(end, since) for end in fabric.peer[far.rows].tolist())
 
-    def _unreported_ports(self, scene: Scene, outages: Outages) -> Iterator[Fault]:
-        """An adapter that falls off the bus can keep its link up, and then the switch sees nothing wrong."""
-        rows = missing_ports(scene)
-        if not len(rows):
-            self._missing_since = {}
-            return
-        peers = scene.fabric.peer[rows]
-        rows = rows[~np.isin(peers, outages.rows) & (scene.last("admin_up")[peers] != 0)]
-        missing = [row for row in rows.tolist() if not may_be_renamed(scene, row)]
-        since, due = self._missing_since, self._overdue(scene, missing, self._missing_since)
-        # Where many hosts never had a port of one name, the plan or the agents' flags are wrong: one mistake.
-        never_up = [row for row in due if scene.value("was_up", row) != 1]
-        common = [group for group in grouped(never_up, scene.fabric.port_names.__getitem__) if len(group) >= SEVERAL]
-        shared = {row for group in common for row in group}
-        for group in grouped(due, lambda row: NONE if row in shared else scene.fabric.owner[row]):
-            is_lost = (scene.last("was_up")[group] == 1) & ~(
-                scene.read("rx_utilization", scene.fabric.peer[group]) > _IN_USE
-            )
-            places = ends(scene, group)
-            yield Fault(
-                group[0],
-                min(since[row] for row in group),
-                max(map(scene.sampled_at, group)),
-                critical=bool(is_lost.any()),
-                account=partial(unreported_account, scene, group),
-                also_at=places,
-                extent=places.copy,
-            )
-
-    def _overdue(self, scene: Scene, rows: list[int], since: dict[int, float]) -> list[int]:
-        """Those that have had time to train, the alerted first. Updates `since`, when each was first seen so."""
-        for row in since.keys() - rows:
-            del since[row]
-        waited_s = {row: scene.sampled_at(row) - since.setdefault(row, scene.sampled_at(row)) for row in rows}
-        due = [
-            row
-            for row in rows
-            if scene.is_snapshot or row in self.alerted or waited_s[row] >= self.tuned("training_s", scene, row)
-        ]
-        return sorted(due, key=lambda row: (row not in self.alerted, scene.fabric.endpoint(row)))
-
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
         over = [end for end in both if scene.value("oper_up", end) == 1]
-        if alert.cause == NO_ADAPTER and scene.fabric.planned[place] != NONE:
-            # Only the host can say that it has its adapter again.
-            over = [end for end in over if scene.fabric.role[scene.fabric.owner[end]] == HOST]
         over += [end for end in both if scene.value("admin_up", end) == 0]
         if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
             over += [end for end in both if scene.value("was_up", end) == 0]

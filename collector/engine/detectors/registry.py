@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from collector.engine.detectors.adapter_fault import AdapterFault
+from collector.engine.detectors.adapter_missing import AdapterMissing
 from collector.engine.detectors.bad_link import BadLink
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.congestion import Congestion
@@ -38,6 +39,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     DeviceDown,
     DeviceSilent,
     AdapterFault,
+    AdapterMissing,
     NvlinkFabric,
     SubnetManager,
     Overheating,

@@ -10,9 +10,9 @@ from collector.model.facts import DeviceFacts
 from collector.model.log_events import LogEvent
 from collector.parsing.names import cleaned_label
 from collector.sources.common.host_reading import HostReading
+from collector.topology.adapters import is_rdma_name
 
 _ADDRESS = re.compile(r"(?i)(?:0{0,4}([0-9a-f]{4,5}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
-_RDMA_NAME = re.compile(r"mlx[0-9]_|bnxt_re|irdma|rocep|rdmap|rxe|siw|efa_|ionic_|hfi1_")
 
 
 def pci_spelling(name: str) -> str:
@@ -64,7 +64,7 @@ class PortNames:
         return netdevs | {(port, "pci_address"): at for at, ports in self._at_address.items() for port in ports}
 
     def _is_rdma(self, name: str) -> bool:
-        return name in self._adapters or bool(_RDMA_NAME.match(name))
+        return name in self._adapters or is_rdma_name(name)
 
     def _join(self, names: list[str]) -> None:
         joined = list(dict.fromkeys(each for name in names for each in self._groups.get(name, [name])))

@@ -9,6 +9,7 @@ from pathlib import Path
 from collector.model.samples import Declaration
 from collector.model.tasks import run_until_stopped
 from collector.sources.common.programs import Tools
+from collector.sources.common.readings import PortReading
 from collector.sources.hosts.choice import PortChoice
 from collector.sources.hosts.facts import HostFacts
 from collector.sources.hosts.nvlink import Nvml
@@ -49,6 +50,9 @@ async def _sample(sampler: Sampler, prober: Prober, identity: Declaration, clien
         began = time.time()
         readings = await asyncio.to_thread(sampler.sample, time.monotonic())
         readings += [(0, reading) for reading in prober.readings()]
+        # An adapter that never came up has no port, and goes by its PCI address.
+        events = (sampler.facts and sampler.facts.events) or ()
+        readings += [(0, PortReading(each.port)) for each in events if each.port and each.port == each.address]
         report = ports.report(readings, began)
         report.facts = sampler.facts
         client.submit(report)

@@ -14,6 +14,7 @@ from collector.sources.common.programs import ToolError
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import identity
 from collector.sources.hosts.gpu_fabric.live import read_gpu_fabric
+from collector.sources.hosts.left_out import read_left_out
 from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.pci.files import read_pci_tree
 from collector.sources.hosts.subnet.ports import read_subnet
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 SUBJECTS: tuple[Callable[[Machine], HostReading], ...] = (
     # Names, board, firmware, driver and MTU
     identity.read_adapters,
+    read_left_out,
     # PCIe links, ACS and the IOMMU
     read_pci_tree,
     # The platform, the kernel, the GPU driver and locked memory
@@ -51,7 +53,7 @@ def read_subjects(machine: Machine) -> list[HostReading]:
 
 
 def kernel_log_beside(sysfs: Path, boot_id: str) -> KernelLog:
-    return KernelLog(sysfs.resolve().parent / "dev/kmsg", boot_id)
+    return KernelLog(sysfs.resolve().parent / "dev/kmsg", boot_id, pci_devices=sysfs / "bus/pci/devices")
 
 
 class HostFacts:

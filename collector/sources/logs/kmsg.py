@@ -12,7 +12,7 @@ from pathlib import Path
 
 from collector.model.log_events import ADAPTER_FAULTS, BOOTED, MAX_EVENTS, PROBE_FAILED, LogEvent, plain_log_text
 from collector.sources.logs.keeping import EventKeeper
-from collector.sources.logs.rules import recognise
+from collector.sources.logs.rules import Recognised, recognise
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +27,13 @@ def _booted_at() -> float:
     return time.time() - time.monotonic()
 
 
-def _repeats_its_card(kind: str, address: str, ports: Mapping[str, str]) -> bool:
-    """A card's other functions repeat its faults, but each is probed by itself."""
-    if address in ports or kind not in ADAPTER_FAULTS or kind == PROBE_FAILED:
-        return False
-    return any(each[:-1] == address[:-1] for each in ports)
-
-
 class KernelLog:
-    def __init__(self, path: Path, boot_id: str, booted_at: Callable[[], float] = _booted_at) -> None:
+    def __init__(
+        self, path: Path, boot_id: str, booted_at: Callable[[], float] = _booted_at, pci_devices: Path | None = None
+    ) -> None:
         self._path, self._boot, self._booted_at = path, boot_id[:8], booted_at
+        self._pci_devices = pci_devices
+        self._without_port: set[str] = set()  # the ids of the events that have been stated at a bare address
         self._descriptor: int | None = None
         self._unfinished, self._has_warned = b"", False
         self._keeper = EventKeeper(MAX_EVENTS)
@@ -52,7 +49,7 @@ class KernelLog:
                 if not (record and found) or found.kind in ("", BOOTED):
                     continue
                 seconds = int(record[2]) / 1e6
-                if not _repeats_its_card(found.kind, found.address, ports) and self._keeper.is_news(found, seconds):
+                if self._keeper.is_news(found, seconds) and not self._repeats_its_card(found, ports):
                     # The log's clock drifts from ours, but a new line was written since the last look.
                     at = min(max(booted_at + seconds, earliest or booted_at), now)
                     identity, port = f"{self._boot}-{int(record[1])}", ports.get(found.address, "")
@@ -64,7 +61,30 @@ class KernelLog:
                 log.warning("%s: %s%s: faults of adapters and GPUs go unseen", self._path, error.strerror, why)
             return None
         # Part of the way through the boot's past, a fault may only seem to be the last word.
-        return None if self._drained_at is None else self._keeper.events()
+        return None if self._drained_at is None else self._placed(ports)
+
+    def _placed(self, ports: Mapping[str, str]) -> tuple[LogEvent, ...]:
+        """A failed adapter with no port goes by its address. One that works, and is not reported, was left out."""
+        events = []
+        for event in self._keeper.events():
+            if event.port or event.kind not in ADAPTER_FAULTS:
+                events.append(event)
+            elif event.address in ports and event.id not in self._without_port:
+                events.append(event._replace(port=ports[event.address]))
+            elif event.id in self._without_port or not self._has(event.address, "infiniband", "net"):
+                events.append(event._replace(port=event.address))
+        self._without_port = {each.id for each in events if each.port == each.address}
+        return tuple(events)
+
+    def _repeats_its_card(self, found: Recognised, ports: Mapping[str, str]) -> bool:
+        """A card's other functions repeat its faults, but each physical one is probed by itself."""
+        if found.address in ports or found.kind not in ADAPTER_FAULTS:
+            return False
+        has_port = any(address[:-1] == found.address[:-1] for address in ports)
+        return self._has(found.address, "physfn") or (has_port and found.kind != PROBE_FAILED)
+
+    def _has(self, address: str, *entries: str) -> bool:
+        return bool(self._pci_devices and any((self._pci_devices / address / each).exists() for each in entries))
 
     def close(self) -> None:
         if self._descriptor is not None:

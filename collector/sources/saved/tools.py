@@ -14,6 +14,7 @@ from collector.sources.hosts.pci.lspci import read_lspci
 from collector.sources.hosts.subnet import diags, opensm_log
 from collector.sources.hosts.system import outputs as system
 from collector.sources.infiniband import perfquery
+from collector.sources.logs import reading as kernel_log
 
 Readings: TypeAlias = HostReading | Sequence[HostReading | PortReading] | None
 _JSON_START = re.compile(r'(?m)^(?:\[\s{0,40})?\{\s{0,40}"')
@@ -127,4 +128,5 @@ TOOLS: tuple[Tool, ...] = (
         services.read_fabric_manager,
         services.read_fabric_manager_log,
     ),
+    Tool("dmesg", kernel_log.COMMAND, kernel_log.MARKS, kernel_log.read_log, kernel_log.read_long_log),
 )

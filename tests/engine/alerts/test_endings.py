@@ -59,7 +59,7 @@ def test_a_port_that_vanishes_is_gone_unless_the_plan_expects_it(plan, resolutio
 def test_the_alert_of_a_planned_nic_that_vanishes_gives_way_to_one_for_its_adapter():
     rig = noisy()
     rename(rig, NIC)
-    assert rig.run(400).seen == ["bad_link gpu1 mlx5_0", "link_down gpu1 mlx5_0"]
+    assert rig.run(400).seen == ["bad_link gpu1 mlx5_0", "adapter_missing gpu1 mlx5_0"]
     assert [(each.state, each.superseded_by) for each in rig.alerts.values()] == [
         ("resolved", rig.last.id),
         ("firing", None),
@@ -70,7 +70,8 @@ def test_a_port_that_stops_giving_values_is_stale_even_after_its_source_drops_it
     rig = noisy(plan=False, without=["oper_up", "admin_up"])
     fall_mute(rig, NIC)
     rename(rig.run(400), NIC)
-    assert (rig.run(400).only.state, rig.only.stale) == ("firing", True)
+    assert rig.run(400).seen == ["bad_link gpu1 mlx5_0", "adapter_missing gpu1"]
+    assert [(each.state, each.stale) for each in rig.alerts.values()] == [("firing", True), ("firing", False)]
 
 
 @pytest.mark.parametrize(("beside_it_s", "state"), [(0, "resolved"), (700, "firing")])

@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 from collector.engine import Engine
+from collector.model.facts import DeviceFacts
+from collector.model.log_events import LogEvent
 from tests.facts import FATAL, blind, warm_with_facts, with_facts
 from tests.harness import Clock, Collector
 from tests.rig import Rig, warm
@@ -81,12 +83,32 @@ def test_a_fault_that_was_over_by_the_next_sample_is_still_told():
     assert rig.only.resolved_at
 
 
-def test_an_old_line_is_not_news():
+@pytest.mark.parametrize(
+    ("kind", "load", "alerts"), [("firmware_fatal", 0, 1), ("firmware_fatal", 1e-6, 0), ("adapter_hot", 0, 0)]
+)
+def test_an_old_line_is_news_only_if_the_adapter_is_still_dead(kind, load, alerts):
+    rig = warm_with_facts()
+    rig.load(PORT, load)
+    rig.run(20).facts.log(PORT, rig.now - 3600, kind)
+    assert len(rig.run(100).seen) == alerts
+
+
+def test_an_old_line_is_not_news_once_the_adapter_has_started_again():
     rig = warm_with_facts()
     rig.load(PORT, 0)
     rig.facts.log(PORT, rig.now - 3600)
-    rig.run(100).facts.log(PORT, rig.now, "adapter_started")
+    rig.run(30).facts.log(PORT, rig.now, "adapter_started")
     assert rig.run(100).seen == []
+
+
+def test_a_fault_of_an_adapter_with_no_port_is_its_hosts_until_the_driver_starts_it():
+    rig = warm_with_facts()
+    for kind, state in (("probe_failed", "firing"), ("adapter_started", "resolved")):
+        event = LogEvent(kind, rig.now, kind, "probe failed", "", "0000:40:00.0")
+        rig.facts.by_device["gpu1"] = DeviceFacts({}, (*rig.facts.by_device["gpu1"].events, event))
+        alert = rig.run(700).only
+        assert (alert.device, alert.port, alert.cause, alert.state) == ("gpu1", None, "driver", state)
+    assert "at 0000:40:00.0" in alert.summary
 
 
 def test_a_restarted_collector_carries_on_the_same_alert():

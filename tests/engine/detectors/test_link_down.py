@@ -1,6 +1,5 @@
 import pytest
 
-from collector.model.samples import Port
 from collector.topology.graph import Link, Topology
 from tests.rig import Rig, at, two_tiers, warm
 
@@ -142,44 +141,3 @@ def test_an_end_that_still_reads_down_after_the_other_was_enabled_and_came_up_ge
     rig.run(300).set("spine0 swp1", admin_up=1, oper_up=1)
     assert rig.run(600).seen == []
     assert rig.run(180).seen == ["link_down leaf0 swp11"]
-
-
-def without_ports(rig, *ports):
-    for port in ports:
-        del rig.rates[at(port)]
-    return rig
-
-
-def test_a_planned_port_of_a_host_that_stops_giving_values_is_a_missing_adapter():
-    rig = warm()
-    rig.rates[at("gpu1 mlx5_1")] = {}
-    assert rig.run(80).seen == []
-    assert (rig.run(40).seen, rig.only.cause) == (["link_down gpu1 mlx5_1"], "missing_adapter")
-    assert rig.only.severity == "warning"  # its switch still gets its traffic
-    rig.heal()
-    assert rig.run(90).only.state == "resolved"
-
-
-def test_a_planned_port_that_many_hosts_never_had_is_one_alert():
-    rig = without_ports(Rig(), "gpu0 mlx5_1", "gpu1 mlx5_1", "gpu2 mlx5_1").run(100)
-    assert (rig.seen, len(rig.only.faulty)) == (["link_down gpu0 mlx5_1"], 3)
-    assert "2 other hosts" in rig.only.summary
-
-
-def test_a_host_that_has_other_names_for_its_ports_than_the_plan_lacks_none():
-    rig = Rig()
-    for nic in (0, 1):
-        rig.ports[at(f"gpu1 mlx5_{nic}")] = Port(f"ib{nic}")
-    assert rig.run(200).seen == []
-
-
-def test_a_port_is_missed_by_the_name_that_the_plan_has_for_its_fellows():
-    rig = without_ports(Rig(), "gpu1 mlx5_1")
-    rig.ports[at("gpu1 mlx5_0")] = Port("ib0", aliases=("mlx5_0",))
-    assert rig.run(100).seen == ["link_down gpu1 mlx5_1"]
-
-
-def test_a_port_that_its_switch_has_shut_is_not_missed():
-    rig = without_ports(Rig(), "gpu1 mlx5_1")
-    rig.set("leaf1 swp2", admin_up=0, oper_up=0)
-    assert rig.run(200).seen == []

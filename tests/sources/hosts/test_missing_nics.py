@@ -83,7 +83,7 @@ def remove_second(root):
 def test_the_real_agent_makes_an_alert_of_a_nic_that_vanishes_and_of_one_that_never_was(tmp_path, root):
     plan = PLAN + "".join(f"gpu2,mlx5_{nic},leaf1,swp{2 + nic},host,leaf\n" for nic in (0, 1))
     add_infiniband(tmp_path / "other", "mlx5_0")
-    quick = {"link_down": {"lasting_s": 1, "training_s": 1}}
+    quick = {"adapter_missing": {"lasting_s": 1, "starting_s": 1}}
     with planned(tmp_path, plan, quick, clock=time.time) as collector:
         agent = [*FABRICWATCH, "agent", "--collector", collector.grpc_address, "--interval", 1]
         with (
@@ -94,11 +94,8 @@ def test_the_real_agent_makes_an_alert_of_a_nic_that_vanishes_and_of_one_that_ne
             remove_second(root)
             eventually(lambda: words(collector) == ("unhealthy", "critical", False))
             eventually(lambda: get(collector, "check", node="gpu2")["status"] == "unhealthy")
-            alerts = get(collector, "alerts", kind="link_down")["alerts"]
-    assert sorted((each["device"], each["port"], each["cause"]) for each in alerts) == [
-        ("gpu1", "mlx5_1", "missing_adapter"),
-        ("gpu2", "mlx5_1", "missing_adapter"),
-    ]
+            alerts = get(collector, "alerts", kind="adapter_missing")["alerts"]
+    assert sorted((each["device"], each["port"]) for each in alerts) == [("gpu1", "mlx5_1"), ("gpu2", "mlx5_1")]
 
 
 @pytest.mark.parametrize("leaf_sees", [None, 0, 1])
@@ -112,7 +109,7 @@ def test_a_nic_that_vanishes_is_one_alert_until_it_is_back_whatever_its_switch_s
         site.restart_agent()
         assert never_well(site.play(150))
         (alert,) = collector.alerts()
-        assert (alert["kind"], alert["state"], alert["cause"]) == ("link_down", "firing", "missing_adapter")
+        assert (alert["kind"], alert["state"]) == ("adapter_missing", "firing")
         assert "vanished from gpu1" in alert["summary"] and "lspci" in alert["action"]
 
         (root / "gone").rename(root / "class/infiniband/mlx5_1")
@@ -127,7 +124,7 @@ def test_a_nic_that_vanishes_needs_no_plan_to_be_an_alert(tmp_path, root):
         site.play(80)
         remove_second(root)
         assert never_well(site.play(150))
-        assert [(each["state"], each["cause"]) for each in collector.alerts()] == [("firing", "missing_adapter")]
+        assert [(each["state"], each["kind"]) for each in collector.alerts()] == [("firing", "adapter_missing")]
 
 
 @pytest.mark.parametrize("collector_restarts", [False, True])

@@ -21,7 +21,7 @@ def follow(tmp_path):
 
     def make(*records):
         append(tmp_path, *records)
-        logs.append(KernelLog(tmp_path / "kmsg", "0123456789ab", lambda: BOOT))
+        logs.append(KernelLog(tmp_path / "kmsg", "0123456789ab", lambda: BOOT, tmp_path / "pci"))
         return logs[-1]
 
     yield make
@@ -52,6 +52,19 @@ def test_a_new_line_is_dated_since_the_last_look_however_the_logs_clock_has_drif
 def test_lines_of_programs_and_of_other_functions_are_no_events(follow):
     log = follow(record(1, 1, priority=11), record(2, 2, FATAL.replace("00.0", "00.2")))
     assert log.read(PORTS, BOOT + 10) == ()
+
+
+@pytest.mark.parametrize(("entry", "ports"), [("none", ["0000:40:00.0"]), ("physfn", []), ("infiniband", [])])
+def test_a_failed_adapter_with_no_port_goes_by_its_address_unless_it_is_left_out(follow, tmp_path, entry, ports):
+    (tmp_path / "pci/0000:40:00.0" / entry).mkdir(parents=True)
+    log = follow(record(1, 1, FATAL.replace("4f:", "40:")))
+    assert [each.port for each in log.read(PORTS, BOOT + 10)] == ports
+
+
+def test_a_line_waits_for_its_adapter_to_be_found(follow, tmp_path):
+    (tmp_path / "pci/0000:4f:00.0/infiniband").mkdir(parents=True)
+    log = follow(record(1, 1))
+    assert log.read({}, BOOT + 10) == () and [each.port for each in log.read(PORTS, BOOT + 20)] == ["mlx5_2"]
 
 
 def test_a_flood_gives_one_event_a_minute_and_only_the_latest_are_kept(follow):
