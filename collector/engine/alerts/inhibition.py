@@ -88,6 +88,7 @@ INHIBITIONS = (
         Timing.WHILE_LOSING,
         evidence_of_all,
     ),
+    Inhibition(["misconfigured"], ["retransmissions"], reaches.cables_that_it_makes_lose),
     Inhibition(_OUTAGES, ["retransmissions"], reaches.nowhere, Timing.AT_ONSET, evidence_of_all),
 )
 

@@ -12,6 +12,7 @@ from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Ints
 
 _TIMEOUTS_PER_ERROR = 10.0  # one bad codeword can spoil several small packets
+_LOSING_SETTINGS = ("mtu", "pfc", "trust", "traffic_class", "gid", "route", "pkey")
 
 
 def same_place(scene: Scene, fault: Fault) -> Ints:
@@ -89,6 +90,12 @@ def senders_it_can_hurt(scene: Scene, fault: Fault) -> Ints:
     return np.array(
         [row for row, each in findings.items() if not RetransmitGrounds(each).timeouts_per_s > most_per_s], np.intp
     )
+
+
+def cables_that_it_makes_lose(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each cable at a wrong setting, if the setting is one that can lose packets."""
+    rows = [place for place in fault.places if place > NONE and fault.cause in _LOSING_SETTINGS]
+    return scene.fabric.with_peers(np.array(rows, np.intp))
 
 
 def nowhere(scene: Scene, fault: Fault) -> Ints:

@@ -230,3 +230,18 @@ def test_settings_are_compared_again_only_after_a_change():
     assert verdicts() is before
     rig.facts.set("gpu1 mlx5_0", mtu=1500)
     assert verdicts().mistakes
+
+
+@pytest.mark.parametrize(
+    ("port", "wrong", "kinds"),
+    [
+        ("leaf0 swp2", {"mtu": 1500}, ["misconfigured"]),
+        ("leaf0 swp3", {"mtu": 1500}, ["misconfigured", "retransmissions"]),
+        ("gpu1 mlx5_0", {"firmware": OLD}, ["misconfigured", "retransmissions"]),
+    ],
+)
+def test_a_setting_that_loses_packets_explains_the_retransmissions_on_its_own_cable(port, wrong, kinds):
+    rig = with_firmware(interval=30, extra={"ack_timeouts": 0, "packet_seq_errors": 0})
+    rig.facts.set(port, **wrong)
+    rig.set("gpu1 mlx5_0", ack_timeouts=5)
+    assert [each.split()[0] for each in rig.run(300).seen] == kinds
