@@ -100,7 +100,8 @@ class SnapshotDiagnoser(Diagnoser):
                 continue
             stated.add((proof.kind, row))
             account = partial(_account, scene.name(row), proof)
-            diagnosis[proof.kind].append(Fault(row, scene.time, scene.time, False, account, extent=[row].copy))
+            is_down = scene.value("oper_up", row) == 0
+            diagnosis[proof.kind].append(Fault(row, scene.time, scene.time, is_down, account, extent=[row].copy))
 
     def _is_judged(self, scene: Scene, kind: str, row: int) -> bool:
         detector = self.detectors[kind]

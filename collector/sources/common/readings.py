@@ -138,10 +138,11 @@ def records(text: str, is_single: Callable[[str], bool]) -> list[dict[str, str]]
     """As `labelled`, where grep may have cut the headings: a label that a port has only once starts the next port."""
     found: list[dict[str, str]] = [{}]
     for line in text.splitlines():
-        for label, value in labelled(line).items():
-            if label in found[-1] and is_single(label):
+        label, colon, value = line.partition(":")
+        if colon:
+            if (label := " ".join(label.lower().split())) in found[-1] and is_single(label):
                 found.append({})
-            found[-1][label] = value
+            found[-1][label] = value.strip()
     return found
 
 

@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from collector.model.errors import InputError
 from collector.parsing.terminal import without_escapes
 from collector.sources.common.host_reading import UNNAMED_PORT, HostReading
 from collector.sources.common.readings import PortReading
+from collector.sources.saved.markers import MarkerIndex
 from collector.sources.saved.session import CommandRun, runs
 from collector.sources.saved.sysfs_trees import pasted_files, read_pasted
 from collector.sources.saved.tools import TOOLS, Readings, Tool
 
 MAX_LINES, MAX_LINE_LENGTH = 200_000, 1 << 16  # of one host's output; past them, only a log is read
 SYSFS = Tool("sysfs", "", (), lambda text, command: None, of_rdma_ports=True)
-_LOGS = [tool for tool in TOOLS if tool.stream]
+_MARKERS = MarkerIndex(TOOLS)
 _LONG_LINE = re.compile(rf"\n[^\n]{{{MAX_LINE_LENGTH + 1}}}")
 
 
@@ -52,14 +53,12 @@ def read_session(text: str) -> list[ToolOutput]:
     return found + [output for paste in pastes.values() for output in _of_paste(*paste)]
 
 
-def read_long_log(first: str, blocks: Iterable[str]) -> list[ToolOutput] | None:
-    """`blocks` begin with `first`. None if that is no log."""
-    lowered = first.lower()
-    if (tool := next((each for each in _LOGS if each.is_marked_in(lowered)), None)) and tool.stream:
-        return list(
-            outputs_of(CommandRun(next((run.host for run in runs(first) if run.host), "")), tool, tool.stream(blocks))
-        )
-    return None
+def read_long_log(blocks: Callable[[], Iterator[str]]) -> list[ToolOutput]:
+    """Each call of `blocks` begins at the file's start, since a system's log has the lines of several programs."""
+    first = next(blocks(), "")
+    run = CommandRun(next((run.host for run in runs(first) if run.host), ""))
+    readers = ((tool, tool.stream) for tool in _MARKERS.tools_in(first))
+    return [output for tool, stream in readers if stream for output in outputs_of(run, tool, stream(blocks()))]
 
 
 def outputs_of(run: CommandRun, tool: Tool, readings: Readings) -> Iterator[ToolOutput]:
@@ -83,15 +82,14 @@ def _of_paste(run: CommandRun, files: dict[str, str]) -> Iterator[ToolOutput]:
 
 
 def _read_run(run: CommandRun) -> Iterator[ToolOutput]:
-    output, tools = run.output, TOOLS
-    lowered = output.lower()
+    output = run.output
+    tools = list(dict.fromkeys([*run.tools, *_MARKERS.tools_in(output)]))
     if output.count("\n") > MAX_LINES or (len(output) > MAX_LINE_LENGTH and _LONG_LINE.search("\n" + output)):
-        tools = tuple(tool for tool in _LOGS if tool.is_marked_in(lowered))
+        tools = [tool for tool in tools if tool.stream]
         if not tools:
             raise InputError(f"past the limit of {MAX_LINES:,} lines, or of {MAX_LINE_LENGTH:,} characters in a line")
-    for tool in tools:
-        if tool in run.tools or tool.is_marked_in(lowered):
-            yield from outputs_of(run, tool, tool.read(output, run.command))
+    for tool in sorted(tools, key=TOOLS.index):
+        yield from outputs_of(run, tool, tool.read(output, run.command))
 
 
 class UnnamedPorts:

@@ -6,6 +6,8 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 
@@ -195,11 +197,8 @@ def _read_file(path: Path) -> list[ToolOutput]:
                     and len(content := content + file.read(limit + 1 - len(content))) <= limit
                 ):
                     return read_session(_decoded(content))
-            else:
-                blocks = _blocks_of_lines(chain([content], iter(lambda: file.read(_BLOCK_BYTES), b"")))
-                first = next(blocks, "")
-                if (outputs := read_long_log(first, chain([first], blocks))) is not None:
-                    return outputs
+            elif file.seekable() and (outputs := read_long_log(partial(_blocks_of_lines, file))):
+                return outputs
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError("its gzip data is cut short or damaged") from None
     raise InputError(f"larger than the limit of {limit >> 20} MiB")
@@ -210,12 +209,12 @@ def _decoded(content: bytes) -> str:
     return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
 
 
-def _blocks_of_lines(pieces: Iterator[bytes]) -> Iterator[str]:
+def _blocks_of_lines(file: BufferedIOBase) -> Iterator[str]:
+    file.seek(0)
     unfinished = b""
-    for piece in pieces:
-        for start in range(0, len(piece), _BLOCK_BYTES):
-            lines, newline, unfinished = (unfinished + piece[start : start + _BLOCK_BYTES]).rpartition(b"\n")
-            unfinished = unfinished[:MAX_LINE_LENGTH]
-            if newline:
-                yield _LONG_LINE.sub(r"\1", tidied("\n" + lines.decode("utf-8-sig", "replace")))[1:] + "\n"
+    while piece := file.read(_BLOCK_BYTES):
+        lines, newline, unfinished = (unfinished + piece).rpartition(b"\n")
+        unfinished = unfinished[:MAX_LINE_LENGTH]
+        if newline:
+            yield _LONG_LINE.sub(r"\1", tidied("\n" + lines.decode("utf-8-sig", "replace")))[1:] + "\n"
     yield tidied(unfinished.decode(errors="replace"))
