@@ -9,8 +9,9 @@ RUN python -m venv /opt/fabricwatch \
 
 FROM python:3.11-slim-bookworm
 # The host agent reads FEC, pause and module counters through ethtool, and on InfiniBand through mstflint's mstlink.
+# It reads RoCE's settings through iproute2.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ethtool mstflint \
+    && apt-get install --yes --no-install-recommends ethtool iproute2 mstflint \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin fabricwatch \
     && install --directory --owner fabricwatch --group fabricwatch /var/lib/fabricwatch

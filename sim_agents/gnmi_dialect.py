@@ -120,6 +120,9 @@ class Dialect:
             for (model, text), words in self._texts(port, module, readings):
                 leaves.append(Leaf(entries[model], _path(text)))
                 values.append(words)
+            if report.facts and (mtu := report.facts.settings.get((port.name, "mtu"))):
+                leaves.append(Leaf(entries[_INTERFACE], _path("state/mtu")))
+                values.append(int(mtu))
             for name, value in readings.items():
                 if place := _place(self, name):
                     leaves.append(Leaf(entries[place[0]], place[1]))

@@ -24,5 +24,7 @@ PLATFORMS = {
     "cumulus-5.13": Platform("cumulus", CUMULUS_5_13, setup_s=0.02, basic_auth=True),
     # Only what NVIDIA's own client asks for is known to work.
     "nvos": Platform("nvos", NVOS, encodings=(pb.JSON,), targets=("nvos",), most_subscribers=10),
-    "sonic": Platform("sonic", None, targets=("COUNTERS_DB", "APPL_DB", "STATE_DB"), one_stream_per_connection=True),
+    "sonic": Platform(
+        "sonic", None, targets=("COUNTERS_DB", "APPL_DB", "STATE_DB", "CONFIG_DB"), one_stream_per_connection=True
+    ),
 }

@@ -2,8 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import TypeAlias
+from zlib import crc32
 
+from collector.model.roce_values import map_in, numbers_in
 from collector.model.samples import Port, Report
 
 Table: TypeAlias = dict[str, dict[str, str]]
@@ -11,6 +14,14 @@ Table: TypeAlias = dict[str, dict[str, str]]
 TABLES = {
     "COUNTERS_DB": ("COUNTERS/Ethernet*", "COUNTERS/Ethernet*/Queues", "COUNTERS/Ethernet*/Pfcwd"),
     "APPL_DB": ("PORT_TABLE", "LLDP_ENTRY_TABLE"),
+    "CONFIG_DB": (
+        "PORT_QOS_MAP",
+        "DSCP_TO_TC_MAP",
+        "TC_TO_PRIORITY_GROUP_MAP",
+        "TC_TO_QUEUE_MAP",
+        "QUEUE",
+        "WRED_PROFILE",
+    ),
     "STATE_DB": (
         "PORT_TABLE",
         "TRANSCEIVER_INFO",
@@ -68,6 +79,28 @@ class Databases:
                 self._write_state(port, values, configured)
                 self._write_counters(port, values, round(report.declaration.interval_s * 1e6))
             self._write_module(members)
+        settings = report.facts.settings if report.facts else {}
+        for (port_name, name), value in settings.items():
+            self._write_setting(port_name, name, value, settings)
+
+    def _write_setting(self, port: str, name: str, value: str, settings: Mapping[tuple[str, str], str]) -> None:
+        """Each class has the priority and the queue of its number."""
+        config = {path: table for (database, path), table in self.tables.items() if database == "CONFIG_DB"}
+        if name == "mtu":
+            self.tables["APPL_DB", "PORT_TABLE"][port]["mtu"] = value
+        elif name == "pfc":
+            priorities = ",".join(map(str, sorted(numbers_in(value))))
+            config["PORT_QOS_MAP"].setdefault(port, {})["pfc_enable"] = priorities
+        elif name == "dscp_map":
+            classes, map_name = map_in(value), f"MAP_{crc32(value.encode())}"
+            config["DSCP_TO_TC_MAP"][map_name] = {str(dscp): str(each) for dscp, each in classes.items()}
+            for table in ("TC_TO_PRIORITY_GROUP_MAP", "TC_TO_QUEUE_MAP"):
+                config[table]["SAME"] = {str(each): str(each) for each in range(8)}
+            names = {"dscp_to_tc_map": map_name, "tc_to_pg_map": "SAME", "tc_to_queue_map": "SAME"}
+            config["PORT_QOS_MAP"].setdefault(port, {}).update(names)
+            config["WRED_PROFILE"]["MARKING"] = {"ecn": "ecn_all"}
+            for dscp in numbers_in(settings.get((port, "ecn_dscps"), "")):
+                config["QUEUE"][f"{port}|{classes[dscp]}"] = {"wred_profile": "MARKING"}
 
     def _write_state(self, port: Port, values: dict[str, float], row: dict[str, str]) -> None:
         row |= {"alias": _alias(port), "description": port.description, "fec": "rs" if values.get("fec", 1) else "none"}

@@ -59,6 +59,15 @@ def _finding(scene: Scene, wrong: WrongSetting) -> str:
 
 
 def _step(scene: Scene, wrong: WrongSetting) -> str:
+    return f"on {_device(scene.fabric, wrong.place)} {remedy_for(scene, wrong)}"
+
+
+def as_literal(words: str) -> str:
+    """For a remedy, in which braces would otherwise be fields."""
+    return words.replace("{", "{{").replace("}", "}}")
+
+
+def remedy_for(scene: Scene, wrong: WrongSetting) -> str:
     fabric, spec, place, value = scene.fabric, SETTINGS[wrong.setting], wrong.place, wrong.expected
     if wrong.remedy:
         remedy = wrong.remedy
@@ -73,7 +82,7 @@ def _step(scene: Scene, wrong: WrongSetting) -> str:
     else:
         is_prose = "`" in remedy or remedy is spec.infiniband_remedy
         words = (remedy if is_prose else f"run `{remedy}`").format_map(_Fields(fabric, place, value))
-    return f"on {_device(fabric, place)} {words}"
+    return words
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from collector.engine.analysis.expectations import Expectation, judge_settings
 from collector.engine.analysis.fault import Fault, connected
 from collector.engine.analysis.odd_settings import SettingComparison, Standing
 from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.analysis.roce.review import review_lossless_class
 from collector.engine.analysis.setting_accounts import account_of
 from collector.engine.analysis.setting_checks import CHECKS
 from collector.engine.analysis.unread_settings import by_device, unread_settings
@@ -125,7 +126,8 @@ def _verdicts(scene: Scene, expectations: tuple[Expectation, ...]) -> SettingVer
     found = [each for comparison in compared.values() for each in wrong_ones(scene, comparison)]
     found += [each for check in CHECKS for each in check(scene, compared)]
     latest = {(each.place, each.setting): each for each in found}
-    wrong = [each for each in latest.values() if each.place < NONE or not is_outside_fabric(scene, each.place)]
+    reviewed = review_lossless_class(scene, list(latest.values()))
+    wrong = [each for each in reviewed if each.place < NONE or not is_outside_fabric(scene, each.place)]
 
     def ties(each: WrongSetting) -> list[Hashable]:
         device = fabric.device_at(each.place)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from enum import Enum, Flag, StrEnum, auto
 from typing import NamedTuple
 
+from collector.model.samples import MAX_NAME_LENGTH
+
 
 class SettingScope(StrEnum):
     PORT = "port"
@@ -56,3 +58,4 @@ class SettingSpec(NamedTuple):
     privilege: str = ""  # what reading it needs, such as "root"
     former: str = ""  # the setting that keeps its value, where later saved output gives another
     is_optional: bool = False  # healthy devices may have no such setting, so `coverage` does not miss it
+    longest: int = MAX_NAME_LENGTH  # characters, of a text

@@ -7,8 +7,10 @@ import numpy as np
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration, Report
 from collector.sources.common.clock_offset import TOLERANCE_S, ClockOffset
+from collector.sources.gnmi.facts import facts_in
 from collector.sources.gnmi.layout import LeafLayout
 from collector.sources.gnmi.messages import ResponseBatch
 from collector.sources.gnmi.profile import Profile
@@ -30,6 +32,7 @@ class TargetDevice:
         self._stamps_are_reads = profile.file.timestamps == "read"
         self._trees = {name: LeafTree(root, reorder_s=3 * target.interval_s) for name, root in profile.roots.items()}
         self._layout: LeafLayout | None = None
+        self._facts: DeviceFacts | None = None
         self._reports = 0
         self._newest = 0.0  # the latest stamp since the last report
         self._oldest = math.inf
@@ -92,7 +95,8 @@ class TargetDevice:
         times = np.where(present & ~self._layout.is_state, times, times.max(axis=1, keepdims=True))
         self._reported_stamp, self._reported_time = self._newest or self._reported_stamp, now
         self._newest, self._oldest, self._least_lag = 0.0, math.inf, math.inf
-        return Report(self.declaration, time, values, None if present.all() else present, _compact(times, time), offset)
+        known, own_times = None if present.all() else present, _compact(times, time)
+        return Report(self.declaration, time, values, known, own_times, offset, facts=self._facts)
 
     def _stamps(self, timestamps: list[int], arrival: float) -> list[float]:
         if not self._stamps_are_reads:  # the last change may date from before the clock was set
@@ -129,8 +133,10 @@ class TargetDevice:
             tree.prune()
 
     def _rearrange(self) -> None:
-        leaves = (leaf for tree in self._trees.values() for leaf in tree.root.leaves())
+        leaves = [leaf for tree in self._trees.values() for leaf in tree.root.leaves()]
         self._layout = layout = LeafLayout(leaves, self._file.ignore_ports)
+        if (facts := facts_in(leaves, {port.name for port in layout.ports})) != self._facts:
+            self._facts = facts
         for tree in self._trees.values():
             tree.reshaped = False
         self._read_times, target = 0.0, self._target

@@ -16,7 +16,7 @@ from collector.sources.gnmi.paths import Keys, PathStep, parse_path, without_mod
 from collector.sources.gnmi.rules import HISTOGRAM, LeafRule
 
 Bindings: TypeAlias = dict[str, str]
-OWNERS = ("port", "alias", "module")
+OWNERS = ("port", "alias", "module", "map")
 _NUMBERS = ("priority", "lane", "bin")
 _LONGEST_STEP = 512
 _BUILT_IN = Path(__file__).with_name("profiles")
@@ -189,7 +189,7 @@ def _attach(pattern: PathPattern, path: str, rule: LeafRule | None, rank: int) -
 def _check_variables(path: str, rule: LeafRule | None) -> None:
     bound = VARIABLE.findall(path)
     if len(set(bound)) < len(bound) or len(set(bound) & set(OWNERS)) != 1:
-        raise InputError(f"{path} must hold one of {{port}}, {{alias}} and {{module}}, and no variable twice")
+        raise InputError(f"{path} must hold one of {{port}}, {{alias}}, {{module}} and {{map}}, and no variable twice")
     for needed in [] if rule is None else ["bin"] if rule.name == HISTOGRAM else VARIABLE.findall(rule.name):
         if needed not in bound or needed not in _NUMBERS:
             raise InputError(f"{path}: {{{needed}}} must be in the path, and be priority, lane or bin")

@@ -10,6 +10,7 @@ from pydantic import field_validator
 from collector.model.catalogue import Nature
 from collector.sources.common import mapping
 from collector.sources.common.mapping import VARIABLE
+from collector.sources.common.switch_qos import MAP_FIELDS, PORT_FIELDS
 from collector.sources.gnmi.paths import without_module
 
 # A bin known only by its upper boundary, `{bin}`. It starts where the port's next lower bin ends.
@@ -27,10 +28,12 @@ class LeafRule(mapping.Rule):
     # What else the same leaf tells.
     also: tuple["LeafRule", ...] = ()
 
-    # These join a port to a module, or to its other name.
+    # These join a port to a module, or to its other name. The last are for its settings.
     texts = mapping.Rule.texts | {
         *("alias", "neighbor_port_description"),
         *("module", "module_lanes", "module_lane_count", "cage", "subport"),
+        *PORT_FIELDS,
+        *MAP_FIELDS,
     }
 
     @field_validator("extract")

@@ -17,6 +17,7 @@ from collector.sources.hosts.gpu_fabric.live import read_gpu_fabric
 from collector.sources.hosts.left_out import read_left_out
 from collector.sources.hosts.machine import Machine
 from collector.sources.hosts.pci.files import read_pci_tree
+from collector.sources.hosts.roce.machine_reader import read_roce
 from collector.sources.hosts.subnet.ports import read_subnet
 from collector.sources.hosts.subnet.queries import ManagerQueries
 from collector.sources.hosts.sysfs import Nic, pci_address
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 SUBJECTS: tuple[Callable[[Machine], HostReading], ...] = (
     # Names, board, firmware, driver and MTU
     identity.read_adapters,
+    read_roce,
     read_left_out,
     # PCIe links, ACS and the IOMMU
     read_pci_tree,

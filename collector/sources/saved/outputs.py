@@ -40,7 +40,7 @@ def read_session(text: str) -> list[ToolOutput]:
     found: list[ToolOutput] = []
     pastes: dict[str, tuple[CommandRun, dict[str, str]]] = {}
     for run in runs(tidied(text)):
-        if not run.output.strip():
+        if not (run.output.strip() or run.is_silent):
             continue
         outputs, files = list(_read_run(run)), list(pasted_files(run.output, run.command))
         for path, content in files:

@@ -54,6 +54,7 @@ class CommandRun:
     time: float | None = None  # the last that was printed before it
     sleep_s: float | None = None  # between the commands of the line
     output: str = ""
+    is_silent: bool = False  # it printed nothing, and that is an answer
 
     @property
     def is_idle(self) -> bool:
@@ -63,9 +64,13 @@ class CommandRun:
 def runs(text: str) -> Iterator[CommandRun]:
     text, heading = _MAIL_QUOTE.sub("\n", "\n" + text), ""
     for line, host, time, output in _commands(text):
-        for own_line, own_output in _turns_of_a_loop(line, output) if not output.isspace() else ():
+        for own_line, own_output in _turns_of_a_loop(line, output):
             run = _run_of(own_line)
             run = replace(run, host=run.host or ("" if _LAUNCHER.match(own_line) else host), time=time)
+            if not own_output.strip():
+                if any(tool.reads_silence for tool in run.tools) and not _LAUNCHER.match(own_line):
+                    yield replace(run, is_silent=True)
+                continue
             # A heading names the host or the port of what follows it, and a host's goes on past a bare prompt.
             for word, part in _under_headings(own_output):
                 is_port = bool(PORT_NAME.fullmatch(word))

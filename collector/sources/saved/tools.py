@@ -1,23 +1,22 @@
 """The tools whose saved output `inspect` reads. A new one is a row of `TOOLS`."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from collector.model.errors import InputError
+from collector.parsing.json_output import json_documents
 from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
-from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic
+from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic, sonic_settings
 from collector.sources.hosts.gpu_fabric import services, smi
 from collector.sources.hosts.pci.lspci import read_lspci
+from collector.sources.hosts.roce import dcbx, gids, link_modes, nccl, qos, routing
 from collector.sources.hosts.subnet import diags, opensm_log
 from collector.sources.hosts.system import outputs as system
 from collector.sources.infiniband import perfquery
 from collector.sources.logs import reading as kernel_log
 
 Readings: TypeAlias = HostReading | Sequence[HostReading | PortReading] | None
-_JSON_START = re.compile(r'(?m)^(?:\[\s{0,40})?\{\s{0,40}"')
 
 
 class Tool(NamedTuple):
@@ -29,20 +28,10 @@ class Tool(NamedTuple):
     stream: Callable[[Iterable[str]], Readings] | None = None  # for a long log, which comes in blocks of whole lines
     of_links: bool = False  # where its output is not understood, the ports that it was asked about are `unknown`
     of_rdma_ports: bool = False  # its readings have an RDMA device for their device
+    reads_silence: bool = False  # its command says something by printing nothing
 
     def is_marked_in(self, lowered: str) -> bool:
         return any(each in lowered if isinstance(each, str) else each.search(lowered) for each in self.markers)
-
-
-def json_documents(text: str) -> Iterator[object]:
-    """Those that begin a line, among any other output."""
-    position = 0
-    while start := _JSON_START.search(text, position):
-        try:
-            document, position = json.JSONDecoder().raw_decode(text, start.start())
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"its JSON is cut short or damaged: {getattr(error, 'msg', 'too large')}") from None
-        yield document
 
 
 def _of_links(
@@ -81,6 +70,8 @@ _OF_SYSTEM = ("nvrm version", "boot_image=", "architecture:", "hypervisor vendor
 
 _OF_OPENSM = ("opensm", "] 0x01 ->", "] 0x02 ->", "] 0x80 ->")
 _FABRIC_SECTION = re.compile(r"fabric(?:>|[ \t]{0,200}+\n)")
+_IP = r"ip(?: -\S+){0,5} "
+_IN_IP_ADDR = ("> mtu ", " inet ", '"operstate"', re.compile(r"   (?:up|down|unknown)\s+[0-9a-f<]"))
 
 TOOLS: tuple[Tool, ...] = (
     _of_links(
@@ -129,4 +120,31 @@ TOOLS: tuple[Tool, ...] = (
         services.read_fabric_manager_log,
     ),
     Tool("dmesg", kernel_log.COMMAND, kernel_log.MARKS, kernel_log.read_log, kernel_log.read_long_log),
+    Tool("show_gids", "show_gids", ("fe80:0000", "0000:ffff:", "n_gids_found"), gids.read_show_gids),
+    Tool("ibv_devinfo", "ibv_devinfo", (", roce v",), gids.read_devinfo),
+    Tool("mlnx_qos", "mlnx_qos", ("priority trust state", "pfc configuration"), qos.read_mlnx_qos),
+    Tool(
+        "dcb",
+        r"dcb(?: -\S+){0,4} (?:pfc|app)",
+        ("prio-pfc", "dscp-prio", '"prio_pfc"', '"dscp_prio"'),
+        qos.read_dcb,
+        reads_silence=True,
+    ),
+    Tool("cma_roce_tos", "cma_roce_tos", (), qos.read_cma_roce_tos),
+    Tool("ethtool", "ethtool", ("pause parameters", "fec parameters", '"ifname"'), link_modes.read_link_modes),
+    Tool("lldpctl", "lldpctl|lldpcli", ("unknown tlvs", "unknown-tlv"), dcbx.read_lldpd),
+    Tool("lldptool", "lldptool|niccli|bnxtqos", (), dcbx.read_lldptool),
+    Tool("nccl.conf", r"cat \S*nccl\.conf", ("nccl_",), nccl.read_nccl_settings),
+    Tool("ip addr", rf"{_IP}(?:a|addr|address|l|link)", _IN_IP_ADDR, routing.read_interfaces),
+    Tool("ip route", rf"{_IP}(?:r|ro|route)", ("proto kernel", '"prefsrc"'), routing.read_routes),
+    Tool("ip rule", rf"{_IP}(?:ru|rule)", ("from all lookup", '"priority"'), routing.read_rules),
+    Tool("sysctl", r"sysctl \S*(?:arp_|rp_filter)\w*", ("arp_ignore", "rp_filter"), routing.read_sysctl),
+    Tool(
+        "SONiC's config_db.json",
+        r"show run\w* all",
+        ('"port_qos_map"', '"pfc_asym"', '"admin_status"'),
+        sonic_settings.read_config_db,
+    ),
+    Tool("SONiC's show interfaces status", r"show int\w* st\w*", ("asym pfc",), sonic_settings.read_status),
+    Tool("SONiC's show pfc priority", r"show pfc pri\w*", ("lossless priorities",), sonic_settings.read_priorities),
 )

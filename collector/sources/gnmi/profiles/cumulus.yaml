@@ -20,6 +20,7 @@ subscribe:
     older:
       /qos/interfaces/interface[interface-id=*]/switch-priority[priority=*]/state:
         /qos/interfaces/interface[interface-id=*]/state/switch-priority[priority=*]
+  qos: null
   latency:
     paths:
       - /performance/interfaces/interface[name=*]/measurements

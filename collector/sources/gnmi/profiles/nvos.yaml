@@ -9,11 +9,13 @@ subscribe:
     paths:
       - /interfaces/interface[name=*]
   queues: null
+  qos: null
   lldp: null
 
 leaves:
   - under: /interfaces/interface[name={port}]
     map:
+      state/mtu: null  # InfiniBand's, which is not that of a netdev
       state/counters/in-errors: crc_errors  # InfiniBand's PortRcvErrors
       # oper-status is down until a subnet manager has set the port up, even with a good cable.
       infiniband/state/physical-port-state:

@@ -1,4 +1,4 @@
-# The OpenConfig models. They have no PFC counters and no FEC histogram.
+# The OpenConfig models. They have no PFC and no FEC histogram.
 version: 1
 encoding: json_ietf
 timestamps: read
@@ -13,6 +13,13 @@ subscribe:
   queues:
     paths:
       - /qos/interfaces/interface[interface-id=*]/output/queues/queue[name=*]/state/ecn-marked-pkts
+  qos:
+    paths:
+      - /qos/interfaces/interface[interface-id=*]/input/classifiers
+      - /qos/interfaces/interface[interface-id=*]/output/queues/queue[name=*]/state/queue-management-profile
+      - /qos/classifiers
+      - /qos/forwarding-groups
+      - /qos/queue-management-profiles
   optics:
     paths:
       - /components/component[name=*]/transceiver
@@ -30,6 +37,7 @@ leaves:
       admin-status: {name: admin_up, values: {UP: 1, DOWN: 0, TESTING: 0}}
       oper-status: {name: oper_up, values: {UP: 1, ACTIVE: 1, UNKNOWN: null, "*": 0}}
       description: description
+      mtu: mtu
       transceiver: module
       physical-channel: module_lanes
       counters/in-octets: rx_bytes
@@ -60,6 +68,8 @@ leaves:
       fec-mode:
         name: fec
         values: {FEC_DISABLED: 0, FEC_RS528: 528, FEC_RS544: 544, FEC_RS544_2X_INTERLEAVE: 544, "*": null}
+        also: [fec_mode]
+      enable-flow-control: global_pause
       counters/in-crc-errors: crc_errors
       counters/in-mac-pause-frames: pause_rx_frames
       counters/out-mac-pause-frames: pause_tx_frames
@@ -71,6 +81,19 @@ leaves:
   - under: /qos/interfaces/interface[interface-id={port}]/output/queues/queue[name={queue}]/state
     map:
       ecn-marked-pkts: {name: ecn_marked_packets, sum: true}
+      queue-management-profile: queue_profile
+
+  - under: /qos
+    map:
+      interfaces/interface[interface-id={port}]/input/classifiers/classifier[type=IPV4]/state/name: dscp_classifier
+      forwarding-groups/forwarding-group[name={map}]/state/output-queue: group_queue
+      queue-management-profiles/queue-management-profile[name={map}]/wred/uniform/state/enable-ecn: profile_ecn
+
+  - under: /qos/classifiers/classifier[name={map}]/terms/term[id={key}]
+    map:
+      conditions/ipv4/state/dscp: term_dscps
+      conditions/ipv4/state/dscp-set: term_dscps
+      actions/state/target-group: term_class
 
   - under: /components/component[name={module}]
     map:

@@ -29,6 +29,15 @@ subscribe:
     target: STATE_DB
     paths:
       - /PORT_TABLE
+  qos:
+    target: CONFIG_DB
+    paths:
+      - /PORT_QOS_MAP
+      - /DSCP_TO_TC_MAP
+      - /TC_TO_PRIORITY_GROUP_MAP
+      - /TC_TO_QUEUE_MAP
+      - /QUEUE
+      - /WRED_PROFILE
 
 leaves:
   # Under the wildcard, ports may go by the vendor's alias.
@@ -74,13 +83,15 @@ leaves:
       speed: {name: speed_gbps, scale: 0.001}
       fec: {name: fec, values: {none: 0, "*": null}}
       admin_status: null  # the kernel's copy
+      mtu: null
 
   - under: /PORT_TABLE/{port}
     map:
       admin_status: {name: admin_up, values: {up: 1, down: 0}}
       oper_status: {name: oper_up, values: {up: 1, down: 0}}
       speed: {name: speed_gbps, scale: 0.001}
-      fec: {name: fec, values: {none: 0, "*": null}}  # `rs` does not say which code; speed and lanes do
+      fec: {name: fec, values: {none: 0, "*": null}, also: [fec_mode]}  # `rs` does not say which code; speed and lanes do
+      mtu: mtu
       lanes: {name: lanes, count: true}
       index: cage
       subport: subport
@@ -120,3 +131,19 @@ leaves:
       rxpowerlowwarning: rx_power_low_dbm
       txpowerlowwarning: tx_power_low_dbm
       temphighwarning: module_temp_high_c
+
+  - under: /PORT_QOS_MAP/{port}
+    map:
+      pfc_enable: pfc
+      dscp_to_tc_map: dscp_classifier
+      dot1p_to_tc_map: pcp_classifier
+      tc_to_pg_map: priority_map
+      tc_to_queue_map: queue_map
+
+  - under: /
+    map:
+      DSCP_TO_TC_MAP/{map}/{key}: dscp_class
+      TC_TO_PRIORITY_GROUP_MAP/{map}/{key}: class_priority
+      TC_TO_QUEUE_MAP/{map}/{key}: class_queue
+      QUEUE/{port}|{queue}/wred_profile: queue_profile
+      WRED_PROFILE/{map}/ecn: profile_ecn
