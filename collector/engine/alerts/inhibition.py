@@ -63,6 +63,7 @@ INHIBITIONS = (
     Inhibition(["adapter_fault"], ["adapter_missing"], reaches.adapters_its_host_lacks),
     Inhibition(["nvlink_fabric"], ["link_flapping", "link_down"], reaches.its_ports),
     Inhibition(["subnet_manager"], ["speed_mismatch"], reaches.its_ports),
+    Inhibition(["adapter_fault"], ["pcie_degraded"], reaches.its_ports),
     Inhibition(["miswired"], ["link_down"], reaches.its_ports),
     Inhibition(["overheating"], ["bad_link", "link_degrading"], reaches.cables_involved),
     Inhibition(_STALLS, _STALLS, reaches.paused_ports, Timing.WRONG_ROOT),

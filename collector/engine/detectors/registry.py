@@ -23,6 +23,7 @@ from collector.engine.detectors.miswired import Miswired
 from collector.engine.detectors.nvlink_fabric import NvlinkFabric
 from collector.engine.detectors.overheating import Overheating
 from collector.engine.detectors.pause_storm import PauseStorm
+from collector.engine.detectors.pcie_degraded import PcieDegraded
 from collector.engine.detectors.pfc_deadlock import PfcDeadlock
 from collector.engine.detectors.probe_loss import ProbeLoss
 from collector.engine.detectors.retransmissions import Retransmissions
@@ -40,6 +41,7 @@ DETECTORS: tuple[type[Detector[Any]], ...] = (
     DeviceSilent,
     AdapterFault,
     AdapterMissing,
+    PcieDegraded,
     NvlinkFabric,
     SubnetManager,
     Overheating,

@@ -12,6 +12,7 @@ COMMAND = r"dmesg|journalctl"
 # In lower case. Each begins with plain text, which keeps the search quick.
 MARKS: tuple[str | re.Pattern[str], ...] = (
     *(" kernel: ", " kernel - - - ", '"_transport"', "xid (", "pcie bus error", "linux version ", ",-;"),
+    *("iommu: default domain", "nvrm: loading"),
     re.compile(r"\.[0-9]{6}\][ \[]"),
     re.compile(r":[0-9][0-9] 20[0-9][0-9]\] "),
     *(re.compile(rf"{driver}(?:: probe of)? [0-9a-f]{{4,5}}:") for driver in ("mlx5_core", "bnxt_en", "efa")),

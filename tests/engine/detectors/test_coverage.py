@@ -20,6 +20,7 @@ def test_a_fabric_with_every_counter_lacks_only_what_it_does_not_send():
     found = blind(warm_with_facts(neighbors=True))
     assert found.pop("misconfigured")[0].startswith("a reading of ")  # the rig states few settings
     assert found == {
+        "pcie_degraded": ("PCIe links, from sysfs or `sudo lspci -vv`", hosts),
         "latency": ("a round-trip time", hosts),
         "probe_loss": ("probes, from agent --probe", hosts),
         "retransmissions": ("retransmission counters", hosts),

@@ -1,0 +1,104 @@
+"""An adapter's PCIe path is narrower or slower than its port needs, or makes errors."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from collector.engine.analysis.fault import Fault, connected
+from collector.engine.analysis.narrow_links import address_of, judge_links, states_link
+from collector.engine.analysis.pcie_accounts import PcieSign, account_of_path
+from collector.engine.analysis.pcie_errors import LoggedErrors, PcieLog, bridges_of
+from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.detectors.base import Detector
+from collector.engine.detectors.implications import Implications
+from collector.engine.detectors.needs import Gap, Need, is_switch
+from collector.engine.fabric.remembered import remembered
+from collector.engine.fabric.scene import Scene
+from collector.engine.tuning import Tuning
+from collector.model.alert import Alert
+from collector.model.arrays import Bools
+from collector.model.pcie import card_of
+
+KIND = "pcie_degraded"
+
+
+class Settings(Tuning):
+    corrected_errors: int = Field(10, ge=1)
+    within_s: float = Field(120, gt=0)
+    # It outlasts the minute in which a collector that has just started knows only some of the hosts.
+    lasting_s: float = Field(90, ge=0)
+
+
+def _on_hosts(scene: Scene, ports: Bools) -> Bools:
+    return np.asarray(scene.device_sum(np.flatnonzero(ports)) > 0)
+
+
+def _states_links(scene: Scene) -> Bools:
+    return _on_hosts(scene, states_link(scene))
+
+
+class PcieDegraded(Detector[Settings]):
+    name, settings_type = KIND, Settings
+    groups = True
+    implies = Implications(drains_host=True)
+    needs = (Need("PCIe links, from sysfs or `sudo lspci -vv`", _states_links).unless(is_switch),)
+    period_s = 5.0
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._log = PcieLog()
+
+    def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        signs = [*self._narrow(scene), *self._logged(scene)]
+
+        def ties(sign: PcieSign) -> list[Hashable]:
+            host, first = int(scene.fabric.owner[sign.rows[0]]), sign.rows[0]
+            cards = [(host, card_of(address_of(scene, row)) or row) for row in sign.rows]
+            # A bridge's errors are counted for every port behind it.
+            counts = (sign.corrected, sign.uncorrected)
+            return [*cards, *((host, each, counts) for each in bridges_of(scene, first)[-1:] if not sign.narrow)]
+
+        for same in connected(signs, ties):
+            rows = sorted({row for sign in same for row in sign.rows}, key=lambda row: (row not in self.alerted, row))
+            since, seen_at = min(each.since for each in same), max(each.seen_at for each in same)
+            is_critical, account = any(each.uncorrected for each in same), partial(account_of_path, scene, rows, same)
+            yield Fault(rows[0], since, seen_at, is_critical, account, rows, rows.copy)
+
+    def _narrow(self, scene: Scene) -> Iterator[PcieSign]:
+        for narrow in remembered(scene, judge_links).narrow if scene.fabric.settings else ():
+            rows = [each.row for each in narrow.paths]
+            episode = self.episodes.note(rows[0], scene.sampled_at(rows[0]), scene.interval(rows[0]))
+            is_known = scene.is_snapshot or not self.alerted.keys().isdisjoint(rows)
+            if is_known or episode.lasts(2, self.tuned("lasting_s", scene, rows[0])):
+                yield PcieSign(rows, episode.since, scene.sampled_at(rows[0]), narrow)
+
+    def _logged(self, scene: Scene) -> Iterator[PcieSign]:
+        for logged in self._log.errors(scene):
+            if sign := self._sign_in(scene, logged):
+                yield sign
+
+    def _sign_in(self, scene: Scene, logged: LoggedErrors) -> PcieSign | None:
+        row = logged.rows[0]
+        many, within_s = int(self.tuned("corrected_errors", scene, row)), float(self.tuned("within_s", scene, row))
+        runs = zip(logged.corrected, logged.corrected[many - 1 :], strict=False)
+        spans = [(first.time, last.time) for first, last in runs if last.time - first.time <= within_s]
+        oldest = -np.inf if scene.is_snapshot else scene.sampled_at(row) - within_s
+        spans = [span for span in spans if span[1] >= oldest]
+        lost = [each.time for each in logged.uncorrected if each.time >= oldest]
+        if not (times := [*lost, *(time for span in spans for time in span)]) or is_outside_fabric(scene, row):
+            return None
+        corrected = sum(min(times) <= each.time <= max(times) for each in logged.corrected)
+        address = (logged.uncorrected or logged.corrected)[0].address
+        return PcieSign(logged.rows, min(times), scene.sampled_at(row), None, corrected, len(lost), address)
+
+    def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
+        """The end of errors shows in the same reports as their rise."""
+        is_read = alert.cause == "errors" or remembered(scene, judge_links).is_read[place]
+        return scene.sampled_at(place) if is_read or scene.value("admin_up", place) == 0 else None
+
+    def gaps(self, scene: Scene) -> Iterator[Gap]:
+        if scene.fabric.settings:
+            in_doubt = _on_hosts(scene, remembered(scene, judge_links).is_in_doubt)
+            yield Gap("the speeds of ports whose PCIe slots are below their adapters' best, as from ibstat", in_doubt)
