@@ -107,7 +107,7 @@ TOOLS: tuple[Tool, ...] = (
     Tool("smpquery portinfo", "smpquery", ("physlinkstate",), diags.read_port_info),
     Tool("smpquery pkeys", "smpquery", ("pkeys capacity",), diags.read_partitions),
     Tool("OpenSM's log", "opensm", _OF_OPENSM, lambda text, _: opensm_log.read_log([text]), opensm_log.read_log),
-    Tool("nvidia-smi -q", "nvidia-smi", ("product name", "product_name", _FABRIC_SECTION), smi.read_query),
+    Tool("nvidia-smi -q", "nvidia-smi", ("attached gpus", "<product_name>", _FABRIC_SECTION), smi.read_query),
     Tool("nvidia-smi --query-gpu", "nvidia-smi", ("fabric.state",), smi.read_csv),
     Tool("nvidia-smi -L", "nvidia-smi", ("(uuid: gpu-",), smi.read_listing),
     Tool("nvidia-smi topo -m", "nvidia-smi", ("cpu affinity",), smi.read_matrix),
