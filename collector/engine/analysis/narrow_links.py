@@ -41,7 +41,8 @@ class PciePath(NamedTuple):
     link: PcieLink  # the narrowest
     at: str  # the address of its upper end, or of its lower where only that is known
     best: PcieLink | None  # that its two ends allow
-    capability: PcieLink  # of the adapter
+    capability: PcieLink  # of the adapter; the link itself where it was not read
+    is_capability_read: bool = True
 
     @property
     def card(self) -> str:
@@ -79,7 +80,8 @@ def judge_links(scene: Scene) -> LinkVerdicts:
     gbps, best_gbps, most_gbps = np.array(figures)[which].T
     host, rank = fabric.owner[rows], np.array([links.index(each.link) for each in known])[which]
     like = like_hosts(scene)[host]
-    votes = majority(rank, like, numbered((each.address, each.capability) for each in known)[which])
+    slot = numbered((each.address, each.is_capability_read and each.capability) for each in known)[which]
+    votes = majority(rank, like, slot)
     has_usual = votes.is_clear & (like != NONE)
     is_odd = has_usual & (rank < votes.usual)
     # Another generation of server has slower slots throughout.
@@ -87,7 +89,9 @@ def judge_links(scene: Scene) -> LinkVerdicts:
     cards = np.bincount(host[np.unique(groups(host, card), return_index=True)[1]])[host]
     is_older = (cards > 1) & (np.bincount(host, ~is_odd)[host] == 0)
     has_usual &= ~(is_older & np.array([each.best is not None for each in known])[which])
-    is_short = (gbps < best_gbps) | is_odd | ((gbps < most_gbps) & ~(gbps >= scene.last("speed_gbps")[rows]))
+    is_enough = gbps >= scene.last("speed_gbps")[rows]
+    verdicts.is_in_doubt[rows] = ~(np.array([each.is_capability_read for each in known])[which] | has_usual | is_enough)
+    is_short = (gbps < best_gbps) | is_odd | ((gbps < most_gbps) & ~is_enough)
     for same in grouped(np.flatnonzero(is_short).tolist(), lambda at: (host[at], known[which[at]].place)):
         behind = [known[which[at]]._replace(row=int(rows[at])) for at in same]
         _judge(scene, behind, links[votes.usual[same[0]]] if has_usual[same[0]] else None, verdicts)
@@ -137,10 +141,10 @@ def _path(scene: Scene, row: int) -> PciePath | None:
     logged = None if link and text(row, "pcie_bridges") else pcie_link(limit)
     if logged and (not link or link.gbps >= (capability or link).gbps > logged.gbps):
         return PciePath(row, address, logged, logged_bridge(scene, row) or address, None, pcie_link(whole) or logged)
-    if not (link and capability):
+    if not link:
         return None
     at, best = text(row, "pcie_link_at") or address, pcie_link(text(row, "pcie_link_best"))
-    return PciePath(row, address, link, at, best, capability)
+    return PciePath(row, address, link, at, best, capability or link, bool(capability))
 
 
 def _judge(scene: Scene, behind: list[PciePath], usual: PcieLink | None, verdicts: LinkVerdicts) -> None:
@@ -151,7 +155,7 @@ def _judge(scene: Scene, behind: list[PciePath], usual: PcieLink | None, verdict
     if not paths:
         verdicts.is_read[[each.row for each in behind]] = False
         return
-    row, _, link, _, best, capability = paths[0]
+    row, _, link, _, best, capability, _ = paths[0]
     speeds = np.nan_to_num([scene.value("speed_gbps", each.row) for each in paths])
     is_guest = scene.fabric.setting_text(row, "platform") == "virtual_machine"  # whose bridges are made up
     if best and link.gbps < best.gbps and not is_guest:
@@ -163,7 +167,7 @@ def _judge(scene: Scene, behind: list[PciePath], usual: PcieLink | None, verdict
     else:
         why, target = Narrowing.SLOT if best else Narrowing.UNEXPLAINED, capability
     if why in (Narrowing.MISTRAINED, Narrowing.UNLIKE_OTHERS):
-        cards = {each.card: each.capability.gbps for each in paths}
+        cards = {each.card: (each.capability if each.is_capability_read else target).gbps for each in paths}
         is_narrow = link.gbps < (speeds.sum() if speeds.all() else sum(cards.values()))
     elif speeds.any():
         # It may be built so, and servers are often built to fill one port of a card at a time.

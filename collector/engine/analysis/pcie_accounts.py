@@ -60,7 +60,7 @@ def account_of_path(scene: Scene, rows: list[int], signs: list[PcieSign]) -> Acc
 
 
 def _account_of_link(scene: Scene, ports: str, narrow: NarrowLink) -> Account:
-    row, address, link, at, _, _ = narrow.paths[0]
+    row, address, link, at, *_ = narrow.paths[0]
     target, has_floor = narrow.target, scene.fabric.setting_text(row, "pcie_capability").startswith(AT_LEAST)
     why = {
         Narrowing.MISTRAINED: f"both its ends can do {target}",
@@ -68,7 +68,7 @@ def _account_of_link(scene: Scene, ports: str, narrow: NarrowLink) -> Account:
         Narrowing.SLOT: f"the adapter can do {target}, which the slot cannot",
         Narrowing.UNEXPLAINED: f"the adapter can do {AT_LEAST * has_floor}{target}",
     }[narrow.why]
-    cost = f"It carries {link.gbps:.0f} Gb/s in place of {target.gbps:.0f}, and no faster port can run at its speed."
+    cost = f"It carries {link.gbps:.0f} Gb/s in place of {target.gbps:.0f}, which holds back any port above that."
     if narrow.ports_gbps > link.gbps:
         whose = "the port runs" if len(narrow.paths) == 1 else "the ports together run"
         lost = 1 - link.gbps / narrow.ports_gbps
@@ -77,7 +77,7 @@ def _account_of_link(scene: Scene, ports: str, narrow: NarrowLink) -> Account:
     where = f" at {at}" if at != address else ""
     summary = f"The PCIe link of {ports} runs at {link}{where}, while {why}. {cost}"
     is_narrow = link.width < target.width
-    action = f"{_RESEAT} Check the slot's {'bifurcation' if is_narrow else 'link speed'} in the BIOS."
+    action = f"{_RESEAT} Check the slot's bifurcation and link speed in the BIOS."
     if narrow.why is Narrowing.SLOT:
         action = f"Move the adapter to a slot of {target}, unless the BIOS is what limits this one."
     if card_of(at):

@@ -101,4 +101,4 @@ class PcieDegraded(Detector[Settings]):
     def gaps(self, scene: Scene) -> Iterator[Gap]:
         if scene.fabric.settings:
             in_doubt = _on_hosts(scene, remembered(scene, judge_links).is_in_doubt)
-            yield Gap("the speeds of ports whose PCIe slots are below their adapters' best, as from ibstat", in_doubt)
+            yield Gap("the speeds of ports whose PCIe links may be too narrow, as from ibstat", in_doubt)

@@ -9,6 +9,7 @@ from collector.model.errors import InputError
 from collector.parsing.terminal import without_escapes
 from collector.sources.common.host_reading import UNNAMED_PORT, HostReading
 from collector.sources.common.readings import PortReading
+from collector.sources.hosts.pci.lspci import without_lspci_details
 from collector.sources.saved.markers import MarkerIndex
 from collector.sources.saved.session import CommandRun, runs
 from collector.sources.saved.sysfs_trees import pasted_files, read_pasted
@@ -39,7 +40,7 @@ def tidied(text: str) -> str:
 def read_session(text: str) -> list[ToolOutput]:
     found: list[ToolOutput] = []
     pastes: dict[str, tuple[CommandRun, dict[str, str]]] = {}
-    for run in runs(tidied(text)):
+    for run in runs(without_lspci_details(tidied(text))):
         if not (run.output.strip() or run.is_silent):
             continue
         outputs, files = list(_read_run(run)), list(pasted_files(run.output, run.command))

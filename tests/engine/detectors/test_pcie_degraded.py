@@ -84,6 +84,16 @@ def test_a_slot_that_like_hosts_have_faster_is_a_fault(tmp_path):
     assert found(reply) == [("speed", "node1", "0000:23:00.0")]
 
 
+def test_a_link_alone_is_set_against_like_hosts(tmp_path):
+    texts = (lspci(each, keep=("LnkSta:",)).replace(" (downgraded)", "") for each in (SERVER, HALF, SERVER))
+    assert found(saved(tmp_path, *texts)) == [("width", "node1", "0000:23:00.0")]
+
+
+def test_of_adapters_without_headings_the_worst_is_judged(tmp_path):
+    links = "".join(f"LnkCap: Speed 32GT/s, Width x16\nLnkSta: Speed 32GT/s, Width x{width}\n" for width in (16, 4, 16))
+    assert [cause for cause, _, _ in found(saved(tmp_path, f"$ lspci -d 15b3: -vv | grep Lnk\n{links}"))] == ["width"]
+
+
 def test_a_server_whose_slots_are_all_slower_is_of_another_generation(tmp_path):
     older = changed(SERVER, *CARD, "22:01.0", "24:00.0", link=GEN4)
     older = changed(older, "22:00.0", "22:01.0", best=GEN4)

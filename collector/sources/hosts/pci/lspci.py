@@ -103,6 +103,8 @@ class _Listing:
 
 
 def read_lspci(text: str, command: str) -> HostReading | None:
+    if re.search(r" -\w{0,8}d ?15b3:", command) and not _HEADING.search("\n" + text):
+        text = _worst_link(text)
     listing = _Listing(text)
     titles = "\n".join(listing.kinds)
     is_virtual = bool(_EMULATED.search(titles))
@@ -133,6 +135,17 @@ def read_lspci(text: str, command: str) -> HostReading | None:
     if any("access denied" in listing.line(each, "Capabilities:") for each in adapters):
         reading.unread.append("lspci was denied the PCIe links and ACS; run `sudo lspci -vv`")
     return reading
+
+
+def _worst_link(text: str) -> str:
+    """Of adapters whose headings grep has cut, the lines of the one that is furthest below its best."""
+
+    def shortfall(lines: str) -> tuple[float, bool]:
+        best, link = map(pcie_link, lines.partition("LnkSta:")[::2])
+        return best.gbps / link.gbps if best and link else 1, "downgraded" in lines
+
+    pairs = re.findall(r"(?:LnkCap:[^\n]{0,200}\n(?:[^\n]{0,200}\n){0,4}?[ \t]{0,32})?LnkSta:[^\n]{0,200}", text)
+    return max(pairs, key=shortfall, default=text)
 
 
 @lru_cache(maxsize=1024)

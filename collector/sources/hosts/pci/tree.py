@@ -130,13 +130,13 @@ def _link_settings(adapter: PciFunction, bridges: list[PciFunction], fork: PciFu
             # Traffic with the GPU turns at the fork, so what lies beyond may be built narrower than the adapter.
             if hop.is_short or not is_above_fork:
                 hops.append(hop)
-    if hops and adapter.link and adapter.capability:
+    if hops and adapter.link:
         narrowest = min(hops, key=lambda hop: (hop.link.gbps, not hop.is_short))
         settings |= {
             "pcie_link": str(narrowest.link),
             "pcie_link_at": (narrowest.upper or narrowest.lower).address,
             "pcie_link_best": str(narrowest.best or ""),
-            "pcie_capability": AT_LEAST * adapter.is_capability_a_floor + str(adapter.capability),
+            "pcie_capability": AT_LEAST * adapter.is_capability_a_floor + str(adapter.capability or ""),
         }
     return {name: text for name, text in settings.items() if text}
 
