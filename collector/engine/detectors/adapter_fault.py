@@ -1,5 +1,6 @@
 """A host's kernel says that one of its adapters has failed."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from functools import partial
@@ -159,6 +160,8 @@ class AdapterFault(Detector[Settings]):
         if is_over:
             self._silent_since[key] = None
             return False
+        if kind == kinds.PROBE_FAILED and math.isnan(scene.value("oper_up", row)):
+            return True
         # A hung adapter says no more, so only a sign of life ends its fault, however old the line is.
         return place in self.alerted or time - silent_since >= max(_SILENT_S, _SILENT_SAMPLES * scene.interval(place))
 

@@ -8,19 +8,21 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from collector.model.log_events import ADAPTER_FAULTS, BOOTED, MAX_EVENTS, PROBE_FAILED, LogEvent, plain_log_text
+from collector.sources.common.warn_once import WarnOnce
 from collector.sources.logs.keeping import EventKeeper
-from collector.sources.logs.rules import Recognised, recognise
+from collector.sources.logs.rules import Recognised, marked_lines, recognise
 
 log = logging.getLogger(__name__)
 
 _READ_BYTES = 8192  # the longest record; the kernel refuses a smaller buffer
-_MOST_READS = 20_000  # in one call; the rest waits for the next
-_MOST_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 16
+_MOST_BLOCKS = 512  # in one call, which is 10 s of 10,000 lines a second; the rest waits for the next
 # Priorities over 7 are those of programs, which may write any text there.
-_RECORD = re.compile(rb"[0-7],([0-9]{1,20}),([0-9]{1,18}),[^;]*;(.*)")
+_RECORD = re.compile(r"[0-7],([0-9]{1,20}),([0-9]{1,18}),[^;]*;(.*)")
 
 
 def _booted_at() -> float:
@@ -35,7 +37,7 @@ class KernelLog:
         self._pci_devices = pci_devices
         self._without_port: set[str] = set()  # the ids of the events that have been stated at a bare address
         self._descriptor: int | None = None
-        self._unfinished, self._has_warned = b"", False
+        self._unfinished, self._say_once = b"", WarnOnce(log, f"{path}: ")
         self._keeper = EventKeeper(MAX_EVENTS)
         self._drained_at: float | None = None
 
@@ -43,9 +45,9 @@ class KernelLog:
         """The latest events. `ports` names the adapters, by address. None if the log cannot be read."""
         booted_at, earliest = self._booted_at(), self._drained_at
         try:
-            for line in self._lines(now):
+            for line in chain.from_iterable(map(marked_lines, self._blocks(now))):
                 record = _RECORD.match(line)
-                found = record and recognise(text := record[3].decode(errors="replace"))
+                found = record and recognise(text := record[3])
                 if not (record and found) or found.kind in ("", BOOTED):
                     continue
                 seconds = int(record[2]) / 1e6
@@ -55,10 +57,8 @@ class KernelLog:
                     identity, port = f"{self._boot}-{int(record[1])}", ports.get(found.address, "")
                     self._keeper.add(LogEvent(identity, at, found.kind, plain_log_text(text), port, found.address))
         except OSError as error:
-            if not self._has_warned:
-                self._has_warned = True
-                why = "; it needs CAP_SYSLOG and access to the device" * isinstance(error, PermissionError)
-                log.warning("%s: %s%s: faults of adapters and GPUs go unseen", self._path, error.strerror, why)
+            why = "; it needs CAP_SYSLOG and access to the device" * isinstance(error, PermissionError)
+            self._say_once(f"{error.strerror}{why}: faults of adapters and GPUs go unseen")
             return None
         # Part of the way through the boot's past, a fault may only seem to be the last word.
         return None if self._drained_at is None else self._placed(ports)
@@ -91,22 +91,33 @@ class KernelLog:
             os.close(self._descriptor)
             self._descriptor = None
 
-    def _lines(self, now: float) -> Iterator[bytes]:
+    def _blocks(self, now: float) -> Iterator[str]:
+        """Whole lines, many at a time, since searching them together costs far less."""
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
-        left = _MOST_BYTES
-        for _ in range(_MOST_READS):
-            try:
-                data = os.read(self._descriptor, _READ_BYTES)
-            except BlockingIOError:
-                data = b""
-            except BrokenPipeError:  # records were overwritten before we came to them; the next read goes on
-                continue
-            if not data:
+        for _ in range(_MOST_BLOCKS):
+            data, is_all = self._read_block(self._descriptor)
+            lines, _newline, rest = (self._unfinished + data).rpartition(b"\n")
+            self._unfinished = rest[:_READ_BYTES]
+            yield lines.decode(errors="replace")
+            if is_all:
                 self._drained_at = now
                 return
-            *lines, rest = (self._unfinished + data).split(b"\n")
-            self._unfinished = rest[:_READ_BYTES]
-            yield from lines
-            if (left := left - len(data)) <= 0:
-                return
+
+    def _read_block(self, descriptor: int) -> tuple[bytes, bool]:
+        """And whether the log has no more. The device gives one record for each read."""
+        pieces, size = list[bytes](), 0
+        while size < _BLOCK_BYTES:
+            try:
+                data = os.read(descriptor, _READ_BYTES)
+            except BlockingIOError:
+                data = b""
+            except BrokenPipeError:  # the next read goes on
+                self._say_once("the kernel overwrote lines before they were read, so a fault may go unseen")
+                size += _READ_BYTES
+                continue
+            if not data:
+                break
+            pieces.append(data)
+            size += len(data)
+        return b"".join(pieces), size < _BLOCK_BYTES

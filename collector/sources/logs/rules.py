@@ -1,16 +1,17 @@
 """Which lines of the kernel's log are events, or state a setting. The first rule that matches decides.
 
-A line that no rule matches is left out. Such are `Link down`, which every boot writes, and a failed `ACCESS_REG`,
-which any monitor can cause.
+A line that no rule matches is left out, such as `Link down`, which every boot writes.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from collector.model import log_events as kinds
 
 LONGEST_MESSAGE = 1024  # the kernel's own limit
+LONGEST_LINE = 8192  # with its time, or as a journal's JSON
 _ADDRESS = r"(?P<address>[0-9a-f]{4,5}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])"
 _REQUESTER = r"(?P<address>(?:[0-9a-f]{4,5}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])"
 _GPU = r"\((?:PCI:)?(?P<address>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\.[0-7])?)\): "
@@ -136,13 +137,36 @@ RULES = (
     _gpu_driver(r"Open Kernel Module for \w{1,10}", "open"),
     _gpu_driver(r"\w{1,10} Kernel Module", "proprietary"),
 )
+# Any monitor can cause a flood of this harmless line, so it is passed over before the rules are tried.
+_REFUSED_REGISTER = "ACCESS_REG(0x805) op_mod(0x1) failed"
 MARKERS = tuple(dict.fromkeys(rule.marker for rule in RULES))
 _BY_MARKER = [(each, [(re.compile(rule.pattern), rule) for rule in RULES if rule.marker == each]) for each in MARKERS]
 
 
+def marked_lines(block: str, headings: Iterable[str] = (), with_first: bool = False) -> Iterator[str]:
+    """In order, the lines that a rule may match, and each line with one of the `headings` with the line after it."""
+    starts = {0} if with_first else set()
+    for marker in (*MARKERS, *headings):
+        at, is_heading = block.find(marker), marker not in MARKERS
+        while at >= 0:
+            following = block.find("\n", at) + 1 or len(block)
+            if block.find(_REFUSED_REGISTER, at, following) < 0:
+                starts.add(block.rfind("\n", 0, at) + 1)
+            if is_heading:
+                starts.add(following)
+            at = block.find(marker, following)
+    for start in sorted(starts):
+        end = block.find("\n", start, start + LONGEST_LINE)
+        yield block[start : end if end >= 0 else start + LONGEST_LINE]
+
+
 def recognise(message: str) -> Recognised | None:
     """`message` is the kernel's own text, without its time."""
-    message = message[:LONGEST_MESSAGE]
+    return _recognise(message[:LONGEST_MESSAGE])
+
+
+@lru_cache(maxsize=256)  # a flood repeats its lines
+def _recognise(message: str) -> Recognised | None:
     for marker, rules in _BY_MARKER:
         for pattern, rule in rules if marker in message else ():
             if found := pattern.match(message):

@@ -2,18 +2,17 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from collector.model.errors import InputError
 from collector.model.log_events import BOOTED, LogEvent, plain_log_text
 from collector.parsing.terminal import without_escapes
 from collector.sources.logs.keeping import EventKeeper
-from collector.sources.logs.rules import MARKERS, Recognised, recognise
+from collector.sources.logs.rules import LONGEST_LINE, Recognised, marked_lines, recognise
 from collector.sources.logs.stamps import StampedLine, split_stamp
 
 MOST_EVENTS, MOST_HOSTS, MOST_SETTINGS = 256, 20_000, 1024  # the first and the last are for each host
-_LONGEST_LINE = 8192
 _BOOT_LINES = ("-- Boot ", "-- Reboot --")
 _HOST = re.compile(r" ([\w.-]{1,253}) kernel: |\"_HOSTNAME\" ?: ?\"([\w.-]{1,253})\"")
 _SHELL_HOST = re.compile(r"^([\w.-]{1,253}): [\[<]", re.MULTILINE)
@@ -83,7 +82,7 @@ def scan_kernel_log(blocks: Iterable[str], now: float | None = None) -> dict[str
         block = without_escapes(raw) if "\x1b" in raw else raw
         for host in _hosts(block):
             log_of(host)
-        for text in _marked_lines(block, with_first=follows_boot):
+        for text in marked_lines(block, _BOOT_LINES, with_first=follows_boot):
             if text.startswith(_BOOT_LINES):
                 follows_boot = True
                 continue
@@ -101,7 +100,7 @@ def _only_host(logs: dict[str, HostLog], line: StampedLine) -> str:
 
 def _hosts(block: str) -> Iterable[str]:
     """Also those whose lines say nothing: a quiet log is evidence too."""
-    if _SHELL_HOST.search(block, 0, _LONGEST_LINE):
+    if _SHELL_HOST.search(block, 0, LONGEST_LINE):
         return dict.fromkeys(_SHELL_HOST.findall(block))
     if " kernel: " not in block and "_HOSTNAME" not in block:
         return ()
@@ -109,20 +108,3 @@ def _hosts(block: str) -> Iterable[str]:
     if first and first[1] and block.count(first[0]) == block.count(" kernel: "):
         return [first[1]]
     return dict.fromkeys(plain or quoted for plain, quoted in _HOST.findall(block))
-
-
-def _marked_lines(block: str, with_first: bool) -> Iterator[str]:
-    """Those that a rule may match, and those that mark a boot, each with the line after it."""
-    starts = {0} if with_first else set()
-    for marker in (*MARKERS, *_BOOT_LINES):
-        at = block.find(marker)
-        while at >= 0:
-            starts.add(block.rfind("\n", 0, at) + 1)
-            if not (following := block.find("\n", at) + 1):
-                break
-            if marker in _BOOT_LINES:
-                starts.add(following)
-            at = block.find(marker, following)
-    for start in sorted(starts):
-        end = block.find("\n", start, start + _LONGEST_LINE)
-        yield block[start : end if end >= 0 else start + _LONGEST_LINE]

@@ -4,6 +4,7 @@ import tracemalloc
 import pytest
 
 from collector.model.log_events import MAX_EVENTS
+from collector.sources.logs import kmsg
 from collector.sources.logs.kmsg import KernelLog
 from tests.facts import FATAL
 
@@ -84,7 +85,8 @@ def test_a_fault_that_returns_within_the_minute_is_news_and_a_link_that_merely_c
     assert [each.kind for each in events] == ["firmware_fatal", "adapter_started", "firmware_fatal"]
 
 
-def test_a_huge_line_takes_little_memory_and_nothing_is_claimed_before_the_end(follow):
+def test_a_huge_line_takes_little_memory_and_nothing_is_claimed_before_the_end(follow, monkeypatch):
+    monkeypatch.setattr(kmsg, "_MOST_BLOCKS", 64)
     log = follow(record(1, 1, FATAL + "\x1b[2J" + "x" * 10_000_000), record(2, 100))
     tracemalloc.start()
     try:
@@ -94,6 +96,13 @@ def test_a_huge_line_takes_little_memory_and_nothing_is_claimed_before_the_end(f
         tracemalloc.stop()
     assert reads[:2] == [None, None]
     assert [each.text for each in reads[2]] == [(FATAL + "?[2J" + "x" * 256)[:256], FATAL]
+
+
+@pytest.mark.slow
+def test_one_read_gets_through_ten_seconds_of_a_flood_to_the_fault_behind_it(follow):
+    refused = ADAPTER + "mlx5_cmd_out_err:835:(pid 18): ACCESS_REG(0x805) op_mod(0x1) failed, status bad operation(0x2)"
+    log = follow(record(1, 1, refused) * 100_000, record(2, 2))
+    assert [each.text for each in log.read(PORTS, BOOT + 10)] == [FATAL]
 
 
 def test_the_device_is_read_on_after_lost_records_and_until_it_would_block(follow, monkeypatch):
