@@ -45,6 +45,8 @@ class PortNames:
 
     def ports_of(self, name: str) -> list[str]:
         """Several for the address of a PCI function that has several ports."""
+        if name in self._groups:
+            return self._groups[name][:1]
         if address := pci_spelling(name):
             return self._at_address.get(address) or [address]
         name = cleaned_label(name)
