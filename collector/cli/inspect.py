@@ -1,6 +1,7 @@
 """`fabricwatch inspect`."""
 
 import argparse
+import gc
 import socket
 import time
 from pathlib import Path
@@ -33,6 +34,14 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    gc.disable()  # nearly all that is read stays in use until the end, so collections only cost time
+    try:
+        _inspect(arguments)
+    finally:
+        gc.enable()
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
     from collector.answers.inspect.inspection import inspect
     from collector.answers.inspect.wording import reply_as_json, reply_as_text
     from collector.sources.saved.paths import read_paths

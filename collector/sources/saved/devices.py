@@ -125,7 +125,7 @@ class SavedDevices:
 def _declared(host: str, parts: _HostParts) -> tuple[Declaration, DeviceFacts | None, list[tuple[str, PortReading]]]:
     name_default_port(parts.facts, parts.readings)
     names = PortNames((each for facts in parts.facts for each in facts.same_ports), parts.adapters)
-    facts = facts_of(parts.facts, names)
+    facts = _without_repeats(facts_of(parts.facts, names), parts.adapters)
     readings = [(names.ports_of(name)[0], reading) for name, reading in parts.readings]
     aliases = names.aliases()
     stated = (
@@ -146,3 +146,11 @@ def _declared(host: str, parts: _HostParts) -> tuple[Declaration, DeviceFacts | 
     if parts.is_read_directly:
         declaration = replace(declaration, role=Role.LEAF if any(map(_SWITCH_PORT.match, ports)) else Role.HOST)
     return declaration, facts if parts.facts else None, readings
+
+
+def _without_repeats(facts: DeviceFacts, adapters: set[str]) -> DeviceFacts:
+    """Where nothing joins an adapter's names, its log and `ibstat` give one firmware twice. The RDMA name keeps it."""
+    unjoined = (port for port in adapters if (port, "pci_address") not in facts.settings)
+    stated = {("firmware", facts.settings.get((port, "firmware"))) for port in unjoined}
+    kept = {key: text for key, text in facts.settings.items() if key[0] in adapters or (key[1], text) not in stated}
+    return replace(facts, settings=kept)

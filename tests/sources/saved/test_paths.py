@@ -1,6 +1,7 @@
 """Each way in which people save a fleet's output gives the same fault, on the same host."""
 
 import gzip
+import re
 from itertools import chain, zip_longest
 
 import pytest
@@ -71,6 +72,14 @@ LAYOUTS = {
     "folders named by prompts": {f"{host[::-1]}/x": f"root@{host}:~# ibstat\n{text}" for host, text in FLEET.items()},
     "folders with one prompt": {f"{host}/x": f"me@head:~$ ibstat\n{output}" for host, output in FLEET.items()},
     "files with one prompt": {f"{host}.txt": f"root@ubuntu:~# ibstat\n{output}" for host, output in FLEET.items()},
+    "folders with logs": {
+        f"{host}/out": output
+        + "".join(
+            f"[ 9.000001] mlx5_core 0000:1{at}:00.0: firmware version: {version}\n"
+            for at, version in enumerate(re.findall("version: (.*)", output))
+        )
+        for host, output in FLEET.items()
+    },
     "sysfs roots": {name: text for host in FLEET for name, text in sysfs(host, host).items()},
     "folders with sys": {name: text for host in FLEET for name, text in sysfs(host, f"{host}/sys").items()},
     "grep of sysfs": {"all.txt": mixed({host: grepped(host) for host in FLEET})},
