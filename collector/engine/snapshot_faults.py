@@ -21,6 +21,7 @@ from collector.model.arrays import Floats
 from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Declaration, Endpoint
 from collector.model.updates import SIGNAL, SIGNALS, Finding, Update
+from collector.model.wording import plural
 from collector.topology.graph import Topology
 
 _Devices = Sequence[tuple[Declaration, DeviceFacts | None]]
@@ -92,16 +93,19 @@ class SnapshotDiagnoser(Diagnoser):
     ) -> None:
         """A detector that needs more of the fabric to place a fault leaves it unsaid, though a reading proves it."""
         stated = {(kind, place) for kind, faults in diagnosis.items() for fault in faults for place in fault.places}
+        unsaid: dict[str, dict[int, Proof]] = {}
         for proof in sorted(proofs, key=lambda each: -each.grade):
-            if not (proof.kind in diagnosis and proof.is_fault and proof.grade >= Grade.SUSPECT):
-                continue
-            row = scene.fabric.row(*places[proof.port])
-            if row is None or (proof.kind, row) in stated or not self._is_judged(scene, proof.kind, row):
-                continue
-            stated.add((proof.kind, row))
-            account = partial(_account, scene.name(row), proof)
-            is_down = scene.value("oper_up", row) == 0
-            diagnosis[proof.kind].append(Fault(row, scene.time, scene.time, is_down, account, extent=[row].copy))
+            is_fault = proof.kind in diagnosis and proof.is_fault and proof.grade >= Grade.SUSPECT
+            row = scene.fabric.row(*places[proof.port]) if is_fault else None
+            if row is not None and (proof.kind, row) not in stated and self._is_judged(scene, proof.kind, row):
+                unsaid.setdefault(proof.kind, {}).setdefault(row, proof)
+        for kind, by_row in unsaid.items():
+            groups = [[row] for row in by_row]
+            if self.detectors[kind].implies.spreads_pauses:  # one root pauses many ports
+                groups = [sorted(by_row, key=lambda row: -np.nan_to_num(scene.value("pausing", row)))]
+            for rows in groups:
+                account, is_down = partial(_account, scene, rows, by_row[rows[0]]), scene.value("oper_up", rows[0]) == 0
+                diagnosis[kind].append(Fault(rows[0], scene.time, scene.time, is_down, account, extent=rows.copy))
 
     def _is_judged(self, scene: Scene, kind: str, row: int) -> bool:
         detector = self.detectors[kind]
@@ -122,6 +126,7 @@ def _summary(snapshot: Batch | None, columns: np.ndarray, ports: int) -> Floats:
     return summary
 
 
-def _account(port: str, proof: Proof) -> Account:
-    summary = f"{port}: {proof.text[0].lower()}{proof.text[1:].removesuffix('.')}."
-    return Account(summary, proof.action or _ACTION.format(kind=proof.kind), {}, proof.cause)
+def _account(scene: Scene, rows: list[int], proof: Proof) -> Account:
+    summary = f"{scene.name(rows[0])}: {proof.text[0].lower()}{proof.text[1:].removesuffix('.')}."
+    summary += f" It also shows at {plural(len(rows) - 1, 'other port')}." * (len(rows) > 1)
+    return Account(summary, proof.action or _ACTION.format(kind=proof.kind), {}, proof.cause, affected=rows[1:])

@@ -58,6 +58,16 @@ def test_what_a_reading_proves_is_one_fault_and_a_doubt_is_none(tmp_path, text, 
     assert faults_in(reply) == ([(*fault, "gpu1", "eth2")] if fault else [])
 
 
+def test_ports_that_are_paused_are_the_victims_of_the_one_that_pauses(tmp_path):
+    def session(host, way):
+        earlier, later = (statistics(**{f"{way}_prio3_pause_duration": paused_us}) for paused_us in (0, 290_000_000))
+        return twice(earlier, later).replace("gpu1", host)
+
+    reply = inspect_files(tmp_path, {"all": session("gpu1", "rx") + session("gpu2", "tx") + session("gpu3", "rx")})
+    assert faults_in(reply) == [("pause_storm", None, "gpu2", "eth2")]
+    assert [each["device"] for each in reply["faults"][0]["affected"]] == ["gpu1", "gpu3"]
+
+
 def test_a_packed_ber_of_nvlink_is_unpacked(tmp_path):
     links = "GPU 0: NVIDIA B300\n Link 0: Raw BER Total: 1037\n Link 1: Raw BER Total: 1284\n"
     assert [port["values"]["pre_fec_ber"] for port in inspect_files(tmp_path, {"a": links})["ports"]] == [4e-13, 5e-4]

@@ -30,9 +30,6 @@ class Tool(NamedTuple):
     of_rdma_ports: bool = False  # its readings have an RDMA device for their device
     reads_silence: bool = False  # its command says something by printing nothing
 
-    def is_marked_in(self, lowered: str) -> bool:
-        return any(each in lowered if isinstance(each, str) else each.search(lowered) for each in self.markers)
-
 
 def _of_links(
     title: str,
@@ -54,9 +51,10 @@ def _of_rdma(
     return Tool(title, command, markers, lambda text, _: read(text), of_links=True, of_rdma_ports=True)
 
 
-_STATE = re.compile(r"state\s{0,64}:")
+_STATE = re.compile(r"state\s{0,64}:(?!\s*+port_)")
 _OF_MLXLINK = (
-    _STATE,
+    re.compile(r"speed\s{0,64}:"),
+    re.compile(r"width\s{0,64}:"),
     '"result"',
     "physical ber",
     "symbol ber",
@@ -91,7 +89,7 @@ TOOLS: tuple[Tool, ...] = (
     _of_links("SONiC's show interfaces counters", r"portstat|show int\w* cou\w*", ("iface",), sonic.read_tables),
     _of_links("SONiC's show interfaces counters", r"show int\w* cou\w*", ("codeword",), sonic.read_histograms),
     _of_rdma(
-        "ibstat", "ibstat|ibstatus", (_STATE, re.compile("ca:? +['\"]"), "infiniband device"), rdma_state.read_ibstat
+        "ibstat", "ibstat|ibstatus", (_STATE, "ca '", 'ca "', "ca: '", "infiniband device"), rdma_state.read_ibstat
     ),
     _of_rdma("ibv_devinfo", "ibv_devinfo", ("hca_id",), rdma_state.read_devinfo),
     _of_rdma("rdma link", r"rdma(?: -\w+){0,4} link", ("physical_state",), rdma_state.read_links),
