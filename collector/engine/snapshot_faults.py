@@ -58,7 +58,7 @@ class SnapshotDiagnoser(Diagnoser):
         if devices:
             self.take(self._update(devices, places, saved, now), now)
         for scene, diagnosis in self.stage.advance(now, everything=True):
-            self._add_proven(scene, diagnosis, places, saved.proofs)
+            self._add_proven(scene, diagnosis, places, saved)
             self._lifecycle.reconcile(scene, diagnosis)
         scene = self.stage.scene(now)
         alerts = list(self.alerts.firing)
@@ -88,21 +88,20 @@ class SnapshotDiagnoser(Diagnoser):
         role = (node and node.planned and node.planned.role) or declaration.role
         return replace(declaration, role=role, columns=(Column("speed_gbps"),) * has_speed)
 
-    def _add_proven(
-        self, scene: Scene, diagnosis: Diagnosis, places: Sequence[Endpoint], proofs: Sequence[Proof]
-    ) -> None:
+    def _add_proven(self, scene: Scene, diagnosis: Diagnosis, places: Sequence[Endpoint], saved: SavedSignals) -> None:
         """A detector that needs more of the fabric to place a fault leaves it unsaid, though a reading proves it."""
         stated = {(kind, place) for kind, faults in diagnosis.items() for fault in faults for place in fault.places}
         unsaid: dict[str, dict[int, Proof]] = {}
-        for proof in sorted(proofs, key=lambda each: -each.grade):
+        for proof in sorted(saved.proofs, key=lambda each: -each.grade):
             is_fault = proof.kind in diagnosis and proof.is_fault and proof.grade >= Grade.SUSPECT
             row = scene.fabric.row(*places[proof.port]) if is_fault else None
             if row is not None and (proof.kind, row) not in stated and self._is_judged(scene, proof.kind, row):
                 unsaid.setdefault(proof.kind, {}).setdefault(row, proof)
         for kind, by_row in unsaid.items():
             groups = [[row] for row in by_row]
-            if self.detectors[kind].implies.spreads_pauses:  # one root pauses many ports
-                groups = [sorted(by_row, key=lambda row: -np.nan_to_num(scene.value("pausing", row)))]
+            if saved.snapshot and self.detectors[kind].implies.spreads_pauses:  # one root pauses many ports
+                pausing = np.nan_to_num(saved.snapshot["pausing_timed"])
+                groups = [[row for row, _ in sorted(by_row.items(), key=lambda pair: -pausing[pair[1].port])]]
             for rows in groups:
                 account, is_down = partial(_account, scene, rows, by_row[rows[0]]), scene.value("oper_up", rows[0]) == 0
                 diagnosis[kind].append(Fault(rows[0], scene.time, scene.time, is_down, account, extent=rows.copy))

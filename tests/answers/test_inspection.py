@@ -41,6 +41,11 @@ def on_eth2(command, output):
         (twice(statistics(), statistics(rx_crc_errors_phy=900)), "bad", ("bad_link", "unknown")),
         (twice(statistics(link_down_events_phy=1), statistics(link_down_events_phy=9)), "bad", ("link_flapping", None)),
         (twice(statistics(module_high_temp=1), statistics(module_high_temp=2)), "bad", ("overheating", "module")),
+        (
+            twice(*(statistics(rx_prio3_pause=count, rx_prio3_buf_discard=count) for count in (5, 900))),
+            "bad",
+            ("lossless_drops", None),
+        ),
         (on_eth2("mlxlink -d", SHUT.format("Module temperature shutdown")), "bad", ("overheating", "module")),
         (on_eth2("mlxlink -d", SHUT.format("Power budget exceeded")), "bad", ("adapter_fault", "power")),
         (on_eth2("mlxlink -d", SHUT.format("The port is closed by command")), "unknown", None),
