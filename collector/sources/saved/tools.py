@@ -64,6 +64,7 @@ _OF_MLXLINK = (
     "[per lane]",
 )
 _OF_MODULES = ("identifier", "laser ", "optical power", "module temperature", "module voltage")
+_OF_GUESTS = ("kvm", "qemu", "amazon", "microsoft", "google", "vmware")
 _OF_SYSTEM = ("nvrm version", "boot_image=", "architecture:", "hypervisor vendor", "fpu vme", "gnu/linux", "smbios")
 
 _OF_OPENSM = ("opensm", "] 0x01 ->", "] 0x02 ->", "] 0x80 ->")
@@ -95,7 +96,7 @@ TOOLS: tuple[Tool, ...] = (
     _of_rdma("rdma link", r"rdma(?: -\w+){0,4} link", ("physical_state",), rdma_state.read_links),
     _of_rdma("ibdev2netdev", "ibdev2netdev", (" ==> ",), rdma_state.read_netdevs),
     Tool("lspci", "lspci", ("pci bridge", " controller", "lnksta:", "acsctl:", " 15b3:"), read_lspci),
-    Tool("systemd-detect-virt", "systemd-detect-virt|virt-what", (), system.read_detect_virt),
+    Tool("systemd-detect-virt", "systemd-detect-virt|virt-what", _OF_GUESTS, system.read_detect_virt),
     Tool("uname, lscpu, hostnamectl, dmidecode", "uname|lscpu|hostnamectl|dmidecode", _OF_SYSTEM, system.read_system),
     Tool("lsmod", "lsmod", ("used by", "nvidia_uvm", "nvidia_peermem", "nv_peer_mem"), system.read_modules),
     Tool("modinfo", "modinfo", ("/nvidia.ko", "dual mit/gpl", "license:  "), system.read_modinfo),

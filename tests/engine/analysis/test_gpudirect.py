@@ -43,6 +43,7 @@ def fleet(tmp_path, *texts):
         ([lspci(changed(SERVER, "20:01.0", "22:03.0", acs=REDIRECTING))], []),
         ([lspci(NO_SWITCH)], []),
         ([lspci(ALL_ON), "$ systemd-detect-virt\nkvm"], []),
+        ([lspci(ALL_ON), "kvm"], []),
         ([lspci(ALL_ON), "$ systemd-detect-virt\ndocker"], ["acs"]),
         ([lspci(ALL_ON), "$ lscpu\nArchitecture: x86_64\nHypervisor vendor: KVM"], []),
         ([lspci(ALL_ON), "$ sudo dmidecode -s system-product-name\nVirtual Machine"], []),

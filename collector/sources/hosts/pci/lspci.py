@@ -169,12 +169,15 @@ def without_lspci_details(text: str) -> str:
     """Leaves out the lines that no reader wants, so that the other tools' readers need not search them."""
     if "\n\tCapabilities: [" not in text:
         return text
-    return "\n\n".join(_shortened(each) if len(each) < _LONGEST_SECTION else each for each in text.split("\n\n"))
+    sections = [_shortened(each) if len(each) < _LONGEST_SECTION else each for each in text.split("\n\n")]
+    return "\n\n".join([each for each in sections if each is not None])
 
 
 @lru_cache(maxsize=2048)  # like hosts print most functions alike
-def _shortened(section: str) -> str:
+def _shortened(section: str) -> str | None:
     heading = _HEADING.match("\n" + section)
     if not (heading and heading[3]) or section.count("\n") != section.count("\n\t"):
         return section
+    if heading[3].startswith(("System peripheral", "Performance counters")):  # a server's CPUs have hundreds
+        return None
     return heading[0][1:] + "".join(_WANTED_LINE.findall(section) if _kind(heading[3]) else ())

@@ -78,10 +78,9 @@ def is_guest_dmi(names: str) -> bool:
 
 def read_detect_virt(text: str, command: str) -> HostReading | None:
     """It names a container in place of what lies below it, and that shows nothing."""
-    if "detect-virt" not in command and "virt-what" not in command:
-        return None
-    word = text.strip().partition("\n")[0]
-    if word == "none" and not re.search(r" (?:-c|--container|-r|--chroot)", command):
+    is_asked = "detect-virt" in command or "virt-what" in command
+    word = text.strip().partition("\n")[0] if is_asked else "" if command else text[:100].strip()
+    if word == "none" and is_asked and not re.search(r" (?:-c|--container|-r|--chroot)", command):
         return of_host({"platform": "bare_metal"})
     return of_host({"platform": "virtual_machine"}) if re.fullmatch(_HYPERVISORS, word) else None
 
