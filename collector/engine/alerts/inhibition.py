@@ -89,6 +89,9 @@ INHIBITIONS = (
         Timing.WHILE_LOSING,
         evidence_of_all,
     ),
+    Inhibition(["misconfigured"], ["lossless_drops"], reaches.cables_that_it_makes_lossy),
+    Inhibition(["misconfigured"], ["link_flapping", "link_down"], reaches.cables_that_cannot_train),
+    Inhibition(["misconfigured"], ["ecn_ineffective", "congestion", "latency"], reaches.cables_without_ecn),
     Inhibition(["misconfigured"], ["retransmissions"], reaches.cables_that_it_makes_lose),
     Inhibition(_OUTAGES, ["retransmissions"], reaches.nowhere, Timing.AT_ONSET, evidence_of_all),
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from collector.engine.analysis.fault import NO_ROWS, Fault
+from collector.engine.analysis.roce.harm import OF_THE_LOSSLESS_CLASS, cables_at, ends_with_unlike_fec
 from collector.engine.analysis.spread import delayed_by, probing, with_devices
 from collector.engine.detectors.probe_loss import ProbeLoss
 from collector.engine.detectors.retransmissions import Retransmissions, RetransmitGrounds
@@ -96,6 +97,24 @@ def cables_that_it_makes_lose(scene: Scene, fault: Fault) -> Ints:
     """Both ends of each cable at a wrong setting, if the setting is one that can lose packets."""
     rows = [place for place in fault.places if place > NONE and fault.cause in _LOSING_SETTINGS]
     return scene.fabric.with_peers(np.array(rows, np.intp))
+
+
+def cables_that_it_makes_lossy(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each cable at a wrong PFC, trust, DSCP map or traffic class."""
+    return cables_at(scene, fault.places) if fault.cause in OF_THE_LOSSLESS_CLASS else NO_ROWS
+
+
+def cables_that_cannot_train(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each cable whose ends are set to different FEC modes."""
+    return ends_with_unlike_fec(scene, fault.cause, fault.places)
+
+
+def cables_without_ecn(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each cable at a wrong ECN setting, and the device that has it."""
+    if fault.cause != "ecn":
+        return NO_ROWS
+    devices = [device_place(scene.fabric.device_at(place)) for place in fault.places]
+    return np.union1d(cables_at(scene, fault.places), devices)
 
 
 def nowhere(scene: Scene, fault: Fault) -> Ints:

@@ -11,6 +11,7 @@ from collector.engine.analysis.expectations import Expectation, judge_settings
 from collector.engine.analysis.fault import Fault, connected
 from collector.engine.analysis.odd_settings import SettingComparison, Standing
 from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.analysis.roce.harm import is_losing_traffic
 from collector.engine.analysis.roce.review import review_lossless_class
 from collector.engine.analysis.setting_accounts import account_of
 from collector.engine.analysis.setting_checks import CHECKS
@@ -79,7 +80,8 @@ class Misconfigured(Detector[Settings]):
             oldest = min(episodes, key=lambda episode: episode.since)
             if scene.is_snapshot or places[0] in alerted or oldest.lasts(2, self._lasting_s(scene, places[0])):
                 account = partial(account_of, scene, wrong)
-                yield Fault(places[0], oldest.since, max(seen_at), False, account, places, cause=cause)
+                critical = is_losing_traffic(scene, cause, places)
+                yield Fault(places[0], oldest.since, max(seen_at), critical, account, places, cause=cause)
 
     def is_being_upgraded(self, scene: Scene, wrong: WrongSetting) -> bool:
         """The first and the last host of an upgrade are each alone for a while."""

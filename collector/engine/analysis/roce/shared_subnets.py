@@ -99,10 +99,11 @@ def _sharing(scene: Scene, rows: list[int]) -> _Sharing | None:
         device_place(scene.fabric.device_at(rows[0])),
         str(IPv4Interface(next(iter(by_address))).network),
         addresses,
-        # The first needs no rule, since its route leads the main table.
-        None if not rules else [] if unruled == [min(addresses)] else unruled,
+        unruled if rules else None,
         is_surely_open or (None if any(is_open) else False),
-        all(each in (1, 2) for each in ignores) and not (is_strict or any(is_filtered)),
+        # The first can do without a rule, since its route leads the main table.
+        unruled == [min(addresses)]
+        or (all(each in (1, 2) for each in ignores) and not (is_strict or any(is_filtered))),
     )
 
 

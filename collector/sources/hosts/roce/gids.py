@@ -1,7 +1,8 @@
 """GID tables, as `show_gids`, `ibv_devinfo -v` and sysfs give them."""
 
 import re
-from ipaddress import IPv6Address
+import socket
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from collector.model.roce_values import ADDRESS_KINDS, EMPTY_SLOT, LINK_LOCAL, GidTable
@@ -19,71 +20,90 @@ _DEVINFO = re.compile(
     rf"|GID\[ *+([0-9]{{1,4}})\]:[ \t]*+({_GID}), *RoCE v([12]))"
 )
 _FILTER = re.compile(r"\| *(?:e?grep|head|tail|awk|sed)\b")
+_IPV4_PREFIX, _LINK_LOCAL_PREFIX = bytes(10) + b"\xff\xff", b"\xfe\x80"
+
+
+@dataclass(slots=True)
+class _Slots:
+    """Of one port, by index."""
+
+    kinds: dict[int, str] = field(default_factory=dict)
+    netdevs: dict[int, str] = field(default_factory=dict)
+
+    def settings(self, is_whole: bool) -> dict[str, str]:
+        """InfiniBand's GIDs pass for link-local ones of RoCE v1, and are no matter of settings."""
+        if set(self.kinds.values()) - {EMPTY_SLOT} == {f"{LINK_LOCAL}/v1"}:
+            return {}
+        # A container's addresses come and go with its job, so they say nothing of the host.
+        own = (self.netdevs.get(0, ""), "vlan")
+        of_host = [at for at in self.kinds if not self.netdevs.get(at) or self.netdevs[at].startswith(own)]
+        best = _best([self.kinds[at] for at in of_host])
+        is_known = best == _best(list(self.kinds.values())) and (is_whole or best == ADDRESS_KINDS[-1])
+        return {"gids": GidTable(self.kinds, is_whole).text, "gid_address": best if is_known else ""}
 
 
 def read_show_gids(text: str, command: str) -> HostReading | None:
-    tables: dict[str, dict[int, str]] = {}
-    netdevs: dict[str, str] = {}
+    ports: dict[str, _Slots] = {}
     for adapter, number, index, gid, version, netdev in _ROW.findall(text):
-        port = adapter_port(adapter, number)
-        tables.setdefault(port, {})[int(index)] = _kind(gid, version)
-        # The first is the port's own, and later ones may be of its VLANs.
-        netdevs.setdefault(port, netdev if index == "0" else "")
-    if not tables:
+        slots = ports.get(port := adapter_port(adapter, number)) or ports.setdefault(port, _Slots())
+        slots.kinds[int(index)], slots.netdevs[int(index)] = _kind(gid, version), netdev
+    if not ports:
         return None
-    reading = _reading_of(tables, command)
-    reading.same_ports = [(port, netdevs[port]) for port in tables]
+    # Whole output ends with a count. Without it, a last port that has no address yet may have been cut.
+    last = ports[next(reversed(ports))]
+    is_cut = "n_gids_found" not in text and _best(list(last.kinds.values())) == LINK_LOCAL
+    reading = _reading_of(ports, command, is_cut)
+    # The first is the port's own, and later ones may be of its VLANs.
+    reading.same_ports = [(port, slots.netdevs.get(0, "")) for port, slots in ports.items()]
     return reading
 
 
 def read_devinfo(text: str, command: str) -> HostReading | None:
-    tables: dict[str, dict[int, str]] = {}
+    ports: dict[str, _Slots] = {}
     adapter, number = "", "1"
     for own_adapter, own_number, index, gid, version in _DEVINFO.findall(text):
         adapter, number = own_adapter or adapter, own_number or ("1" if own_adapter else number)
         if adapter and index:
-            tables.setdefault(adapter_port(adapter, number), {})[int(index)] = _kind(gid, version)
-    return _reading_of(tables, command) if tables else None
+            ports.setdefault(adapter_port(adapter, number), _Slots()).kinds[int(index)] = _kind(gid, version)
+    return _reading_of(ports, command) if ports else None
 
 
 def read_port_folder(port: Path) -> dict[str, str]:
     """An empty slot reads as zeros."""
-    slots = {int(file.name): read_text(file) for file in port.glob("gids/*") if file.name.isdecimal()}
-    kinds, is_whole = {}, slots.keys() >= {0, 1}
-    for index, gid in slots.items():
+    gids = {int(file.name): read_text(file) for file in port.glob("gids/*") if file.name.isdecimal()}
+    slots, is_whole = _Slots(), gids.keys() >= {0, 1}
+    for index, gid in gids.items():
         if not gid.strip("0:"):
-            kinds[index] = EMPTY_SLOT
+            slots.kinds[index] = EMPTY_SLOT
         elif version := re.search("v([12])", read_text(f"{port}/gid_attrs/types/{index}")):
-            kinds[index] = _kind(gid, version[1])
+            slots.kinds[index] = _kind(gid, version[1])
+            slots.netdevs[index] = read_text(f"{port}/gid_attrs/ndevs/{index}")
         else:
             is_whole = False
-    return _settings(GidTable(kinds, is_whole))
+    return slots.settings(is_whole)
 
 
-def _reading_of(tables: dict[str, dict[int, str]], command: str) -> HostReading:
-    reading, last = HostReading(), next(reversed(tables))
-    for port, kinds in tables.items():
+def _reading_of(ports: dict[str, _Slots], command: str, ends_early: bool = False) -> HostReading:
+    reading, last = HostReading(), next(reversed(ports))
+    for port, slots in ports.items():
         # Each address has its v2 entry after its v1 entry, so output that ends between them was cut.
-        is_cut = port == last and kinds[max(kinds)].endswith("v1")
-        table = GidTable(kinds, not (is_cut or _FILTER.search(command)))
-        reading.settings |= {(port, name): text for name, text in _settings(table).items()}
+        is_cut = port == last and (ends_early or slots.kinds[max(slots.kinds)].endswith("v1"))
+        settings = slots.settings(not (is_cut or _FILTER.search(command)))
+        reading.settings |= {(port, name): text for name, text in settings.items()}
     return reading
 
 
-def _settings(table: GidTable) -> dict[str, str]:
-    """InfiniBand's GIDs pass for link-local ones of RoCE v1, and are no matter of settings."""
-    if set(table.kinds.values()) - {EMPTY_SLOT} == {f"{LINK_LOCAL}/v1"}:
-        return {}
-    addresses = {kind.partition("/")[0] for kind in table.kinds.values()}
-    best = next((kind for kind in reversed(ADDRESS_KINDS) if kind in addresses), "")
-    return {"gids": table.text, "gid_address": best if table.is_whole or best == ADDRESS_KINDS[-1] else ""}
+def _best(kinds: list[str]) -> str:
+    return next((each for each in reversed(ADDRESS_KINDS) if any(kind.startswith(each) for kind in kinds)), "")
 
 
 def _kind(gid: str, version: str) -> str:
     try:
-        address = IPv6Address(gid)
-    except ValueError:
+        address = socket.inet_pton(socket.AF_INET6, gid)
+    except (OSError, ValueError):
         return f"damaged/v{version}"
-    if not int(address) & (2**64 - 1) and (address.is_unspecified or address.is_link_local):
+    if address.removeprefix(_LINK_LOCAL_PREFIX).strip(b"\0") == b"":
         return EMPTY_SLOT
-    return f"{'ipv4' if address.ipv4_mapped else LINK_LOCAL if address.is_link_local else 'ipv6'}/v{version}"
+    if address.startswith(_IPV4_PREFIX):
+        return f"ipv4/v{version}"
+    return f"{LINK_LOCAL if address.startswith(_LINK_LOCAL_PREFIX) else 'ipv6'}/v{version}"

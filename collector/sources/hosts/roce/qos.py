@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from collector.model.catalogue import PRIORITIES
 from collector.model.roce_values import DEFAULT_PRIORITIES, DSCPS, OFF, map_text, numbers_text
@@ -15,6 +16,7 @@ _MLNX_QOS = re.compile(
     r"|(?P<dscp_map>(?:prio:[0-7][ \t]++dscp:[0-9, \t]*+\s*+)++)"
     r"|enabled(?P<pfc>(?:[ \t]++[01]\b){8}))"
 )
+_LONGEST_MAP = 4096
 _DCB = re.compile(r"(?m)^[ \t]*+(prio-pfc|dscp-prio)((?:[ \t]++\w{1,8}:\w{1,3})*+)")
 _DCB_APP_COMMAND = re.compile(r"dcb(?: +-\S+)* +app +show +dev +[^\s;$]+(?: +dscp-prio)? *(?:$|;|&&)")
 _DSCP_NAMES = {
@@ -36,10 +38,7 @@ def read_mlnx_qos(text: str, _command: str = "") -> list[HostReading]:
         elif each["pfc"]:
             found.append({"pfc": numbers_text(at for at, flag in enumerate(each["pfc"].split()) if flag == "1")})
         else:
-            rows = re.findall(r"(?i)prio:([0-7])\s++dscp:([0-9, \t]*)", each["dscp_map"])
-            pairs = ((dscp, priority) for priority, dscps in rows for dscp in re.findall(r"\b[0-9]{1,2}\b", dscps))
-            priorities = {int(dscp): int(priority) for dscp, priority in pairs if int(dscp) in DSCPS}
-            found.append({"dscp_map": _with_default_map(priorities)})
+            found.append({"dscp_map": _of_dscp2prio(each["dscp_map"][:_LONGEST_MAP])})
     readings = _one_for_each_port(found)
     if len(readings) == 1:
         _add_quoted_files(readings[0], text)
@@ -88,6 +87,13 @@ def ecn_by_priority(switches: Iterable[tuple[str, str]]) -> str:
 
 def trusted_map(priorities: dict[int, int]) -> dict[str, str]:
     return {"trust": "dscp", "dscp_map": _with_default_map(priorities)} if priorities else {"trust": "pcp"}
+
+
+@lru_cache(maxsize=64)  # a fleet has few
+def _of_dscp2prio(text: str) -> str:
+    rows = re.findall(r"(?i)prio:([0-7])\s++dscp:([0-9, \t]*)", text)
+    pairs = ((dscp, priority) for priority, dscps in rows for dscp in re.findall(r"\b[0-9]{1,2}\b", dscps))
+    return _with_default_map({int(dscp): int(priority) for dscp, priority in pairs if int(dscp) in DSCPS})
 
 
 def _with_default_map(priorities: dict[int, int]) -> str:

@@ -39,6 +39,12 @@ def test_a_whole_fleet_that_pins_an_empty_slot_is_one_fault(tmp_path):
         pytest.param(*[f"NCCL_IB_HCA==mlx5_0:1\n{PIN}{show_gids(USUAL_GIDS, SHIFTED_GIDS)}"] * 2, id="not listed"),
         pytest.param(*[PIN + show_gids({0: USUAL_GIDS[0]})] * 2, id="InfiniBand"),
         pytest.param(PIN + show_gids(USUAL_GIDS), PIN + show_gids(USUAL_GIDS).rsplit("\n", 2)[0], id="cut short"),
+        pytest.param(PIN + show_gids(USUAL_GIDS), PIN + show_gids(USUAL_GIDS).rsplit("\n", 3)[0], id="cut shorter"),
+        pytest.param(
+            show_gids(USUAL_GIDS).replace("1  \tv1\tens0", "1 v1 net1").replace("1  \tv2\tens0", "1 v2 net1"),
+            show_gids(LINK_LOCAL_GIDS),
+            id="no container runs on it",
+        ),
     ],
 )
 def test_gids_that_may_differ_raise_nothing(tmp_path, usual, odd):

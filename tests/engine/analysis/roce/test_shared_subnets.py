@@ -61,6 +61,7 @@ def test_a_host_without_the_source_rules_of_its_like_gets_the_commands_for_them(
         pytest.param(None, host(rules=(), ens1__rp_filter=1), id="alone, with a strict reverse path"),
         pytest.param(host(), host(all__arp_ignore=0), id="only all was read"),
         pytest.param(host(), host(rules=("10.2.0.5", "10.2.1.99")), id="a rule for an old address"),
+        pytest.param(host(), host(rules=RULED[1:]), id="one rule fewer than like hosts"),
     ],
 )
 def test_each_trap_of_one_subnet_is_one_fault(tmp_path, usual, odd):
