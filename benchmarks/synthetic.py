@@ -36,19 +36,18 @@ LEVELS = {
 }
 # A healthy host's. `{port}` counts a host's ports, and `{host}` the hosts.
 HOST_SETTINGS = {
-    "netdev": "enp{port}s0np0",
-    "pci_address": "0000:{port}a:00.0",
-    "board": "MT_0000000838",
-    "model": "MT4129",
-    "platform": "bare_metal",
-    "gpu_model": "NVIDIA H100 80GB HBM3",
-    "gpus": "8",
-    "mtu": "9000",
-    "active_mtu": "4096",
-    "link_layer": "ethernet",
-    "firmware": "28.43.2026",
-    "driver": "24.10-1.1.4",
-    "gpu_driver": "570.124.06",
+    **{"netdev": "enp{port}s0np0", "pci_address": "0000:{port}a:00.0", "board": "MT_0000000838", "model": "MT4129"},
+    **{"mtu": "9000", "active_mtu": "4096", "link_layer": "ethernet", "firmware": "28.43.2026", "driver": "24.10"},
+    **{"platform": "bare_metal", "gpu_model": "NVIDIA H100", "gpus": "8", "gpu_driver": "570.124.06", "has_gpu": "yes"},
+    **dict.fromkeys(("pcie_link", "pcie_link_best", "pcie_capability"), "32 GT/s x16"),
+    **{"pcie_link_at": "0000:{port}a:00.0", "pcie_bridges": "0000:{port}9:00.0 0000:{port}8:00.0 0000:{port}7:01.0"},
+    **{"architecture": "x86_64", "kernel": "6.8.0", "acs": "direct", "iommu": "passthrough", "memlock": "unlimited"},
+    **{"peermem": "loaded", "gpu_driver_kind": "open", "nvlink_registration": "registered", "has_nvswitch": "yes"},
+    **{"fabric_manager": "running", "gid_address": "ipv4", "addresses": "10.{port}.{host}/16"},
+    "gids": "0:link-local/v1 1:link-local/v2 2:ipv4/v1 3:ipv4/v2",
+    "dscp_map": "0-7:0 8-15:1 16-23:2 24-31:3 32-39:4 40-47:5 48-55:6 56-63:7",
+    **{"trust": "dscp", "pfc": "3", "ecn": "0-7", "global_pause": "off", "traffic_class": "106", "fec_mode": "rs"},
+    **{"arp_ignore": "2", "arp_filter": "0", "rp_filter": "2", "all_arp_ignore": "2", "gateway_route": "yes"},
 }
 _AT = {name: index for index, name in enumerate(RATES)}
 
@@ -103,7 +102,7 @@ class SyntheticFabric:
         for name, text in (HOST_SETTINGS | ({} if device % 10 else {"firmware": "28.44.1036"})).items():
             for port in range(HOST_PORTS):
                 place = f"mlx5_{port}" if SETTINGS[name].scope is SettingScope.PORT else ""
-                settings[place, name] = text.format(port=port, host=device)
+                settings[place, name] = text.format(port=port, host=f"{device // 250}.{device % 250 + 1}")
         return DeviceFacts(settings, ())
 
     def write_topology(self, path: Path) -> None:
