@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim_agents.faults import FAULTS, congestion
+from sim_agents.faults import FAULTS, congestion, pfc_off
 from sim_agents.scenario import PlannedFault, Scenario
 from sim_agents.simulation import Simulation
 from sim_agents.workloads import WORKLOADS
@@ -14,14 +14,26 @@ REPAIRED_SHARE, REPAIRED_AFTER_S = 0.4, 420.0
 FABRICS = ("rail-512", "fat-tree-512", "three-tier-512", "two-site-512", "infiniband-512", "rail-512-2to1")
 # NVL72 racks do not come in 512s. Two of them have more ports than any fabric above.
 _NVL72 = "nvl72-144"
-PRESENT_FROM_THE_START = {"born_bad", "saturated_counter"}
+PRESENT_FROM_THE_START = {"born_bad", "born_lossy", "saturated_counter"}
 _LEFT_TO_RUN = PRESENT_FROM_THE_START | {"slow_decay", "rack_reboot"}
 _NEEDS_ETHERNET = {name for name, fault in FAULTS.items() if "Ethernet" in fault.where}
-_ON_TRAFFIC = {name for name, fault in FAULTS.items() if fault.__module__ == congestion.__name__}
+_ON_TRAFFIC = {name for name, fault in FAULTS.items() if fault.__module__ in (congestion.__name__, pfc_off.__name__)}
 # These change traffic or telemetry over a wide area, so that one could hide the symptoms of another.
 WIDE = _ON_TRAFFIC | {"dead_switch", "rack_reboot", "cooling_failure", "forwarded_crc"}
 WIDE |= {"bad_batch", "silent_loss", "line_card", "rack_power", "late_agents", "sluggish_nic"}
 _ONE_FABRIC = {"bad_nvlink": _NVL72, "saturated_counter": "infiniband-512"}
+# Healthy, though some links run hot and pause: a few large flows on each leaf's uplinks, and fabrics without ECN.
+_UNEVEN = (
+    {"fabric": "fat-tree-512-4to1", "workload": "allreduce", "routing": "ecmp", "one_connection": True},
+    {
+        "fabric": "fat-tree-512-4to1",
+        "workload": "allreduce",
+        "routing": "ecmp",
+        "one_connection": True,
+        "pfc_only": True,
+    },
+    {"fabric": "rail-512", "workload": "moe", "routing": "ecmp", "pfc_only": True},
+)
 ALERTING = [name for name, fault in FAULTS.items() if fault.kinds and not fault.field_only]
 
 
@@ -49,12 +61,12 @@ def healthy_scenarios(first_seed: int, port_days: float) -> list[Scenario]:
     """Each workload on each fabric that is sized for it, for the same number of port-days."""
     pairs = [(fabric, workload) for fabric in (*FABRICS[:5], _NVL72) for workload in WORKLOADS]
     pairs += [("rail-512-8to1", "allreduce"), ("rail-512-8to1", "allgather")]
+    runs: list[dict] = [*({"fabric": fabric, "workload": workload} for fabric, workload in pairs), *_UNEVEN]
     scenarios = []
-    for seed, (fabric, workload) in enumerate(pairs if port_days else [], first_seed):
-        ports = 2 * len(Simulation(fabric).topology.links)
-        settings = _settings(np.random.default_rng(seed)) | {"workload": workload}
-        duration_s = port_days / len(pairs) / ports * 86400
-        scenarios.append(Scenario(fabric=fabric, seed=seed, duration_s=duration_s, **settings))
+    for seed, run in enumerate(runs if port_days else [], first_seed):
+        ports = 2 * len(Simulation(run["fabric"]).topology.links)
+        duration_s = port_days / len(runs) / ports * 86400
+        scenarios.append(Scenario(seed=seed, duration_s=duration_s, **_settings(np.random.default_rng(seed)) | run))
     return scenarios
 
 

@@ -17,6 +17,7 @@ class ExtraFlows(NamedTuple):
     sources: tuple[int, ...]
     targets: tuple[int, ...]
     gbps: float  # of each flow
+    paced: bool = False  # DCQCN has settled them at that rate, so they do not come in bursts
 
 
 class Conditions:
@@ -43,6 +44,8 @@ class Conditions:
 
         self.drain = np.ones(size)  # the share of line rate at which the port can pass on what it receives
         self.jammed = np.zeros(size)  # the share of time that it pauses its peer, whatever the traffic
+        self.has_pfc = np.ones(size, bool)
+        self.pauses_in_vain = np.zeros(size)  # the share of time that it pauses a peer that has no PFC
         self.marks_ecn = np.ones(size, bool)
         self.obeys_cnp = np.ones(size, bool)
         self.unhashed = np.zeros(size, bool)
@@ -50,6 +53,7 @@ class Conditions:
         self.uncounted_loss = np.zeros(size)  # the share of received packets that vanish
         self.delay_us = np.zeros(size)
         self.flows: list[ExtraFlows] = []
+        self.pace = 1.0  # of the job, against a healthy fabric
         self.idle = False
 
         self.events: dict[str, Floats] = defaultdict(lambda: np.zeros(size))  # added to the counter of that name

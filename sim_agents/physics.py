@@ -42,7 +42,7 @@ class Physics:
     ) -> None:
         self.network = network
         self.optics = optics.Optics(network, rng, quirks, quirk_rng)
-        self.traffic = Traffic(network, workload, int(rng.integers(1 << 62)))
+        self.traffic = Traffic(network, workload, int(rng.integers(1 << 62)), quirks.one_connection)
         self.priority = priority
         self._workload, self._rng = workload, rng
         self._was_up = network.cabled
@@ -53,6 +53,7 @@ class Physics:
     def advance(self, now: Conditions, elapsed_s: float) -> Interval:
         if self._workload.writes_checkpoint(elapsed_s):
             now.flows.append(self.traffic.checkpoint)
+        now.marks_ecn &= not self.quirks.pfc_only
         flow = self.traffic.flow(now)
         self.optics.follow_load(
             np.maximum(flow.sent_gbps, flow.sent_gbps[self.network.peer]) / now.speed_gbps, now.interval_s
@@ -153,15 +154,17 @@ class Physics:
         chance = self._rng.random((3, len(peer)))
         microbursts = 0.004 * chance[0] ** 8 * flow.sent_gbps / now.speed_gbps
         paused = np.minimum(1, flow.paused * (1 + 0.2 * (chance[1] - 0.5) * (1 - flow.paused)) + microbursts)
+        paused *= now.has_pfc & now.has_pfc[peer]
+        told_to = np.maximum(paused, now.pauses_in_vain[peer])
         # A held pause is refreshed at half its length. Short ones each cost a frame to stop and a frame to resume.
         refreshes = 2 * now.speed_gbps * 1e9 / _LONGEST_PAUSE_BITS
-        frames = np.ceil(paused * (refreshes + 20_000 * (1 - paused)) * now.interval_s)
-        microseconds = np.floor(paused * now.interval_s * 1e6)
+        frames = np.ceil(told_to * (refreshes + 20_000 * (1 - told_to)) * now.interval_s)
+        microseconds = np.floor(told_to * now.interval_s * 1e6)
         interval.rises.update(
             {
-                f"pfc_rx_frames_p{priority}": frames,
+                f"pfc_rx_frames_p{priority}": frames * now.has_pfc,
                 f"pfc_tx_frames_p{priority}": frames[peer],
-                f"pfc_rx_pause_us_p{priority}": microseconds,
+                f"pfc_rx_pause_us_p{priority}": microseconds * now.has_pfc,
                 f"pfc_tx_pause_us_p{priority}": microseconds[peer],
                 "xmit_wait_ticks": np.floor(paused * now.interval_s / _XMIT_WAIT_TICK_S),
             }

@@ -18,6 +18,9 @@ class Quirks(Section):
     link_retry: bool = False
     control_discards: bool = False
     sensor_error_db: float = Field(0, ge=0, le=3)
+    # Of the traffic
+    one_connection: bool = False
+    pfc_only: bool = False
     # Of the telemetry
     retransmissions: bool = False
     ber_since_clear: bool = False

@@ -24,9 +24,12 @@ class Routes(NamedTuple):
 class Router:
     """The forwarding tables for one set of live links."""
 
-    def __init__(self, network: Network, up: Bools, unused: Bools, spray: bool, seed: int) -> None:
+    def __init__(
+        self, network: Network, up: Bools, unused: Bools, spray: bool, seed: int, one_connection: bool = False
+    ) -> None:
         """`unused` egress ports are up, but the hash never picks them."""
         self._network, self._up, self._spray, self._seed = network, up, spray, seed
+        self._pieces = _SPRAY_PIECES if spray else 1 if one_connection else _QUEUE_PAIRS
         trunks = np.flatnonzero(network.trunk & up)
         # The tables have a row and a column for each switch, and one for all hosts, which forward nothing.
         switches = np.unique(network.device[network.on_switch])
@@ -55,7 +58,7 @@ class Router:
         network, size = self._network, self._network.fabric.scale_up_gpus
         local = sources // size == targets // size
         fan_out = max(1, len(sources) // max(1, len(np.unique(sources))))
-        pieces = max(1, (_SPRAY_PIECES if self._spray else _QUEUE_PAIRS) // fan_out)
+        pieces = max(1, self._pieces // fan_out)
         senders, receivers = (np.repeat(network.nics[gpus[~local]], pieces) for gpus in (sources, targets))
         share = np.full(len(senders), 1 / pieces)
         if network.nvlinks.size:

@@ -1,10 +1,12 @@
 """Load, queues, ECN marks and pauses, as averages over many training steps.
 
 The workload's pace is set once, by the slowest flows of the healthy fabric. A fault then slows only the flows that
-meet it, as if the others belonged to other jobs; `step_time_s` says what it does to one job that spans them all.
+meet it, as if the others belonged to other jobs, unless it lowers the conditions' `pace`. `step_time_s` says what it
+does to one job that spans them all.
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +51,9 @@ class _Demand(NamedTuple):
 
 
 class Traffic:
-    def __init__(self, network: Network, workload: Workload, seed: int) -> None:
+    def __init__(self, network: Network, workload: Workload, seed: int, one_connection: bool = False) -> None:
         self._network, self._workload, self._seed = network, workload, seed
+        self._one_connection = one_connection
         self._phases = workload.phases(network.fabric)
         self._demands: dict[object, _Demand] = {}
         self._flows: dict[object, Flow] = {}
@@ -65,7 +68,7 @@ class Traffic:
         """Conditions seldom change, so recent answers are kept."""
         if now.idle:
             return self._idle(now)
-        routing = (now.up.tobytes(), now.unhashed.tobytes(), now.speed_gbps.tobytes(), *now.flows)
+        routing = (now.up.tobytes(), now.unhashed.tobytes(), now.speed_gbps.tobytes(), now.pace, *now.flows)
         queueing = (routing, *(each.tobytes() for each in (now.drain, now.jammed, now.marks_ecn, now.obeys_cnp)))
         if queueing not in self._flows:
             if routing not in self._demands:
@@ -97,12 +100,19 @@ class Traffic:
 
     def _demand(self, now: Conditions) -> _Demand:
         network = self._network
-        router = Router(network, now.up, now.unhashed, self._workload.routing == "spray", self._seed)
-        routed = [(router.route(each.sources, each.targets), each.gigabits / self._pace_s) for each in self._phases]
+        router = Router(
+            network, now.up, now.unhashed, self._workload.routing == "spray", self._seed, self._one_connection
+        )
+        step_s = self._pace_s / now.pace
+        routed = [(router.route(each.sources, each.targets), each.gigabits / step_s) for each in self._phases]
         routed += [(router.route(np.array(each.sources), np.array(each.targets)), each.gbps) for each in now.flows]
         loads = [self.per_port(routes.hops, routes.share * gbps) for routes, gbps in routed]
         offered = np.sum(loads, axis=0)
-        excess = sum(load * self._excess(routes, now) for load, (routes, _) in zip(loads, routed, strict=True))
+        in_bursts = [True] * len(self._phases) + [not each.paced for each in now.flows]
+        excess = sum(
+            load * self._excess(routes, now)
+            for load, (routes, _) in compress(zip(loads, routed, strict=True), in_bursts)
+        )
         depth = max(len(routes.hops) for routes, _ in routed)
         hops = np.hstack(
             [np.pad(r.hops, ((0, depth - len(r.hops)), (0, 0)), constant_values=network.size) for r, _ in routed]
@@ -113,7 +123,7 @@ class Traffic:
             network.peer[hops[:-1][turning]] * network.size + hops[1:][turning], return_inverse=True
         )
         return _Demand(
-            [(loads[index] * self._pace_s, routed[index][0].stranded) for index in range(len(self._phases))],
+            [(loads[index] * step_s, routed[index][0].stranded) for index in range(len(self._phases))],
             hops,
             gbps,
             np.concatenate([routes.receiver for routes, _ in routed]),

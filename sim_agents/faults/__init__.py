@@ -3,14 +3,14 @@
 import difflib
 
 from collector.model.errors import InputError
-from sim_agents.faults import borderline, congestion, hardware, harmless, shared, signal, slow, unnoticed
+from sim_agents.faults import borderline, congestion, hardware, harmless, pfc_off, shared, signal, slow, unnoticed
 from sim_agents.faults.base import Fault, Truth
 
 __all__ = ["FAULTS", "Fault", "Truth", "fault_named"]
 
 FAULTS: dict[str, type[Fault]] = {
     each.name: each
-    for module in (signal, hardware, congestion, slow, unnoticed, shared, borderline, harmless)
+    for module in (signal, hardware, congestion, pfc_off, slow, unnoticed, shared, borderline, harmless)
     for each in vars(module).values()
     if isinstance(each, type) and issubclass(each, Fault) and "name" in vars(each)
 }

@@ -161,6 +161,28 @@ class Incast(Fault):
         now.flows.append(self.flows)
 
 
+class MildIncast(Incast):
+    """A few steady senders fill the port in front of a NIC. DCQCN copes with few marks, but the whole job slows."""
+
+    name = "mild_incast"
+    where = "an Ethernet switch port that faces a NIC"
+
+    @staticmethod
+    def sites(network: Network) -> Bools:
+        return network.faces_nic & (not network.fabric.infiniband)
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.pace, senders = 1 - self.scaled(0.2, 0.4), self.flows.sources[:8]
+        job_gbps = self.pace * self.physics.traffic.healthy.sent_gbps[self.port]
+        total_gbps = self.scaled(1.2, 1.35) * self.network.speed_gbps[self.port] - job_gbps
+        self.flows = ExtraFlows(senders, self.flows.targets[:8], total_gbps / 8, paced=True)
+
+    def apply(self, now: Conditions, age_s: float) -> None:
+        super().apply(now, age_s)
+        now.pace *= self.pace
+
+
 class Oversubscription(_LeafFault):
     """A leaf's hosts send more across the spine than its uplinks carry. Uplinks beyond 4:1 are shut first."""
 

@@ -70,7 +70,7 @@ def test_the_median_is_not_moved_by_one_flood():
 
 @pytest.mark.slow
 def test_trials_hold_every_fault_equally_often_and_can_be_built():
-    assert len(ALERTING) == 35
+    assert len(ALERTING) == 39
     scenarios = fault_scenarios(1, 2 * len(ALERTING), ALERTING)
     assert Counter(fault.name for each in scenarios for fault in each.simulation().faults) == dict.fromkeys(ALERTING, 2)
 

@@ -182,3 +182,29 @@ def test_swapped_cables_change_four_neighbours():
     }
     assert {end for end, _ in seen - planned} == fault.truth.places
     assert len(fault.truth.places) == 4
+
+
+def test_a_mild_incast_fills_its_port_with_few_marks_and_slows_every_host():
+    healthy, _ = suffering("lost_codeword", workload="allreduce")
+    simulation, fault = suffering("mild_incast", workload="allreduce")
+    rises, nics = simulation.last.rises, simulation.network.nics
+    assert rises["tx_bytes"][fault.port] > 0.95 * 5e11
+    assert 0.005 < rises["ecn_marked_packets"][fault.port] / rises["tx_packets"][fault.port] < 0.04
+    assert 0.6 < np.median(rises["tx_bytes"][nics] / healthy.last.rises["tx_bytes"][nics]) < 0.8
+
+
+@pytest.mark.parametrize(("name", "pauses"), [("pfc_off_port", False), ("pauses_ignored", True)])
+def test_with_pfc_off_at_one_end_the_switch_drops_and_the_nic_is_never_paused(name, pauses):
+    simulation, fault = suffering(name)
+    rises = simulation.last.rises
+    assert (pausing(simulation)[fault.port] > 0.5) == pauses
+    assert rises["pfc_rx_frames_p3"][fault.peer] == 0
+    assert rises["rx_discards"][fault.port] > 1e5 and rises["packet_seq_errors"][fault.peer] > 1e5
+
+
+def test_one_connection_hashes_unevenly_and_without_ecn_only_pauses_hold_senders_back():
+    simulation = Simulation("fat-tree-128-4to1", nuisances=False, quirks=Quirks(one_connection=True, pfc_only=True))
+    simulation.step()
+    uplinks = simulation.last.rises["tx_bytes"][simulation.network.leaf_uplink]
+    assert uplinks.min() == 0 and uplinks.max() > 2 * uplinks.mean()
+    assert not simulation.last.rises["ecn_marked_packets"].any() and pausing(simulation).max() > 0.15
