@@ -19,9 +19,11 @@ NOTICEABLE = 0.02
 SPREADING = 0.05
 STALLED = 0.9
 FULL = 0.85  # of the line rate
+QUEUE_MARKS = 0.05  # the share of marked packets that shows a standing queue
 # A healthy burst can hold a link still for the whole of a short sample.
 STALLED_FOR_S = 6.0
 _NO_TRAFFIC = 0.01
+_OVERRUN, _MOST_OF_OTHER_CLASSES = 0.1, 0.5  # of the line rate; a pause stops only its own priority
 # How much harder than any of its egress ports is paused a switch must pause, to be doing so of its own accord.
 _OWN_SHARE = 0.08
 
@@ -84,7 +86,16 @@ class PauseGraph:
     @cached_property
     def stalled(self) -> Bools:
         """Pausing so hard that nothing arrives. Heavy pauses with traffic flowing are a queue at work."""
-        return np.asarray((self.pausing >= STALLED) & ((self.pausing >= 0.99) | ~(self.received > _NO_TRAFFIC)))
+        still = (self.pausing >= STALLED) & ((self.pausing >= 0.99) | ~(self.received > _NO_TRAFFIC))
+        return np.asarray(still & ~self.unheeded)
+
+    @cached_property
+    def unheeded(self) -> Bools:
+        """More arrives than its pauses would allow, and the sender does not count them. They hold nobody up."""
+        too_much = self.received > np.maximum(1 - self.pausing + _OVERRUN, _MOST_OF_OTHER_CLASSES)
+        if not too_much.any():
+            return np.asarray(too_much)
+        return np.asarray(too_much & ~(self._scene.read("paused_bound", self.peers) >= NOTICEABLE))
 
     @cached_property
     def spreading(self) -> Bools:
@@ -102,7 +113,7 @@ class PauseGraph:
     def strained(self) -> Bools:
         """By device: it has an egress that is full or marking though hardly paused, which is reason enough to pause."""
         scene = self._scene
-        rows = np.union1d(scene.where("tx_utilization", FULL), scene.where("ecn_share", 0.05))
+        rows = np.union1d(scene.where("tx_utilization", FULL), scene.where("ecn_share", QUEUE_MARKS))
         return scene.device_sum(rows[~(scene.last("paused_bound")[rows] >= 0.1)]) > 0
 
     @cached_property

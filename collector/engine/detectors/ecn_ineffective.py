@@ -9,7 +9,7 @@ from pydantic import Field
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import device_wide
-from collector.engine.analysis.pause_graph import FULL, NOTICEABLE, PauseGraph
+from collector.engine.analysis.pause_graph import FULL, NOTICEABLE, QUEUE_MARKS, PauseGraph
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import MARKS
@@ -80,13 +80,15 @@ class EcnIneffective(Detector[Settings]):
             node, role = fabric.nodes[device], int(fabric.role[device])
             rows = node.declared_rows[shares[node.declared_rows] >= 0]
             full = rows[scene.last("tx_utilization")[rows] >= FULL]
+            # A port that is full and has no queue marks nothing, so a queue that does mark explains the pauses.
+            has_reason = (scene.average("ecn_share", rows) >= QUEUE_MARKS).any()
             # Where no like switch marks, the fabric runs without ECN by design.
             by_design = scene.time - self._role_marked_at.get(role, -np.inf) > _MARKS_REMEMBERED_S
             if (
                 role == HOST
                 or by_design
                 or not len(rows)
-                or (marking[device] and (not len(full) or shares[full].any()))
+                or (marking[device] and (has_reason or not len(full) or shares[full].any()))
             ):
                 continue
             place = int(full[0]) if marking[device] else device_place(device)

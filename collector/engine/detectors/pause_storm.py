@@ -9,7 +9,8 @@ from pydantic import Field
 from collector.engine.analysis.episodes import Episode, Episodes
 from collector.engine.analysis.fault import Account, Fault, Grade, Proof, grouped
 from collector.engine.analysis.grounds import Grounds
-from collector.engine.analysis.pause_graph import FULL, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
+from collector.engine.analysis.load_change import ChangeVerdicts, LoadChange
+from collector.engine.analysis.pause_graph import FULL, QUEUE_MARKS, SPREADING, STALLED, STALLED_FOR_S, PauseGraph
 from collector.engine.analysis.spread import Spread
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
@@ -28,6 +29,7 @@ _MOST_SLOW_SWITCH_PORTS = 16
 _BACKED_UP = 0.2
 _NEARLY = 0.7  # an average has climbed this far toward a new level by the time that a storm counts
 _CLEARLY_SLOW = 0.3
+_BUSIER = 1.5  # an egress that is shared pauses its senders for only a part of the time that it is busy
 
 
 class StormGrounds(Grounds):
@@ -53,6 +55,7 @@ class PauseStorm(Detector[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._on_and_off = Episodes(longest_break_s=120)  # a watchdog breaks a storm, and it returns
+        self._verdicts = ChangeVerdicts()
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         graph = scene.view(PauseGraph)
@@ -61,7 +64,7 @@ class PauseStorm(Detector[Settings]):
         strong = graph.pausing >= self.tuned("share", scene, graph.rows)
         origins = graph.stuck_origins | (strong & ~graph.forwards)
         origins |= self._backing_up(scene, graph, origins)
-        origins |= graph.convictable(self._slow_switch_ports(graph, strong, origins))
+        origins |= graph.convictable(self._slow_switch_ports(scene, graph, strong, origins))
         indexes = sorted(np.flatnonzero(origins).tolist(), key=lambda index: scene.fabric.endpoint(graph.rows[index]))
         ongoing = {index: self._note(scene, graph, index) for index in indexes}
         lasting = sorted(
@@ -104,9 +107,20 @@ class PauseStorm(Detector[Settings]):
         if episode.peak >= _STUCK:
             return episode.lasts(2 + judged_by_peers, STALLED_FOR_S)
         # Short samples that each catch a burst add up over time, so the average must be high too.
-        row = graph.rows[index]
+        row = int(graph.rows[index])
         on_average = graph.estimated[index] or graph.average_pausing[index] >= _NEARLY * self.tuned("share", scene, row)
-        return bool(on_average) and episode.lasts(3 + judged_by_peers, self.tuned("lasting_s", scene, row))
+        if not (on_average and episode.lasts(3 + judged_by_peers, self.tuned("lasting_s", scene, row))):
+            return False
+        judge = partial(self._unless_back_pressure, scene, row)
+        return not graph.forwards[index] or self._verdicts.is_fault(scene, row, episode, row in self.alerted, judge)
+
+    def _unless_back_pressure(self, scene: Scene, row: int, change: LoadChange) -> float | None:
+        """That is a switch port which has paused so all along, with an egress that is busy enough to be the reason."""
+        ports = scene.fabric.node_of(row).declared_rows
+        ports, pausing, usual = ports[ports != row], float(change.lately("pausing", row)), change.usual("pausing")
+        busy = change.lately("tx_utilization", ports) + np.nan_to_num(scene.average("paused", ports))
+        is_new = pausing - usual >= _NEARLY * max(self.tuned("share", scene, row), pausing)
+        return usual if is_new or not (busy >= _BUSIER * pausing).any() else None
 
     @staticmethod
     def _backing_up(scene: Scene, graph: PauseGraph, origins: Bools) -> Bools:
@@ -122,13 +136,17 @@ class PauseStorm(Detector[Settings]):
         return np.asarray(suspects & stands_out & (graph.pressure()[switches] >= _BACKED_UP) & ~innocent[switches])
 
     @staticmethod
-    def _slow_switch_ports(graph: PauseGraph, strong: Bools, origins: Bools) -> Bools:
+    def _slow_switch_ports(scene: Scene, graph: PauseGraph, strong: Bools, origins: Bools) -> Bools:
         """A switch port that pauses alone, and harder than anything pauses its switch."""
         blocked = graph.highest_other(graph.paused)
-        alone = strong & graph.forwards & ~graph.stalled & ~graph.strained[graph.devices]
+        alone = strong & graph.forwards & ~graph.stalled & ~graph.unheeded & ~graph.strained[graph.devices]
         alone &= (np.maximum(blocked, graph.highest_other(graph.pausing)) < 0.9 * graph.pausing) & ~origins
         if not alone.any():
             return alone
+        # A paused egress that marks, or sends whenever it may, has a queue, though its pauses may be underestimated.
+        sent, marks = scene.read("tx_utilization", graph.rows), scene.read("ecn_share", graph.rows)
+        is_queued = (graph.paused_bound >= SPREADING) & ((sent + graph.paused >= FULL) | (marks >= QUEUE_MARKS))
+        alone &= ~(graph.highest_other(graph.paused_bound * is_queued) >= graph.pausing / 2)
         # A queue in front of a slow port pauses harder than that port does, so a likelier cause further on wins.
         causes = origins | (graph.spreading & (~graph.forwards | graph.strained[graph.devices] | graph.stalled))
         alone &= ~graph.upstream(causes) | (graph.pausing > 4 * blocked + SPREADING)

@@ -7,6 +7,7 @@ average over several steps says how loaded a link is.
 import numpy as np
 
 from collector.engine.fabric.graph import Fabric
+from collector.engine.fabric.load_log import LoadLog
 from collector.model.arrays import Floats, Ints
 from collector.model.slots import grown
 from collector.model.updates import SIGNAL
@@ -23,9 +24,11 @@ class Averages:
     def __init__(self, fabric: Fabric) -> None:
         self._fabric = fabric
         self._values = np.zeros((len(AVERAGED), 0), np.float32)
+        self.log = LoadLog(fabric)
 
     def record(self, devices: Ints, counts: Ints, rows: Ints, times: Floats, summary: Floats) -> None:
         """Call it while the fabric still has the devices' previous times."""
+        self.log.record(devices, counts, rows, times, summary)
         values = self._all()
         weight = np.repeat(np.minimum((times - self._fabric.time[devices]) / WINDOW_S, 1).astype(np.float32), counts)
         for position, index in enumerate(_INDEXES):

@@ -43,6 +43,7 @@ class Scene:
         self.time = time  # of the newest sample examined; behind `now` while a backlog is replayed
         self.now = now
         self._averages, self._findings, self.silence = averages, findings, silence
+        self.loads = averages.log
         self._views: dict[Any, Any] = {}
 
     def findings(self, detector: str) -> dict[int, Finding]:

@@ -33,6 +33,12 @@ def read_flow_control(counts: Counts) -> None:
     counts.put("discards", discards)
     counts.put("discards_are_lossless", is_certain)
     counts.put("discard_rate", _sort_discards(counts.rate, lossless)[1])
+    counts.put("any_discard_rate", total(*(_all_discards(counts, way) for way in _DISCARD_COUNTERS)))
+
+
+def _all_discards(counts: Counts, way: str) -> Floats | None:
+    by_priority = total(*(counts.rate(counter) for _, counter in _DISCARD_COUNTERS[way]))
+    return highest(counts.rate(f"{way}_discards"), by_priority)
 
 
 def _read_pauses(counts: Counts) -> Ints | None:

@@ -36,6 +36,7 @@ _DERIVED = (
     "discards",  # packets dropped since the sample before, less those known to be of a lossy priority
     "lossless_discards",  # the part of them that is known to be lossless; NaN where there is only a total
     "discards_are_lossless",  # 1 where that part is the whole, and 0 where `discards` takes in a total
+    "any_discard_rate",  # packets dropped per second, of whatever priority
     "has_paused",  # 1 once the port has paused or been paused; 0 while its pause counters have never risen
     "replay_rate",  # NVLink replays per second
     "timeout_rate",  # ack timeouts per second

@@ -93,3 +93,55 @@ def test_with_no_cables_on_record_a_full_infiniband_port_is_what_others_wait_for
     rig.load("leaf0 swp2", 0.98)
     rig.pause("leaf0 swp11", waiting)
     assert rig.run(200).seen == seen
+
+
+def set_pace(rig, pace):
+    for host in range(4):
+        rig.load(f"gpu{host} mlx5_0", 0.4 * pace)
+        rig.load(f"leaf0 swp{host + 1}", 0.4 * pace)
+
+
+@pytest.mark.parametrize(
+    ("pace", "marked", "without", "is_hot_spot"),
+    [
+        (0.8, 0.01, (), True),
+        (0.8, 0, ("ecn_marked_packets",), True),
+        (0.95, 0.01, (), False),  # the job has hardly slowed
+        (0.8, 0.002, (), False),  # no queue
+    ],
+)
+def test_a_slight_queue_is_an_incast_if_the_hosts_slowed_when_the_port_filled(pace, marked, without, is_hot_spot):
+    rig = Rig(interval=60, without=without).run(180)
+    set_pace(rig, pace)
+    rig.load("leaf0 swp2", 0.99, marked=marked)
+    assert rig.run(240).seen == ["congestion leaf0 swp2"] * is_hot_spot
+
+
+@pytest.mark.slow
+def test_an_incast_that_lasts_does_not_become_usual():
+    rig = Rig(interval=60).run(180)
+    set_pace(rig, 0.7)
+    rig.load("leaf0 swp2", 0.93, marked=0.02)
+    assert (rig.run(2400).only.cause, rig.only.state) == ("incast", "firing")
+
+
+@pytest.mark.parametrize(
+    ("before_s", "others", "load", "is_hot_spot"),
+    [(0, 0.5, 0.82, False), (180, 0.5, 0.82, True), (0, 0.8, 0.82, True), (0, 0.5, 0.99, True)],
+)
+def test_the_busiest_trunk_is_a_hot_spot_only_if_it_filled_or_never_lets_up_or_the_others_are_as_full(
+    before_s, others, load, is_hot_spot
+):
+    rig = Rig(interval=60).run(before_s)
+    rig.pause("spine0 swp3", 0.1)
+    for port in ("spine0 swp2", "spine1 swp1", "spine1 swp2"):
+        rig.load(port, others)
+    rig.load("spine0 swp1", load, marked=0.15)
+    assert rig.run(300).seen == ["congestion spine0 swp1"] * is_hot_spot
+
+
+def test_a_trunk_that_fills_with_the_traffic_of_an_incast_is_part_of_it():
+    rig = Rig(interval=60).run(180)
+    for port in ("leaf0 swp2", "spine0 swp1"):
+        rig.load(port, 0.98, marked=0.2)
+    assert rig.run(240).seen == ["congestion leaf0 swp2"]

@@ -64,3 +64,12 @@ def test_a_fabric_that_has_not_marked_for_over_a_day_runs_without_ecn_by_design(
     rig.run(60).now += hours * 3600
     pause_without_marks(rig.run(120))
     assert rig.run(240).seen == alerts
+
+
+@pytest.mark.parametrize(("marked", "alerts"), [(0.2, []), (0.001, ["ecn_ineffective leaf0 swp4"])])
+def test_a_full_port_need_not_mark_while_another_queue_explains_the_pauses(marked, alerts):
+    rig = Rig(interval=60, detectors={"congestion": {"enabled": False}}).run(120)
+    pause_without_marks(rig, 0.1)
+    rig.load("leaf0 swp4", 0.9, marked=0)
+    rig.load("leaf0 swp11", 0.6, marked=marked)
+    assert rig.run(240).seen == alerts

@@ -99,3 +99,63 @@ def test_the_denies_of_a_new_acl_take_minutes_to_become_usual(denying_s, alerts)
     rig.run(denying_s).pause("leaf0 swp1", 0.02)
     rig.set("leaf0 swp1", rx_discards=300)
     assert len(rig.run(300).seen) == alerts
+
+
+def lossy(drops, resending, per_s=4000, counter="rx_discards"):
+    """From the first sample on, and with no pause."""
+    rig = Rig(interval=30, extra={"packet_seq_errors": 0, counter: 0})
+    for port in drops:
+        rig.set(port, **{counter: per_s})
+    for port in resending:
+        rig.set(port, packet_seq_errors=per_s / 10)
+    return rig
+
+
+@pytest.mark.parametrize(
+    ("port", "counter", "resending"),
+    [
+        ("leaf0 swp1", "rx_discards", "gpu0 mlx5_0"),
+        ("leaf0 swp1", "rx_discards_p3", "gpu0 mlx5_0"),
+        ("leaf0 swp1", "tx_discards", "gpu2 mlx5_0"),
+        ("spine0 swp1", "rx_discards_p0", "gpu2 mlx5_0"),
+        ("gpu0 mlx5_0", "rx_discards", "gpu2 mlx5_0"),
+    ],
+)
+def test_a_port_that_was_lossy_from_its_first_load_is_named_since_nics_send_again(port, counter, resending):
+    rig = lossy([port], [resending], counter=counter).run(240)
+    assert (rig.seen, rig.only.severity) == ([f"lossless_drops {port}"], "critical")
+    assert "PFC is on" in rig.only.action
+
+
+def test_a_fabric_that_is_lossy_everywhere_is_one_alert():
+    ports = [f"leaf{leaf} swp{port}" for leaf in (0, 1) for port in range(1, 5)]
+    rig = lossy(ports, [f"gpu{host} mlx5_{nic}" for host in range(4) for nic in (0, 1)]).run(240)
+    assert (rig.only.kind, rig.only.evidence["ports"]) == ("lossless_drops", 8)
+
+
+@pytest.mark.parametrize(("per_s", "resending"), [(20_000, []), (100, ["gpu2 mlx5_0"])])
+def test_discards_that_no_nic_misses_or_too_few_to_blame_for_a_far_one_are_no_fault(per_s, resending):
+    assert lossy(["leaf0 swp1"], resending, per_s).run(240).seen == []
+
+
+def test_denies_that_no_nic_missed_are_not_blamed_for_a_later_loss():
+    rig = lossy(["leaf0 swp1"], []).run(240)
+    rig.set("gpu0 mlx5_0", packet_seq_errors=400)
+    assert rig.run(210).seen == ["retransmissions gpu0 mlx5_0"]
+
+
+@pytest.mark.parametrize(
+    ("per_s", "without", "severities"), [(20_000, (), ["warning"]), (2000, (), []), (20_000, PAUSE_TIME + FRAMES, [])]
+)
+def test_with_no_nic_to_ask_it_takes_a_port_with_pfc_that_discards_in_bulk(per_s, without, severities):
+    rig = Rig(interval=30, without=without)
+    rig.set("leaf0 swp1", rx_discards=per_s)
+    assert [each.severity for each in rig.run(240).alerts.values()] == severities
+
+
+def test_a_nic_that_ignores_pauses_is_named_as_the_one_to_mend():
+    rig = Rig(interval=30).run(90)
+    rig.load("gpu0 mlx5_0", 0.9)
+    rig.set("leaf0 swp1", pfc_tx_pause_us_p3=1e6, rx_discards=5000)
+    assert rig.run(180).seen == ["lossless_drops leaf0 swp1"]
+    assert rig.only.action == "Turn on PFC for the RoCE priority at gpu0 mlx5_0."

@@ -253,3 +253,27 @@ def test_a_switch_port_that_an_unknown_peer_slows_is_a_storm_unless_one_is_full(
     rig.run(120).pause("gpu1 mlx5_0", share)
     rig.load("leaf1 swp11", load_elsewhere)
     assert [alert.severity for alert in rig.run(100).alerts.values()] == severities
+
+
+@pytest.mark.parametrize(("egress_load", "alerts"), [(0.75, []), (0.2, ["pause_storm spine0 swp1"])])
+def test_a_switch_port_that_has_always_paused_is_back_pressure_if_an_egress_is_busy(egress_load, alerts):
+    rig = Rig(interval=60)
+    for port in (2, 3, 4):
+        rig.load(f"spine0 swp{port}", egress_load)
+    rig.pause("spine0 swp1", 0.25)
+    assert rig.run(360).seen == alerts
+
+
+def test_a_paused_egress_that_has_a_queue_excuses_harder_pauses_behind_it():
+    rig = Rig(interval=60).run(180)
+    rig.pause("spine0 swp1", 0.12, load=0.8)
+    rig.pause("leaf0 swp1", 0.2)
+    assert rig.run(240).seen == []
+
+
+@pytest.mark.parametrize(("far_end_counts", "alerts"), [(0, []), (1e6, ["pause_storm leaf0 swp1"])])
+def test_pauses_that_the_sender_ignores_are_no_storm(far_end_counts, alerts):
+    rig = Rig(interval=30).run(90)
+    rig.pause("leaf0 swp1", 1.0, load=0.8)
+    rig.set("gpu0 mlx5_0", pfc_rx_pause_us_p3=far_end_counts, pfc_rx_frames_p3=far_end_counts / 40)
+    assert rig.run(150).seen == alerts

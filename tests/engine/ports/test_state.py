@@ -21,7 +21,7 @@ STREAKS = [
     *each(["link_degrading"], "effective poor tail"),
     *each(["overheating"], "hot warming"),
     *("counter_saturated", "ecn_ineffective.cnp", "latency", "lossless_drops", "no_errors"),
-    *("probe_loss", "retransmissions"),
+    *("lossless_drops.unpaused", "probe_loss", "retransmissions"),
 ]
 AVERAGES, TOTALS = ["kept.pre_fec_ber", "kept.effective_ber"], ["kept.error_run", "kept.learned.error_bursts"]
 BASELINES = each(["kept.learned"], "log_ber log_rtt rx_loss tx_loss temp")
