@@ -14,6 +14,7 @@ from collector.answers.acceptance.places import RackPositions, in_walking_order
 from collector.answers.acceptance.plan import Unplanned
 from collector.answers.acceptance.wording import exact_duration, repair_in_words
 from collector.answers.inventory import Inventory
+from collector.answers.traffic_advice import traffic_advice
 from collector.answers.view import FabricView
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
@@ -54,6 +55,7 @@ class CableReport:
         self._needed_s = np.maximum(_LEAST_SAMPLES * scene.fabric.interval, _LEAST_S)
         traits = scene.traits(np.arange(len(self._ignored)))
         self._bad_ber = self._view.diagnoser.detectors["bad_link"].settings.value("ber", traits)
+        self.advice = traffic_advice(scene, self._view.diagnoser.alerts.firing) if self._runs_to_now else []
 
     def _judge(self) -> None:
         view, inventory = self._view, self._inventory

@@ -109,6 +109,8 @@ def _print(report: dict[str, Any], verdict: str | None) -> None:
         print("To pass:", *report["criteria_in_words"], sep="\n  ")
     if left_out := (counts[verdict] if verdict else sum(counts.values())) - len(cables):
         print(f"{left_out:,} more are not shown; --csv and --json list them all.")
+    if advice := [f"{each['summary']} {each['action']}" for each in report["advice"]]:
+        print("Advice, which changes no verdict:", *advice, sep="\n  ")
 
 
 def _row(cable: dict[str, Any]) -> tuple[Any, ...]:

@@ -67,6 +67,7 @@ def written(
             criteria_in_words=report.criteria_in_words,
             counts=report.counts,
             repaired=report.repaired,
+            advice=[each.model_dump() for each in report.advice],
             cables=report.cables(verdict, limit),
         )
         return pieces, "application/json"

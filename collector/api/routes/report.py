@@ -12,6 +12,7 @@ from collector.answers.acceptance.criteria import Criteria, Preset
 from collector.answers.acceptance.document import POLICY
 from collector.answers.acceptance.papers import CableVerdict, Form, written
 from collector.answers.report import CableReport, Verdict
+from collector.answers.traffic_advice import TrafficAdvice
 from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.long_queries import long_query, prepared_response
 
@@ -29,6 +30,7 @@ class CableReportSchema(BaseModel):
     criteria_in_words: list[str]
     counts: dict[Verdict, int] = Field(description="Of all cables, whatever `verdict` and `limit` leave out")
     repaired: int = Field(description="How many of those that pass do so after a repair")
+    advice: list[TrafficAdvice] = Field(description="On traffic that is no fault. Empty for a period that has ended")
     cables: list[CableVerdict]
 
 

@@ -128,7 +128,7 @@ export function reportView(given) {
   };
 }
 
-function summary({ verdict, counts, since, until, criteria_in_words: criteria }, downloads) {
+function summary({ verdict, counts, since, until, criteria_in_words: criteria, advice }, downloads) {
   const totals = Object.entries(counts).map(([name, count]) =>
     badge(count ? RESULTS[name][0] : "unknown", `${count.toLocaleString("en")} ${name}`),
   );
@@ -138,6 +138,8 @@ function summary({ verdict, counts, since, until, criteria_in_words: criteria },
     h("div.totals", totals, h("span.muted", `${localTime(since)} to ${localTime(until)}`)),
     h("h3", "To pass"),
     h("p", criteria.join(" ")),
+    advice.length > 0 && h("h3", "Advice, which changes no verdict"),
+    advice.map(({ summary, action }) => h("p", `${summary} ${action}`)),
   );
 }
 
