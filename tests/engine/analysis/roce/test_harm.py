@@ -24,6 +24,7 @@ def test_a_port_without_pfc_is_one_critical_alert_while_its_cable_drops(dropping
     assert firing(rig.run(300)) == alerts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("far_mode", "kind"), [("rs", "misconfigured"), ("baser", "link_down")])
 def test_a_link_that_unlike_fec_modes_keep_down_is_not_blamed_on_its_cable(far_mode, kind):
     rig = warm_with_facts(interval=30)
@@ -33,6 +34,7 @@ def test_a_link_that_unlike_fec_modes_keep_down_is_not_blamed_on_its_cable(far_m
     assert firing(rig.run(300)) == [(kind, "critical")]
 
 
+@pytest.mark.slow
 def test_a_switch_that_marks_the_wrong_dscp_is_not_also_said_to_mark_nothing():
     rig = warm_with_facts(interval=30)
     for n in range(4):

@@ -158,6 +158,7 @@ def test_lldp_stands_for_a_switch_that_is_not_read(tmp_path, hosts, tlvs, cause)
     assert faults_in(inspect_files(tmp_path, files)) == [("misconfigured", cause, "gpu0", "mlx5_0")] * bool(cause)
 
 
+@pytest.mark.slow
 def test_a_running_collector_raises_one_alert_and_resolves_it_when_the_port_is_mended():
     rig = warm_with_facts()
     for place in (f"gpu{n} mlx5_{nic}" for n in range(4) for nic in (0, 1)):

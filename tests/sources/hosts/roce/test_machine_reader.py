@@ -57,6 +57,7 @@ def test_a_live_host_is_only_asked_and_what_fails_is_unread(tmp_path):
     flags = "0:off 1:off 2:off 3:on 4:off 5:off 6:off 7:off"
     add_program(programs, "dcb", f'echo "$*" >> {calls}; [ "$1" != pfc ] || echo prio-pfc {flags}')
     add_program(programs, "ethtool", "echo 'netlink error: Operation not supported' >&2; exit 1")
+    add_program(programs, "lldpctl", "echo '2026-01-01T00:00:00 [WARN/control] unable to connect' >&2; exit 1")
     add_program(programs, "cma_roce_tos", f"echo made >> {calls}")
     (configfs := tmp_path / "sys/kernel/config/rdma_cm").mkdir(parents=True)
     reading = read(roce_host(tmp_path), Tools(str(programs)))
@@ -65,4 +66,5 @@ def test_a_live_host_is_only_asked_and_what_fails_is_unread(tmp_path):
     assert not list(configfs.iterdir())
     assert not {name for _, name in reading.settings} & {"global_pause", "fec_mode", "source_rules"}
     assert "the RoCE settings that need ip, which is not installed" in reading.unread
+    assert "lldpctl -f json: lldpd did not answer" in reading.unread
     assert "ethtool -a: netlink error: Operation not supported" in reading.unread
