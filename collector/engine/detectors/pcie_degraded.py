@@ -1,14 +1,15 @@
 """An adapter's PCIe path is narrower or slower than its port needs, or makes errors."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Fault, connected
+from collector.engine.analysis.fault import Fault, Grade, Proof, connected
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.narrow_links import address_of, judge_links, states_link
-from collector.engine.analysis.pcie_accounts import PcieSign, account_of_path
+from collector.engine.analysis.pcie_accounts import PcieSign, account_of_path, errors_in_words
 from collector.engine.analysis.pcie_errors import LoggedErrors, PcieLog, bridges_of
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
@@ -16,12 +17,17 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Gap, Need, is_switch
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
+from collector.engine.ports.batch import Batch, Suspects
+from collector.engine.ports.state import LIVE, StreakColumns
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
 from collector.model.pcie import card_of
 
 KIND = "pcie_degraded"
+_CORRECTED, _UNCORRECTED = "pcie_corrected_errors", "pcie_uncorrected_errors"
+_EPISODE = StreakColumns(KIND)
+_RECENT, _LOST = LIVE.column(f"{KIND}.corrected", np.float32), LIVE.column(f"{KIND}.uncorrected", np.float32)
 
 
 class Settings(Tuning):
@@ -29,6 +35,11 @@ class Settings(Tuning):
     within_s: float = Field(120, gt=0)
     # It outlasts the minute in which a collector that has just started knows only some of the hosts.
     lasting_s: float = Field(90, ge=0)
+
+
+class AerGrounds(Grounds):
+    corrected_errors: float = 0
+    uncorrected_errors: float = 0
 
 
 def _on_hosts(scene: Scene, ports: Bools) -> Bools:
@@ -50,8 +61,37 @@ class PcieDegraded(Detector[Settings]):
         super().__init__(settings)
         self._log = PcieLog()
 
+    def watch(self, samples: Batch) -> Suspects | None:
+        if _CORRECTED not in samples and _UNCORRECTED not in samples:
+            return None
+        corrected, uncorrected = np.nan_to_num(samples[_CORRECTED]), np.nan_to_num(samples[_UNCORRECTED])
+        if _RECENT not in samples.state and not np.count_nonzero(corrected + uncorrected):
+            return None
+        tuned = partial(self.settings.value, traits=samples.traits)
+        # Counts that fade, so that at a steady rate they settle at the errors of `within_s`.
+        kept = np.exp(-samples.elapsed / tuned("within_s"))
+        share = 1 if samples.is_snapshot else np.minimum(1, tuned("within_s") / samples.elapsed)
+        recent = kept * np.nan_to_num(samples.recall(_RECENT)) + share * corrected
+        samples.remember(_RECENT, recent)
+        is_hit = (uncorrected > 0) | ((corrected > 0) & (recent >= tuned("corrected_errors")))
+        episode = samples.episode(_EPISODE, is_hit, np.maximum(tuned("within_s"), 2.5 * samples.interval))
+        lost = np.where(episode.samples > 0, np.nan_to_num(samples.recall(_LOST)) + uncorrected, 0)
+        samples.remember(_LOST, lost)
+
+        def evidence(port: int) -> dict[str, float]:
+            return {"corrected_errors": round(recent[port]), "uncorrected_errors": lost[port]}
+
+        # A link that trains again makes one burst of corrected errors.
+        return Suspects((lost > 0) | episode.lasts(2, 0), episode.since, episode.seen_at, lost > 0, evidence)
+
+    def prove(self, snapshot: Batch) -> Iterable[Proof]:
+        for finding in self.found_in(snapshot):
+            grounds = AerGrounds(finding)
+            text = f"its PCIe path has had {errors_in_words(grounds.corrected_errors, grounds.uncorrected_errors)}"
+            yield Proof(finding.port, Grade.BAD, text, cause="errors")
+
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
-        signs = [*self._narrow(scene), *self._logged(scene)]
+        signs = [*self._narrow(scene), *self._logged(scene), *_counted_signs(scene)]
 
         def ties(sign: PcieSign) -> list[Hashable]:
             host, first = int(scene.fabric.owner[sign.rows[0]]), sign.rows[0]
@@ -102,3 +142,12 @@ class PcieDegraded(Detector[Settings]):
         if scene.fabric.settings:
             in_doubt = _on_hosts(scene, remembered(scene, judge_links).is_in_doubt)
             yield Gap("the speeds of ports whose PCIe links may be too narrow, as from ibstat", in_doubt)
+
+
+def _counted_signs(scene: Scene) -> Iterator[PcieSign]:
+    for row, finding in scene.findings(KIND).items():
+        if not is_outside_fabric(scene, row):
+            grounds = AerGrounds(finding)
+            yield PcieSign(
+                [row], finding.since, finding.seen_at, None, grounds.corrected_errors, grounds.uncorrected_errors
+            )

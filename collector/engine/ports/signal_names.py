@@ -26,6 +26,8 @@ RISES = (
     "out_of_sequence",
     "probes_sent",
     "probes_lost",
+    "pcie_corrected_errors",
+    "pcie_uncorrected_errors",
 )
 
 # Worked out by the stage, and not sent on in the summary.

@@ -141,6 +141,13 @@ def test_a_lifetime_total_of_errors_is_no_fault(tmp_path):
     assert found(inspect_paths(write_sysfs(tmp_path / "node1", SERVER, files=files))) == []
 
 
+@pytest.mark.parametrize(("later", "faults"), [(90_000, 0), (90_002, 0), (90_400, 1)])
+def test_errors_that_rose_between_two_pastes_are_a_fault(tmp_path, later, faults):
+    file = "/sys/class/infiniband/mlx5_0/device/aer_dev_correctable"
+    text = "".join(f"$ cat {file}\nBadTLP {count}\nTOTAL_ERR_COR {count}\n" for count in (90_000, later))
+    assert found(saved(tmp_path, text)) == [("errors", "node0", "mlx5_0")] * faults
+
+
 PORT = "gpu1 mlx5_0"
 
 
@@ -165,6 +172,28 @@ def test_a_narrow_link_drains_its_host_until_it_is_whole_again():
     rig.facts.set(PORT, pcie_link="32 GT/s x16")
     assert all(each.resolved_at for each in rig.run(900).alerts.values())
     assert list(blind(rig, KIND).values()) == [["gpu0", "gpu2", "gpu3"]]
+
+
+@pytest.mark.slow
+def test_errors_that_keep_rising_at_a_shared_bridge_are_one_alert_that_ends_with_them():
+    rig = live()
+    for nic in (0, 1):
+        rig.set(f"gpu1 mlx5_{nic}", pcie_corrected_errors=3)
+    alert = rig.run(60).only
+    assert (alert.cause, alert.severity, "mlx5_0, mlx5_1" in alert.summary) == ("errors", "warning", True)
+    rig.heal()
+    assert rig.run(600).only.resolved_at
+
+
+@pytest.mark.slow
+def test_one_burst_or_a_trickle_of_corrected_errors_is_no_fault_but_one_uncorrected_error_is():
+    rig = live()
+    for count in (500, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1):
+        rig.bump(PORT, pcie_corrected_errors=count)
+        rig.run(60)
+    assert rig.seen == []
+    rig.bump(PORT, pcie_uncorrected_errors=1)
+    assert rig.run(20).only.severity == "critical"
 
 
 @pytest.mark.slow
