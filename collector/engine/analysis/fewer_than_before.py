@@ -70,6 +70,14 @@ class PastAdapters:
         self._past[node.name] = _Past(count, ports, in_use[node.declared_rows])
 
 
+def fewer_than_at_boot_before(scene: Scene, present: Bools) -> dict[int, Shortfall]:
+    """By device. In saved output, a log of several boots is the only past."""
+    fabric, gone = scene.fabric, scene.fabric.setting_column("adapters_gone")
+    counts = scene.device_sum(np.flatnonzero(present & (fabric.setting_column("pci_address").codes != 0))).astype(int)
+    missing = {device: tuple(gone.text(device).split()) for device in np.flatnonzero(gone.codes * counts).tolist()}
+    return {at: Shortfall(int(counts[at]), int(counts[at]) + len(names), names) for at, names in missing.items()}
+
+
 def _guid(port: Port) -> str:
     return next((alias for alias in port.aliases if assigned_guid(alias.partition("/")[0])), "")
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from collector.engine.analysis.comparison import FEWEST_ALIKE
 from collector.engine.analysis.fault import Account, Fault, grouped
-from collector.engine.analysis.fewer_than_before import PastAdapters
+from collector.engine.analysis.fewer_than_before import PastAdapters, fewer_than_at_boot_before
 from collector.engine.analysis.fewer_than_like import fewer_than_like
 from collector.engine.analysis.host_adapters import (
     KIND,
@@ -126,7 +126,10 @@ class AdapterMissing(Detector[Settings]):
             self._past, self._short = PastAdapters(), {}
             return
         present = present_adapters(scene, hosts)
-        before = {} if scene.is_snapshot else self._past.shortfalls(scene, present, hosts)
+        if scene.is_snapshot:
+            before = fewer_than_at_boot_before(scene, present)
+        else:
+            before = self._past.shortfalls(scene, present, hosts)
         self._short = fewer_than_like(scene, present) | before
 
     def _is_due(self, scene: Scene, place: int) -> bool:

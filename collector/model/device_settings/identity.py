@@ -16,6 +16,7 @@ ROWS = {
     "platform": SettingSpec("platform", str, _DEVICE),
     "gpu_model": SettingSpec("GPU model", str, _DEVICE),
     "gpus": SettingSpec("number of GPUs", int, _DEVICE),
+    "adapters_gone": SettingSpec("list of adapters that only the boot before started", str, _DEVICE),
     "ports_left_out": SettingSpec("list of ports that the agent leaves out", str, _DEVICE),
     # RoCE sends the largest payload that fits beside its headers.
     "mtu": SettingSpec(

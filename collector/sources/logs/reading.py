@@ -1,10 +1,18 @@
 """A saved kernel log as what it says of its hosts since they last booted."""
 
 import re
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from itertools import chain, dropwhile
 
-from collector.model.log_events import ADAPTER_FAULTS, BOOTED, FAULT_KINDS, PCIE_LIMITED, since_last_boot
+from collector.model.log_events import (
+    ADAPTER_FAULTS,
+    ADAPTER_STARTED,
+    BOOTED,
+    FAULT_KINDS,
+    PCIE_LIMITED,
+    LogEvent,
+    since_last_boot,
+)
 from collector.sources.common.host_reading import HostReading
 from collector.sources.logs.saved import HostLog, scan_kernel_log
 
@@ -22,6 +30,7 @@ _STAMPED = re.compile(
     r"|\w{3} [ \d]\d [\d:]{8} kernel: )"
 )
 _DENIED = ("dmesg: read kernel buffer failed", "not seeing messages from other users", "No journal files were")
+_MOST_GONE = 8  # so many addresses fit in a setting
 _HEAD = 1 << 14
 
 
@@ -51,6 +60,16 @@ def _reading(host: str, log: HostLog) -> HostReading:
         if time >= booted_at:
             reading.settings |= {(address, name): value, (address, "pci_address"): address}
             reading.same_ports += [(value, address)] * (name == "netdev")
+    if gone := _not_started_again(earlier, latest):
+        reading.settings["", "adapters_gone"] = " ".join(gone[:_MOST_GONE])
     if faults := [each for each in earlier if each.kind in FAULT_KINDS - {PCIE_LIMITED}]:
         reading.unread.append(f'faults before the last boot are not judged; the last was "{faults[-1].text}"')
     return reading
+
+
+def _not_started_again(earlier: Sequence[LogEvent], latest: Sequence[LogEvent]) -> list[str]:
+    """The physical functions of the boot before. A boot that has started none may have been cut short."""
+    before = since_last_boot(list(dropwhile(lambda each: each.kind == BOOTED, reversed(earlier)))[::-1])
+    had, has = ({each.address for each in boot if each.kind == ADAPTER_STARTED} for boot in (before, latest))
+    # A guest may get other addresses at each boot.
+    return sorted(each for each in had - has if each.endswith((":00.0", ":00.1"))) if has and has < had else []

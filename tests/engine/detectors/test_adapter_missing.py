@@ -170,3 +170,21 @@ def test_in_saved_output(tmp_path, own, others, lacks):
     reply = inspect_files(tmp_path, {"gpu1/out": own, "gpu2/out": others, "gpu3/out": others})
     assert faults_in(reply) == [("adapter_missing", None, "gpu1", None)] * bool(lacks)
     assert all(f"2 like hosts have 4. It lacks {lacks}." in each["summary"] for each in reply["faults"])
+
+
+@pytest.mark.parametrize(
+    ("buses", "is_missed"), [((18, 50), True), ((18, 40, 50), False), ((19, 51), False), ((), False)]
+)
+def test_against_the_boot_before_in_a_saved_log(tmp_path, buses, is_missed):
+    log = f"{booted(18, 40, 50)}\n[    0.000000] Linux version 6.8.0\n{booted(*buses)}"
+    summaries = [each["summary"] for each in inspect_files(tmp_path, {"gpu1/kern.log": log})["faults"]]
+    assert summaries == ["gpu1 has 2 adapter ports, while it had 3. It lacks 0000:40:00.0."] * is_missed
+
+
+def test_it_takes_over_from_a_stored_link_down_of_a_missing_adapter():
+    rig = without_ports(Rig(), "gpu1 mlx5_1").run(100)
+    stored, rig.alerts = replace(rig.only, kind="link_down", cause="missing_adapter", affected=()), {}
+    rig.engine = Engine(rig.detectors, rig.topology)
+    rig.engine.diagnoser.restore([stored], {}, None, rig.now)
+    states = {each.kind: (each.state, each.incident_id) for each in rig.run(120).alerts.values()}
+    assert states == {"link_down": ("resolved", stored.id), "adapter_missing": ("firing", stored.id)}
