@@ -9,7 +9,15 @@ from grafana.panels import LINE_TO_DEVICE, ROW_TO_LINK, Column, alert_table, gra
 from grafana.queries import alerts, by_port, matches, of_kinds, port_increase, series, worst_devices
 
 _KINDS = of_kinds(
-    "bad_link", "link_degrading", "link_down", "link_flapping", "speed_mismatch", "miswired", "overheating"
+    "bad_link",
+    "link_degrading",
+    "link_down",
+    "link_flapping",
+    "speed_mismatch",
+    "miswired",
+    "overheating",
+    "adapter_fault",
+    "adapter_missing",
 )
 
 

@@ -22,7 +22,10 @@ def fewer_than_like(scene: Scene, present: Bools) -> dict[int, Shortfall]:
     if len(hosts) < FEWEST_ALIKE or (total == total[0]).all():
         return {}
     # A host's fabric adapters are the fastest of its commonest family. Those that are down may be among them.
-    speed, family = speed_classes(scene, rows), adapter_families(scene, rows)
+    speed = speed_classes(scene, rows)
+    family = groups(
+        adapter_families(scene, rows), fabric.setting_column("product").codes[rows] * (listing == _BY_ADDRESS)
+    )
     fastest = scene.device_max(rows, speed.astype(float))[hosts][host_of]
     main = np.zeros(len(hosts), np.intp)
     is_fast = speed == fastest
@@ -31,7 +34,8 @@ def fewer_than_like(scene: Scene, present: Bools) -> dict[int, Shortfall]:
     surely, possibly = (
         np.bincount(host_of, is_main & each).astype(np.intp) for each in (is_fast, is_fast | (speed == 0))
     )
-    group = groups(like_hosts(scene)[hosts], main, listing[first], fabric.setting_column("ports_left_out").codes[hosts])
+    chosen = (fabric.setting_column(name).codes[hosts] for name in ("ports_left_out", "asked_by_port"))
+    group = groups(like_hosts(scene)[hosts], main, listing[first], *chosen)
     like, fabric_like = majority(possibly, group), majority(surely, group)
     # An adapter that is slow, down or of another model is still there, so every way of counting must come out short.
     lacks = np.minimum(like.usual - possibly, majority(total, group).usual - total)

@@ -23,6 +23,7 @@ def lacking_rows(scene: Scene) -> list[int]:
         if scene.is_snapshot:
             declared = np.flatnonzero(fabric.position != NONE)
             is_told &= ~is_only_swept(scene)[hosts] & np.isin(hosts, fabric.owner[declared[is_listed(scene, declared)]])
+            is_told &= fabric.setting_column("asked_by_port").codes[hosts] == 0
         rows = rows[is_told]
     found = {*vanished, *(row for row in rows.tolist() if not _may_be_renamed(scene, row))}
     return sorted(row for row in found if scene.value("admin_up", scene.peer(row)) != 0)

@@ -50,6 +50,7 @@ def _can_be_counted(scene: Scene) -> Bools:
     if not scene.is_snapshot:
         return np.ones(len(fabric.time), bool)
     has_list = scene.device_sum(rows[is_listed(scene, rows)]) > 0
+    has_list &= fabric.setting_column("asked_by_port").codes == 0
     has_plan = scene.device_sum(np.flatnonzero(fabric.planned != NONE)) > 0
     return np.asarray(has_list & (has_plan | (has_list.sum() >= FEWEST_ALIKE)))
 

@@ -12,11 +12,13 @@ ROWS = {
     "pci_address": SettingSpec("PCI address", str, _PORT),
     "board": SettingSpec("board", str, _PORT),
     "model": SettingSpec("model", str, _PORT),
+    "product": SettingSpec("name on the PCI bus", str, _PORT),
     "virtual_function": SettingSpec("virtual function", str, _PORT),
     "platform": SettingSpec("platform", str, _DEVICE),
     "gpu_model": SettingSpec("GPU model", str, _DEVICE),
     "gpus": SettingSpec("number of GPUs", int, _DEVICE),
     "adapters_gone": SettingSpec("list of adapters that only the boot before started", str, _DEVICE),
+    "asked_by_port": SettingSpec("saved output being of chosen ports", str, _DEVICE),
     "ports_left_out": SettingSpec("list of ports that the agent leaves out", str, _DEVICE),
     # RoCE sends the largest payload that fits beside its headers.
     "mtu": SettingSpec(

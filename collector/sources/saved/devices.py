@@ -61,6 +61,8 @@ class SavedDevices:
         self._unnamed.name(output, host, port)
         parts.is_read_directly = True
         parts.facts += output.facts
+        if run.ports and output.tool.of_rdma_ports:  # so the host may have more adapters than this shows
+            parts.facts.append(HostReading(settings={("", "asked_by_port"): "yes"}))
         for problem in (problem for facts in output.facts for problem in facts.unread):
             self.note_unread(problem, host)
         for position, reading in enumerate(output.ports):

@@ -9,6 +9,8 @@ from collector.model.samples import Column, Declaration, Port, Report
 from tests.inspecting import faults_in, inspect_files
 from tests.rig import START, Rig, at, warm
 
+pytestmark = pytest.mark.slow
+
 
 def without_ports(rig, *ports):
     for port in ports:
@@ -151,6 +153,14 @@ def netdevs(*buses):
     return "\n".join(f"mlx5_{n} port 1 ==> ibp{bus}s0 (Up)" for n, bus in enumerate(buses))
 
 
+def lspci(*buses, model="ConnectX-7"):
+    return "\n".join(f"{bus}:00.0 Ethernet controller: Mellanox Technologies [{model}]" for bus in buses)
+
+
+def ibstat(*numbers):
+    return "\n".join(f"CA 'mlx5_{n}'\n\tCA type: MT4129\n\tPort 1:\n\t\tState: Active" for n in numbers)
+
+
 def booted(*buses, firmware="28.43.2026"):
     return "\n".join(f"[    9.000000] mlx5_core 0000:{bus}:00.0: firmware version: {firmware}" for bus in buses)
 
@@ -163,6 +173,9 @@ def booted(*buses, firmware="28.43.2026"):
         (booted(18, 50, 60, firmware="20.43.2026"), booted(18, 40, 50, 60), None),
         (booted(19, 51, 61), booted(18, 40, 50, 60), None),
         (netdevs(18, 40, 50, 60), f"{netdevs(18, 40, 50, 60)}\n{booted(18, 40, 50, 60)}", None),
+        (lspci(18, 50, 60), lspci(18, 40, 50, 60), "0000:40:00.0"),
+        (lspci(18, 40, 50, 60), f"{lspci(18, 40, 50, 60)}\n{lspci(70, model='ConnectX-6 Dx')}", None),
+        (f"$ ibstat mlx5_0\n{ibstat(0)}", ibstat(0, 1), None),
         ("[    9.000000] eth0: link becomes ready", netdevs(18, 40), None),
     ],
 )

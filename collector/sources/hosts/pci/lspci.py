@@ -123,6 +123,9 @@ def read_lspci(text: str, command: str) -> HostReading | None:
         [listing.function(each, PciKind.DATA_DIRECT) for each in listing.of_kind(PciKind.DATA_DIRECT)],
     )
     reading = tree.describe()
+    reading.settings |= {
+        (each.address, "product"): each.title.partition(": ")[2][:100] for each in adapters if each.title
+    }
     if is_virtual:
         reading.settings["", "platform"] = "virtual_machine"
     if _GRACE_ROOT.search(titles):
