@@ -28,6 +28,7 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Need, is_switch
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
+from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Hold, Tuning
@@ -70,7 +71,7 @@ class AdapterMissing(Detector[Settings]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._past, self._short = PastAdapters(), dict[int, Shortfall]()
-        self._counted_at, self._counted_for = -math.inf, object()
+        self._counted_at, self._counted_for, self._counted_links = -math.inf, object(), object()
         self._since: dict[int, float] = {}  # by place
         self._alerts_at_hosts: set[str] = set()
         self._alerted_hosts: set[str] = set()
@@ -100,7 +101,7 @@ class AdapterMissing(Detector[Settings]):
             self._alerts_at_hosts.add(alert.id)
         if alert.evidence.get("had") and alert.device not in self._alerted_hosts:
             self._past.recall(alert.device, alert.evidence["had"], tuple(alert.evidence["missing"].split(", ")))
-            self._counted_at = -math.inf
+            self._counted_for = None
             self._count(scene)
         self._alerted_hosts.add(alert.device)
         is_over = device not in self._short
@@ -116,12 +117,17 @@ class AdapterMissing(Detector[Settings]):
             still = {fabric.nodes[at].name for at in map(fabric.device_at, self.alerted) if at in fabric.nodes}
             for name in self._alerted_hosts - still:
                 self._past.forget(name)
+                self._counted_for = None
             self._alerted_hosts &= still
             self._alerts_at_hosts &= set(self.alerted.values())
         inputs = fabric.version, scene.view(lacking_rows)
         if inputs == self._counted_for and scene.time - self._counted_at < _COUNT_EVERY_S:
             return
-        self._counted_at, self._counted_for = scene.time, inputs
+        links = remembered(scene, _state_of_links)
+        is_same = inputs == self._counted_for and links is self._counted_links
+        self._counted_at, self._counted_for, self._counted_links = scene.time, inputs, links
+        if is_same:
+            return
         hosts = judged_hosts(scene)
         if not hosts.any():
             self._past, self._short = PastAdapters(), {}
@@ -177,6 +183,11 @@ class AdapterMissing(Detector[Settings]):
         """Not before a driver failed to start an adapter of the host, so that this fault's alert takes over."""
         facts = scene.fabric.facts.get(scene.fabric.device_at(place))
         return max(self._since[place], failed_to_start_at((facts and facts.events) or ()) or -math.inf)
+
+
+def _state_of_links(scene: Scene) -> object:
+    """When remembered, it stays the same object until a link or a setting changes."""
+    return object()
 
 
 def _sampled_at(scene: Scene, place: int) -> float:

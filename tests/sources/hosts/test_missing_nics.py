@@ -147,6 +147,20 @@ def test_a_vanished_nic_of_no_plan_is_still_missing_after_its_agent_restarts(tmp
         assert [each["state"] for each in site.collector.alerts()] == ["resolved"]
 
 
+def test_a_vanished_nic_is_still_missing_when_a_reboot_gives_its_name_to_the_next(tmp_path, root):
+    add_infiniband(root, "mlx5_2")
+    with planned(tmp_path, plan=None) as collector:
+        site = Site(collector, root)
+        site.play(30)
+        remove_second(root)
+        site.play(50)
+        (root / "class/infiniband/mlx5_2").rename(root / "class/infiniband/mlx5_1")
+        site.restart_agent()
+        assert {status for status, _, _ in site.play(150)} == {"unhealthy"}
+        new, old = collector.alerts()
+        assert (new["port"], new["state"], old["superseded_by"]) == (None, "firing", new["id"])
+
+
 @pytest.mark.parametrize("leaf_sees", [None, 0, 1])
 def test_a_planned_nic_that_is_missing_from_the_start_is_an_alert(tmp_path, root, leaf_sees):
     remove_second(root)

@@ -17,6 +17,7 @@ def read(host):
 def test_sysfs_says_what_lspci_says(tmp_path):
     names = {"0000:23:00.0": "mlx5_0", "0000:24:00.0": "mlx5_1", "": ""}
     printed = {(names[port], name): text for (port, name), text in read_lspci(lspci(FAULTY), "").settings.items()}
+    assert printed.pop(("mlx5_0", "product")) == printed.pop(("mlx5_1", "product"))
     assert read(write_sysfs(tmp_path, FAULTY)).settings == printed
     assert (printed["mlx5_0", "pcie_link"], printed["", "acs_bridges"]) == ("8 GT/s x16", "22:02.0")
 

@@ -7,7 +7,8 @@ FAULTY = changed(changed(SERVER, "20:01.0", "21:00.0", link=(32, 4)), "22:00.0",
 
 
 def read(text, command=""):
-    return read_lspci(text, command).settings
+    """Without the product, which each layout words in its own way."""
+    return {key: value for key, value in read_lspci(text, command).settings.items() if key[1] != "product"}
 
 
 def test_the_narrowest_link_and_the_bridges_on_the_way_to_the_gpu_are_stated():
@@ -54,7 +55,7 @@ def test_one_devices_excerpt_takes_its_address_from_the_command():
 
 def test_unprivileged_output_names_the_adapters_and_what_it_lacks():
     reading = read_lspci(lspci(FAULTY, "denied"), "")
-    assert {name for _, name in reading.settings} == {"pci_address", "pcie_bridges", "has_gpu"}
+    assert {name for _, name in reading.settings} == {"pci_address", "pcie_bridges", "has_gpu", "product"}
     assert "sudo lspci" in reading.unread[0]
 
 
