@@ -64,9 +64,9 @@ class LoadChange:
 
         A training job sends and receives the same bytes at every step, so its traffic gives its pace.
         """
-        fabric, ports = self._scene.fabric, self._downlinks
-        ports, far = ports[fabric.role[fabric.owner[fabric.peer[ports]]] == HOST], self._scene.peer(self._row)
-        falls = self._falls(ports)
+        fabric, ports, far = self._scene.fabric, self._downlinks, self._scene.peer(self._row)
+        peers = fabric.peer[ports]
+        falls = self._falls(ports[(peers == NONE) | (fabric.role[fabric.owner[peers]] == HOST)])
         own = self._falls(np.array([far])) if far != NONE and fabric.role[fabric.owner[far]] == HOST else ()
         return float(max((*own, *([np.median(falls)] if len(falls) else ())), default=np.nan))
 
@@ -77,19 +77,20 @@ class LoadChange:
 
     @cached_property
     def _downlinks(self) -> Ints:
-        """The other ports by which the cable's lower switch feeds the tier below it."""
+        """The other ports by which the cable's lower switch feeds the tier below it. With none known, all others."""
         fabric, row = self._scene.fabric, self._row
         far = self._scene.peer(row)
         if far != NONE and HOST < fabric.role[fabric.owner[far]] < fabric.role[fabric.owner[row]]:
             row = far
         ports = fabric.node_of(row).declared_rows
-        ports = ports[(ports != self._row) & (fabric.peer[ports] != NONE)]
-        return np.asarray(ports[fabric.role[fabric.owner[fabric.peer[ports]]] < fabric.role[fabric.owner[row]]])
+        ports = ports[ports != self._row]
+        peers = fabric.peer[ports]
+        leads_down = (peers != NONE) & (fabric.role[fabric.owner[peers]] < fabric.role[fabric.owner[row]])
+        return np.asarray(ports[leads_down] if leads_down.any() else ports)
 
     @cached_property
     def _loaded_since(self) -> float:
-        ports = self._downlinks if len(self._downlinks) else self._scene.fabric.node_of(self._row).declared_rows
-        if not len(ports):
+        if not len(ports := self._downlinks):
             return -np.inf
         means, ends, seconds = self._scene.loads.spans("tx_utilization", ports)
         # In order of time, and by twos, since one span can fall between a slow job's bursts.

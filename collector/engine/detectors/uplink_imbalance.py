@@ -8,7 +8,7 @@ from pydantic import Field
 
 from collector.engine.analysis.episodes import Episodes
 from collector.engine.analysis.fault import Account, Fault
-from collector.engine.analysis.load_change import IN_USE, SATURATED, SLOWED, ChangeVerdicts, LoadChange
+from collector.engine.analysis.load_change import IN_USE, SATURATED, ChangeVerdicts, LoadChange
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import CABLES, LOAD, is_host
@@ -19,6 +19,8 @@ from collector.model.arrays import Bools, Ints
 _IDLE_SHARE, _BUSY = 0.05, 0.3
 _TRICKLE = 0.01
 _MARKING = 0.02  # ten times what microbursts mark
+# Two flows on one link take twice as long. A job that sent 30% of the time slows by 23%, and fills the link to 46%.
+_COLLISION_COSTS, _LIMITING = 0.2, 0.45
 _GAINED = 1.25  # of its share; one more flow on a link that has three
 _MANY_UPLINKS, _EVEN = 7, 0.75  # a link with two flows has twice the load of a link with one
 _LONGEST_STEP_S = 60.0  # of a job, whose computing breaks any imbalance
@@ -54,7 +56,7 @@ class UplinkImbalance(Detector[Settings]):
         others = (scene.device_sum(rows, used)[devices] - used) / (count - 1)
         stands_out = used >= others * self.tuned("ratio", scene, rows)
         hot = stands_out & (used >= self.tuned("utilization", scene, rows))
-        queued = stands_out & (used >= _BUSY) & (scene.average("ecn_share", rows) >= _MARKING)
+        queued = stands_out & (used >= _LIMITING) & (scene.average("ecn_share", rows) >= _MARKING)
         idle = (others >= _BUSY) & (used <= others * _IDLE_SHARE)
         # With few flows, hashing leaves some links empty by chance. One idle link among evenly busy ones is no chance.
         idle &= scene.device_sum(rows[used < others / 2])[devices] == 1
@@ -101,7 +103,7 @@ def _if_busy(scene: Scene, row: int, uplinks: Ints, is_hot: bool, change: LoadCh
         is_fault = has_gained or (lately[own] >= SATURATED and scene.average("ecn_share", row) >= _MARKING)
     else:
         another_has_lost = ((before >= IN_USE) & (shares <= former / 2)).any()
-        is_fault = has_gained and (change.is_known or (another_has_lost and change.slowdown >= SLOWED))
+        is_fault = has_gained and (change.is_known or (another_has_lost and change.slowdown >= _COLLISION_COSTS))
     return usual if is_fault else None
 
 

@@ -117,6 +117,14 @@ def test_a_slight_queue_is_an_incast_if_the_hosts_slowed_when_the_port_filled(pa
     assert rig.run(240).seen == ["congestion leaf0 swp2"] * is_hot_spot
 
 
+def test_with_no_topology_the_other_ports_of_the_switch_give_the_pace():
+    rig = Rig(interval=60, plan=False).run(180)
+    for port in (1, 3, 4, 11, 12, 13, 14):
+        rig.load(f"leaf0 swp{port}", 0.3)
+    rig.load("leaf0 swp2", 0.99, marked=0.02)
+    assert rig.run(240).seen == ["congestion leaf0 swp2"]
+
+
 @pytest.mark.slow
 def test_an_incast_that_lasts_does_not_become_usual():
     rig = Rig(interval=60).run(180)
