@@ -28,13 +28,13 @@ _SAVE_EVERY_S = 10.0
 _MOST_RUNS = 1000
 
 
-class Machine(NamedTuple):
+class SystemClocks(NamedTuple):
     clock: Callable[[], float]
     uptime: Callable[[], float]
     boot_id: str  # empty where the system has none
 
 
-def this_machine() -> Machine:
+def this_machine() -> SystemClocks:
     def ticks() -> float:
         """Unlike time.monotonic, it counts the time for which the machine was suspended."""
         return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
@@ -42,7 +42,7 @@ def this_machine() -> Machine:
     booted_at = 0.0
     with suppress(OSError):  # a process's own clocks can be shifted, as faketime does, and this file cannot
         booted_at = ticks() - float(Path("/proc/uptime").read_text().split()[0])
-    return Machine(time.time, lambda: ticks() - booted_at, boot_id())
+    return SystemClocks(time.time, lambda: ticks() - booted_at, boot_id())
 
 
 class DaemonClock:
@@ -91,7 +91,7 @@ class _ClockReading(BaseModel):
 class SteadyClock(DaemonClock):
     """It remembers how long the daemon has run with each setting of the clock, and only that time ages anything."""
 
-    def __init__(self, data_dir: Path, machine: Machine | None = None) -> None:
+    def __init__(self, data_dir: Path, machine: SystemClocks | None = None) -> None:
         self._path, self._machine = data_dir / CLOCK, (machine := machine or this_machine())
         super().__init__(lambda: self._reading.ours_at(machine.uptime()))
         uptime, now, last = machine.uptime(), machine.clock(), self._stored()

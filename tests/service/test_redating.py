@@ -12,7 +12,7 @@ from collector.model.jobs import Job
 from collector.model.samples import Endpoint, Port
 from collector.model.updates import Finding, Update
 from collector.service.redating import no_later_than, redated_checkpoint
-from collector.service.steady_clock import DaemonClock, Machine
+from collector.service.steady_clock import DaemonClock, SystemClocks
 from tests.daemon.processes import plain_device, plain_report
 from tests.harness import Clock, Collector
 
@@ -30,7 +30,7 @@ class Site:
         monkeypatch.setattr("collector.service.steady_clock.this_machine", self._machine)
 
     def _machine(self):
-        return Machine(self.clock, lambda: self.clock.now - self.error_s - self.booted_at, str(self.boot))
+        return SystemClocks(self.clock, lambda: self.clock.now - self.error_s - self.booted_at, str(self.boot))
 
     @contextmanager
     def running(self, error_s=0, reboots=False):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from collector.model.component_health import ComponentHealth
-from collector.service.steady_clock import Machine, SteadyClock
+from collector.service.steady_clock import SteadyClock, SystemClocks
 
 HOUR, DAY, YEAR, START = 3600, 86_400, 365 * 86_400, 1_800_000_000.0
 STEPS = [-YEAR, -DAY, -HOUR, -3, 3, HOUR, DAY, YEAR]
@@ -17,7 +17,7 @@ class Host:
         self.start()
 
     def start(self):
-        self.clock = SteadyClock(self.folder, Machine(lambda: self.system, lambda: self.uptime, self.boot_id))
+        self.clock = SteadyClock(self.folder, SystemClocks(lambda: self.system, lambda: self.uptime, self.boot_id))
 
     def wait(self, seconds, step_s=0):
         self.system, self.uptime = self.system + seconds + step_s, self.uptime + seconds

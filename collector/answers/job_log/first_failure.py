@@ -19,7 +19,7 @@ from collector.answers.job_log.order import (
     is_printed_before,
 )
 from collector.answers.job_log.stalls import bystanders_only, stall, stalled_s
-from collector.answers.job_log.symptoms import LONGEST_DELAY_S, PASSING, SYMPTOMS, Symptoms
+from collector.answers.job_log.symptoms import LONGEST_DELAY_S, PASSING, SYMPTOMS, JobSymptoms
 from collector.engine.analysis.fault import grouped
 from collector.model.wording import plural
 from collector.sources.jobs.logs.job_log import JobLine, JobLog
@@ -33,7 +33,7 @@ _UNREMARKABLE = (_K.LINK_DOWN, _K.GAVE_UP)
 def first_failure(log: JobLog) -> tuple[Conclusion | None, list[str]]:
     """With notes on what was set aside."""
     log, notes = _without_outlived_symptoms(log)
-    symptoms, own = Symptoms(log), log.of(*OWN_FAILURES)
+    symptoms, own = JobSymptoms(log), log.of(*OWN_FAILURES)
     harmless = dict.fromkeys(filter(symptoms.did_no_harm, own))
     for first, *_ in grouped(harmless, lambda line: line.kind):
         if first.kind not in _UNREMARKABLE:
@@ -65,7 +65,7 @@ def _without_outlived_symptoms(log: JobLog) -> tuple[JobLog, list[str]]:
     return replace(log, lines=defaultdict(list, {**log.lines, **kept})), [note]
 
 
-def _of_own_evidence(log: JobLog, symptoms: Symptoms, causes: list[JobLine]) -> Conclusion:
+def _of_own_evidence(log: JobLog, symptoms: JobSymptoms, causes: list[JobLine]) -> Conclusion:
     alike = grouped(in_order(causes), lambda line: (line.kind, line.host or line.rank))
     alike.sort(key=lambda lines: lines[0].host not in symptoms.pointed_at)
     # Thousands of ranks may fail alike, and these are compared in pairs.
@@ -96,7 +96,7 @@ def _of_own_evidence(log: JobLog, symptoms: Symptoms, causes: list[JobLine]) -> 
     return Conclusion(failure.verdict, first.kind.value, reason, failure.action, accused, dating, stalled)
 
 
-def _is_unconfirmed(log: JobLog, symptoms: Symptoms, first: JobLine, causes: list[JobLine]) -> bool:
+def _is_unconfirmed(log: JobLog, symptoms: JobSymptoms, first: JobLine, causes: list[JobLine]) -> bool:
     """A kernel's line that no time ties to the job needs the job's own lines to point at its host."""
     if not first.is_from_kernel or (first.time and log.last_time):
         return False

@@ -23,7 +23,7 @@ _STOPS = (_K.CANCELLED, _K.PREEMPTED)
 _NEVER_OUTLIVED = (_K.CRASH, _K.KILLED, _K.NODE_FAILURE, _K.GPU)
 
 
-class Symptoms:
+class JobSymptoms:
     def __init__(self, log: JobLog) -> None:
         self._log, self.lines = log, in_order(log.of(*SYMPTOMS))
         self.first = next(iter(self.lines or in_order(log.of(_K.EXIT, *_STOPS))), None)

@@ -21,7 +21,7 @@ def pci_spelling(name: str) -> str:
     return f"{found[1] or '0000'}:{found[2]}".lower() if found else ""
 
 
-class PortNames:
+class HostPortNames:
     """A port takes its RDMA name, else its netdev's, else its PCI address. `adapters` are known to be RDMA ports."""
 
     def __init__(self, same_ports: Iterable[Sequence[str]], adapters: Collection[str] = ()) -> None:
@@ -77,7 +77,7 @@ class PortNames:
             self._groups |= dict.fromkeys(joined, sorted(joined, key=self._is_rdma, reverse=True))
 
 
-def facts_of(readings: Sequence[HostReading], names: PortNames) -> DeviceFacts:
+def facts_of(readings: Sequence[HostReading], names: HostPortNames) -> DeviceFacts:
     """Where two readings give one setting, the later counts. What the catalogue refuses is not known."""
     stated = names.implied_settings()
     for reading in readings:
@@ -97,6 +97,6 @@ def facts_of(readings: Sequence[HostReading], names: PortNames) -> DeviceFacts:
     return DeviceFacts(settings, tuple(events) if logs else None)
 
 
-def _placed(event: LogEvent, names: PortNames, ports: Collection[str]) -> LogEvent:
+def _placed(event: LogEvent, names: HostPortNames, ports: Collection[str]) -> LogEvent:
     port = names.ports_of(event.port or event.address)[0]
     return event._replace(port=port) if event.port or port in ports else event

@@ -9,7 +9,7 @@ from collector.model.errors import InputError
 from collector.model.facts import DeviceFacts
 from collector.parsing.names import cleaned_label
 from collector.sources.common.host_reading import HostReading
-from collector.sources.common.port_names import PortNames, facts_of
+from collector.sources.common.port_names import HostPortNames, facts_of
 from collector.sources.common.programs import ToolError
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.hosts import identity
@@ -71,7 +71,7 @@ class HostFacts:
         readings, ports = read_subjects(machine), [cleaned_label(nic.name) for nic in machine.nics]
         for problem in (problem for reading in readings for problem in reading.unread):
             self._say_once(problem)
-        self._settings = facts_of(readings, PortNames((each for one in readings for each in one.same_ports), ports))
+        self._settings = facts_of(readings, HostPortNames((each for one in readings for each in one.same_ports), ports))
 
     def read(self, nics: list[Nic]) -> DeviceFacts:
         """The log's events, beside the settings as they were last read."""

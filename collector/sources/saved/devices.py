@@ -10,7 +10,7 @@ from collector.model.facts import DeviceFacts
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.parsing.names import cleaned_label
 from collector.sources.common.host_reading import HostReading
-from collector.sources.common.port_names import PortNames, facts_of
+from collector.sources.common.port_names import HostPortNames, facts_of
 from collector.sources.common.readings import PortReading
 from collector.sources.saved.changes import follow
 from collector.sources.saved.default_port import name_default_port
@@ -126,7 +126,7 @@ class SavedDevices:
 
 def _declared(host: str, parts: _HostParts) -> tuple[Declaration, DeviceFacts | None, list[tuple[str, PortReading]]]:
     name_default_port(parts.facts, parts.readings)
-    names = PortNames((each for facts in parts.facts for each in facts.same_ports), parts.adapters)
+    names = HostPortNames((each for facts in parts.facts for each in facts.same_ports), parts.adapters)
     facts = _without_repeats(facts_of(parts.facts, names), parts.adapters)
     readings = [(names.ports_of(name)[0], reading) for name, reading in parts.readings]
     aliases = names.aliases()

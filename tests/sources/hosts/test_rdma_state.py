@@ -1,7 +1,7 @@
 import pytest
 
 from collector.sources.common.host_reading import HostReading
-from collector.sources.common.port_names import PortNames, facts_of
+from collector.sources.common.port_names import HostPortNames, facts_of
 from collector.sources.saved.paths import read_paths
 from tests.inspecting import save
 from tests.sources.saved.hosts import devinfo, ibstat
@@ -36,14 +36,14 @@ def test_each_tool_gives_one_port_with_its_state_and_settings(tmp_path, text, va
 
 
 def test_names_that_different_tools_pair_are_one_port():
-    names = PortNames([("4F:00.0", "ibp79s0"), ("0000:4f:00.0", "mlx5_2")])
+    names = HostPortNames([("4F:00.0", "ibp79s0"), ("0000:4f:00.0", "mlx5_2")])
     assert names.aliases() == {"mlx5_2": ("ibp79s0", "0000:4f:00.0")}
     facts = facts_of([HostReading(settings={("ibp79s0", "mtu"): "2044", ("00000000:4F:00.0", "board"): "X"})], names)
     assert {port for port, _ in facts.settings} == {"mlx5_2"} and len(facts.settings) == 4
 
 
 def test_ports_that_share_an_address_or_a_bond_stay_apart():
-    names = PortNames([("mlx4_0", "05:00.0"), ("mlx4_0/2", "05:00.0"), ("05:00.0", "ib1")])
+    names = HostPortNames([("mlx4_0", "05:00.0"), ("mlx4_0/2", "05:00.0"), ("05:00.0", "ib1")])
     assert names.ports_of("05:00.0")[:2] == ["mlx4_0", "mlx4_0/2"] and names.ports_of("ib1") == ["ib1"]
-    bonded = PortNames([("mlx5_0", "bond0"), ("mlx5_1", "bond0")])
+    bonded = HostPortNames([("mlx5_0", "bond0"), ("mlx5_1", "bond0")])
     assert [bonded.ports_of(port) for port in ("mlx5_0", "mlx5_1")] == [["mlx5_0"], ["mlx5_1"]]

@@ -29,7 +29,7 @@ class _Break(NamedTuple):
     steps: list[str]
 
 
-class _Cables(NamedTuple):
+class _LikeCables(NamedTuple):
     """Those whose ends are set alike. Each row is the end that is nearer to the hosts."""
 
     rows: Ints
@@ -84,7 +84,7 @@ class ClassPaths:
         is_seen = position < len(self._members)
         return len(np.unique(self._scene.fabric.owner[self._members[position]])) if is_seen else 1
 
-    def _cables(self, is_blamed: Bools) -> Iterator[_Cables]:
+    def _cables(self, is_blamed: Bools) -> Iterator[_LikeCables]:
         scene, fabric, class_at = self._scene, self._scene.fabric, self._class_at
         peer, role = fabric.peer, fabric.role[fabric.owner]
         has_far_end = (peer != NONE) & (class_at[peer] != NONE)
@@ -94,13 +94,13 @@ class ClassPaths:
         for announcing in alike_rows(heard, *(codes_of(scene, name, heard) for name in ("peer_pfc", "peer_dscp_map"))):
             self._classes.append(LosslessClass.as_announced(fabric, int(announcing[0])))
             for same in alike_rows(announcing, class_at[announcing]):
-                yield _Cables(same, int(class_at[same[0]]), len(self._classes) - 1, True)
+                yield _LikeCables(same, int(class_at[same[0]]), len(self._classes) - 1, True)
         is_lower = (role[rows] < role[peer[rows]]) | ((role[rows] == role[peer[rows]]) & (rows < peer[rows]))
         rows = rows[has_far_end[rows] & is_lower]
         for same in alike_rows(rows, class_at[rows], class_at[peer[rows]]):
-            yield _Cables(same, int(class_at[same[0]]), int(class_at[peer[same[0]]]), False)
+            yield _LikeCables(same, int(class_at[same[0]]), int(class_at[peer[same[0]]]), False)
 
-    def _blame(self, cables: _Cables, found: _Break, is_far: bool) -> Iterator[WrongSetting]:
+    def _blame(self, cables: _LikeCables, found: _Break, is_far: bool) -> Iterator[WrongSetting]:
         scene, setting, remedy = self._scene, found.setting, in_turn(found.steps)
         if cables.is_announced and is_far:
             change = "set the lossless priorities" if setting == "pfc" else "set the DSCP map"
@@ -114,7 +114,7 @@ class ClassPaths:
             reason = f"{who} {found.other_end}"
             yield WrongSetting(place, setting, found.found, found.expected, reason, remedy, basis)
 
-    def _unmarked(self, cables: _Cables) -> Iterator[WrongSetting]:
+    def _unmarked(self, cables: _LikeCables) -> Iterator[WrongSetting]:
         """A switch that marks nothing was set up that way. One that marks only other DSCPs has missed this one."""
         scene, dscp = self._scene, self._classes[cables.near].dscp
         text = scene.fabric.setting_text(scene.peer(int(cables.rows[0])), "ecn_dscps")

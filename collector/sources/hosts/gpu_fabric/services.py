@@ -46,7 +46,7 @@ _IMEX_ROW = re.compile(r"(?m)^[ \t]*+([0-9]{1,3})((?:[ \t]++[*!]{0,2}[A-Z][*!]{0
 
 
 @dataclass(slots=True)
-class _Service:
+class _ManagerUnit:
     state: str = ""
     unit_state: str = ""  # as systemd has it now, which the lines of the past do not change
     reason: str = ""
@@ -82,8 +82,8 @@ def read_fabric_manager(text: str, command: str) -> list[HostReading]:
 
 def read_fabric_manager_log(blocks: Iterable[str], is_its_unit: bool = False) -> list[HostReading]:
     """`is_its_unit` tells whose status a text without the unit's heading is."""
-    services: dict[str, _Service] = {}
-    own = _Service()  # from the lines that name no host
+    services: dict[str, _ManagerUnit] = {}
+    own = _ManagerUnit()  # from the lines that name no host
     is_recognised = False
     for line in _lines_of_note(blocks):
         if found := _OWN_LOG.search(line):
@@ -91,9 +91,9 @@ def read_fabric_manager_log(blocks: Iterable[str], is_its_unit: bool = False) ->
             is_recognised = True
         elif "]: " in line and (found := _JOURNAL.search(line)):
             if "fabricmanager" in found["program"]:
-                services.setdefault(found["host"], _Service()).read_own(found["text"])
+                services.setdefault(found["host"], _ManagerUnit()).read_own(found["text"])
             elif found["program"] == "systemd" and re.search("(?i)fabric ?manager", found["text"]):
-                services.setdefault(found["host"], _Service()).read_systemd(found["text"])
+                services.setdefault(found["host"], _ManagerUnit()).read_systemd(found["text"])
         elif f"{UNIT}.service could not be found" in line:
             own.unit_state = ServiceState.STOPPED
         elif found := _UNIT_LIST.search(line):

@@ -24,7 +24,7 @@ _IPV4_PREFIX, _LINK_LOCAL_PREFIX = bytes(10) + b"\xff\xff", b"\xfe\x80"
 
 
 @dataclass(slots=True)
-class _Slots:
+class _GidSlots:
     """Of one port, by index."""
 
     kinds: dict[int, str] = field(default_factory=dict)
@@ -43,9 +43,9 @@ class _Slots:
 
 
 def read_show_gids(text: str, command: str) -> HostReading | None:
-    ports: dict[str, _Slots] = {}
+    ports: dict[str, _GidSlots] = {}
     for adapter, number, index, gid, version, netdev in _ROW.findall(text):
-        slots = ports.get(port := adapter_port(adapter, number)) or ports.setdefault(port, _Slots())
+        slots = ports.get(port := adapter_port(adapter, number)) or ports.setdefault(port, _GidSlots())
         slots.kinds[int(index)], slots.netdevs[int(index)] = _kind(gid, version), netdev
     if not ports:
         return None
@@ -59,19 +59,19 @@ def read_show_gids(text: str, command: str) -> HostReading | None:
 
 
 def read_devinfo(text: str, command: str) -> HostReading | None:
-    ports: dict[str, _Slots] = {}
+    ports: dict[str, _GidSlots] = {}
     adapter, number = "", "1"
     for own_adapter, own_number, index, gid, version in _DEVINFO.findall(text):
         adapter, number = own_adapter or adapter, own_number or ("1" if own_adapter else number)
         if adapter and index:
-            ports.setdefault(adapter_port(adapter, number), _Slots()).kinds[int(index)] = _kind(gid, version)
+            ports.setdefault(adapter_port(adapter, number), _GidSlots()).kinds[int(index)] = _kind(gid, version)
     return _reading_of(ports, command) if ports else None
 
 
 def read_port_folder(port: Path) -> dict[str, str]:
     """An empty slot reads as zeros."""
     gids = {int(file.name): read_text(file) for file in port.glob("gids/*") if file.name.isdecimal()}
-    slots, is_whole = _Slots(), gids.keys() >= {0, 1}
+    slots, is_whole = _GidSlots(), gids.keys() >= {0, 1}
     for index, gid in gids.items():
         if not gid.strip("0:"):
             slots.kinds[index] = EMPTY_SLOT
@@ -83,7 +83,7 @@ def read_port_folder(port: Path) -> dict[str, str]:
     return slots.settings(is_whole)
 
 
-def _reading_of(ports: dict[str, _Slots], command: str, ends_early: bool = False) -> HostReading:
+def _reading_of(ports: dict[str, _GidSlots], command: str, ends_early: bool = False) -> HostReading:
     reading, last = HostReading(), next(reversed(ports))
     for port, slots in ports.items():
         # Each address has its v2 entry after its v1 entry, so output that ends between them was cut.
