@@ -13,7 +13,13 @@ def page():
     lines = ["| Name | Meaning | Of a | Cause | Judged against | Fails `check` | Needs |", "|---" * 7 + "|"]
     for name, spec in SETTINGS.items():
         judged = (f"`{spec.cause}`", _judged_against(spec), "yes" if spec.slows_jobs else "no")
-        cells = (f"`{name}`", spec.title, spec.scope, *(judged if spec.cause else ("", "", "")), spec.privilege)
+        cells = (
+            f"`{name}`",
+            spec.title,
+            spec.scope,
+            *(judged if spec.cause else ("", "", "")),
+            spec.read_with.privilege,
+        )
         lines.append(f"| {' | '.join(cells)} |")
     prose = PAGE.read_text(encoding="utf-8").partition(_HEADING)[0]
     return f"{prose}{_HEADING}\nA setting without a cause is context for the others.\n\n" + "\n".join(lines) + "\n"

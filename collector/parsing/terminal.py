@@ -1,6 +1,7 @@
 """Text that was copied from a terminal, and text that goes to one."""
 
 import re
+import textwrap
 
 # Colours and cursor movement (CSI), window titles (OSC), and switches of character set and keypad.
 _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B]|[=>])")
@@ -19,3 +20,11 @@ def without_prompts(text: str) -> str:
 def printable(text: str) -> str:
     """Names come from devices and files, and must not steer the terminal."""
     return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def indented(text: str, start: str, width: int = 80) -> str:
+    """A paragraph that hangs under `start`. No name or flag is broken."""
+    hanging = " " * len(start)
+    return textwrap.fill(
+        text, width, initial_indent=start, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )

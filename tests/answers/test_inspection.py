@@ -151,6 +151,6 @@ def test_this_host_is_read_with_its_kernels_log(tmp_path):
         return reply_as_json(inspect(read_this_host(Host(tmp_path / "sys"), "gpu1"), time.time()))
 
     assert verdicts_in(reply()) == {"gpu1 mlx5_0": "ok"}
-    assert "adapter_fault" in [each["kind"] for each in reply()["not_seen"]]
+    assert "adapter_fault" in [kind for gap in reply()["not_seen"] for each in gap["hides"] for kind in each["kinds"]]
     write(tmp_path, {"dev/kmsg": f"3,2,{round(time.monotonic() * 1e6)},-;{FATAL}"})
     assert faults_in(reply()) == [("adapter_fault", "firmware", "gpu1", "mlx5_0")]

@@ -116,8 +116,7 @@ def test_an_alert_at_a_whole_device_ends_when_all_its_faulty_ports_are_ignored()
 
 def test_only_a_device_that_is_ignored_whole_may_fall_silent():
     rig = retune(warm(), ignore=[{"device": "gpu0"}, {"device": "gpu1", "port": "mlx5_0"}])
-    blind = {each["kind"]: each["devices"] for each in rig.engine.coverage().to_json()["blind"]}
-    assert blind["link_down"] == ["gpu0"]
+    assert [each["devices"] for each in rig.engine.coverage().to_json()["ignored"]] == [["gpu0"]]
     rig.silent = {"gpu0", "gpu1"}
     assert rig.run(120).seen == ["device_silent gpu1"]
 

@@ -9,6 +9,7 @@ from collector.engine.selectors import Ignored
 from collector.engine.snapshot_faults import SnapshotDiagnoser
 from collector.engine.tuning import Tuning
 from collector.model.alert import Alert
+from collector.model.gap_remedies import REPORT_BUG, UNREAD_INPUT, GapRemedy
 from collector.model.samples import Declaration, Endpoint, Port
 from collector.sources.saved.devices import SavedFleet
 from collector.topology.graph import Topology
@@ -18,10 +19,10 @@ from collector.topology.names import natural_order
 class Inspection(NamedTuple):
     faults: list[Alert]  # the gravest first
     ports: list[Judgement]
-    # Each has the `kind` that is not judged (None for input that was not read), what it `lacks`, `count` and `devices`.
-    not_seen: list[dict[str, Any]]
+    not_seen: list[dict[str, Any]]  # as the gaps of `Coverage`, after the input that was not read
     devices: int
     splits: list[dict[str, Any]]  # the settings on which like things differ, with none to blame
+    ignored: list[dict[str, Any]]
 
 
 def inspect(
@@ -49,18 +50,15 @@ def inspect(
         for judgement, place in zip(judgements, fleet.places, strict=True)
     ]
     seen = coverage.to_json()
-    unread: list[dict[str, Any]] = [
-        {"kind": None, "lacks": why, "count": len(where), "devices": where} for why, where in fleet.unread.items()
-    ]
-    if seen["unreported"]["count"]:
-        unread.append({"kind": None, "lacks": "no output of this device was given", **seen["unreported"]})
+    unread = [{"kinds": [], "lacks": why, "count": len(where), "devices": where} for why, where in fleet.unread.items()]
     everywhere = {"count": len(roles), "devices": list(roles)}
-    failed: list[dict[str, Any]] = [
-        {"kind": kind, "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures
-    ]
-    blind = [
-        each | {"is_partial": spot.is_partial} for each, spot in zip(seen["blind"], coverage.blind_spots, strict=True)
-    ]
-    not_seen = [{"is_partial": False} | each for each in (*unread, *failed)] + blind
+    failed = [{"kinds": [kind], "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures]
+    not_seen = [*_gap(UNREAD_INPUT, unread), *_gap(REPORT_BUG, failed), *seen["gaps"]]
     splits = FleetSettings(diagnoser.stage.scene(now), diagnoser).splits()
-    return Inspection(faults, ports, not_seen, len(fleet.devices), splits)
+    return Inspection(faults, ports, not_seen, len(fleet.devices), splits, seen["ignored"])
+
+
+def _gap(remedy: GapRemedy, hides: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    devices = list(dict.fromkeys(name for each in hides for name in each["devices"]))
+    whole = [each | {"is_partial": False} for each in hides]
+    return [{**remedy.to_json(), "hides": whole, "count": len(devices), "devices": devices}] if hides else []

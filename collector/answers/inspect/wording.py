@@ -1,7 +1,6 @@
 """Faults, verdicts and blind spots as `inspect` prints them."""
 
 import re
-import textwrap
 from collections import Counter
 from typing import Any
 
@@ -9,16 +8,17 @@ from collector.answers.fleet_settings import split_in_words
 from collector.answers.inspect.inspection import Inspection
 from collector.answers.inspect.totals import LIFETIME
 from collector.answers.inspect.verdicts import ONLY_UP, Judgement
-from collector.engine.analysis.fault import Grade, grouped
+from collector.engine.analysis.fault import Grade
 from collector.model.alert import Alert
 from collector.model.catalogue import CATALOGUE
+from collector.model.gap_remedies import UNREAD_INPUT, ignored_in_words
 from collector.model.wording import plural, some_of
+from collector.parsing.terminal import indented
 
 _MOST_IN_FULL = 16
 _MOST_NAMED = 8  # of the ports that share their reasons
 _MOST_ONE_BY_ONE = 2  # of the ports that there is little to say of
 _MOST_DEVICES, _MOST_UNREAD = 4, 8
-_WIDTH = 80
 _OF_A_FAULT = (
     *("kind", "cause", "severity", "device", "port", "peer_device", "peer_port"),
     *("summary", "action", "evidence", "affected"),
@@ -33,6 +33,7 @@ def reply_as_json(inspection: Inspection) -> dict[str, Any]:
         "ports": [as_json(judgement) for judgement in inspection.ports],
         "splits": inspection.splits,
         "not_seen": inspection.not_seen,
+        "ignored": inspection.ignored,
     }
 
 
@@ -42,35 +43,41 @@ def reply_as_text(inspection: Inspection) -> str:
     says_little = sum(each.reasons[0][1] == ONLY_UP for each in ports) > _MOST_ONE_BY_ONE
     is_brief = says_little or (len(ports) > _MOST_ONE_BY_ONE and (bool(faults) or inspection.devices > 1))
     parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
-    parts += [_indented(split_in_words(split), "") for split in inspection.splits]
+    parts += [indented(split_in_words(split), "") for split in inspection.splits]
     return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
 
 
 def _fault(number: int, fault: Alert) -> str:
     """A command has a line of its own, unbroken, so that it can be copied."""
     cause = f" ({fault.cause})" if fault.cause and fault.cause != "unknown" else ""
-    lines = [_indented(f"{fault.place_name}: {fault.kind}{cause}, {fault.severity}", f"{number}. ")]
-    lines.append(_indented(fault.summary, "   "))
+    lines = [indented(f"{fault.place_name}: {fault.kind}{cause}, {fault.severity}", f"{number}. ")]
+    lines.append(indented(fault.summary, "   "))
     for position, part in enumerate(_COMMAND.split(fault.action)):
         if part.strip():
-            lines.append(f"     {part}" if position % 2 else _indented(part.strip(), "   "))
+            lines.append(f"     {part}" if position % 2 else indented(part.strip(), "   "))
     return "\n".join(lines)
 
 
 def _not_seen(inspection: Inspection) -> str:
-    unread = [each for each in inspection.not_seen if not each["kind"]]
-    lines = [f"{some_of(each['devices'], _MOST_DEVICES)}: {each['lacks']}" for each in unread[:_MOST_UNREAD]]
-    lines += [f"{len(unread) - _MOST_UNREAD:,} more inputs were not read"] * (len(unread) > _MOST_UNREAD)
-    # By kind, the devices on which it cannot show at all.
-    blind: dict[str, dict[str, None]] = {}
-    for each in (each for each in inspection.not_seen if each["kind"]):
-        blind.setdefault(each["kind"], {}).update(dict.fromkeys(() if each["is_partial"] else each["devices"]))
-    for kinds in grouped(blind, lambda kind: frozenset(blind[kind])):
-        devices = list(blind[kinds[0]])
-        where = f"on {some_of(devices, _MOST_DEVICES)}, " if devices else "in part, "
-        lines.append(("" if len(devices) == inspection.devices else where) + ", ".join(kinds))
-    heading = "Not seen (--json says what is lacking for each):" if blind else "Not seen:"
-    return "\n".join([heading, *(_indented(line, "  - ") for line in lines)]) if lines else ""
+    lines = []
+    for gap in inspection.not_seen:
+        if gap["remedy"] != UNREAD_INPUT.title:
+            lines.append(_gap_in_words(gap, inspection.devices))
+            continue
+        unread = gap["hides"]
+        lines += [f"{some_of(each['devices'], _MOST_DEVICES)}: {each['lacks']}" for each in unread[:_MOST_UNREAD]]
+        lines += [f"{len(unread) - _MOST_UNREAD:,} more inputs were not read"] * (len(unread) > _MOST_UNREAD)
+    lines += map(ignored_in_words, inspection.ignored)
+    heading = "Not seen (--json says what is lacking for each):"
+    return "\n".join([heading, *(indented(line, "  - ") for line in lines)]) if lines else ""
+
+
+def _gap_in_words(gap: dict[str, Any], devices: int) -> str:
+    kinds = dict.fromkeys(kind for each in gap["hides"] if not each["is_partial"] for kind in each["kinds"])
+    parts = dict.fromkeys(each["lacks"] for each in gap["hides"] if each["is_partial"])
+    gains = [f"to see {', '.join(kinds)}"] * bool(kinds) + [f"for {lacks}" for lacks in parts]
+    where = "" if gap["count"] == devices and gains else f" ({some_of(gap['devices'], _MOST_DEVICES)})"
+    return f"{gap['remedy']}{where}" + (f", {', and '.join(gains)}." if gains else ".")
 
 
 def as_json(judgement: Judgement) -> dict[str, Any]:
@@ -95,8 +102,8 @@ def as_text(judgements: list[Judgement], is_brief: bool = False) -> str:
 def _in_full(judgement: Judgement) -> str:
     values = " ".join(f"{name}={value}" for name, value in _values(judgement).items())
     lines = [f"{_place(judgement)}: {judgement.verdict.name.lower()}"]
-    lines += [_indented(reason, "  - ") for _, reason in judgement.reasons]
-    return "\n".join([*lines, _indented(values, "  ")]).rstrip()
+    lines += [indented(reason, "  - ") for _, reason in judgement.reasons]
+    return "\n".join([*lines, indented(values, "  ")]).rstrip()
 
 
 def _in_brief(ranked: list[Judgement]) -> str:
@@ -112,12 +119,12 @@ def _in_brief(ranked: list[Judgement]) -> str:
         lines += [f"{_place(port)}: {verdict.name.lower()}" for port in ports[:most]]
         if len(ports) > most:
             lines.append(f"and {len(ports) - most:,} more")
-        lines += [_indented(reason.removesuffix(f"; {LIFETIME}"), "  - ") for reason in reasons]
+        lines += [indented(reason.removesuffix(f"; {LIFETIME}"), "  - ") for reason in reasons]
     counts = Counter(judgement.verdict for judgement in ranked)
     tally = ", ".join(f"{count:,} {verdict.name.lower()}" for verdict, count in counts.items())
-    summary = _indented(f"{len(ranked):,} ports: {tally}. --json has every port, with its values.", "")
+    summary = indented(f"{len(ranked):,} ports: {tally}. --json has every port, with its values.", "")
     if any(LIFETIME in reason for _, reasons in entries for reason in reasons):
-        summary += "\n" + _indented(f"{LIFETIME.capitalize()}.", "")
+        summary += "\n" + indented(f"{LIFETIME.capitalize()}.", "")
     return "\n\n".join(filter(None, ["\n".join(lines), summary]))
 
 
@@ -129,14 +136,3 @@ def _values(judgement: Judgement) -> dict[str, float]:
 def _place(judgement: Judgement) -> str:
     reading = judgement.reading
     return f"{reading.device} port {reading.port}" + (f" (to {reading.neighbor})" if reading.neighbor else "")
-
-
-def _indented(text: str, start: str) -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=start,
-        subsequent_indent=" " * len(start),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -1,27 +1,36 @@
 """The settings that a device should have stated and has not, for `coverage`."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from collector.engine.analysis.odd_settings import applies
 from collector.engine.fabric.graph import HOST
+from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import ROLE_CODES
 from collector.model.arrays import Bools
 from collector.model.catalogue import Role
-from collector.model.device_settings import SETTINGS, Alike, SettingSpec
+from collector.model.device_settings import SETTINGS, Alike
+from collector.model.gap_remedies import SWITCH_SETTINGS, GapRemedy
 
 
-def unread_settings(scene: Scene) -> list[tuple[str, Bools]]:
-    """What is lacking, in words, and by device who lacks it. Settings that the same devices lack are named together."""
-    alike: dict[tuple[str, bytes], tuple[list[str], Bools]] = {}
-    for spec, devices in _lacking(scene):
-        alike.setdefault((spec.privilege, devices.tobytes()), ([], devices))[0].append(spec.title)
-    return [
-        (f"a reading of {', '.join(titles)}" + (f", which needs {privilege}" if privilege else ""), devices)
-        for (privilege, _), (titles, devices) in alike.items()
-    ]
+def unread_settings(scene: Scene) -> list[tuple[str, Bools, GapRemedy]]:
+    """What is lacking, in words; by device, who lacks it; and what would supply it.
+
+    Settings that the same devices lack for one reason are named together.
+    """
+    alike: dict[tuple[GapRemedy, bytes], tuple[list[str], Bools]] = {}
+    for name, lacking in remembered(scene, lacking_by_setting).items():
+        spec = SETTINGS[name]
+        for is_on_hosts in (True, False):
+            remedy = spec.read_with if is_on_hosts else SWITCH_SETTINGS
+            if (devices := lacking & ((scene.fabric.role == HOST) == is_on_hosts)).any():
+                key = remedy if scene.is_snapshot else remedy.worded(for_saved_output=False), devices.tobytes()
+                alike.setdefault(key, ([], devices))[0].append(spec.title.removeprefix("a "))
+    return [(_in_words(titles, remedy), devices, remedy) for (remedy, _), (titles, devices) in alike.items()]
+
+
+def _in_words(titles: list[str], remedy: GapRemedy) -> str:
+    return f"a reading of {', '.join(titles)}" + (f", which needs {remedy.privilege}" if remedy.privilege else "")
 
 
 def by_device(scene: Scene, name: str, places: Bools) -> Bools:
@@ -31,8 +40,9 @@ def by_device(scene: Scene, name: str, places: Bools) -> Bools:
     return np.asarray(scene.device_sum(np.flatnonzero(places & (scene.fabric.owner >= 0))) > 0)
 
 
-def _lacking(scene: Scene) -> Iterator[tuple[SettingSpec, Bools]]:
-    fabric = scene.fabric
+def lacking_by_setting(scene: Scene) -> dict[str, Bools]:
+    """By device, for the settings that some device lacks. Ask through `remembered`."""
+    fabric, lacking = scene.fabric, {}
     is_switch = (fabric.role > HOST) & (fabric.role != ROLE_CODES[Role.NVSWITCH])
     for name, spec in SETTINGS.items():
         if not spec.cause or spec.is_optional:
@@ -43,4 +53,5 @@ def _lacking(scene: Scene) -> Iterator[tuple[SettingSpec, Bools]]:
         if spec.follows:
             is_stated |= fabric.setting_column(spec.follows).codes > 0
         if (devices := has_it & by_device(scene, name, where) & ~by_device(scene, name, is_stated)).any():
-            yield spec, devices
+            lacking[name] = devices
+    return lacking

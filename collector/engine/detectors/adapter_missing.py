@@ -25,13 +25,14 @@ from collector.engine.analysis.outages import Outages
 from collector.engine.analysis.together import SEVERAL, Cables
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import Need, is_switch
+from collector.engine.detectors.needs import Need, Remedies, is_switch
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import device_place
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.tuning import Hold, Tuning
+from collector.model import gap_remedies
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
 from collector.model.wording import plural, some_of
@@ -66,7 +67,13 @@ class AdapterMissing(Detector[Settings]):
     name, settings_type = KIND, Settings
     groups = True
     implies = Implications(fails_cable=True, drains_host=True, downs_links=True)
-    needs = (Need("a list of its adapters, and a plan or two more hosts", _can_be_counted).unless(is_switch),)
+    needs = (
+        Need(
+            "a list of its adapters, and a plan or two more hosts",
+            _can_be_counted,
+            Remedies(gap_remedies.ADAPTER_LISTS),
+        ).unless(is_switch),
+    )
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -19,12 +19,13 @@ from collector.engine.analysis.unread_settings import by_device, unread_settings
 from collector.engine.analysis.wrong_settings import Basis, SettingGrounds, WrongSetting, wrong_ones
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import SOME_SETTINGS, Gap, is_nvswitch
+from collector.engine.detectors.needs import SOME_SETTINGS, Gap, Remedies, is_nvswitch
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
+from collector.model import gap_remedies
 from collector.model.alert import Alert
 from collector.model.device_settings import SETTINGS
 from collector.topology.names import natural_order
@@ -117,9 +118,10 @@ class Misconfigured(Detector[Settings]):
         is_judged = is_nvswitch(scene)
         for name, compared in self.verdicts(scene).compared.items():
             is_judged = is_judged | by_device(scene, name, compared.is_judged)
-        yield Gap("like hosts that agree, or the settings of a far end", ~is_judged, is_partial=False)
-        for lacks, devices in remembered(scene, unread_settings) if scene.fabric.settings else ():
-            yield Gap(lacks, devices)
+        expect = Remedies(gap_remedies.EXPECTATIONS, gap_remedies.EXPECTATIONS)
+        yield Gap("like hosts that agree, or the settings of a far end", ~is_judged, expect, is_partial=False)
+        for lacks, devices, remedy in remembered(scene, unread_settings) if scene.fabric.settings else ():
+            yield Gap(lacks, devices, Remedies(remedy, remedy))
 
 
 def _verdicts(scene: Scene, expectations: tuple[Expectation, ...]) -> SettingVerdicts:

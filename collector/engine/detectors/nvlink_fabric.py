@@ -23,10 +23,11 @@ from collector.engine.analysis.nvlink_signs import (
 )
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import KERNEL_LOG, Need
+from collector.engine.detectors.needs import KERNEL_LOG, Need, Remedies
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import DOMAIN_CODES, Hold, Tuning
+from collector.model import gap_remedies
 from collector.model.alert import Alert
 from collector.model.arrays import Bools, Ints
 from collector.model.catalogue import Domain
@@ -82,8 +83,9 @@ class NvlinkFabric(Detector[Settings]):
     implies = Implications(drains_host=True)
     needs = (
         Need(
-            "the GPUs' fabric state, from an agent with nvidia-ml-py, or from nvidia-smi -q",
+            "the GPUs' fabric state",
             lambda scene: _states(scene, "nvlink_registration"),
+            Remedies(gap_remedies.NVML),
         ).unless(_has_no_nvlink),
         KERNEL_LOG.unless(_has_no_nvlink),
     )

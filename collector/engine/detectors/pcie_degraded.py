@@ -14,12 +14,13 @@ from collector.engine.analysis.pcie_errors import LoggedErrors, PcieLog, bridges
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import Gap, Need, is_switch
+from collector.engine.detectors.needs import Gap, Need, Remedies, is_switch
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import LIVE, StreakColumns
 from collector.engine.tuning import Tuning
+from collector.model import gap_remedies
 from collector.model.alert import Alert
 from collector.model.arrays import Bools
 from collector.model.pcie import card_of
@@ -54,7 +55,7 @@ class PcieDegraded(Detector[Settings]):
     name, settings_type = KIND, Settings
     groups = True
     implies = Implications(drains_host=True)
-    needs = (Need("PCIe links, from sysfs or `sudo lspci -vv`", _states_links).unless(is_switch),)
+    needs = (Need("PCIe links", _states_links, Remedies(gap_remedies.PCIE)).unless(is_switch),)
     period_s = 5.0
 
     def __init__(self, settings: Settings) -> None:
@@ -141,7 +142,9 @@ class PcieDegraded(Detector[Settings]):
     def gaps(self, scene: Scene) -> Iterator[Gap]:
         if scene.fabric.settings:
             in_doubt = _on_hosts(scene, remembered(scene, judge_links).is_in_doubt)
-            yield Gap("the speeds of ports whose PCIe links may be too narrow, as from ibstat", in_doubt)
+            yield Gap(
+                "the speeds of ports whose PCIe links may be too narrow", in_doubt, Remedies(gap_remedies.HOST_COUNTERS)
+            )
 
 
 def _counted_signs(scene: Scene) -> Iterator[PcieSign]:

@@ -25,13 +25,14 @@ from collector.engine.analysis.manager_signs import (
 from collector.engine.analysis.subnets import subnets
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
-from collector.engine.detectors.needs import Need
+from collector.engine.detectors.needs import Need, Remedies
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.remembered import remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch
 from collector.engine.tuning import Hold, Tuning
+from collector.model import gap_remedies
 from collector.model.alert import Alert
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.device_settings.subnet import LoggedState, ManagerState
@@ -76,7 +77,9 @@ class SubnetManager(Detector[Settings]):
         good_cable_causes=(NO_MASTER, FAILOVER, SEVERAL_MASTERS, NOT_INITIALISED),
     )
     needs = (
-        Need("an answer to sminfo, from a sweep or an agent that may open /dev/infiniband/umad*", _manager_is_asked),
+        Need(
+            "an answer to sminfo", _manager_is_asked, Remedies(gap_remedies.SUBNET_MANAGER, gap_remedies.SUBNET_MANAGER)
+        ),
     )
 
     def __init__(self, settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """An adapter's PCIe path, and what GPUDirect needs of its host. Which value is right depends on the platform."""
 
 from collector.model.device_settings.spec import Alike, SettingScope, SettingSpec
+from collector.model.gap_remedies import ACS, BOOT_LINES, GPU_MODULES, JOB_LIMITS, PCIE, GapRemedy
 
 _PORT, _DEVICE = SettingScope.PORT, SettingScope.DEVICE
 _WITH_GPUS = {"has_gpu": "yes"}
@@ -8,8 +9,8 @@ _BARE_WITH_GPUS = {"platform": "bare_metal", "hosts_guests": "no", **_WITH_GPUS}
 _PASS_THROUGH = "add `iommu=pt` to the kernel's command line, and reboot"
 
 
-def _checked(title: str, cause: str, remedy: str, only_on: dict[str, str], privilege: str = "") -> SettingSpec:
-    return SettingSpec(title, str, _DEVICE, cause, remedy, alike=Alike.NEVER, only_on=only_on, privilege=privilege)
+def _checked(title: str, cause: str, remedy: str, only_on: dict[str, str], read_with: GapRemedy) -> SettingSpec:
+    return SettingSpec(title, str, _DEVICE, cause, remedy, alike=Alike.NEVER, only_on=only_on, read_with=read_with)
 
 
 ROWS = {
@@ -24,20 +25,23 @@ ROWS = {
     "kernel": SettingSpec("kernel", str, _DEVICE),
     "has_gpu": SettingSpec("presence of a GPU", str, _DEVICE),
     "hosts_guests": SettingSpec("passing of devices to guests", str, _DEVICE),
-    "acs": _checked("ACS", "acs", "turn ACS off in the BIOS, and reboot", _BARE_WITH_GPUS, "CAP_SYS_ADMIN"),
+    "acs": _checked("ACS", "acs", "turn ACS off in the BIOS, and reboot", _BARE_WITH_GPUS, ACS),
     "acs_bridges": SettingSpec("bridges whose ACS is in the way", str, _DEVICE),
     # For output that does not show where each bridge is.
-    "acs_redirecting": _checked("ACS redirecting on", "acs", "", _BARE_WITH_GPUS)._replace(is_optional=True),
-    "iommu": _checked("IOMMU mode", "iommu", _PASS_THROUGH, _BARE_WITH_GPUS)._replace(follows="iommu_default"),
+    "acs_redirecting": _checked("ACS redirecting on", "acs", "", _BARE_WITH_GPUS, PCIE)._replace(is_optional=True),
+    "iommu": _checked("IOMMU mode", "iommu", _PASS_THROUGH, _BARE_WITH_GPUS, BOOT_LINES)._replace(
+        follows="iommu_default"
+    ),
     "iommu_default": SettingSpec("IOMMU's default mode", str, _DEVICE),
     "iommu_option": SettingSpec("IOMMU mode on the kernel's command line", str, _DEVICE),
     "iommu_enabled": SettingSpec("presence of a working IOMMU", str, _DEVICE),
-    "peermem": _checked("nvidia_peermem", "gpudirect", "modprobe nvidia_peermem", _WITH_GPUS),
+    "peermem": _checked("nvidia_peermem", "gpudirect", "modprobe nvidia_peermem", _WITH_GPUS, GPU_MODULES),
     "gpu_driver_kind": _checked(
         "kind of GPU driver",
         "gpudirect",
         "install NVIDIA's {value} kernel modules, and check with `modinfo nvidia`",
         _WITH_GPUS,
+        GPU_MODULES,
     ),
     "memlock": _checked(
         "jobs' limit of locked memory",
@@ -45,6 +49,6 @@ ROWS = {
         "set `LimitMEMLOCK=infinity` with `systemctl edit slurmd` and restart it, and set"
         " `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf",
         _WITH_GPUS,
-        "a view of the job scheduler's processes",
+        JOB_LIMITS,
     ),
 }

@@ -3,6 +3,7 @@
 from functools import partial
 
 from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
+from collector.model.gap_remedies import DCB
 from collector.model.roce_values import LINK_LOCAL, OFF
 
 _LONGEST_LIST = 1024
@@ -58,6 +59,7 @@ ROWS = {
         switch_remedy="make {port} trust {value}, which on SONiC is a matter of its `dscp_to_tc_map` in PORT_QOS_MAP",
         alike=_BOTH,
         never_expected=("pcp",),
+        read_with=DCB,
     ),
     # The remedies of sets and maps depend on what differs, so `engine/analysis/roce` words them.
     "dscp_map": _of_port("DSCP map", cause="traffic_class", alike=_BOTH, is_optional=True, longest=_LONGEST_LIST),
@@ -65,6 +67,7 @@ ROWS = {
         "PFC",
         cause="pfc",
         remedy="set the lossless priorities to {value} with `dcb pfc set dev {netdev}`",
+        read_with=DCB,
         alike=_BOTH,
         never_expected=(OFF,),
     ),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum, Flag, StrEnum, auto
 from typing import NamedTuple
 
+from collector.model.gap_remedies import HOST_SETTINGS, GapRemedy
 from collector.model.samples import MAX_NAME_LENGTH
 
 
@@ -55,7 +56,7 @@ class SettingSpec(NamedTuple):
     is_of_the_link: bool = False  # a host whose like adapters all differ, and are up, is on another fabric
     follows: str = ""  # the setting from which it results; where that one is judged, this one is not
     slows_jobs: bool = True  # or stops them. Then a host with the wrong value fails `check`.
-    privilege: str = ""  # what reading it needs, such as "root"
+    read_with: GapRemedy = HOST_SETTINGS  # what `coverage` advises for a host that has not stated it
     former: str = ""  # the setting that keeps its value, where later saved output gives another
     is_optional: bool = False  # healthy devices may have no such setting, so `coverage` does not miss it
     longest: int = MAX_NAME_LENGTH  # characters, of a text

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from collector.model.device_settings.spec import SettingScope, SettingSpec
+from collector.model.gap_remedies import PARTITIONS
 
 _PORT, _DEVICE = SettingScope.PORT, SettingScope.DEVICE
 FULL_MEMBER, LIMITED_MEMBER, FULL_ELSEWHERE = "full", "limited", "limited at index 0"
@@ -58,5 +59,6 @@ ROWS = {
         wrong={LIMITED_MEMBER: FULL_MEMBER},
         never_expected=(LIMITED_MEMBER, FULL_ELSEWHERE),
         only_on={"link_layer": "infiniband"},
+        read_with=PARTITIONS,
     ),
 }

@@ -211,7 +211,8 @@ def test_any_alert_names_a_change_that_came_just_before_it_on_its_host_or_cable(
 
 
 def test_coverage_names_an_unread_setting_with_the_privilege_that_it_needs(monkeypatch):
-    monkeypatch.setitem(SETTINGS, "firmware", SETTINGS["firmware"]._replace(privilege="a wizard"))
+    spec = SETTINGS["firmware"]
+    monkeypatch.setitem(SETTINGS, "firmware", spec._replace(read_with=spec.read_with._replace(privilege="a wizard")))
     rig = with_facts(Rig())
     flash(rig, "gpu0", USUAL).run(20)
     assert blind(rig, "misconfigured")["a reading of firmware, which needs a wizard"] == ["gpu1", "gpu2", "gpu3"]

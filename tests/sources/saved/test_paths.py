@@ -21,6 +21,10 @@ FAULT = [("misconfigured", "firmware", "gpu03", "mlx5_1")]
 RULE = "-" * 15
 
 
+def unread_in(reply):
+    return [each for gap in reply["not_seen"] for each in gap["hides"] if not each["kinds"]]
+
+
 def each_host(layout):
     return "".join(layout.format(host=host, output=output) for host, output in FLEET.items())
 
@@ -115,13 +119,13 @@ def test_one_host_keeps_its_tools_names_for_its_ports(tmp_path):
 def test_files_that_are_none_of_ours_are_named_once_and_cost_nothing_else(tmp_path):
     junk = {"gpu01/notes.md": "hello", "gpu02/core": bytes(range(256)), "gpu03/cut.gz": gzip.compress(b"x" * 99)[:20]}
     reply = inspect_files(tmp_path, LAYOUTS["folders"] | junk)
-    named = [file for each in reply["not_seen"] if not each["kind"] for file in each["devices"]]
+    named = [file for each in unread_in(reply) for file in each["devices"]]
     assert faults_in(reply) == FAULT and sorted(named) == [str(tmp_path / name) for name in junk]
 
 
 def test_a_host_whose_command_failed_is_named(tmp_path):
     text = f"$ pdsh -w gpu[01-05] ibstat\n{mixed()}gpu05: ssh: connect to host gpu05 port 22: No route to host\n"
-    (unread,) = (each for each in inspect_files(tmp_path, {"all": text})["not_seen"] if not each["kind"])
+    (unread,) = unread_in(inspect_files(tmp_path, {"all": text}))
     assert unread["devices"] == ["gpu05"] and "'ibstat'" in unread["lacks"]
 
 
