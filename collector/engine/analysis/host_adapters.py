@@ -34,7 +34,13 @@ def judged_hosts(scene: Scene) -> Bools:
     fabric = scene.fabric
     hosts: Bools = (fabric.role == HOST) & fabric.monitored
     hosts[fabric.owner[(fabric.planned != NONE) & ~fabric.discovered]] = False
+    hosts &= ~has_failed_reader(scene)
     return hosts & ~is_only_swept(scene) if hosts.any() else hosts
+
+
+def has_failed_reader(scene: Scene) -> Bools:
+    """By device: it reports, but not its adapters, and so their absence proves nothing."""
+    return np.asarray(scene.fabric.setting_column("failed_reader").codes > 0)
 
 
 def is_only_swept(scene: Scene) -> Bools:
@@ -51,6 +57,9 @@ def present_adapters(scene: Scene, hosts: Bools) -> Bools:
     present: Bools = (fabric.position != NONE) & hosts[fabric.owner] & (fabric.domain != DOMAIN_CODES[Domain.SCALE_UP])
     present &= ~has_lapsed(scene)
     present[vanished_rows(scene)] = False
+    if "netdev_only" in fabric.settings:
+        netdevs = np.flatnonzero(fabric.setting_is("netdev_only", "yes"))
+        present[netdevs[~are_rdma_ports(scene, netdevs)]] = False
     return present & ~is_spare_function(scene) if "virtual_function" in fabric.settings else present
 
 

@@ -5,7 +5,13 @@ import re
 import numpy as np
 
 from collector.engine.analysis.fault import NO_ROWS
-from collector.engine.analysis.host_adapters import has_lapsed, is_listed, is_only_swept, vanished_rows
+from collector.engine.analysis.host_adapters import (
+    has_failed_reader,
+    has_lapsed,
+    is_listed,
+    is_only_swept,
+    vanished_rows,
+)
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.fabric.cabling import NONE, naming_scheme
 from collector.engine.fabric.graph import HOST, Node
@@ -42,6 +48,7 @@ def missing_ports(scene: Scene, rows: Ints | None = None) -> Ints:
         return NO_ROWS
     hosts = fabric.owner[rows]
     rows = rows[(fabric.role[hosts] == HOST) & scene.fresh[hosts] & (fabric.planned[rows] != NONE)]
+    rows = rows[~has_failed_reader(scene)[fabric.owner[rows]] & ~fabric.setting_is("netdev_only", "yes")[rows]]
     # A cable that is seen to end at another port is miswired, and nothing is missing.
     rows = rows[_is_unheard(scene, rows) & (fabric.peer[rows] == fabric.planned[rows])]
     if not len(rows):

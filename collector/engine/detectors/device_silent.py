@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Iterator
 from functools import partial
 
+import numpy as np
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault, connected
+from collector.engine.analysis.fault import Account, Fault, connected, grouped
+from collector.engine.analysis.host_adapters import has_failed_reader
 from collector.engine.analysis.outages import Outages, heard_again_at
 from collector.engine.analysis.together import CLOCKS_APART_S, SEVERAL, coinciding, neighbourhood
 from collector.engine.detectors.base import Detector
@@ -15,6 +17,7 @@ from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model.alert import Alert
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
+from collector.model.wording import plural
 from collector.parsing.times import duration
 
 
@@ -33,6 +36,24 @@ class DeviceSilent(Detector[Settings]):
     implies = Implications(blinds=True)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
+        yield from self._wholly_silent(scene)
+        if "failed_reader" in scene.fabric.settings:
+            yield from self._without_adapters(scene)
+
+    def _without_adapters(self, scene: Scene) -> Iterator[Fault]:
+        fabric, since = scene.fabric, dict[int, float]()
+        for device in np.flatnonzero(has_failed_reader(scene) & scene.fresh).tolist():
+            episode = self.episodes.note(device, float(fabric.time[device]), float(fabric.interval[device]))
+            if device_place(device) in self.alerted or episode.lasts(2, 2 * self.settings.at_least_s):
+                since[device] = episode.since
+        devices = sorted(since, key=lambda each: (device_place(each) not in self.alerted, fabric.nodes[each].name))
+        is_common = len(devices) >= self.settings.together
+        for group in grouped(devices, lambda each: is_common or self.alerted.get(device_place(each), (each,))):
+            places, seen_at = [device_place(each) for each in group], float(fabric.time[group].max())
+            account = partial(_reader_account, scene, group, seen_at - since[group[0]])
+            yield Fault(places[0], since[group[0]], seen_at, False, account, places)
+
+    def _wholly_silent(self, scene: Scene) -> Iterator[Fault]:
         silent = scene.silent
         if scene.timeline.catching_up:  # the rest may yet send their backlogs, so only a gap within one counts
             silent = {device: times for device, times in silent.items() if times[1] <= scene.time}
@@ -63,7 +84,21 @@ class DeviceSilent(Detector[Settings]):
         return ties
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
-        return heard_again_at(scene, place)
+        return None if scene.fabric.setting_text(place, "failed_reader") else heard_again_at(scene, place)
+
+
+def _reader_account(scene: Scene, group: list[int], silent_s: float) -> Account:
+    places = [device_place(each) for each in group]
+    name, reader = scene.fabric.nodes[group[0]].name, scene.fabric.setting_text(places[0], "failed_reader")
+    others = f" The same goes for {plural(len(group) - 1, 'other host')}." if len(group) > 1 else ""
+    return Account(
+        f"{name} still reports, but {reader} has stopped giving its adapters. Faults on them cannot be seen.{others}",
+        f"Check that {reader} runs on {name}, and read its log. One file that it cannot read stops all adapters'"
+        " series, so also see whether `ibstat` lists them all.",
+        {"silent_s": silent_s, "devices": len(group), "reader": reader},
+        affected=places,
+        faulty=places,
+    )
 
 
 def _account(scene: Scene, group: list[int], silent_s: float) -> Account:

@@ -20,6 +20,8 @@ ROWS = {
     "adapters_gone": SettingSpec("list of adapters that only the boot before started", str, _DEVICE),
     "asked_by_port": SettingSpec("saved output being of chosen ports", str, _DEVICE),
     "ports_left_out": SettingSpec("list of ports that the agent leaves out", str, _DEVICE),
+    "netdev_only": SettingSpec("netdev of no known adapter", str, _PORT),  # a container may take it
+    "failed_reader": SettingSpec("exporter that has stopped giving the adapters", str, _DEVICE),
     # RoCE sends the largest payload that fits beside its headers.
     "mtu": SettingSpec(
         "MTU",

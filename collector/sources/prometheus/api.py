@@ -25,17 +25,19 @@ _PAST_A_LIMIT = re.compile(r"too many|too long|exceed|limit|more than|timed out|
 _NOT_THE_API = "the reply is not that of a Prometheus API; give the URL that comes before /api/v1"
 _DAMAGED = "the reply was cut short or damaged"
 _Data = TypeVar("_Data")
+_Patterns = Mapping[str, re.Pattern[str]]
 
 
 class TooLarge(SourceError):
     """A smaller query may work."""
 
 
-def selector(equal: Mapping[str, str], names: Iterable[str], unlike: Mapping[str, re.Pattern[str]]) -> str:
+def selector(equal: Mapping[str, str], names: Iterable[str], unlike: _Patterns, like: _Patterns) -> str:
     """PromQL reads a JSON string as the same text, so no value can end its quotes."""
     matchers = [("__name__", "=~", "|".join(names))]
     matchers += [(label, "=", value) for label, value in equal.items()]
     matchers += [(label, "!~", pattern.pattern) for label, pattern in unlike.items()]
+    matchers += [(label, "=~", pattern.pattern) for label, pattern in like.items()]
     return "{" + ",".join(f"{label}{how}{json.dumps(text, ensure_ascii=False)}" for label, how, text in matchers) + "}"
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from collector.model.arrays import Bools, Floats, Ints
 from collector.model.catalogue import is_counter
-from collector.model.samples import Column, Endpoint, Report
+from collector.model.samples import Column, Endpoint
 from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.prometheus.exporters import PEER
+from collector.sources.prometheus.stated import StatedSettings
 
 # Past 2^53 a double has lost its last digits. That does no harm to these counters; any other then hides single
 # errors, or is a placeholder such as DCGM's 2^63 - 14.
@@ -21,13 +22,14 @@ _NOT_A_NUMBER = -1  # in place of the assembler's series, for text
 
 
 class LatestValues:
-    def __init__(self, assembler: Assembler) -> None:
-        self._assembler = assembler
+    def __init__(self, assembler: Assembler, stated: StatedSettings) -> None:
+        self._assembler, self._stated = assembler, stated
         self.devices: list[str] = []
         self._device_numbers: dict[str, int] = {}
         self._numbers: dict[Hashable, int] = {}
         self.device = np.zeros(0, np.int32)
         self.time = np.zeros(0)
+        self.is_setting = np.zeros(0, bool)  # it goes along with its device's next report, and brings none about
         self._series, self._value, self._ceiling = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
         self._is_counter, self._is_held = np.zeros(0, bool), np.zeros(0, bool)
         self._undisputed = np.zeros(0)  # its last value while only one series gave it
@@ -35,9 +37,14 @@ class LatestValues:
         self._texts: list[str | Endpoint] = []
         self._positions: dict[str | Endpoint, int] = {}
         self._text_cells: dict[int, tuple[Endpoint, str]] = {}
+        self._setting_cells: dict[int, tuple[Endpoint, str, int, bool]] = {}  # with its rank, and whether it is text
         self._described = np.zeros(0)
         self._is_peer = np.zeros(0, bool)
         self._neighbors: dict[Endpoint, Endpoint] = {}  # where device and port come in separate series
+
+    @property
+    def has_numbers(self) -> bool:
+        return bool((self._series != _NOT_A_NUMBER).any())
 
     def number_cell(self, place: Endpoint, column: Column, rank: int, part: str) -> int:
         series = self._assembler.series(*place, column, rank, part)
@@ -52,10 +59,23 @@ class LatestValues:
         self._assembler.describe_port(*place)
         cell = self._cell((place, name), place.device)
         self._text_cells[cell], self._is_peer[cell] = (place, name), name == PEER or name.startswith("neighbor_")
+        return cell, self._position(text)
+
+    def setting_cell(self, place: Endpoint, name: str, rank: int, text: str | None) -> tuple[int, float]:
+        """The same. Without a text, the sample is the setting."""
+        cell = self._cell((place, name, rank), place.device)
+        self._setting_cells[cell], self.is_setting[cell] = (place, name, rank, text is not None), True
+        return cell, np.nan if text is None else self._position(text)
+
+    def time_cell(self, device: str, name: str) -> int:
+        """Only the times of its samples matter."""
+        return self._cell((device, name), device)
+
+    def _position(self, text: str | Endpoint) -> int:
         if text not in self._positions:
             self._positions[text] = len(self._texts)
             self._texts.append(text)
-        return cell, self._positions[text]
+        return self._positions[text]
 
     def is_news(self, cells: Ints, values: Floats, times: Floats) -> Bools:
         """False for what is no reading, and for samples that overlapping queries give again."""
@@ -77,18 +97,25 @@ class LatestValues:
         self._value[cells] = np.where(is_rounded_down, before, values)
         self.time[cells], self._is_held[cells] = times, True
 
-    def reports(self, is_due: Bools) -> list[Report]:
-        """Of the devices that are due, by their number."""
+    def release(self, is_due: Bools) -> None:
+        """Pass on what is held of the devices that are due, by their number."""
         cells = np.flatnonzero(self._is_held)
         cells = cells[is_due[self.device[cells]]]
         self._is_held[cells] = False
         is_text = self._series[cells] == _NOT_A_NUMBER
         texts, numbers = cells[is_text], cells[~is_text]
         for cell in texts[self._value[texts] != self._described[texts]].tolist():
-            self._described[cell] = self._value[cell]
-            self._describe(*self._text_cells[cell], self._texts[int(self._value[cell])])
+            value = self._described[cell] = self._value[cell]
+            if cell in self._text_cells:
+                self._describe(*self._text_cells[cell], self._texts[int(value)])
+            elif cell in self._setting_cells:
+                place, name, rank, is_text = self._setting_cells[cell]
+                self._stated.state(place, name, str(self._texts[int(value)]) if is_text else f"{value:.15g}", rank)
         self._assembler.put(self._series[numbers], self._value[numbers], self.time[numbers])
-        return self._assembler.reports()
+
+    def put_instead(self, cell: int, value: float, time: float) -> None:
+        """After `release`: what the cell's samples, or the lack of them, really mean."""
+        self._assembler.put_one(int(self._series[cell]), value, time)
 
     def forget_peers(self, now: float) -> None:
         """A cable that no label has named for long may have been moved."""
@@ -121,6 +148,7 @@ class LatestValues:
 
     def _grow(self, size: int) -> None:
         self.device, self.time = grown(self.device, size, 0), grown(self.time, size, -np.inf)
+        self.is_setting = grown(self.is_setting, size, False)
         self._series, self._ceiling = grown(self._series, size, _NOT_A_NUMBER), grown(self._ceiling, size, np.inf)
         self._value, self._undisputed = grown(self._value, size, np.nan), grown(self._undisputed, size, np.nan)
         self._is_counter, self._is_held = grown(self._is_counter, size, False), grown(self._is_held, size, False)

@@ -12,11 +12,17 @@ from pydantic import Field, model_validator
 
 from collector.model.arrays import Floats
 from collector.model.catalogue import Domain
+from collector.model.device_settings import SETTINGS, SettingScope
 from collector.parsing.documents import ONE_OR_MORE, Section, read_section
 from collector.sources.common.mapping import VARIABLE, Rule
+from collector.sources.prometheus.pci import PCI_FIELDS
 from collector.sources.prometheus.settings import LabelName
 
 PEER = "peer"
+LISTS_ADAPTERS = "lists_adapters"  # a sample says that the exporter could list the host's adapters, even if it has none
+STATED = PCI_FIELDS | SETTINGS.keys()
+_OF_A_DEVICE = {LISTS_ADAPTERS, *(name for name, spec in SETTINGS.items() if spec.scope is SettingScope.DEVICE)}
+_FALLBACK_RANK = 10**9
 _OUR_PREFIX = "fabricwatch_"
 _LABEL = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _METRIC = re.compile(r"[A-Za-z_:][A-Za-z0-9_:]*")
@@ -38,17 +44,33 @@ def fill(templates: Templates, labels: Mapping[str, str]) -> str:
 class MetricRule(Rule):
     label: LabelName | None = None  # holds the value, where the sample is only a 1
     when: dict[LabelName, str] = Field(default_factory=dict)  # only series with these label values
+    like: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)  # the same, by patterns
+    part: re.Pattern[str] | None = None  # its first group cuts the value out of the label
+    text: str = ""  # in place of `label`; {name} is a label
+    fallback: bool = False  # any other series that has this name for the port gives it instead
     over: LabelName | None = None  # tells the parts of a `sum` apart
     bit: int | None = Field(None, ge=0, le=52)  # of a word of flags
     blanks: tuple[float, ...] = ()  # samples that are no reading
 
-    texts: ClassVar[frozenset[str]] = Rule.texts | {PEER}
+    texts: ClassVar[frozenset[str]] = Rule.texts | STATED | {PEER, LISTS_ADAPTERS}
 
     @model_validator(mode="after")
     def _has_its_label(self) -> Self:
-        if self.nature is None and self.name != PEER and not self.label:
+        is_number = self.name in PCI_FIELDS or (self.name in SETTINGS and SETTINGS[self.name].type is int)
+        if not (self.nature or is_number or self.name in (PEER, LISTS_ADAPTERS) or self.is_in_labels):
             raise ValueError(f"{self.name} is text, so it needs a `label`")
+        if self.part and not self.part.groups:
+            raise ValueError("`part` needs a group in brackets")
         return self
+
+    @property
+    def is_in_labels(self) -> bool:
+        return bool(self.label or self.text)
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return all(labels.get(name, "") == value for name, value in self.when.items()) and all(
+            pattern.fullmatch(labels.get(name, "")) for name, pattern in self.like.items()
+        )
 
     @cached_property
     def variables(self) -> list[str]:
@@ -69,8 +91,11 @@ class MetricRule(Rule):
         meanings = [None if math.isnan(code) else self.read(f"{code:g}") for code in codes.tolist()]
         return np.array(meanings, np.float64)[positions]
 
-    def read_label(self, text: str) -> int | float | str | None:
+    def read_labels(self, labels: Mapping[str, str]) -> int | float | str | None:
         """A number may be followed by its unit, as in `58C`."""
+        text = labels.get(self.label, "") if self.label else fill((self.text,), labels)
+        if self.part:
+            text = ((found := self.part.search(text)) and found[1]) or ""
         if self.nature is None and text.lower() in self.values:
             return None
         number = _LEADING_NUMBER.match(text) if self.nature and not self.values else None
@@ -99,12 +124,19 @@ class MetricGroup(Section):
     peer: NodeLabels | None = None
     domain: Domain | None = None
     skip: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)
+    only: dict[LabelName, re.Pattern[str]] = Field(default_factory=dict)
+    # It gives `oper_up` for all that the host has of these, so one that leaves its list has left the host.
+    lists: Literal["adapters", "netdevs"] | None = None
+    every_s: int = Field(0, ge=0, le=3600)  # for settings: the server gives only one sample in this time
     map: dict[str, Annotated[tuple[MetricRule, ...], ONE_OR_MORE]]
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if bool(self.port) == bool(self.node):
+        names = {rule.name for rules in self.map.values() for rule in rules}
+        if (self.port and self.node) or not (self.port or self.node or names <= _OF_A_DEVICE):
             raise ValueError("give either `port` or `node`")
+        if self.every_s and not names <= STATED:
+            raise ValueError("`every_s` is only for a group of settings")
         for metric, rules in self.map.items():
             variables = VARIABLE.findall(metric)
             if not _METRIC.fullmatch(VARIABLE.sub("0", self.prefix + metric)) or len(set(variables)) < len(variables):
@@ -112,6 +144,11 @@ class MetricGroup(Section):
             if not self.peer and any(rule.name == PEER for rule in rules):
                 raise ValueError(f"{metric} names a peer, so its group needs `peer`")
         return self
+
+    @cached_property
+    def is_of_pci(self) -> bool:
+        """Its `port` is the address of a PCI function."""
+        return any(rule.name in PCI_FIELDS for rules in self.map.values() for rule in rules)
 
     @cached_property
     def place_labels(self) -> tuple[str, ...]:
@@ -148,7 +185,10 @@ class MetricFamily:
         sums: dict[str, int] = {}
         for position, (pattern, rules) in enumerate(zip(self._patterns, self.group.map.values(), strict=True)):
             rank = self.number * 100_000 + position
-            ranks = [sums.setdefault(rule.name, rank) if rule.sum else rank for rule in rules]
+            ranks = [
+                sums.setdefault(rule.name, rank) if rule.sum else rank + _FALLBACK_RANK * rule.fallback
+                for rule in rules
+            ]
             for found in filter(None, map(pattern.fullmatch, candidates)):
                 if not found.string.startswith(_OUR_PREFIX):
                     meanings = [Meaning(*pair, found.groupdict()) for pair in zip(rules, ranks, strict=True)]

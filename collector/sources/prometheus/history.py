@@ -51,7 +51,7 @@ class _Gaps:
     """While no device has samples, either the exporters are down or Prometheus is. Only the first is silence."""
 
     def __init__(self, api: Api, labels: Mapping[str, str], runner: asyncio.Runner, now: float) -> None:
-        self._api, self._runner, self._targets = api, runner, selector(labels, ["up"], {})
+        self._api, self._runner, self._targets = api, runner, selector(labels, ["up"], {}, {})
         self.now, self.interval_s, self._count = now, 0.0, 0
 
     def before(self, time: float, interval_s: float) -> Iterator[Step]:

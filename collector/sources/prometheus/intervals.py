@@ -42,6 +42,11 @@ class Intervals:
         """That of its fastest exporter that still runs. The longest of all until there are two samples."""
         return min(_running(self._paces[device].values()), default=MAX_INTERVAL_S)
 
+    def at(self, device: int, family: int) -> float:
+        """0 until there are two samples."""
+        pace = self._paces.get(device, {}).get(family)
+        return pace.seconds if pace else 0
+
     def of_family(self, family: int) -> set[float]:
         return _running(self._of_family(family))
 

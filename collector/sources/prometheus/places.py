@@ -54,8 +54,10 @@ class SeriesPlaces:
         """The port is declared from now on."""
         if group.node:
             return self._node_place(group.node, labels)
-        if (own := self._own_place(group, labels)) is None:
-            return None
+        if (own := self._own_place(group, labels)) is None or not own.port or group.is_of_pci:
+            return own
+        if group.adapter:
+            self._assembler.describe_device(own.device, role=Role.HOST)
         port = self._settings.port_names.get(own.port) or self._port_of_netdev.get(own, own.port)
         place = Endpoint(own.device, cleaned_label(port))
         self._add_aliases(*place, own.port, cleaned_label(fill(group.netdev, labels)))
@@ -74,7 +76,7 @@ class SeriesPlaces:
             adapter = fill(group.adapter, labels)
             port = adapter and port and adapter_port(adapter, port)
         device, port = cleaned_label(device), cleaned_label(port)
-        return Endpoint(self._device(device), port) if device and port else None
+        return Endpoint(self._device(device), port) if device and (port or not group.port) else None
 
     def _node_place(self, node: NodeLabels, labels: Labels) -> Endpoint | None:
         guid, end = _guid(node, labels), self._endpoint(node, labels)

@@ -18,7 +18,8 @@ class FamilyQueries:
 
     def __init__(self, api: Api, family: MetricFamily, labels: Mapping[str, str]) -> None:
         self.family, self._api, self._labels = family, api, labels
-        self.thin_to_ms = 0  # the server then gives only the last sample of each such step, at the step's time
+        # The server then gives only the last sample of each such step, at the step's time.
+        self.thin_to_ms = 1000 * family.group.every_s
         self._most_names, self._longest_ms, self._successes = _MOST_NAMES, _ANY_SPAN_MS, 0
 
     async def read(self, start: int, end: int, known: Container[int]) -> AsyncIterator[Matrix]:
@@ -35,7 +36,7 @@ class FamilyQueries:
                 waiting.append((names, start, end))
 
     async def _try(self, names: list[str], start: int, end: int, known: Container[int]) -> Matrix | None:
-        series = selector(self._labels, names, self.family.group.skip)
+        series = selector(self._labels, names, self.family.group.skip, self.family.group.only)
         if step := self.thin_to_ms:
             # VictoriaMetrics counts steps from the start of the range, and Prometheus from 1970.
             start, end = start - start % step, max(end - end % step, step)

@@ -18,11 +18,13 @@ from collector.sources.prometheus.api import Api
 from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.exporters import MetricFamily, load_families
 from collector.sources.prometheus.intervals import Intervals
+from collector.sources.prometheus.listings import Listings
 from collector.sources.prometheus.places import SeriesPlaces
 from collector.sources.prometheus.queries import FamilyQueries
 from collector.sources.prometheus.replies import Matrix
 from collector.sources.prometheus.series import SeriesTable
 from collector.sources.prometheus.settings import PrometheusSettings
+from collector.sources.prometheus.stated import StatedSettings
 
 # A window of time is read whole before it is cut into steps. These bound the memory that it takes.
 WINDOW_SAMPLES = 1_000_000
@@ -44,15 +46,17 @@ class PrometheusReader:
         self._labels, self._step_s, self._heard_every_s = settings.labels, step_s, heard_every_s
         self._queries = [FamilyQueries(self.api, each, settings.labels) for each in load_families(settings.mappings)]
         self._assembler = Assembler(Declaration("", (), (), fabric=settings.fabric, source=source))
-        self._cells, self._intervals = LatestValues(self._assembler), Intervals()
-        self._series = SeriesTable(SeriesPlaces(self._assembler, settings), self._cells)
+        self._stated, self._intervals = StatedSettings(self._assembler), Intervals()
+        self._cells = LatestValues(self._assembler, self._stated)
+        self._listings = Listings(self._assembler, self._cells, self._stated)
+        self._series = SeriesTable(SeriesPlaces(self._assembler, settings), self._cells, self._listings)
         self._interval, self._reported_at = np.zeros(0), np.zeros(0)  # by device
         self._window_ms, self._most_series = _FIRST_WINDOW_MS, 0
         self._read_until = -math.inf
 
     @property
     def has_ports(self) -> bool:
-        return bool(self._cells.devices)
+        return self._cells.has_numbers
 
     async def discover(self, since: float, until: float) -> None:
         names = await self.api.metric_names(round(since * 1000), round(until * 1000))
@@ -73,7 +77,7 @@ class PrometheusReader:
 
     def unsettled_since(self) -> dict[int, float]:
         """By family, where to read again so that no sample that was still on its way is missed."""
-        families = (queries.family for queries in self._queries if queries.family.meanings)
+        families = (each.family for each in self._queries if each.family.meanings and not each.family.group.every_s)
         return {family.number: self._intervals.unsettled_since(family.number, self._read_until) for family in families}
 
     async def read(
@@ -104,6 +108,8 @@ class PrometheusReader:
             family = queries.family
             if not family.meanings or (own_start := max(start, starts.get(family.number, start))) >= end:
                 continue
+            if (every_s := family.group.every_s) and self._read_until >= end // 1000 // every_s * every_s:
+                continue
             async for matrix in queries.read(own_start, end, self._series.known):
                 matrices.append((family, matrix))
                 samples, series = samples + len(matrix.values), series + len(matrix.keys)
@@ -114,7 +120,10 @@ class PrometheusReader:
         self._most_series = max(self._most_series, series)
         if end - start == self._window_ms:
             growth = min(max(WINDOW_SAMPLES, 8 * series) / max(samples, 1), 2)
-            longest = max(_LONGEST_WINDOW_MS, *(_STEPS_PER_WINDOW * each.thin_to_ms for each in self._queries))
+            longest = max(
+                _LONGEST_WINDOW_MS,
+                *(_STEPS_PER_WINDOW * each.thin_to_ms for each in self._queries if not each.family.group.every_s),
+            )
             self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), longest)
         return matrices
 
@@ -124,11 +133,12 @@ class PrometheusReader:
         if not len(cells):
             return
         self._declare_intervals(devices)
-        steps = self._step_numbers(cells, times, float(self._interval[devices].min()))
+        self._listings.note_intervals(lambda *pair: max(self._intervals.at(*pair), self._step_s))
+        steps = self._step_numbers(cells, times, float(self._interval[devices].min(initial=MAX_INTERVAL_S)))
         order = np.argsort(steps, kind="stable")
         for step in np.split(order, np.flatnonzero(np.diff(steps[order])) + 1):
             if reports := self._take(cells[step], values[step], times[step]):
-                yield Step(reports, float(times[step].max()))
+                yield Step(reports, float(times[step].max(where=~self._cells.is_setting[cells[step]], initial=0)))
         self._cells.forget_peers(end)
 
     def _news(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> tuple[Ints, Floats, Floats, list[int]]:
@@ -139,7 +149,8 @@ class PrometheusReader:
             samples = self._series.samples(matrix)
             if not ((samples.times >= 0) & (samples.times <= end + 1)).all():
                 raise SourceError("the reply has samples from outside the time that was asked for")
-            devices.update(self._intervals.note(family.number, samples, self._cells.device))
+            if not family.group.every_s:
+                devices.update(self._intervals.note(family.number, samples, self._cells.device))
             news = self._cells.is_news(samples.cells, samples.values, samples.times)
             parts.append((samples.cells[news], samples.values[news], samples.times[news]))
         cells, values, times = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -168,7 +179,15 @@ class PrometheusReader:
     def _take(self, cells: Ints, values: Floats, times: Floats) -> list[Report]:
         self._cells.hold(cells, values, times)
         newest = np.full(len(self._interval), -np.inf)
-        np.maximum.at(newest, self._cells.device[cells], times)
+        np.maximum.at(newest, self._cells.device[cells], np.where(self._cells.is_setting[cells], -np.inf, times))
         is_due = newest > self._reported_at + _DUE_SHARE * self._interval
         self._reported_at[is_due] = newest[is_due]
-        return self._cells.reports(is_due) if is_due.any() else []
+        if not is_due.any():
+            return []
+        self._cells.release(is_due)
+        self._listings.judge(is_due, newest)
+        self._stated.settle()
+        reports = self._assembler.reports()
+        for report in reports:
+            report.facts = self._stated.facts(report.declaration.device)
+        return reports

@@ -15,7 +15,8 @@ from collector.model.samples import Endpoint
 from collector.parsing.names import cleaned_label
 from collector.sources.common.warn_once import WarnOnce
 from collector.sources.prometheus.cells import LatestValues
-from collector.sources.prometheus.exporters import PEER, Meaning, MetricFamily, MetricRule
+from collector.sources.prometheus.exporters import LISTS_ADAPTERS, PEER, STATED, Meaning, MetricFamily, MetricRule
+from collector.sources.prometheus.listings import Listings
 from collector.sources.prometheus.places import Labels, SeriesPlaces
 from collector.sources.prometheus.replies import Matrix
 
@@ -36,8 +37,8 @@ class Samples(NamedTuple):
 class SeriesTable:
     """Only a cache: all that must be remembered of a value is in its cell."""
 
-    def __init__(self, places: SeriesPlaces, cells: LatestValues) -> None:
-        self._places, self._cells = places, cells
+    def __init__(self, places: SeriesPlaces, cells: LatestValues, listings: Listings) -> None:
+        self._places, self._cells, self._listings = places, cells, listings
         self._rules: list[MetricRule] = []
         self._rule_numbers: dict[int, int] = {}
         self._warn = WarnOnce(log)
@@ -108,17 +109,28 @@ class SeriesTable:
         """Each with its cell, and with its value if that is in the labels."""
         for meaning in family.meanings.get(labels.get("__name__", ""), ()):
             rule = meaning.rule
-            if any(labels.get(name, "") != value for name, value in rule.when.items()):
+            if not rule.selects(labels):
                 continue
-            value: object = rule.read_label(labels.get(rule.label, "")) if rule.label else math.nan
+            value: object = rule.read_labels(labels) if rule.is_in_labels else math.nan
             if rule.name == PEER:
                 value = self._places.peer(family.group, labels)
             if isinstance(value, str) and rule.name != "description":
                 value = cleaned_label(value) or None
-            if isinstance(value, str | Endpoint):
+            if rule.name == LISTS_ADAPTERS:
+                cell = self._cells.time_cell(place.device, family.exporter)
+                self._listings.add_sign(family, place.device, cell)
+                yield cell, rule, math.nan
+            elif rule.name in STATED:
+                if value is not None:
+                    text = value if isinstance(value, str) else None
+                    cell, constant = self._cells.setting_cell(place, rule.name, meaning.rank, text)
+                    yield cell, rule, constant
+            elif isinstance(value, str | Endpoint):
                 cell, position = self._cells.text_cell(place, rule.name, value)
                 yield cell, rule, position
             elif isinstance(value, int | float) and (number := self._number_cell(meaning, labels, place)) is not None:
+                if family.group.lists and rule.name == "oper_up":
+                    self._listings.add_port(family, place, number)
                 yield number, rule, value
 
     def _number_cell(self, meaning: Meaning, labels: Labels, place: Endpoint) -> int | None:

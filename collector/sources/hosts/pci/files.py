@@ -7,9 +7,9 @@ from pathlib import Path
 
 from collector.model.pcie import PcieLink, card_of, pcie_link
 from collector.sources.common.host_reading import HostReading
+from collector.sources.common.pci_tree import DEEPEST, PciFunction, PciKind, PciTree
 from collector.sources.common.readings import PortReading
 from collector.sources.hosts.machine import Machine
-from collector.sources.hosts.pci.tree import DEEPEST, PciFunction, PciKind, PciTree
 from collector.sources.hosts.sysfs import Nic, pci_address, read_text
 from collector.topology.names import assigned_guid
 

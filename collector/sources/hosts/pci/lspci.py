@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from collector.model.pcie import ACS_BITS, ACS_REDIRECTS, PcieLink, pcie_link
 from collector.sources.common.host_reading import UNNAMED_PORT, HostReading
-from collector.sources.hosts.pci.tree import DEEPEST, PciFunction, PciKind, PciTree
+from collector.sources.common.pci_tree import DEEPEST, PciFunction, PciKind, PciTree
 
 # With -PP the address is the last of a path.
 _ADDRESS = r"(?:([0-9a-f]{4,5}):)?(?:[0-9a-f:.]{4,7}/){0,16}([0-9a-f]{2}:[01][0-9a-f]\.[0-7])"

@@ -3,7 +3,7 @@ version: 1
 rank: 2
 groups:
   - prefix: DCGM_FI_DEV_NVLINK_
-    device: ["{Hostname}", "{hostname}", "{instance}"]
+    device: &host ["{Hostname}", "{hostname}", "{instance}"]
     port: ["gpu{gpu}/nvlink{nvlink}", "gpu{gpu}/nvlink"]
     domain: scale_up
     map:
@@ -17,3 +17,11 @@ groups:
       COUNT_EFFECTIVE_ERRORS: effective_errors
       COUNT_SYMBOL_BER_FLOAT: symbol_ber
       COUNT_EFFECTIVE_BER_FLOAT: effective_ber
+
+  # Every series has these labels, and this one is in the default list.
+  - device: *host
+    every_s: 300
+    map:
+      DCGM_FI_DEV_GPU_TEMP:
+        - {name: gpu_model, label: modelName}
+        - {name: gpu_driver, label: DCGM_FI_DRIVER_VERSION}

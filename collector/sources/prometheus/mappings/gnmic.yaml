@@ -29,6 +29,7 @@ groups:
       state_admin_status:
         - {name: admin_up, label: admin_status, values: {UP: 1, DOWN: 0, TESTING: 0}}
         - {name: admin_up, when: {admin_status: ""}, values: {1: 1, "*": 0}}
+      state_mtu: {name: mtu, blanks: [0]}
       state_description: {name: description, label: description}
       ethernet_state_negotiated_port_speed:
         name: speed_gbps

@@ -1,4 +1,4 @@
-# The ethtool (off by default), netclass and infiniband collectors.
+# The netclass, infiniband and dmi collectors, and ethtool and pcidevice, which are off by default.
 # The kernel's own traffic counters are left out: they miss RDMA, so a busy port would look idle.
 version: 1
 rank: 2
@@ -9,6 +9,12 @@ groups:
       # IP over InfiniBand, bonds, VLANs and virtual functions would repeat their port's faults.
       device: 'lo|(veth|br|virbr|vmbr|vnet|docker|podman|cni|cali|cilium|eni|gke|azv|lx[cd]|q(vo|vb|br)|fw(br|pr|ln)|flannel|kube|weave|tun|tap|vxlan|genev|gre|erspan|sit|ip6|ip_vti|ovs|wg|tailscale|dummy|nodelocal|ifb|bond|team|vlan|vrf|macvlan|ipvlan|usb|enx|idrac|bmc|tmfifo|ib|pf[0-9]+(vf|hpf|sf)|swid).*|mgmt|[0-9a-f]{12,15}(_[ch])?|.*\.[0-9]+|e[nt].*[0-9]v[0-9]+'
     map:
+      info:
+        - {name: pci_address, label: bus_info, like: {bus_info: '[0-9a-f]{4,5}:.*'}}
+        # mlx5 gives `28.43.2026 (MT_0000000838)`. An RDMA device's own files have the same, and count first.
+        - {name: firmware, label: firmware_version, part: '^([^ ]+)', fallback: true}
+        - {name: board, label: firmware_version, part: '\((\w+)\)$', fallback: true}
+        - {name: driver, label: version}
       # mlx5
       received_bytes_phy: rx_bytes
       transmitted_bytes_phy: tx_bytes
@@ -54,21 +60,32 @@ groups:
   - prefix: node_network_
     port: "{device}"
     skip: *virtual
+    lists: netdevs
     map:
-      up: oper_up
+      # A netdev that moves into a container takes its series along, and its RDMA device stays.
+      up: {name: oper_up, fallback: true}
+      mtu_bytes: mtu
       flags: {name: admin_up, bit: 0}
-      speed_bytes: {name: speed_gbps, scale: 8.0e-9}
+      speed_bytes: {name: speed_gbps, scale: 8.0e-9, fallback: true}
       carrier_down_changes_total: {name: link_downs, width: 32}
       carrier_changes_total: {name: link_transitions, width: 32}
 
   - prefix: node_infiniband_
     adapter: "{device}"
-    port: "{port}"
+    port: ["{port}", "1"]
+    lists: adapters
     map:
+      info:
+        - {name: board, label: board_id}
+        - {name: firmware, label: firmware_version}
+        - {name: model, label: hca_type}
       # RoCE drivers say Disabled for any link that is down. Its netdev raises the alert then.
       physical_state_id:
         - {name: oper_up, values: {0: null, 5: 1, 6: 1, "*": 0}}
         - {name: admin_up, values: {0: null, 3: 0, "*": 1}}
+        # The exporter has no link layer, but many names show it.
+        - {name: link_layer, text: ethernet, like: {device: '(bnxt_re|irdma|ionic|roce|erdma|rxe).*'}, fallback: true}
+        - {name: link_layer, text: infiniband, like: {device: 'ib[opsP][0-9].*'}, fallback: true}
       state_id: {name: subnet_active, values: {2: 0, 3: 0, 4: 1, 5: 1, "*": null}}
       rate_bytes_per_second: {name: speed_gbps, scale: 8.0e-9}
       link_downed_total: {name: link_downs, width: 8, saturates: true}
@@ -88,3 +105,27 @@ groups:
       out_of_sequence_packets_received_total: out_of_sequence
       packet_sequence_errors_total: packet_seq_errors
       local_ack_timeout_errors_total: ack_timeouts
+
+  - only: {collector: infiniband}
+    map:
+      node_scrape_collector_success: {name: lists_adapters, blanks: [0]}
+
+  # A host has hundreds of PCI functions. Here `device` is the slot.
+  - prefix: node_pcidevice_
+    port: "{segment}:{bus}:{device}.{function}"
+    every_s: 300
+    map:
+      info:
+        - {name: pci_class, label: class_id}
+        - {name: pci_parent, text: "{parent_segment}:{parent_bus}:{parent_device}.{parent_function}"}
+      current_link_transfers_per_second: {name: pci_speed, scale: 1.0e-9}
+      current_link_width: pci_width
+      max_link_transfers_per_second: {name: pci_max_speed, scale: 1.0e-9}
+      max_link_width: pci_max_width
+
+  - every_s: 300
+    map:
+      node_dmi_info:
+        name: platform
+        text: virtual_machine
+        like: {product_name: '(?i).*(virtual|vmware|kvm|openstack|hvm domu|standard pc|google compute engine).*'}

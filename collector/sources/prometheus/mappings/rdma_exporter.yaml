@@ -6,6 +6,7 @@ groups:
     adapter: "{device}"
     port: "{port}"
     netdev: "{netdev}"
+    lists: adapters
     map:
       # The wire's counters come first, and so outrank those of sysfs.
       phy_rx_bits_total: fec_received_bits
@@ -46,6 +47,10 @@ groups:
       packet_seq_err_total: packet_seq_errors
       local_ack_timeout_err_total: ack_timeouts
       port_info:
+        - {name: pci_address, label: pci_addr}
+        - {name: netdev, label: netdev}
+        - {name: link_layer, text: infiniband, when: {link_layer: InfiniBand}}
+        - {name: link_layer, text: ethernet, when: {link_layer: Ethernet}}
         - {name: oper_up, label: state, values: {DOWN: 0, INIT: 1, ARMED: 1, ACTIVE: 1, "*": null}}
         - {name: speed_gbps, label: link_speed, when: {state: ACTIVE}}
         - {name: infiniband, label: link_layer, values: {InfiniBand: 1, Ethernet: 0}}

@@ -12,6 +12,7 @@ groups:
         - {name: oper_up, values: {1: 1, 4: null, "*": 0}}
         - {name: description, label: ifAlias}
       ifAdminStatus: {name: admin_up, values: {1: 1, "*": 0}}
+      ifMtu: {name: mtu, blanks: [0]}
       ifHighSpeed: {name: speed_gbps, scale: 0.001}
       # The exporter wraps 64-bit counters at 2^53, so that a double holds them.
       ifHCInOctets: {name: rx_bytes, width: 53}
