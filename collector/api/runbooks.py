@@ -25,6 +25,7 @@ _PAGE = """<!doctype html>
 <a class="brand" href="{root}"><img src="{root}web/icon.svg" alt="">Fabricwatch</a>
 <nav><a href="{root}#/">Fabric</a><a href="{root}#/alerts">Alerts</a><a href="{root}#/silences">Silences</a>
 <a href="{root}#/job">Jobs</a><a href="{root}#/repairs">Repairs</a><a href="{root}#/report">Report</a>
+<a href="{root}#/settings">Settings</a><a href="{root}#/coverage">Coverage</a>
 <a href="{root}runbooks" aria-current="page">Runbooks</a></nav>
 </header>
 <main class="prose">{body}</main>

@@ -46,7 +46,7 @@ def print_coverage(coverage: dict[str, Any]) -> None:
 
 def _in_words(hidden: dict[str, Any], devices: int) -> str:
     if not hidden["kinds"]:
-        return "Hides every fault that their neighbours cannot see."
+        return "They send nothing, which hides every fault that their neighbours cannot see."
     kinds = "part of " * hidden["is_partial"] + ", ".join(hidden["kinds"])
     where = "" if hidden["count"] == devices else f" on {_some(hidden)}"
     return f"Hides {kinds}{where}, for lack of {hidden['lacks']}."

@@ -151,7 +151,14 @@ DCB = GapRemedy(
     "roce",
     "`mlnx_qos -i NETDEV`",
 )
-ACS = GapRemedy("Let the agent read ACS", _granted("CAP_SYS_ADMIN"), "pcie", PCIE.saved, "CAP_SYS_ADMIN")
+ACS = GapRemedy(
+    "Let the agent read ACS",
+    f"{_granted('CAP_SYS_ADMIN')} That is nearly root, so you may prefer to run"
+    " `sudo fabricwatch inspect` after each boot.",
+    "pcie",
+    PCIE.saved,
+    "CAP_SYS_ADMIN",
+)
 JOB_LIMITS = GapRemedy(
     "Let the agent see the job scheduler's processes",
     "Set `ProtectProc=default` in the agent's systemd unit. The limits of Kubernetes pods cannot be read.",

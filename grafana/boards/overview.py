@@ -21,6 +21,10 @@ def build() -> Dashboard:
     def of_troubled(name: str) -> str:
         return f"{by_device(name)} and on (device) {troubled}"
 
+    def with_setting(state: str) -> str:
+        matcher = f'state="{state}"'
+        return f"max by (setting) ({series('setting_devices', matcher)})"
+
     panels = [
         figure(
             "Critical alerts", f"Traffic is being lost or stalled. {whole}", firing("critical"), scales.CRITICAL_COUNT
@@ -72,6 +76,27 @@ def build() -> Dashboard:
             ROW_TO_DEVICE,
             empty="none",
         ),
+        table(
+            "Settings",
+            f"Devices by how each setting fares. The web page's Settings tab has the values and the hosts. {whole}",
+            ["setting"],
+            [
+                Column("odd", with_setting("wrong"), scales.WARNING_COUNT),
+                Column("split", with_setting("split"), scales.NUMBER),
+                Column("not read", with_setting("unread"), scales.NUMBER),
+                Column("agreed", with_setting("agreed"), scales.NUMBER),
+                Column("not compared", with_setting("not_judged"), scales.NUMBER),
+            ],
+            sort_by=["odd", "split", "not read"],
+            width=12,
+            height=8,
+        ),
+        graph(
+            "Firmware and drivers",
+            f"Devices on each version, which shows how far an upgrade has come. {whole}",
+            {"{{setting}} {{value}}": f"max by (setting, value) ({series('setting_version_devices')})"},
+            scales.NUMBER,
+        ),
     ]
-    description = "Alerts, silent devices, load and the worst signals of the whole fabric."
+    description = "Alerts, silent devices, load, the worst signals and the settings of the whole fabric."
     return dashboard("overview", "Fabric overview", description, [*place_variables(), web_address()], alerts(), panels)

@@ -14,7 +14,12 @@ def test_wrong_settings_come_first_and_split_ones_next():
         ("link_layer", "agreed"),
     ]
     assert rows[0]["values"] == [
-        {"value": "1500", "places": 1, "wrong_places": 1, "count": 1, "devices": ["gpu3"]},
+        {"value": "1500", "places": 1, "wrong_places": 1, "count": 1, "devices": ["gpu3"]}
+        | {
+            "reason": "like hosts have 9000",
+            "action": "On gpu3, run `ip link set dev $(ls /sys/class/infiniband/mlx5_2/device/net) mtu 9000`.",
+            "alert_id": None,
+        },
         {"value": "9000", "places": 15, "wrong_places": 0, "count": 4, "devices": ["gpu0"]},
     ]
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import pytest
 
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Endpoint, Report
 from sim_agents.simulation import DEFAULT_START, Simulation
 from tests.api.metrics.scraping import Diagnoser, Shard, feed_cluster, prometheus
 from tests.grafana.templating import BOARDS, interpolate
 from tests.harness import Collector
+from tests.setting_fleet import OLD, USUAL
 from tests.support import free_port
 
 pytestmark = pytest.mark.needs("prometheus", "promtool")
@@ -50,6 +52,15 @@ def with_wait_and_timeouts(report):
     return Report.from_values(replace(declaration, columns=columns), report.time, values)
 
 
+def with_firmware(report):
+    """One host was left behind."""
+    declaration = report.declaration
+    if not declaration.device.startswith("gpu"):
+        return report
+    firmware = OLD if declaration.device == "gpu003" else USUAL
+    return replace(report, facts=DeviceFacts({(port.name, "firmware"): firmware for port in declaration.ports}))
+
+
 def as_stored(text, job, instance, time):
     """A scrape as Prometheus would keep it."""
     target = f'job="{job}",instance="{instance}"'
@@ -79,7 +90,7 @@ def record_history(folder):
         shards = [start("cluster", name, "worst", role=Shard) for name in "ab"]
         diagnoser = start("cluster", "c", "worst", role=Diagnoser)
         while simulation.now < END:
-            reports = [with_wait_and_timeouts(renamed(report)) for report in simulation.step()]
+            reports = [with_firmware(with_wait_and_timeouts(renamed(report))) for report in simulation.step()]
             for collector in singles:
                 collector.feed(reports, simulation.now)
             feed_cluster(shards, diagnoser, reports, simulation.now)
@@ -198,6 +209,13 @@ def test_the_storm_graph_is_whole_and_marks_the_root(server, job):
 def test_a_device_counts_once_however_many_daemons_know_it(server, job):
     assert show(server, "overview", "Devices reporting", job=job)["A"] == [{"value": 13}]
     assert show(server, "overview", "Devices silent", job=job)["A"] == [{"value": 1}]
+
+
+@each_set_up
+def test_the_settings_table_counts_each_reporting_host_once(server, job):
+    rows = show(server, "overview", "Settings", job=job)
+    odd, unread, agreed = ({row["setting"]: row["value"] for row in rows[column]} for column in "ACD")
+    assert (odd["firmware"], agreed["firmware"], unread["acs"]) == (1, 6, 7)
 
 
 def test_choosing_a_rack_or_device_narrows_the_panels(server):

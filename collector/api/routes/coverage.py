@@ -31,11 +31,14 @@ class HiddenSchema(Devices):
     is_partial: bool = Field(description="Other faults of these kinds can still be seen there")
 
 
-class GapSchema(Devices):
+class RemedySchema(BaseModel):
     remedy: str = Field(description="In a few words")
     action: str = Field(description="The flag, privilege or exporter that closes it. Commands are in backticks")
     privilege: str | None
     manual: str
+
+
+class GapSchema(Devices, RemedySchema):
     hides: list[HiddenSchema]
 
 

@@ -4,6 +4,7 @@
 import { alertView } from "./alert.js";
 import { alertsView } from "./alerts.js";
 import { Unreachable, askForToken, drawOffline, get, getNow, goOnline, hasToken } from "./api.js";
+import { coverageView } from "./coverage.js";
 import { demoControls } from "./demo.js";
 import { fill, h } from "./dom.js";
 import { goTo, localTime, setClock, updateAges } from "./format.js";
@@ -13,6 +14,7 @@ import { portView } from "./port.js";
 import { portsView } from "./ports.js";
 import { repairsView } from "./repairs.js";
 import { reportView } from "./report.js";
+import { settingsView } from "./settings.js";
 import { silencesView } from "./silences.js";
 
 const REFRESH_MS = 2500;
@@ -35,11 +37,13 @@ function route() {
   const parameters = Object.fromEntries(new URLSearchParams(query));
   const views = new Map([
     ["alerts", id ? alertView : alertsView],
+    ["coverage", coverageView],
     ["job", jobView],
     ["port", portView],
     ["ports", portsView],
     ["repairs", repairsView],
     ["report", reportView],
+    ["settings", settingsView],
     ["silences", silencesView],
   ]);
   const focused = page === shownPage && main.contains(document.activeElement) && document.activeElement.name;

@@ -45,7 +45,7 @@ function legend() {
   return h(
     "div.legend",
     ["ok", "warning", "critical"].map((health) => badge(health)),
-    badge("unknown", "unknown: not reporting"),
+    badge("unknown", "unknown: not reporting, or ignored"),
     h("span.badge.paused", h("span", "‖"), "paused by a storm"),
     h("span.muted", "Arrows follow the pauses, from root to victims."),
   );

@@ -1,7 +1,10 @@
 // The first page: what is firing, and where.
 
 import { alertTags, byUrgency } from "./alerts.js";
-import { get, orElse } from "./api.js";
+import { get } from "./api.js";
+import { withCommands } from "./commands.js";
+import { getCoverage, ignoredCount } from "./coverage.js";
+import { otherDevices } from "./devices.js";
 import { h, region } from "./dom.js";
 import { age, alertUrl, badge, placeName, plural, someOf, words } from "./format.js";
 import { fabricMap } from "./map.js";
@@ -13,9 +16,9 @@ export function overview({ group, device }) {
   const map = fabricMap();
   const totals = region(h("div.totals"), drawTotals);
   const cards = region(h("div.cards"), drawCards);
-  const blind = region(h("div"), drawBlindSpots);
+  const gaps = region(h("div"), drawGaps);
   const overCap = region(h("div"), drawOverCap);
-  const aside = h("aside.cards", { "aria-label": "Firing alerts" }, overCap, cards, blind);
+  const aside = h("aside.cards", { "aria-label": "Firing alerts" }, overCap, cards, gaps);
   const title = region(h("h2"), (drawn) => drawTitle(drawn, group, device));
   return {
     title: "Fabric",
@@ -23,13 +26,14 @@ export function overview({ group, device }) {
     async refresh({ alerts }) {
       const [drawn, coverage] = await Promise.all([
         get("api/v1/map", { group, device }),
-        get("api/v1/coverage", { limit: 3 }).catch(orElse({ blind: [] })),
+        getCoverage(),
       ]);
       title.show({ opened: drawn.opened, sought: drawn.tiles[drawn.sought] });
       overCap.show([...new Set(alerts.flatMap((alert) => alert.drain?.over_cap ?? []))].sort());
-      blind.show(coverage.blind);
+      gaps.show(coverage.gaps);
+      const ignored = ignoredCount(coverage);
       totals.show(drawn.devices, drawn.links, drawn.counts, drawn.storms.length, drawn.storms.filter((each) => each.traced).length);
-      cards.show(alerts.toSorted(byUrgency).slice(0, MOST_CARDS), alerts.length, drawn.devices, drawn.counts.unknown);
+      cards.show(alerts.toSorted(byUrgency).slice(0, MOST_CARDS), alerts.length, drawn.devices, coverage.unreported.count, ignored);
       map.show(drawn);
     },
     close: map.close,
@@ -55,14 +59,14 @@ function drawTotals(devices, links, counts, storms, traced) {
   ];
 }
 
-function drawCards(alerts, firing, devices, unknown) {
+function drawCards(alerts, firing, devices, unknown, ignored) {
   if (firing)
     return [alerts.map(card), firing > alerts.length && h("a.button", { href: "#/alerts" }, "All firing alerts")];
   const calm = (title, text) => h("div.panel.calm", h("h2", title), h("p.muted", text));
   if (!devices)
     return calm("No device has reported yet", "Point an agent at this collector, or add gNMI targets to its config.");
   const blind = `${plural(unknown, "device")} ${unknown === 1 ? "does" : "do"} not report, so a fault there could go unseen.`;
-  return calm("Nothing is firing", unknown ? blind : "Every device is reporting.");
+  return calm("Nothing is firing", unknown ? blind : `Every device ${ignored ? "that is not ignored " : ""}is reporting.`);
 }
 
 function drawOverCap(hosts) {
@@ -76,15 +80,14 @@ function drawOverCap(hosts) {
   );
 }
 
-function drawBlindSpots(spots) {
-  if (!spots.length) return null;
-  const kinds = new Set(spots.map((spot) => spot.kind));
+function drawGaps(gaps) {
+  if (!gaps.length) return null;
+  const [{ remedy, count }] = gaps;
   return h(
-    "details.panel",
-    h("summary", `${plural(kinds.size, "kind")} of fault cannot be seen on some devices`),
-    spots.map(({ kind, devices, count, lacks }) =>
-      h("p.muted", h("strong", words(kind)), ` on ${someOf(devices, count)}, for lack of ${lacks}.`),
-    ),
+    "a.panel.to-coverage",
+    { href: "#/coverage" },
+    h("strong", `${plural(gaps.length, "gap")} in coverage`),
+    h("p.muted", `Some faults cannot be seen. To begin with: ${remedy} (${plural(count, "device")}).`),
   );
 }
 
@@ -93,9 +96,9 @@ function card(alert) {
     `a.card.${alert.severity}`,
     { href: alertUrl(alert.id) },
     h("header", h("strong", words(alert.kind)), badge(alert.severity), age(alert.started_at)),
-    h("div.name", placeName(alert.device, alert.port)),
+    h("div.name", placeName(alert.device, alert.port), otherDevices(alert)),
     h("p", alert.summary),
-    h("p.action", alert.action),
+    h("p.action", withCommands(alert.action)),
     h("div.tags", alert.cause && alert.cause !== "unknown" && h("span.tag", words(alert.cause)), alertTags(alert)),
   );
 }

@@ -3,6 +3,7 @@
 import { asProblem, get, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
 import { duration, localTime, pastUrl, placeName, plural } from "./format.js";
+import { ownSettings } from "./own_settings.js";
 import { EVENT_NAMES, pastPlots } from "./past_plots.js";
 
 const PERIODS = { "1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month" };
@@ -19,10 +20,11 @@ export function portView({ device, port, since, until }) {
   const plots = pastPlots((from, to) => (location.hash = url({ since: from.toFixed(0), until: to.toFixed(0) })));
   const events = region(h("div"), (ends) => panel("Events", drawEvents(ends)));
   const header = h("header", h("h1", `History of ${title}`), h("div.buttons.periods", periods, present));
+  const own = ownSettings(device, port, { withPast: false });
   let dueAt = 0;
   return {
     title,
-    element: h("div", h("section.panel", header, summary), plots.element, events),
+    element: h("div", h("section.panel", header, summary), plots.element, events, own.element),
     async refresh() {
       if (Date.now() < dueAt) return;
       const past = await get("api/v1/ports/history", { device, port, since, until }).catch(asProblem);
@@ -33,6 +35,7 @@ export function portView({ device, port, since, until }) {
       summary.show({ since: past.since, until: past.until, ends: ends.map(({ series, events, peer, ...end }) => end) });
       plots.show(ends, axisOf(past, ends, !since));
       events.show(ends.map(({ device, port, events, events_left_out }) => ({ device, port, events, events_left_out })));
+      await own.refresh();
     },
     close: plots.close,
   };

@@ -4,6 +4,7 @@ import { alertTable } from "./alerts.js";
 import { get, orElse, withQuery } from "./api.js";
 import { h, panel, region, table } from "./dom.js";
 import { alertUrl, badge, mapUrl, moment, pastUrl, place, placeName, plural, quantity, words } from "./format.js";
+import { ownSettings } from "./own_settings.js";
 
 const MOST_PORTS = 300;
 const SIGNALS = [
@@ -25,19 +26,25 @@ export function portsView({ q, device, port }) {
     h("a.button", { href: mapUrl(device) }, "Show on the map"),
     h("a.button", { href: withQuery("#/alerts", { state: "all", device }) }, "Alerts of this device"),
   ];
+  const header = h("header", h("h2", title), h("div.buttons", links));
   const list = region(h("div"), drawPorts);
+  const whole = region(h("div"), (alerts) => alerts.length > 0 && panel("Firing on the whole device", alertTable(alerts)));
   const history = historyPanel();
+  const own = device ? ownSettings(device, port, { withPast: true }) : null;
   return {
     title,
-    element: h("div", h("section.panel", h("header", h("h2", title), h("div.buttons", links)), list), history),
-    async refresh() {
+    element: h("div", h("section.panel", header, list), whole, history, own?.element),
+    async refresh(firing) {
       const query = { q: port ?? q, device, limit: MOST_PORTS };
       const [{ ports }, past] = await Promise.all([
         get("api/v1/ports", query).catch((error) => (error.status === 404 ? { ports: [] } : Promise.reject(error))),
         device && port && linkHistory(device, port),
+        own?.refresh(),
       ]);
       list.show(port ? ports.filter((each) => each.port === port) : ports);
       history.show(past);
+      // Such an alert colours no port, so the ports alone would look well.
+      whole.show(firing.alerts.filter(({ faulty }) => faulty.some((at) => at.ongoing && !at.port && at.device === device)));
     },
   };
 }

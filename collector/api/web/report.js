@@ -1,6 +1,7 @@
 // The cable report, and the acceptance test of a new cluster. Its period and criteria live in the address.
 
 import { fetchSlow, withQuery } from "./api.js";
+import { withCommands } from "./commands.js";
 import { field, fill, h, inWordsOf, panel, select, table } from "./dom.js";
 import { alertUrl, badge, duration, localTime, pastUrl, placeName, plural } from "./format.js";
 
@@ -139,7 +140,7 @@ function summary({ verdict, counts, since, until, criteria_in_words: criteria, a
     h("h3", "To pass"),
     h("p", criteria.join(" ")),
     advice.length > 0 && h("h3", "Advice, which changes no verdict"),
-    advice.map(({ summary, action }) => h("p", `${summary} ${action}`)),
+    advice.map(({ summary, action }) => h("p", summary, " ", withCommands(action))),
   );
 }
 
@@ -168,7 +169,7 @@ function cableRow(cable) {
   return [
     end(cable, ""),
     cable.peer_device ? end(cable, "peer_") : "Not known",
-    [h("p", cable.reason, " ", alert), cable.action && h("p", h("strong", cable.action))],
+    [h("p", cable.reason, " ", alert), cable.action && h("p", h("strong", withCommands(cable.action)))],
     h("span.nowrap", duration(cable.watched_s)),
   ];
 }

@@ -70,7 +70,8 @@ class FabricHealth:
             self.marks.append(Mark(alert.id, Health.UNKNOWN if implied.blinds else health, node.index))
             rows = fabric.with_peers(node.rows).tolist() if implied.downs_devices else []
         else:
-            far = fabric.node(place.peer_device) if place.peer_device and not implied.far_end_is_victim else None
+            is_one_ended = implied.far_end_is_victim or implied.spares_cable
+            far = fabric.node(place.peer_device) if place.peer_device and not is_one_ended else None
             self.marks.append(Mark(alert.id, health, node.index, far.index if far else None))
             rows = [row for end in place.ends if (row := fabric.row(*end)) not in (None, NONE)]
         self.ports[rows] = np.maximum(self.ports[rows], health)

@@ -16,6 +16,7 @@ class Implications:
     downs_devices: bool = False  # at a whole device, so are all its links
     spreads_pauses: bool = False  # its victims form a tree that the map can trace
     far_end_is_victim: bool = False  # the device across the cable needs no work
+    spares_cable: bool = False  # at a port, it is no fault of the cable, so the map marks only the device
     early_warning: bool = False  # it costs no traffic until it is critical
     blinds: bool = False  # telemetry is missing, and the fabric may be well
     harmless: bool = False  # only the plan is wrong, so no job suffers

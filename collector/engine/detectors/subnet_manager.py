@@ -73,6 +73,7 @@ class SubnetManager(Detector[Settings]):
     period_s = 10.0
     implies = Implications(
         hides_dead_links=True,
+        spares_cable=True,
         early_warning=True,
         good_cable_causes=(NO_MASTER, FAILOVER, SEVERAL_MASTERS, NOT_INITIALISED),
     )

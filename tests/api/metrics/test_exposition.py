@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Column, Declaration, Endpoint, Port, Report
 from tests.api.metrics.scraping import by_port, families, prometheus, samples
 from tests.harness import Collector
@@ -28,6 +29,7 @@ ADDED_IN_A_CLUSTER = {
 }
 HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", 'a"} 1\nfabricwatch_forged{b="', "back\\slash\\", "100%s é"]
 COLUMNS = tuple(map(Column, ("oper_up", "crc_errors", "symbol_errors", "xmit_wait_ticks")))
+FIRMWARE = DeviceFacts({("1", "firmware"): "28.43.2026"})
 
 
 def report(collector, declaration, errors=0, **fields):
@@ -48,7 +50,7 @@ def troubled(tmp_path_factory):
         simulation.inject("stuck_nic", "gpu007", "mlx5_2", after_s=100)
         collector.play(simulation, 200)
         for _ in range(2):
-            report(collector, Declaration("odd", (Port("1"),), COLUMNS), clock_offset=60.0)
+            report(collector, Declaration("odd", (Port("1"),), COLUMNS), clock_offset=60.0, facts=FIRMWARE)
         collector.in_engine(
             lambda: collector.service.fabric_side.diagnoser.stage.timeline.shards_heard_at.update(a=collector.clock.now)
         )
