@@ -17,7 +17,7 @@ from benchmarks.fleet import Load
 from benchmarks.synthetic import HOST_PORTS, SyntheticFabric
 from collector.answers.port_history import port_history
 from collector.cli.output import print_table
-from collector.model.history import DAY_S, ROLL_UP_S
+from collector.model.history import DAY_S, MINUTE_S, ROLL_UP_S
 from collector.model.samples import MAX_INTERVAL_S, Declaration
 from collector.model.updates import COUNTED, SIGNAL, SIGNALS, Tally, Update
 from collector.store.history.days import SealedDay
@@ -25,10 +25,12 @@ from collector.store.history.history import History
 from collector.store.history.sealing import seal
 
 _DAY, _MONTH_DAYS, _JOB_GPUS, _STORED_PORTS = 20_800, 30, 1024, 262_144
+_SAMPLED_HOSTS = 128
 BUDGET = {
     "cpu_on_over_off": 1.15,
     "rss_on_over_off": 1.10,
     "bytes_per_port_day": 1000,
+    "traffic_bytes_per_port_day": 40,
     "port_month_cpu_s": 0.5,
     "job_day_cpu_s": 2,
     "job_unsealed_day_cpu_s": 2,
@@ -41,7 +43,9 @@ def measure_history(
     """A size of 0 leaves out that half."""
     with tempfile.TemporaryDirectory() as folder:
         figures = _overhead(Path(folder), ports, warm_up_s, seconds) if ports else {}
-        return figures | (_store(Path(folder) / "history", stored_ports) if stored_ports else {})
+        if stored_ports:
+            figures |= _store(Path(folder) / "history", stored_ports) | _traffic(Path(folder), stored_ports)
+        return figures
 
 
 def print_history(figures: dict[str, float]) -> None:
@@ -107,6 +111,29 @@ def _store(folder: Path, ports: int) -> dict[str, float]:
         for back in range(1, _MONTH_DAYS):
             SealedDay.at(folder, day.day - back, day.serial).path.symlink_to(day.path)
         return figures | {"port_month_cpu_s": _cpu_s(ask_about_the_port)}
+
+
+def _traffic(folder: Path, ports: int) -> dict[str, float]:
+    """The hosts' minutes, which a sample for each roll-up cannot give. A few hosts stand for all. Rates vary by 5%."""
+    fabric, random, now = SyntheticFabric(ports), np.random.default_rng(0), float(_DAY * DAY_S)
+    hosts = min(fabric.hosts, _SAMPLED_HOSTS)
+    declarations = [
+        Declaration(each.device, each.ports, (), MINUTE_S) for each in map(fabric.declaration, range(hosts))
+    ]
+    summary = np.full((len(SIGNALS), hosts * HOST_PORTS), np.nan, np.float32)
+    summary[SIGNAL["speed_gbps"]] = 400
+    tally = Tally.of(np.full(hosts, float(MINUTE_S)), np.zeros((len(COUNTED), 0)))
+    with closing(History(folder / "traffic", lambda: now)) as history:
+        for now in np.arange(now + MINUTE_S + 1, now + DAY_S, MINUTE_S).tolist():  # noqa: B020
+            summary[SIGNAL["tx_utilization"]] = random.normal(0.4, 0.02, hosts).repeat(HOST_PORTS)
+            history.record(Update("", now, 0, declarations, np.full(hosts, now), summary, tally=tally))
+        now += 3600
+        history.save()
+        day = history.files.due_for_sealing(now)
+        assert day
+        seal(day.path.parent, day.day, day.serial)
+    size = sum(path.stat().st_size for path in day.path.glob("traffic-*"))
+    return {"traffic_bytes_per_port_day": size / hosts * fabric.hosts / ports}
 
 
 def _healthy_day(fabric: SyntheticFabric, since: float) -> Iterator[Update]:

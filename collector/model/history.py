@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from collector.model.samples import MAX_NAME_LENGTH
 
 DAY_S = 86_400
+HOUR_S, MINUTE_S, MINUTES = 3600, 60, 60
 ROLL_UP_S = 900
 WHOLE_DEVICE = -1  # in place of a port
 
@@ -38,9 +39,23 @@ EVENT = np.dtype([*_PLACE_AND_TIME, ("kind", "u1"), ("count", "<f8")])
 ROLL_UP = np.dtype([*_PLACE_AND_TIME, *((name, "<f4") for name in (*SHARES, *LEVELS))])
 MODULE = np.dtype([*_PLACE_AND_TIME, ("removed", f"<U{MAX_NAME_LENGTH}"), ("fitted", f"<U{MAX_NAME_LENGTH}")])
 NOTE = np.dtype([*_PLACE_AND_TIME, ("kind", "<U8"), ("detail", "<U320")])
-TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE, "notes": NOTE}
+# A host's minutes in the hour in which the record ends. `port` is the one that waited longest in a sample, if any did.
+BY_MINUTE = ("tx_gbps", "waiting_percent")
+TRAFFIC = np.dtype([*_PLACE_AND_TIME, ("tx_gbps", "<f2", MINUTES), ("waiting_percent", "u1", MINUTES)])
+TABLES = {"events": EVENT, "roll_ups": ROLL_UP, "modules": MODULE, "notes": NOTE, "traffic": TRAFFIC}
 
 Records: TypeAlias = NDArray[Any]
+
+
+class Minutes(NamedTuple):
+    """The traffic of some hosts. Arrays are hosts x minutes."""
+
+    hosts: list[str]
+    start: float  # of the first minute
+    tx_gbps: NDArray[np.float32]  # NaN where no sample with a byte count ended in that minute
+    waiting: NDArray[np.float32]  # at most that share of the time, at the port that was paused or lacked credits most
+    waiting_ports: dict[tuple[str, int], str]  # by host, and hour since 1970
+    damaged: set[str]  # the hosts of which records were lost
 
 
 class Position(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from collector.model.allowance import check_allowance
-from collector.model.history import KINDS, LEVELS, SHARES
+from collector.model.history import HOUR_S, KINDS, LEVELS, MINUTE_S, MINUTES, SHARES, Minutes
 from collector.store.history.frames import WATCHED
 from collector.store.history.reader import HistoryReader
 
@@ -37,6 +37,33 @@ def _with_gaps(reader: HistoryReader, stored: pd.DataFrame) -> pd.DataFrame:
 def levels(reader: HistoryReader) -> pd.DataFrame:
     frame = _held(reader.frames("roll_ups")).sort_values([*_PLACE, "time"], ignore_index=True)
     return frame[[*_PLACE, "time", "until", *LEVELS, *SHARES]]
+
+
+def traffic(reader: HistoryReader) -> Minutes:
+    hosts = reader.devices or []
+    hours = _held(reader.frames("traffic")).sort_values("time")
+    hour, row = (
+        (hours["until"] // HOUR_S).to_numpy(int),
+        pd.Index(hosts, dtype=str).get_indexer(pd.Index(hours["device"])),
+    )
+    # Only the time that has records, since the period may be years long.
+    first, last = (hour.min(), hour.max()) if len(hours) else (0, -1)
+    check_allowance(len(hosts) * (last + 1 - first))
+    gbps, waiting = np.full((2, len(hosts), last + 1 - first, MINUTES), np.nan, np.float32)
+    if len(hours):
+        # After a restart an hour has two records.
+        np.fmax.at(gbps, (row, hour - first), np.stack(hours["tx_gbps"].tolist()))
+        np.fmax.at(waiting, (row, hour - first), np.stack(hours["waiting_percent"].tolist()) / 100)
+    ports = {(hosts[at], each): port for at, each, port in zip(row, hour.tolist(), hours["port"], strict=True) if port}
+    start, end = max(reader.since // MINUTE_S - first * MINUTES, 0), _end(reader) // MINUTE_S + 1 - first * MINUTES
+    shape, within = (len(hosts), (last + 1 - first) * MINUTES), np.s_[:, int(start) : int(max(end, 0))]
+    start_s = float(first * HOUR_S + start * MINUTE_S)
+    damaged = set(filter(reader.has_lost, hosts))
+    return Minutes(hosts, start_s, gbps.reshape(shape)[within], waiting.reshape(shape)[within], ports, damaged)
+
+
+def of_hosts(reader: HistoryReader) -> tuple[pd.DataFrame, pd.DataFrame, Minutes]:
+    return totals(reader), events(reader), traffic(reader)
 
 
 def watched_s(reader: HistoryReader) -> "pd.Series[float]":

@@ -28,7 +28,12 @@ class SealedDay(NamedTuple):
     def files(self) -> list[Path]:
         """Those that it should have."""
         parts = count_parts(self)
-        return [self.path / part_name(table, part, parts) for table in ("events", "roll_ups") for part in range(parts)]
+        tables = ["events", "roll_ups", *["traffic"] * self.has_traffic()]
+        return [self.path / part_name(table, part, parts) for table in tables for part in range(parts)]
+
+    def has_traffic(self) -> bool:
+        """The days of the first release have none."""
+        return any(self.path.glob("traffic-*"))
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.path.iterdir())

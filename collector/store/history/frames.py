@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from collector.model.history import DAY_S, LEVELS, SHARES, TABLES, Kind, Records, joined
+from collector.model.history import BY_MINUTE, DAY_S, LEVELS, SHARES, TABLES, Kind, Records
 from collector.store.history.directory import Listing
-from collector.store.history.journal import unpacked
+from collector.store.history.journal import record_bytes
 
 WATCHED = "watched"
 LOST = "lost"  # in a sealed day, the kind of a row that stands for a device whose records the journal had lost
 # The journal's tables from which each kind of frame is made.
-SOURCES = {"events": ("events", "modules", "notes"), "roll_ups": ("roll_ups",)}
+SOURCES = {"events": ("events", "modules", "notes"), "roll_ups": ("roll_ups",), "traffic": ("traffic",)}
 _WORDS = {
     Kind.PAUSED: ("pause", "paused by its peer"),
     Kind.PAUSING: ("pause", "pausing its peer"),
@@ -39,6 +39,10 @@ class PortNames:
     def frame(self, table: str, records: dict[str, Records]) -> pd.DataFrame:
         if table == "roll_ups":
             return self._placed(records[table], **{name: records[table][name] for name in (*SHARES, *LEVELS)})
+        if table == "traffic":
+            hours = records[table]
+            series = {name: pd.Series(list(hours[name].astype(np.float32)), dtype=object) for name in BY_MINUTE}
+            return self._placed(hours, **series)
         events, modules, notes = records["events"], records["modules"], records["notes"]
         kinds = events["kind"]
         frames = [self._placed(events, kind=_KINDS[kinds], count=events["count"], detail=_DETAILS[kinds])]
@@ -81,18 +85,30 @@ def read_journal(
         "SELECT device, time, until, records FROM ended WHERE day = ? AND serial > ? AND serial <= ?"
         " AND until >= ? AND time <= ? AND tabled = ? AND device IN (SELECT value FROM json_each(?))"
     )
-    parts = []
+    keys, parts = [], []
     # Events are few, and each can fail a cable, so none is passed over on the word of a time that has no checksum.
-    asked = wanted if table == "roll_ups" else wanted._replace(since=-np.inf, until=np.inf)
+    asked = wanted if table in ("roll_ups", "traffic") else wanted._replace(since=-np.inf, until=np.inf)
     for device, time, until, blob in db.execute(sql, (*asked, table, str(list(devices)))):
         try:
-            found = unpacked(table, blob)
-            if (found["device"][0], found["time"].min(), found["until"].max()) != (device, time, until):
-                raise ValueError("the row's keys are not those of its records")
-            parts.append(found)
-        except (zlib.error, ValueError, TypeError, IndexError):
+            part, key = record_bytes(table, blob), (device, float(time), float(until))
+        except (zlib.error, ValueError, TypeError):
+            part = b""
+        if part:
+            keys.append(key)
+            parts.append(part)
+        else:
             on_damage(device)
-    return joined(TABLES[table], parts)
+    found = np.frombuffer(bytearray().join(parts), TABLES[table])
+    if not parts:
+        return found
+    # A row's keys must be those of its records.
+    sizes = np.array([len(part) for part in parts]) // found.itemsize
+    starts = sizes.cumsum() - sizes
+    times, untils = np.minimum.reduceat(found["time"], starts), np.maximum.reduceat(found["until"], starts)
+    is_whole = (np.array(keys) == np.column_stack([found["device"][starts], times, untils])).all(axis=1)
+    for row in np.flatnonzero(~is_whole).tolist():
+        on_damage(keys[row][0])
+    return found if is_whole.all() else found.compress(is_whole.repeat(sizes))
 
 
 def with_lost_rows(events: pd.DataFrame, devices: list[str], day: int) -> pd.DataFrame:

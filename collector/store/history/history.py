@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from collector.model.history import DAY_S, TABLES, joined
+from collector.model.history import DAY_S, TABLES, Minutes, joined
 from collector.model.lateness import DEFAULT_SILENCE, SilenceLimit
 from collector.model.samples import Endpoint
 from collector.model.updates import Update
@@ -116,6 +116,16 @@ class History:
         """
         return self._ask("totals", since, until, devices, None)
 
+    def traffic(self, since: float, until: float, hosts: Iterable[str]) -> Minutes:
+        """The minutes that overlap the period."""
+        minutes: Minutes = self._ask("traffic", since, until, hosts, None)
+        return minutes
+
+    def of_hosts(self, since: float, until: float, hosts: Iterable[str]) -> tuple[Frame, Frame, Minutes]:
+        """Their totals, events and traffic, from one reading."""
+        answers: tuple[Frame, Frame, Minutes] = self._ask("of_hosts", since, until, hosts, None)
+        return answers
+
     def watched_s(self, since: float, until: float, devices: Devices = None) -> Any:
         """A Series by device. One that was asked for and never seen has 0."""
         return self._ask("watched_s", since, until, devices, None)
@@ -145,7 +155,8 @@ class History:
         due_s = min(len(recorder.directory.device) // _PORTS_PER_WAITED_S, _LONGEST_WAIT_S)
         if everything or abs(now - self._roll_ups_saved_at) >= due_s:
             still_open["roll_ups"], self._roll_ups_saved_at = recorder.roll_ups.open(), now
-            tables.append("roll_ups")
+            still_open["traffic"] = recorder.traffic.open()
+            tables += ["roll_ups", "traffic"]
         ended = {table: joined(TABLES[table], recorder.ended[table]) for table in tables}
         recorder.ended |= {table: [] for table in tables}
         listings, recorder.directory.unsaved, recorder.has_news = recorder.directory.unsaved, {}, False

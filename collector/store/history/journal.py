@@ -61,12 +61,12 @@ class HistoryJournal:
             db.executescript(_COPIES)
         with self.database.reading() as db:
             blobs = dict(db.execute("SELECT tabled, records FROM open"))
-            events, roll_ups = (
+            events, roll_ups, traffic = (
                 unpacked(table, blobs[table]) if table in blobs else np.empty(0, TABLES[table])
-                for table in ("events", "roll_ups")
+                for table in ("events", "roll_ups", "traffic")
             )
             position = Position(*json.loads(blobs["position"])) if "position" in blobs else NOWHERE
-            return OpenHistory(listings(db), events, roll_ups, position)
+            return OpenHistory(listings(db), events, roll_ups, position, traffic)
 
     def save(self, save: Save) -> None:
         serial = self.serial + 1
@@ -124,8 +124,11 @@ def days(db: sqlite3.Connection) -> list[int]:
 
 
 def unpacked(table: str, blob: bytes) -> Records:
-    planes = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(TABLES[table].itemsize, -1)
-    return np.ascontiguousarray(planes.T).reshape(-1).view(TABLES[table])
+    return np.frombuffer(bytearray(record_bytes(table, blob)), TABLES[table])
+
+
+def record_bytes(table: str, blob: bytes) -> bytes:
+    return np.frombuffer(zlib.decompress(blob), np.uint8).reshape(TABLES[table].itemsize, -1).tobytes("F")
 
 
 def _packed(records: Records) -> bytes:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from collector.model.history import LEVELS, SHARES
+from collector.model.history import BY_MINUTE, LEVELS, SHARES
 from collector.store.database import refuse_newer
 from collector.store.durable import sync
 
@@ -24,6 +24,7 @@ _PLACE_AND_TIME = [("device", _NAME), ("port", _NAME), ("time", pa.float64()), (
 _SCHEMAS = {
     "events": pa.schema([*_PLACE_AND_TIME, ("kind", pa.string()), ("count", pa.float64()), ("detail", pa.string())]),
     "roll_ups": pa.schema([*_PLACE_AND_TIME, *((name, pa.float32()) for name in (*SHARES, *LEVELS))]),
+    "traffic": pa.schema([*_PLACE_AND_TIME, *((name, pa.list_(pa.float32())) for name in BY_MINUTE)]),
 }
 UNREADABLE = (OSError, ValueError, LookupError, TypeError, pa.ArrowException)
 
@@ -35,14 +36,15 @@ def write(path: Path, table: str, frame: pd.DataFrame) -> None:
     schema = pa.schema([(each.name, pa.string() if each.type == _NAME else each.type) for each in _SCHEMAS[table]])
     columns = [pa.array(frame[each.name], from_pandas=False).cast(each.type) for each in schema]
     texts = [each.name for each in schema if each.type == pa.string()]
+    series = [f"{name}.list.element" for name in BY_MINUTE if name in schema.names]  # each has few distinct values
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         schema.with_metadata({_VERSION_KEY: str(VERSION)}),
         compression="zstd",
         compression_level=9,
-        use_dictionary=texts,
-        use_byte_stream_split=[name for name in schema.names if name not in texts],
+        use_dictionary=texts + series,
+        use_byte_stream_split=[name for name in schema.names if name not in (*texts, *BY_MINUTE)],
         write_statistics=["device"],
         write_page_checksum=True,
     ) as writer:

@@ -36,7 +36,7 @@ class HistoryReader:
     _lost_parts: set[tuple[int, int]] = field(default_factory=set)
 
     def frames(self, table: str) -> Iterator[pd.DataFrame]:
-        """At least one. `table` is "events" or "roll_ups"."""
+        """At least one. `table` is one of SOURCES."""
         for frame in chain(self._sealed(table), self._unsealed(table)):
             check_allowance()
             yield frame[(frame["until"] > self.since) & (frame["time"] <= self.until)]
@@ -56,7 +56,9 @@ class HistoryReader:
     def _sealed(self, table: str) -> Iterator[pd.DataFrame]:
         read: list[pa.Table] = []
         for day in self.view.sealed:
-            for part, parts, devices in self._parts(day) if self._is_wanted(day.day) else ():
+            if not self._is_wanted(day.day) or (table == "traffic" and not day.has_traffic()):
+                continue
+            for part, parts, devices in self._parts(day):
                 check_allowance()
                 read += self._read_part(day, table, part, parts, devices)
                 if sum(map(len, read)) >= _ROWS_PER_FRAME:
@@ -80,9 +82,9 @@ class HistoryReader:
     def _read_part(
         self, day: SealedDay, table: str, part: int, parts: int, devices: list[str] | None
     ) -> list[pa.Table]:
-        """Nothing unless both of its files are whole: levels without their events would read as a clean time."""
+        """Nothing unless its events and levels are both whole: levels alone would read as a clean time."""
         found, is_in_period = {}, day.day <= day_of(self.until)
-        for name in SOURCES:
+        for name in dict.fromkeys(("events", "roll_ups", table)):
             path = day.path / part_name(name, part, parts)
             try:
                 found[name] = parquet.read(path, name, devices if name in (table, "events") else [], self.ports)
@@ -98,7 +100,7 @@ class HistoryReader:
         names = PortNames(self.view.listings)
         nothing = {source: joined(TABLES[source], []) for source in TABLES}
         # All events are read before any record is used, since damage to one row takes its device's watching.
-        events = self._saved_events
+        events = [] if table == "traffic" else self._saved_events
         for records in chain(events if table == "events" else self._saved(table), [self.view.unsaved]):
             frame = names.frame(table, without_watching(nothing | records, self._damaged))
             yield frame if self.ports is None else frame[frame["port"].isin(self.ports)]

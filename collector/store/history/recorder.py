@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
+from collector.model.catalogue import Role
 from collector.model.facts import DeviceFacts
 from collector.model.history import (
     EVENT,
@@ -12,6 +13,7 @@ from collector.model.history import (
     NOTE,
     NOWHERE,
     TABLES,
+    TRAFFIC,
     WHOLE_DEVICE,
     Kind,
     Position,
@@ -25,12 +27,14 @@ from collector.store.history.directory import Directory, DirectoryEntry, Listing
 from collector.store.history.overlaps import OVERLAP_S, Overlaps
 from collector.store.history.roll_ups import RollUps
 from collector.store.history.runs import RUN_S, into_days, into_runs
+from collector.store.history.traffic import HostTraffic
 from collector.store.history.watching import Steps, Watching
 
 HEAVY_PAUSE = 0.1  # of a sample's time
 IDLE_AFTER_S = 2400.0  # longer than the slowest device may stay silent
 _COUNTED_KINDS = np.array([Kind[name.upper()] for name in COUNTED])
 _PAUSES = {Kind.PAUSED: SIGNAL["paused"], Kind.PAUSING: SIGNAL["pausing"]}
+_MAYBE_HOST = (Role.HOST, None)
 _TICK_S = 2.0**-10  # finer times would only be noise on the disk
 _MOST_AHEAD_S = 2.0  # of a sample that is merely early
 _MOST_UNSAVED_BYTES = 64 << 20  # of each table, while the disk takes nothing
@@ -43,6 +47,7 @@ class OpenHistory(NamedTuple):
     events: Records
     roll_ups: Records
     position: Position = NOWHERE
+    traffic: Records = np.empty(0, TRAFFIC)
 
 
 class Recorder:
@@ -51,8 +56,9 @@ class Recorder:
         is_watching = stored.events["kind"] == Kind.WATCHED
         self.watching = Watching(stored.events[is_watching], self.directory.size, now)
         self._overlaps, self._started_at = Overlaps(self.watching.until), now
-        self.roll_ups = RollUps(self.directory)
-        self.ended: dict[str, list[Records]] = {table: [] for table in TABLES} | {"roll_ups": [stored.roll_ups]}
+        self.roll_ups, self.traffic = RollUps(self.directory), HostTraffic()
+        self.ended: dict[str, list[Records]] = {table: [] for table in TABLES}
+        self.ended |= {"roll_ups": [stored.roll_ups], "traffic": [stored.traffic]}
         # Watching goes on from the present, but it may be this clock that is wrong, so what lies beyond is kept.
         beyond = stored.events[is_watching & (stored.events["until"] > now + _MOST_AHEAD_S)]
         beyond["time"] = np.maximum(beyond["time"], now)
@@ -79,7 +85,12 @@ class Recorder:
         for at, facts in enumerate(update.facts):
             if facts and facts is not entries[at].notes.facts:
                 self._note_facts(entries[at], facts, float(times[at]))
-        self._record_ports(entries, times, steps, update.summary, update.tally)
+        rows = np.concatenate([entry.declared_rows for entry in entries], dtype=np.intp)
+        owner = np.repeat(np.arange(len(entries)), [len(entry.declared_rows) for entry in entries])
+        self._record_ports(rows, owner, times, steps, update.summary, update.tally)
+        is_host = np.array([each.role in _MAYBE_HOST for each in update.declarations])
+        ports, since = self.directory.port[rows], steps.watched_since
+        self._end("traffic", self.traffic.add(devices, since, times, is_host, owner, ports, update.summary))
         # Last, so that a sample which fails to be recorded is not watched.
         self._end("events", self.watching.advance(devices, steps.watched_since, times, silence.silent_after(intervals)))
 
@@ -97,6 +108,7 @@ class Recorder:
         self._end("events", runs[is_over])
         self._end("events", self.watching.end(np.flatnonzero(self.watching.until < now - IDLE_AFTER_S)))
         self._end("roll_ups", self.roll_ups.end(self.roll_ups.idle_since(now - IDLE_AFTER_S)))
+        self._end("traffic", self.traffic.end_idle(now - IDLE_AFTER_S))
 
     def shed(self) -> None:
         """Bound what waits for a disk that takes nothing. Levels go; events lose their times, but no count."""
@@ -108,7 +120,7 @@ class Recorder:
     def forget_idle(self, since: float, in_journal: set[int]) -> None:
         """A device keeps its number while any record that is not sealed has it."""
         still_open = self.open_events()
-        unsaved = [still_open[still_open["until"] > still_open["time"]], self.roll_ups.open()]
+        unsaved = [still_open[still_open["until"] > still_open["time"]], self.roll_ups.open(), self.traffic.open()]
         unsaved += [part for parts in self.ended.values() for part in parts]
         needed = in_journal.union(*(np.unique(part["device"]).tolist() for part in unsaved))
         for entry in list(self.directory.entries.values()):
@@ -144,10 +156,8 @@ class Recorder:
             self.has_news = True
 
     def _record_ports(
-        self, entries: list[DirectoryEntry], times: Floats, steps: Steps, summary: Floats, tally: Tally
+        self, rows: Ints, owner: Ints, times: Floats, steps: Steps, summary: Floats, tally: Tally
     ) -> None:
-        rows = np.concatenate([entry.declared_rows for entry in entries], dtype=np.intp)
-        owner = np.repeat(np.arange(len(entries)), [len(entry.declared_rows) for entry in entries])
         start, end = steps.watched_since[owner], times[owner]
         watched = is_watched(lambda name: summary[SIGNAL[name]])
         dropped = np.zeros(len(rows), bool)

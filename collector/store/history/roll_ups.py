@@ -86,8 +86,8 @@ class RollUps:
             watched=figures[_WATCHED] / figures[_SECONDS],
             up=figures[_UP] / figures[_SECONDS],
             errors_watched=figures[_ERRORS_WATCHED] / figures[_SECONDS],
-            ber=_to_a_percent(figures[_BER]),
-            effective_ber=_to_a_percent(figures[_EFFECTIVE_BER]),
+            ber=to_a_percent(figures[_BER]),
+            effective_ber=to_a_percent(figures[_EFFECTIVE_BER]),
             rx_power_dbm=_in_steps(-figures[_RX_DIMNESS], 1 / 8),
             tx_power_dbm=_in_steps(-figures[_TX_DIMNESS], 1 / 8),
             module_temp_c=_in_steps(figures[_TEMPERATURE], 1 / 2),
@@ -123,6 +123,6 @@ def _in_steps(values: Floats, step: float) -> Floats:
     return np.asarray(np.rint(values / step) * step + 0.0)  # adding 0 turns -0 into 0
 
 
-def _to_a_percent(values: Floats) -> Floats:
+def to_a_percent(values: Floats) -> Floats:
     mantissa, exponent = np.frexp(values)
     return np.asarray(np.ldexp(_in_steps(mantissa, 1 / 128), exponent))

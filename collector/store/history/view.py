@@ -31,6 +31,8 @@ def in_memory(recorder: Recorder, devices: list[str] | None, now: float) -> tupl
         device = records["device"]
         waits = extends & (watching.late_at[device] >= now) & (records["until"] == watching.until[device])
         records["until"][waits] = np.maximum(records["until"][waits], now)
-    still_open = {"events": [events], "roll_ups": [roll_ups], "modules": [], "notes": []}
-    unsaved = {table: joined(dtype, recorder.ended[table] + still_open[table]) for table, dtype in TABLES.items()}
+    still_open = {"events": [events], "roll_ups": [roll_ups], "traffic": [recorder.traffic.open(numbers)]}
+    unsaved = {
+        table: joined(dtype, recorder.ended[table] + still_open.get(table, [])) for table, dtype in TABLES.items()
+    }
     return listings, {table: records[np.isin(records["device"], numbers)] for table, records in unsaved.items()}
