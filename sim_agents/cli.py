@@ -21,7 +21,11 @@ def register(commands: Commands) -> None:
     add("--write-topology", type=Path, metavar="F", help="write the fabric's cables as a topology CSV")
     add("--scenario", metavar="F", help="a scenario file, or an example: storm, optics, congestion, thin-spine")
     add("--fabric", metavar="NAME", help="such as small, fat-tree-512, rail-512-8to1, nvl72-144 (default: rail-512)")
-    add("--workload", metavar="NAME", help="allreduce (the default), allgather, moe or checkpoint")
+    add(
+        "--workload",
+        metavar="NAME",
+        help="allreduce (the default), allgather, moe, checkpoint, training, phased or shared",
+    )
     add("--seed", type=int, metavar="N", help="the same seed gives the same counters (default: 0)")
     add("--interval", dest="interval_s", type=float, metavar="S", help="seconds between samples (default: 10)")
     add("--duration", dest="duration_s", type=float, metavar="S", help="stop after this many simulated seconds")

@@ -51,8 +51,9 @@ class Physics:
         self._control_discard_rate = discarding / quirk_rng.uniform(*_DISCARD_EVERY_S, network.size)
 
     def advance(self, now: Conditions, elapsed_s: float) -> Interval:
-        if self._workload.writes_checkpoint(elapsed_s):
-            now.flows.append(self.traffic.checkpoint)
+        stage = self._workload.stage(elapsed_s)
+        now.flows += [self.traffic.checkpoint] * stage.writes + [self.traffic.tenant] * stage.has_tenant
+        now.pace *= stage.pace
         now.marks_ecn &= not self.quirks.pfc_only
         flow = self.traffic.flow(now)
         self.optics.follow_load(

@@ -15,7 +15,7 @@ from collector.model.arrays import Floats, Ints
 from sim_agents.conditions import Conditions, ExtraFlows
 from sim_agents.network import Network
 from sim_agents.routing import Router, Routes
-from sim_agents.workloads import COMPUTE_S, Workload, checkpoint_flows
+from sim_agents.workloads import COMPUTE_S, Workload, checkpoint_flows, tenant_flows
 
 _MICROBURST_MARKS = 0.002  # of the packets on an egress where senders do not collide for long
 _LONGEST_CHAIN = 12
@@ -59,6 +59,8 @@ class Traffic:
         self._flows: dict[object, Flow] = {}
         writers, stores = checkpoint_flows(network.fabric)
         self.checkpoint = ExtraFlows(tuple(writers.tolist()), tuple(stores.tolist()), 60.0)
+        senders, receivers = tenant_flows(network.fabric)
+        self.tenant = ExtraFlows(tuple(senders.tolist()), tuple(receivers.tolist()), 100.0, paced=True)
         healthy = Conditions(network, 1.0)
         self._pace_s = 1.0  # the gigabits of a step, from which the real pace follows, do not depend on it
         self._pace_s = _step_time(self._demand(healthy), network.speed_gbps)

@@ -1,5 +1,6 @@
 """What the GPUs send to each other in one training step."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -23,6 +24,33 @@ class Phase(NamedTuple):
     gigabits: float
 
 
+class Stage(NamedTuple):
+    """A time in which a job does something else than train at its usual pace. None of it is a fault."""
+
+    at_s: float
+    for_s: float
+    every_s: float = math.inf
+    pace: float = 1.0
+    writes: bool = False  # a checkpoint
+    has_tenant: bool = False  # another job runs on the first half of the hosts
+
+    def holds(self, elapsed_s: float) -> bool:
+        return elapsed_s >= self.at_s and (elapsed_s - self.at_s) % self.every_s < self.for_s
+
+
+_STANDSTILL = 0.002
+# Jobs of AllReduce whose traffic changes by design.
+COURSES = {
+    "training": (
+        Stage(0, 150, pace=_STANDSTILL),  # it starts
+        Stage(600, 90, 600, pace=_STANDSTILL, writes=True),
+        Stage(780, 330, 1200, pace=0.3),  # it evaluates
+    ),
+    "phased": (Stage(600, math.inf, pace=0.7),),
+    "shared": (Stage(0, 600, has_tenant=True),),
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Workload:
     name: str = "allreduce"
@@ -30,11 +58,16 @@ class Workload:
     expert_gpus: int | None = None  # GPUs that exchange tokens; by default 64, or one NVL72 rack
 
     def __post_init__(self) -> None:
-        if self.name not in WORKLOADS:
-            raise InputError(f"there is no workload called {self.name!r}; choose from {', '.join(WORKLOADS)}")
+        if self.name not in (names := [*WORKLOADS, *COURSES]):
+            raise InputError(f"there is no workload called {self.name!r}; choose from {', '.join(names)}")
 
     def phases(self, fabric: Fabric) -> list[Phase]:
-        return WORKLOADS[self.name](fabric, self)
+        return WORKLOADS.get(self.name, _allreduce)(fabric, self)
+
+    def stage(self, elapsed_s: float) -> Stage:
+        """The first of the job's course that holds then."""
+        holding = (each for each in COURSES.get(self.name, ()) if each.holds(elapsed_s))
+        return next(holding, Stage(0, math.inf, writes=self.writes_checkpoint(elapsed_s)))
 
     def writes_checkpoint(self, elapsed_s: float) -> bool:
         return self.name == "checkpoint" and elapsed_s % CHECKPOINT_EVERY_S >= CHECKPOINT_EVERY_S - CHECKPOINT_FOR_S
@@ -45,6 +78,12 @@ def checkpoint_flows(fabric: Fabric) -> tuple[Ints, Ints]:
     storage = len(fabric.nics) // 4
     writers = np.arange(len(fabric.nics) - storage)
     return writers, len(writers) + writers % storage
+
+
+def tenant_flows(fabric: Fabric) -> tuple[Ints, Ints]:
+    """A ring among the first half of the GPUs."""
+    gpus = np.arange(len(fabric.nics) // 2)
+    return gpus, (gpus + fabric.scale_up_gpus) % len(gpus)
 
 
 def _shift(fabric: Fabric, domains: int, gigabits: float) -> Phase:
