@@ -16,7 +16,7 @@ class Cluster(Rig):
         self.collector, self.now, self.silent = collector, collector.clock.now, set(silent)
 
     def play(self, seconds):
-        for _ in range(seconds // 10):
+        for _ in range(round(seconds / self.interval)):
             self.collector.feed(self.reports(), self.now)
         return self
 
@@ -34,11 +34,21 @@ class Cluster(Rig):
             self.bump(port, ack_timeouts=timeouts // 2)
             self.play(40)
 
+    def slow_to(self, pace):
+        return slow_to(self, pace)
+
     def impact(self, job):
         return impact(self.collector, job=job)
 
     def verdict(self, job):
         return self.impact(job)["network_at_fault"]
+
+
+def slow_to(rig, pace, hosts="gpu"):
+    for end in rig.peers:
+        if end.device.startswith(hosts):
+            rig.load(str(end), 0.4 * pace)
+    return rig
 
 
 @contextmanager

@@ -59,6 +59,11 @@ class JobName(BaseModel):
     user: str
 
 
+class CostToJob(BaseModel):
+    id: str
+    gpu_hours_lost: float
+
+
 class Drain(BaseModel):
     advice: Literal["take_out", "drain_host", "keep", "already_out", "unknown"]
     safe: bool | None = Field(description="Whether the link can be taken out now")
@@ -134,6 +139,10 @@ class AlertSchema(BaseModel):
     peer_module_serial: str | None
     hosts: list[str] = Field(description="Those whose traffic it may touch")
     jobs: list[JobName] = Field(description="Those that ran on these hosts meanwhile")
+    gpu_hours_lost: float | None = Field(
+        None, description="By those jobs to this fault, as estimated from their traffic. Null if it is not known"
+    )
+    job_costs: list[CostToJob] = Field([], description="The jobs whose part in that is known, the costliest first")
     drain: Drain | None = Field(description="Whether the link or the host should be taken out now")
     acknowledged_at: datetime | None
     acknowledged_by: str | None

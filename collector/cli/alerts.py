@@ -6,6 +6,7 @@ from typing import Any
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
 from collector.cli.output import print_json, print_table
+from collector.model.wording import gpu_hours
 from collector.parsing.times import to_the_second
 
 _PAGE = 1000
@@ -21,6 +22,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--severity", type=str.lower, choices=("warning", "critical"))
     parser.add_argument("--device", help="at either end of the cable")
     parser.add_argument("--since", metavar="T", help="firing at or after this time: 2h, RFC 3339 or Unix seconds")
+    parser.add_argument(
+        "--sort", type=str.lower, choices=("newest", "cost"), help="cost: by the GPU-hours that jobs have lost to them"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     parser.set_defaults(run=run)
 
@@ -34,6 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
         alerts += page["alerts"]
         if not (cursor := page["next"]):
             break
+    if arguments.sort == "cost":  # here, since a cost that grew between two pages would slip past the cursor
+        alerts.sort(key=lambda alert: -(alert["gpu_hours_lost"] or 0))
     if arguments.json:
         print_json({"alerts": alerts})
     elif alerts:
@@ -60,6 +66,8 @@ def _row(alert: dict[str, Any]) -> tuple[str, ...]:
         lines.append(
             "Jobs: " + ", ".join(job["id"] for job in alert["jobs"][:10]) + ", ..." * (len(alert["jobs"]) > 10)
         )
+    if hours := alert.get("gpu_hours_lost"):
+        lines.append(f"They have lost {gpu_hours(hours)} to it, by an estimate from traffic.")
     return (
         f"{to_the_second(alert['detected_at'])}\n{alert['id']}",
         f"{alert['kind']}\n{state}",

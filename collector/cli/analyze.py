@@ -10,7 +10,7 @@ from pathlib import Path
 
 from collector.cli import analyze_prometheus
 from collector.cli.coverage import print_coverage
-from collector.cli.job import print_findings, print_verdict
+from collector.cli.job import print_findings, print_placement, print_verdict
 from collector.cli.options import Commands
 from collector.cli.output import print_json
 from collector.model.errors import InputError
@@ -92,6 +92,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print()
         print_verdict(impact, f"Nodes {arguments.nodes.strip()}")
         print_findings(impact)
+        print_placement(impact)
 
 
 @contextmanager

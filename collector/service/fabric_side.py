@@ -21,6 +21,7 @@ from collector.model.jobs import Job
 from collector.model.repairs import Repair
 from collector.model.samples import Declaration
 from collector.model.updates import Update
+from collector.service.alert_costs import ESTIMATE_EVERY_S, AlertCosts
 from collector.service.history_keeper import HistoryKeeper
 from collector.service.jobs import Jobs
 from collector.service.redating import redated_memory
@@ -62,7 +63,7 @@ class FabricSide:
         self._history_keeper = HistoryKeeper(runtime, diagnoser)
         self.history = self._history_keeper.history
         self.view = FabricView(diagnoser, self._look_and_wait, self.ledger, self.history, self.clock)
-        self.repairs = Repairs(runtime, self.view)
+        self.repairs, self.costs = Repairs(runtime, self.view), AlertCosts(self.view)
         self._setups, self._noting_setups = SetupNotes(store), asyncio.Lock()
 
     def set_topology(self, topology: Topology) -> None:
@@ -83,6 +84,7 @@ class FabricSide:
         runtime.background(self.notifier.run(), "notifications")
         runtime.every(TIDY_EVERY_S, self.expire)
         runtime.every(_NOTE_SETUPS_EVERY_S, self._note_setups)
+        runtime.every(ESTIMATE_EVERY_S, self.costs.estimate)
         self._history_keeper.start()
         self.jobs.start()
         self.repairs.start()

@@ -13,6 +13,7 @@ Kind: TypeAlias = Literal[
     "alert",
     "silence",
     "job",
+    "cost",
     "repair",
     "modules",
     "setup",

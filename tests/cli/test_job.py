@@ -23,3 +23,18 @@ def test_the_command_gives_the_verdict_what_was_seen_and_what_was_not(tmp_path, 
         for words, cause in [(["99"], "no such job"), (["1234", "--until", "soon"], "is not a time")]:
             code, text, error = run(*words)
             assert (code, text) == (2, "") and cause in error
+
+
+@pytest.mark.slow
+def test_any_nodes_get_the_answer_of_a_job_on_them(tmp_path, capsys):
+    with cluster(tmp_path, warm_s=0, interval=30) as site:
+        site.play(60).start(**{"1234": "gpu[0-1]"}).play(360).slow_to(0.7).play(360)
+
+        def run(*words):
+            return main(["job", *words, "--http", site.collector.url]), *capsys.readouterr()
+
+        of_job, of_nodes = site.impact("1234"), json.loads(run("--nodes", "gpu[0-1]", "--since", "12m", "--json")[1])
+        assert of_nodes == of_job | {"job": None} and of_nodes["slowdown"] == 0.3
+        assert "The job has been 30% slower since" in run("--nodes", "gpu[0-1]")[1]
+        for words in (["--nodes", "gpu[0-"], ["--nodes", " "], ["--nodes", "gpu0", "--until", "2h"]):
+            assert run(*words)[:2] == (2, "")

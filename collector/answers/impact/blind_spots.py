@@ -26,7 +26,7 @@ class Watch:
         self._links_of = {links[0].near.device: links for links in grouped(past.links, lambda link: link.near.device)}
         self.unwatched_nodes = [name for name in self._paths.nodes if not self._was_watched(name)]
 
-    def blind_spots(self, stuck: list[Document]) -> list[Document]:
+    def blind_spots(self, stuck: list[Document], has_slowed: bool) -> list[Document]:
         """`stuck` are the alerts of counters on the job's links that could not count."""
         spots = [
             *self._of_nodes(),
@@ -34,6 +34,7 @@ class Watch:
             *self._of_switches(),
             *self._of_detectors(),
         ]
+        spots += self._of_congestion(spots) if has_slowed else ()
         return sorted(spots, key=lambda spot: not spot["rules_out_no"])
 
     def _has_agent(self, node: str) -> bool:
@@ -104,6 +105,16 @@ class Watch:
     def _of_detectors(self) -> Iterator[Document]:
         for (lacks, devices), kinds in self._paths.blind.items():
             yield _unseen("blind_detector", f"Cannot see {', '.join(kinds)}, for lack of {lacks}.", devices, False)
+
+    def _of_congestion(self, spots: list[Document]) -> Iterator[Document]:
+        """A queue slows a job without a loss, and on Ethernet only its switch shows it."""
+        paths = self._paths
+        names = {name for spot in spots if spot["kind"] == "unseen_switch" for name in spot["devices"]}
+        names.update(name for (_, devices), kinds in paths.blind.items() if "congestion" in kinds for name in devices)
+        if names and not paths.counting_credits.issuperset(paths.nodes):
+            yield _unseen(
+                "unseen_switch", "The job slowed, and congestion on its paths would not have shown.", names, True
+            )
 
     def _gaps_of(self, devices: Collection[str]) -> Frame:
         return self._gaps[self._gaps["device"].isin(devices)]

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
-from collector.answers.impact.past import NOTABLE, JobPast, LinkPast, places_of
-from collector.answers.impact.schema import JobHarm
+from collector.answers.impact.finding import JobFinding, Spell, spells_of
+from collector.answers.impact.past import NOTABLE, JobPast, LinkPast, is_at, places_of
 from collector.engine.detectors.registry import implications
 from collector.model.alert import unix_seconds
 from collector.model.document import Document
@@ -15,6 +15,7 @@ from collector.parsing.times import duration
 _FULL = 0.9  # of a link's speed
 _TOGETHER_S = 60.0  # a sender times out only some time after the loss
 _LONG_PAUSE_S, _LONG_PAUSE_SHARE = 10.0, 0.01
+FABRIC_WIDE = ("subnet_manager",)  # kinds of alert that can stall a job from anywhere
 _LOSSES = ("flap", "errors", "discards")
 
 
@@ -29,8 +30,8 @@ class Weighing:
             for end in link.ends:
                 self._own_links_of.setdefault(end.device, []).append(link)
 
-    def findings(self, alerts: list[Document]) -> list[JobHarm]:
-        """`alerts` are cut to the period. Proofs first; then a critical alert says most, and a warning least."""
+    def findings(self, alerts: list[Document]) -> list[JobFinding]:
+        """`alerts` are cut to the period. A critical alert says most, and a warning least."""
         alerts = sorted(alerts, key=lambda alert: bool(alert["superseded_by"]))
         found = [
             *(self._of_alert(alert) for alert in alerts if alert["severity"] == "critical"),
@@ -38,7 +39,17 @@ class Weighing:
             *(self._of_alert(alert) for alert in alerts if alert["severity"] != "critical"),
             *self._of_symptoms(),
         ]
-        return sorted(filter(None, found), key=lambda finding: not finding.proves_harm)
+        return list(filter(None, found))
+
+    def bystanders(self, alerts: list[Document], findings: list[JobFinding]) -> list[JobFinding]:
+        """The alerts that speak against the network only if they began as the job slowed or stopped."""
+        cited = {finding.alert_id for finding in findings}
+        return [
+            self._finding(alert, "Only the time speaks against it.")
+            for alert in alerts
+            if alert["id"] not in cited
+            and (alert["kind"] in FABRIC_WIDE or (self.touches(alert) and not self._is_alone and _can_harm(alert)))
+        ]
 
     def touches(self, alert: Document) -> bool:
         names = (alert["device"], alert["peer_device"] or "", *alert["hosts"])
@@ -61,9 +72,8 @@ class Weighing:
             if place.get("peer_port"):
                 yield Endpoint(self._name_of(place["peer_device"]), place["peer_port"])
 
-    def _of_alert(self, alert: Document) -> JobHarm | None:
-        implied = implications(alert["kind"]).given(alert["cause"])
-        if implied.blinds or implied.harmless or (implied.early_warning and alert["severity"] != "critical"):
+    def _of_alert(self, alert: Document) -> JobFinding | None:
+        if not _can_harm(alert):
             return None
         if links := self.own_links(alert):
             doubt = self._doubt_at_own_links(alert, links)
@@ -75,8 +85,18 @@ class Weighing:
             doubt = None
         else:
             return None
-        device, port = self._name_of(alert["device"]), alert["port"]
-        return JobHarm(not doubt, f"{alert['summary']} {doubt or ''}".rstrip(), device, port, alert["id"])
+        finding = self._finding(alert, doubt)
+        if not (links and all(link.was_idle for link in links)) or finding.proves_harm:
+            finding.name = f"{alert['kind']} at {finding.device} {finding.port or ''}".rstrip()
+        return finding
+
+    def _finding(self, alert: Document, doubt: str | None) -> JobFinding:
+        until = self._past.until
+        spells = spells_of(
+            (unix_seconds(each["since"]), min(unix_seconds(each["until"]), until) if each["until"] else until)
+            for each in alert["stretches"]
+        )
+        return JobFinding(alert["summary"], doubt, self._name_of(alert["device"]), alert["port"], alert["id"], spells)
 
     def _doubt_at_own_links(self, alert: Document, links: set[LinkPast]) -> str | None:
         past, (since, until) = self._past, self._span(alert)
@@ -124,46 +144,49 @@ class Weighing:
         ended = alert["stretches"][-1]["until"]
         return unix_seconds(alert["started_at"]), min(unix_seconds(ended) if ended else math.inf, self._past.until)
 
-    def _of_losses(self) -> Iterator[JobHarm]:
+    def _of_losses(self) -> Iterator[JobFinding]:
         """Drops, errors and discards, whether or not they were enough for an alert."""
         past = self._past
         losses = past.events[past.events["kind"].isin(_LOSSES)]
         felt: set[tuple[LinkPast, str]] = set()
-        placed: set[tuple[LinkPast, str]] = set()
+        placed: dict[tuple[LinkPast, str], list[Spell]] = {}
         for device, port, kind, since, until, is_doubtful in losses[
             ["device", "port", "kind", "time", "until", "doubtful"]
         ].itertuples(index=False):
             link = past.link_at[Endpoint(device, port)]
             loss, has_burst = (link, kind), past.has_burst if past.is_own(link) else past.has_unexplained_burst
             if not is_doubtful:
-                placed.add(loss)
+                placed.setdefault(loss, []).append((since, until))
                 if loss not in felt and has_burst(since - self._paths.longest_interval_s, until + _TOGETHER_S):
                     felt.add(loss)
         for kind in _LOSSES:
             links = [link for link in (*past.links, *past.uplinks) if link.counts.get(kind)]
             for link in sorted(links, key=lambda link: (not past.is_own(link), -link.counts[kind])):
                 if kind == "flap" or link.counts[kind] >= NOTABLE:
-                    yield JobHarm(*self._of_loss(link, kind, (link, kind) in placed, (link, kind) in felt), *link.near)
+                    spells = spells_of(placed.get((link, kind), ()))
+                    yield JobFinding(
+                        *self._of_loss(link, kind, bool(spells), (link, kind) in felt), *link.near, None, spells
+                    )
 
-    def _of_loss(self, link: LinkPast, kind: str, is_placed: bool, is_felt: bool) -> tuple[bool, str]:
+    def _of_loss(self, link: LinkPast, kind: str, is_placed: bool, is_felt: bool) -> tuple[str, str | None]:
         is_own, count = self._past.is_own(link), round(link.counts[kind])
         times = {1: "once", 2: "twice"}.get(count, plural(count, "time"))
         deed = {"flap": f"dropped {times}", "errors": f"had {count:,} errors past FEC"}.get(kind)
         text = f"The {'link' if is_own else 'uplink'} {link.name} {deed or f'discarded {count:,} packets'}"
         if not is_placed:
-            return False, f"{text}, perhaps outside this period."
+            return f"{text}, perhaps outside this period.", ""
         if is_own and link.was_idle:
-            return False, f"{text}, but the job sent nothing over it."
+            return f"{text}, but the job sent nothing over it.", ""
         if own_count := round(link.counts.get("retransmissions", 0)):
             text += f", with {plural(own_count, 'retransmission')}"
         elif is_felt:
             text += ", as the job's NICs retransmitted"
         # A total of discards also counts control packets and ACL denies.
         if is_felt or (is_own and kind != "discards"):
-            return True, f"{text}."
-        return False, f"{text}. Nothing shows that the job lost packets by it."
+            return f"{text}.", None
+        return f"{text}.", "Nothing shows that the job lost packets by it."
 
-    def _of_symptoms(self) -> Iterator[JobHarm]:
+    def _of_symptoms(self) -> Iterator[JobFinding]:
         """Each of these has causes besides the network: a peer that crashed, the job's own incast, an operator."""
         past = self._past
         bursting = places_of(past.bursts)
@@ -175,16 +198,26 @@ class Weighing:
         if sending_again:
             link, more = _worst(sending_again, "retransmissions")
             count = plural(round(link.counts["retransmissions"]), "retransmission")
-            text = f"{link.near} had {count}{more}. A peer that stops answering causes them too."
-            yield JobHarm(False, text, *link.near)
+            text, doubt = f"{link.near} had {count}{more}.", "A peer that stops answering causes them too."
+            yield JobFinding(text, doubt, *link.near, spells=self._spells(sending_again, "retransmissions"))
         long_s = max(_LONG_PAUSE_S, _LONG_PAUSE_SHARE * past.seconds)
         if paused := [link for link in past.links if link.counts.get("pause", 0) >= long_s]:
             link, more = _worst(paused, "pause")
             text = f"The link {link.name} was paused for {duration(link.counts['pause'])}{more}."
-            yield JobHarm(False, text, *link.near)
+            yield JobFinding(text, "", *link.near, spells=self._spells(paused, "pause"))
         for link in past.links:
             if link.totals and not past.stayed_up(link) and not link.counts.get("flap"):
-                yield JobHarm(False, f"The link {link.name} was not seen to be up all the time.", *link.near)
+                yield JobFinding(f"The link {link.name} was not seen to be up all the time.", "", *link.near)
+
+    def _spells(self, links: list[LinkPast], kind: str) -> tuple[Spell, ...]:
+        events = self._past.events[self._past.events["kind"] == kind]
+        events = events[is_at(events, [end for link in links for end in link.ends])]
+        return spells_of(events[["time", "until"]].itertuples(index=False, name=None))
+
+
+def _can_harm(alert: Document) -> bool:
+    implied = implications(alert["kind"]).given(alert["cause"])
+    return not (implied.blinds or implied.harmless or (implied.early_warning and alert["severity"] != "critical"))
 
 
 def _worst(links: list[LinkPast], kind: str) -> tuple[LinkPast, str]:

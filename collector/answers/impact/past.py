@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from collector.answers.impact.paths import JobPaths
+from collector.model.allowance import check_allowance
 from collector.model.arrays import Bools, Floats
 from collector.model.history import NOTE_KINDS
 from collector.model.lateness import overdue_after
@@ -65,17 +66,21 @@ class JobPast:
 
     def __init__(self, history: History, paths: JobPaths, since: float, until: float) -> None:
         self.paths, self.since, self.until = paths, since, until
-        totals = _totals(history.totals(since, until, paths.nodes))
+        of_nodes, events, self.minutes = history.of_hosts(since, until, paths.nodes)
+        totals = _totals(of_nodes)
         # Switches have most of the ports, so they are read only where a node's own counters leave something open.
         if switches := {far.device for near, far in paths.cables.items() if not self._is_complete(totals.get(near))}:
             totals |= _totals(history.totals(since, until, switches))
-        self.damaged = {end.device for end, each in totals.items() if each.damaged}
+        self.damaged = {end.device for end, each in totals.items() if each.damaged} | self.minutes.damaged
         self.links = _own_links(paths, totals)
         self.uplinks = [LinkPast(near, far) for near, far in paths.uplinks.items()]
         self.link_at = {end: link for link in (*self.uplinks, *self.links) for end in link.ends}
         self._own = set(self.links)
-        events = history.events(since, until, paths.nodes.keys() | paths.switches)
-        self.events = self._within_period(events[~events["kind"].isin(NOTE_KINDS)])
+        if paths.switches and len(of_switches := history.events(since, until, paths.switches)):
+            events = pd.concat([events, of_switches], ignore_index=True).sort_values("time", kind="stable")
+        check_allowance(len(events))
+        is_note = events["kind"].isin(NOTE_KINDS)
+        self.events, self.notes = self._within_period(events[~is_note]), events[is_note]
         counts = self.events.groupby([*_PLACE, "kind"], as_index=False).agg({"count": "sum"})
         for device, port, kind, count in counts.itertuples(index=False):
             if link := self.link_at.get(Endpoint(device, port)):
@@ -86,11 +91,17 @@ class JobPast:
         self._harm_times, self._harm_at = harm[["time", "until"]].to_numpy(float), harm.groupby(_PLACE).indices
         self._burst_times = self.bursts[["time", "until"]].to_numpy(float)
         lossy = [link.near for link in self.links if link.was_lossy]
-        self._unexplained_times = self._burst_times[~_is_at(self.bursts, lossy)]
+        self._unexplained_times = self._burst_times[~is_at(self.bursts, lossy)]
 
     @property
     def seconds(self) -> float:
         return self.until - self.since
+
+    @property
+    def gpus(self) -> int:
+        """Schedulers do not tell us, so one for each adapter that was busy, and one at least for each node."""
+        busy = sum(link.peak_load > 0 and link.near not in self.paths.scale_up for link in self.links)
+        return max(busy, len(self.paths.nodes))
 
     def is_own(self, link: LinkPast) -> bool:
         return link in self._own
@@ -121,7 +132,7 @@ class JobPast:
 
     def _within_period(self, events: pd.DataFrame) -> pd.DataFrame:
         """A count that straddles an end of the period is shared out by time. A drop cannot be: it is `doubtful`."""
-        events = events[_is_at(events, self.link_at) | (events["port"] == "")]
+        events = events[is_at(events, self.link_at) | (events["port"] == "")]
         events = events[(events["until"] > self.since) & (events["time"] < self.until)]
         time, until = events["time"].clip(lower=self.since), events["until"].clip(upper=self.until)
         span_s = events["until"] - events["time"]
@@ -148,7 +159,7 @@ def places_of(events: pd.DataFrame) -> set[Endpoint]:
     return {Endpoint(*place) for place in events[_PLACE].drop_duplicates().itertuples(index=False)}
 
 
-def _is_at(events: pd.DataFrame, places: Collection[Endpoint]) -> Bools:
+def is_at(events: pd.DataFrame, places: Collection[Endpoint]) -> Bools:
     if not places:
         return np.zeros(len(events), bool)
     return np.asarray(pd.MultiIndex.from_frame(events[_PLACE]).isin(list(places)))

@@ -11,9 +11,11 @@ from collector.answers.view import DEVICES_AT_A_TIME, FabricView
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.coverage import Coverage
 from collector.engine.fabric.cabling import NONE
-from collector.engine.fabric.graph import CORE, LEAF, Node
+from collector.engine.fabric.graph import CORE, HOST, LEAF, Node
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.signal_names import RETRANSMISSIONS
+from collector.engine.tuning import DOMAIN_CODES
+from collector.model.catalogue import Domain
 from collector.model.samples import Endpoint
 from collector.store.setups import PastSetup
 
@@ -25,11 +27,15 @@ class JobPaths:
     nodes: dict[str, str] = field(default_factory=dict)  # each with the name by which it was asked for
     with_agent: set[str] = field(default_factory=set)
     counting_retransmissions: set[str] = field(default_factory=set)
+    counting_credits: set[str] = field(default_factory=set)  # InfiniBand shows any congestion at its senders
+    scale_up: set[Endpoint] = field(default_factory=set)  # ports of the nodes
     cables: dict[Endpoint, Endpoint] = field(default_factory=dict)  # from a node's port to its far end
     outside: set[Endpoint] = field(default_factory=set)  # such as management ports, with their far ends
     ignored: set[Endpoint] = field(default_factory=set)  # ports of the nodes that the config keeps from alerting
     leaves: set[str] = field(default_factory=set)
     uplinks: dict[Endpoint, Endpoint] = field(default_factory=dict)  # empty where the job has no need of them
+    hosts_below: dict[str, int] = field(default_factory=dict)  # by leaf, where there are uplinks
+    leaf_gbps: dict[Endpoint, float] = field(default_factory=dict)  # the same, by port
     moved: list[Endpoint] = field(default_factory=list)  # near ends whose cables led elsewhere in the period
     alerts_lost_until: float | None = None
     longest_interval_s: float = 0.0
@@ -51,7 +57,12 @@ class JobPaths:
         if len(self.nodes) < 2 or len(self.leaves) < 2:
             return
         fabric = scene.fabric
-        leaves = [node.index for node in map(fabric.node, self.leaves) if node]
+        leaves, speeds = [], scene.last("speed_gbps")
+        for leaf in filter(None, map(fabric.node, self.leaves)):
+            leaves.append(leaf.index)
+            neighbours = np.unique(fabric.neighbours(leaf.index)).astype(np.intp)
+            self.hosts_below[leaf.name] = int((fabric.role[neighbours] == HOST).sum())
+            self.leaf_gbps |= {Endpoint(leaf.name, port): float(speeds[row]) for port, row in leaf.ports.items()}
         for row in fabric.uplinks[np.isin(fabric.owner[fabric.uplinks], leaves)].tolist():
             self.uplinks[fabric.endpoint(row)] = fabric.endpoint(scene.peer(row))
 
@@ -76,11 +87,15 @@ class JobPaths:
             self.with_agent.add(node.name)
             if any(column.name in RETRANSMISSIONS for column in node.declaration.columns):
                 self.counting_retransmissions.add(node.name)
+            if any(column.name == "xmit_wait_ticks" for column in node.declaration.columns):
+                self.counting_credits.add(node.name)
         self.longest_interval_s = max(self.longest_interval_s, float(fabric.interval[node.index]))
         for row in node.ports.values():
             near, peer = fabric.endpoint(row), scene.peer(row)
             if scene.ignored[row]:
                 self.ignored.add(near)
+            if fabric.domain[row] == DOMAIN_CODES[Domain.SCALE_UP]:
+                self.scale_up.add(near)
             if is_outside_fabric(scene, row):
                 self.outside |= {near} if peer == NONE else {near, fabric.endpoint(peer)}
             elif peer != NONE:

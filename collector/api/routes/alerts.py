@@ -1,6 +1,8 @@
 """/api/v1/alerts."""
 
-from typing import Annotated
+from dataclasses import replace
+from itertools import islice
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.concurrency import run_in_threadpool
@@ -15,8 +17,9 @@ from collector.model.alert import Severity, State
 from collector.model.document import Document
 from collector.model.errors import InputError
 from collector.parsing.times import parse_moment
+from collector.service.fabric_side import FabricSide
 from collector.service.running import Service
-from collector.store.records import AlertQuery, order
+from collector.store.records import AlertQuery, order, without_series
 
 router = APIRouter(tags=["alerts"])
 
@@ -49,6 +52,7 @@ def presented(service: Service, alert: Document) -> Document:
         else []
     )
     return alert | {
+        **(service.fabric_side.costs.of(alert["id"]) if service.fabric_side else {}),
         "silenced_by": silences,
         "runbook_url": service.runtime.runbook_url(alert["kind"]),
     }
@@ -66,20 +70,48 @@ async def list_alerts(
     ] = None,
     since: Moment = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_[0-9a-f]{16}$")] = None,
+    cursor: Annotated[str | None, Query(pattern=r"^c?[0-9]{1,15}_[0-9a-f]{16}$")] = None,
+    sort: Annotated[
+        Literal["newest", "cost"], Query(description="By `cost`, those with `gpu_hours_lost` lead, the costliest first")
+    ] = "newest",
 ) -> JSONResponse:
     """Newest first. `since` keeps the alerts that were firing at or after that time."""
     if kind is not None and kind not in KINDS:
         raise InputError(f"no such kind; there are {', '.join(KINDS)}")
-    before = (int(cursor.partition("_")[0]) / 1000, cursor.partition("_")[2]) if cursor else None
+    if cursor and cursor.startswith("c") and sort != "cost":
+        raise InputError("that cursor is of a list with sort=cost")
     start = None if since is None else parse_moment(since, fabric_side.clock())
-    query = AlertQuery(state, kind, severity, device, start, before=before, limit=limit + 1)
-    found = await run_in_threadpool(fabric_side.ledger.alerts, query)
+    query = AlertQuery(state, kind, severity, device, start)
+    found = await run_in_threadpool(_page, fabric_side, query, sort == "cost", cursor, limit + 1)
     if not found:
         await refuse_pattern(fabric_side, device)
-    detected_at, last_id = order(found[limit - 1]) if len(found) > limit else (0, None)
-    page = await run_in_threadpool(lambda: [presented(service, alert) for alert in found[:limit]])
-    return JSONResponse({"alerts": page, "next": last_id and f"{round(detected_at * 1000)}_{last_id}"})
+    page = await run_in_threadpool(lambda: [presented(service, alert) for _, alert in found[:limit]])
+    return JSONResponse({"alerts": page, "next": found[limit - 1][0] if len(found) > limit else None})
+
+
+def _page(
+    fabric_side: FabricSide, query: AlertQuery, by_cost: bool, cursor: str | None, count: int
+) -> list[tuple[str, Document]]:
+    """Each alert with the cursor that goes on after it: thousandths of its time, or after a `c`, of its cost."""
+    ledger, costs = fabric_side.ledger, fabric_side.costs.costly() if by_cost else {}
+    number, _, last_id = (cursor or "").partition("_")
+    before = (int(number.removeprefix("c")) / 1000, last_id) if cursor else None
+    found = []
+    if cursor is None or cursor.startswith("c"):
+        keys = sorted(((hours, alert_id) for alert_id, hours in costs.items()), reverse=True)
+        costly = (ledger.alert(key[1]) for key in keys if before is None or key < before)
+        wanted = islice((each for each in costly if each and query.matches(each)), count)
+        found, before = (
+            [(f"c{round(costs[each['id']] * 1000)}_{each['id']}", without_series(each)) for each in wanted],
+            None,
+        )
+    while len(found) < count:
+        alerts = ledger.alerts(replace(query, before=before, limit=count))
+        found += [(f"{round(order(each)[0] * 1000)}_{each['id']}", each) for each in alerts if each["id"] not in costs]
+        if len(alerts) < count:
+            break
+        before = order(alerts[-1])
+    return found
 
 
 @router.get("/alerts/{alert_id}", response_model=AlertWithSeries)

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from collector.answers.impact.schema import MOST_LISTED, Blame, Examined, JobEvent, JobHarm, Unseen
+from collector.answers.impact.schema import MOST_LISTED, Blame, Examined, JobEvent, JobHarm, JobVerdict, Unseen
 from collector.answers.nodes import Fitness
 from collector.answers.periods import period_of_job
 from collector.api.dependencies import Moment, TheFabricSide, TheService, streamed_json
@@ -45,9 +45,8 @@ class JudgedJob(JobName):
     ended_at: datetime | None
 
 
-class Impact(BaseModel):
-    network_at_fault: Blame
-    reason: str
+class Impact(JobVerdict):
+    network_at_fault: Blame = Field(description="The same as `verdict`")
     job: JudgedJob | None
     since: datetime
     until: datetime
@@ -133,7 +132,7 @@ async def get_impact(
     def judge() -> dict[str, Any]:
         from collector.answers.impact.answer import impact  # a daemon that nobody asks does without pandas
 
-        return impact(fabric_side.view, subject.nodes, start, end)
+        return impact(fabric_side.view, subject.nodes, start, end, subject if job else None)
 
     async with long_query(request):
         answer = await run_in_threadpool(judge)

@@ -3,7 +3,21 @@
 import { alertTags, stateBadge } from "./alerts.js";
 import { Unreachable, get, orElse, send, withQuery } from "./api.js";
 import { ask, facts, field, h, panel, region } from "./dom.js";
-import { alertUrl, badge, label, mapUrl, moment, now, pastUrl, place, placeName, plural, quantity, words } from "./format.js";
+import {
+  alertUrl,
+  badge,
+  gpuHours,
+  label,
+  mapUrl,
+  moment,
+  now,
+  pastUrl,
+  place,
+  placeName,
+  plural,
+  quantity,
+  words,
+} from "./format.js";
 import { ORIGINS, TIERS, fabricMap } from "./map.js";
 import { nameField, rememberName } from "./operator.js";
 import { evidencePlots } from "./plots.js";
@@ -60,7 +74,7 @@ export function alertView({ id }, site) {
       remedy.show({ action, cause, cost, undo, runbook: runbookUrl(alert, site) }, alert.state === "firing" && alert.drain);
       details.show({ ...alert, summary: null, evidence: null, affected: null });
       evidence.show(alert.evidence);
-      impact.show(alert.hosts, alert.jobs, alert.affected);
+      impact.show(alert.hosts, alert.jobs, alert.affected, alert.job_costs);
       history.show(past);
       plots.show(series, alert);
       if (!spread.hidden) {
@@ -194,12 +208,13 @@ function drawEvidence(evidence) {
   );
 }
 
-function drawImpact(hosts, jobs, affected) {
+function drawImpact(hosts, jobs, affected, costs) {
+  const lost = new Map(costs.map(({ id, gpu_hours_lost: hours }) => [id, hours ? `, lost about ${gpuHours(hours)}` : ""]));
   if (!hosts.length && !jobs.length && !affected.length) return null;
   return panel(
     "Impact",
     listed("job", jobs, ({ id, name, user }) =>
-      h("a.tag", { href: withQuery("#/job", { id }) }, `Job ${id}: ${name}, by ${user}`),
+      h("a.tag", { href: withQuery("#/job", { id }) }, `Job ${id}: ${name}, by ${user}${lost.get(id) ?? ""}`),
     ),
     listed("host", hosts, (host) => place(host)),
     listed(affected.every((each) => each.port) ? "affected port" : "affected place", affected, (each) =>

@@ -2,14 +2,15 @@
 
 import { Unreachable, asProblem, get, withQuery } from "./api.js";
 import { field, h, region, select, table } from "./dom.js";
-import { age, alertUrl, badge, duration, goTo, inWords, place, words } from "./format.js";
+import { age, alertUrl, badge, duration, goTo, gpuHours, inWords, place, words } from "./format.js";
 
 const STATES = { firing: "Firing", resolved: "Resolved", all: "All" };
 const SEVERITIES = { "": "Any", critical: "Critical", warning: "Warning" };
+const ORDERS = { "": "Newest first", cost: "Costliest first" };
 const PERIODS = { "": "Any time", "1h": "Last hour", "12h": "Last 12 hours", "1d": "Last day", "7d": "Last week" };
 
-export function alertsView({ state = "firing", kind, severity, device, since, cursor }, site) {
-  const filters = { state, kind, severity, device, since };
+export function alertsView({ state = "firing", kind, severity, device, since, sort, cursor }, site) {
+  const filters = { state, kind, severity, device, since, sort };
   const form = h(
     "form.filters",
     { onchange: goTo("#/alerts"), onsubmit: goTo("#/alerts") },
@@ -17,6 +18,7 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     field("Severity", select("severity", SEVERITIES, severity)),
     field("Kind", select("kind", kindOptions(site), kind)),
     field("Firing in", select("since", PERIODS, since)),
+    field("Order", select("sort", ORDERS, sort)),
     field("Device", h("input", { name: "device", value: device, placeholder: "Its name" })),
   );
   const list = region(h("div"), ({ alerts, next, problem }) => [
@@ -24,15 +26,15 @@ export function alertsView({ state = "firing", kind, severity, device, since, cu
     alerts && (alerts.length ? alertTable(alerts) : h("p.empty", "No alert matches.")),
     h(
       "div.buttons",
-      cursor && h("a.button", { href: withQuery("#/alerts", filters) }, "Newest"),
-      next && h("a.button", { href: withQuery("#/alerts", { ...filters, cursor: next }) }, "Older"),
+      cursor && h("a.button", { href: withQuery("#/alerts", filters) }, sort ? "Costliest" : "Newest"),
+      next && h("a.button", { href: withQuery("#/alerts", { ...filters, cursor: next }) }, sort ? "Next" : "Older"),
     ),
   ]);
   return {
     title: "Alerts",
     element: h("section.panel", h("header", h("h2", "Alerts"), form), list),
     async refresh(firing) {
-      const isPlain = state === "firing" && !(kind || severity || device || since || cursor);
+      const isPlain = state === "firing" && !(kind || severity || device || since || sort || cursor);
       const orFiring = (error) => (isPlain && error instanceof Unreachable ? firing : asProblem(error));
       list.show(await get("api/v1/alerts", { ...filters, state: state !== "all" && state, cursor }).catch(orFiring));
     },
@@ -63,6 +65,8 @@ export const stateBadge = (alert) => badge(alert.state === "firing" ? alert.seve
 
 export function alertTags(alert) {
   return [
+    alert.gpu_hours_lost > 0 &&
+      h("span.tag", { title: "An estimate from the jobs' traffic" }, `${gpuHours(alert.gpu_hours_lost)} lost`),
     alert.stale && badge("unknown", "telemetry stopped"),
     alert.clearing && h("span.tag", "Clearing"),
     alert.reopenings?.length > 0 && h("span.tag", "Reopened"),

@@ -42,6 +42,9 @@ export function words(name) {
 export const inWords = (names) => Object.fromEntries(names.map((name) => [name, words(name)]));
 export const label = (name) => LABELS[name] ?? words(name.replace(/_(dbm|db|c|us|gbps|m|per_s|s)$/, ""));
 export const isShare = (name) => SHARE.test(name);
+export const gpuHours = (hours) =>
+  `${hours >= 10 ? Math.round(hours).toLocaleString("en") : Number(hours.toPrecision(2))} GPU-hours`;
+
 export const plural = (count, noun, nouns = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : nouns}`;
 

@@ -2,7 +2,7 @@
 
 import { asProblem, get, withQuery } from "./api.js";
 import { field, h, panel, region, svg, table } from "./dom.js";
-import { alertUrl, badge, duration, goTo, localTime, moment, pastUrl, placeName, plural, someOf } from "./format.js";
+import { alertUrl, badge, duration, goTo, gpuHours, localTime, moment, pastUrl, placeName, plural, someOf } from "./format.js";
 import { jobLogPanel } from "./job_log.js";
 
 const ASK_EVERY_MS = 30000; // a day of a large job is too much work to repeat at each refresh
@@ -24,15 +24,16 @@ const KINDS = {
   unwatched: ["Unwatched", (count) => `${duration(count)} unwatched`],
 };
 
-export function jobView({ id, since, until }) {
-  const answer = region(h("div"), id ? drawAnswer : drawRunning);
+export function jobView({ id, nodes, since, until }) {
+  const asked = id ? { job: id, since, until } : nodes && { nodes, since: since || "1h", until };
+  const answer = region(h("div"), asked ? (impact) => drawAnswer(impact, id ? "" : nodes) : drawRunning);
   let askedAt = -Infinity;
   return {
     title: id ? `Job ${id}` : "Jobs",
-    element: h("div.job", panel("Was it the network?", question({ id, since, until })), !id && jobLogPanel(), answer),
+    element: h("div.job", panel("Was it the network?", question({ id, nodes, since, until })), !asked && jobLogPanel(), answer),
     async refresh() {
       if (Date.now() - askedAt < ASK_EVERY_MS) return;
-      answer.show(await (id ? get("api/v1/impact", { job: id, since, until }).catch(asProblem) : get("api/v1/jobs")));
+      answer.show(await (asked ? get("api/v1/impact", asked).catch(asProblem) : get("api/v1/jobs")));
       askedAt = Date.now();
     },
   };
@@ -44,6 +45,7 @@ function question(given) {
     "form.filters",
     { onsubmit: goTo("#/job") },
     field("Job", input("id", "its id")),
+    field("Or nodes", input("nodes", "gpu[001-016]")),
     field("Since", input("since", "its start, or 8h")),
     field("Until", input("until", "its end")),
     h("button.primary", "Get verdict"),
@@ -68,20 +70,21 @@ function drawRunning({ jobs }) {
   );
 }
 
-function drawAnswer(impact) {
+function drawAnswer(impact, nodes) {
   if (impact.problem) return h("p.panel.problem", { role: "alert" }, `No verdict: ${impact.problem}.`);
-  const { job, examined, findings, unseen } = impact;
+  const { job, examined, findings, placement, unseen } = impact;
   const [tone, words] = VERDICTS[impact.network_at_fault];
   const about = [
-    [job.name, job.user].filter(Boolean).join(" of "),
+    [job?.name, job?.user].filter(Boolean).join(" of "),
     `${localTime(impact.since)} to ${localTime(impact.until)}`,
     `${plural(examined.nodes, "node")}, ${plural(examined.links, "link")} and ${plural(examined.uplinks, "uplink")}`,
   ];
   return [
     h(
       `section.panel.verdict.${tone}`,
-      h("h1", `${words} job ${job.id}`),
+      h("h1", `${words} ${job ? `job ${job.id}` : nodes}`),
       h("p.summary", impact.reason),
+      h(impact.slowdown ? "p.summary" : "p", impact.pace),
       h("p.muted", about.filter(Boolean).join(" · ")),
     ),
     h(
@@ -97,12 +100,17 @@ function drawAnswer(impact) {
         unseen.length ? h("ul.points", unseen.map(drawUnseen)) : h("p.empty", "Every device on its paths was watched."),
       ),
     ),
+    placement.length > 0 && panel("Where its placement costs it", h("ul.points", placement.map(drawPlacement))),
   ];
 }
 
-function drawFinding({ proves_harm: isProof, text, alert_id: alertId }) {
+const drawPlacement = ({ text, devices, device_count: count }) =>
+  h("li", text, h("div.muted", someOf(devices.slice(0, MOST_NAMED), count)));
+
+function drawFinding({ proves_harm: isProof, text, alert_id: alertId, gpu_hours_lost: hours }) {
+  const cost = hours > 0 && [" ", h("span.tag", `${gpuHours(hours)} lost`)];
   const mark = isProof ? badge("critical", "harm") : badge("warning", "suspect");
-  return h("li", mark, " ", text, alertId && [" ", h("a", { href: alertUrl(alertId) }, "Open the alert")]);
+  return h("li", mark, " ", text, cost, alertId && [" ", h("a", { href: alertUrl(alertId) }, "Open the alert")]);
 }
 
 function drawUnseen(spot) {

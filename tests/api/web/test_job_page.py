@@ -1,3 +1,4 @@
+import re
 from urllib.parse import parse_qs
 
 import pytest
@@ -48,3 +49,24 @@ def test_the_form_asks_of_any_job_and_time_and_says_what_is_wrong_with_a_questio
         ask("99")
         expect(page.get_by_text("No verdict: no such job")).to_be_visible()
         expect(page.locator("#connection")).to_have_text("Live")
+
+
+def test_any_nodes_get_their_slowdown_and_an_alert_shows_its_cost(page, tmp_path):
+    with cluster(tmp_path, warm_s=0, interval=30) as site:
+        site.idle("gpu0 mlx5_1", "gpu1 mlx5_1")
+        site.play(60).start(**{"1234": "gpu[0-1]"}).play(360).ber("gpu0 mlx5_0", 2e-4, fec_uncorrectable_codewords=50)
+        for port in ("gpu0 mlx5_0", "gpu1 mlx5_0"):
+            site.load(port, 0.2)
+        site.play(360).collector.run(site.collector.service.fabric_side.costs.estimate())
+        page.goto(f"{site.collector.url}/#/job")
+        page.get_by_label("Or nodes").fill("gpu[0-1]")
+        page.get_by_role("button", name="Get verdict").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Yes, the network harmed gpu[0-1]")
+        expect(page.get_by_text("The job has been 50% slower since")).to_be_visible()
+        expect(page.get_by_text("mlx5_1 carried nothing on any of the nodes")).to_be_visible()
+        page.goto(f"{site.collector.url}/#/alerts")
+        page.get_by_label("Order").select_option("cost")
+        expect(page).to_have_url(re.compile("sort=cost"))
+        expect(page.get_by_text("GPU-hours lost")).to_be_visible()
+        page.get_by_role("link", name="bad link").click()
+        expect(page.get_by_role("link", name="Job 1234")).to_contain_text("lost about 0.")
