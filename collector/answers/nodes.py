@@ -10,6 +10,7 @@ from collector.answers.view import FabricView
 from collector.engine.alerts.drain import lies_outside, over_cap_note
 from collector.engine.alerts.drain_cap import DrainCap, HostAdvice
 from collector.engine.alerts.health import Health, health_without_alerts
+from collector.engine.analysis.fleet_wide import spares_hosts
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
 from collector.engine.analysis.relevance import is_outside_fabric, shut_end
@@ -99,7 +100,7 @@ def with_soak(healthy: NodeVerdict, view: FabricView, device: str, soak_s: float
 def _unadvised(scene: Scene, alerts: list[Alert]) -> str | None:
     """A fault at a switch, or one that has spread to the node since the advice was last revised."""
     grave = (alert for alert in alerts if implications(alert.kind).given(alert.cause).drains_host)
-    faults = (alert for alert in grave if not lies_outside(scene, alert))
+    faults = (alert for alert in grave if not (lies_outside(scene, alert) or spares_hosts(alert)))
     return next((f"{alert.summary} Draining is not advised." for alert in faults), None)
 
 

@@ -27,6 +27,7 @@ IOMMU_FAULT = "iommu_fault"
 
 XID_NVLINK, XID_NVLINK_NONFATAL = "xid_nvlink", "xid_nvlink_nonfatal"
 XID_GPU, XID_APPLICATION, XID_CONSEQUENCE, XID_OTHER = "xid_gpu", "xid_application", "xid_consequence", "xid_other"
+GPU_DRIVER_LOADED = "gpu_driver_loaded"
 SXID_FATAL, SXID_NONFATAL, SXID_HARMLESS = "sxid_fatal", "sxid_nonfatal", "sxid_harmless"
 
 # Events of other kinds give way to these when there are too many.
@@ -57,6 +58,12 @@ def ends_fault(later: str, fault: str) -> bool:
 
 def since_last_boot(events: Sequence[LogEvent]) -> Sequence[LogEvent]:
     return events[max((at + 1 for at, each in enumerate(events) if each.kind == BOOTED), default=0) :]
+
+
+def since_gpu_driver_loaded(events: Sequence[LogEvent]) -> Sequence[LogEvent]:
+    """Loading it resets the GPUs, as a boot does."""
+    starts = (at + 1 for at, each in enumerate(events) if each.kind in (BOOTED, GPU_DRIVER_LOADED))
+    return events[max(starts, default=0) :]
 
 
 def checked_event(event: LogEvent) -> LogEvent:

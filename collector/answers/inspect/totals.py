@@ -5,9 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from collector.engine.analysis.fault import Grade, Proof
+from collector.engine.analysis.fault import Grade
 from collector.engine.limits import ORDINARY_LINK_DOWNS
-from collector.engine.ports.batch import Batch
 from collector.engine.ports.fec import bad_lane
 from collector.model.catalogue import LANES, PRIORITIES
 from collector.parsing.times import duration
@@ -55,15 +54,6 @@ def check_totals(reading: PortReading, usual_downs: float, retries: bool) -> Rea
     if paused and not reading.seconds_between:
         kind = "PFC" if any(name.startswith("pfc") for name in paused) else "link-wide flow control"
         yield Grade.OK, f"{kind} has paused this link, which is normal under load; only a rate can show a storm"
-
-
-def prove_lossless_drops(fewest_packets: int, snapshot: Batch) -> Iterator[Proof]:
-    """The detector waits for discards to go on. In saved readings, those that are counted as lossless suffice."""
-    discards = snapshot["lossless_discards"]
-    action = "Check that the PFC headroom suits the cable and the MTU, and that both ends pause the same priority."
-    for port in np.flatnonzero(discards >= fewest_packets).tolist():
-        text = f"the port discarded {discards[port]:,.0f} packets of lossless traffic between two readings"
-        yield Proof(port, Grade.BAD, text, kind="lossless_drops", action=action)
 
 
 def by_lane(reading: PortReading, name: str) -> dict[int, float]:

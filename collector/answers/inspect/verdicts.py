@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from collector.answers.inspect.alarms import prove_alarms
 from collector.answers.inspect.levels import describe_levels
 from collector.answers.inspect.like_ports import compare_like_ports, unused_ports, usual_link_downs
-from collector.answers.inspect.totals import COUNTED_LOSSES, TROUBLES, Reasons, check_totals, prove_lossless_drops
+from collector.answers.inspect.totals import COUNTED_LOSSES, TROUBLES, Reasons, check_totals
 from collector.engine.analysis.fault import Grade, Proof
 from collector.engine.detectors.base import Detector
-from collector.engine.detectors.lossless_drops import LosslessDrops
 from collector.engine.ports.batch import Batch
 from collector.engine.ports.error_ratios import retries_of
 from collector.engine.snapshot import examine, findings_behind
@@ -46,9 +45,6 @@ def examine_ports(
         return [], SavedSignals(None, [], [])
     enabled = [each for each in detectors if each.settings.ever_enabled]
     provers = [partial(_proofs_of, detector) for detector in enabled]
-    provers += [
-        partial(prove_lossless_drops, each.settings.packets) for each in enabled if isinstance(each, LosslessDrops)
-    ]
     snapshot, proofs = examine(readings, [*provers, partial(describe_levels, readings)], owners)
     proofs += [*compare_like_ports(readings), *prove_alarms(readings)]
     unused = unused_ports(readings, [Endpoint(each.device, port.name) for each in owners for port in each.ports])

@@ -11,6 +11,7 @@ from collector.engine.alerts.drain_cap import DrainCap, Unfit
 from collector.engine.alerts.harm import HostHarm, hosts_at, unfit_hosts
 from collector.engine.alerts.health import Health, health_without_alerts
 from collector.engine.analysis.fault import grouped
+from collector.engine.analysis.fleet_wide import spares_hosts
 from collector.engine.analysis.relevance import is_outside_fabric, shut_end
 from collector.engine.detectors.registry import implications
 from collector.engine.fabric.cabling import NONE
@@ -106,7 +107,8 @@ def lies_outside(scene: Scene, alert: Alert) -> bool:
 
 def _needs_advice(alert: Alert) -> bool:
     implied = implications(alert.kind)
-    return (implied.takes_out_cable or implied.drains_host) and alert.cause not in implied.upkeep_causes
+    can_wait = alert.cause in implied.upkeep_causes or spares_hosts(alert)
+    return (implied.takes_out_cable or implied.drains_host) and not can_wait
 
 
 def _named(hosts: list[str]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from collector.engine.alerts.next_step import DONE
+from collector.engine.analysis.fleet_wide import spares_hosts
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.registry import implications
 from collector.model.alert import Alert
@@ -45,6 +46,11 @@ def terms_of(alert: Alert) -> Terms:
     implied, drain = implications(alert.kind).given(alert.cause), alert.drain or {}
     if alert.cause in implied.upkeep_causes:
         return Terms("A reboot ends the host's job, so do it between jobs.", "Install the earlier version again.")
+    if spares_hosts(alert):
+        return Terms(
+            "The work can drop a link or need a reboot, so do it between jobs, and on one host first.",
+            "Restore what you changed.",
+        )
     if implied.harmless:
         return Terms("Nothing: only the plan changes.", "Restore the file, and reload it.")
     if alert.cause in implied.good_cable_causes:

@@ -8,8 +8,10 @@ import numpy as np
 
 from collector.engine.analysis.comparison import groups, majority, numbered
 from collector.engine.analysis.fault import grouped
+from collector.engine.analysis.fleet_wide import no_worse_than_most
 from collector.engine.analysis.like_hosts import is_spare_function, like_hosts
 from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.analysis.together import SEVERAL
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Bools, Ints
@@ -61,8 +63,17 @@ class NarrowLink(NamedTuple):
     ports_gbps: float  # 0 where it is not known
 
 
+class CommonNarrowing(NamedTuple):
+    """Links of many hosts that are narrow in one way, which has one cause."""
+
+    links: list[NarrowLink]
+    rows: list[int]
+    is_fleet_wide: bool
+
+
 class LinkVerdicts(NamedTuple):
-    narrow: list[NarrowLink]
+    narrow: list[NarrowLink]  # each a fault of its own
+    common: list[CommonNarrowing]
     is_read: Bools  # by port
     is_in_doubt: Bools  # by port: only its speed would tell
 
@@ -70,7 +81,7 @@ class LinkVerdicts(NamedTuple):
 def judge_links(scene: Scene) -> LinkVerdicts:
     """Ask through `remembered`."""
     fabric = scene.fabric
-    verdicts = LinkVerdicts([], np.zeros(len(fabric.owner), bool), np.zeros(len(fabric.owner), bool))
+    verdicts = LinkVerdicts([], [], np.zeros(len(fabric.owner), bool), np.zeros(len(fabric.owner), bool))
     rows, known, which = _distinct_paths(scene)
     if not len(rows):
         return verdicts
@@ -95,7 +106,23 @@ def judge_links(scene: Scene) -> LinkVerdicts:
     for same in grouped(np.flatnonzero(is_short).tolist(), lambda at: (host[at], known[which[at]].place)):
         behind = [known[which[at]]._replace(row=int(rows[at])) for at in same]
         _judge(scene, behind, links[votes.usual[same[0]]] if has_usual[same[0]] else None, verdicts)
-    return verdicts
+    return _with_common(scene, verdicts) if verdicts.narrow else verdicts
+
+
+def _with_common(scene: Scene, verdicts: LinkVerdicts) -> LinkVerdicts:
+    own, could_tell = [], scene.device_sum(np.flatnonzero(states_link(scene))) > 0
+    for same in grouped(verdicts.narrow, lambda each: (each.why, each.paths[0].link, each.target)):
+        hosts = scene.fabric.owner[[each.paths[0].row for each in same]]
+        is_shared = no_worse_than_most(scene, hosts, could_tell, same[0].why is not Narrowing.MISTRAINED)[hosts]
+        for is_fleet_wide in (True, False):
+            at = np.flatnonzero(is_shared == is_fleet_wide)
+            links = [same[each] for each in at.tolist()]
+            if len(np.unique(hosts[at])) >= (1 if is_fleet_wide else SEVERAL):
+                rows = [path.row for link in links for path in link.paths]
+                verdicts.common.append(CommonNarrowing(links, rows, is_fleet_wide))
+            else:
+                own += links
+    return verdicts._replace(narrow=own)
 
 
 def _distinct_paths(scene: Scene) -> tuple[Ints, list[PciePath], Ints]:

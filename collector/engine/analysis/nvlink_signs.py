@@ -50,14 +50,14 @@ class NvlinkSign(NamedTuple):
     cause: str
     text: str  # follows "On gpu01,"
     stops_jobs: bool
-    event: LogEvent | None = None  # then it counts only while that is recent
+    event: LogEvent | None = None  # then it counts until the GPUs are seen to be well
     is_count: bool = False  # of links, which says no more than the links' own states
     shared_by: str = ""  # hosts with the same word here have one fault between them
 
 
 class HostNvlink:
     def __init__(self, facts: DeviceFacts) -> None:
-        self._settings, self._events = facts.settings, kinds.since_last_boot(facts.events or ())
+        self._settings, self._events = facts.settings, kinds.since_gpu_driver_loaded(facts.events or ())
         self.model = self._stated("gpu_model")
         self._registration = self._by_gpu("nvlink_registration")
         partitioned = self._by_gpu("gpu_mig")
@@ -86,6 +86,11 @@ class HostNvlink:
             *self._of_gpus(),
             *self._of_imex(),
         ]
+
+    @property
+    def is_read(self) -> bool:
+        """Both its GPUs' links and their registration are known."""
+        return bool(self._stated("nvlinks_up") and self._registration)
 
     def short_of(self, expected: int) -> Iterator[NvlinkSign]:
         short = {gpu: count for gpu, count in self.links.items() if count < expected}
@@ -146,7 +151,8 @@ class HostNvlink:
 
     def _of_gpus(self) -> Iterator[NvlinkSign]:
         if outside := {gpu: each for gpu, each in self._registration.items() if each not in (REGISTERED, NO_FABRIC)}:
-            yield NvlinkSign(NOT_REGISTERED, _said_of(outside, "{gpus} {have} not joined the fabric ({value})"), True)
+            text = _said_of(outside, "{gpus} {have} not joined the fabric ({value})")
+            yield NvlinkSign(NOT_REGISTERED, text, True, shared_by=text * (len(outside) == len(self._registration)))
         health = self._by_gpu("nvlink_health")
         for sign, cause in _HEALTH_CAUSES.items():
             if gpus := {gpu: each for gpu, each in health.items() if each == sign}:

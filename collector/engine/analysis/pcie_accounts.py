@@ -4,10 +4,12 @@ import shlex
 from typing import NamedTuple
 
 from collector.engine.analysis.fault import Account
-from collector.engine.analysis.narrow_links import Narrowing, NarrowLink, address_of
+from collector.engine.analysis.fleet_wide import as_fleet_wide
+from collector.engine.analysis.narrow_links import CommonNarrowing, Narrowing, NarrowLink, address_of
 from collector.engine.fabric.scene import Scene
 from collector.model.pcie import AT_LEAST, card_of
 from collector.model.wording import plural, some_of
+from collector.topology.names import natural_order
 
 _MOST_NAMED = 4
 _RESEAT = "Drain the host and power it off. Reseat the adapter, and any riser or cable on its path."
@@ -57,6 +59,20 @@ def account_of_path(scene: Scene, rows: list[int], signs: list[PcieSign]) -> Acc
         account.evidence |= {"reported_by": reporter} if reporter else {}
     account.affected = account.faulty = rows
     return account
+
+
+def account_of_many(scene: Scene, rows: list[int], common: CommonNarrowing) -> Account:
+    narrow = next(each for each in common.links if any(path.row == rows[0] for path in each.paths))
+    account = _account_of_link(scene, scene.name(rows[0]), narrow)
+    hosts = sorted({scene.fabric.node_of(row).name for row in rows}, key=natural_order)
+    if len(rows) > 1:
+        account.summary += f" The same goes for {plural(len(rows) - 1, 'other port')}."
+        account.summary += f" The hosts are {some_of(hosts, _MOST_NAMED)}." * (len(hosts) > 1)
+    if common.is_fleet_wide:
+        account.action = f"Unless the hosts are meant to be this way, try this on one: {account.action}"
+    account.evidence["devices"] = len(hosts)
+    account.affected = account.faulty = rows
+    return as_fleet_wide(account, common.is_fleet_wide)
 
 
 def _account_of_link(scene: Scene, ports: str, narrow: NarrowLink) -> Account:

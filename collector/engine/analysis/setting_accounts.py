@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from collector.engine.analysis.fault import Account, grouped
+from collector.engine.analysis.fleet_wide import as_fleet_wide
 from collector.engine.analysis.wrong_settings import Basis, WrongSetting
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, Fabric
@@ -39,7 +40,8 @@ def account_of(scene: Scene, wrong: list[WrongSetting]) -> Account:
         "devices": len(devices),
         **first.evidence,
     }
-    return Account(summary, action, evidence, spec.cause, affected=places, faulty=places)
+    account = Account(summary, action, evidence, spec.cause, affected=places, faulty=places)
+    return as_fleet_wide(account, first.is_fleet_wide)
 
 
 def _last_word(wrong: WrongSetting) -> str:

@@ -48,10 +48,10 @@ def lacking_by_setting(scene: Scene) -> dict[str, Bools]:
         if not spec.cause or spec.is_optional:
             continue
         is_on_switches = bool(spec.switch_remedy) or Alike.SWITCH in spec.alike
-        has_it = ((fabric.role == HOST) & (bool(spec.remedy) or not is_on_switches)) | (is_switch & is_on_switches)
-        where, is_stated = applies(scene, name), fabric.setting_column(name).codes > 0
-        if spec.follows:
-            is_stated |= fabric.setting_column(spec.follows).codes > 0
-        if (devices := has_it & by_device(scene, name, where) & ~by_device(scene, name, is_stated)).any():
+        has_it = ((fabric.role == HOST) & (spec.alike != Alike.SWITCH)) | (is_switch & is_on_switches)
+        devices = has_it & by_device(scene, name, applies(scene, name))
+        for stated in fabric.settings.keys() & {name, spec.follows, *spec.told_by, *spec.alternatives}:
+            devices &= ~by_device(scene, stated, fabric.settings[stated].codes > 0)
+        if devices.any():
             lacking[name] = devices
     return lacking

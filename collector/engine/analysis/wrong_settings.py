@@ -35,6 +35,7 @@ class WrongSetting(NamedTuple):
     remedy: str = ""  # in place of the row's, and written as that is
     basis: Basis = Basis.ITSELF
     evidence: Mapping[str, Any] = {}
+    is_fleet_wide: bool = False
 
 
 # For what no single row can say. It gets the rows' own verdicts, and runs only when a setting or a link has changed.

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fleet_wide import as_fleet_wide, no_worse_than_most
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.logged_faults import LoggedFault, by_card, logged_faults, root_of
+from collector.engine.analysis.together import SEVERAL
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import KERNEL_LOG
@@ -22,9 +25,15 @@ from collector.model import log_events as kinds
 from collector.model.alert import Alert
 from collector.model.facts import DeviceFacts
 from collector.model.lateness import overdue_after
+from collector.model.wording import plural, some_of
+from collector.topology.names import natural_order
 
 _WORKING = 0.001  # of a link's speed; the kernel's own chatter is far less
 _SILENT_S, _SILENT_SAMPLES = 60.0, 3  # for which an adapter must send nothing to bear out an old line
+
+# On several hosts these come from how they are built, or from what was installed. Others may be chance.
+_BY_DESIGN = (kinds.MODULE_UNPOWERED, kinds.PROBE_FAILED)
+_MOST_NAMED = 6
 
 
 class _FaultWording(NamedTuple):
@@ -74,6 +83,18 @@ _WORDINGS = {
 }
 
 
+class AdapterGrounds(Grounds):
+    address: str | None = None
+
+
+class _FailedCard(NamedTuple):
+    device: int
+    place: int
+    rows: list[int]
+    faults: list[LoggedFault]
+    is_lost: bool
+
+
 class Settings(Tuning):
     hold_s: Hold = 60
     recent_s: float = Field(540, gt=0)
@@ -96,6 +117,16 @@ class AdapterFault(Detector[Settings]):
         if scene.fabric.facts_version != self._version:
             self._version = scene.fabric.facts_version
             self._follow(scene.fabric.facts)
+        for same in grouped(self._failed_cards(scene), lambda card: root_of(card.faults).first.kind):
+            same.sort(key=lambda card: card.place not in self.alerted)
+            is_shared = no_worse_than_most(scene, [card.device for card in same], scene.fabric.reads_log)
+            if shared := [card for card in same if is_shared[card.device]]:
+                yield _fault(scene, shared, is_fleet_wide=True)
+            own = [card for card in same if not is_shared[card.device]]
+            is_one = len({card.device for card in own}) >= SEVERAL and root_of(own[0].faults).first.kind in _BY_DESIGN
+            yield from (_fault(scene, cards) for cards in ([own] if is_one else [[card] for card in own]))
+
+    def _failed_cards(self, scene: Scene) -> Iterator[_FailedCard]:
         for device, faults in self._faults.items():
             places = {each: _place(scene, device, each) for each in faults}
             cards = by_card(each for each in faults if self._holds(scene, device, places[each], each))
@@ -109,17 +140,14 @@ class AdapterFault(Detector[Settings]):
                     and not _is_working(scene, place)
                     and not _is_only_warm(scene, place, card)
                 )
-                since, account = min(each.first.time for each in card), partial(_account, scene, place, rows, card)
-                yield Fault(
-                    place, since, float(scene.fabric.time[device]), is_lost, account, rows, partial(ends, scene, rows)
-                )
+                yield _FailedCard(device, place, rows, card, is_lost)
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         """That the line is no longer stated proves nothing: the kernel overwrites its log."""
         fabric = scene.fabric
         node = fabric.nodes[fabric.device_at(place)]
         time, events = float(fabric.time[node.index]), fabric.facts.get(node.index, DeviceFacts()).events or ()
-        address = alert.evidence.get("address")
+        address = AdapterGrounds(alert).address
         own = (each for each in events if each.address == address or (each.port and each.port == alert.port))
         has_spoken = any(each.time >= alert.started_at - 1 for each in own)
         enabled_for_s = scene.last("enabled_for_s")[[place] if place > NONE else node.declared_rows]
@@ -166,6 +194,29 @@ class AdapterFault(Detector[Settings]):
         return place in self.alerted or time - silent_since >= max(_SILENT_S, _SILENT_SAMPLES * scene.interval(place))
 
 
+def _fault(scene: Scene, cards: list[_FailedCard], is_fleet_wide: bool = False) -> Fault:
+    """Where no host has ever had the port up, no job can have been using it."""
+    rows = [row for card in cards for row in card.rows]
+    lost = (card for card in cards if card.is_lost)
+    critical = any(not is_fleet_wide or scene.value("was_up", max(card.place, NONE)) == 1 for card in lost)
+    since = min(each.first.time for card in cards for each in card.faults)
+    seen_at = float(scene.fabric.time[[card.device for card in cards]].max())
+    places = rows if len(cards) == 1 else [place for card in cards for place in card.rows or [card.place]]
+    account = partial(_account_of_all, scene, cards, places, is_fleet_wide)
+    return Fault(cards[0].place, since, seen_at, critical, account, places, partial(ends, scene, rows))
+
+
+def _account_of_all(scene: Scene, cards: list[_FailedCard], places: list[int], is_fleet_wide: bool) -> Account:
+    account = _account(scene, cards[0].place, cards[0].faults)
+    if len(cards) > 1:
+        hosts = sorted({scene.fabric.nodes[card.device].name for card in cards}, key=natural_order)
+        account.summary += f" The same goes for {plural(len(cards) - 1, 'other adapter')}."
+        account.summary += f" The hosts are {some_of(hosts, _MOST_NAMED)}."
+        account.evidence["devices"] = len(hosts)
+    account.affected = account.faulty = places
+    return as_fleet_wide(account, is_fleet_wide)
+
+
 def _place(scene: Scene, device: int, fault: LoggedFault) -> int:
     row = scene.fabric.row(scene.fabric.nodes[device].name, fault.first.port) if fault.first.port else None
     return device_place(device) if row is None else row
@@ -179,7 +230,7 @@ def _is_only_warm(scene: Scene, place: int, card: list[LoggedFault]) -> bool:
     return all(each.first.kind == kinds.ADAPTER_HOT for each in card) and scene.value("oper_up", max(place, NONE)) != 0
 
 
-def _account(scene: Scene, place: int, rows: list[int], card: list[LoggedFault]) -> Account:
+def _account(scene: Scene, place: int, card: list[LoggedFault]) -> Account:
     fault, fabric = root_of(card), scene.fabric
     event, wording, host = fault.first, _WORDINGS[fault.first.kind], fabric.nodes[fabric.device_at(place)]
     is_named = place > NONE and fabric.port_names[place] != event.address
@@ -196,4 +247,4 @@ def _account(scene: Scene, place: int, rows: list[int], card: list[LoggedFault])
         slot = (each.text for each in events if each.kind == kinds.SLOT_POWER_LOW and each.address == event.address)
         evidence["slot"] = next(slot, None)
     action = wording.action.format(address=shlex.quote(event.address or "ADDRESS"))
-    return Account(summary, action, evidence, wording.cause, affected=rows, faulty=rows)
+    return Account(summary, action, evidence, wording.cause)

@@ -11,6 +11,7 @@ from collector.engine.analysis.comparison import FEWEST_ALIKE
 from collector.engine.analysis.fault import Account, Fault, grouped
 from collector.engine.analysis.fewer_than_before import PastAdapters, fewer_than_at_boot_before
 from collector.engine.analysis.fewer_than_like import fewer_than_like
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.host_adapters import (
     KIND,
     Shortfall,
@@ -55,6 +56,11 @@ def _can_be_counted(scene: Scene) -> Bools:
     has_list &= fabric.setting_column("asked_by_port").codes == 0
     has_plan = scene.device_sum(np.flatnonzero(fabric.planned != NONE)) > 0
     return np.asarray(has_list & (has_plan | (has_list.sum() >= FEWEST_ALIKE)))
+
+
+class ShortfallGrounds(Grounds):
+    had: int = 0  # ports, where the host is judged by its own past
+    missing: str = ""
 
 
 class Settings(Tuning):
@@ -106,14 +112,19 @@ class AdapterMissing(Detector[Settings]):
         device = scene.fabric.device_at(place)
         if alert.port is None:
             self._alerts_at_hosts.add(alert.id)
-        if alert.evidence.get("had") and alert.device not in self._alerted_hosts:
-            self._past.recall(alert.device, alert.evidence["had"], tuple(alert.evidence["missing"].split(", ")))
+        grounds = ShortfallGrounds(alert)
+        hosts = {each.device for each in alert.faulty if each.ongoing and not (each.port or alert.port)} | {
+            alert.device
+        }
+        if grounds.had and hosts - self._alerted_hosts:
+            for host in hosts - self._alerted_hosts:
+                self._past.recall(host, grounds.had, tuple(grounds.missing.split(", ")) * (host == alert.device))
             self._counted_for = None
             self._count(scene)
-        self._alerted_hosts.add(alert.device)
+        self._alerted_hosts |= hosts
         is_over = device not in self._short
         if place > NONE:
-            is_unwanted = scene.fabric.planned[place] == NONE and "had" not in alert.evidence
+            is_unwanted = scene.fabric.planned[place] == NONE and not grounds.had
             is_over &= place not in self._since and (is_unwanted or not np.isnan(scene.value("oper_up", place)))
             is_over |= scene.value("admin_up", scene.peer(place)) == 0
         return _sampled_at(scene, place) if is_over and np.isfinite(scene.fabric.time[device]) else None
@@ -177,14 +188,23 @@ class AdapterMissing(Detector[Settings]):
 
     def _at_hosts(self, scene: Scene, places: list[int]) -> Iterator[Fault]:
         fabric = scene.fabric
-        for place in places:
-            node, short = fabric.nodes[fabric.device_at(place)], self._short[fabric.device_at(place)]
-            # An alert at a port stands for it, unless renumbering has given that port's name to another adapter.
-            is_renumbered = any(row in self.alerted for row in node.declared_rows.tolist())
-            if place in self.alerted and self.alerted[place] not in self._alerts_at_hosts and not is_renumbered:
-                continue
-            account = partial(_host_account, node.name, short)
-            yield Fault(place, self._began(scene, place), _sampled_at(scene, place), not short.like_hosts, account)
+        shorts = {
+            each: self._short[fabric.device_at(each)] for each in places if not self._is_told_at_port(scene, each)
+        }
+        for same in grouped(
+            shorts, lambda each: (shorts[each].has, shorts[each].expected, not shorts[each].like_hosts)
+        ):
+            for group in [same] if len(same) >= SEVERAL else [[place] for place in same]:
+                since = min(self._began(scene, place) for place in group)
+                seen_at, short = max(_sampled_at(scene, place) for place in group), shorts[group[0]]
+                account = partial(_host_account, scene, group, short)
+                yield Fault(group[0], since, seen_at, not short.like_hosts, account, group)
+
+    def _is_told_at_port(self, scene: Scene, place: int) -> bool:
+        """An alert at a port stands for its host, unless renumbering has given that port's name to another adapter."""
+        rows = scene.fabric.nodes[scene.fabric.device_at(place)].declared_rows.tolist()
+        is_renumbered = any(row in self.alerted for row in rows)
+        return place in self.alerted and self.alerted[place] not in self._alerts_at_hosts and not is_renumbered
 
     def _began(self, scene: Scene, place: int) -> float:
         """Not before a driver failed to start an adapter of the host, so that this fault's alert takes over."""
@@ -228,16 +248,20 @@ def _port_account(scene: Scene, rows: list[int], short: Shortfall | None) -> Acc
     return Account(summary, action, evidence, affected=affected, faulty=rows)
 
 
-def _host_account(host: str, short: Shortfall) -> Account:
+def _host_account(scene: Scene, places: list[int], short: Shortfall) -> Account:
+    host, *rest = (scene.fabric.nodes[scene.fabric.device_at(place)].name for place in places)
+    more = f" The same goes for {plural(len(rest), 'other host')}: {some_of(rest, _MOST_NAMED)}." if rest else ""
     others = f"{plural(short.like_hosts, 'like host')} have" if short.like_hosts else "it had"
     which = f" It lacks {some_of(short.missing, _MOST_NAMED)}." if short.missing else ""
     if short.missing and not any(":" in name or "GUID" in name for name in short.missing):
         which += " An adapter that comes after a missing one may have taken its name."
     ending = "give it a plan" if short.like_hosts else "retire the host, and it is learnt afresh"
     return Account(
-        f"{host} has {plural(short.has, 'adapter port')}, while {others} {short.expected}.{which}",
+        f"{host} has {plural(short.has, 'adapter port')}, while {others} {short.expected}.{which}{more}",
         f"{_REMEDY.format(host=host)} If the host is meant to be so, {ending}.",
         _evidence(short),
+        affected=places,
+        faulty=places,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from collector.engine.analysis.episodes import Episode, Episodes
-from collector.engine.analysis.fault import Account, Fault
+from collector.engine.analysis.fault import Account, Fault, Grade, Proof
 from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.grouping import device_wide, fabric_wide, network_of
 from collector.engine.analysis.load_change import IN_USE
@@ -117,6 +117,14 @@ class LosslessDrops(Detector[Settings]):
         return Suspects(
             enough & _is_due(samples, episode), episode.since, episode.seen_at, by_counter | pressed, evidence
         )
+
+    def prove(self, snapshot: Batch) -> Iterator[Proof]:
+        """`watch` waits for discards to go on. In saved readings, those that are counted as lossless suffice."""
+        discards = snapshot["lossless_discards"]
+        action = "Check that the PFC headroom suits the cable and the MTU, and that both ends pause the same priority."
+        for port in np.flatnonzero(discards >= self.settings.packets).tolist():
+            text = f"the port discarded {discards[port]:,.0f} packets of lossless traffic between two readings"
+            yield Proof(port, Grade.BAD, text, action=action)
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         findings = scene.findings(self.name)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from collector.engine.analysis.expectations import Expectation, judge_settings
 from collector.engine.analysis.fault import Fault, connected
+from collector.engine.analysis.fleet_wide_settings import with_fleet_wide_marked
 from collector.engine.analysis.odd_settings import SettingComparison, Standing
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.analysis.roce.harm import is_losing_traffic
@@ -22,12 +23,12 @@ from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import SOME_SETTINGS, Gap, Remedies, is_nvswitch
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
-from collector.engine.fabric.remembered import remembered
+from collector.engine.fabric.remembered import has_held_for, remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.tuning import Hold, Tuning
 from collector.model import gap_remedies
 from collector.model.alert import Alert
-from collector.model.device_settings import SETTINGS
+from collector.model.device_settings import SETTINGS, FarEnd
 from collector.topology.names import natural_order
 
 _CAUSES = {spec.cause for spec in SETTINGS.values() if spec.cause}
@@ -79,7 +80,9 @@ class Misconfigured(Detector[Settings]):
             noted = zip(places, seen_at, strict=True)
             episodes = [self.episodes.note((cause, place), time, scene.interval(place)) for place, time in noted]
             oldest = min(episodes, key=lambda episode: episode.since)
-            if scene.is_snapshot or places[0] in alerted or oldest.lasts(2, self._lasting_s(scene, places[0])):
+            lasting_s = self._lasting_s(scene, places[0])
+            has_lasted = oldest.lasts(2, lasting_s) and has_held_for(scene, oldest.since, lasting_s)
+            if scene.is_snapshot or places[0] in alerted or has_lasted:
                 account = partial(account_of, scene, wrong)
                 critical = is_losing_traffic(scene, cause, places)
                 yield Fault(places[0], oldest.since, max(seen_at), critical, account, places, cause=cause)
@@ -112,7 +115,10 @@ class Misconfigured(Detector[Settings]):
         far = scene.peer(place) if grounds.basis == Basis.FAR_END and place > NONE else NONE
         if far != NONE and fabric.device_at(far) not in fabric.facts:
             return False
-        return SETTINGS[name].is_optional or bool(fabric.setting_text(place, name))
+        if far != NONE and SETTINGS[name].far_end is not FarEnd.ANY and not fabric.setting_text(far, name):
+            return False
+        witnesses = (name, SETTINGS[name].follows, *SETTINGS[name].told_by)
+        return any(fabric.setting_text(place, each) for each in witnesses)
 
     def gaps(self, scene: Scene) -> Iterator[Gap]:
         is_judged = is_nvswitch(scene)
@@ -135,10 +141,13 @@ def _verdicts(scene: Scene, expectations: tuple[Expectation, ...]) -> SettingVer
 
     def ties(each: WrongSetting) -> list[Hashable]:
         device = fabric.device_at(each.place)
-        return [(SETTINGS[each.setting].cause, device), (each.setting, each.found, fabric.role[device] == HOST)]
+        alike = (SETTINGS[each.setting].cause, device), (each.setting, each.found, fabric.role[device] == HOST)
+        return [(tie, each.is_fleet_wide) for tie in alike]
 
     def order(each: WrongSetting) -> tuple[object, ...]:
         port = fabric.port_names[each.place] if each.place > NONE else ""
         return natural_order(fabric.nodes[fabric.device_at(each.place)].name), natural_order(port)
 
-    return SettingVerdicts(compared, connected(sorted(wrong, key=order), ties))
+    mistakes = connected(with_fleet_wide_marked(scene, sorted(wrong, key=order), compared), ties)
+    # The fleet's go first, and so keep their alerts when a host leaves them for one of its own.
+    return SettingVerdicts(compared, sorted(mistakes, key=lambda mistake: not mistake[0].is_fleet_wide))

@@ -1,7 +1,7 @@
 """A host's GPUs have lost NVLinks, their switches, their fabric manager, or their place in the fabric."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from collector.engine.analysis.comparison import FEWEST_ALIKE, majority
 from collector.engine.analysis.fault import Account, Fault, grouped
+from collector.engine.analysis.fleet_wide import as_fleet_wide, no_worse_than_most
 from collector.engine.analysis.grounds import Grounds
 from collector.engine.analysis.nvlink_signs import (
     CAUSES,
@@ -33,7 +34,7 @@ from collector.model.arrays import Bools, Ints
 from collector.model.catalogue import Domain
 from collector.model.device_settings import nvlink
 from collector.model.facts import DeviceFacts
-from collector.model.log_events import SXID_FATAL, XID_NVLINK
+from collector.model.log_events import GPU_DRIVER_LOADED, SXID_FATAL, XID_NVLINK
 from collector.model.wording import plural, some_of
 
 _RESET = (
@@ -109,7 +110,13 @@ class NvlinkFabric(Detector[Settings]):
         self._since = {device: self._since.get(device) or float(scene.fabric.time[device]) for device in showing}
         due = [device for device, signs in showing.items() if self._is_due(scene, device, signs)]
         due.sort(key=lambda device: (device_place(device) not in self.alerted, scene.fabric.nodes[device].name))
-        for devices in grouped(due, lambda device: (showing[device][0].cause, showing[device][0].shared_by or device)):
+        shared = self._fleet_wide(scene, showing)
+
+        def fault_of(device: int) -> Hashable:
+            sign = showing[device][0]
+            return sign.cause, None if device in shared else sign.shared_by or device
+
+        for devices in grouped(sorted(due, key=lambda device: device not in shared), fault_of):
             places, signs = list(map(device_place, devices)), [sign for device in devices for sign in showing[device]]
             yield Fault(
                 places[0],
@@ -120,20 +127,27 @@ class NvlinkFabric(Detector[Settings]):
                 ),
                 float(scene.fabric.time[devices].max()),
                 critical=any(each.stops_jobs for each in signs),
-                account=partial(_account, scene, devices, showing[devices[0]]),
+                account=partial(_account, scene, devices, showing[devices[0]], devices[0] in shared),
                 also_at=places,
                 extent=partial(_nvlinks, scene, devices),
             )
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
-        """Only the kind of reading that showed the fault can show that it has gone."""
-        device, grounds = device_place(place), NvlinkGrounds(alert)
-        can_tell = (
-            scene.fabric.reads_log[device]
-            if grounds.line
-            else _states(scene, "nvlinks_up", "nvlink_registration")[device]
-        )
+        """That a line is old, or no longer stated, does not show that its GPU was reset."""
+        device = device_place(place)
+        if NvlinkGrounds(alert).line:
+            can_tell = (device in self._hosts and self._hosts[device].is_read) or _has_restarted(scene, alert, device)
+        else:
+            can_tell = bool(_states(scene, "nvlinks_up", "nvlink_registration")[device])
         return float(scene.fabric.time[device]) if can_tell else None
+
+    def _fleet_wide(self, scene: Scene, showing: _Signs) -> set[int]:
+        """Of the hosts whose jobs can run. A fatal error is always a host's own."""
+        could_tell, shared = _states(scene, *nvlink.ROWS), set[int]()
+        working = (device for device, signs in showing.items() if not any(each.stops_jobs for each in signs))
+        for same in grouped(working, lambda device: tuple(each.text for each in showing[device])):
+            shared.update(np.flatnonzero(no_worse_than_most(scene, same, could_tell)).tolist())
+        return shared
 
     def _follow(self, scene: Scene) -> None:
         facts, self._facts_version = scene.fabric.facts, scene.fabric.facts_version
@@ -158,7 +172,8 @@ class NvlinkFabric(Detector[Settings]):
         if not scene.fresh[device]:
             return []
         oldest, rows = scene.fabric.time[device] - self.settings.recent_s, _nvlinks(scene, [device])
-        signs = [each for each in signs if not each.event or each.event.time > oldest]
+        if self._hosts[device].is_read and all(each.event for each in signs):  # NVML has since shown all to be well
+            signs = [each for each in signs if each.event and each.event.time > oldest]
         # A link that was seen to go down is a `link_down`, which names it.
         went_down = ((scene.last("was_up")[rows] == 1) & (scene.last("oper_up")[rows] == 0)).any()
         is_alerted = device_place(device) in self.alerted
@@ -168,6 +183,12 @@ class NvlinkFabric(Detector[Settings]):
         if scene.is_snapshot or device_place(device) in self.alerted or any(each.event for each in signs):
             return True
         return bool(scene.fabric.time[device] - self._since[device] >= self.settings.lasting_s)
+
+
+def _has_restarted(scene: Scene, alert: Alert, device: int) -> bool:
+    """The GPU driver was loaded since the alert began, as at every boot."""
+    events = scene.fabric.facts.get(device, DeviceFacts()).events or ()
+    return any(each.kind == GPU_DRIVER_LOADED and each.time > alert.started_at for each in events)
 
 
 def _says_anything(facts: DeviceFacts) -> bool:
@@ -207,7 +228,7 @@ def _nvlinks(scene: Scene, devices: list[int]) -> Ints:
     return scene.fabric.with_peers(rows[scene.fabric.domain[rows] == DOMAIN_CODES[Domain.SCALE_UP]])
 
 
-def _account(scene: Scene, devices: list[int], signs: list[NvlinkSign]) -> Account:
+def _account(scene: Scene, devices: list[int], signs: list[NvlinkSign], is_fleet_wide: bool) -> Account:
     names, places = [scene.fabric.nodes[device].name for device in devices], list(map(device_place, devices))
     summary = f"On {names[0]}, {'. Also, '.join(each.text for each in signs[:_MOST_SPELLED_OUT])}."
     if len(names) > 1:
@@ -216,4 +237,5 @@ def _account(scene: Scene, devices: list[int], signs: list[NvlinkSign]) -> Accou
         name: text for name in ("gpu_model", *nvlink.ROWS) if (text := scene.fabric.setting_text(places[0], name))
     }
     evidence = {"devices": len(names), "line": signs[0].event.text if signs[0].event else None, **stated}
-    return Account(summary, _ACTIONS[signs[0].cause], evidence, signs[0].cause, affected=places, faulty=places)
+    account = Account(summary, _ACTIONS[signs[0].cause], evidence, signs[0].cause, affected=places, faulty=places)
+    return as_fleet_wide(account, is_fleet_wide)

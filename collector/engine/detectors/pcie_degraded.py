@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from collector.engine.analysis.episodes import Episode
 from collector.engine.analysis.fault import Fault, Grade, Proof, connected
 from collector.engine.analysis.grounds import Grounds
-from collector.engine.analysis.narrow_links import address_of, judge_links, states_link
-from collector.engine.analysis.pcie_accounts import PcieSign, account_of_path, errors_in_words
+from collector.engine.analysis.narrow_links import CommonNarrowing, address_of, judge_links, states_link
+from collector.engine.analysis.pcie_accounts import PcieSign, account_of_many, account_of_path, errors_in_words
 from collector.engine.analysis.pcie_errors import LoggedErrors, PcieLog, bridges_of
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Gap, Need, Remedies, is_switch
-from collector.engine.fabric.remembered import remembered
+from collector.engine.fabric.remembered import has_held_for, remembered
 from collector.engine.fabric.scene import Scene
 from collector.engine.ports.batch import Batch, Suspects
 from collector.engine.ports.state import LIVE, StreakColumns
@@ -93,6 +94,9 @@ class PcieDegraded(Detector[Settings]):
 
     def diagnose(self, scene: Scene) -> Iterator[Fault]:
         signs = [*self._narrow(scene), *self._logged(scene), *_counted_signs(scene)]
+        with_errors = {row for sign in signs if not sign.narrow for row in sign.rows}
+        for common in remembered(scene, judge_links).common if scene.fabric.settings else ():
+            yield from self._of_many(scene, common, [row for row in common.rows if row not in with_errors])
 
         def ties(sign: PcieSign) -> list[Hashable]:
             host, first = int(scene.fabric.owner[sign.rows[0]]), sign.rows[0]
@@ -107,13 +111,28 @@ class PcieDegraded(Detector[Settings]):
             is_critical, account = any(each.uncorrected for each in same), partial(account_of_path, scene, rows, same)
             yield Fault(rows[0], since, seen_at, is_critical, account, rows, rows.copy)
 
+    def _of_many(self, scene: Scene, common: CommonNarrowing, rows: list[int]) -> Iterator[Fault]:
+        if not rows:
+            return
+        rows.sort(key=lambda row: row not in self.alerted)
+        seen_at, link = float(scene.fabric.time[scene.fabric.owner[rows]].max()), common.links[0]
+        key = link.why, link.paths[0].link, link.target, common.is_fleet_wide
+        episode = self.episodes.note(key, seen_at, scene.interval(rows[0]))
+        if scene.is_snapshot or rows[0] in self.alerted or self._has_lasted(scene, episode, rows[0]):
+            account = partial(account_of_many, scene, rows, common)
+            yield Fault(rows[0], episode.since, seen_at, False, account, rows, rows.copy)
+
     def _narrow(self, scene: Scene) -> Iterator[PcieSign]:
         for narrow in remembered(scene, judge_links).narrow if scene.fabric.settings else ():
             rows = [each.row for each in narrow.paths]
             episode = self.episodes.note(rows[0], scene.sampled_at(rows[0]), scene.interval(rows[0]))
             is_known = scene.is_snapshot or not self.alerted.keys().isdisjoint(rows)
-            if is_known or episode.lasts(2, self.tuned("lasting_s", scene, rows[0])):
+            if is_known or self._has_lasted(scene, episode, rows[0]):
                 yield PcieSign(rows, episode.since, scene.sampled_at(rows[0]), narrow)
+
+    def _has_lasted(self, scene: Scene, episode: Episode, row: int) -> bool:
+        lasting_s = float(self.tuned("lasting_s", scene, row))
+        return episode.lasts(2, lasting_s) and has_held_for(scene, episode.since, lasting_s)
 
     def _logged(self, scene: Scene) -> Iterator[PcieSign]:
         for logged in self._log.errors(scene):

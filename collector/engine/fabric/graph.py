@@ -30,7 +30,7 @@ class Fabric(PortTable):
         self.misspellings: list[Misspelling] = []  # the arrays hold the plan with these put right
         self.version = 0  # rises when rows, peers or roles change
         self._changed = self._roles_due = False
-        self.analyses: tuple[object, dict[object, object]] = None, {}  # what `remembered` keeps, with its inputs
+        self.analyses: object = None  # what `remembered` keeps
         self.redeclared: dict[str, Node] = {}  # or retired; whoever keeps track of modules takes them out
         self.uplinks: Ints = np.zeros(0, np.intp)  # switch ports that lead to a higher tier
 

@@ -31,11 +31,15 @@ ROWS = {
     "nccl_config": _of_device("NCCL configuration"),
     "nccl_adapters": _of_device("NCCL_IB_HCA", longest=_LONGEST_LIST),
     "nccl_gid_index": _of_device(
-        "NCCL_IB_GID_INDEX", cause="gid", remedy=_IN_NCCL("NCCL_IB_GID_INDEX"), alike=Alike.NEVER
+        "NCCL_IB_GID_INDEX",
+        cause="gid",
+        remedy=_IN_NCCL("NCCL_IB_GID_INDEX"),
+        alike=Alike.NEVER,
+        told_by=("nccl_config",),
     ),
     "nccl_service_level": _of_device("NCCL_IB_SL"),
     "nccl_traffic_class": _of_device(
-        "NCCL_IB_TC", cause="traffic_class", remedy=_IN_NCCL("NCCL_IB_TC"), alike=Alike.HOST
+        "NCCL_IB_TC", cause="traffic_class", remedy=_IN_NCCL("NCCL_IB_TC"), alike=Alike.HOST, told_by=("nccl_config",)
     ),
     "traffic_class": _of_port(
         "forced traffic class",
@@ -62,7 +66,9 @@ ROWS = {
         read_with=DCB,
     ),
     # The remedies of sets and maps depend on what differs, so `engine/analysis/roce` words them.
-    "dscp_map": _of_port("DSCP map", cause="traffic_class", alike=_BOTH, is_optional=True, longest=_LONGEST_LIST),
+    "dscp_map": _of_port(
+        "DSCP map", cause="traffic_class", alike=_BOTH, told_by=("trust",), is_optional=True, longest=_LONGEST_LIST
+    ),
     "pfc": _of_port(
         "PFC",
         cause="pfc",

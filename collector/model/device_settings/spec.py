@@ -55,6 +55,8 @@ class SettingSpec(NamedTuple):
     is_version: bool = False  # a fleet changes it host by host
     is_of_the_link: bool = False  # a host whose like adapters all differ, and are up, is on another fabric
     follows: str = ""  # the setting from which it results; where that one is judged, this one is not
+    told_by: tuple[str, ...] = ()  # where one of these is stated, this one's absence is an answer too
+    alternatives: tuple[str, ...] = ()  # where one of these is stated, `coverage` does not miss this one
     slows_jobs: bool = True  # or stops them. Then a host with the wrong value fails `check`.
     read_with: GapRemedy = HOST_SETTINGS  # what `coverage` advises for a host that has not stated it
     former: str = ""  # the setting that keeps its value, where later saved output gives another

@@ -7,6 +7,7 @@ from collector.model.log_events import (
     ADAPTER_STARTED,
     BOOTED,
     FAULT_KINDS,
+    GPU_DRIVER_LOADED,
     PCIE_CORRECTED,
     PORT_READY,
     LogEvent,
@@ -14,6 +15,7 @@ from collector.model.log_events import (
 )
 from collector.sources.logs.rules import Recognised
 
+_STARTS = (BOOTED, GPU_DRIVER_LOADED)  # they end every fault before them, or those of the GPUs
 _ENDINGS = (ADAPTER_STARTED, PORT_READY)
 # Of one kind, address and code. Corrected errors are judged by their rate, so more of them must be seen.
 _MOST_IN_A_MINUTE = {PCIE_CORRECTED: 16}
@@ -31,7 +33,7 @@ class EventKeeper:
 
     def is_news(self, found: Recognised, seconds: float) -> bool:
         """False for a line that only repeats one of the same minute."""
-        if seconds // 60 != self._minute or len(self._counts) > _MOST_SORTS_IN_A_MINUTE or found.kind == BOOTED:
+        if seconds // 60 != self._minute or len(self._counts) > _MOST_SORTS_IN_A_MINUTE or found.kind in _STARTS:
             self._minute, self._counts = seconds // 60, {}
         kind, counts = found.kind, self._counts.setdefault(found.address, Counter())
         if counts[kind, found.code] >= _MOST_IN_A_MINUTE.get(kind, 1):
@@ -67,7 +69,7 @@ class EventKeeper:
                 failing -= ended
             elif event.kind in FAULT_KINDS:
                 failing.add((event.kind, event.address))
-            if ended or event.kind in FAULT_KINDS or event.kind == BOOTED:
+            if ended or event.kind in FAULT_KINDS or event.kind in _STARTS:
                 grave.add(event.id)
             if ended or event.kind != PORT_READY:  # or every flap of a link would be one
                 events.append(event)

@@ -61,7 +61,7 @@ def _iommu_option(options: str, mode: str) -> LogRule:
 
 def _gpu_driver(words: str, kind: str) -> LogRule:
     pattern = rf"NVRM: loading NVIDIA UNIX {words} +(?P<gpu_driver>\d{{3}}\.[\d.]{{1,12}})"
-    return _states("NVRM: loading", pattern, gpu_driver_kind=kind, has_gpu="yes")
+    return LogRule(kinds.GPU_DRIVER_LOADED, "NVRM: loading", pattern, {"gpu_driver_kind": kind, "has_gpu": "yes"})
 
 
 _MLX5, _BNXT, _EFA = "mlx5_core", "bnxt_en", "efa"

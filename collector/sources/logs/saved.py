@@ -16,7 +16,6 @@ MOST_EVENTS, MOST_HOSTS, MOST_SETTINGS = 256, 20_000, 1024  # the first and the 
 _BOOT_LINES = ("-- Boot ", "-- Reboot --")
 _HOST = re.compile(r" ([\w.-]{1,253}) kernel: |\"_HOSTNAME\" ?: ?\"([\w.-]{1,253})\"")
 _SHELL_HOST = re.compile(r"^([\w.-]{1,253}): [\[<]", re.MULTILINE)
-_IS_DATE = 1e9  # no host has been up so long
 
 
 @dataclass(slots=True)
@@ -42,7 +41,7 @@ class HostLog:
         is_boot = follows_boot or bool(found and found.kind == BOOTED)
         if line.time is None:
             self._time += 1e-3
-        elif line.time > _IS_DATE:
+        elif line.is_dated:
             self._time = line.time
         else:
             if is_boot and line.time + self._earlier_boots_s < before:
@@ -95,7 +94,7 @@ def scan_kernel_log(blocks: Iterable[str], now: float | None = None) -> dict[str
 
 def _only_host(logs: dict[str, HostLog], line: StampedLine) -> str:
     """A dated line without a host, among those of one host, is another program's or has been cut."""
-    return next(iter(logs)) if len(logs) == 1 and (line.time or 0) > _IS_DATE else ""
+    return next(iter(logs)) if len(logs) == 1 and line.is_dated else ""
 
 
 def _hosts(block: str) -> Iterable[str]:

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _CLOCK = r"\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?"
 _ISO = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
 _DAY = rf"[^\W\d]{{3,5}}\.?[ ]{{0,2}}\d\d?[ ]{_CLOCK}"
@@ -28,6 +28,7 @@ _DATE = re.compile(
     r"([^\W\d]{3})[^\W\d]{0,2}\.? {0,2}(\d\d?) (\d\d):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: [A-Z]{3,5})?(?: (\d{4}))?"
 )
 _DAY_S = 86_400
+_EARLIEST_DATE, _LATEST_DATE = 1e9, 1e10  # no host has been up so long
 
 
 class StampedLine(NamedTuple):
@@ -35,6 +36,10 @@ class StampedLine(NamedTuple):
     host: str = ""
     time: float | None = None  # Unix seconds, taking a clock without a zone for UTC, or else seconds since the boot
     boot: str = ""
+
+    @property
+    def is_dated(self) -> bool:
+        return _EARLIEST_DATE < (self.time or 0) < _LATEST_DATE
 
 
 def split_stamp(line: str, now: float) -> StampedLine:
@@ -66,7 +71,7 @@ def _seconds(stamp: str, now: float) -> float | None:
 
 
 def _dated(date: re.Match[str], now: float) -> float:
-    month, (day, hour, minute) = _MONTHS.index(date[1].lower()) + 1, map(int, date.group(2, 3, 4))
+    month, (day, hour, minute) = MONTHS.index(date[1].capitalize()) + 1, map(int, date.group(2, 3, 4))
     latest = datetime.fromtimestamp(now + _DAY_S, UTC)
     year = int(date[6] or latest.year - ((month, day) > (latest.month, latest.day)))
     return datetime(year, month, day, hour, minute, tzinfo=UTC).timestamp() + float(date[5] or 0)

@@ -114,16 +114,19 @@ def test_a_whole_fleet_that_redirects_is_one_fault(tmp_path):
     assert fleet(tmp_path, *[lspci(ALL_ON)] * 4) == [("misconfigured", "acs", "node0", None)]
 
 
-def with_host_settings(rig, **settings):
-    known = rig.facts.by_device["gpu1"]
+def with_host_settings(rig, host="gpu1", **settings):
+    known = rig.facts.by_device[host]
     stated = {**known.settings, **{("", name): text for name, text in settings.items()}}
-    rig.facts.by_device["gpu1"] = type(known)({key: text for key, text in stated.items() if text}, known.events)
+    rig.facts.by_device[host] = type(known)({key: text for key, text in stated.items() if text}, known.events)
     return rig
 
 
 @pytest.mark.slow
 def test_the_collector_drains_such_a_host_until_it_is_seen_to_be_mended():
-    rig = with_host_settings(warm_with_facts(), acs="redirecting", acs_bridges="22:00.0").run(130)
+    rig = warm_with_facts()
+    for host in ("gpu0", "gpu2", "gpu3"):
+        with_host_settings(rig, host, acs="direct")
+    with_host_settings(rig, acs="redirecting", acs_bridges="22:00.0").run(130)
     assert (rig.only.cause, rig.only.drain["advice"]) == ("acs", "drain_host")
     assert with_host_settings(rig, acs="").run(300).only.resolved_at is None
     assert any("CAP_SYS_ADMIN" in lacks and "gpu1" in hosts for lacks, hosts in blind(rig, "misconfigured").items())

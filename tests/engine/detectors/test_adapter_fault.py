@@ -51,6 +51,14 @@ def test_a_card_is_one_alert(address, alerts):
     assert len(rig.run(60).seen) == alerts
 
 
+def test_it_stands_for_the_pcie_errors_of_its_own_adapter_and_no_other():
+    rig = hung()
+    for place, address in ((PORT, "0000:4f:00.0"), ("gpu1 mlx5_1", "0000:5f:00.0")):
+        rig.facts.set(place, pci_address=address)
+        rig.facts.log(place, rig.now, "pcie_uncorrectable", address=address)
+    assert rig.run(40).seen == [f"adapter_fault {PORT}", "pcie_degraded gpu1 mlx5_1"]
+
+
 def test_it_ends_when_the_adapter_has_started_again():
     rig = hung()
     rig.run(100).facts.log(PORT, rig.now, "adapter_started")

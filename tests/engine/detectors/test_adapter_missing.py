@@ -113,6 +113,21 @@ def test_an_adapter_that_is_gone_after_a_reboot_is_named_by_its_guid_and_missed_
     assert hosts.run() == [("adapter_missing", "gpu1", "resolved")]
 
 
+def test_hosts_that_lose_an_adapter_alike_are_one_alert_that_outlasts_a_restart():
+    hosts = Hosts(gpu1=FOUR, gpu2=FOUR, gpu3=FOUR)
+    hosts.run(60)
+    for adapters in hosts.adapters.values():
+        del adapters[2]
+    assert hosts.run() == FIRING
+    hosts.restart_collector()
+    assert hosts.run(300) == FIRING
+    (alert,) = hosts.alerts.values()
+    assert alert.drain["hosts"] == ["gpu1", "gpu2", "gpu3"]
+    for adapters in hosts.adapters.values():
+        adapters[9] = 400
+    assert hosts.run() == [("adapter_missing", "gpu1", "resolved")]
+
+
 def test_a_failed_probe_takes_over():
     hosts = Hosts(gpu1=FOUR, gpu2=FOUR, gpu3=FOUR)
     hosts.run(60)

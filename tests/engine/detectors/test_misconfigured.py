@@ -190,6 +190,20 @@ def test_only_a_setting_that_slows_jobs_fails_check_and_only_within_the_cap():
     assert [check_node(*asked, f"gpu{n}").status for n in range(4)] == ["healthy", "healthy", "unhealthy", "unknown"]
 
 
+@pytest.mark.slow
+def test_a_setting_that_is_only_no_longer_read_does_not_resolve_its_alert():
+    for unread in ("gpu2 mlx5_1", "leaf1 swp3"):
+        rig = with_facts(Rig(interval=30))
+        rig.facts.set("gpu2 mlx5_1", fec_mode="baser")
+        rig.facts.set("leaf1 swp3", fec_mode="rs")
+        assert rig.run(210).only.cause == "fec"
+        device, port = at(unread)
+        known = rig.facts.by_device[device]
+        kept = {key: text for key, text in known.settings.items() if key != (port, "fec_mode")}
+        rig.facts.by_device[device] = replace(known, settings=kept)
+        assert rig.run(300).only.state == "firing"
+
+
 def test_a_reload_brings_and_ends_an_expectation():
     rig = with_firmware(interval=30)
     expecting = {"misconfigured": Settings(expect=[{"role": "host", "settings": {"mtu": 4200}}])}

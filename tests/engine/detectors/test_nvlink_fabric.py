@@ -120,9 +120,24 @@ def test_a_link_that_is_seen_to_go_down_stays_a_link_down():
 
 
 @pytest.mark.slow
-def test_an_old_error_raises_nothing():
+def test_an_old_error_raises_nothing_where_nvml_shows_the_gpus_well():
     rig = fleet()
     assert state(rig, "gpu1", H100, (rig.now - 3600, "sxid_fatal")).run(240).seen == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("age_s", [0, 3600])
+@pytest.mark.parametrize("cure", ["NVML", "driver"])
+def test_a_fatal_error_keeps_its_alert_until_the_gpus_are_seen_to_be_well(age_s, cure):
+    rig = fleet({}, interval=60)
+    error = (rig.now - age_s, "sxid_fatal")
+    assert state(rig, "gpu1", {}, error).run(900).only.state == "firing"
+    assert state(rig, "gpu1", {}).run(300).only.state == "firing", "the kernel overwrites its log"
+    if cure == "NVML":
+        state(rig, "gpu1", H100, error)
+    else:
+        state(rig, "gpu1", {}, error, (rig.now, "gpu_driver_loaded"))
+    assert rig.run(240).only.state == "resolved"
 
 
 @pytest.mark.slow

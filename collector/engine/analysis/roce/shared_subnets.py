@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collector.engine.analysis.comparison import groups
 from collector.engine.analysis.odd_settings import SettingComparison
 from collector.engine.analysis.relevance import is_outside_fabric
 from collector.engine.analysis.roce.ports import alike_rows, codes_of, is_of_host, ports_in_use
@@ -73,8 +74,10 @@ def _sharings(scene: Scene) -> Iterator[_Sharing]:
         codes_of(scene, "addresses", rows)
     ]
     rows, subnets = rows[subnets > 0], subnets[subnets > 0]
-    for same in alike_rows(rows, fabric.owner[rows], subnets, codes_of(scene, "netdev_master", rows)):
-        if len(same) > 1 and (sharing := _sharing(scene, same.tolist())):
+    shared = groups(fabric.owner[rows], subnets, codes_of(scene, "netdev_master", rows))
+    has_fellows = np.bincount(shared)[shared] > 1
+    for same in alike_rows(rows[has_fellows], shared[has_fellows]):
+        if sharing := _sharing(scene, same.tolist()):
             yield sharing
 
 

@@ -10,8 +10,6 @@ from collector.sources.jobs.logs.stamps import Stamp
 from collector.sources.logs.rules import recognise
 from collector.sources.logs.stamps import split_stamp
 
-_EARLIEST_DATE, _LATEST_DATE = 1e9, 1e10  # a smaller time counts from the boot
-
 
 def read_kernel_line(line: JobLine, message: ProcessMessage, now: float) -> bool:
     """Gives the line its kind, host and time. False if it is no failure, or not the kernel's."""
@@ -24,7 +22,7 @@ def read_kernel_line(line: JobLine, message: ProcessMessage, now: float) -> bool
         elif line.kind != LineKind.LINK_DOWN or not stamped.message.startswith(line.fields["driver"]):
             continue
         line.is_from_kernel, line.place = True, stamped.host or line.place
-        if line.stamp is None and _EARLIEST_DATE < (stamped.time or 0) < _LATEST_DATE:
+        if line.stamp is None and stamped.is_dated:
             moment = datetime.fromtimestamp(stamped.time or 0, UTC)
             line.stamp = Stamp(moment.year, moment.strftime("%m-%dT%H:%M:%SZ"))
         return True

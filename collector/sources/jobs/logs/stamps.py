@@ -5,13 +5,14 @@ from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+from collector.sources.logs.stamps import MONTHS
+
 _CLOCK = re.compile(r":\d\d:\d\d(?!\d)", re.ASCII)
 # Each ends with the hour. The fraction is never read, since PyTorch takes it from another clock.
 _DATES = (
     re.compile(r"(?P<year>20\d\d)[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _](?P<hour>\d\d)$", re.ASCII),
     re.compile(r"\b[IWEF](?P<year>20\d\d)?(?P<month>\d\d?)(?P<day>\d\d) (?P<hour>\d\d)$", re.ASCII),
-    re.compile(rf"(?P<month>{'|'.join(_MONTHS)}) +(?P<day>\d\d?) (?P<hour>\d\d)$", re.ASCII),
+    re.compile(rf"(?P<month>{'|'.join(MONTHS)}) +(?P<day>\d\d?) (?P<hour>\d\d)$", re.ASCII),
     re.compile(r" (?P<month>\d\d)-(?P<day>\d\d) (?P<hour>\d\d)$", re.ASCII),
 )
 _AFTER_CLOCK = re.compile(r"(?:[.,]\d{1,9})?(?P<zone>Z|[+-]\d\d:?\d\d\b)?(?: (?P<year>20\d\d)\])?", re.ASCII)
@@ -36,7 +37,7 @@ def stamp_in(text: str) -> Stamp | None:
 def _date(text: str) -> Stamp | None:
     for pattern in _DATES:
         if found := pattern.search(text):
-            month = _MONTHS.index(found["month"]) + 1 if found["month"] in _MONTHS else int(found["month"])
+            month = MONTHS.index(found["month"]) + 1 if found["month"] in MONTHS else int(found["month"])
             return Stamp(int(found.groupdict().get("year") or 0), f"{month:02}-{int(found['day']):02}T{found['hour']}")
     return None
 
