@@ -75,7 +75,7 @@ SWITCH_PROFILE = GapRemedy(
 )
 SWITCH_SETTINGS = GapRemedy(
     "Read these switches' settings",
-    "Read them over gNMI. Only the `sonic` profile gives PFC and trust; on other platforms, compare those by hand.",
+    "Read them over gNMI. Only the `sonic` profile gives RoCE's settings whole; elsewhere, compare them by hand.",
     "roce",
     "the switch's config_db.json, if it runs SONiC",
 )
@@ -151,6 +151,20 @@ DCB = GapRemedy(
     "roce",
     "`mlnx_qos -i NETDEV`",
 )
+ECN = GapRemedy(
+    "Check ECN on these hosts by hand",
+    "The agent reads it in /sys/class/net/NETDEV/ecn, which only NVIDIA's driver has. With Linux's own driver,"
+    " congestion control shows only to root, in /sys/kernel/debug/mlx5/ADDRESS/cc_params.",
+    "roce",
+    "`grep . /sys/class/net/*/ecn/roce_*/enable/*`, where NVIDIA's own driver runs",
+)
+TRAFFIC_CLASS = GapRemedy(
+    "Put the jobs' traffic class where the agent reads it",
+    "Set NCCL_IB_TC in /etc/nccl.conf. The agent does not see the environment of a job.",
+    "roce",
+    "/etc/nccl.conf, or `cma_roce_tos -d ADAPTER`",
+)
+FEC_MODE = HOST_SETTINGS._replace(saved="`ethtool --show-fec NETDEV`")
 ACS = GapRemedy(
     "Let the agent read ACS",
     f"{_granted('CAP_SYS_ADMIN')} That is nearly root, so you may prefer to run"

@@ -108,7 +108,7 @@ def lies_outside(scene: Scene, alert: Alert) -> bool:
 def _needs_advice(alert: Alert) -> bool:
     implied = implications(alert.kind)
     can_wait = alert.cause in implied.upkeep_causes or spares_hosts(alert)
-    return (implied.takes_out_cable or implied.drains_host) and not can_wait
+    return (implied.takes_out_cable or implied.drains_host or implied.hides_dead_links) and not can_wait
 
 
 def _named(hosts: list[str]) -> str:

@@ -74,6 +74,8 @@ class Lifecycle:
             owner.note_showing(scene, detector, fault)
             return
         there = self._alerts.at(detector.name, fault.places, fault.cause) - inhibitor.asserted
+        if detector.succeeds:
+            there |= self._alerts.at(detector.succeeds[0], fault.places, detector.succeeds[1])
         known = [entry for entry in there if entry.alert.id in self._alerts.open]
         known.sort(key=lambda entry: (entry.alert.detected_at, entry.alert.id))
         try:

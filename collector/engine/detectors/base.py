@@ -46,6 +46,8 @@ class Detector(Generic[_Settings]):
     groups: ClassVar[bool] = False
     # Its members show the fault at different moments, so one that is quiet still belongs to the alert.
     intermittent: ClassVar[bool] = False
+    # The kind and the cause under which an earlier release stored this fault. Its alert carries on that incident.
+    succeeds: ClassVar[tuple[str, str] | None] = None
 
     def __init__(self, settings: _Settings) -> None:
         self.settings = settings

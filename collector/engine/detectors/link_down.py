@@ -121,7 +121,8 @@ class LinkDown(Detector[Settings]):
 
     def clear_at(self, scene: Scene, alert: Alert, place: int) -> float | None:
         both = ends(scene, [place])
-        over = [end for end in both if scene.value("oper_up", end) == 1]
+        is_waiting = alert.cause == NO_MANAGER and (scene.last("subnet_active")[both] == 0).any()
+        over = [end for end in both if scene.value("oper_up", end) == 1 and not is_waiting]
         over += [end for end in both if scene.value("admin_up", end) == 0]
         if scene.fabric.planned[place] == NONE:  # it has been taken out of the plan
             over += [end for end in both if scene.value("was_up", end) == 0]

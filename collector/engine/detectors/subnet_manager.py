@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from collector.engine.analysis.comparison import majority
+from collector.engine.analysis.down_accounts import NO_MANAGER
 from collector.engine.analysis.fault import NO_ROWS, Fault, Grade, Proof, connected
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.manager_signs import (
@@ -71,6 +72,7 @@ class SubnetManager(Detector[Settings]):
     name, settings_type = "subnet_manager", Settings
     groups = True
     period_s = 10.0
+    succeeds = ("link_down", NO_MANAGER)
     implies = Implications(
         hides_dead_links=True,
         spares_cable=True,

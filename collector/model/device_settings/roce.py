@@ -3,7 +3,7 @@
 from functools import partial
 
 from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
-from collector.model.gap_remedies import DCB
+from collector.model.gap_remedies import DCB, ECN, FEC_MODE, TRAFFIC_CLASS
 from collector.model.roce_values import LINK_LOCAL, OFF
 
 _LONGEST_LIST = 1024
@@ -47,7 +47,8 @@ ROWS = {
         remedy="echo {value} > /sys/class/infiniband/{adapter}/tc/1/traffic_class",
         as_argument=lambda value: "-1" if value == OFF else value,
         never_expected=(OFF,),
-        is_optional=True,
+        alternatives=("nccl_traffic_class", "rdma_cm_traffic_class"),
+        read_with=TRAFFIC_CLASS,
     ),
     "rdma_cm_traffic_class": _of_port(
         "RDMA-CM traffic class",
@@ -67,7 +68,7 @@ ROWS = {
     ),
     # The remedies of sets and maps depend on what differs, so `engine/analysis/roce` words them.
     "dscp_map": _of_port(
-        "DSCP map", cause="traffic_class", alike=_BOTH, told_by=("trust",), is_optional=True, longest=_LONGEST_LIST
+        "DSCP map", cause="traffic_class", alike=_BOTH, told_by=("trust",), read_with=DCB, longest=_LONGEST_LIST
     ),
     "pfc": _of_port(
         "PFC",
@@ -92,13 +93,12 @@ ROWS = {
         is_optional=True,
         longest=_LONGEST_LIST,
     ),
-    "ecn": _of_port("ECN", cause="ecn", is_optional=True),
+    "ecn": _of_port("ECN", cause="ecn", read_with=ECN),
     "ecn_dscps": _of_port(
         "ECN marking for DSCP",
         cause="ecn",
         alike=Alike.SWITCH,
         never_expected=(OFF,),
-        is_optional=True,
         longest=_LONGEST_LIST,
     ),
     "fec_mode": _of_port(
@@ -110,7 +110,7 @@ ROWS = {
         alike=_BOTH,
         far_end=FarEnd.SAME,
         never_expected=(OFF,),
-        is_optional=True,
+        read_with=FEC_MODE,
     ),
     "addresses": _of_port("IPv4 addresses"),
     "netdev_master": _of_port("bond or VRF"),

@@ -81,7 +81,7 @@ def test_one_remedy_is_one_gap_and_hosts_and_switches_get_their_own():
     assert [each["kinds"] for each in found[PROBES.title]["hides"]] == [["probe_loss"], ["latency"]]
     assert found[HOST_OPTICS.title]["devices"] == ["gpu0", "gpu1", "gpu2", "gpu3"]
     assert found[SWITCH_PROFILE.title]["devices"] == ["leaf0", "leaf1", "spine0", "spine1"]
-    assert [each["lacks"] for each in found[DCB.title]["hides"]] == ["a reading of trust, PFC"]
+    assert [each["lacks"] for each in found[DCB.title]["hides"]] == ["a reading of trust, DSCP map, PFC"]
 
 
 @pytest.mark.parametrize("silent", [set(), {"gpu3"}])

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from collector.engine import Engine
 from collector.engine.alerts.harm import unfit_hosts
+from collector.engine.detectors.subnet_manager import Settings
 from collector.topology.graph import Topology
 from tests.facts import blind, with_facts
 from tests.rig import Rig, two_tiers, warm
@@ -51,8 +53,22 @@ def test_links_that_no_subnet_manager_makes_active_are_one_alert_that_blames_no_
     assert (alert.state, alert.cause, len(alert.faulty)) == ("firing", "not_initialised", 3)
     assert "subnet manager" in alert.action and "reseat" not in alert.action and "service" in alert.undo
     assert (rig.seen, alert.severity, unfit(rig)) == (["subnet_manager gpu0 mlx5_0"], "critical", ["gpu0", "gpu2"])
+    assert alert.drain["hosts"] == ["gpu0", "gpu2"]
     rig.heal()
     assert rig.run(80).only.state == "resolved"
+
+
+@pytest.mark.slow
+def test_it_carries_on_the_incident_and_the_drain_of_a_stored_link_down_for_want_of_a_manager():
+    rig = warm(extra={"subnet_active": 1})
+    for port in ("gpu0 mlx5_0", "gpu2 mlx5_1"):
+        rig.both(port, subnet_active=0)
+    stored, rig.alerts = replace(rig.run(160).only, kind="link_down", cause="no_subnet_manager"), {}
+    rig.detectors["subnet_manager"] = Settings(training_s=200)
+    rig.engine = Engine(rig.detectors, rig.topology)
+    rig.engine.diagnoser.restore([stored], {}, None, rig.now)
+    old, new = rig.run(300).alerts.values()
+    assert (old.superseded_by, new.incident_id, new.drain["hosts"]) == (new.id, stored.id, ["gpu0", "gpu2"])
 
 
 @pytest.mark.parametrize("plan", [True, False])

@@ -40,14 +40,14 @@ _LONGEST_SECTION = 1 << 14
 _GRACE_ROOT = re.compile(r"NVIDIA.*Device 22b[1289]|10de:22b[1289]|NVIDIA.*Grace")
 
 
-class _Section(NamedTuple):
+class _FunctionText(NamedTuple):
     address: str
     title: str
     start: int
     end: int
 
 
-class _Listing:
+class _LspciOutput:
     def __init__(self, text: str) -> None:
         self.text = text = "\n" + text
         found = list(_HEADING.finditer(text)) or list(_INDENTED_HEADING.finditer(text))
@@ -55,22 +55,22 @@ class _Listing:
         found = [each for each in found if not each[3] or _CLASS.match(each[3])]
         ends = [each.start() for each in found[1:]] + [len(text)] * bool(found)
         self.sections = [
-            _Section(f"{each[1] or '0000'}:{each[2]}", each[3] or "", each.end(), end)
+            _FunctionText(f"{each[1] or '0000'}:{each[2]}", each[3] or "", each.end(), end)
             for each, end in zip(found, ends, strict=True)
         ]
         self.kinds = {title: _kind(title) for title in {each.title for each in self.sections}}
-        self._by_bus: dict[str, _Section] = {}
+        self._by_bus: dict[str, _FunctionText] = {}
         for each in self.of_kind(PciKind.BRIDGE):
             if bus := _SECONDARY_BUS.search(text, each.start, each.end):
                 self._by_bus[f"{each.address[:-8]}:{bus[1]}"] = each
-        self._read: dict[_Section, PciFunction] = {}
+        self._read: dict[_FunctionText, PciFunction] = {}
 
-    def of_kind(self, kind: PciKind) -> list[_Section]:
+    def of_kind(self, kind: PciKind) -> list[_FunctionText]:
         """Of a function that is listed twice, the fuller listing, or else the later."""
         found = (each for each in self.sections if self.kinds[each.title] is kind)
         return list({each.address: each for each in sorted(found, key=self._has_link)}.values())
 
-    def function(self, section: _Section, kind: PciKind, depth: int = 0) -> PciFunction:
+    def function(self, section: _FunctionText, kind: PciKind, depth: int = 0) -> PciFunction:
         if section in self._read:
             return self._read[section]
         function = self._read[section] = PciFunction(section.address, kind)
@@ -93,19 +93,19 @@ class _Listing:
             function.acs = 0  # the listing is whole, and this bridge has no ACS
         return function
 
-    def line(self, section: _Section, label: str) -> str:
+    def line(self, section: _FunctionText, label: str) -> str:
         """What follows the label."""
         at = self.text.find(label, section.start, section.end)
         return "" if at < 0 else self.text[at + len(label) : at + 200].partition("\n")[0]
 
-    def _has_link(self, section: _Section) -> bool:
+    def _has_link(self, section: _FunctionText) -> bool:
         return bool(self.line(section, "LnkSta:"))
 
 
 def read_lspci(text: str, command: str) -> HostReading | None:
     if re.search(r" -\w{0,8}d ?15b3:", command) and not _HEADING.search("\n" + text):
         text = _worst_link(text)
-    listing = _Listing(text)
+    listing = _LspciOutput(text)
     titles = "\n".join(listing.kinds)
     is_virtual = bool(_EMULATED.search(titles))
     # A virtual function has no link of its own.
@@ -114,7 +114,7 @@ def read_lspci(text: str, command: str) -> HostReading | None:
     if link_count and not re.search(r"(?i)10de|nvidia", command):
         chosen = re.search(rf" -\w{{0,8}}s ?{_ADDRESS}", command)
         address = f"{chosen[1] or '0000'}:{chosen[2]}" if chosen else ""
-        adapters = listing.sections or [_Section(address, "", 0, len(listing.text))] * (link_count == 1)
+        adapters = listing.sections or [_FunctionText(address, "", 0, len(listing.text))] * (link_count == 1)
     elif not (titles or link_count or "ACSCtl:" in text):
         return None
     tree = PciTree(
