@@ -21,6 +21,10 @@ For example, a stuck NIC pauses its leaf, whose ports then discard packets. The 
 `lossless_drops` at the ports that it has paused. A port that was discarding ten minutes before the storm keeps
 its alert.
 
+A wrong setting or a narrow PCIe link does not show how much harm it does. Its alert stands in for the symptom: it takes
+over the symptom's summary, victims and severity, and hides what the symptom would hide. A stuck receiver always gets its
+own `pause_storm`, since that says which port to shut.
+
 ## The table
 
 {table}
@@ -58,7 +62,9 @@ def page():
     rows = [
         (
             _kinds(row.causes),
-            _kinds(row.symptoms) + (", which the cause cites in its evidence" if row.cites else ""),
+            _kinds(row.symptoms)
+            + (", which the cause cites in its evidence" if row.cites else "")
+            + (", for which the cause stands in" if row.stands_in else ""),
             _words(row.reach.__name__),
             _words(row.timing.name),
         )

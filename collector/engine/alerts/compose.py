@@ -43,7 +43,7 @@ def new_alert(scene: Scene, kind: str, fault: Fault) -> Alert:
     return _with_peer(scene, alert, fault.place)
 
 
-def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword: bool) -> Alert:
+def with_victims(scene: Scene, alert: Alert, fault: Fault, account: Account) -> Alert:
     """Victims and hosts accumulate over an alert's life, so that a fading fault does not erase its reach."""
     places = np.asarray(account.affected, np.intp)
     own = Endpoint(alert.device, alert.port or "")
@@ -52,7 +52,11 @@ def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword:
         affected |= dict.fromkeys(_endpoint(scene.fabric, place) for place in places[:MOST_AFFECTED].tolist())
         affected.pop(own, None)
     hosts = touched_hosts(scene.fabric, fault.place, places).union(alert.hosts)
-    alert = replace(alert, affected=tuple(affected)[:MOST_AFFECTED], hosts=tuple(sorted(hosts)))
+    return replace(alert, affected=tuple(affected)[:MOST_AFFECTED], hosts=tuple(sorted(hosts)))
+
+
+def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword: bool) -> Alert:
+    alert, own = with_victims(scene, alert, fault, account), Endpoint(alert.device, alert.port or "")
     if alert.peer_device is None and own == _endpoint(scene.fabric, fault.place):
         alert = _with_peer(scene, alert, fault.place)
     alert = replace(alert, faulty=_faulty_places(scene, alert, [fault.place, *account.faulty][:MOST_AFFECTED]))

@@ -41,6 +41,7 @@ class Inhibition(NamedTuple):
     reach: Callable[[Scene, Fault], Ints]  # called when the cause's alert is described, not at every diagnosis
     timing: Timing = Timing.FOLLOWS
     cites: Callable[[Scene], dict[str, Any]] | None = None  # what the cause's evidence says of these symptoms
+    stands_in: bool = False  # the cause alone does not show the harm, so its alert takes that over from the symptom
 
 
 def _gravest_first(*kinds: str) -> list[Inhibition]:
@@ -89,7 +90,9 @@ INHIBITIONS = (
         Timing.WHILE_LOSING,
         evidence_of_all,
     ),
-    Inhibition(["misconfigured"], ["lossless_drops"], reaches.cables_that_it_makes_lossy),
+    Inhibition(["misconfigured"], ["lossless_drops"], reaches.cables_that_it_makes_lossy, stands_in=True),
+    Inhibition(["misconfigured"], ["pause_storm"], reaches.cables_that_it_slows, stands_in=True),
+    Inhibition(["pcie_degraded"], ["pause_storm"], reaches.cables_involved, stands_in=True),
     Inhibition(["misconfigured"], ["link_flapping", "link_down"], reaches.cables_that_cannot_train),
     Inhibition(["misconfigured"], ["ecn_ineffective", "congestion", "latency"], reaches.cables_without_ecn),
     Inhibition(["misconfigured"], ["retransmissions"], reaches.cables_that_it_makes_lose),
@@ -120,6 +123,11 @@ def inhibitions_by(scene: Scene, kind: str, fault: Fault) -> list[Inhibition]:
 @cache
 def is_graver(kind: str, other: str) -> bool:
     return any(row.timing is Timing.GRAVER and kind in row.causes and other in row.symptoms for row in INHIBITIONS)
+
+
+@cache
+def stands_in(kind: str, symptom: str) -> bool:
+    return any(row.stands_in and kind in row.causes and symptom in row.symptoms for row in INHIBITIONS)
 
 
 @cache

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from collector.engine.alerts.firing import FiringAlerts
-from collector.engine.alerts.inhibition import is_graver
+from collector.engine.alerts.inhibition import is_graver, stands_in
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.symptoms import WRONG_ROOTS
 from collector.engine.analysis.fault import Fault
@@ -28,7 +28,7 @@ class Inhibitor:
     def hides(self, detector: Detector[Any], fault: Fault, known: list[OpenAlert]) -> bool:
         """`known` are the alerts of its family at its places. A cause takes over those of the fault's own kind."""
         scene, kind = self._scene, detector.name
-        if cause := self._cause_of(kind, fault):
+        if (cause := self._cause_of(kind, fault)) and self._takes_over(cause, detector, fault, known):
             self._alerts.supersede([each for each in known if each.detector is detector], cause, scene.time)
             if detector.implies.fails_cable:
                 cause.note_showing(scene, detector, fault)
@@ -54,6 +54,19 @@ class Inhibitor:
                 ):
                     return other
         return None
+
+    def _takes_over(self, cause: OpenAlert, detector: Detector[Any], fault: Fault, known: list[OpenAlert]) -> bool:
+        """No alert stands in for one that calls for a port to be shut at once."""
+        if not stands_in(cause.alert.kind, detector.name):
+            return True
+        if fault.seen_at <= self._hidden_before.get((detector.name, fault.place), -math.inf):
+            return True  # nothing is new since it last did
+        account = fault.account()
+        if not {account.cause, *(each.alert.cause for each in known)}.isdisjoint(detector.implies.shuts_port_causes):
+            return False
+        if cause.stand_in(self._scene, detector.name, fault, account):
+            self._alerts.publish(cause)
+        return True
 
     def _cause_of(self, kind: str, fault: Fault) -> OpenAlert | None:
         scene, firing = self._scene, self._alerts.open

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from collector.engine.alerts.compose import describe, faulty_devices, faulty_rows
+from collector.engine.alerts.compose import describe, faulty_devices, faulty_rows, with_victims
 from collector.engine.alerts.drain import lies_outside
-from collector.engine.alerts.inhibition import inhibitions_by
+from collector.engine.alerts.inhibition import Timing, inhibitions_by
 from collector.engine.alerts.next_step import NextStep
 from collector.engine.alerts.showing import Showing
 from collector.engine.alerts.symptoms import Symptoms
 from collector.engine.alerts.whereabouts import Whereabouts
 from collector.engine.alerts.worst import Worst
-from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.relevance import shut_end
+from collector.engine.analysis.timers import TRAIL
 from collector.engine.detectors.base import Detector
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import Fabric, device_place
@@ -47,6 +48,7 @@ class OpenAlert:
     returns_within_s: float = 0.0
     returned_at: float | None = None  # when a fault that keeps returning last did so
     next_step: NextStep | None = None  # after a repair, it stands in for the detector's action
+    stood_in: dict[str, tuple[float, str]] = field(default_factory=dict)  # by kind: a symptom's last sign and words
 
     @property
     def last_sign(self) -> float:
@@ -97,6 +99,9 @@ class OpenAlert:
         inhibitions = inhibitions_by(scene, before.kind, fault)
         for cites in filter(None, (row.cites for row in inhibitions)):
             account.evidence = cites(scene) | account.evidence
+        oldest = fault.seen_at - TRAIL.at(scene.interval(fault.place))
+        self.stood_in = {kind: each for kind, each in self.stood_in.items() if each[0] >= oldest}
+        account.summary = " ".join([account.summary, *(words for _, words in self.stood_in.values())])
         account.action, left_to_soak = self.next_step or NextStep(account.action, False)
         reword = account.confidence >= self.confidence
         self.alert = describe(scene, before, fault, account, reword)
@@ -116,6 +121,20 @@ class OpenAlert:
             return False
         self.published_at = max(self.published_at, fault.seen_at)
         return True
+
+    def stand_in(self, scene: Scene, kind: str, symptom: Fault, account: Account) -> bool:
+        """Take over a hidden fault's words, victims, gravity and reach. Returns whether that changed anything."""
+        before, symptoms_before, is_new = self.alert, self.symptoms.count(), kind not in self.stood_in
+        self.stood_in[kind] = symptom.seen_at, account.summary
+        self.alert = with_victims(scene, before, symptom, account)
+        if is_new:
+            self.alert = replace(self.alert, summary=f"{before.summary} {account.summary}")
+        if symptom.critical:
+            self.alert = replace(self.alert, severity=self.severity(scene, symptom.seen_at, True))
+        for row in inhibitions_by(scene, kind, symptom):
+            if row.timing is not Timing.WRONG_ROOT:
+                self.symptoms.add(row, row.reach(scene, symptom))
+        return self.alert != before or self.symptoms.count() > symptoms_before
 
     def severity(self, scene: Scene, time: float, loses_traffic: bool) -> Severity:
         """Critical outlasts the last loss by the hold, so that it does not flicker."""

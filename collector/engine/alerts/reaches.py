@@ -3,7 +3,14 @@
 import numpy as np
 
 from collector.engine.analysis.fault import NO_ROWS, Fault
-from collector.engine.analysis.roce.harm import OF_THE_LOSSLESS_CLASS, cables_at, ends_with_unlike_fec
+from collector.engine.analysis.roce.harm import (
+    cables_at,
+    discarding,
+    ends_with_unlike_fec,
+    is_discarding,
+    lossy_ends,
+    slowed_ends,
+)
 from collector.engine.analysis.spread import delayed_by, probing, with_devices
 from collector.engine.detectors.probe_loss import ProbeLoss
 from collector.engine.detectors.retransmissions import Retransmissions, RetransmitGrounds
@@ -37,7 +44,8 @@ def adapters_its_host_lacks(scene: Scene, fault: Fault) -> Ints:
 
 
 def cables_involved(scene: Scene, fault: Fault) -> Ints:
-    """Both ends of the cables at the modules that have warmed, the uneven uplinks, or the switch that does not mark."""
+    """Both ends of the cables at the modules that have warmed, the uneven uplinks, the switch that does not mark, or
+    the adapters on a poor PCIe path."""
     return scene.fabric.with_peers(its_ports(scene, fault))
 
 
@@ -94,14 +102,28 @@ def senders_it_can_hurt(scene: Scene, fault: Fault) -> Ints:
 
 
 def cables_that_it_makes_lose(scene: Scene, fault: Fault) -> Ints:
-    """Both ends of each cable at a wrong setting, if the setting is one that can lose packets."""
-    rows = [place for place in fault.places if place > NONE and fault.cause in _LOSING_SETTINGS]
-    return scene.fabric.with_peers(np.array(rows, np.intp))
+    """Both ends of each cable at a wrong setting, if the setting is one that can lose packets. While those
+    ports discard, also every NIC that retransmits."""
+    if is_discarding(scene, ends := lossy_ends(scene, fault.cause, fault.places)):
+        return np.union1d(ends, senders_it_can_hurt(scene, fault))
+    return cables_at(scene, fault.places) if fault.cause in _LOSING_SETTINGS else NO_ROWS
 
 
 def cables_that_it_makes_lossy(scene: Scene, fault: Fault) -> Ints:
-    """Both ends of each cable at a wrong PFC, trust, DSCP map or traffic class."""
-    return cables_at(scene, fault.places) if fault.cause in OF_THE_LOSSLESS_CLASS else NO_ROWS
+    """Both ends of each cable at a wrong PFC, trust, DSCP map or traffic class, or at a switch's wrong MTU. Also each
+    device that discards packets at those ports alone."""
+    ends = lossy_ends(scene, fault.cause, fault.places)
+    if not len(ends):
+        return ends
+    owner, rows = scene.fabric.owner, discarding(scene)
+    is_explained = np.isin(rows, ends)
+    devices = np.setdiff1d(owner[rows[is_explained]], owner[rows[~is_explained]])
+    return np.union1d(ends, np.array(list(map(device_place, devices.tolist())), np.intp))
+
+
+def cables_that_it_slows(scene: Scene, fault: Fault) -> Ints:
+    """Both ends of each cable of a host whose ACS, IOMMU or lack of GPUDirect sends its traffic through the CPU."""
+    return slowed_ends(scene, fault.cause, fault.places)
 
 
 def cables_that_cannot_train(scene: Scene, fault: Fault) -> Ints:
