@@ -17,21 +17,24 @@ from benchmarks.accuracy_report import Judged, list_mistakes, report
 from benchmarks.fault_trials import ALERTING, fault_scenarios, healthy_scenarios
 from benchmarks.field_conditions import CONDITIONS, clash
 from benchmarks.field_trials import FIELD_FAULTS, field_fault_trials, field_healthy_trials
+from benchmarks.host_trials import HOST_FAULTS, host_fault_trials, look_alike_trials
 from benchmarks.trial_run import run_trial
 from sim_agents.faults import FAULTS
 
 _HEALTHY_SEED_OFFSET = 500
 _CLEAN_ROUNDS, _CLEAN_PORT_DAYS = 8, 2000
 _FIELD_ROUNDS, _FIELD_PORT_DAYS = 4, 10_000
+_HOST_ROUNDS, _HOST_SEED_OFFSET = 1, 700
+_SCORED = FIELD_FAULTS + HOST_FAULTS
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parse(argv)
     result: dict = {}
     if arguments.setting != "field":
-        result |= _evaluate("clean", _clean_trials(arguments), arguments)
+        result |= _evaluate_setting("clean", _clean_trials(arguments), arguments)
     if arguments.setting != "clean":
-        result["field"] = _evaluate("field", _field_trials(arguments), arguments)
+        result["field"] = _evaluate_setting("field", _field_trials(arguments), arguments)
     print(json.dumps(result | {"simulated": True, "first_seed": arguments.seed}))
 
 
@@ -45,11 +48,27 @@ def _clean_trials(arguments: argparse.Namespace) -> list[tuple]:
 
 
 def _field_trials(arguments: argparse.Namespace) -> list[tuple]:
-    names, only = arguments.kinds or FIELD_FAULTS, arguments.conditions
+    names, only = [name for name in arguments.kinds or FIELD_FAULTS if name in FIELD_FAULTS], arguments.conditions
     count = _FIELD_ROUNDS * len(names) if arguments.faults is None else arguments.faults
     port_days = _FIELD_PORT_DAYS if arguments.port_days is None else arguments.port_days
-    faulty = field_fault_trials(arguments.seed, count, names, only)
+    faulty = field_fault_trials(arguments.seed, count, names, only) if names else []
     return field_healthy_trials(arguments.seed + max(_HEALTHY_SEED_OFFSET, len(faulty)), port_days, only) + faulty
+
+
+def _host_trials(arguments: argparse.Namespace, in_field: bool) -> list[tuple]:
+    names, only = [name for name in arguments.kinds or HOST_FAULTS if name in HOST_FAULTS], arguments.conditions
+    count = _HOST_ROUNDS * len(names) if arguments.faults is None else arguments.faults
+    seed = arguments.seed + _HOST_SEED_OFFSET
+    healthy = look_alike_trials(seed, in_field, only) if arguments.port_days != 0 else []
+    return [*healthy, *host_fault_trials(seed, count, names, in_field, only)]
+
+
+def _evaluate_setting(setting: str, trials: list[tuple], arguments: argparse.Namespace) -> dict:
+    """The trials of hosts are scored apart, since they need telemetry that the others do without."""
+    figures = _evaluate(f"{setting} setting", trials, arguments) if arguments.part != "hosts" else {}
+    if arguments.part != "fabric" and (trials := _host_trials(arguments, setting == "field")):
+        figures["hosts"] = _evaluate(f"hosts in the {setting} setting", trials, arguments)
+    return figures
 
 
 def _evaluate(setting: str, trials: list[tuple], arguments: argparse.Namespace) -> dict:
@@ -62,8 +81,8 @@ def _evaluate(setting: str, trials: list[tuple], arguments: argparse.Namespace) 
         for trial in engine:
             list_mistakes(trial)
     rules = [Judged.of(each, each.rules) for each in outcomes]
-    baseline = report(f"Fixed per-port rules, {setting} setting", rules, in_detail=False)
-    figures = report(f"Fabricwatch, {setting} setting", engine, in_detail=True)
+    baseline = report(f"Fixed per-port rules, {setting}", rules, in_detail=False)
+    figures = report(f"Fabricwatch, {setting}", engine, in_detail=True)
     return figures | {"cpu_s": round(sum(each.cpu_s for each in outcomes)), "fixed_rules": baseline}
 
 
@@ -71,8 +90,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evaluate", description=__doc__)
     add = parser.add_argument
     add("--setting", choices=("clean", "field"), help="only this one (default: both)")
+    add("--part", choices=("fabric", "hosts"), help="only faults seen in counters, or in settings and logs")
     add("--seed", type=int, default=40_000, help="the first seed; tune on seeds below 1000 only (default: 40000)")
-    add("--faults", type=int, help="how many faults (default: eight of each when clean, four in the field)")
+    add(
+        "--faults",
+        type=int,
+        help="how many faults (default: 8 of each when clean, 4 in the field, 1 of hosts)",
+    )
     add("--kinds", type=_fault_names, help="only these faults or alert kinds, with commas between")
     add("--conditions", type=_conditions, help=f"field trials under just these, or none: {', '.join(CONDITIONS)}")
     add("--port-days", type=float, help="of healthy running (default: 2000 when clean, 10000 in the field)")
@@ -91,7 +115,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _fault_names(text: str) -> list[str]:
     names = []
     for word in text.split(","):
-        if not (matches := [name for name in FIELD_FAULTS if word.strip() in (name, *FAULTS[name].kinds)]):
+        if not (matches := [name for name in _SCORED if word.strip() in (name, *FAULTS[name].kinds)]):
             raise argparse.ArgumentTypeError(f"{word!r} is neither a fault nor an alert kind")
         names += matches
     return list(dict.fromkeys(names))

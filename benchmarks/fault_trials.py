@@ -34,7 +34,7 @@ _UNEVEN = (
     },
     {"fabric": "rail-512", "workload": "moe", "routing": "ecmp", "pfc_only": True},
 )
-ALERTING = [name for name, fault in FAULTS.items() if fault.kinds and not fault.field_only]
+ALERTING = [name for name, fault in FAULTS.items() if fault.kinds and not (fault.field_only or fault.needs_settings)]
 
 
 def fault_scenarios(first_seed: int, count: int, names: list[str]) -> list[Scenario]:
@@ -66,7 +66,9 @@ def healthy_scenarios(first_seed: int, port_days: float) -> list[Scenario]:
     for seed, run in enumerate(runs if port_days else [], first_seed):
         ports = 2 * len(Simulation(run["fabric"]).topology.links)
         duration_s = port_days / len(runs) / ports * 86400
-        scenarios.append(Scenario(seed=seed, duration_s=duration_s, **_settings(np.random.default_rng(seed)) | run))
+        scenarios.append(
+            Scenario(seed=seed, duration_s=duration_s, **clean_settings(np.random.default_rng(seed)) | run)
+        )
     return scenarios
 
 
@@ -79,7 +81,7 @@ def _fabrics(names: list[str]) -> list[str]:
     return [fabric for fabric in usable if not (ethernet and fabric.startswith("infiniband"))]
 
 
-def _settings(rng: np.random.Generator) -> dict:
+def clean_settings(rng: np.random.Generator) -> dict:
     return {
         "workload": str(rng.choice(list(WORKLOADS))),
         "routing": str(rng.choice(["ecmp", "spray"])),
@@ -102,4 +104,4 @@ def _scenario(seed: int, names: list[str]) -> Scenario:
     ]
     ends = [max(LEAD_IN_S, each.at_s) + (DECAY_WATCH_S if each.fault == "slow_decay" else WATCH_S) for each in faults]
     fabric = str(rng.choice(_fabrics(names)))
-    return Scenario(fabric=fabric, seed=seed, duration_s=max(ends), faults=faults, **_settings(rng))
+    return Scenario(fabric=fabric, seed=seed, duration_s=max(ends), faults=faults, **clean_settings(rng))

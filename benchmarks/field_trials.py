@@ -16,7 +16,7 @@ from sim_agents.faults import FAULTS
 from sim_agents.network import Network
 from sim_agents.scenario import PlannedFault, Scenario
 
-FIELD_FAULTS = [name for name, fault in FAULTS.items() if fault.kinds]
+FIELD_FAULTS = [name for name, fault in FAULTS.items() if fault.kinds and not fault.needs_settings]
 _FABRICS = ("small", "small", "rail-128", "fat-tree-128", "three-tier-128", "two-site-128", "infiniband-128")
 _LARGE_FABRICS = ("rail-512", "fat-tree-512", "three-tier-512", "infiniband-512")
 _NVL72 = "nvl72-144"
@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     conditions: tuple[str, ...]
 
 
-class _Pace(NamedTuple):
+class Pace(NamedTuple):
     """A trial's times, which stretch with the time between fresh readings."""
 
     lead_in_s: float
@@ -54,7 +54,7 @@ class _Pace(NamedTuple):
     outage_s: float
 
     @classmethod
-    def of(cls, settings: dict) -> "_Pace":
+    def of(cls, settings: dict) -> "Pace":
         cadence_s = settings.get("refresh_s") or settings["interval_s"]
         if settings["interval_s"] < 5:
             return cls(150, 30, 420, 180)
@@ -105,7 +105,7 @@ def field_healthy_trials(first_seed: int, port_days: float, only: Collection[str
         settings = draw_settings(conditions, rng)
         if slowed:
             settings["interval_s"] = max(settings["interval_s"], _LARGE_HEALTHY_INTERVAL_S)
-        settings |= {"fabric": str(rng.choice(_suitable(fabrics, conditions))), "seed": first_seed + index}
+        settings |= {"fabric": str(rng.choice(suitable_fabrics(fabrics, conditions))), "seed": first_seed + index}
         drawn.append((settings, conditions))
     small_rate, large_rate = (sum(_port_days_per_step(settings) for settings, _ in each) for each in (small, large))
     small_steps = min(_SMALL_HEALTHY_STEPS, math.ceil(port_days / (small_rate + large_rate)))
@@ -114,7 +114,7 @@ def field_healthy_trials(first_seed: int, port_days: float, only: Collection[str
 
 
 def _port_days_per_step(settings: dict) -> float:
-    network = _network(settings["fabric"])
+    network = network_of(settings["fabric"])
     watched = network.cabled & network.on_devices(settings.get("reporting", "all"))
     return np.count_nonzero(watched) * settings["interval_s"] / 86400
 
@@ -127,11 +127,11 @@ def _healthy(settings: dict, conditions: set[str], steps: int) -> Trial:
 
 
 @cache
-def _network(fabric: str) -> Network:
+def network_of(fabric: str) -> Network:
     return Network(build_fabric(fabric), shared_modules=True)
 
 
-def _suitable(fabrics: Collection[str], conditions: Collection[str]) -> list[str]:
+def suitable_fabrics(fabrics: Collection[str], conditions: Collection[str]) -> list[str]:
     return [name for name in fabrics if "link_retry" not in conditions or name.startswith("infiniband")]
 
 
@@ -146,16 +146,16 @@ def _visible_sites(name: str, network: Network, settings: dict) -> Bools:
 
 def _open_draft(name: str, seed: int, only: Collection[str] | None, rng: np.random.Generator) -> "_Draft | None":
     """Draws conditions until the fault can be seen under them, at a bearable cost."""
-    fabrics = [each for each in _FABRICS if FAULTS[name].sites(_network(each)).any()] or [_NVL72]
+    fabrics = [each for each in _FABRICS if FAULTS[name].sites(network_of(each)).any()] or [_NVL72]
     for _ in range(_ATTEMPTS):
         conditions = set(draw_conditions(rng) if only is None else only) | ({NEEDS[name]} if name in NEEDS else set())
         settings = draw_settings(conditions, rng)
-        steps = _Pace.of(settings).duration_s(name) / settings["interval_s"]
+        steps = Pace.of(settings).duration_s(name) / settings["interval_s"]
         affordable = [
             each
-            for each in _suitable(fabrics, conditions)
-            if steps * (_STEP_IN_PORTS + _network(each).size) <= _MOST_PORT_STEPS
-            and _visible_sites(name, _network(each), settings).any()
+            for each in suitable_fabrics(fabrics, conditions)
+            if steps * (_STEP_IN_PORTS + network_of(each).size) <= _MOST_PORT_STEPS
+            and _visible_sites(name, network_of(each), settings).any()
         ]
         if affordable and is_fair(name, conditions, settings.get("without", ())):
             draft = _Draft(settings | {"fabric": str(rng.choice(affordable)), "seed": seed}, conditions, rng)
@@ -169,7 +169,7 @@ class _Draft:
 
     def __init__(self, settings: dict, conditions: set[str], rng: np.random.Generator) -> None:
         self._settings, self._conditions, self._rng = settings, conditions, rng
-        self._pace = _Pace.of(settings)
+        self._pace = Pace.of(settings)
         self.overlapping = "overlapping" in conditions
         self.faults: list[PlannedFault] = []
         self._copy = Scenario(**settings).simulation()

@@ -133,7 +133,10 @@ class _Group:
         values, times = self._values.copy(), self._times.copy()
         for device, rows in self._rows.items():
             if report := reports.get(device):
-                values[rows], times[rows] = report.values, report.time
+                times[rows] = report.time
+                if self._has_other_ports(report.declaration):
+                    continue
+                values[rows] = report.values
                 if report.declaration is not self._declared.get(device):
                     self._note_neighbors(report.declaration)
         fresh = (times > self._times) & (self._times > 0)
@@ -147,6 +150,13 @@ class _Group:
         self._open_until[firing] = now + _HOLD_S
         self._values, self._times = values, times
         return [(_RULES[rule], self._ports[row]) for row, rule in np.argwhere(new)]
+
+    def _has_other_ports(self, declaration: Declaration) -> bool:
+        """The series of a host that has lost or gained an adapter stand still."""
+        known = self._declared.get(declaration.device, declaration)
+        return known is not declaration and [each.name for each in known.ports] != [
+            each.name for each in declaration.ports
+        ]
 
     def _note_neighbors(self, declaration: Declaration) -> None:
         self._declared[declaration.device] = declaration

@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
     add("--gnmi", metavar="H:P", help="switches serve gNMI here instead of streaming; prints the collector's config")
     add("--record", type=Path, metavar="F", help="write a .csv, .csv.gz or .parquet recording, faster than real time")
     add("--write-topology", type=Path, metavar="F", help="write the fabric's cables as a topology CSV")
-    add("--scenario", metavar="F", help="a scenario file, or an example: storm, optics, congestion, thin-spine")
+    add("--scenario", metavar="F", help="a scenario file, or an example: storm, optics, congestion, thin-spine, hosts")
     add("--fabric", metavar="NAME", help="such as small, fat-tree-512, rail-512-8to1, nvl72-144 (default: rail-512)")
     add(
         "--workload",

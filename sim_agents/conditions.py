@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collector.model.arrays import Floats, Ints
+from sim_agents.hosts.state import HostState
 from sim_agents.network import Network
 
 LANES = 4
@@ -62,6 +63,7 @@ class Conditions:
         self.silent: set[int] = set()  # devices
         self.powered_off: set[int] = set()
         self.neighbors: dict[int, int] = {}  # where a port sees another peer than the planned one
+        self.hosts = HostState(network)
 
     def cut(self, ports: "int | Ints") -> None:
         self.up[self._network.both_ends(ports)] = False

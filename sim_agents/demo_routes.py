@@ -10,6 +10,9 @@ from sim_agents.faults import FAULTS, Fault
 from sim_agents.simulation import Simulation
 from sim_agents.tour import Tour
 
+# One for each kind of alert that shows on the demo's fabric.
+_OF_HOSTS = ("adapter_vanished", "firmware_hang", "narrow_pcie", "small_mtu", "nvlink_error")
+
 
 class Injection(Body):
     fault: Name
@@ -18,7 +21,11 @@ class Injection(Body):
 
 
 def offered_faults(simulation: Simulation) -> dict[str, type[Fault]]:
-    return {name: kind for name, kind in FAULTS.items() if not kind.field_only and kind.sites(simulation.network).any()}
+    of_hosts = _OF_HOSTS if simulation.states_settings else ()
+    possible = {name: kind for name, kind in FAULTS.items() if name in of_hosts or not kind.needs_settings}
+    return {
+        name: kind for name, kind in possible.items() if not kind.field_only and kind.sites(simulation.network).any()
+    }
 
 
 def fault_router(tour: Tour) -> APIRouter:

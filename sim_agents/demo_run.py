@@ -16,6 +16,7 @@ from collector.service.config import Config
 from sim_agents.demo_routes import fault_router
 from sim_agents.export import write_topology
 from sim_agents.live import LiveFabric
+from sim_agents.quirks import Quirks
 from sim_agents.simulation import Simulation
 from sim_agents.tour import Tour
 
@@ -44,7 +45,7 @@ def demo_config(folder: Path, http: str, insecure: bool = False) -> Config:
 
 
 def demo_simulation(now: float) -> Simulation:
-    return Simulation(FABRIC, WORKLOAD, interval_s=INTERVAL_S, start=now - HEAD_START_S)
+    return Simulation(FABRIC, WORKLOAD, interval_s=INTERVAL_S, start=now - HEAD_START_S, quirks=Quirks(settings=True))
 
 
 async def run_demo(http: str, insecure: bool) -> None:

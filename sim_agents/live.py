@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 import grpc
 
+from collector.model.facts import DeviceFacts
 from collector.model.samples import Report
 from collector.wire.client import StreamingClient
 from sim_agents.simulation import Simulation
@@ -35,6 +37,7 @@ class LiveFabric:
         """Only the `streamed` devices have an agent; by default all do. `on_report` sees every device's reports."""
         self.simulation = simulation
         self._on_report, self._clock, self._sleep = on_report, clock, sleep
+        self._facts: dict[str, tuple[DeviceFacts, DeviceFacts]] = {}  # as simulated, and as sent
         self.clients = {
             device: StreamingClient(collectors, credentials, partial(self._device_time, device))
             for device in (simulation.topology.devices if streamed is None else streamed)
@@ -57,9 +60,18 @@ class LiveFabric:
     def step(self) -> None:
         for report in self.simulation.step():
             if client := self.clients.get(report.declaration.device):
-                client.submit(report)
+                client.submit(self._by_its_own_clock(report))
             if self._on_report:
                 self._on_report(report)
+
+    def _by_its_own_clock(self, report: Report) -> Report:
+        """An agent does not know its offset, so the collector must add it to the times of its log."""
+        if not (report.facts and report.facts.events):
+            return report
+        device = report.declaration.device
+        if device not in self._facts or self._facts[device][0] is not report.facts:
+            self._facts[device] = report.facts, report.facts.shifted(-report.clock_offset)
+        return replace(report, facts=self._facts[device][1])
 
     def _device_time(self, device: str) -> float:
         return self._clock() + self.simulation.clock_skew_s[device]

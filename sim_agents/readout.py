@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collector.model.arrays import Bools, Cells
+from collector.model.arrays import Bools, Cells, Floats
 from collector.model.catalogue import CATALOGUE, FEC_BINS, is_counter
 from collector.model.samples import Column, Declaration, Make, Port, Report
 from sim_agents.clocks import Clocks
@@ -49,6 +49,7 @@ class Readout:
         quirk_rng: np.random.Generator,
     ) -> None:
         self._network, self._rng, self._interval_s, self._nuisances = network, rng, interval_s, nuisances
+        self._states_adapters = quirks.states_settings
         self._knows_its_place = quirks.topology != "none"
         self.reporting = network.on_devices(quirks.reporting)
         readable = _readable(network, priority, without, quirks)
@@ -94,12 +95,15 @@ class Readout:
         self._follow_changes(now)
         read_at = (self._cache.next_reading() if self._cache else self._read_at)[network.device]
         gauges = interval.levels | (self._averages.read(interval, read_at) if self._averages else {})
+        gauges |= _adapter_states(interval, now) if self._states_adapters else {}
         values = np.empty(self._readable.shape, np.uint64)
         counters, levels = values[:, : len(self._counters)], values.view(np.float64)[:, len(self._counters) :]
         levels[:] = np.array([gauges[name] for name in self.column_names[len(self._counters) :]]).T
         present = self._readable.copy()
         present[:, len(self._counters) :] &= ~np.isnan(levels)
         levels[np.isnan(levels)] = 0
+        if now.hosts.vanished:
+            present[list(now.hosts.vanished)] &= np.isin(self.column_names, ("oper_up", "adapter_missing"))
         nothing = np.zeros(network.size)
         rises = np.array([interval.rises.get(name, nothing) for name in self._counters]).T
         counters[:] = self._totals + np.ceil(rises * read_at[:, None]).astype(np.uint64)
@@ -187,6 +191,14 @@ class Readout:
         return self._rng.bytes(8).hex()
 
 
+def _adapter_states(interval: Interval, now: Conditions) -> dict[str, Floats]:
+    """A link that waits for a subnet manager is up, though it carries nothing."""
+    up, missing = interval.levels["oper_up"].copy(), np.full(len(now.up), np.nan)
+    up[list(now.hosts.awaiting_manager)] = missing[list(now.hosts.vanished)] = 1
+    active = np.where(up, now.up, np.nan)
+    return {"oper_up": up, "subnet_active": active, "infiniband": np.ones(len(up)), "adapter_missing": missing}
+
+
 def _column(name: str, infiniband: bool) -> Column:
     # InfiniBand's extended counters have 64 bits for waiting; 32 would fill in seconds of a stall.
     bits = CATALOGUE[name].infiniband_bits if infiniband and name != "xmit_wait_ticks" else 0
@@ -218,6 +230,9 @@ def _readable(network: Network, priority: int, without: Collection[str], quirks:
         ]
     if quirks.retransmissions:
         groups.append(([*_GAPS, "ack_timeouts", "retransmissions"], network.is_nic))
+    if quirks.states_settings:
+        groups.append((["pcie_corrected_errors", "pcie_uncorrected_errors", "adapter_missing"], network.is_nic))
+        groups.append((["infiniband", "subnet_active"], everywhere & network.fabric.infiniband))
     if quirks.link_retry:
         groups.append((_LINK_RETRY, everywhere))
     if quirks.ber_since_clear:

@@ -43,6 +43,10 @@ class Scenario(Quirks):
     without: list[Annotated[_CounterGroup, any_case]] = Field([])
     faults: list[PlannedFault] = Field([], max_length=MAX_FAULTS)
 
+    @property
+    def states_settings(self) -> bool:
+        return super().states_settings or any(fault_named(each.fault).needs_settings for each in self.faults)
+
     def simulation(self, start: float = DEFAULT_START) -> Simulation:
         simulation = Simulation(
             self.fabric,

@@ -13,6 +13,8 @@ from sim_agents.conditions import Conditions
 from sim_agents.fabrics import DEFAULT_FABRIC, build_fabric
 from sim_agents.faults import Fault, fault_named
 from sim_agents.faults.harmless import LostCodeword, OperatorShutdown
+from sim_agents.hosts.fleet import Fleet
+from sim_agents.hosts.reporting import HostReporting
 from sim_agents.network import Network
 from sim_agents.physics import Interval, Physics
 from sim_agents.plans import wrong_plan
@@ -61,6 +63,10 @@ class Simulation:
         workload = Workload(workload) if isinstance(workload, str) else workload
         self._physics = Physics(self.network, workload, priority, physics_rng, quirks, quirk_rng)
         self._readout = Readout(self.network, readout_rng, interval_s, priority, without, nuisances, quirks, quirk_rng)
+        self.fleet = Fleet(self.network, priority, quirks)
+        self.states_settings, self._hosts = quirks.states_settings, None
+        if self.states_settings:
+            self._hosts = HostReporting(self.network, self.fleet, interval_s, quirks.refresh_s)
         self.reporting = self._readout.reporting  # by port
         self.column_names = self._readout.column_names
         self.clock_skew_s: dict[str, float] = dict(
@@ -94,7 +100,8 @@ class Simulation:
         self._steps += 1
         self.faults = [fault for fault in self.faults if fault.until > self.now]
         self._harmless = [event for event in self._harmless if event.until > self.now]
-        return self._readout.read(self.last, conditions, self.now)
+        reports = self._readout.read(self.last, conditions, self.now)
+        return self._hosts.complete(reports, conditions.hosts) if self._hosts else reports
 
     def inject(
         self,
@@ -110,6 +117,8 @@ class Simulation:
         kind = fault_named(name)
         if not 0 <= severity <= 1:
             raise InputError(f"severity must be from 0 to 1, not {severity:g}")
+        if kind.needs_settings and not self._hosts:
+            raise InputError(f"{kind.name} shows in settings or a log, so it needs the quirk `settings`")
         sites = self._sites(kind, device, port)
         onset = self.start + (self._steps + math.ceil(after_s / self.interval_s)) * self.interval_s
         until = onset + (kind.lasts_s if for_s is None else for_s)
@@ -151,6 +160,8 @@ class Simulation:
         if not sites.any():
             place = " ".join(filter(None, (device, port))) or self.network.fabric.name
             raise InputError(f"{kind.name} needs {kind.where}, and there is none at {place}")
+        if kind.needs_settings and not (sites := sites & ~self.fleet.is_guest).any():
+            raise InputError(f"{kind.name} needs bare metal, and {device} is a virtual machine")
         return sites
 
     def _choose(self, sites: Bools, rng: np.random.Generator) -> int:

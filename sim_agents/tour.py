@@ -10,7 +10,16 @@ from sim_agents.simulation import Simulation
 
 # Each with when it starts and how long it lasts, in seconds.
 OPENING = (("dirty_connector", 0.0, 600.0), ("stuck_nic", 8.0, 240.0))
-LATER = ("link_down", "slow_nic", "failing_transmitter", "swapped_cables", "dead_switch", "hot_module", "stuck_nic")
+LATER = (
+    "link_down",
+    "small_mtu",
+    "slow_nic",
+    "failing_transmitter",
+    "swapped_cables",
+    "dead_switch",
+    "hot_module",
+    "stuck_nic",
+)
 LATER_FROM_S, LATER_EVERY_S, LATER_FOR_S = 360.0, 300.0, 240.0
 MOST_FAULTS = 12
 

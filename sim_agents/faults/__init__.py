@@ -3,14 +3,29 @@
 import difflib
 
 from collector.model.errors import InputError
-from sim_agents.faults import borderline, congestion, hardware, harmless, pfc_off, shared, signal, slow, unnoticed
+from sim_agents.faults import (
+    adapters,
+    borderline,
+    congestion,
+    hardware,
+    harmless,
+    harmless_hosts,
+    managers,
+    pfc_off,
+    shared,
+    signal,
+    slow,
+    unnoticed,
+    wrong_settings,
+)
 from sim_agents.faults.base import Fault, Truth
 
 __all__ = ["FAULTS", "Fault", "Truth", "fault_named"]
 
+_OF_THE_FABRIC = (signal, hardware, congestion, pfc_off, slow, unnoticed, shared, borderline, harmless)
 FAULTS: dict[str, type[Fault]] = {
     each.name: each
-    for module in (signal, hardware, congestion, pfc_off, slow, unnoticed, shared, borderline, harmless)
+    for module in (*_OF_THE_FABRIC, adapters, wrong_settings, managers, harmless_hosts)
     for each in vars(module).values()
     if isinstance(each, type) and issubclass(each, Fault) and "name" in vars(each)
 }

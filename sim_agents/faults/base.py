@@ -33,6 +33,7 @@ class Fault:
     # It takes hours, is borderline, or needs a site's quirks. The demo and the clean evaluation leave it out.
     field_only: ClassVar[bool] = False
     borderline: ClassVar[bool] = False
+    needs_settings: ClassVar[bool] = False  # it shows in a device's settings or its log
 
     def __init__(
         self, physics: Physics, rng: np.random.Generator, port: int, severity: float, onset: float, until: float

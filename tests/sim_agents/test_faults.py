@@ -6,7 +6,8 @@ from sim_agents.quirks import Quirks
 from sim_agents.simulation import Simulation
 
 OWN_FABRIC = {"bad_nvlink": "nvl72-144", "rack_power": "fat-tree-128"}
-OWN_FABRIC |= dict.fromkeys(["saturated_counter", "narrow_link"], "infiniband-128")
+OWN_FABRIC |= {name: "infiniband-128" for name, fault in FAULTS.items() if "infiniband" in fault.where}
+OWN_FABRIC |= {"wrong_clique": "nvl72-144"}
 
 
 def suffering(name, *place, workload="moe", fabric="small", steps=1, **options):
@@ -32,24 +33,32 @@ def senders_of_pause(simulation):
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_every_fault_changes_what_is_reported_and_knows_its_place(name):
-    options = {"nuisances": False, "quirks": Quirks(shared_modules="twin" in name)}
+    options = {
+        "nuisances": False,
+        "quirks": Quirks(shared_modules="twin" in name, settings=FAULTS[name].needs_settings),
+    }
+    options["interval_s"] = 60 if FAULTS[name].needs_settings else 10  # settings are read once a minute
     healthy, faulty = (Simulation(OWN_FABRIC.get(name, "small"), "moe", **options) for _ in range(2))
-    truth = faulty.inject(name, after_s=10).truth
+    truth = faulty.inject(name, after_s=faulty.interval_s).truth
     same = [
-        [each.values.tobytes() for each in healthy.step()] == [each.values.tobytes() for each in faulty.step()]
+        [(each.values.tobytes(), each.facts) for each in healthy.step()]
+        == [(each.values.tobytes(), each.facts) for each in faulty.step()]
         for _ in range(3)
     ]
     assert same[0] and not same[2]
-    assert truth.onset == faulty.start + 10
+    assert truth.onset == faulty.start + faulty.interval_s
     assert truth.places and all(device in faulty.topology.devices for device, _ in truth.places)
 
 
 def test_every_alert_kind_and_cause_can_be_injected():
     kinds = """bad_link link_degrading link_flapping link_down speed_mismatch miswired device_down device_silent
         pause_storm pfc_deadlock congestion uplink_imbalance ecn_ineffective lossless_drops latency counter_saturated
-        overheating retransmissions"""
+        overheating retransmissions adapter_missing adapter_fault pcie_degraded misconfigured nvlink_fabric
+        subnet_manager"""
     causes = """dirty_connector damaged_fiber failing_transmitter module_or_seating shared_component stuck_receiver
-        slow_receiver incast oversubscription module cooling"""
+        slow_receiver incast oversubscription module cooling firmware driver temperature power width speed errors
+        mtu gid traffic_class pfc acs pkey fabric_manager switch link not_registered clique none not_initialised
+        failover several_masters"""
     assert {kind for fault in FAULTS.values() for kind in fault.kinds} == set(kinds.split())
     assert {fault.cause for fault in FAULTS.values()} == {None, *causes.split()}
 
