@@ -22,8 +22,8 @@ For example, a stuck NIC pauses its leaf, whose ports then discard packets. The 
 its alert.
 
 A wrong setting or a narrow PCIe link does not show how much harm it does. Its alert stands in for the symptom: it takes
-over the symptom's summary, victims and severity, and hides what the symptom would hide. A stuck receiver always gets its
-own `pause_storm`, since that says which port to shut.
+over the symptom's summary, victims and severity, and hides what the symptom would hide. A stuck receiver always gets
+its own `pause_storm`, since that says which port to shut.
 
 ## The table
 
