@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from collector.engine.detectors.registry import KINDS
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,3 +34,8 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 def test_the_readme_leads_to_every_page():
     readme, *pages = PAGES
     assert [page.name for page in pages if f"({page.relative_to(ROOT)})" not in readme.read_text()] == []
+
+
+def test_the_on_call_page_lists_every_kind():
+    table = (ROOT / "docs/alerts.md").read_text(encoding="utf-8").partition("## Kinds")[2].partition("\n## ")[0]
+    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(KINDS)

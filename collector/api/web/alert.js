@@ -2,10 +2,13 @@
 
 import { alertTags, stateBadge } from "./alerts.js";
 import { Unreachable, get, orElse, send, withQuery } from "./api.js";
+import { withCommands } from "./commands.js";
+import { otherDevices } from "./devices.js";
 import { ask, facts, field, h, panel, region } from "./dom.js";
 import {
   alertUrl,
   badge,
+  causeInWords,
   gpuHours,
   label,
   mapUrl,
@@ -27,6 +30,7 @@ import { silenceAlert } from "./silence_form.js";
 
 const MOST_LISTED = 12;
 const PAST_MARGIN_MS = 3600000;
+const NAMES_IN_EVIDENCE = ["basis", "event"];
 const DRAIN_TONES = { take_out: "ok", drain_host: "warning", keep: "critical", already_out: "ok" };
 
 export function alertView({ id }, site) {
@@ -72,7 +76,7 @@ export function alertView({ id }, site) {
       heading.show(alert);
       const { action, cause, cost, undo } = alert;
       remedy.show({ action, cause, cost, undo, runbook: runbookUrl(alert, site) }, alert.state === "firing" && alert.drain);
-      details.show({ ...alert, summary: null, evidence: null, affected: null });
+      details.show({ ...alert, summary: null, evidence: null, affected: null }, alert.evidence.setting);
       evidence.show(alert.evidence);
       impact.show(alert.hosts, alert.jobs, alert.affected, alert.job_costs);
       history.show(past);
@@ -104,7 +108,7 @@ function drawHeading(alert, path) {
   return [
     h(
       "header",
-      h("h1", words(alert.kind), " at ", h("span.name", placeName(alert.device, alert.port))),
+      h("h1", words(alert.kind), " at ", h("span.name", placeName(alert.device, alert.port)), otherDevices(alert)),
       h("div.tags", stateBadge(alert), alertTags(alert)),
       h("div.buttons", buttons),
     ),
@@ -151,12 +155,12 @@ function drawRemedy({ action, cause, cost, undo, runbook }, drain) {
   return h(
     "section.panel.remedy",
     h("header", h("h2", "What to do"), runbook && h("a", { href: runbook }, "Runbook")),
-    h("p.summary", action),
+    h("p.summary", withCommands(action)),
     facts([
-      ["Likely cause", cause && words(cause)],
-      ["Taking it out", drain && [badge(DRAIN_TONES[drain.advice] ?? "unknown", verdict), " ", reason]],
-      ["Cost to jobs", cost],
-      ["To undo it", undo],
+      ["Likely cause", cause && causeInWords(cause)],
+      ["Taking it out", drain && [badge(DRAIN_TONES[drain.advice] ?? "unknown", verdict), " ", withCommands(reason)]],
+      ["Cost to jobs", withCommands(cost)],
+      ["To undo it", withCommands(undo)],
     ]),
   );
 }
@@ -171,7 +175,7 @@ function drawSteps(device, port, { steps, origin }) {
   return [h("li.root", h("h3", ORIGINS[origin]), place(device, port)), [...byHops].map(hop)];
 }
 
-function drawDetails(alert) {
+function drawDetails(alert, setting) {
   const acknowledged = alert.acknowledgements.map(({ at, by, note }) =>
     h("div.acknowledgement", moment(at), by && h("div", `by ${by}`), note && h("div", h("q", note))),
   );
@@ -179,6 +183,7 @@ function drawDetails(alert) {
     "Where and when",
     facts([
       ["At", place(alert.device, alert.port)],
+      ["Setting", setting && h("a", { href: withQuery("#/settings", { setting }) }, "Its values in the fleet")],
       ["History", alert.port && h("a", { href: pastOf(alert) }, "Plots and events")],
       ["Rack", alert.rack && h("a", { href: mapUrl(alert.device) }, alert.rack)],
       ["Module", alert.module_serial],
@@ -204,8 +209,13 @@ function pastOf({ device, port, started_at: startedAt, resolved_at: resolvedAt }
 function drawEvidence(evidence) {
   const pairs = Object.entries(evidence).filter(([, value]) => value !== null);
   return (
-    pairs.length > 0 && panel("Evidence", facts(pairs.map(([name, value]) => [label(name), quantity(name, value)])))
+    pairs.length > 0 && panel("Evidence", facts(pairs.map(([name, value]) => [label(name), drawValue(name, value)])))
   );
+}
+
+function drawValue(name, value) {
+  if (name === "line") return h("samp", value);
+  return NAMES_IN_EVIDENCE.includes(name) ? words(value) : quantity(name, value);
 }
 
 function drawImpact(hosts, jobs, affected, costs) {

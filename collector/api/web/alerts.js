@@ -1,6 +1,7 @@
 // The alert list. Its filters live in the address, so that a view can be shared.
 
 import { Unreachable, asProblem, get, withQuery } from "./api.js";
+import { otherDevices } from "./devices.js";
 import { field, h, region, select, table } from "./dom.js";
 import { age, alertUrl, badge, duration, goTo, gpuHours, inWords, place, words } from "./format.js";
 
@@ -49,7 +50,7 @@ export function alertTable(alerts) {
     alerts.map((alert) => [
       stateBadge(alert),
       h("a.nowrap", { href: alertUrl(alert.id) }, h("strong", words(alert.kind))),
-      place(alert.device, alert.port),
+      [place(alert.device, alert.port), otherDevices(alert)],
       [alert.summary, " ", alertTags(alert)],
       age(alert.started_at),
       h(

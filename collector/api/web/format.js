@@ -4,7 +4,11 @@ import { withQuery } from "./api.js";
 import { h } from "./dom.js";
 
 export const GLYPHS = { ok: "✓", unknown: "?", warning: "▲", critical: "✕", resolved: "✓" };
-const CAPITALS = /\b(ber|fec|flr|pfc|ecn|cnps?|crc|nic|rtt|rx|tx)\b/g;
+const CAPITALS = /\b(ber|fec|flr|pfc|ecn|cnps?|crc|nic|rtt|rx|tx|mtu|gid|acs|iommu|gpu|lid|guid|pci|dscp|imex)\b/g;
+const SPELLINGS = { nvlink: "NVLink", nvswitch: "NVSwitch", pcie: "PCIe", gpudirect: "GPUDirect", pkey: "P_Key" };
+const SPELLED = new RegExp(Object.keys(SPELLINGS).join("|"), "gi");
+const CAUSES = { none: "No master" };
+const VERBATIM = /^(found|expected|xid|sxid)$|_lids?$/; // numbers that people type or search for
 const UNITS = { dbm: "dBm", db: "dB", c: "°C", us: "µs", gbps: "Gb/s", m: "m", per_s: "/s", rate: "/s" };
 const UNIT = /_(dbm|db|c|us|gbps|m|per_s|rate)$/;
 const SECONDS = /(?<!_per)_s$|^seconds_/;
@@ -36,9 +40,10 @@ export function words(name) {
   const text = name.replaceAll("_", " ").replace(CAPITALS, (word) => word.toUpperCase());
   return (text.charAt(0).toUpperCase() + text.slice(1))
     .replace(/\b([Pp]re) FEC/, "$1-FEC")
-    .replace(/nvlink/i, "NVLink");
+    .replace(SPELLED, (word) => SPELLINGS[word.toLowerCase()]);
 }
 
+export const causeInWords = (cause) => CAUSES[cause] ?? words(cause);
 export const inWords = (names) => Object.fromEntries(names.map((name) => [name, words(name)]));
 export const label = (name) => LABELS[name] ?? words(name.replace(/_(dbm|db|c|us|gbps|m|per_s|s)$/, ""));
 export const isShare = (name) => SHARE.test(name);
@@ -57,7 +62,7 @@ export function quantity(name, value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (Array.isArray(value)) return value.map((each) => quantity(name, each)).join(name === "cycle" ? " → " : ", ");
   if (typeof value === "object") return value.device ? placeName(value.device, value.port) : JSON.stringify(value);
-  if (typeof value !== "number") return value;
+  if (typeof value !== "number" || VERBATIM.test(name)) return String(value);
   if (isShare(name)) return `${Number((value * 100).toFixed(1))}%`;
   if (SECONDS.test(name)) return duration(value);
   const tiny = value !== 0 && Math.abs(value) < 0.01;

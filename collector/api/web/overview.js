@@ -6,7 +6,7 @@ import { withCommands } from "./commands.js";
 import { getCoverage, ignoredCount } from "./coverage.js";
 import { otherDevices } from "./devices.js";
 import { h, region } from "./dom.js";
-import { age, alertUrl, badge, placeName, plural, someOf, words } from "./format.js";
+import { age, alertUrl, badge, causeInWords, placeName, plural, someOf, words } from "./format.js";
 import { fabricMap } from "./map.js";
 
 const MOST_CARDS = 20;
@@ -99,6 +99,6 @@ function card(alert) {
     h("div.name", placeName(alert.device, alert.port), otherDevices(alert)),
     h("p", alert.summary),
     h("p.action", withCommands(alert.action)),
-    h("div.tags", alert.cause && alert.cause !== "unknown" && h("span.tag", words(alert.cause)), alertTags(alert)),
+    h("div.tags", alert.cause && alert.cause !== "unknown" && h("span.tag", causeInWords(alert.cause)), alertTags(alert)),
   );
 }

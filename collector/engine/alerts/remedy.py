@@ -89,6 +89,11 @@ def _on_a_drained_host(implied: Implications) -> Terms:
             "Draining lets the running job finish. A new setting can drop the link for a moment, or need a reboot.",
             f"Restore the value that was found, if need be, and {_RESUME}.",
         )
+    if not implied.fails_cable:
+        return Terms(
+            "Draining lets the running job finish. A restart, a reset or a power-off ends whatever still runs there.",
+            f"Put back any part that you changed, and {_RESUME}.",
+        )
     return Terms(
         f"Draining lets the running job finish. {_HOST_LINK.cost}", f"{_PUT_BACK} Once the link holds, {_RESUME}."
     )
@@ -123,6 +128,11 @@ def _elsewhere(implied: Implications) -> Terms:
     if implied.fails_cable:
         return Terms(
             "Work on airflow costs nothing. Pulling a module drops its links, and may end the jobs on them.", _PUT_BACK
+        )
+    if implied.drains_host:
+        return Terms(
+            "The work can drop a link, or need a reset or a reboot, which ends the jobs there.",
+            "Restore what you changed.",
         )
     return Terms(
         "Looking costs nothing. A change to queues or routing can drop packets for a moment; moving a job restarts it.",

@@ -27,7 +27,7 @@ def account_of(scene: Scene, wrong: list[WrongSetting]) -> Account:
         summary += f" The same goes for {plural(more, 'other port' if first.place > NONE else 'other host')}."
     if len(devices) > 1:
         summary += f" The devices are {some_of(devices, _MOST_SPELLED_OUT)}."
-    steps = list(dict.fromkeys(_step(scene, each) for each in wrong[:_MOST_SPELLED_OUT]))
+    steps = _steps(scene, wrong[:_MOST_SPELLED_OUT])
     rest = "; and likewise for the others, which are among the affected" * (len(wrong) > _MOST_SPELLED_OUT)
     spec = SETTINGS[first.setting]
     action = f"To mend it, {'; '.join(steps)}{rest}.{_last_word(first)}"
@@ -60,8 +60,12 @@ def _finding(scene: Scene, wrong: WrongSetting) -> str:
     return f"{here} has {SETTINGS[wrong.setting].title} {wrong.found}, while {wrong.reason}."
 
 
-def _step(scene: Scene, wrong: WrongSetting) -> str:
-    return f"on {_device(scene.fabric, wrong.place)} {remedy_for(scene, wrong)}"
+def _steps(scene: Scene, wrong: list[WrongSetting]) -> list[str]:
+    """Devices that need the same command share a step."""
+    devices: dict[str, dict[str, None]] = {}
+    for each in wrong:
+        devices.setdefault(remedy_for(scene, each), {})[_device(scene.fabric, each.place)] = None
+    return [f"on {', '.join(names)} {remedy}" for remedy, names in devices.items()]
 
 
 def as_literal(words: str) -> str:

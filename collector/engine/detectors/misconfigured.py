@@ -53,7 +53,10 @@ class Misconfigured(Detector[Settings]):
     name, settings_type = "misconfigured", Settings
     groups = True
     implies = Implications(
-        drains_host=True, alert_per_cause=True, upkeep_causes=tuple(sorted(_CAUSES - _SLOWING_CAUSES))
+        drains_host=True,
+        spares_cable=True,
+        alert_per_cause=True,
+        upkeep_causes=tuple(sorted(_CAUSES - _SLOWING_CAUSES)),
     )
     needs = (SOME_SETTINGS,)
     period_s = 10.0

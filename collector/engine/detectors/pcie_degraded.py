@@ -55,7 +55,7 @@ def _states_links(scene: Scene) -> Bools:
 class PcieDegraded(Detector[Settings]):
     name, settings_type = KIND, Settings
     groups = True
-    implies = Implications(drains_host=True)
+    implies = Implications(drains_host=True, spares_cable=True)
     needs = (Need("PCIe links", _states_links, Remedies(gap_remedies.PCIE)).unless(is_switch),)
     period_s = 5.0
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.web.troubled_hosts import ADDRESS, HOSTS, LINE, WRONG_MTU, troubled_hosts
+from tests.api.web.troubled_hosts import ADDRESS, HOSTS, LINE, ODD_NETDEV, WRONG_MTU, troubled_hosts
 from tests.harness import Collector
 from tests.setting_fleet import adapters, reports_of
 
@@ -90,3 +90,34 @@ def test_the_overview_does_not_count_an_ignored_host_as_not_reporting(page, tmp_
         collector.feed(reports_of({"gpu0": adapters(1), "gpu1": adapters(1)}, collector.clock()))
         page.goto(collector.url)
         expect(page.locator(".calm p")).to_have_text("Every device that is not ignored is reporting.")
+
+
+def test_each_new_kind_reads_well_on_the_overview_and_on_its_page(page, collector):
+    page.goto(collector.url)
+    expect(page.locator(".card", has_text="Misconfigured").locator(".name")).to_have_text(
+        "gpu100 mlx5_1 and 39 other devices"
+    )
+    expect(page.locator(".card", has_text="Subnet manager").locator(".tag")).to_have_text("No master")
+    assert page.locator(".card code", has_text="reboot").count() == page.locator("main img").count() == 0
+    expect(page.locator(".card", has_text="Misconfigured").locator(".command", has_text=SET_MTU)).to_have_count(1)
+    expect(page.locator(".tile.warning").first).to_be_visible()
+    assert page.locator('[data-tier="leaf"] .tile:not(.unknown)').all_inner_texts() == []  # no cable is to blame
+    alerts = {alert["device"]: alert for alert in collector.alerts()}
+    for device, heading, command in [
+        ("gpu2", "PCIe degraded at gpu2 mlx5_0", "sudo lspci -vv -s 0000:20:00.0 | grep Lnk"),
+        ("gpu3", "Adapter missing at gpu3", "lspci"),
+        ("gpu5", "NVLink fabric at gpu5", "journalctl -u nvidia-fabricmanager"),
+        ("gpu6", "Subnet manager at gpu6 mlx5_1", "systemctl start opensm"),
+        ("gpu7", f"Adapter fault at gpu7 {ADDRESS}", f"journalctl -k -b | grep {ADDRESS}"),
+        ("gpu100", "Misconfigured at gpu100 mlx5_1 and 39 other devices", SET_MTU),
+    ]:
+        page.goto(f"{collector.url}/#/alerts/{alerts[device]['id']}")
+        expect(page.locator("h1")).to_have_text(heading)
+        expect(page.locator(".remedy .command").first).to_have_text(command)
+        assert "`" not in page.locator(".remedy").inner_text().replace(ODD_NETDEV, "") and fits_a_phone(page)
+        expect(page.locator(".remedy")).not_to_contain_text("queues or routing")
+        if device == "gpu7":
+            expect(page.locator("samp")).to_have_text(LINE)
+    page.get_by_role("link", name="Its values in the fleet").click()
+    expect(page.locator(".difference strong")).to_have_text(["MTU"])
+    assert page.errors == []

@@ -37,8 +37,12 @@ def _host(number, now, started_at):
     ports = tuple(
         Port(f"mlx5_{nic}", Endpoint(f"leaf{number // 24 * 2 + nic}", f"swp{number % 24 + 1}")) for nic in nics
     )
+    if number == 7:  # as the agent declares an adapter that never came up
+        ports += (Port(ADDRESS),)
     declaration = Declaration(f"gpu{number}", ports, _COLUMNS, 30, role=Role.HOST)
-    report = Report.from_values(declaration, now, [{"oper_up": 1, "speed_gbps": 400}] * len(ports))
+    report = Report.from_values(
+        declaration, now, [{"oper_up": 1, "speed_gbps": 400}] * len(nics) + [{}] * (number == 7)
+    )
     settings = {
         (f"mlx5_{nic}", name): str(value)
         for nic in nics
@@ -46,7 +50,7 @@ def _host(number, now, started_at):
     }
     if number == 5:
         settings["", "fabric_manager"] = "failed"
-    events = (LogEvent("1", started_at, "probe_failed", LINE, "", ADDRESS),) if number == 4 else ()
+    events = (LogEvent("1", started_at, "probe_failed", LINE, ADDRESS * (number == 7), ADDRESS),) * (number in (4, 7))
     report.facts = DeviceFacts(settings, None if number == 101 else events)
     return report
 
