@@ -26,7 +26,7 @@ class LongHistory:
 
     def __init__(self, monkeypatch):
         self.end, self.readers, self.begun = threading.Event(), set(), 0
-        each = HistoryReader._each
+        each = HistoryReader._unsealed
 
         def endless(reader, table):
             frames = list(each(reader, table))
@@ -39,7 +39,7 @@ class LongHistory:
                 self.readers.discard(threading.get_ident())
             yield from frames
 
-        monkeypatch.setattr(HistoryReader, "_each", endless)
+        monkeypatch.setattr(HistoryReader, "_unsealed", endless)
 
 
 @pytest.fixture
