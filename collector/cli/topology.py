@@ -18,8 +18,8 @@ def register(commands: Commands) -> None:
     show = subcommands.add_parser(
         "show",
         help="merge topology files and list their devices and cables",
-        description="Merge topology files: cable CSV (ours or NetBox's), the output of ibnetdiscover, iblinkinfo or"
-        " ibdiagnet2, PTM DOT, containerlab YAML or LLDP JSON.",
+        description="Merge topology files: cable CSV (ours, NetBox's or SONiC's), NDT, P2P sheets as CSV or .xlsx,"
+        " .topo, the output of ibnetdiscover, iblinkinfo or ibdiagnet2, PTM DOT, containerlab YAML or LLDP JSON.",
     )
     show.add_argument("files", nargs="+", type=Path, metavar="F")
     show.add_argument("--json", action="store_true", help="print one JSON document")

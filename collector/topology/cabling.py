@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from array import array
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -39,16 +40,21 @@ class _CabledDevice:
     port_aliases: dict[str, tuple[str, str]] = field(default_factory=dict)  # by port key: the port's name and key
 
 
+class PortOnTwoCablesError(InputError):
+    pass
+
+
 class Cabling:
     """Names keep their first spelling. An InputError from here lacks its file and line, which the reader adds."""
 
     def __init__(self) -> None:
-        self.source = ""
+        self.source, self.line = "", 0  # what is being read; the line is 0 where its reader does not say
         self._by_spelling: dict[str, _CabledDevice] = {}
         self._by_key: dict[str, list[_CabledDevice]] = {}
         self._ports: dict[str, tuple[str, str]] = {}
         self._links: list[Link] = []
         self._sources: list[str] = []
+        self._lines = array("I")
         self._at_two_heights: dict[str, None] = {}
 
     def add_device(
@@ -84,6 +90,9 @@ class Cabling:
                 name, other = other, name
             node.port_aliases[other[1]] = name
 
+    def knows(self, name: str) -> bool:
+        return any(same_device(node.full_name, name) for node in self._by_key.get(device_key(name), ()))
+
     def is_cabled(self, end: Endpoint) -> bool:
         return self._port_of(end)[1] in self._node(end.device).cables
 
@@ -108,10 +117,9 @@ class Cabling:
         at_a, at_b = node_a.cables.get(key_a), node_b.cables.get(key_b)
         if at_a != at_b:
             end, peer, index = (a, b, at_a) if at_a is not None else (b, a, at_b or 0)
-            link = self._links[index]
-            raise InputError(
-                f"{end} is on two cables: to {peer} here, and {link.a} to {link.b} in {self._sources[index]}"
-            )
+            link, line = self._links[index], self._lines[index]
+            where = self._sources[index] + (f", line {line}" if line else "")
+            raise PortOnTwoCablesError(f"{end} is on two cables: to {peer} here, and {link.a} to {link.b} in {where}")
         if at_a is not None:
             # A planned speed outranks one that was discovered. Otherwise the first figure stands.
             link = self._links[at_a]
@@ -129,6 +137,7 @@ class Cabling:
         ends = Endpoint(node_a.name, port_a), Endpoint(node_b.name, port_b)
         self._links.append(Link(*ends, speed_gbps, domain, length_m, discovered and bool(speed_gbps)))
         self._sources.append(self.source)
+        self._lines.append(self.line)
 
     def topology(self) -> Topology:
         nodes = {node.name: node for node in self._by_spelling.values()}

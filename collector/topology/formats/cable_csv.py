@@ -1,17 +1,19 @@
-"""One row per cable, under our own column names, a cabling sheet's or NetBox's."""
+"""One row per cable, under our own column names, a cabling sheet's, a vendor's or NetBox's."""
 
 import csv
 import difflib
 import logging
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from collector.model.catalogue import Domain, Role
 from collector.model.errors import InputError
 from collector.model.samples import Endpoint
+from collector.model.wording import plural, some_of
 from collector.parsing.names import checked_name, cleaned_label
 from collector.parsing.tables import (
     NOT_REPORTED,
@@ -23,9 +25,12 @@ from collector.parsing.tables import (
     parse_choice,
     parse_number,
 )
-from collector.topology.cabling import Cabling
-from collector.topology.formats import netbox
+from collector.topology.cabling import Cabling, PortOnTwoCablesError
+from collector.topology.formats import netbox, sheet_ports
+from collector.topology.formats.device_table import hint_type
+from collector.topology.formats.dialects import OURS, SheetDialect, dialect_of, names_in
 from collector.topology.formats.headings import OTHER_NAMES
+from collector.topology.names import device_key
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +38,20 @@ _REQUIRED = ("device", "port", "peer_device", "peer_port")
 _OF_NEAR_END = ("role", "rack", "height", "label")
 _OF_FAR_END = ("peer_role", "peer_rack", "peer_height", "peer_label")
 _COLUMNS = (*_REQUIRED, *_OF_NEAR_END, *_OF_FAR_END, "speed_gbps", "domain", "length_m")
+_OF_VENDORS = ("type", "peer_type", "link_type")
+_NO_DATA = re.compile(r"power|console|serial", re.IGNORECASE)
+_MOST_ROWS_NAMED = 10
 _near_cells, _far_cells = itemgetter(*_OF_NEAR_END), itemgetter(*_OF_FAR_END)
 _NAMES = {column_key(name): name for name in _COLUMNS}
 _UNIT = r"(?:r?u ?)?(\d{1,2}(?:[.,]\d{1,2})?)(?: ?r?u)?"
 _HEIGHT = re.compile(rf"{_UNIT}(?: ?[-\N{{EN DASH}}] ?{_UNIT})?", re.IGNORECASE | re.ASCII)
+
+
+class _Row(NamedTuple):
+    source: str
+    number: int
+    cells: dict[str, str]  # by our names
+    dialect: SheetDialect
 
 
 def header_of(lines: list[str]) -> Header | None:
@@ -44,12 +59,56 @@ def header_of(lines: list[str]) -> Header | None:
     return header if header and _count_known(header.names) > 1 else None
 
 
-def read(lines: list[str], header: Header, cabling: Cabling) -> None:
-    from_netbox = _is_netbox(header.names)
-    positions, left_out = _positions(header, cabling.source, from_netbox), []
+def names_ends(header: Header) -> bool:
+    """Other tables of a workbook may have a rack and a unit, too."""
+    ours = zip(names_in(dialect_of(header.names), header.names), map(column_key, header.names), strict=True)
+    named = {name or _known_names(_is_netbox(header.names)).get(key) or OTHER_NAMES.get(key) for name, key in ours}
+    return len(named.intersection(_REQUIRED)) > 1 and not named.isdisjoint(("peer_device", "peer_port"))
+
+
+class CableSheets:
+    """Call `finish` after the last one, since any sheet may show that a device of another is a switch."""
+
+    def __init__(self, cabling: Cabling) -> None:
+        self._cabling = cabling
+        self._of_numbered_adapters: list[_Row] = []
+
+    def read(self, lines: list[str], header: Header, source: str) -> None:
+        rows = _rows(lines, header, source)
+        if dialect_of(header.names).numbers_adapters:
+            self._of_numbered_adapters += rows
+        else:
+            self._add_all(rows, set())
+
+    def finish(self) -> None:
+        rows = self._of_numbered_adapters
+        self._add_all(rows, sheet_ports.switches_among(_ends(row.cells) for row in rows))
+
+    def _add_all(self, rows: Iterable[_Row], switches: set[str]) -> None:
+        cabling, first, others = self._cabling, "", []
+        for row in rows:
+            cabling.source, cabling.line = row.source, row.number
+            try:
+                _add(row, cabling, switches)
+            except InputError as error:
+                if not first:
+                    first = f"{row.source}, row {row.number}: {error}"
+                elif isinstance(error, PortOnTwoCablesError):
+                    others.append(str(row.number))
+                if not isinstance(error, PortOnTwoCablesError):
+                    break
+        cabling.line = 0
+        if first:
+            more = f". A port is used again in {plural(len(others), 'more row')}: {some_of(others, _MOST_ROWS_NAMED)}"
+            raise InputError(first + more * bool(others))
+
+
+def _rows(lines: list[str], header: Header, source: str) -> Iterator[_Row]:
+    dialect, from_netbox = dialect_of(header.names), _is_netbox(header.names)
+    positions, left_out = _positions(header, source, from_netbox), []
     width = len(header.names)
     # Absent columns read from one more, empty, cell.
-    indexes = {name: positions.get(name, width) for name in _known_names(from_netbox).values()}
+    indexes = {name: positions.get(name, width) for name in (*_known_names(from_netbox).values(), *_OF_VENDORS)}
     heights = [positions[name] for name in ("height", "peer_height") if name in positions]
     unread_heights: list[tuple[int, str]] = []
     amounts = [positions[name] for name in ("speed_gbps", "length_m") if name in positions]
@@ -68,25 +127,30 @@ def read(lines: list[str], header: Header, cabling: Cabling) -> None:
                     cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
                 unread_heights += [(number, cells[index]) for index in heights if _is_no_height(cells[index])]
                 named = {name: cells[index] for name, index in indexes.items()}
-                if not from_netbox or netbox.joins_two_interfaces(named):
-                    _add(named, cabling, from_netbox)
-                else:
+                if netbox.joins_two_interfaces(named) if from_netbox else _is_a_link(named, dialect, len(row) >= width):
+                    yield _Row(source, number, named, dialect)
+                elif from_netbox or named["device"]:  # or else it is of a table at the side
                     left_out.append(number)
             number = header.line + rows.line_num + 1
     except (InputError, csv.Error) as error:
-        raise InputError(f"{cabling.source}, row {number}: {error}") from None
+        raise InputError(f"{source}, row {number}: {error}") from None
     if left_out:
         reason = "that do not join one interface to another, such as power cables and the legs to a patch panel"
-        log.warning(
-            "%s: left out %d cables %s; the first is row %d", cabling.source, len(left_out), reason, left_out[0]
-        )
+        log.warning("%s: left out %d cables %s; the first is row %d", source, len(left_out), reason, left_out[0])
     if unread_heights:  # no reason to go without the cables
         message = "%s: ignoring %d heights that are no rack unit such as 12 or U12; the first is in row %d: %.40r"
-        log.warning(message, cabling.source, len(unread_heights), *unread_heights[0])
+        log.warning(message, source, len(unread_heights), *unread_heights[0])
     if all(map(is_filler, lines[header.line :])):
-        log.warning("%s: has a header and no cables; was it cut short?", cabling.source)
+        log.warning("%s: has a header and no cables; was it cut short?", source)
     if positions.get("label") == 0 and any(line.lstrip(' "').startswith("#") for line in lines[header.line :]):
-        log.warning("%s: rows that start with # are comments; put such labels in a later column", cabling.source)
+        log.warning("%s: rows that start with # are comments; put such labels in a later column", source)
+
+
+def _is_a_link(row: dict[str, str], dialect: SheetDialect, is_whole: bool) -> bool:
+    if dialect is OURS:
+        return True
+    is_open = dialect.has_open_ends and is_whole and not (row["peer_device"] or row["peer_port"])
+    return any(row[name] for name in _REQUIRED) and not is_open and not _NO_DATA.search(row["link_type"])
 
 
 def _is_netbox(names: list[str]) -> bool:
@@ -101,14 +165,16 @@ def _known_names(from_netbox: bool) -> dict[str, str]:
 
 
 def _count_known(names: list[str]) -> int:
-    known = _known_names(_is_netbox(names))
-    return sum(column_key(name) in known or column_key(name) in OTHER_NAMES for name in names)
+    known, of_vendor = _known_names(_is_netbox(names)), dialect_of(names).headings
+    return sum(key in known or key in OTHER_NAMES or key in of_vendor for key in map(column_key, names))
 
 
 def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]:
-    positions, others, unknown = {}, [], []
+    positions, others, unknown, dialect = {}, [], [], dialect_of(header.names)
+    of_vendor = names_in(dialect, header.names)
+    known = {key: name for key, name in _known_names(from_netbox).items() if name not in of_vendor}
     for index, title in enumerate(header.names):
-        name = _known_names(from_netbox).get(column_key(title))
+        name = of_vendor[index] or known.get(column_key(title))
         if name in positions:
             raise InputError(f"{source}, row {header.line}: two columns are named {name}")
         if name:
@@ -124,28 +190,60 @@ def _positions(header: Header, source: str, from_netbox: bool) -> dict[str, int]
     for name in _REQUIRED:
         if name not in positions:
             hint = "".join(f" (is it {title!r}?)" for title in difflib.get_close_matches(name, unknown, 1))
-            needed = "Device A, Termination A, Device B, Termination B" if from_netbox else ", ".join(_REQUIRED)
+            needed = "Device A, Termination A, Device B, Termination B" if from_netbox else dialect.needs
             raise InputError(f"{source}, row {header.line}: no {name} column{hint}; needs {needed}")
-    if unknown and not from_netbox:  # which has many columns of no use here
+    ends = [positions[name] for name in _REQUIRED]
+    if dialect.numbers_adapters and ends != sorted(ends):
+        raise InputError(f"{source}, row {header.line}: the columns must be in the order {dialect.needs}")
+    if unknown and dialect is OURS and not from_netbox:  # the others have many columns of no use here
         log.warning("%s: ignoring unknown columns: %s", source, ", ".join(map(repr, unknown)))
     return positions
 
 
-def _add(row: dict[str, str], cabling: Cabling, from_netbox: bool) -> None:
-    near, far = Endpoint(row["device"], row["port"]), Endpoint(row["peer_device"], row["peer_port"])
+def _ends(row: dict[str, str]) -> tuple[Endpoint, Endpoint]:
+    return Endpoint(row["device"], row["port"]), Endpoint(row["peer_device"], row["peer_port"])
+
+
+def _add(given: _Row, cabling: Cabling, switches: set[str]) -> None:
+    row, dialect = given.cells, given.dialect
+    near, far = _ends(row)
     if "" in (required := near + far):
         raise InputError(f"{_REQUIRED[required.index('')]} is empty")
-    length, metres_per_unit = netbox.length_and_metres_per_unit(row) if from_netbox else (row["length_m"], 1)
+    if dialect is not OURS:
+        near = _vendors_end(near, row["type"], dialect, cabling, switches)
+        far = _vendors_end(far, row["peer_type"], dialect, cabling, switches)
+    length, metres_per_unit = netbox.length_and_metres_per_unit(row) if "length_unit" in row else (row["length_m"], 1)
     length_m = _cell("length_m", length)
     if length_m and metres_per_unit != 1:
         length_m = round(length_m * metres_per_unit, 3)
-    speed_gbps = _cell("speed_gbps", row["speed_gbps"]) or None
-    cabling.add_cable(near, far, speed_gbps, _cell("domain", row["domain"]), length_m)
+    domain = Domain.SCALE_UP if row["link_type"].lower() == "nvlink" else _cell("domain", row["domain"])
+    cabling.add_cable(near, far, _speed(row["speed_gbps"], dialect.megabits_from), domain, length_m)
     for end, (role, rack, height, label) in ((near, _near_cells(row)), (far, _far_cells(row))):
         if role or rack or height:
             cabling.add_device(end.device, _cell("role", role), _cell("rack", rack), _cell("height", height))
         if label.lower() not in NOT_REPORTED:
             cabling.add_label(end, cleaned_label(" ".join(label.split())))  # a printed label may have several lines
+
+
+def _vendors_end(end: Endpoint, stated: str, dialect: SheetDialect, cabling: Cabling, switches: set[str]) -> Endpoint:
+    sheet_ports.refuse_date(end.port)
+    if dialect.numbers_adapters:
+        stated = "switch" if device_key(end.device) in switches else "host"
+        end = sheet_ports.numbered_adapter(end) if stated == "host" else end
+    elif dialect.words_ports:
+        end, role = sheet_ports.unworded(end)
+        stated = role or ""
+    if stated:
+        hint_type(cabling, end.device, stated)
+    return end
+
+
+@lru_cache(maxsize=256)
+def _speed(text: str, megabits_from: float) -> float | None:
+    if megabits_from < math.inf:
+        text = re.sub(r"^(\d{1,3})[.,](\d{3})$", r"\1\2", text)  # there are no fractions of a megabit
+    speed: float | None = _cell("speed_gbps", text) or None
+    return speed / 1000 if speed and speed >= megabits_from and text[-1].isdecimal() else speed
 
 
 def _height(text: str) -> float | None:

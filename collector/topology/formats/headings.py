@@ -8,7 +8,7 @@ _FAR = (
     *("b", "b end", "end b", "b side", "side b", "z", "z end", "end z", "z side", "side z"),
 )
 _WORDS = {
-    "device": ("device", "device name", "hostname", "host", "node", "name"),
+    "device": ("device", "device name", "hostname", "host", "node", "node name", "name"),
     "port": ("port", "port name", "interface"),
     "rack": ("rack", "cabinet"),
     "height": ("height", "u", "ru", "rack u", "rack unit", "unit", "u position", "position", "elevation"),

@@ -6,7 +6,7 @@ from collector.parsing.tables import column_key
 _WORDS = {
     **{role.value: role for role in Role},
     **dict.fromkeys(("server", "client", "compute"), Role.HOST),
-    **dict.fromkeys(("tor", "exit", "borderleaf", "leave"), Role.LEAF),
+    **dict.fromkeys(("tor", "exit", "borderleaf", "leave", "torrouter"), Role.LEAF),
     "superspine": Role.CORE,
 }
 
