@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from collector.engine.alerts.earlier_change import change_before
+from collector.engine.alerts.earlier_change import ChangeGrounds, change_before
 from collector.engine.alerts.impact import touched_hosts
 from collector.engine.analysis.fault import Account, Fault
 from collector.engine.analysis.modules import serial_of
@@ -64,7 +64,7 @@ def describe(scene: Scene, alert: Alert, fault: Fault, account: Account, reword:
         return alert
     evidence, summary = plain_evidence(account.evidence), account.summary
     # Changes are not checkpointed, so after a restart only the alert knows.
-    if change := alert.evidence.get("after_change") or change_before(scene, fault.place, alert.started_at):
+    if change := ChangeGrounds(alert).after_change or change_before(scene, fault.place, alert.started_at):
         evidence, summary = evidence | {"after_change": change}, f"{summary} It began {change}."
     return replace(alert, summary=summary, action=account.action, cause=account.cause, evidence=evidence)
 

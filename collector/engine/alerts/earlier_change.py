@@ -1,5 +1,6 @@
 """The change of a setting that came shortly before a fault, at its device or across its cable."""
 
+from collector.engine.analysis.grounds import Grounds
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
@@ -9,6 +10,10 @@ from collector.parsing.times import duration
 
 _SOON_AFTER_S = 1800.0
 _READ_EVERY_S = 60.0  # by an agent, so a change may be seen that long after its effect
+
+
+class ChangeGrounds(Grounds):
+    after_change: str | None = None
 
 
 def change_before(scene: Scene, place: int, began_at: float) -> str | None:

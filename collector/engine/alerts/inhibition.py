@@ -98,6 +98,8 @@ INHIBITIONS = (
     Inhibition(["misconfigured"], ["retransmissions"], reaches.cables_that_it_makes_lose),
     Inhibition(_OUTAGES, ["retransmissions"], reaches.nowhere, Timing.AT_ONSET, evidence_of_all),
 )
+# A warning about the whole fleet lasts and is everywhere, so it cannot say why one host has these.
+NOT_BY_A_FLEETS_WARNING = ("pause_storm", "retransmissions")
 
 
 def in_order_of_diagnosis(kinds: Iterable[str], table: Sequence[Inhibition] = INHIBITIONS) -> Iterator[str]:

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from collector.engine.alerts.firing import FiringAlerts
-from collector.engine.alerts.inhibition import is_graver, stands_in
+from collector.engine.alerts.inhibition import NOT_BY_A_FLEETS_WARNING, is_graver, stands_in
 from collector.engine.alerts.open_alert import OpenAlert
 from collector.engine.alerts.symptoms import WRONG_ROOTS
 from collector.engine.analysis.fault import Fault
+from collector.engine.analysis.fleet_wide import spares_hosts
 from collector.engine.analysis.timers import HANDOVER, ONSET_SLACK, TRAIL
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.pause_storm import StormGrounds
@@ -57,6 +58,8 @@ class Inhibitor:
 
     def _takes_over(self, cause: OpenAlert, detector: Detector[Any], fault: Fault, known: list[OpenAlert]) -> bool:
         """No alert stands in for one that calls for a port to be shut at once."""
+        if detector.name in NOT_BY_A_FLEETS_WARNING and spares_hosts(cause.alert):
+            return False
         if not stands_in(cause.alert.kind, detector.name):
             return True
         if fault.seen_at <= self._hidden_before.get((detector.name, fault.place), -math.inf):

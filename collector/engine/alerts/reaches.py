@@ -18,9 +18,10 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Ints
+from collector.model.device_settings import Effect, causes_that
 
 _TIMEOUTS_PER_ERROR = 10.0  # one bad codeword can spoil several small packets
-_LOSING_SETTINGS = ("mtu", "pfc", "trust", "traffic_class", "gid", "route", "pkey")
+_LOSING_SETTINGS = causes_that(Effect.LOSES_PACKETS)
 
 
 def same_place(scene: Scene, fault: Fault) -> Ints:

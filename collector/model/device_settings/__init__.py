@@ -1,10 +1,10 @@
 """The catalogue of settings. Their names are public: on the wire, in recordings and in history."""
 
 from collector.model.device_settings import identity, nvlink, pcie, roce, subnet
-from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
+from collector.model.device_settings.spec import Alike, Effect, FarEnd, SettingScope, SettingSpec
 from collector.model.errors import InputError
 
-__all__ = ["SETTINGS", "Alike", "FarEnd", "SettingScope", "SettingSpec", "checked_setting"]
+__all__ = ["SETTINGS", "Alike", "Effect", "FarEnd", "SettingScope", "SettingSpec", "causes_that", "checked_setting"]
 
 SETTINGS: dict[str, SettingSpec] = {
     **identity.ROWS,
@@ -13,6 +13,10 @@ SETTINGS: dict[str, SettingSpec] = {
     **subnet.ROWS,
     **nvlink.ROWS,
 }
+
+
+def causes_that(effect: Effect) -> frozenset[str]:
+    return frozenset(spec.cause for spec in SETTINGS.values() if effect in spec.effect)
 
 
 def checked_setting(name: str, text: str) -> str:

@@ -1,6 +1,6 @@
 """What a host and its adapters are, what they run, and the size of their packets."""
 
-from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
+from collector.model.device_settings.spec import Alike, Effect, FarEnd, SettingScope, SettingSpec
 
 _PORT, _DEVICE = SettingScope.PORT, SettingScope.DEVICE
 _ROCE_HEADERS = 96
@@ -34,6 +34,7 @@ ROWS = {
         " `config interface mtu {port} {value}`",
         alike=Alike.ADAPTER | Alike.SWITCH,
         far_end=FarEnd.PASSES,
+        effect=Effect.LOSES_PACKETS,
         only_on={"link_layer": "ethernet"},
     ),
     "active_mtu": SettingSpec(

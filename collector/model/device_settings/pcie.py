@@ -1,6 +1,6 @@
 """An adapter's PCIe path, and what GPUDirect needs of its host. Which value is right depends on the platform."""
 
-from collector.model.device_settings.spec import Alike, SettingScope, SettingSpec
+from collector.model.device_settings.spec import Alike, Effect, SettingScope, SettingSpec
 from collector.model.gap_remedies import ACS, BOOT_LINES, GPU_MODULES, JOB_LIMITS, PCIE, GapRemedy
 
 _PORT, _DEVICE = SettingScope.PORT, SettingScope.DEVICE
@@ -10,7 +10,8 @@ _PASS_THROUGH = "add `iommu=pt` to the kernel's command line, and reboot"
 
 
 def _checked(title: str, cause: str, remedy: str, only_on: dict[str, str], read_with: GapRemedy) -> SettingSpec:
-    return SettingSpec(title, str, _DEVICE, cause, remedy, alike=Alike.NEVER, only_on=only_on, read_with=read_with)
+    spec = SettingSpec(title, str, _DEVICE, cause, remedy, alike=Alike.NEVER, only_on=only_on, read_with=read_with)
+    return spec._replace(effect=Effect.THROUGH_THE_CPU if cause != "memlock" else Effect.NONE)
 
 
 ROWS = {

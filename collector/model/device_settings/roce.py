@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from collector.model.device_settings.spec import Alike, FarEnd, SettingScope, SettingSpec
+from collector.model.device_settings.spec import Alike, Effect, FarEnd, SettingScope, SettingSpec
 from collector.model.gap_remedies import DCB, ECN, FEC_MODE, TRAFFIC_CLASS
 from collector.model.roce_values import LINK_LOCAL, OFF
 
@@ -17,6 +17,7 @@ ROWS = {
     "gids": _of_port(
         "a GID table",
         cause="gid",
+        effect=Effect.LOSES_PACKETS,
         remedy="remove `NCCL_IB_GID_INDEX`, so that NCCL chooses a GID for itself",
         alike=Alike.NEVER,
         longest=_LONGEST_LIST,
@@ -44,6 +45,7 @@ ROWS = {
     "traffic_class": _of_port(
         "forced traffic class",
         cause="traffic_class",
+        effect=Effect.LOSSY,
         remedy="echo {value} > /sys/class/infiniband/{adapter}/tc/1/traffic_class",
         as_argument=lambda value: "-1" if value == OFF else value,
         never_expected=(OFF,),
@@ -60,6 +62,7 @@ ROWS = {
     "trust": _of_port(
         "trust",
         cause="trust",
+        effect=Effect.LOSSY,
         remedy="mlnx_qos -i {netdev} --trust {value}",
         switch_remedy="make {port} trust {value}, which on SONiC is a matter of its `dscp_to_tc_map` in PORT_QOS_MAP",
         alike=_BOTH,
@@ -73,6 +76,7 @@ ROWS = {
     "pfc": _of_port(
         "PFC",
         cause="pfc",
+        effect=Effect.LOSSY,
         remedy="set the lossless priorities to {value} with `dcb pfc set dev {netdev}`",
         read_with=DCB,
         alike=_BOTH,
@@ -117,6 +121,7 @@ ROWS = {
     "gateway_route": _of_port(
         "route through a gateway",
         cause="route",
+        effect=Effect.LOSES_PACKETS,
         remedy="add the route to the other rails that like hosts have, with"
         " `ip route add SUBNET via GATEWAY dev {netdev}`",
         never_expected=(OFF,),

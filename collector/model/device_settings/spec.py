@@ -32,6 +32,16 @@ class FarEnd(Enum):
     PASSES = auto()  # a size, of which a switch must allow what its far end sends
 
 
+class Effect(Flag):
+    """What a wrong value does to traffic, and so which other alerts it explains. It holds for the row's whole cause."""
+
+    NONE = 0
+    LOSES_PACKETS = auto()
+    BREAKS_LOSSLESS_CLASS = auto()
+    THROUGH_THE_CPU = auto()  # a GPU's traffic takes the slow way, so its adapter pauses the switch
+    LOSSY = LOSES_PACKETS | BREAKS_LOSSLESS_CLASS
+
+
 class SettingSpec(NamedTuple):
     """A remedy is a command, or words with commands in backticks. Its fields are quoted for a shell: {value}, {port},
     {adapter} (mlx5_0 of mlx5_0/1), and any setting of that port by name, such as {netdev}.
@@ -57,6 +67,7 @@ class SettingSpec(NamedTuple):
     follows: str = ""  # the setting from which it results; where that one is judged, this one is not
     told_by: tuple[str, ...] = ()  # where one of these is stated, this one's absence is an answer too
     alternatives: tuple[str, ...] = ()  # where one of these is stated, `coverage` does not miss this one
+    effect: Effect = Effect.NONE
     slows_jobs: bool = True  # or stops them. Then a host with the wrong value fails `check`.
     read_with: GapRemedy = HOST_SETTINGS  # what `coverage` advises for a host that has not stated it
     former: str = ""  # the setting that keeps its value, where later saved output gives another

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from collector.model.device_settings.spec import SettingScope, SettingSpec
+from collector.model.device_settings.spec import Effect, SettingScope, SettingSpec
 from collector.model.gap_remedies import PARTITIONS
 
 _PORT, _DEVICE = SettingScope.PORT, SettingScope.DEVICE
@@ -57,6 +57,7 @@ ROWS = {
         "read the GUID of {port} with `ibstat {adapter}`. In the subnet manager's partitions.conf, list it as"
         " `GUID=full` in the jobs' partition, with the flag `indx0`, and there run `pkill -HUP -x opensm`",
         wrong={LIMITED_MEMBER: FULL_MEMBER},
+        effect=Effect.LOSES_PACKETS,
         never_expected=(LIMITED_MEMBER, FULL_ELSEWHERE),
         only_on={"link_layer": "infiniband"},
         read_with=PARTITIONS,

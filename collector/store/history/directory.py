@@ -15,7 +15,7 @@ from collector.store.history.notes import NotedFacts, NoteTaker
 _MOST_PORT_NAMES = 4 * MAX_PORTS_PER_DEVICE
 
 
-class Listing(NamedTuple):
+class PortListing(NamedTuple):
     """It never changes, so any thread may hold one."""
 
     number: int
@@ -33,7 +33,7 @@ class SerialChange(NamedTuple):
 
 @dataclass(slots=True)
 class DirectoryEntry:
-    listing: Listing
+    listing: PortListing
     rows: Ints = field(default_factory=lambda: np.empty(0, np.int32))  # of the listing's ports
     declaration: Declaration | None = None
     notes: NoteTaker = field(default_factory=NoteTaker)
@@ -41,9 +41,9 @@ class DirectoryEntry:
 
 
 class Directory:
-    def __init__(self, stored: list[Listing]) -> None:
+    def __init__(self, stored: list[PortListing]) -> None:
         self.entries: dict[str, DirectoryEntry] = {}
-        self.unsaved: dict[int, Listing | None] = {}  # None: forgotten
+        self.unsaved: dict[int, PortListing | None] = {}  # None: forgotten
         self.device = np.zeros(0, np.int32)  # by row
         self.port = np.zeros(0, np.int32)
         self.size = max((each.number for each in stored), default=-1) + 1
@@ -56,7 +56,7 @@ class Directory:
     def add(self, name: str) -> DirectoryEntry:
         number = self._free.pop() if self._free else self.size
         self.size = max(self.size, number + 1)
-        entry = self.entries[name] = DirectoryEntry(Listing(number, name))
+        entry = self.entries[name] = DirectoryEntry(PortListing(number, name))
         self.unsaved[number] = entry.listing
         return entry
 

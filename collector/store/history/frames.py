@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from collector.model.history import BY_MINUTE, DAY_S, LEVELS, SHARES, TABLES, Kind, Records
-from collector.store.history.directory import Listing
+from collector.store.history.directory import PortListing
 from collector.store.history.journal import record_bytes
 
 WATCHED = "watched"
@@ -26,7 +26,7 @@ _KINDS, _DETAILS = np.array([_WORDS.get(kind, (kind.name.lower(), "")) for kind 
 
 
 class PortNames:
-    def __init__(self, listings: Iterable[Listing]) -> None:
+    def __init__(self, listings: Iterable[PortListing]) -> None:
         known = list(listings)
         self._position = np.zeros(max((each.number for each in known), default=0) + 1, np.intp)
         self._position[[each.number for each in known]] = np.arange(len(known))

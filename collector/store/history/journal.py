@@ -13,7 +13,7 @@ import numpy as np
 from collector.model.history import NOWHERE, TABLES, Position, Records, day_of
 from collector.model.packed_settings import PackedSettings
 from collector.store.database import Database, check_integrity
-from collector.store.history.directory import Listing
+from collector.store.history.directory import PortListing
 from collector.store.history.notes import NotedFacts
 from collector.store.history.recorder import OpenHistory
 
@@ -44,7 +44,7 @@ UNREADABLE = (sqlite3.Error, zlib.error, ValueError, TypeError)
 
 
 class Save(NamedTuple):
-    listings: dict[int, Listing | None]
+    listings: dict[int, PortListing | None]
     ended: dict[str, Records]
     open: dict[str, Records]
     position: Position
@@ -102,10 +102,10 @@ class HistoryJournal:
         return int((pages - free) * size)
 
 
-def listings(db: sqlite3.Connection) -> list[Listing]:
+def listings(db: sqlite3.Connection) -> list[PortListing]:
     rows = db.execute("SELECT number, name, ports, serials, noted FROM devices ORDER BY number")
     return [
-        Listing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)), _noted(noted))
+        PortListing(number, name, tuple(map(sys.intern, json.loads(ports))), tuple(json.loads(serials)), _noted(noted))
         for number, name, ports, serials, noted in rows
     ]
 

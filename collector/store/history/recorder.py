@@ -23,7 +23,7 @@ from collector.model.history import (
 )
 from collector.model.lateness import SilenceLimit
 from collector.model.updates import COUNTED, SIGNAL, Tally, Update, is_watched
-from collector.store.history.directory import Directory, DirectoryEntry, Listing
+from collector.store.history.directory import Directory, DirectoryEntry, PortListing
 from collector.store.history.overlaps import OVERLAP_S, Overlaps
 from collector.store.history.roll_ups import RollUps
 from collector.store.history.runs import RUN_S, into_days, into_runs
@@ -43,7 +43,7 @@ _MOST_UNSAVED_BYTES = 64 << 20  # of each table, while the disk takes nothing
 class OpenHistory(NamedTuple):
     """What an earlier process left open."""
 
-    listings: list[Listing]
+    listings: list[PortListing]
     events: Records
     roll_ups: Records
     position: Position = NOWHERE

@@ -8,20 +8,22 @@ import numpy as np
 
 from collector.model.history import TABLES, Kind, Records, joined
 from collector.store.history.days import SealedDay
-from collector.store.history.directory import Listing
+from collector.store.history.directory import PortListing
 from collector.store.history.recorder import Recorder
 
 
 class View(NamedTuple):
     now: float
     directory: Path
-    listings: list[Listing]  # of the devices that were asked for
+    listings: list[PortListing]  # of the devices that were asked for
     unsaved: dict[str, Records]
     journal: sqlite3.Connection | None  # within a transaction
     sealed: list[SealedDay]
 
 
-def in_memory(recorder: Recorder, devices: list[str] | None, now: float) -> tuple[list[Listing], dict[str, Records]]:
+def in_memory(
+    recorder: Recorder, devices: list[str] | None, now: float
+) -> tuple[list[PortListing], dict[str, Records]]:
     """The wait for a device's next sample counts as watched, until that sample is late."""
     entries, watching = recorder.directory.entries, recorder.watching
     listings = [entries[name].listing for name in (entries if devices is None else devices) if name in entries]

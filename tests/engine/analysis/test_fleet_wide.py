@@ -107,6 +107,19 @@ def test_what_is_seen_to_lose_traffic_drains():
     assert (alert.severity, checks(rig)[1]) == ("critical", "unhealthy")
 
 
+def test_the_fleets_warning_hides_no_fault_that_singles_out_a_host():
+    rig = fleet(*FAULTS["iommu"])
+    rig.storm("gpu1 mlx5_0", 0.6)
+    kinds = {each.kind: each for each in rig.run(150).alerts.values()}
+    assert (kinds["misconfigured"].drain, kinds["pause_storm"].drain["hosts"]) == (None, ["gpu1"])
+
+
+def test_the_fleets_warning_hides_no_retransmissions():
+    rig = fleet(*FAULTS["pkey"], extra={"retransmissions": 0, "ack_timeouts": 0})
+    rig.set("gpu1 mlx5_0", retransmissions=5000, ack_timeouts=50)
+    assert "retransmissions" in {each.kind for each in rig.run(300).alerts.values()}
+
+
 def unpowered(was_up):
     rig = with_facts(Rig(interval=30, detectors={"link_down": {"enabled": False}})).run(90 * was_up)
     for host in HOSTS:

@@ -10,9 +10,10 @@ from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST
 from collector.engine.fabric.scene import Scene
 from collector.model.arrays import Ints
+from collector.model.device_settings import Effect, causes_that
 
-OF_THE_LOSSLESS_CLASS = ("pfc", "trust", "traffic_class")
-_THROUGH_THE_CPU = ("acs", "iommu", "gpudirect")
+OF_THE_LOSSLESS_CLASS = causes_that(Effect.BREAKS_LOSSLESS_CLASS)
+_THROUGH_THE_CPU = causes_that(Effect.THROUGH_THE_CPU)
 _DISCARDS_PER_S = 5.0  # more than control packets
 _RESENDS_PER_S = 1.0
 
