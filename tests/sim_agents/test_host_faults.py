@@ -5,6 +5,7 @@ from benchmarks.fault_trials import ALERTING
 from benchmarks.field_trials import FIELD_FAULTS
 from benchmarks.host_trials import HOST_FAULTS, host_fault_trials, look_alike_trials
 from benchmarks.trial_run import run_trial
+from collector.engine import Engine
 from collector.model.device_settings import checked_setting
 from collector.model.errors import InputError
 from collector.sources.saved.steps import read_steps
@@ -23,6 +24,13 @@ def fleet(fabric="small", interval_s=10, **quirks):
 
 def reports_of(simulation, steps=1):
     return {each.declaration.device: each for _ in range(steps) for each in simulation.step()}
+
+
+def alerts_of(simulation, seconds):
+    engine, alerts = Engine(topology=simulation.plan), {}
+    while simulation.now < simulation.start + seconds:
+        alerts |= {alert.id: alert for alert in engine.step(simulation.step(), simulation.now)}
+    return list(alerts.values())
 
 
 def test_settings_are_valid_and_stay_one_object_until_they_change():
@@ -94,6 +102,48 @@ def test_a_recording_holds_the_settings_and_the_log(tmp_path):
     }
     stated = reports_of(simulations[1])["gpu002"].facts
     assert recorded["gpu002"].settings == stated.settings and set(recorded["gpu002"].events) == set(stated.events)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("narrow_pcie", "pauses its sender"),
+        ("acs_on", "pauses its sender"),
+        ("wrong_dscp", "discard"),
+        ("switch_mtu", "discard"),
+        ("leaf_dscp_map", "discard packets"),
+    ],
+)
+def test_a_root_is_the_one_alert_and_tells_of_the_harm_that_it_does(name, words):
+    simulation = fleet(interval_s=20, retransmissions=True)
+    truth = simulation.inject(name, after_s=100, severity=1).truth
+    [alert] = alerts_of(simulation, 400)
+    assert (alert.kind, alert.cause, alert.severity) == (truth.kinds[0], truth.cause, "critical")
+    assert (alert.device, alert.port) in truth.places and words in alert.summary
+
+
+@pytest.mark.slow
+def test_a_nic_that_sticks_behind_a_narrow_link_gets_the_alert_that_shuts_its_port():
+    simulation = fleet(interval_s=20)
+    simulation.inject("narrow_pcie", "gpu002", "mlx5_1", severity=1)
+    simulation.inject("stuck_nic", "gpu002", "mlx5_1", after_s=200)
+    alerts = [(each.kind, each.cause, each.state) for each in alerts_of(simulation, 300)]
+    assert alerts == [("pcie_degraded", "width", "firing"), ("pause_storm", "stuck_receiver", "firing")]
+
+
+@pytest.mark.slow
+def test_with_no_plan_the_dead_link_of_an_adapter_lost_in_a_reboot_is_no_alert_of_its_own():
+    simulation = fleet(interval_s=60, topology="discovered")
+    simulation.inject("adapter_lost_in_reboot", after_s=300)
+    assert [each.kind for each in alerts_of(simulation, 1200)] == ["device_down", "adapter_missing"]
+
+
+@pytest.mark.slow
+def test_a_switch_error_stays_the_cause_while_its_link_is_down():
+    simulation = fleet(interval_s=60)
+    simulation.inject("nvswitch_error", after_s=60)
+    assert [(each.kind, each.cause) for each in alerts_of(simulation, 900)] == [("nvlink_fabric", "switch")]
 
 
 @pytest.mark.slow

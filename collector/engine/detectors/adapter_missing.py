@@ -198,7 +198,9 @@ class AdapterMissing(Detector[Settings]):
                 since = min(self._began(scene, place) for place in group)
                 seen_at, short = max(_sampled_at(scene, place) for place in group), shorts[group[0]]
                 account = partial(_host_account, scene, group, short)
-                yield Fault(group[0], since, seen_at, not short.like_hosts, account, group)
+                yield Fault(
+                    group[0], since, seen_at, not short.like_hosts, account, group + _dead_far_ends(scene, group)
+                )
 
     def _is_told_at_port(self, scene: Scene, place: int) -> bool:
         """An alert at a port stands for its host, unless renumbering has given that port's name to another adapter."""
@@ -215,6 +217,13 @@ class AdapterMissing(Detector[Settings]):
 def _state_of_links(scene: Scene) -> object:
     """When remembered, it stays the same object until a link or a setting changes."""
     return object()
+
+
+def _dead_far_ends(scene: Scene, hosts: list[int]) -> list[int]:
+    """With no plan, only its switch still knows the cable of a port that a host has stopped declaring."""
+    nodes = (scene.fabric.nodes[scene.fabric.device_at(place)] for place in hosts)
+    far_ends = scene.fabric.peer[np.concatenate([np.setdiff1d(node.rows, node.declared_rows) for node in nodes])]
+    return list(far_ends[scene.read("oper_up", far_ends) == 0].tolist())
 
 
 def _sampled_at(scene: Scene, place: int) -> float:

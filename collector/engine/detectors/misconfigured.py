@@ -12,7 +12,7 @@ from collector.engine.analysis.fault import Fault, connected
 from collector.engine.analysis.fleet_wide_settings import with_fleet_wide_marked
 from collector.engine.analysis.odd_settings import SettingComparison, Standing
 from collector.engine.analysis.relevance import is_outside_fabric
-from collector.engine.analysis.roce.harm import is_losing_traffic
+from collector.engine.analysis.roce.harm import is_losing_traffic, shows_harm
 from collector.engine.analysis.roce.review import review_lossless_class
 from collector.engine.analysis.setting_accounts import account_of
 from collector.engine.analysis.setting_checks import CHECKS
@@ -85,7 +85,7 @@ class Misconfigured(Detector[Settings]):
             oldest = min(episodes, key=lambda episode: episode.since)
             lasting_s = self._lasting_s(scene, places[0])
             has_lasted = oldest.lasts(2, lasting_s) and has_held_for(scene, oldest.since, lasting_s)
-            if scene.is_snapshot or places[0] in alerted or has_lasted:
+            if scene.is_snapshot or places[0] in alerted or has_lasted or shows_harm(scene, cause, places):
                 account = partial(account_of, scene, wrong)
                 critical = is_losing_traffic(scene, cause, places)
                 yield Fault(places[0], oldest.since, max(seen_at), critical, account, places, cause=cause)
@@ -144,8 +144,10 @@ def _verdicts(scene: Scene, expectations: tuple[Expectation, ...]) -> SettingVer
 
     def ties(each: WrongSetting) -> list[Hashable]:
         device = fabric.device_at(each.place)
-        alike = (SETTINGS[each.setting].cause, device), (each.setting, each.found, fabric.role[device] == HOST)
-        return [(tie, each.is_fleet_wide) for tie in alike]
+        is_host = fabric.role[device] == HOST
+        alike = (SETTINGS[each.setting].cause, device), (each.setting, each.found, is_host)
+        # Only hosts are kept apart, for draining. One map on all of a switch's ports is one mistake.
+        return [(tie, each.is_fleet_wide and is_host) for tie in alike]
 
     def order(each: WrongSetting) -> tuple[object, ...]:
         port = fabric.port_names[each.place] if each.place > NONE else ""

@@ -13,6 +13,7 @@ from collector.engine.analysis.narrow_links import CommonNarrowing, address_of, 
 from collector.engine.analysis.pcie_accounts import PcieSign, account_of_many, account_of_path, errors_in_words
 from collector.engine.analysis.pcie_errors import LoggedErrors, PcieLog, bridges_of
 from collector.engine.analysis.relevance import is_outside_fabric
+from collector.engine.analysis.roce.harm import cables_at, is_pausing
 from collector.engine.detectors.base import Detector
 from collector.engine.detectors.implications import Implications
 from collector.engine.detectors.needs import Gap, Need, Remedies, is_switch
@@ -127,7 +128,7 @@ class PcieDegraded(Detector[Settings]):
             rows = [each.row for each in narrow.paths]
             episode = self.episodes.note(rows[0], scene.sampled_at(rows[0]), scene.interval(rows[0]))
             is_known = scene.is_snapshot or not self.alerted.keys().isdisjoint(rows)
-            if is_known or self._has_lasted(scene, episode, rows[0]):
+            if is_known or self._has_lasted(scene, episode, rows[0]) or is_pausing(scene, cables_at(scene, rows)):
                 yield PcieSign(rows, episode.since, scene.sampled_at(rows[0]), narrow)
 
     def _has_lasted(self, scene: Scene, episode: Episode, row: int) -> bool:
