@@ -20,6 +20,8 @@ const LABELS = {
   pausing_share: "Time pausing the peer",
   paused_share: "Time paused by the peer",
   estimated: "Estimated from frame counts",
+  link_gbps: "What the link carries",
+  ports_gbps: "What its ports need",
   rx_drop_db: "RX power under its past",
   tx_drop_db: "TX power under its past",
   peer_rx_drop_db: "Peer RX power under its past",
