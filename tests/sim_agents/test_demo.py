@@ -123,6 +123,7 @@ TOGETHER = [
     ),
     (180, "incast polarized_hash ecn_off cnp_ignored lossless_drops"),
     (180, "oversubscription cooling_failure"),
+    (180, "mild_incast pfc_off_port born_lossy pauses_ignored"),
     (130, "adapter_vanished firmware_hang narrow_pcie small_mtu nvlink_error"),
     (80, "latency dead_switch"),
     (50, "stuck_nic watchdog_storm slow_nic"),
