@@ -12,7 +12,7 @@ from collector.cli import analyze_prometheus
 from collector.cli.coverage import print_coverage
 from collector.cli.job import print_findings, print_placement, print_verdict
 from collector.cli.options import Commands
-from collector.cli.output import print_json
+from collector.cli.output import print_json, print_text
 from collector.model.errors import InputError
 
 
@@ -68,10 +68,8 @@ def _run(arguments: argparse.Namespace) -> None:
         raise InputError("--nodes names no node")
     engine = Engine(config.detectors, load_topology(arguments.topology), ignore=config.ignore)
     with _progress_bar() as progress:
-        if arguments.prometheus:
-            steps = analyze_prometheus.read_steps(arguments, config.prometheus, progress)
-        else:
-            steps = read_steps(arguments.files, naming, progress)
+        past = analyze_prometheus.open_past(arguments, config.prometheus, progress) if arguments.prometheus else None
+        steps = analyze_prometheus.with_survey(past, engine) if past else read_steps(arguments.files, naming, progress)
         if nodes:
             from collector.answers.impact.answer import in_brief
             from collector.answers.offline import impact_throughout, replayed
@@ -81,13 +79,18 @@ def _run(arguments: argparse.Namespace) -> None:
         else:
             alerts = replay(steps, engine)
     alerts, coverage = [replace(each, severity=each.worst_severity) for each in alerts], engine.coverage().to_json()
+    survey = past.survey().with_coverage(engine.coverage()) if past else None
     if arguments.json:
+        found = {"found": survey.to_json()} if survey else {}
         job = {"job": in_brief(impact)} if nodes else {}
-        print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage, **job})
+        print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage, **found, **job})
         return
     print_alerts(alerts)
     print()
     print_coverage(coverage)
+    if survey and survey.unread:
+        print()
+        print_text("\n".join(survey.gaps_in_words()))
     if nodes:
         print()
         print_verdict(impact, f"Nodes {arguments.nodes.strip()}")

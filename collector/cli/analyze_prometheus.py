@@ -1,14 +1,22 @@
 """The flags with which `fabricwatch analyze` reads a Prometheus."""
 
 import argparse
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from collector.model.errors import InputError
+from collector.parsing.terminal import printable
+
+if TYPE_CHECKING:
+    from collector.engine import Engine
+    from collector.sources.common.steps import Step
+    from collector.sources.prometheus.history import PrometheusPast
 
 _DEFAULT_SINCE = "1d"
+_SURVEY_AFTER_S = 600  # of samples; by then each exporter has been heard, and the engine knows what it lacks
 # Flags that set a key of the `prometheus` entry
 _KEYS = {
     "tls_ca": "ca",
@@ -19,6 +27,7 @@ _KEYS = {
     "password_file": "password_file",
     "tenant": "tenant",
     "device_label": "device_label",
+    "cluster_label": "cluster_labels",
     "mapping": "mappings",
 }
 
@@ -35,6 +44,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--step", metavar="S", help="judge only one sample in this time, such as 5m, which is quicker")
     flags.add_argument("--label", metavar="NAME=VALUE", action="append", help="only series with this label; repeatable")
     flags.add_argument("--device-label", metavar="NAME", help="the label that names a device, in place of instance")
+    flags.add_argument("--cluster-label", metavar="NAME", action="append", help="a label that tells clusters apart")
     flags.add_argument("--mapping", type=Path, metavar="F", action="append", help="a mapping of your own; repeatable")
     flags.add_argument("--tls-ca", type=Path, metavar="F", help="the authority to trust")
     flags.add_argument("--tls-cert", type=Path, metavar="F", help="a client certificate")
@@ -53,15 +63,15 @@ def check_flags(arguments: argparse.Namespace) -> None:
         raise InputError(f"--{name.replace('_', '-')} is only for {purpose}")
 
 
-def read_steps(
+def open_past(
     arguments: argparse.Namespace, entries: Sequence[Any], progress: Callable[[str, float], None]
-) -> Iterator[Any]:
+) -> "PrometheusPast":
     """`entries` are those of the config."""
     from pydantic import ValidationError
 
     from collector.parsing.documents import explain
     from collector.parsing.times import parse_moment
-    from collector.sources.prometheus.history import read_history
+    from collector.sources.prometheus.history import PrometheusPast
     from collector.sources.prometheus.settings import PrometheusSettings
 
     now, url = time.time(), arguments.prometheus.strip()
@@ -76,7 +86,19 @@ def read_steps(
         settings = PrometheusSettings.model_validate(given)
     except ValidationError as error:
         raise explain(error, "--prometheus") from None
-    return read_history(settings, since, until, _step_s(arguments.step) if arguments.step else 0, progress)
+    return PrometheusPast(settings, since, until, _step_s(arguments.step) if arguments.step else 0, progress)
+
+
+def with_survey(past: "PrometheusPast", engine: "Engine") -> Iterator["Step"]:
+    """Its steps. Soon after the first, what was found is said on standard error."""
+    steps, first_at = iter(past), None
+    for step in steps:
+        yield step
+        first_at = first_at or (step.now if step.reports else None)
+        if first_at and step.now - first_at >= _SURVEY_AFTER_S:
+            break
+    print(printable("\n".join(past.survey().with_coverage(engine.coverage()).sentences())), file=sys.stderr)
+    yield from steps
 
 
 def _label(text: str) -> tuple[str, str]:

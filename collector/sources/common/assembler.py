@@ -79,6 +79,7 @@ class _AssembledDevice:
     givers: dict[str, dict[str, _Giver]] = field(default_factory=dict)  # by port, then by catalogue name
     # Ports left out of the declaration, with their series. They return when one of those has a value again.
     departed: dict[str, list[int]] = field(default_factory=dict)
+    withdrawn: set[str] = field(default_factory=set)
     # Parts x ports x columns: the series that add up to each cell. None after a change.
     cells: Ints | None = None
 
@@ -93,6 +94,10 @@ class Assembler:
         self._owner, self._is_counter = np.zeros(1, np.int32), np.zeros(1, bool)
         self._values, self._times = np.zeros(1, np.uint64), np.full(1, -np.inf)
         self._is_new = np.zeros(1, bool)  # put since the last reports
+
+    def declarations(self) -> list[Declaration]:
+        """As of the last reports."""
+        return [device.declaration for device in self._by_number]
 
     def describe_device(self, device: str, **fields: Any) -> None:
         """Set fields of its Declaration, such as `role`, `aliases` or `interval_s`."""
@@ -111,6 +116,12 @@ class Assembler:
         """Of two sources that read one module, each may know a part of its make."""
         module = self._port(self._device(device), port).with_module(serial, make)
         self.describe_port(device, port, **module._asdict())
+
+    def withdraw(self, device: str, port: str) -> None:
+        """Leave a port out for good, whatever values it gets."""
+        known = self._device(device)
+        known.withdrawn.add(port)
+        known.cells = None
 
     def series(self, device: str, port: str, column: Column, rank: int = 0, part: str = "") -> int:
         """The number under which to put values. Of several series for one name, the lowest rank is reported.
@@ -240,7 +251,7 @@ def _cells_of(device: _AssembledDevice) -> Ints:
 
 def _arrange(device: _AssembledDevice) -> Ints:
     """Bring the declaration up to date, and return the series behind each of its cells."""
-    names = sorted(device.ports.keys() - device.departed.keys(), key=natural_order)
+    names = sorted(device.ports.keys() - device.departed.keys() - device.withdrawn, key=natural_order)
     givers = [giver for name in names for giver in device.givers[name].values()]
     columns = merged_columns({giver.column for giver in givers})
     declaration = replace(device.declaration, ports=tuple(device.ports[name] for name in names), columns=columns)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
@@ -19,6 +19,15 @@ class Poller(Protocol):
 
     async def poll(self, now: float) -> list[Report]:
         """What is new since the last poll, each device's oldest first. Raises InputError if nothing can be trusted."""
+
+
+@runtime_checkable
+class MayLack(Protocol):
+    """A poller whose server can answer in part."""
+
+    @property
+    def lack(self) -> str:
+        """What was wrong with the last poll, though its reports are good."""
 
 
 class PolledSource:
@@ -67,4 +76,4 @@ class PolledSource:
             missed_at = {each: self.succeeded_at + DEFAULT_SILENCE.silent_after(each) for each in {*intervals.values()}}
             self._missed_at = {device: self._missed_at[device] for device in self.given_lately()}
             self._missed_at |= {device: missed_at[interval_s] for device, interval_s in intervals.items()}
-            self._health.report(self.name, None)
+            self._health.report(self.name, (self.poller.lack if isinstance(self.poller, MayLack) else "") or None)

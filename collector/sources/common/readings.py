@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from collector.model.catalogue import CATALOGUE, LANES, Domain, bin_name
 from collector.model.samples import Column, Endpoint, Make
@@ -157,3 +158,8 @@ def members(document: object) -> Mapping[str, object]:
 
 def items(document: object) -> Sequence[object]:
     return document if isinstance(document, list) else ()
+
+
+def unpacked_ber(packed: Any) -> Any:
+    """Of a number or an array. NVML keeps a mantissa in bits 8 to 11, and under them a negated exponent."""
+    return packed // 256 % 16 * 10.0 ** -(packed % 256)

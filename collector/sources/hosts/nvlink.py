@@ -5,7 +5,7 @@ from typing import Any
 
 from collector.model.catalogue import FEC_BINS, Domain
 from collector.parsing.counters import parse_counter
-from collector.sources.common.readings import PortReading, real
+from collector.sources.common.readings import PortReading, real, unpacked_ber
 
 # NVML's field, without NVML_FI_DEV_NVLINK_, and nvidia-smi's label; then our name and the unit in bytes.
 # NVLink 4 and older have the first group, NVLink 5 the second. Where both answer, the later counts.
@@ -88,9 +88,9 @@ def _read_line(label: str, value: str, reading: PortReading) -> None:
 
 
 def _unpacked(ber: str) -> str:
-    """NVLink 5 may print a BER as NVML holds it: a mantissa in bits 8 to 11, and under them a negated exponent."""
+    """NVLink 5 may print a BER as NVML holds it."""
     packed = int(ber) if re.fullmatch("[0-9]{3,4}", ber) else 0
-    return f"{packed >> 8}e-{packed & 255}" if 256 < packed < 4096 else ber
+    return f"{unpacked_ber(packed):g}" if 256 < packed < 4096 else ber
 
 
 def _record(reading: PortReading, name: str, count: int) -> None:

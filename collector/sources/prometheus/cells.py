@@ -9,6 +9,7 @@ from collector.model.catalogue import is_counter
 from collector.model.samples import Column, Endpoint
 from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
+from collector.sources.common.readings import NO_LIGHT_DBM
 from collector.sources.prometheus.exporters import PEER
 from collector.sources.prometheus.stated import StatedSettings
 
@@ -18,6 +19,8 @@ _EXACT_BELOW = 2.0**53
 _BULK = {"rx_bytes", "tx_bytes", "rx_packets", "tx_packets", "fec_received_bits", "fec_bin_0", "xmit_wait_ticks"}
 _ROUNDING = 1e-11  # VictoriaMetrics keeps about twelve digits
 _FORGET_PEER_AFTER_S = 1800.0
+# What an exporter means by leaving a counter out. The counter's own series may only be late, so it must have had time.
+IMPLIED_ZERO, _ABSENT_FOR_S = -0.0, 120.0
 _NOT_A_NUMBER = -1  # in place of the assembler's series, for text
 
 
@@ -32,6 +35,7 @@ class LatestValues:
         self.is_setting = np.zeros(0, bool)  # it goes along with its device's next report, and brings none about
         self._series, self._value, self._ceiling = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
         self._is_counter, self._is_held = np.zeros(0, bool), np.zeros(0, bool)
+        self._is_unlit = np.zeros(0, bool)  # a lane that has never had light, and so is not in use
         self._undisputed = np.zeros(0)  # its last value while only one series gave it
         # The value of a text cell is a position in `_texts`.
         self._texts: list[str | Endpoint] = []
@@ -52,6 +56,7 @@ class LatestValues:
         self._series[cell], self._is_counter[cell] = series, is_counter(column.name)
         if is_counter(column.name) and column.name not in _BULK:
             self._ceiling[cell] = _EXACT_BELOW
+        self._is_unlit[cell] = "_power_dbm" in column.name and self.time[cell] == -np.inf
         return cell
 
     def text_cell(self, place: Endpoint, name: str, text: str | Endpoint) -> tuple[int, int]:
@@ -90,12 +95,15 @@ class LatestValues:
             order = np.lexsort((np.where(self._is_counter[cells], values, is_change), times, cells))
             last = order[np.append(np.diff(cells[order]) != 0, True)]
             cells, values, times = cells[last], values[last], times[last]
-        if not (is_later := times > self.time[cells]).all():
-            cells, values, times = cells[is_later], values[is_later], times[is_later]
-        before = self._value[cells]
+        before, since = self._value[cells], times - self.time[cells]
+        is_unsure = (
+            (values == 0) & np.signbit(values) & self._is_counter[cells] & (before > 0) & (since < _ABSENT_FOR_S)
+        )
+        if not (is_taken := (since > 0) & ~is_unsure & ~(self._is_unlit[cells] & (values <= NO_LIGHT_DBM))).all():
+            cells, values, times, before = cells[is_taken], values[is_taken], times[is_taken], before[is_taken]
         is_rounded_down = self._is_counter[cells] & (values < before) & (values > before * (1 - _ROUNDING))
         self._value[cells] = np.where(is_rounded_down, before, values)
-        self.time[cells], self._is_held[cells] = times, True
+        self.time[cells], self._is_held[cells], self._is_unlit[cells] = times, True, False
 
     def release(self, is_due: Bools) -> None:
         """Pass on what is held of the devices that are due, by their number."""
@@ -112,6 +120,9 @@ class LatestValues:
                 place, name, rank, is_text = self._setting_cells[cell]
                 self._stated.state(place, name, str(self._texts[int(value)]) if is_text else f"{value:.15g}", rank)
         self._assembler.put(self._series[numbers], self._value[numbers], self.time[numbers])
+
+    def values(self, cells: Ints) -> Floats:
+        return self._value[cells]
 
     def put_instead(self, cell: int, value: float, time: float) -> None:
         """After `release`: what the cell's samples, or the lack of them, really mean."""
@@ -148,7 +159,7 @@ class LatestValues:
 
     def _grow(self, size: int) -> None:
         self.device, self.time = grown(self.device, size, 0), grown(self.time, size, -np.inf)
-        self.is_setting = grown(self.is_setting, size, False)
+        self.is_setting, self._is_unlit = grown(self.is_setting, size, False), grown(self._is_unlit, size, False)
         self._series, self._ceiling = grown(self._series, size, _NOT_A_NUMBER), grown(self._ceiling, size, np.inf)
         self._value, self._undisputed = grown(self._value, size, np.nan), grown(self._undisputed, size, np.nan)
         self._is_counter, self._is_held = grown(self._is_counter, size, False), grown(self._is_held, size, False)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
@@ -11,17 +11,25 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from collector.model.arrays import Floats
-from collector.model.catalogue import Domain
+from collector.model.catalogue import BERS, Domain
 from collector.model.device_settings import SETTINGS, SettingScope
 from collector.parsing.documents import ONE_OR_MORE, Section, read_section
 from collector.sources.common.mapping import VARIABLE, Rule
+from collector.sources.common.readings import NO_ERRORS_BER, NO_LIGHT_DBM, unpacked_ber
 from collector.sources.prometheus.pci import PCI_FIELDS
 from collector.sources.prometheus.settings import LabelName
 
 PEER = "peer"
 LISTS_ADAPTERS = "lists_adapters"  # a sample says that the exporter could list the host's adapters, even if it has none
+DEVICE_NAME = "device_name"  # of the address that the group gives as its `device`
+VIRTUAL = "virtual"  # the port is no cable
 STATED = PCI_FIELDS | SETTINGS.keys()
-_OF_A_DEVICE = {LISTS_ADAPTERS, *(name for name, spec in SETTINGS.items() if spec.scope is SettingScope.DEVICE)}
+_WITHOUT_VALUE = {PEER, LISTS_ADAPTERS, VIRTUAL}
+_OF_A_DEVICE = {
+    LISTS_ADAPTERS,
+    DEVICE_NAME,
+    *(name for name, spec in SETTINGS.items() if spec.scope is SettingScope.DEVICE),
+}
 _FALLBACK_RANK = 10**9
 _OUR_PREFIX = "fabricwatch_"
 _LABEL = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -50,14 +58,17 @@ class MetricRule(Rule):
     fallback: bool = False  # any other series that has this name for the port gives it instead
     over: LabelName | None = None  # tells the parts of a `sum` apart
     bit: int | None = Field(None, ge=0, le=52)  # of a word of flags
+    unit: Literal["milliwatts", "packed_ber"] | None = None
+    counts_from: int = Field(0, ge=0, le=1)  # the exporter's number for our lane or priority 0
+    zero_beside: str = ""  # a metric of the group: where the port has that one and not this one, this one is 0
     blanks: tuple[float, ...] = ()  # samples that are no reading
 
-    texts: ClassVar[frozenset[str]] = Rule.texts | STATED | {PEER, LISTS_ADAPTERS}
+    texts: ClassVar[frozenset[str]] = Rule.texts | STATED | _WITHOUT_VALUE | {DEVICE_NAME}
 
     @model_validator(mode="after")
     def _has_its_label(self) -> Self:
         is_number = self.name in PCI_FIELDS or (self.name in SETTINGS and SETTINGS[self.name].type is int)
-        if not (self.nature or is_number or self.name in (PEER, LISTS_ADAPTERS) or self.is_in_labels):
+        if not (self.nature or is_number or self.name in _WITHOUT_VALUE or self.is_in_labels):
             raise ValueError(f"{self.name} is text, so it needs a `label`")
         if self.part and not self.part.groups:
             raise ValueError("`part` needs a group in brackets")
@@ -77,14 +88,28 @@ class MetricRule(Rule):
         return VARIABLE.findall(self.name)
 
     @property
+    def _is_light(self) -> bool:
+        return "_power_dbm" in self.name
+
+    @property
     def only_scales(self) -> bool:
-        return not self.values and not self.blanks and self.bit is None
+        return not (self.values or self.blanks or self.unit or self._is_light or self.name in BERS) and self.bit is None
 
     def read_samples(self, samples: Floats) -> Floats:
         """A sample is a double, so it has a code where other sources have a word. NaN is no reading."""
         samples = np.where(np.isin(samples, self.blanks), np.nan, samples)
         if self.bit is not None:
             samples = samples // 2**self.bit % 2
+        if self.unit == "milliwatts":
+            samples = 10 * np.log10(np.maximum(samples, 1e-9))
+        if self._is_light:
+            samples = np.maximum(samples, NO_LIGHT_DBM)  # darkness may come as minus infinity
+        if self.unit == "packed_ber":
+            samples = np.where((samples >= 0) & (samples < 2**16), unpacked_ber(samples % 2**16), np.nan)
+        if self.name in BERS:
+            samples = np.where((samples >= 0) & (samples <= 1), samples, np.nan)
+            # No link is free of raw errors, so that one has not been measured.
+            samples = np.where(samples < NO_ERRORS_BER, np.nan if self.name == "pre_fec_ber" else 0, samples)
         if not self.values:
             return samples * self.scale
         codes, positions = np.unique(samples, return_inverse=True)
@@ -96,6 +121,8 @@ class MetricRule(Rule):
         text = labels.get(self.label, "") if self.label else fill((self.text,), labels)
         if self.part:
             text = ((found := self.part.search(text)) and found[1]) or ""
+        if self.nature and self.values and text.lower() not in self.values:
+            text = text.rpartition(":")[2]  # JSON_IETF puts the name of a YANG module first
         if self.nature is None and text.lower() in self.values:
             return None
         number = _LEADING_NUMBER.match(text) if self.nature and not self.values else None
@@ -117,6 +144,7 @@ class MetricGroup(Section):
     prefix: str = ""
     any_prefix: bool = False  # the exporter may put more before it
     device: Templates = ("{instance}",)
+    on_host: bool = False  # the exporter runs on the host that it tells of
     port: Templates = ()
     adapter: Templates = ()  # a host's RDMA device; `port` is then its port's number
     netdev: Templates = ()
@@ -135,15 +163,28 @@ class MetricGroup(Section):
         names = {rule.name for rules in self.map.values() for rule in rules}
         if (self.port and self.node) or not (self.port or self.node or names <= _OF_A_DEVICE):
             raise ValueError("give either `port` or `node`")
+        if DEVICE_NAME in names and len(names) > 1:
+            raise ValueError(f"{DEVICE_NAME} needs a group of its own")
         if self.every_s and not names <= STATED:
             raise ValueError("`every_s` is only for a group of settings")
         for metric, rules in self.map.items():
             variables = VARIABLE.findall(metric)
             if not _METRIC.fullmatch(VARIABLE.sub("0", self.prefix + metric)) or len(set(variables)) < len(variables):
                 raise ValueError(f"{self.prefix}{metric} is not a metric's name")
+            if lacking := {rule.zero_beside for rule in rules} - {"", *self.map}:
+                raise ValueError(f"{lacking.pop()} is no metric of this group")
             if not self.peer and any(rule.name == PEER for rule in rules):
                 raise ValueError(f"{metric} names a peer, so its group needs `peer`")
         return self
+
+    @cached_property
+    def gives_names(self) -> bool:
+        return any(rule.name == DEVICE_NAME for rules in self.map.values() for rule in rules)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Every sample of it is read."""
+        return not (self.every_s or self.gives_names)
 
     @cached_property
     def is_of_pci(self) -> bool:
@@ -159,31 +200,44 @@ class MetricGroup(Section):
         return tuple({name for template in templates for name in _LABEL.findall(template)})
 
 
+class Advice(Section):
+    """What to switch on at a site that has this exporter, and none of these metrics."""
+
+    lacks: re.Pattern[str]
+    flag: str
+    shows: str
+    worth: int = Field(0, ge=0, le=100)  # only the best advice is given
+    for_ethernet: bool = False  # it is of use only on hosts with fast Ethernet ports
+
+
 class MappingFile(Section):
     version: Literal[1] = 1
     rank: int = Field(0, ge=0, le=100)  # where two exporters have one counter of a port, the lower gives it
     groups: tuple[MetricGroup, ...]
+    advice: tuple[Advice, ...] = ()
 
 
 class Meaning(NamedTuple):
     rule: MetricRule
     rank: int
     variables: dict[str, str]  # from the metric's name
+    is_zero: bool = False  # the series only shows that the rule's own would be there, if it were not 0
 
 
 class MetricFamily:
     """One group of one exporter. Its metrics are asked for together."""
 
-    def __init__(self, number: int, exporter: str, group: MetricGroup) -> None:
-        self.number, self.exporter, self.group = number, exporter, group
+    def __init__(self, number: int, exporter: str, group: MetricGroup, advice: tuple[Advice, ...] = ()) -> None:
+        self.number, self.exporter, self.group, self.advice = number, exporter, group, advice
         start = ("(?:.*_)?" if group.any_prefix else "") + group.prefix
         self._patterns = [re.compile(start + VARIABLE.sub(r"(?P<\1>[0-9]{1,2})", metric)) for metric in group.map]
         self.meanings: dict[str, list[Meaning]] = {}  # by the names that the server has
 
     def recognise(self, names: Iterable[str]) -> None:
         candidates = [name for name in names if self.group.prefix in name and _METRIC.fullmatch(name)]
-        sums: dict[str, int] = {}
-        for position, (pattern, rules) in enumerate(zip(self._patterns, self.group.map.values(), strict=True)):
+        sums, zeros = dict[str, int](), dict[str, list[Meaning]]()
+        found_by_metric: dict[str, list[tuple[str, list[Meaning]]]] = {}
+        for position, (pattern, (metric, rules)) in enumerate(zip(self._patterns, self.group.map.items(), strict=True)):
             rank = self.number * 100_000 + position
             ranks = [
                 sums.setdefault(rule.name, rank) if rule.sum else rank + _FALLBACK_RANK * rule.fallback
@@ -192,7 +246,12 @@ class MetricFamily:
             for found in filter(None, map(pattern.fullmatch, candidates)):
                 if not found.string.startswith(_OUR_PREFIX):
                     meanings = [Meaning(*pair, found.groupdict()) for pair in zip(rules, ranks, strict=True)]
-                    self.meanings.setdefault(found.string, meanings)
+                    found_by_metric.setdefault(metric, []).append((found.string, meanings))
+            for rule, own_rank in zip(rules, ranks, strict=True):
+                zeros.setdefault(rule.zero_beside, []).append(Meaning(rule, own_rank, {}, is_zero=True))
+        for metric, its_names in found_by_metric.items():
+            for name, meanings in its_names:
+                self.meanings.setdefault(name, meanings + zeros.get(metric, []))
 
     @property
     def example(self) -> str:
@@ -200,11 +259,19 @@ class MetricFamily:
         return f"{start}*" if start else f"{next(iter(self.group.map), '')} and others"
 
 
+def _read(path: Path) -> MappingFile:
+    return read_section(path, MappingFile, MetricGroup, NodeLabels, MetricRule, Advice)
+
+
+@cache
+def _shipped() -> list[tuple[str, MappingFile]]:
+    return [(path.stem, _read(path)) for path in sorted(Path(__file__).with_name("mappings").glob("*.yaml"))]
+
+
 def load_families(own_files: Sequence[Path] = ()) -> list[MetricFamily]:
     """Best first. A user's file replaces the shipped one of the same name."""
-    shipped = sorted(Path(__file__).with_name("mappings").glob("*.yaml"))
-    replaced = {path.stem for path in own_files}
-    paths = (*own_files, *(each for each in shipped if each.stem not in replaced))
-    files = [(path.stem, read_section(path, MappingFile, MetricGroup, NodeLabels, MetricRule)) for path in paths]
-    groups = [(name, group) for name, file in sorted(files, key=lambda pair: pair[1].rank) for group in file.groups]
-    return [MetricFamily(number, name, group) for number, (name, group) in enumerate(groups)]
+    own = [(path.stem, _read(path)) for path in own_files]
+    files = own + [pair for pair in _shipped() if pair[0] not in dict(own)]
+    files.sort(key=lambda pair: pair[1].rank)
+    groups = [(name, group, file.advice) for name, file in files for group in file.groups]
+    return [MetricFamily(number, *each) for number, each in enumerate(groups)]

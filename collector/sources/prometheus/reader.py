@@ -9,13 +9,15 @@ import numpy as np
 
 from collector.model.alert import rfc3339
 from collector.model.arrays import Floats, Ints
+from collector.model.catalogue import Role
 from collector.model.samples import MAX_INTERVAL_S, Declaration, Report
 from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.common.http import SourceError
 from collector.sources.common.steps import Step
-from collector.sources.prometheus.api import Api
+from collector.sources.prometheus.api import Answer, Api
 from collector.sources.prometheus.cells import LatestValues
+from collector.sources.prometheus.device_names import DeviceNames
 from collector.sources.prometheus.exporters import MetricFamily, load_families
 from collector.sources.prometheus.intervals import Intervals
 from collector.sources.prometheus.listings import Listings
@@ -25,46 +27,83 @@ from collector.sources.prometheus.replies import Matrix
 from collector.sources.prometheus.series import SeriesTable
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.sources.prometheus.stated import StatedSettings
+from collector.sources.prometheus.survey import SiteSurvey, best_flag, found_exporters
 
 # A window of time is read whole before it is cut into steps. These bound the memory that it takes.
 WINDOW_SAMPLES = 1_000_000
 _SHORTEST_WINDOW_MS, _FIRST_WINDOW_MS, _LONGEST_WINDOW_MS = 60_000, 600_000, 3_600_000
 _STEPS_PER_WINDOW = 120  # at most, where the server thins
 _SCRAPES_TO_THIN = 5  # in a step; one missed scrape then puts a rate out by a fifth at most
+_LATEST_NEW_TARGET_MS = 600_000
+_NAMES_FROM_MS = 600_000  # before a window, as their exporter has its own times
 _DUE_SHARE = 0.75  # of its interval; a device's other exporters wait for that, so that one report has them all
 
 
 class Window(NamedTuple):
     end: float
     steps: Iterator[Step]  # must be used up before the next window is asked for
+    start: float
+    lack: str  # why some of its samples may be missing
+
+
+class Polling(NamedTuple):
+    """What a poll reads of the time before its own."""
+
+    starts: Mapping[int, float]  # by family
+    earliest: float  # for a target whose samples are late
+    looks_for_targets: bool  # one that has been late from its first sample on is in no poll's own time
 
 
 class PrometheusReader:
     def __init__(self, settings: PrometheusSettings, source: str, step_s: float = 0, heard_every_s: float = 0) -> None:
         """With `step_s`, a device reports only that often. None declares an interval under `heard_every_s`."""
-        self.api = Api(settings)
+        self.api = Api(settings, is_polled=heard_every_s > 0)
         self._labels, self._step_s, self._heard_every_s = settings.labels, step_s, heard_every_s
-        self._queries = [FamilyQueries(self.api, each, settings.labels) for each in load_families(settings.mappings)]
+        queries = [FamilyQueries(self.api, each, settings.labels) for each in load_families(settings.mappings)]
+        self._queries = [each for each in queries if not each.family.group.gives_names]
+        self._name_queries = [each for each in queries if each.family.group.gives_names]
         self._assembler = Assembler(Declaration("", (), (), fabric=settings.fabric, source=source))
         self._stated, self._intervals = StatedSettings(self._assembler), Intervals()
         self._cells = LatestValues(self._assembler, self._stated)
         self._listings = Listings(self._assembler, self._cells, self._stated)
-        self._series = SeriesTable(SeriesPlaces(self._assembler, settings), self._cells, self._listings)
+        self._names, self._lacks_names = DeviceNames(settings), False
+        places = SeriesPlaces(self._assembler, settings, self._names, self._stated)
+        self._series = SeriesTable(places, self._cells, self._listings)
         self._interval, self._reported_at = np.zeros(0), np.zeros(0)  # by device
         self._window_ms, self._most_series = _FIRST_WINDOW_MS, 0
-        self._read_until = -math.inf
+        self._read_until, self._lack = -math.inf, ""  # of the latest window
 
     @property
     def has_ports(self) -> bool:
         return self._cells.has_numbers
 
-    async def discover(self, since: float, until: float) -> None:
-        names = await self.api.metric_names(round(since * 1000), round(until * 1000))
-        for queries in self._queries:
+    async def discover(self, since: float, until: float) -> str:
+        """Returns why some metrics may not have been found."""
+        names, lack = await self.api.metric_names(round(since * 1000), round(until * 1000))
+        for queries in (*self._queries, *self._name_queries):
             await asyncio.to_thread(queries.family.recognise, names)
+        return lack
+
+    @property
+    def devices(self) -> list[str]:
+        return self._cells.devices
+
+    def survey(self) -> SiteSurvey:
+        """Of all that has been read."""
+        families, places = [each.family for each in self._queries], self._series.places
+        declared = [each for each in self._assembler.declarations() if each.ports]
+        on_hosts = {
+            place.device
+            for name in {each.exporter for each in families if each.group.on_host}
+            for place in places.get(name, ())
+        }
+        hosts = sum(each.role is Role.HOST or each.device in on_hosts for each in declared)
+        found = found_exporters(places)
+        flag = best_flag(families, found, self._series.metrics, self._listings.fastest_netdev_gbps)
+        return SiteSurvey(found, hosts, len(declared) - hosts, sum(len(each.ports) for each in declared), flag)
 
     def nothing_found(self, since: float, until: float) -> SourceError:
-        families = [queries.family for queries in self._queries]
+        families = [each.family for each in self._queries if each.family.group.port or each.family.group.node]
         when = f"from {rfc3339(since)} to {rfc3339(until)}"
         if found := sorted({family.exporter for family in families if family.meanings}):
             chosen = "".join(f" with {name}={value!r}" for name, value in self._labels.items())
@@ -77,19 +116,19 @@ class PrometheusReader:
 
     def unsettled_since(self) -> dict[int, float]:
         """By family, where to read again so that no sample that was still on its way is missed."""
-        families = (each.family for each in self._queries if each.family.meanings and not each.family.group.every_s)
+        families = (each.family for each in self._queries if each.family.meanings and each.family.group.is_sampled)
         return {family.number: self._intervals.unsettled_since(family.number, self._read_until) for family in families}
 
-    async def read(
-        self, since: float, until: float, by_family: Mapping[int, float] | None = None
-    ) -> AsyncIterator[Window]:
-        """A sample that was read before is left out. `by_family` can give a family a later start."""
+    async def read(self, since: float, until: float, polling: Polling | None = None) -> AsyncIterator[Window]:
+        """A sample that was read before is left out."""
         start, last = round(since * 1000), round(until * 1000)
-        starts = {family: round(max(time, since) * 1000) for family, time in (by_family or {}).items()}
+        starts = {
+            family: round(max(time, since) * 1000) for family, time in (polling.starts if polling else {}).items()
+        }
         while start < last:
             end = min(start + self._window_ms, last)
-            if (matrices := await self._fetch(start, end, starts)) is not None:
-                yield Window(end / 1000, self._steps(matrices, end / 1000))
+            if (matrices := await self._fetch(start, end, starts, polling)) is not None:
+                yield Window(end / 1000, self._steps(matrices, end / 1000), start / 1000, self._lack)
                 start, self._read_until = end, end / 1000
                 self._let_the_server_thin()
 
@@ -100,24 +139,32 @@ class PrometheusReader:
             if scrapes and all(each >= _SCRAPES_TO_THIN and abs(each - round(each)) < 0.01 for each in scrapes):
                 queries.thin_to_ms = round(self._step_s * 1000)
 
-    async def _fetch(self, start: int, end: int, starts: Mapping[int, int]) -> list[tuple[MetricFamily, Matrix]] | None:
+    async def _fetch(
+        self, start: int, end: int, starts: Mapping[int, int], polling: Polling | None
+    ) -> list[tuple[MetricFamily, Matrix]] | None:
         """None if the window has proved too long."""
         self._series.forget_churn(self._most_series)
-        matrices, samples, series = [], 0, 0
+        matrices, samples, series, self._lack = [], 0, 0, ""
         for queries in self._queries:
             family = queries.family
             if not family.meanings or (own_start := max(start, starts.get(family.number, start))) >= end:
                 continue
             if (every_s := family.group.every_s) and self._read_until >= end // 1000 // every_s * every_s:
                 continue
-            async for matrix in queries.read(own_start, end, self._series.known):
+            is_first = own_start == starts.get(family.number)
+            async for matrix, lack in self._answers(queries, own_start, end, polling if is_first else None):
                 matrices.append((family, matrix))
+                self._lack = self._lack or lack
                 samples, series = samples + len(matrix.values), series + len(matrix.keys)
                 # Each window repeats every series' labels, so a large fabric needs some samples of each in it.
                 if samples > 4 * max(WINDOW_SAMPLES, 4 * series) and end - start > _SHORTEST_WINDOW_MS:
                     self._window_ms = max((end - start) // 4, _SHORTEST_WINDOW_MS)
                     return None
         self._most_series = max(self._most_series, series)
+        if sum(self._names.has_new_targets(each.group, matrix.labels.values()) for each, matrix in matrices):
+            self._lacks_names = True
+        if self._lacks_names:
+            await self._look_up_names(start, end)
         if end - start == self._window_ms:
             growth = min(max(WINDOW_SAMPLES, 8 * series) / max(samples, 1), 2)
             longest = max(
@@ -126,6 +173,28 @@ class PrometheusReader:
             )
             self._window_ms = min(max(int(self._window_ms * growth), _SHORTEST_WINDOW_MS), longest)
         return matrices
+
+    async def _answers(
+        self, queries: FamilyQueries, start: int, end: int, polling: Polling | None
+    ) -> AsyncIterator[Answer]:
+        known, reads = self._series.known, []
+        if polling:
+            behind = self._series.targets.behind(queries.family.number, polling.earliest, start / 1000)
+            reads.append(queries.read_targets(behind, start, known))
+            if polling.looks_for_targets:
+                reads.append(queries.read(start - _LATEST_NEW_TARGET_MS, start, known, most_names=1))
+        for read in (*reads, queries.read(start, end, known)):
+            async for answer in read:
+                yield answer
+
+    async def _look_up_names(self, start: int, end: int) -> None:
+        """After the series that need them, so that no host is found before its name."""
+        for queries in self._name_queries:
+            if queries.family.meanings:
+                async for matrix, lack in queries.read(start - _NAMES_FROM_MS, end, ()):
+                    self._names.learn_addresses(queries.family, matrix)
+                    self._lack = self._lack or lack
+        self._lacks_names = False
 
     def _steps(self, matrices: list[tuple[MetricFamily, Matrix]], end: float) -> Iterator[Step]:
         self._series.learn(matrices)
@@ -185,7 +254,7 @@ class PrometheusReader:
         if not is_due.any():
             return []
         self._cells.release(is_due)
-        self._listings.judge(is_due, newest)
+        self._listings.judge(is_due, newest, is_whole=not self._lack)
         self._stated.settle()
         reports = self._assembler.reports()
         for report in reports:

@@ -7,7 +7,7 @@ from collector.model.samples import Report
 from collector.parsing.http_dates import dated
 from collector.sources.common.clock_offset import ClockOffset
 from collector.sources.common.http import SourceError, exchange, open_client
-from collector.sources.common.polling import Poller
+from collector.sources.common.polling import MayLack, Poller
 from collector.sources.prometheus.settings import PrometheusSettings
 
 
@@ -15,6 +15,10 @@ class OnServerClock:
     def __init__(self, poller: Poller, settings: PrometheusSettings) -> None:
         self.interval_s, self._poller, self._settings = poller.interval_s, poller, settings
         self._offset = ClockOffset(window_s=1.5 * poller.interval_s)
+
+    @property
+    def lack(self) -> str:
+        return self._poller.lack if isinstance(self._poller, MayLack) else ""
 
     async def poll(self, now: float) -> list[Report]:
         await self._compare_clocks(now)

@@ -14,6 +14,7 @@ LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 class PrometheusSettings(PolledSettings):
     labels: dict[LabelName, str] = Field(default_factory=dict)
     device_label: LabelName | None = None
+    cluster_labels: tuple[LabelName, ...] = ()
     port_names: dict[str, str] = Field(default_factory=dict)
     mappings: tuple[Path, ...] = ()
     tenant: str = Field("", pattern=r"^[!-~]*$")

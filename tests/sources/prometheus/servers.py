@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import httpx
 
 from collector.engine import Engine
-from collector.sources.prometheus.history import read_history
+from collector.sources.prometheus.history import PrometheusPast
 from collector.sources.prometheus.settings import PrometheusSettings
 from collector.sources.recordings.replay import replay
 from tests.support import eventually, free_port, running
@@ -99,7 +99,7 @@ def node_exporter(sysfs):
 
 
 def steps(url, since=T0 - 1, until=T0 + 3600, step_s=0, **settings):
-    return read_history(PrometheusSettings(url=url, **settings), since, until, step_s)
+    return PrometheusPast(PrometheusSettings(url=url, **settings), since, until, step_s)
 
 
 def reports(url, **options):

@@ -1,5 +1,6 @@
 """A loopback server of our own, for what a real one cannot be made to do on cue."""
 
+import asyncio
 import json
 import re
 import ssl
@@ -11,11 +12,15 @@ import pytest
 import trustme
 
 from collector.cli.main import main
+from collector.engine import Engine
+from collector.model.component_health import ComponentHealth
 from collector.model.errors import InputError
+from collector.sources.common.polling import PolledSource
 from collector.sources.prometheus import api, reader
 from collector.sources.prometheus.poller import PrometheusPoller
 from collector.sources.prometheus.settings import PrometheusSettings
-from tests.sources.prometheus.servers import T0, poll, ports_of, reports
+from collector.sources.recordings.replay import replay
+from tests.sources.prometheus.servers import T0, poll, ports_of, reports, steps
 
 METRIC = "node_infiniband_symbol_error_total"
 
@@ -29,17 +34,21 @@ class Handler(BaseHTTPRequestHandler):
         form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
         end = float(form["time"][0])
         start = end - int(re.fullmatch(r"\{.*\}\[([0-9]+)ms\]", form["query"][0])[1]) / 1000
+        chosen = re.search(r'instance=~("[^"]*")', form["query"][0])
         self.server.spans.append(round(end - start))
         series = [
             {"metric": {"__name__": METRIC, "instance": host, "device": "mlx5_0", "port": "1"}, "values": values}
             for host, samples in self.server.samples.items()
-            if (values := [[time, str(value)] for time, value in samples if start <= time <= end])
+            if (not chosen or re.fullmatch(json.loads(chosen[1]), host))
+            and (values := [[time, str(value)] for time, value in samples if start <= time <= end])
         ]
         body = json.dumps({"status": "success", "data": {"resultType": "matrix", "result": series}})
         (self.server.behaviours.pop(0) if self.server.behaviours else Handler.reply)(self, body)
 
-    def reply(self, body, status=200, length=None):
+    def reply(self, body, status=200, length=None, **headers):
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()
         self.wfile.write(body.encode())
@@ -58,6 +67,24 @@ def server():
         yield server
         server.ended.set()
         server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    async def note(seconds):
+        waited.append(seconds)
+
+    monkeypatch.setattr(api, "sleep", note)
+    return (waited := [])
+
+
+def partial_reply(flag='"warnings": ["a store is down"]', lacking="gpu01"):
+    def reply(handler, body):
+        whole = json.loads(body)
+        whole["data"]["result"] = [each for each in whole["data"]["result"] if each["metric"]["instance"] != lacking]
+        handler.reply(json.dumps(whole | json.loads(f"{{{flag}}}")))
+
+    return reply
 
 
 def poller_of(server, **settings):
@@ -133,10 +160,80 @@ def test_the_mark_of_a_stale_series_is_no_sample_and_nor_is_infinity(server, mar
 
 
 @pytest.mark.parametrize("flag", ['"warnings": ["a store is down"]', '"isPartial": true'])
-def test_a_partial_reply_is_read_and_warned_of_once(server, caplog, flag):
-    server.behaviours = [lambda handler, body: handler.reply(f"{{{flag}, {body[1:]}")] * 2
+def test_a_partial_reply_is_asked_for_again(server, caplog, flag):
+    server.behaviours = [partial_reply(flag)] * 2
     assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
-    assert not server.behaviours and caplog.text.count("data may be missing") == 1
+    assert not server.behaviours and not caplog.text
+
+
+def test_a_harmless_warning_is_no_lack(server):
+    server.behaviours = [partial_reply('"warnings": ["No StoreAPIs matched for this query"]', lacking="nobody")] * 2
+    assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
+    assert len(server.spans) == 2
+
+
+def test_a_lasting_lack_is_in_the_result_and_silences_nobody(server, caplog):
+    server.samples = dict.fromkeys(("gpu01", "gpu02"), tuple((T0 + 30 * turn, 0) for turn in range(40)))
+    server.behaviours = [Handler.reply, *[partial_reply()] * 3]
+    past = steps(server.url, until=T0 + 1190)
+    assert replay(past, Engine()) == []
+    assert past.survey().unread == ((T0 + 599, T0 + 1190, "the server lacked some samples (a store is down)"),)
+    assert caplog.text.count("a store is down") == 1
+
+
+def test_a_lasting_lack_is_in_readyz_until_the_samples_have_been_made_up_for(server):
+    server.samples["gpu02"] = server.samples["gpu01"]
+    found, health = [], ComponentHealth()
+
+    async def submit(report):
+        found.append(report)
+
+    source = PolledSource("p", poller_of(server), submit, health, lambda: now)
+    now = T0 + 100
+    asyncio.run(source.poll())
+    server.behaviours, now = [partial_reply()] * 99, T0 + 400
+    asyncio.run(source.poll())
+    assert "a store is down" in health.problems["p"] and len(counts(found, "gpu02")) == 14
+    server.behaviours, now = [], T0 + 700
+    asyncio.run(source.poll())
+    assert health.problems["p"] is None and counts(found) == list(range(24))
+
+
+def test_a_host_that_is_minutes_behind_is_read_from_its_own_last_sample(server):
+    poller, found, samples = poller_of(server), [], server.samples["gpu01"]
+    for now in range(T0 + 300, T0 + 900, 30):
+        server.samples["gpu02"] = [sample for sample in samples if sample[0] < now - 180]
+        server.samples["gpu03"] = [sample for sample in samples if T0 + 360 <= sample[0] < now - 180]
+        found += poll(poller, now)
+    assert (counts(found, "gpu02"), counts(found, "gpu03")) == (list(range(23)), list(range(12, 23)))
+    assert max(server.spans[-2:]) < 200
+
+
+@pytest.mark.parametrize(("headers", "expected"), [({}, [0.5, 1, 2]), ({"Retry-After": "7"}, [7, 14, 28])])
+def test_a_busy_server_is_waited_for(server, waits, headers, expected):
+    server.behaviours = [lambda handler, body: handler.reply("too many outstanding requests", 429, **headers)] * 3
+    assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
+    assert waits == expected
+
+
+def test_a_server_that_stays_busy_ends_in_a_message(server, waits):
+    server.behaviours = [lambda handler, body: handler.reply("", 429)] * 99
+    with pytest.raises(InputError, match=r"HTTP 429.*stays busy"):
+        reports(server.url)
+    assert 60 < sum(waits) <= 120
+
+
+def test_a_long_past_outlasts_a_short_failure(server):
+    server.behaviours = [Handler.reply, *[lambda handler, body: handler.reply("", 502)] * 3]
+    assert counts(reports(server.url, until=T0 + 1200)) == list(range(40))
+
+
+def test_amazons_refusal_names_the_proxy_that_signs(server):
+    refusal = '{"message": "Missing Authentication Token"}', 403
+    headers = {"x-amzn-ErrorType": "MissingAuthenticationTokenException"}
+    server.behaviours = [lambda handler, body: handler.reply(*refusal, **headers)]
+    with pytest.raises(InputError, match="aws-sigv4-proxy"):
+        reports(server.url)
 
 
 def test_flags_carry_the_authority_the_token_and_the_tenant(server, tmp_path, capsys):

@@ -85,6 +85,20 @@ PAGES = {
         lldp_interfaces_interface_neighbors_neighbor_state_system_name{{{GNMIC},system_name="gpu01"}} 1
         lldp_interfaces_interface_neighbors_neighbor_state_port_id{{{GNMIC},port_id="eth2"}} 1
     """,  # noqa: E501
+    "units": f"""
+        infiniband_switch_port_rate_bytes_per_second{{guid="{LEAF}",port="1",switch="xdr"}} 1.25e11
+        infiniband_switch_port_rate_bytes_per_second{{guid="{LEAF}",port="2",switch="xdr"}} 5e10
+        DCGM_FI_DEV_NVLINK_SYMBOL_BER_RAW{{gpu="0",Hostname="dgx1"}} 1292
+        DCGM_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER{{gpu="0",Hostname="dgx1"}} 4095
+        interfaces_interface_ethernet_state_port_speed{{{GNMIC},port_speed="openconfig-if-ethernet:SPEED_400GB"}} 1
+        Total_Raw_BER{{Node_GUID="{SPINE}",Port_Number="1",node_description="ufm"}} 1e-8
+        Time_since_last_clear_Min{{Node_GUID="{SPINE}",Port_Number="1",node_description="ufm"}} 2
+        Link_Down{{Node_GUID="{SPINE}",Port_Number="1",link_width_active="4x",link_speed_active="NDR"}} 0
+        Link_Down{{Node_GUID="{SPINE}",Port_Number="9"}} 0
+        sonic_interface_optic_receive_power_dbm{{instance="sonic:9101",device="Ethernet0",unit="1"}} -2
+        node_amazonefa_retrans_pkts{{device="rdmap79s0",port="1"}} 5
+        node_ethtool_info{{device="eth0",firmware_version="28.43.2026 (MT_838)",bus_info="0000:18:00.0"}} 1
+    """,
     "cumulus": """
         nvswitch_interface_oper_state{interface="swp1"} 2
         nvswitch_interface_oper_aggregate_speed{interface="swp1"} 4e11
@@ -164,9 +178,10 @@ class TestShippedMappings:
         replay(steps(url, until=T0 + 300, labels={"site": "treydock"}), engine)
         assert len(engine.diagnoser.stage.fabric.cables()) == 2
 
-    def test_guilbaults_exporter_counts_words(self, url):
+    def test_guilbaults_exporter_counts_words_and_leaves_zeros_out(self, url):
+        zeros = dict.fromkeys(("symbol_errors", "crc_errors", "link_downs", "tx_discards", "xmit_wait_ticks"), 0)
         report = last_reports(url, "guilbaults")["gpu01"]
-        assert ports_of(report) == {"mlx5_2": {"rx_bytes": 4000, "lanes": 4, "infiniband": 1}}
+        assert ports_of(report) == {"mlx5_2": {"rx_bytes": 4000, "lanes": 4, "infiniband": 1} | zeros}
         assert (described(report)["mlx5_2"].neighbor, report.declaration.aliases) == (("leaf1", "7"), (ADAPTER,))
 
     def test_ufm_has_words_and_temperatures_in_labels(self, url):
@@ -198,6 +213,18 @@ class TestShippedMappings:
     def test_cumulus_says_2_for_down(self, url):
         report = last_reports(url, "cumulus")["gpu01"]
         assert ports_of(report) == {"swp1": {"oper_up": 0, "speed_gbps": 400, "pfc_rx_pause_us_p3": 12}}
+
+    def test_units_and_spellings_become_ours(self, url):
+        found = last_reports(url, "units")
+        ports = {(device, port): each for device, report in found.items() for port, each in ports_of(report).items()}
+        assert (ports["xdr", "1"], ports["xdr", "2"]) == ({"speed_gbps": 800}, {"speed_gbps": 400})
+        assert ports["dgx1", "gpu0/nvlink"] == {"symbol_ber": pytest.approx(5e-12, abs=0), "effective_ber": 0}
+        assert ports["leaf1", "Ethernet1/1"] == {"speed_gbps": 400}
+        assert ports["ufm", "1"] == {"pre_fec_ber": 1e-8, "ber_window_s": 120, "speed_gbps": 400, "link_downs": 0}
+        assert ports["sonic", "Ethernet0"] == {"rx_power_dbm_lane0": -2}
+        assert ports["gpu01", "rdmap79s0"] == {"retransmissions": 5}
+        stated = {name: text for (_, name), text in found["gpu01"].facts.settings.items()}
+        assert stated == {"firmware": "28.43.2026", "board": "MT_838", "pci_address": "0000:18:00.0"}
 
     def test_the_manuals_mapping_works(self, url, tmp_path):
         (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/prometheus.md").read_text(), re.DOTALL)

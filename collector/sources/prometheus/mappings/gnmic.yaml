@@ -62,3 +62,6 @@ groups:
         {name: fec_uncorrectable_codewords, sum: true, over: phy_index}
       ethernet_pfc_priorities_priority_state_in_frames: pfc_rx_frames_p{priority_index}
       ethernet_pfc_priorities_priority_state_out_frames: pfc_tx_frames_p{priority_index}
+
+advice:
+  - {lacks: .*state_oper_status, flag: "`strings-as-labels: true` in its output", shows: links that are down, worth: 90}

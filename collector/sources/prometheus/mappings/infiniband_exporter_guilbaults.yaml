@@ -7,11 +7,12 @@ groups:
     peer: {guid: "{remote_guid}", description: "{remote_name}", port: "{remote_port}"}
     skip: {local_name: .*Aggregation Node.*, remote_name: .*Aggregation Node.*}
     map:
-      symbolerrorcounter_total: {name: symbol_errors, width: 16, saturates: true}
-      portrcverrors_total: {name: crc_errors, width: 16, saturates: true}
-      linkdownedcounter_total: {name: link_downs, width: 8, saturates: true}
-      portxmitdiscards_total: {name: tx_discards, width: 16, saturates: true}
-      portxmitwait_total: {name: xmit_wait_ticks, width: 32, saturates: true}
+      # ibqueryerrors prints a counter only once it is over zero.
+      symbolerrorcounter_total: {name: symbol_errors, width: 16, saturates: true, zero_beside: width}
+      portrcverrors_total: {name: crc_errors, width: 16, saturates: true, zero_beside: width}
+      linkdownedcounter_total: {name: link_downs, width: 8, saturates: true, zero_beside: width}
+      portxmitdiscards_total: {name: tx_discards, width: 16, saturates: true, zero_beside: width}
+      portxmitwait_total: {name: xmit_wait_ticks, width: 32, saturates: true, zero_beside: width}
       # Words of four bytes
       portrcvdata_total: {name: rx_bytes, scale: 4, blanks: [4294967295]}
       portxmitdata_total: {name: tx_bytes, scale: 4, blanks: [4294967295]}

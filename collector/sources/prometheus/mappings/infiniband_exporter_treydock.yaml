@@ -1,4 +1,5 @@
-# github.com/treydock/infiniband_exporter. Counters carry only a GUID; the names are in the _info series.
+# github.com/treydock/infiniband_exporter, and SckyzO's fork, which adds a port's state.
+# Counters carry only a GUID; the names are in the _info series.
 version: 1
 rank: 4
 groups:
@@ -15,7 +16,10 @@ groups:
       port_transmit_data_bytes_total: tx_bytes
       port_receive_packets_total: rx_packets
       port_transmit_packets_total: tx_packets
-      port_rate_bytes_per_second: {name: speed_gbps, scale: 8.0e-9}
+      # It counts a lane of XDR as 250 Gb/s, where Linux and the vendor say 200.
+      port_rate_bytes_per_second:
+        {name: speed_gbps, scale: 8.0e-9, values: {"1.25e+11": 1.0e+11, "6.25e+10": 5.0e+10, "3.125e+10": 2.5e+10}}
+      port_state: oper_up
       uplink_info: [peer, infiniband]
       info: []
 
@@ -23,3 +27,6 @@ groups:
     node: {guid: "{guid}", description: "{hca}", kind: adapter, port: "{port}"}
     peer: *uplink
     map: *counters
+
+advice:
+  - {lacks: infiniband_hca_port_.*, flag: --collector.hca, shows: errors at the hosts' ends of cables, worth: 30}

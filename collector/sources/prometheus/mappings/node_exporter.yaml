@@ -4,6 +4,7 @@ version: 1
 rank: 2
 groups:
   - prefix: node_ethtool_
+    on_host: true
     port: "{device}"
     skip: &virtual
       # IP over InfiniBand, bonds, VLANs and virtual functions would repeat their port's faults.
@@ -58,6 +59,7 @@ groups:
       received_crc_errors: crc_errors
 
   - prefix: node_network_
+    on_host: true
     port: "{device}"
     skip: *virtual
     lists: netdevs
@@ -71,18 +73,22 @@ groups:
       carrier_changes_total: {name: link_transitions, width: 32}
 
   - prefix: node_infiniband_
+    on_host: true
     adapter: "{device}"
     port: ["{port}", "1"]
+    skip: {device: '.*_bond_?[0-9]+'}  # it would repeat its members' faults
     lists: adapters
     map:
       info:
         - {name: board, label: board_id}
         - {name: firmware, label: firmware_version}
         - {name: model, label: hca_type}
-      # RoCE drivers say Disabled for any link that is down. Its netdev raises the alert then.
+        # The PCI ids of NVIDIA's virtual functions
+        - {name: virtual, like: {hca_type: 'MT(4100|411[468]|412[0246]|41683)'}}
       physical_state_id:
         - {name: oper_up, values: {0: null, 5: 1, 6: 1, "*": 0}}
         - {name: admin_up, values: {0: null, 3: 0, "*": 1}}
+        - {name: virtual, like: {device: '(roce|ib|iw)[opsP].*[0-9]v[0-9]+'}}
         # The exporter has no link layer, but many names show it.
         - {name: link_layer, text: ethernet, like: {device: '(bnxt_re|irdma|ionic|roce|erdma|rxe).*'}, fallback: true}
         - {name: link_layer, text: infiniband, like: {device: 'ib[opsP][0-9].*'}, fallback: true}
@@ -106,13 +112,15 @@ groups:
       packet_sequence_errors_total: packet_seq_errors
       local_ack_timeout_errors_total: ack_timeouts
 
-  - only: {collector: infiniband}
+  - on_host: true
+    only: {collector: infiniband}
     map:
       node_scrape_collector_success: {name: lists_adapters, blanks: [0]}
 
   # A host has hundreds of PCI functions. Here `device` is the slot.
   - prefix: node_pcidevice_
     port: "{segment}:{bus}:{device}.{function}"
+    on_host: true
     every_s: 300
     map:
       info:
@@ -123,9 +131,14 @@ groups:
       max_link_transfers_per_second: {name: pci_max_speed, scale: 1.0e-9}
       max_link_width: pci_max_width
 
-  - every_s: 300
+  - on_host: true
+    every_s: 300
     map:
       node_dmi_info:
         name: platform
         text: virtual_machine
         like: {product_name: '(?i).*(virtual|vmware|kvm|openstack|hvm domu|standard pc|google compute engine).*'}
+
+advice:
+  - {lacks: node_ethtool_.*, flag: --collector.ethtool, shows: "bit errors, CRC errors and PFC", worth: 80, for_ethernet: true}
+  - {lacks: node_pcidevice_.*, flag: --collector.pcidevice (from version 1.10), shows: narrow PCIe links, worth: 40}

@@ -6,6 +6,8 @@ groups:
     adapter: "{device}"
     port: "{port}"
     netdev: "{netdev}"
+    on_host: true
+    skip: {device: '.*_bond_?[0-9]+'}  # it would repeat its members' faults
     lists: adapters
     map:
       # The wire's counters come first, and so outrank those of sysfs.
@@ -47,6 +49,7 @@ groups:
       packet_seq_err_total: packet_seq_errors
       local_ack_timeout_err_total: ack_timeouts
       port_info:
+        - {name: virtual, when: {is_vf: "true"}}
         - {name: pci_address, label: pci_addr}
         - {name: netdev, label: netdev}
         - {name: link_layer, text: infiniband, when: {link_layer: InfiniBand}}

@@ -5,9 +5,13 @@ groups:
   - port: ["{ifName}", "{ifDescr}"]
     skip:
       # Bundles and virtual interfaces would repeat the faults of their members.
-      ifName: &virtual '(?i)(lo|loopback|nu|null|vl|vlan|vxlan|vni|tu|tunnel|irb|bond|lag|ae|po|port-?channel|bundle-ether|system|br_?)[0-9._-]*|br_default|peerlink.*|.*\.[0-9]+'
+      ifName: &virtual '(?i)(lo|loopback|nu|null|vl|vlan|vxlan|vni|tu|tunnel|irb|bond|lag|ae|po|port-?channel|bundle-ether|system|br_?|eth-trunk|vlanif|vlan-interface|(bridge|route)-aggregation)[0-9._-]*|br_default|peerlink.*|.*\.[0-9]+'
       ifDescr: *virtual
     map:
+      ifType_info:
+        name: virtual
+        like:
+          ifType: ieee8023adLag|propVirtual|propMultiplexor|l2vlan|l3ipvlan|softwareLoopback|tunnel|mplsTunnel|bridge
       ifOperStatus:
         - {name: oper_up, values: {1: 1, 4: null, "*": 0}}
         - {name: description, label: ifAlias}

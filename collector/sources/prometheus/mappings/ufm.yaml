@@ -1,5 +1,5 @@
 # UFM Telemetry's and NMX-T's text, under the names of both the primary and the secondary instance.
-# Its BERs cover all the time since the last clear, so the counts of bits are read instead. Data is in bytes.
+# Its BERs cover all the time since the last clear, so the counts of bits go before them. Data is in bytes.
 version: 1
 rank: 1
 groups:
@@ -20,6 +20,12 @@ groups:
       SymbolErrorCounterExtended: symbol_errors
       phy_effective_errors: effective_errors
       Effective_Errors: effective_errors
+      raw_ber: pre_fec_ber
+      Total_Raw_BER: pre_fec_ber
+      eff_ber: effective_ber
+      Effective_BER: effective_ber
+      Symbol_BER: symbol_ber
+      Time_since_last_clear_Min: {name: ber_window_s, scale: 60, blanks: [0]}
       phy_received_bits: fec_received_bits
       phy_raw_errors_lane{lane}: fec_corrected_bits_lane{lane}
       Raw_Errors_Lane_{lane}: fec_corrected_bits_lane{lane}
@@ -40,6 +46,9 @@ groups:
         - {name: module_part_number, label: Cable_PN, values: {NA: null}}
         - {name: module_firmware, label: cable_fw_version, values: {NA: null}}
         - {name: module_temp_c, label: Module_Temperature}
+        - name: speed_gbps
+          text: "{link_width_active} {link_speed_active}"
+          values: {4x EDR: 100, 2x HDR: 100, 4x HDR: 200, 2x NDR: 200, 4x NDR: 400, 2x XDR: 400, 4x XDR: 800}
         - {name: oper_up, label: logical_state, values: {DWN: 0, Down: 0, INI: 1, ARM: 1, ACT: 1, Active: 1, 1: 0, 4: 1}}
       Link_Down: *flaps
       LinkDownedCounterExtended: *flaps
