@@ -19,6 +19,7 @@ _WINDOW_STEP_S = 60.0  # windows may come in whole minutes
 # A fall to under this share of the average is lost in the error of the times.
 _DEEPEST_FALL = 0.01
 _REFUTED_FACTOR = 1.5
+_LEAST_BIT_RATE = 25e9  # no slower link reports a BER
 
 
 class _AverageState(NamedTuple):
@@ -111,6 +112,8 @@ def _surely_moved(before: Floats, after: Floats, digits: Floats) -> Floats:
 def errors_since(samples: Batch, name: str) -> Floats:
     """The bit errors that the gauge `name` has surely gained since it last showed any."""
     value, window, bit_rate = samples[name], samples["ber_window_s"], samples["bit_rate"]
+    if name == "symbol_ber":  # DCGM gives it without a speed
+        bit_rate = np.where(np.isnan(bit_rate), _LEAST_BIT_RATE, bit_rate)
     known = ~np.isnan(value)
     counted, counted_window, last_window, most_digits = _COUNTED[name]
     before, window_before = samples.recall(counted), samples.recall(counted_window)

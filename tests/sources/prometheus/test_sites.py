@@ -246,6 +246,12 @@ def pollara_and_nvswitch(site):
     site.target("10.1.1.2:9400").add("DCGM_FI_DEV_NVSWITCH_LINK_CRC_ERROR_TOTAL", rise(50), **link)
 
 
+@CASES.raises(("bad_link", "a2", "gpu1/nvlink"))
+def a_packed_symbol_ber_climbs_and_another_rests(site):
+    for gpu, packed in enumerate((0x30B, lambda time: 0xFFF if time < ONSET else 0x109 + (time - ONSET) // 45 * 256)):
+        site.target("a2:9400").add("DCGM_FI_DEV_NVLINK_SYMBOL_BER_RAW", packed, gpu=gpu)
+
+
 @CASES.raises(("bad_link", "leaf1", "et-0/0/1"), ("bad_link", "leaf2", "Ethernet0"))
 def junos_and_sonic(site):
     for name in ("et-0/0/1", "ae0"):
