@@ -40,7 +40,7 @@ class NeedsExactName(SourceError):
     """Managed services take no pattern for a metric's name."""
 
 
-class _Busy(SourceError):
+class _ServerBusy(SourceError):
     wait_s: float | None = None  # as the server asks
 
 
@@ -48,7 +48,7 @@ class _Failing(SourceError):
     pass
 
 
-class Answer(NamedTuple):
+class QueryAnswer(NamedTuple):
     matrix: Matrix
     lack: str  # why it may be partial, even when asked again
 
@@ -83,7 +83,7 @@ class Api:
         names, lack = await self._whole(QueryReply[list[str]], "GET", "label/__name__/values", params=span)
         return names or [], lack
 
-    async def matrix(self, query: str, time: int, known: Container[int] = (), salt: int = 0) -> Answer:
+    async def matrix(self, query: str, time: int, known: Container[int] = (), salt: int = 0) -> QueryAnswer:
         """The keys of series depend on `salt` too."""
         # The server should give up before we do, so that a slow query is told from a server that hangs.
         form = {"query": query, "time": f"{time / 1000:.3f}", "timeout": f"{0.9 * self._settings.timeout_s:.3f}"}
@@ -91,7 +91,7 @@ class Api:
         if result is None or result.result_type != "matrix":
             raise SourceError(_NOT_THE_API)
         try:
-            return Answer(await asyncio.to_thread(read_matrix, result, known, salt), lack)
+            return QueryAnswer(await asyncio.to_thread(read_matrix, result, known, salt), lack)
         except ValueError:
             raise SourceError(_DAMAGED) from None
 
@@ -105,7 +105,7 @@ class Api:
                 data, lack = await asyncio.to_thread(_data, await self._ask(method, path, **request), shape)
                 if not lack or (partial := partial + 1) == _TRIES_IF_PARTIAL:
                     return data, lack
-            except _Busy as error:
+            except _ServerBusy as error:
                 wait_s = max(wait_s, error.wait_s or 0)
                 if waited_s + wait_s > self._settings.timeout_s:
                     raise SourceError(f"{error}; the server stays busy for longer than timeout_s") from None
@@ -161,7 +161,7 @@ def _refusal(reply: httpx.Response, body: bytearray) -> SourceError:
     if status in (413, 504) or (status != 429 and _PAST_A_LIMIT.search(reason)):
         return TooLarge(problem)
     if status == 429 or (status == 503 and "retry-after" in reply.headers):
-        busy = _Busy(problem)
+        busy = _ServerBusy(problem)
         busy.wait_s = retry_after(reply.headers)
         return busy
     if status in (400, 501) and _OF_NAME_PATTERNS.search(reason):

@@ -39,7 +39,7 @@ _OF_ONE_TARGET = re.compile(r"instance|job|pod|node|nodename|domainname|machine|
 _NODES = ("node", "kubernetes_node", "k8s_node_name", "nodename", "node_name")
 
 
-class _Naming(NamedTuple):
+class _RankedName(NamedTuple):
     rank: int
     name: str
     first_at: float
@@ -53,8 +53,8 @@ class DeviceNames:
         self._clusters: tuple[str, ...] = ()
         self._add_cluster_labels((*settings.cluster_labels, *_CLUSTERS))
         self._targets: set[tuple[object, ...]] = set()
-        self._namings: dict[str, dict[_Scope, _Naming]] = {}  # by address
-        self._addresses: dict[tuple[_Scope, str], dict[str, _Naming]] = {}  # the same, by name
+        self._namings: dict[str, dict[_Scope, _RankedName]] = {}  # by address
+        self._addresses: dict[tuple[_Scope, str], dict[str, _RankedName]] = {}  # the same, by name
         self._identities, self._spellings = Identities(), dict[str, str]()
         self._scopes: dict[str, dict[_Scope, str]] = {}  # by name: where it occurs, and what it is called there
         self._cluster_names: set[str] = set()
@@ -69,7 +69,7 @@ class DeviceNames:
 
     def learn_addresses(self, family: MetricFamily, matrix: Matrix) -> None:
         """From series that give the name of an address."""
-        rows, firsts = list(_namings_in(family, matrix)), dict[tuple[str, _Scope], tuple[_Naming, Labels]]()
+        rows, firsts = list(_namings_in(family, matrix)), dict[tuple[str, _Scope], tuple[_RankedName, Labels]]()
         for address, naming, labels in rows:
             first, its_labels = firsts.setdefault((address, self._scope(labels)), (naming, labels))
             if naming.is_own and first.name != naming.name and _overlap(first, naming):
@@ -127,7 +127,7 @@ class DeviceNames:
         self._scope_labels = tuple(dict.fromkeys((*self._clusters, *_PLACES)))
         self.labels = (self._device_label, "pod", *_NODES, *self._scope_labels)  # all that bear on a name
 
-    def _note_naming(self, address: str, scope: _Scope, naming: _Naming) -> None:
+    def _note_naming(self, address: str, scope: _Scope, naming: _RankedName) -> None:
         known = self._namings.setdefault(address, {}).get(scope, naming)
         if (naming.rank, -naming.last_at) <= (known.rank, -known.last_at):
             self._namings[address][scope] = naming
@@ -166,7 +166,7 @@ class DeviceNames:
         return cleaned_label(next(filter(None, map(labels.get, self._clusters)), ""))
 
 
-def _namings_in(family: MetricFamily, matrix: Matrix) -> Iterator[tuple[str, _Naming, Labels]]:
+def _namings_in(family: MetricFamily, matrix: Matrix) -> Iterator[tuple[str, _RankedName, Labels]]:
     end, is_own = 0, family.group.device == (_INSTANCE,)
     for key, count in zip(matrix.keys, matrix.counts, strict=True):
         labels, end = matrix.labels[key], end + count
@@ -174,7 +174,9 @@ def _namings_in(family: MetricFamily, matrix: Matrix) -> Iterator[tuple[str, _Na
             name = cleaned_label(str(rule.read_labels(labels) or ""))
             # Outside the host's namespaces, an exporter has its pod's name for the host's.
             if name and name != labels.get("pod") and rule.selects(labels):
-                naming = _Naming(rank, name, float(matrix.seconds[end - count]), float(matrix.seconds[end - 1]), is_own)
+                naming = _RankedName(
+                    rank, name, float(matrix.seconds[end - count]), float(matrix.seconds[end - 1]), is_own
+                )
                 addresses = (_without_port(fill((template,), labels)) for template in family.group.device)
                 yield from ((address, naming, labels) for address in addresses if address)
 
@@ -200,5 +202,5 @@ def _differences(one: _Scope, other: _Scope) -> list[str]:
     return [label for label, value in one if values.get(label, value) != value]
 
 
-def _overlap(one: _Naming, other: _Naming) -> bool:
+def _overlap(one: _RankedName, other: _RankedName) -> bool:
     return max(one.first_at, other.first_at) <= min(one.last_at, other.last_at)

@@ -15,7 +15,7 @@ from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.exporters import MetricFamily
-from collector.sources.prometheus.roce_links import PortState, admin_states
+from collector.sources.prometheus.roce_links import RocePortState, admin_states
 from collector.sources.prometheus.stated import StatedSettings
 
 _MISSED = 1.5  # intervals. One scrape is too few, since remote write delivers a scrape's series apart.
@@ -115,9 +115,9 @@ class Listings:
             self._put_admin_states(self._listings[number], float(newest[number]), float(margin[number]))
 
     def _put_admin_states(self, listing: _Listing, now: float, margin_s: float) -> None:
-        def state(cell: int) -> PortState:
+        def state(cell: int) -> RocePortState:
             since = float(self._down_since[cell])
-            return PortState(since if np.isfinite(since) else None, bool(self._cells.time[cell] < now - margin_s))
+            return RocePortState(since if np.isfinite(since) else None, bool(self._cells.time[cell] < now - margin_s))
 
         own = self._of_device[listing.device]
         netdevs = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator, Container, Mapping
 
 from collector.sources.common.http import SourceError
-from collector.sources.prometheus.api import Answer, Api, NeedsExactName, TooLarge, selector
+from collector.sources.prometheus.api import Api, NeedsExactName, QueryAnswer, TooLarge, selector
 from collector.sources.prometheus.exporters import MetricFamily
 
 _MOST_NAMES = 128  # VictoriaMetrics takes 16 KiB of query
@@ -23,7 +23,9 @@ class FamilyQueries:
         self.thin_to_ms = 1000 * family.group.every_s
         self._most_names, self._longest_ms, self._successes = _MOST_NAMES, _ANY_SPAN_MS, 0
 
-    async def read_targets(self, starts: Mapping[str, float], end: int, known: Container[int]) -> AsyncIterator[Answer]:
+    async def read_targets(
+        self, starts: Mapping[str, float], end: int, known: Container[int]
+    ) -> AsyncIterator[QueryAnswer]:
         """Only these instances, each from its own time or a little before."""
         instances = sorted(starts, key=starts.__getitem__)
         for at in range(0, len(instances), _MOST_INSTANCES):
@@ -33,12 +35,14 @@ class FamilyQueries:
             ):
                 yield answer
 
-    def read(self, start: int, end: int, known: Container[int], most_names: int | None = None) -> AsyncIterator[Answer]:
+    def read(
+        self, start: int, end: int, known: Container[int], most_names: int | None = None
+    ) -> AsyncIterator[QueryAnswer]:
         return self._read(list(self.family.meanings)[:most_names], {}, start, end, known)
 
     async def _read(
         self, names: list[str], only: Mapping[str, re.Pattern[str]], start: int, end: int, known: Container[int]
-    ) -> AsyncIterator[Answer]:
+    ) -> AsyncIterator[QueryAnswer]:
         waiting, like = [(names, start, end)], {**self.family.group.only, **only}
         while waiting:
             names, start, end = waiting.pop()
@@ -53,7 +57,7 @@ class FamilyQueries:
 
     async def _try(
         self, names: list[str], like: Mapping[str, re.Pattern[str]], start: int, end: int, known: Container[int]
-    ) -> Answer | None:
+    ) -> QueryAnswer | None:
         series = selector(self._labels, names, self.family.group.skip, like)
         if step := self.thin_to_ms:
             # VictoriaMetrics counts steps from the start of the range, and Prometheus from 1970.

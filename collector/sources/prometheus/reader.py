@@ -15,7 +15,7 @@ from collector.model.slots import grown
 from collector.sources.common.assembler import Assembler
 from collector.sources.common.http import SourceError
 from collector.sources.common.steps import Step
-from collector.sources.prometheus.api import Answer, Api
+from collector.sources.prometheus.api import Api, QueryAnswer
 from collector.sources.prometheus.cells import LatestValues
 from collector.sources.prometheus.device_names import DeviceNames
 from collector.sources.prometheus.exporters import MetricFamily, load_families
@@ -176,7 +176,7 @@ class PrometheusReader:
 
     async def _answers(
         self, queries: FamilyQueries, start: int, end: int, polling: Polling | None
-    ) -> AsyncIterator[Answer]:
+    ) -> AsyncIterator[QueryAnswer]:
         known, reads = self._series.known, []
         if polling:
             behind = self._series.targets.behind(queries.family.number, polling.earliest, start / 1000)

@@ -8,13 +8,16 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 
-class PortState(NamedTuple):
+class RocePortState(NamedTuple):
     down_since: float | None  # None while it is up, and if it never was
     has_left: bool = False
 
 
 def admin_states(
-    adapters: Mapping[str, PortState], netdevs: Mapping[str, PortState], layers: Mapping[str, str], within_s: float
+    adapters: Mapping[str, RocePortState],
+    netdevs: Mapping[str, RocePortState],
+    layers: Mapping[str, str],
+    within_s: float,
 ) -> Iterator[tuple[str, int]]:
     """The `admin_up` of one host's adapters that have gone down, where it is not what their drivers say."""
     falls = sorted(each.down_since for each in netdevs.values() if each.down_since is not None and not each.has_left)

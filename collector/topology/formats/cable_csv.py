@@ -47,7 +47,7 @@ _UNIT = r"(?:r?u ?)?(\d{1,2}(?:[.,]\d{1,2})?)(?: ?r?u)?"
 _HEIGHT = re.compile(rf"{_UNIT}(?: ?[-\N{{EN DASH}}] ?{_UNIT})?", re.IGNORECASE | re.ASCII)
 
 
-class _Row(NamedTuple):
+class _CableRow(NamedTuple):
     source: str
     number: int
     cells: dict[str, str]  # by our names
@@ -71,7 +71,7 @@ class CableSheets:
 
     def __init__(self, cabling: Cabling) -> None:
         self._cabling = cabling
-        self._of_numbered_adapters: list[_Row] = []
+        self._of_numbered_adapters: list[_CableRow] = []
 
     def read(self, lines: list[str], header: Header, source: str) -> None:
         rows = _rows(lines, header, source)
@@ -84,7 +84,7 @@ class CableSheets:
         rows = self._of_numbered_adapters
         self._add_all(rows, sheet_ports.switches_among(_ends(row.cells) for row in rows))
 
-    def _add_all(self, rows: Iterable[_Row], switches: set[str]) -> None:
+    def _add_all(self, rows: Iterable[_CableRow], switches: set[str]) -> None:
         cabling, first, others = self._cabling, "", []
         for row in rows:
             cabling.source, cabling.line = row.source, row.number
@@ -103,7 +103,7 @@ class CableSheets:
             raise InputError(first + more * bool(others))
 
 
-def _rows(lines: list[str], header: Header, source: str) -> Iterator[_Row]:
+def _rows(lines: list[str], header: Header, source: str) -> Iterator[_CableRow]:
     dialect, from_netbox = dialect_of(header.names), _is_netbox(header.names)
     positions, left_out = _positions(header, source, from_netbox), []
     width = len(header.names)
@@ -128,7 +128,7 @@ def _rows(lines: list[str], header: Header, source: str) -> Iterator[_Row]:
                 unread_heights += [(number, cells[index]) for index in heights if _is_no_height(cells[index])]
                 named = {name: cells[index] for name, index in indexes.items()}
                 if netbox.joins_two_interfaces(named) if from_netbox else _is_a_link(named, dialect, len(row) >= width):
-                    yield _Row(source, number, named, dialect)
+                    yield _CableRow(source, number, named, dialect)
                 elif from_netbox or named["device"]:  # or else it is of a table at the side
                     left_out.append(number)
             number = header.line + rows.line_num + 1
@@ -204,7 +204,7 @@ def _ends(row: dict[str, str]) -> tuple[Endpoint, Endpoint]:
     return Endpoint(row["device"], row["port"]), Endpoint(row["peer_device"], row["peer_port"])
 
 
-def _add(given: _Row, cabling: Cabling, switches: set[str]) -> None:
+def _add(given: _CableRow, cabling: Cabling, switches: set[str]) -> None:
     row, dialect = given.cells, given.dialect
     near, far = _ends(row)
     if "" in (required := near + far):
