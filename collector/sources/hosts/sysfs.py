@@ -27,24 +27,25 @@ _TRAFFIC = {
     "tx_packets": ("port_xmit_packets", 1),
 }
 _OTHER_ERRORS = ("link_error_recovery", "local_link_integrity_errors", "excessive_buffer_overrun_errors")
-# mlx5's name first, then those of bnxt_re and EFA.
+# mlx5's name first, then those of bnxt_re, EFA and rxe. siw has no counters.
+# rxe's completer_retry_err is left out: its timer also fires on a healthy link, several times a second.
 # Marks that a NIC receives are not ecn_marked_packets, which an egress sets.
 _TRANSPORT = {
     "cnp_sent": ("np_cnp_sent", "tx_cnp_pkts", "np_cnp_pkts"),
     "cnp_handled": ("rp_cnp_handled", "rx_cnp_pkts"),
     "cnp_ignored": ("rp_cnp_ignored",),
-    "out_of_sequence": ("out_of_sequence", "oos_drop_count"),
-    "packet_seq_errors": ("packet_seq_err", "seq_err_naks_rcvd"),
+    "out_of_sequence": ("out_of_sequence", "oos_drop_count", "out_of_seq_request"),
+    "packet_seq_errors": ("packet_seq_err", "seq_err_naks_rcvd", "rcvd_seq_err"),
     "ack_timeouts": ("local_ack_timeout_err", "to_retransmits", "retrans_timeout_events"),
     "retransmissions": ("roce_adp_retrans", "retrans_pkts"),
 }
-# EFA has no folder named counters. It counts bytes, not words.
-_TRAFFIC_OF_EFA = {
-    "rx_bytes": "rx_bytes",
-    "tx_bytes": "tx_bytes",
-    "rx_packets": "rx_pkts",
-    "tx_packets": "tx_pkts",
-    "rx_discards": "rx_drops",
+# EFA and rxe have no folder named counters. EFA counts bytes, not words, and rxe only packets.
+_DRIVERS_TRAFFIC = {
+    "rx_bytes": ("rx_bytes",),
+    "tx_bytes": ("tx_bytes",),
+    "rx_packets": ("rx_pkts", "rcvd_pkts"),
+    "tx_packets": ("tx_pkts", "sent_pkts"),
+    "rx_discards": ("rx_drops",),
 }
 _IFF_UP = 1
 
@@ -129,11 +130,9 @@ def _read_rdma_counters(port: Path, reading: PortReading, files: CounterFiles) -
         if words in (None, 2**32 - 1) and (wide := count_in(f"counters_ext/{file}_64")) is not None:
             words = wide
         reading.count_words(name, words, scale)
-    for name, names in _TRANSPORT.items():
+    for name, names in (_TRANSPORT if (port / "counters").is_dir() else _TRANSPORT | _DRIVERS_TRAFFIC).items():
         texts = (files.read(f"{port}/hw_counters/{file}") for file in names)
         reading.count(name, parse_counter(next(filter(None, texts), "")))
-    for name, file in () if (port / "counters").is_dir() else _TRAFFIC_OF_EFA.items():
-        reading.count(name, count_in(f"hw_counters/{file}"))
 
 
 def _read_netdev(netdev: Path, with_traffic: bool) -> PortReading:

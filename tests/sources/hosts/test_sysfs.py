@@ -81,6 +81,15 @@ def test_roce_gives_its_lanes_only_where_they_cannot_be_made_up(tmp_path, rate, 
     assert read(tmp_path)["mlx5_0"].values.get("lanes") == lanes
 
 
+def test_rxe_gives_packets_and_sequence_errors_but_not_the_retries_of_a_healthy_link(tmp_path):
+    counters = {"sent_pkts": 9, "rcvd_pkts": 8, "rcvd_seq_err": 2, "out_of_seq_request": 3, "completer_retry_err": 70}
+    files = {"state": "4: ACTIVE"} | {f"hw_counters/{name}": count for name, count in counters.items()}
+    write(tmp_path / "class/infiniband/rxe0/ports/1", files)
+    assert read(tmp_path)["rxe0"].values == {
+        **{"oper_up": 1, "tx_packets": 9, "rx_packets": 8, "packet_seq_errors": 2, "out_of_sequence": 3}
+    }
+
+
 def test_efa_gives_traffic_in_bytes_and_retransmissions_but_cannot_vouch_for_its_link(tmp_path):
     counters = {"rx_bytes": 1200, "tx_pkts": 3, "rx_drops": 4, "retrans_pkts": 50, "retrans_timeout_events": 6}
     files = {"state": "4: ACTIVE", "link_layer": "Unknown"} | {f"hw_counters/{name}": n for name, n in counters.items()}
