@@ -19,6 +19,8 @@ TIMEOUT_S = 20.0
 MAX_OUTPUT_BYTES = 256 << 20
 _DIES_WITHIN_S = 1.0
 _REFUSAL = re.compile(r"(?i)permission denied|not permitted|be root|read-only file system")
+# lldpctl dates its complaints, and one that never repeats would be logged at each try.
+_TIME_STAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d ")
 
 
 class ToolError(Exception):
@@ -107,7 +109,8 @@ class Tools:
             finally:
                 self._running.discard(process)
         if process.returncode:
-            message = " ".join(without_escapes(errors or output).split())[:200] or f"exit status {process.returncode}"
+            said = _TIME_STAMP.sub("", without_escapes(errors or output))
+            message = " ".join(said.split())[:200] or f"exit status {process.returncode}"
             raise NotPermittedError(message) if _REFUSAL.search(errors + output) else ToolError(message)
         return output
 

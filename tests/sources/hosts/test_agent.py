@@ -90,6 +90,15 @@ def test_a_failing_source_costs_its_own_values_and_no_other_stands_in(host, capl
     assert agent.sample().port_values(0)["rx_bytes"] == 5000
 
 
+@pytest.mark.slow
+def test_a_programs_dated_complaint_is_logged_once(host, caplog):
+    complaint = 'echo "2026-01-01T00:00:0$(wc -l <$0.calls) [WARN/control] unable to connect" >&2'
+    add_program(host / "bin", "lldpctl", f"echo >>$0.calls; {complaint}; exit 1")
+    agent = Agent(host, interval_s=60)
+    eventually(lambda: agent.sample() and len((host / "bin/lldpctl.calls").read_text()) >= 3)
+    assert caplog.text.count("unable to connect") == 1
+
+
 def test_modules_are_read_once_a_minute_and_what_never_works_seldom(host):
     agent = Agent(host)
     for _ in range(10):

@@ -93,6 +93,5 @@ def _ask_programs(tools: Tools, netdevs: list[str]) -> Iterator[tuple[str, HostR
             elif name != "lldpctl":
                 yield netdev, HostReading(unread=[f"the RoCE settings that need {name}, which is not installed"])
         except (ToolError, InputError) as error:
-            # lldpctl dates its messages, and one that never repeats would be logged every minute.
             why = "lldpd did not answer" if name == "lldpctl" else error
             yield netdev, HostReading(unread=[f"{command}: {why}"])
