@@ -1,5 +1,6 @@
 """GID tables, as `show_gids`, `ibv_devinfo -v` and sysfs give them."""
 
+import os
 import re
 import socket
 from dataclasses import dataclass, field
@@ -70,7 +71,11 @@ def read_devinfo(text: str, command: str) -> HostReading | None:
 
 def read_port_folder(port: Path) -> dict[str, str]:
     """An empty slot reads as zeros."""
-    gids = {int(file.name): read_text(file) for file in port.glob("gids/*") if file.name.isdecimal()}
+    try:
+        names = os.listdir(folder := f"{port}/gids")  # noqa: PTH208  a table has up to 1,024, and paths are dear
+    except OSError:
+        return {}
+    gids = {int(name): read_text(f"{folder}/{name}") for name in names if name.isdecimal()}
     slots, is_whole = _GidSlots(), gids.keys() >= {0, 1}
     for index, gid in gids.items():
         if not gid.strip("0:"):
