@@ -1,8 +1,10 @@
 """Hosts with fewer fabric adapters than like hosts have."""
 
+import re
+
 import numpy as np
 
-from collector.engine.analysis.comparison import FEWEST_ALIKE, groups, majority
+from collector.engine.analysis.comparison import FEWEST_ALIKE, groups, majority, numbered
 from collector.engine.analysis.host_adapters import Shortfall, are_rdma_ports, is_listed
 from collector.engine.analysis.like_hosts import adapter_families, like_hosts, speed_classes
 from collector.engine.fabric.scene import Scene
@@ -16,6 +18,10 @@ _BY_NAME, _BY_ADDRESS = 2, 1
 
 def fewer_than_like(scene: Scene, present: Bools) -> dict[int, Shortfall]:
     """By device."""
+    return _with_too_few(scene, present) | _with_none(scene, present)
+
+
+def _with_too_few(scene: Scene, present: Bools) -> dict[int, Shortfall]:
     fabric = scene.fabric
     rows, listing = _listed(scene, np.flatnonzero(present & np.isfinite(fabric.time)[fabric.owner]))
     hosts, first, host_of, total = np.unique(fabric.owner[rows], True, True, True)
@@ -52,6 +58,22 @@ def fewer_than_like(scene: Scene, present: Bools) -> dict[int, Shortfall]:
         if (missing := _missing(scene, own, others)) is not None:
             found[int(hosts[at])] = Shortfall(int(possibly[at]), int(like.usual[at]), missing, int(like.agreeing[at]))
     return found
+
+
+def _with_none(scene: Scene, present: Bools) -> dict[int, Shortfall]:
+    """With no adapter to show what kind of host it is, its like are those named as it is but for numbers."""
+    fabric = scene.fabric
+    if not (is_empty := fabric.setting_column("lists_no_adapter").is_any("yes")).any():
+        return {}
+    rows = np.flatnonzero(present)
+    counts = scene.device_sum(rows[are_rdma_ports(scene, rows) & is_listed(scene, rows)])
+    hosts = np.flatnonzero(is_empty | (counts > 0))
+    series = numbered(re.sub("[0-9]+", "", fabric.nodes[each].name) for each in hosts.tolist())
+    like = majority(counts[hosts].astype(np.intp), series)
+    return {
+        int(hosts[at]): Shortfall(0, int(like.usual[at]), (), int(like.agreeing[at]))
+        for at in np.flatnonzero(like.is_odd & (counts[hosts] == 0)).tolist()
+    }
 
 
 def _listed(scene: Scene, rows: Ints) -> tuple[Ints, Ints]:

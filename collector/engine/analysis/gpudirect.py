@@ -122,6 +122,12 @@ def _peermem(scene: Scene) -> Iterator[WrongSetting]:
         lacking = "the proprietary GPU driver" if is_closed[device_place(place)] else "a kernel before 5.12"
         reason = f"{lacking} has no dma-buf to take its place, so jobs copy through the host's memory"
         yield WrongSetting(place, "peermem", "absent", "loaded", reason)
+    # Where the driver's kind was not read, like hosts show whether the site relies on the module.
+    is_absent = _is(scene, "peermem", "absent")
+    is_odd, _ = _exceeds_like_hosts(scene, np.where(is_absent | _is(scene, "peermem", "loaded"), is_absent, np.nan))
+    for place in _places(is_odd & _is(scene, "gpu_driver_kind", "") & ~is_old):
+        reason = "like hosts have it loaded. Unless its GPU driver is the open one, jobs copy through the host's memory"
+        yield WrongSetting(place, "peermem", "absent", "loaded", reason)
 
 
 def _lacks_dma_buf(kernel: str) -> bool:
@@ -130,10 +136,21 @@ def _lacks_dma_buf(kernel: str) -> bool:
     return found is not None and (int(found[1]), int(found[2])) < _DMA_BUF_KERNEL and ".el" not in kernel
 
 
+def _is_low(scene: Scene, name: str) -> Bools:
+    limits = (re.fullmatch("([0-9]{1,15}) KiB", each) for each in scene.fabric.setting_column(name).texts)
+    return _is(scene, name, *(each[0] for each in limits if each and int(each[1]) < _LEAST_MEMLOCK_KIB))
+
+
 def _memlock(scene: Scene) -> Iterator[WrongSetting]:
-    limits = (re.fullmatch("([0-9]{1,15}) KiB", each) for each in scene.fabric.setting_column("memlock").texts)
-    for place in _places(
-        _is(scene, "memlock", *(each[0] for each in limits if each and int(each[1]) < _LEAST_MEMLOCK_KIB))
-    ):
+    # A shell's limit need not be a job's, so it counts only where it sets a host apart.
+    is_odd, _ = _exceeds_like_hosts(
+        scene, np.where(_is(scene, "shell_memlock", ""), np.nan, _is_low(scene, "shell_memlock"))
+    )
+    for place in _places(is_odd & _is(scene, "memlock", "")):
+        reason = "like hosts allow more. That is a shell's limit, which jobs started over ssh inherit"
+        remedy = "add `* - memlock unlimited` to /etc/security/limits.conf, and log in again"
+        limit = scene.fabric.setting_text(place, "shell_memlock")
+        yield WrongSetting(place, "memlock", limit, "unlimited", reason, remedy)
+    for place in _places(_is_low(scene, "memlock")):
         reason = "it should be unlimited: a job that registers more memory with its adapter fails"
         yield WrongSetting(place, "memlock", scene.fabric.setting_text(place, "memlock"), "unlimited", reason)

@@ -14,7 +14,7 @@ from collector.model.catalogue import Domain
 from collector.topology.adapters import is_rdma_name
 
 KIND = "adapter_missing"
-_OF_A_LISTING = ("model", "firmware", "link_layer", "netdev", "pci_address")
+_OF_A_LISTING = ("model", "firmware", "link_layer", "netdev", "pci_address", "listed")
 
 
 class Shortfall(NamedTuple):

@@ -107,6 +107,10 @@ class HostNvlink:
                 shared_by=self.cluster * is_a_switch,
             )
 
+    def manager_state(self) -> str:
+        """Empty where more is known of the host than that, since it is then judged by itself."""
+        return "" if self.model or self._registration or self.links or self.signs else self._stated("fabric_manager")
+
     def _of_manager(self) -> Iterator[NvlinkSign]:
         state, reason = self._stated("fabric_manager"), self._stated("fabric_manager_error")
         registration, sees_switches = set(self._registration.values()), self._stated("has_nvswitch")

@@ -83,7 +83,8 @@ def remedy_for(scene: Scene, wrong: WrongSetting) -> str:
         remedy = spec.infiniband_remedy
     else:
         remedy, value = spec.remedy, spec.as_argument(value)
-    if not remedy:
+    is_broadcom = place > NONE and fabric.port_names[place].startswith("bnxt")
+    if not remedy or (is_broadcom and any(tool in remedy for tool in ("mstflint", "mstconfig", "mlnx_qos"))):
         words = f"set the {spec.title}{f' of {fabric.port_names[place]}' if place > NONE else ''} to {wrong.expected}"
     else:
         is_prose = "`" in remedy or remedy is spec.infiniband_remedy

@@ -33,6 +33,7 @@ from collector.model.alert import Alert
 from collector.model.arrays import Bools, Ints
 from collector.model.catalogue import Domain
 from collector.model.device_settings import nvlink
+from collector.model.device_settings.nvlink import ServiceState
 from collector.model.facts import DeviceFacts
 from collector.model.log_events import GPU_DRIVER_LOADED, SXID_FATAL, XID_NVLINK
 from collector.model.wording import plural, some_of
@@ -159,7 +160,11 @@ class NvlinkFabric(Detector[Settings]):
         }
         if hosts != self._hosts:
             signs = {device: list(host.signs) for device, host in hosts.items() if host.signs}
-            for device, sign in (*_short_of_like_hosts(hosts), *_alone_in_a_clique(hosts)):
+            for device, sign in (
+                *_short_of_like_hosts(hosts),
+                *_alone_in_a_clique(hosts),
+                *_alone_without_manager(hosts),
+            ):
                 signs.setdefault(device, []).append(sign)
             self._signs = {
                 device: sorted(each, key=lambda sign: CAUSES.index(sign.cause)) for device, each in signs.items()
@@ -216,6 +221,14 @@ def _alone_in_a_clique(hosts: dict[int, HostNvlink]) -> Iterator[tuple[int, Nvli
             (usual, count), (odd, _) = cliques
             text = f"the GPUs are in clique {odd}, while the {count} other hosts of their cluster are in {usual}"
             yield next(device for device in devices if hosts[device].clique == odd), NvlinkSign(CLIQUE, text, False)
+
+
+def _alone_without_manager(hosts: dict[int, HostNvlink]) -> Iterator[tuple[int, NvlinkSign]]:
+    """Where nothing says whether a host has NVSwitches, the others show that it needs one."""
+    states = {device: state for device, host in hosts.items() if (state := host.manager_state())}
+    if states and _of_nearly_all({device: int(state == ServiceState.RUNNING) for device, state in states.items()}):
+        sign = NvlinkSign(FABRIC_MANAGER, "the fabric manager is not running, unlike on the other hosts", False)
+        yield from ((device, sign) for device, state in states.items() if state == ServiceState.STOPPED)
 
 
 def _of_nearly_all(values: dict[int, int]) -> int | None:

@@ -18,6 +18,9 @@ ROWS = {
     "gpu_model": SettingSpec("GPU model", str, _DEVICE),
     "gpus": SettingSpec("number of GPUs", int, _DEVICE),
     "adapters_gone": SettingSpec("list of adapters that only the boot before started", str, _DEVICE),
+    "listed": SettingSpec("being on its host's list of adapters", str, _PORT),
+    "lists_no_adapter": SettingSpec("empty list of adapters", str, _DEVICE),
+    "shell_memlock": SettingSpec("shell's limit of locked memory", str, _DEVICE),
     "asked_by_port": SettingSpec("saved output being of chosen ports", str, _DEVICE),
     "ports_left_out": SettingSpec("list of ports that the agent leaves out", str, _DEVICE),
     "netdev_only": SettingSpec("netdev of no known adapter", str, _PORT),  # a container may take it
@@ -78,6 +81,17 @@ ROWS = {
         alike=Alike.BOARD | Alike.RAIL | Alike.PLATFORM,
         is_version=True,
         slows_jobs=False,
+    ),
+    "ofed": SettingSpec(
+        "OFED release",
+        str,
+        _DEVICE,
+        "driver",
+        "install OFED {value}, reboot, and check it with `ofed_info -s`",
+        alike=Alike.HOST,
+        is_version=True,
+        slows_jobs=False,
+        is_optional=True,
     ),
     "gpu_driver": SettingSpec(
         "GPU driver",

@@ -85,7 +85,11 @@ def read_ibstat(text: str) -> _Readings:
                     stated["sm_lid"] = manager_lid(reading, fields.get("sm lid", ""))
                     _identify(reading, stated, of_adapter.get("node guid", ""), facts)
                     readings.append(reading)
-    return [*readings, facts] if readings else []
+        # grep may have left an adapter's firmware, and nothing of its ports.
+        if named and "firmware version" in of_adapter and not re.search(_PORT_LINE, adapter):
+            stated = {ours: of_adapter.get(theirs, "") for theirs, ours in _IBSTAT_SETTINGS.items()}
+            _identify(PortReading("1", named[1]), stated, "", facts)
+    return [*readings, facts] if readings or facts.settings else []
 
 
 def read_devinfo(text: str) -> _Readings:
@@ -94,7 +98,8 @@ def read_devinfo(text: str) -> _Readings:
         heading, *ports = blocks(adapter, r"port:\s")
         of_adapter = labelled(heading)
         # Where grep has cut the ports' numbers, an adapter with one port is still clear.
-        for fields in map(labelled, ports or [heading] * (heading.lower().count("state:") == 1)):
+        has_one_port = max(map(heading.lower().count, ("state:", "active_mtu:", "fw_ver:"))) == 1
+        for fields in map(labelled, ports or [heading] * has_one_port):
             reading, fields = (
                 PortReading(fields.get("port", "1")[:3], of_adapter.get("hca_id", "")[:64]),
                 of_adapter | fields,
@@ -102,9 +107,11 @@ def read_devinfo(text: str) -> _Readings:
             stated = {ours: fields.get(theirs, "") for theirs, ours in _DEVINFO_SETTINGS.items()}
             if fields.get("vendor_id") in _NVIDIA and fields.get("vendor_part_id"):
                 stated["model"] = "MT" + fields["vendor_part_id"]
+            elif re.fullmatch("[1-9][0-9]{0,4}", fields.get("vendor_part_id", "")):
+                stated["model"] = hex(int(fields["vendor_part_id"]))  # as Broadcom's driver has it in sysfs
             state = fields.get("state", "").removeprefix("PORT_")
             # A port that is down shows a default.
-            if "active" in state.lower():
+            if "active" in state.lower() or not state:
                 stated["active_mtu"] = fields.get("active_mtu", "").partition(" ")[0]
             physical = fields.get("phys_state", "").replace("_", "")
             _read_port(fields | {"state": state, "phys state": physical, "rate": _rate(fields)}, reading)

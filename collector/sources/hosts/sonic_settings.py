@@ -20,7 +20,7 @@ _PORT_COLUMNS = {
     "QUEUE": {"wred_profile": "queue_profile"},
 }
 _MAPS = {"DSCP_TO_TC_MAP": "dscp_class", "TC_TO_PRIORITY_GROUP_MAP": "class_priority", "TC_TO_QUEUE_MAP": "class_queue"}
-_DEFAULT_MTU = "9100"
+_DEFAULT_MTU, _DEFAULT_NAME = "9100", "sonic"
 _STATES = {"up": 1, "down": 0}
 _PORT = re.compile(r"Eth[\w/-]{1,40}")
 _PRIORITIES = re.compile(rf"(?m)^[ \t]*+({_PORT.pattern})(?:[ \t]++(N/A|[0-7](?:,[0-7])*+))?[ \t]*+$")
@@ -31,7 +31,9 @@ def read_config_db(text: str, _command: str = "") -> list[HostReading | PortRead
     for tables in map(members, json_documents(text)):
         if not tables.keys() & _PORT_COLUMNS.keys():
             continue
-        qos = SwitchQos()
+        name = dict(_rows(tables, "DEVICE_METADATA")).get("localhost", {}).get("hostname", "")
+        qos, facts = SwitchQos(), HostReading("" if name == _DEFAULT_NAME else name)
+        readings.append(facts)
         for port, row in _rows(tables, "PORT"):
             qos.state_of_port(port, "mtu", _DEFAULT_MTU)
             readings.append(_port_reading(port, row.get("admin_status", "down"), "", row.get("speed", "") + "M"))
@@ -46,7 +48,7 @@ def read_config_db(text: str, _command: str = "") -> list[HostReading | PortRead
                     qos.state_of_map(name, field, key, value)
         for name, row in _rows(tables, "WRED_PROFILE"):
             qos.state_of_map(name, "profile_ecn", "", row.get("ecn", "ecn_none"))
-        readings.append(HostReading(settings=qos.settings()))
+        facts.settings = qos.settings()
     return readings
 
 

@@ -48,7 +48,9 @@ def _sxid(kind: str, codes: str, severity: str) -> LogRule:
 
 
 def _aer(kind: str, severity: str) -> LogRule:
-    return LogRule(kind, "PCIe Bus Error", rf"[\w-]+ {_ADDRESS}: (?:AER: )?PCIe Bus Error: severity={severity}")
+    """Where an adapter's own driver reports it, the line also shows that there is an adapter at that address."""
+    reporter = rf"(?:(?:{_ADAPTER_DRIVERS})(?= (?P<pci_address>[0-9a-f:.]{{12,13}}):)|[\w-]+) {_ADDRESS}"
+    return LogRule(kind, "PCIe Bus Error", rf"{reporter}: (?:AER: )?PCIe Bus Error: severity={severity}")
 
 
 def _states(marker: str, pattern: str, **settings: str) -> LogRule:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from collector.model.device_settings.subnet import ManagerState
 from collector.sources.common.host_reading import DEFAULT_IB_PORT, HostReading
 from collector.sources.common.readings import PortReading
 from collector.topology.names import natural_order
@@ -12,6 +13,11 @@ def name_default_port(facts: Sequence[HostReading], readings: list[tuple[str, Po
     asking = [each for each in facts if any(port == DEFAULT_IB_PORT for port, _ in each.settings)]
     listed = [(port, each.values) for port, each in readings if each.values.get("infiniband")]
     listed = [(port, values) for port, values in listed if port != DEFAULT_IB_PORT]
+    layers = {text for each in facts for (_, name), text in each.settings.items() if name == "link_layer"}
+    if layers == {"ethernet"} and not listed:  # RoCE has no subnet manager, so none answers
+        for each in asking:
+            if each.settings.get((DEFAULT_IB_PORT, "sm_state")) == ManagerState.SILENT:
+                each.settings = {}
     if not (asking and listed):
         return
     own, _ = min(listed, key=lambda each: (-each[1].get("subnet_active", -1), natural_order(each[0])))

@@ -19,6 +19,9 @@ _PLAIN_HOST = re.compile(r"[a-z][a-z0-9.-]+")
 _OF_A_DEVICE = re.compile(r"(?:eth|ib[ps]?|en[ops]|bond|nvme|nvidia-nvswitch|docker|veth|br)[0-9]")
 _LAUNCHERS = ("clush", "pdsh", "pdcp")
 _FEWEST_LINES_A_HOST = 4
+_EXITED_WITH_1 = re.compile(
+    rf"(?m)^(?:pdsh@[\w.-]++|clush): ({_HOSTS})(?: \([0-9]+\))?: (?:ssh )?exited with exit code 1$"
+)
 
 
 def by_host(output: str, is_launched: bool) -> dict[str, str]:
@@ -33,6 +36,16 @@ def by_host(output: str, is_launched: bool) -> dict[str, str]:
         for host in hosts:
             texts.setdefault(host, []).append(text)
     return {host: "".join(own) for host, own in texts.items()} or {"": output}
+
+
+def hosts_without_a_match(output: str) -> list[str]:
+    """grep exits with 1 where it finds nothing, and ssh with 255 where it does not get through."""
+    hosts: dict[str, None] = {}
+    for names in _EXITED_WITH_1.findall(output):
+        hosts |= dict.fromkeys(expand_hostlist(names, MOST_HOSTS))
+        if len(hosts) > MOST_HOSTS:
+            raise InputError(f"past the limit of {MOST_HOSTS:,} hosts")
+    return list(hosts)
 
 
 def _gathered(output: str, is_launched: bool) -> list[tuple[str, str]]:

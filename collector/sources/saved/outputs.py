@@ -48,7 +48,7 @@ def read_session(text: str) -> list[ToolOutput]:
             if path in pastes.get(run.host, ("", {}))[1]:  # a second reading begins
                 found += _of_paste(*pastes.pop(run.host))
             pastes.setdefault(run.host, (run, {}))[1][path] = content
-        if not (outputs or files or run.is_idle):
+        if not (outputs or files or run.is_idle or run.is_silent):
             outputs = [ToolOutput(replace(run, output=run.output.strip()[:200]), None)]
         found += outputs
     return found + [output for paste in pastes.values() for output in _of_paste(*paste)]
@@ -63,10 +63,11 @@ def read_long_log(blocks: Callable[[], Iterator[str]]) -> list[ToolOutput]:
 
 
 def outputs_of(run: CommandRun, tool: Tool, readings: Readings) -> Iterator[ToolOutput]:
-    """One for each host that the readings name."""
+    """One for each host that the readings name. A port is of the host that was named last."""
     by_host: dict[str, ToolOutput] = {}
+    host = run.host
     for reading in [readings] if isinstance(readings, HostReading) else readings or ():
-        host = (isinstance(reading, HostReading) and reading.device) or run.host
+        host = reading.device or run.host if isinstance(reading, HostReading) else host
         if host not in by_host:
             by_host[host] = ToolOutput(replace(run, host=host, output=""), tool)
         if isinstance(reading, HostReading):

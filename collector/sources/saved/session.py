@@ -9,7 +9,7 @@ from itertools import islice
 
 from collector.model.catalogue import Role
 from collector.model.errors import InputError
-from collector.sources.saved.fleet_output import by_host
+from collector.sources.saved.fleet_output import by_host, hosts_without_a_match
 from collector.sources.saved.tools import TOOLS, Tool
 from collector.topology.roles import role_from_names
 
@@ -112,7 +112,7 @@ def _run_of(line: str) -> CommandRun:
     command = line[calls[0].start("call") :] if calls else line
     return CommandRun(
         remote[1] if remote else "",
-        command.rstrip("'\"") if remote or _LAUNCHER.match(line) else command,
+        command.partition("| dshbak")[0].rstrip("'\" ") if remote or _LAUNCHER.match(line) else command,
         tuple(tool for tool, pattern in _OF_TOOL if any(pattern.match(each["call"]) for each in calls)),
         tuple(_port_of(each["tool"], each["arguments"]) for each in calls),
         sleep_s=sum(int(number) * _SLEEP_UNITS[unit] for number, unit in _SLEEP.findall(line)) or None,
@@ -156,6 +156,9 @@ def _under_headings(output: str) -> Iterator[tuple[str, str]]:
 def _runs_of_hosts(run: CommandRun, output: str, is_launched: bool) -> Iterator[CommandRun]:
     texts = by_host(output, is_launched)
     is_of_one_host = list(texts) == [""]
+    if is_launched and "grep" in run.command and any(tool.reads_silence for tool in run.tools):
+        silent = (host for host in hosts_without_a_match(output) if host not in texts)
+        yield from (replace(run, host=host, is_silent=True) for host in silent)
     for host, text in texts.items():
         if not host:
             yield replace(run if is_of_one_host or not is_launched else CommandRun(), output=text)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from collector.parsing.json_output import json_documents
 from collector.sources.common.host_reading import HostReading
 from collector.sources.common.readings import PortReading
-from collector.sources.hosts import ethtool, mlxlink, modules, nvlink, rdma_state, sonic, sonic_settings
+from collector.sources.hosts import adapter_tools, ethtool, mlxlink, modules, nvlink, rdma_state, sonic, sonic_settings
 from collector.sources.hosts.gpu_fabric import services, smi
 from collector.sources.hosts.pci.lspci import read_lspci
 from collector.sources.hosts.roce import dcbx, gids, link_modes, nccl, qos, routing
@@ -70,7 +70,7 @@ _OF_SYSTEM = ("nvrm version", "boot_image=", "architecture:", "hypervisor vendor
 _OF_OPENSM = ("opensm", "] 0x01 ->", "] 0x02 ->", "] 0x80 ->")
 _FABRIC_SECTION = re.compile(r"fabric(?:>|[ \t]{0,200}+\n)")
 _IP = r"ip(?: -\S+){0,5} "
-_IN_IP_ADDR = ("> mtu ", " inet ", '"operstate"', re.compile(r"   (?:up|down|unknown)\s+[0-9a-f<]"))
+_IN_IP_ADDR = ("> mtu ", ">  mtu ", " inet ", '"operstate"', re.compile(r"   (?:up|down|unknown)\s+[0-9a-f<]"))
 
 TOOLS: tuple[Tool, ...] = (
     _of_links(
@@ -95,10 +95,27 @@ TOOLS: tuple[Tool, ...] = (
     _of_rdma("ibv_devinfo", "ibv_devinfo", ("hca_id",), rdma_state.read_devinfo),
     _of_rdma("rdma link", r"rdma(?: -\w+){0,4} link", ("physical_state",), rdma_state.read_links),
     _of_rdma("ibdev2netdev", "ibdev2netdev", (" ==> ",), rdma_state.read_netdevs),
+    Tool(
+        "ibv_devices",
+        rf"{adapter_tools.LISTS_NAMES}|ibstat|ibv_devinfo|rdma link",
+        ("node guid\n",),
+        adapter_tools.read_names,
+        reads_silence=True,
+    ),
+    Tool("ethtool", "ethtool", ("firmware-version:",), adapter_tools.read_drivers),
+    Tool("mlxconfig", "mlxconfig|mstconfig", ("link_type_p1",), adapter_tools.read_link_types),
+    Tool("mlxfwmanager", "mlxfwmanager|mstfwmanager", ("pci device name:",), adapter_tools.read_firmware),
+    Tool("ofed_info", "ofed_info", ("mlnx_ofed_linux-", "ofed-internal-"), adapter_tools.read_ofed),
     Tool("lspci", "lspci", ("pci bridge", " controller", "lnksta:", "acsctl:", " 15b3:"), read_lspci),
     Tool("systemd-detect-virt", "systemd-detect-virt|virt-what", _OF_GUESTS, system.read_detect_virt),
     Tool("uname, lscpu, hostnamectl, dmidecode", "uname|lscpu|hostnamectl|dmidecode", _OF_SYSTEM, system.read_system),
-    Tool("lsmod", "lsmod", ("used by", "nvidia_uvm", "nvidia_peermem", "nv_peer_mem"), system.read_modules),
+    Tool(
+        "lsmod",
+        "lsmod",
+        ("used by", "nvidia_uvm", "nvidia_peermem", "nv_peer_mem"),
+        system.read_modules,
+        reads_silence=True,
+    ),
     Tool("modinfo", "modinfo", ("/nvidia.ko", "dual mit/gpl", "license:  "), system.read_modinfo),
     Tool("ulimit", r"(?:(?:srun|mpirun) [^|;&]{0,200})?ulimit", ("locked memory", "memlock"), system.read_memlock),
     Tool("sminfo", "sminfo", ("sminfo:",), diags.read_sminfo),

@@ -37,6 +37,10 @@ STORIES = {
         lambda job: job.raises(FAULTY, OOM).wait(600).timeouts(but=[FAULTY]),
         ("no", "memory", ITS_HOST),
     ),
+    "CUDA cannot start without the fabric manager": (
+        lambda job: job.raises(FAULTY, "RuntimeError: CUDA error: system not yet initialized"),
+        ("yes", "nvlink", ITS_HOST),
+    ),
     "a GPU's memory fails": (
         lambda job: job.raises(FAULTY, "RuntimeError: CUDA error: uncorrectable ECC error").wait(30).unanswered(FAULTY),
         ("no", "gpu", ITS_HOST),

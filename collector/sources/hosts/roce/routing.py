@@ -19,6 +19,7 @@ _NAME = r"[A-Za-z][\w.-]{0,14}"
 _IPV4 = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}"
 _FLAGS = r"<[A-Z_,0-9-]{0,200}>"
 _LONG_HEADING = re.compile(rf"(?m)^[ \t]*+[0-9]{{1,7}}: ({_NAME})(?:@([\w.-]{{1,15}}))?(?:: ({_FLAGS})|(?= +inet6? ))")
+_IFCONFIG_HEADING = re.compile(rf"(?m)^({_NAME}): flags=[0-9]{{1,6}}({_FLAGS}) +mtu ([0-9]{{1,6}})")
 _BRIEF = re.compile(rf"(?m)^[ \t]*+({_NAME})(?:@([\w.-]{{1,15}}))?[ \t]++(UP|DOWN|UNKNOWN|LOWERLAYERDOWN)\b(.*)")
 _BRIEF_REST = re.compile(
     rf"(?:\s++(?:[0-9a-f:.]++/[0-9]++|metric [0-9]++|peer))*+\s*+|\s++[0-9a-f:]*+\s*+({_FLAGS})\s*+"
@@ -43,8 +44,8 @@ class _Interface:
 
 
 def read_interfaces(text: str, command: str) -> HostReading | None:
-    """`ip addr` and `ip link`: long, on one line, brief or as JSON."""
-    found = [*_in_long_form(text), *_in_brief_form(text), *_in_json(text)]
+    """`ip addr` and `ip link`: long, on one line, brief or as JSON. And `ifconfig`."""
+    found = [*_in_long_form(text), *_in_brief_form(text), *_in_json(text), *_in_ifconfig(text)]
     if not found:
         return None
     interfaces: dict[str, _Interface] = {}
@@ -149,6 +150,12 @@ def _in_long_form(text: str) -> Iterator[_Interface]:
             not re.search(r"\blink/(?!ether)", rest),
             re.findall(r"\binet6? ([0-9a-f:.]{2,45}/[0-9]{1,3})", rest),
         )
+
+
+def _in_ifconfig(text: str) -> Iterator[_Interface]:
+    _, *parts = _IFCONFIG_HEADING.split(text)
+    for name, flags, mtu, rest in zip(*(parts[at::4] for at in range(4)), strict=True):
+        yield _Interface(name, mtu=mtu, is_down="RUNNING" not in flags, is_ethernet="(InfiniBand)" not in rest)
 
 
 def _in_brief_form(text: str) -> Iterator[_Interface]:

@@ -35,6 +35,7 @@ _DMI_LINE = re.compile(r"\n\t(?:Manufacturer|Product Name): ([^\n]{1,200})")
 _CPU_FLAGS = re.compile(r"[Ff]lags[ \t]{0,40}:[ \t]{1,40}fpu ([^\n]{0,4000})")
 _MODULE = re.compile(r"(?m)^[ \t]{0,8}(\w{1,60}) +[0-9]{1,12} +[0-9]{1,6}\b")
 _PEERMEM = re.compile(r"nvidia_peermem|nv_peer_mem")
+_SEEKS_PEERMEM = re.compile(r"lsmod *\| *grep(?: -i)? ['\"]?(?:nvidia[_.])?peer(?:mem)?['\"]? *")
 _LIMIT = r"(unlimited|infinity|[0-9]{1,20})"
 # With the bytes in their unit.
 _MEMLOCK_LINES = (
@@ -87,6 +88,8 @@ def read_detect_virt(text: str, command: str) -> HostReading | None:
 
 def read_modules(text: str, command: str) -> HostReading | None:
     """lsmod and /proc/modules, which grep may have cut. The GPU driver's own line lists every module that uses it."""
+    if not text.strip():
+        return of_host({"peermem": "absent"}) if _SEEKS_PEERMEM.fullmatch(command) else None
     modules = set(_MODULE.findall(text))
     is_whole = "Used by" in text or (bool(modules) and "|" not in command and command.startswith(("lsmod", "cat")))
     if not (is_whole or "nvidia" in modules or any(map(_PEERMEM.fullmatch, modules))):
@@ -115,7 +118,8 @@ def read_memlock(text: str, command: str) -> HostReading | None:
     if (limit := locked_bytes(text, "ulimit" in command)) is None:
         return None
     if not _OF_A_JOB.search(command):
-        return HostReading(unread=["a shell's limit of locked memory is not a job's; save `srun bash -c 'ulimit -l'`"])
+        unread = "a shell's limit of locked memory is not a job's; save `srun bash -c 'ulimit -l'`"
+        return HostReading(settings={("", "shell_memlock"): memlock_text(limit)}, unread=[unread])
     return of_host({"memlock": memlock_text(limit)})
 
 

@@ -136,6 +136,7 @@ RULES = (
     LineRule(_K.CLOSED, r"Connection (?:closed|reset) by peer \[(?P<peer>[\w.:]+)\]"),
     LineRule(_K.EXCEPTION, r"(?P<what>Duplicate GPU detected) : rank"),
     LineRule(_K.NVLINK, r"uncorrectable NVLink error|MNNVL \(cliqueSize \d+\) is available but not working"),
+    LineRule(_K.NVLINK, r"system not yet initialized|cudaErrorSystemNotReady"),  # CUDA's 802: no fabric manager
     # RAS, as text and as JSON
     LineRule(_K.RAS_PROCESS, r"Process (?P<pid>\d+) on node (?P<peer>[\w.:-]+) managing GPU"),
     LineRule(_K.RAS_PROCESS, r'"rank": *(?P<rank>\d+), *"host": *"(?P<peer>[^"]+)"[^{}]*\{ *"unresponsive": *true'),
