@@ -5,7 +5,7 @@ import json
 import sys
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from collector.cli.client import Client, add_client_flags
 from collector.cli.options import Commands
@@ -13,6 +13,9 @@ from collector.cli.output import print_json, print_table
 from collector.model.errors import InputError
 from collector.model.whereabouts import place_in_words
 from collector.parsing.times import to_the_second
+
+if TYPE_CHECKING:
+    from collector.answers.acceptance.papers import Form
 
 _SHOWN_PASSES, _MOST_SHOWN = 10, 1000
 _TIMEOUT_S = 600
@@ -37,14 +40,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="exit 1 if a cable fails, else 3 if one is unknown or there are none"
     )
-    form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print one JSON document")
-    form.add_argument("--csv", action="store_true", help="print CSV")
-    form.add_argument("--html", action="store_true", help="print the acceptance document")
-    parser.add_argument("--title", metavar="TEXT", help="with --html: the name of the cluster or the run")
-    parser.add_argument(
-        "--worklist", action="store_true", help="print the failing cables in walking order, as text or with --csv"
-    )
+    add_paper_flags(parser, "print one JSON document")
     criteria = parser.add_argument_group("criteria", "Each overrides the preset's.")
     criteria.add_argument("--preset", type=str.lower, choices=("nvidia",), help="NVIDIA's bring-up figures")
     criteria.add_argument("--min-watched", metavar="D", help="least time up and watched (default: half the period)")
@@ -56,8 +52,21 @@ def register(commands: Commands) -> None:
     parser.set_defaults(run=run)
 
 
+def add_paper_flags(parser: argparse.ArgumentParser, json_help: str) -> None:
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help=json_help)
+    form.add_argument("--csv", action="store_true", help="print CSV")
+    form.add_argument("--html", action="store_true", help="print the acceptance document")
+    parser.add_argument("--title", metavar="TEXT", help="with --html: the name of the cluster or the run")
+    parser.add_argument(
+        "--worklist", action="store_true", help="print the failing cables in walking order, as text or with --csv"
+    )
+
+
 def run(arguments: argparse.Namespace) -> int:
-    form, media_type = _form(arguments)
+    form, media_type = paper_form(arguments)
+    if arguments.html and arguments.verdict:
+        raise InputError("the document has every cable, so --html takes no --verdict")
     query = {name: getattr(arguments, name) for name in ("since", "until", "verdict", "title", *_CRITERIA)}
     as_table = form == "json" and not arguments.json
     client = Client(arguments, _TIMEOUT_S)
@@ -72,11 +81,9 @@ def run(arguments: argparse.Namespace) -> int:
     return _EXIT_STATUS[client.reply_headers.get("fabricwatch-verdict", "unknown")] if arguments.strict else 0
 
 
-def _form(arguments: argparse.Namespace) -> tuple[str, str]:
+def paper_form(arguments: argparse.Namespace) -> tuple["Form", str]:
     if arguments.worklist and (arguments.json or arguments.html):
         raise InputError("--worklist comes as text, or with --csv")
-    if arguments.html and arguments.verdict:
-        raise InputError("the document has every cable, so --html takes no --verdict")
     if arguments.csv:
         return "worklist_csv" if arguments.worklist else "csv", "text/csv"
     if arguments.worklist:

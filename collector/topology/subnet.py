@@ -25,6 +25,7 @@ _MAKERS_DEFAULT = re.compile(r"(Mellanox|Nvidia) Technologies", re.IGNORECASE)
 _SWITCH = re.compile(r"MF\d;|Quantum|SwitchIB|SwitchX|Infiniscale", re.IGNORECASE)
 _HIGHEST_PORT = 255
 _MOST_ADAPTER_PORTS = 4
+_QUANTUM_2_PORTS = (64, 65)
 
 
 class SubnetPort(NamedTuple):
@@ -76,6 +77,7 @@ class NodeName(NamedTuple):
 class Subnet:
     nodes: dict[str, SubnetNode] = field(default_factory=dict)
     cables: list[SubnetCable] = field(default_factory=list)
+    unused: list[SubnetPort] = field(default_factory=list)  # listed with no link, and not among `ports`
 
     def node(self, guid: str, is_switch: bool = False, description: str | None = None) -> SubnetNode:
         if (node := self.nodes.get(guid)) is None:
@@ -113,6 +115,30 @@ class Subnet:
         """An adapter's label is its place on the PCI bus, which names no cage."""
         node = self.nodes[end.guid]
         return node.ports[end.number].label if node.is_switch else ""
+
+    def other_names(self, end: SubnetPort) -> list[str]:
+        """By which a plan may know the port."""
+        node, label = self.nodes[end.guid], self.label(end)
+        if not node.is_switch:
+            return [
+                f"{guid}/{end.number}" for guid in dict.fromkeys((end.guid, node.ports[end.number].guid or end.guid))
+            ]
+        if not label and node.port_count in _QUANTUM_2_PORTS:
+            # Each of this switch's 32 cages holds two ports.
+            label = f"1/{(end.number + 1) // 2}/{2 - end.number % 2}"
+        # A P2P sheet leaves out the chip.
+        in_cage = label.removeprefix("1/") if label.count("/") == 2 else ""
+        number = str(end.number) if end.number <= _HIGHEST_PORT else ""
+        return list(filter(None, dict.fromkeys((number, label, in_cage))))
+
+    def add_down_ports(self) -> list[SubnetPort]:
+        """For a listing of the whole subnet that has only the ports that are up."""
+        sizes = {guid: min(node.port_count, _HIGHEST_PORT) for guid, node in self.nodes.items() if node.is_switch}
+        ends = [*self.unused, *(SubnetPort(guid, at + 1) for guid, size in sizes.items() for at in range(size))]
+        down = [end for end in dict.fromkeys(ends) if not ((port := self.port(end)).state or port.peer)]
+        for end in down:
+            self.port(end).state = {"oper_up": 0}
+        return down
 
     def add_to(self, cabling: Cabling) -> None:
         names = name_nodes(self.nodes)

@@ -7,9 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from collector.answers.acceptance.judged_cables import JudgedCables
 from collector.answers.acceptance.places import in_walking_order
 from collector.answers.acceptance.wording import exact_duration, readable_time
-from collector.answers.report import CableReport
 from collector.model.whereabouts import place_in_words
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -17,7 +17,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROWS_IN_PART = 500
 
 
-def document(report: CableReport, title: str) -> Iterator[str]:
+def document(report: JudgedCables, title: str) -> Iterator[str]:
     cables = in_walking_order(report.cables())
     lists: dict[str, list[Any]] = {name: [] for name in ("fail", "unknown", "repaired", "pass")}
     racks: dict[str | None, Counter[str]] = {}

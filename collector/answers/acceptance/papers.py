@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from collector.answers.acceptance.document import document
+from collector.answers.acceptance.judged_cables import JudgedCables, Verdict
 from collector.answers.acceptance.worklist import WORKLIST_COLUMNS, worklist_text
 from collector.answers.pieces import csv_pieces, json_pieces
-from collector.answers.report import CableReport, Verdict
 from collector.model.alert import Severity, State, rfc3339
 from collector.model.repair_terms import Status
 
@@ -53,7 +53,7 @@ class CableVerdict(BaseModel):
 
 
 def written(
-    report: CableReport, form: Form, verdict: Verdict | None = None, limit: int | None = None, title: str = ""
+    report: JudgedCables, form: Form, verdict: Verdict | None = None, limit: int | None = None, title: str = ""
 ) -> tuple[Iterator[str], str]:
     """The text, and its media type. It blocks."""
     if form == "html":

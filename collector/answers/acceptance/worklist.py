@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
+from collector.answers.acceptance.judged_cables import JudgedCables
 from collector.answers.acceptance.wording import readable_time
-from collector.answers.report import CableReport
 from collector.model.document import Document
 from collector.model.whereabouts import end_in_words
 from collector.parsing.terminal import printable
@@ -18,9 +18,10 @@ WORKLIST_COLUMNS = (
 _WIDTH, _INDENT = 80, " " * 15
 
 
-def worklist_text(cables: list[Document], report: CableReport) -> Iterator[str]:
+def worklist_text(cables: list[Document], report: JudgedCables) -> Iterator[str]:
     """`cables` are in walking order."""
-    yield f"Cables to work on: {len(cables):,}\n{readable_time(report.since)} to {readable_time(report.until)}\n"
+    start = "From one dump, judged at" if report.is_of_a_dump else f"{readable_time(report.since)} to"
+    yield f"Cables to work on: {len(cables):,}\n{start} {readable_time(report.until)}\n"
     yield "Of all cables: " + ", ".join(f"{count:,} {verdict}" for verdict, count in report.counts.items()) + ".\n"
     for rack, in_rack in groupby(cables, key=lambda cable: cable["rack"]):
         title = f"Rack {printable(rack)}" if rack else "Rack not known"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from collector.answers.fleet_settings import FleetSettings
+from collector.answers.inspect.dump_report import DumpReport
 from collector.answers.inspect.verdicts import Judgement, examine_ports, with_fault
 from collector.engine.selectors import Ignored
 from collector.engine.snapshot_faults import SnapshotDiagnoser
@@ -23,6 +24,7 @@ class Inspection(NamedTuple):
     devices: int
     splits: list[dict[str, Any]]  # the settings on which like things differ, with none to blame
     ignored: list[dict[str, Any]]
+    cables: DumpReport | None  # with a plan
 
 
 def inspect(
@@ -49,13 +51,17 @@ def inspect(
         with_fault(judgement, named[place]) if place in named else judgement
         for judgement, place in zip(judgements, fleet.places, strict=True)
     ]
+    scene, cables = diagnoser.stage.scene(now), None
+    if topology:
+        cables = DumpReport(scene, faults, zip(fleet.places, judgements, strict=True), fleet.inner_devices)
+        ports = [each for each, place in zip(ports, fleet.places, strict=True) if not cables.is_spare(place, each)]
     seen = coverage.to_json()
     unread = [{"kinds": [], "lacks": why, "count": len(where), "devices": where} for why, where in fleet.unread.items()]
     everywhere = {"count": len(roles), "devices": list(roles)}
     failed = [{"kinds": [kind], "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures]
     not_seen = [*_gap(UNREAD_INPUT, unread), *_gap(REPORT_BUG, failed), *seen["gaps"]]
-    splits = FleetSettings(diagnoser.stage.scene(now), diagnoser).splits()
-    return Inspection(faults, ports, not_seen, len(fleet.devices), splits, seen["ignored"])
+    splits = FleetSettings(scene, diagnoser).splits()
+    return Inspection(faults, ports, not_seen, len(fleet.devices), splits, seen["ignored"], cables)
 
 
 def _gap(remedy: GapRemedy, hides: list[dict[str, Any]]) -> list[dict[str, Any]]:

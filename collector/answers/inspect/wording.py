@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from collector.answers.fleet_settings import split_in_words
+from collector.answers.inspect.dump_report import PlanComparison
 from collector.answers.inspect.inspection import Inspection
 from collector.answers.inspect.totals import LIFETIME
 from collector.answers.inspect.verdicts import ONLY_UP, Judgement
@@ -34,6 +35,7 @@ def reply_as_json(inspection: Inspection) -> dict[str, Any]:
         "splits": inspection.splits,
         "not_seen": inspection.not_seen,
         "ignored": inspection.ignored,
+        "plan": inspection.cables and inspection.cables.comparison._asdict(),
     }
 
 
@@ -43,6 +45,7 @@ def reply_as_text(inspection: Inspection) -> str:
     says_little = sum(each.reasons[0][1] == ONLY_UP for each in ports) > _MOST_ONE_BY_ONE
     is_brief = says_little or (len(ports) > _MOST_ONE_BY_ONE and (bool(faults) or inspection.devices > 1))
     parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
+    parts += [_against_plan(inspection.cables.comparison)] if inspection.cables else []
     parts += [indented(split_in_words(split), "") for split in inspection.splits]
     return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
 
@@ -55,6 +58,23 @@ def _fault(number: int, fault: Alert) -> str:
     for position, part in enumerate(_COMMAND.split(fault.action)):
         if part.strip():
             lines.append(f"     {part}" if position % 2 else indented(part.strip(), "   "))
+    return "\n".join(lines)
+
+
+def _against_plan(comparison: PlanComparison) -> str:
+    lines = [f"In place: {comparison.in_place:,} of the plan's {plural(comparison.cables, 'cable')}."]
+    for heading, cables in (
+        ("In no plan; take each out, or add it to the plan", comparison.unplanned),
+        ("Planned, and not in this dump", comparison.unseen),
+        (
+            "At the right device, but at a port that the plan names otherwise, so it cannot be checked",
+            comparison.renamed,
+        ),
+    ):
+        if cables:
+            lines.append(indented(f"{heading} ({len(cables):,}):", ""))
+            lines += [f"  - {near} to {far}" for near, far in cables[:_MOST_NAMED]]
+            lines += [f"  and {len(cables) - _MOST_NAMED:,} more, which --csv lists"] * (len(cables) > _MOST_NAMED)
     return "\n".join(lines)
 
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 
 from collector.answers.acceptance.criteria import Criteria, Preset
 from collector.answers.acceptance.document import POLICY
+from collector.answers.acceptance.judged_cables import Verdict
 from collector.answers.acceptance.papers import CableVerdict, Form, written
-from collector.answers.report import CableReport, Verdict
+from collector.answers.report import CableReport
 from collector.answers.traffic_advice import TrafficAdvice
 from collector.api.dependencies import Moment, TheFabricSide
 from collector.api.long_queries import long_query, prepared_response

@@ -61,6 +61,9 @@ class LinkDown(Detector[Settings]):
             return
         if lacking := scene.view(lacking_rows):  # these are `adapter_missing`
             rows = rows[~np.isin(rows, ends(scene, lacking))]
+        if scene.is_snapshot:  # with no order of events, a port whose cable is seen elsewhere is left to `miswired`
+            planned = fabric.planned[rows]
+            rows = rows[(planned == NONE) | (fabric.observed[planned] == NONE) | (fabric.observed[planned] == rows)]
         peers, training_s = fabric.peer[rows], self.tuned("training_s", scene, rows)
         trained = scene.last("enabled_for_s")[rows] >= training_s
         # Where the far end was enabled and is up again, this end may be an exporter's old reading.

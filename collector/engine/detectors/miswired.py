@@ -53,7 +53,7 @@ class Miswired(Detector[Settings]):
             episode = self.episodes.note(
                 PLAN_ERROR, scene.time, float(fabric.interval[fabric.monitored].max(initial=1))
             )
-            if episode.samples >= 3:
+            if scene.is_snapshot or episode.samples >= 3:
                 account = partial(_plan_account, fabric.misspellings, places)
                 yield Fault(places[0], episode.since, episode.seen_at, False, account, places)
 
@@ -66,7 +66,7 @@ class Miswired(Detector[Settings]):
             witness = row if fabric.monitored[fabric.owner[row]] else int(fabric.observed[row])
             episode = self.episodes.note(row, scene.sampled_at(witness), scene.interval(witness))
             # The other ends of a swap may report up to an interval later.
-            if episode.samples >= 3:
+            if scene.is_snapshot or episode.samples >= 3:
                 places = np.unique([rows, fabric.observed[rows], fabric.planned[rows]])
                 account = partial(_account, scene, rows)
                 yield Fault(row, episode.since, episode.seen_at, False, account, places.tolist(), places.copy)
@@ -132,10 +132,13 @@ def _account(scene: Scene, rows: list[int]) -> Account:
     if other != NONE and fabric.observed[other] == meant:
         # Either pair of ends can be exchanged; two on one device are within one person's reach.
         pair = (row, other) if fabric.owner[row] == fabric.owner[other] else (seen, meant)
-        summary, action = (
-            f"Two cables are swapped. {summary}",
-            f"Swap the cables in {name(pair[0])} and {name(pair[1])}.",
+        one, another = sorted(map(fabric.endpoint, pair), key=lambda end: natural_order(str(end)))
+        where = (
+            f"{one.device} ports {one.port} and {another.port}"
+            if one.device == another.device
+            else f"{one} and {another}"
         )
+        summary, action = f"Two cables are swapped. {summary}", f"Swap the cables at {where}."
     else:
         moves = {min(each, int(fabric.observed[each])): each for each in reversed(rows)}.values()
         steps = [f"from {name(int(fabric.observed[each]))} to {name(int(fabric.planned[each]))}" for each in moves]

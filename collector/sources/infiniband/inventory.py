@@ -23,7 +23,6 @@ from collector.topology.subnet import NodeName, Subnet, SubnetNode, SubnetPort, 
 
 NO_ROW = -1
 _BOOT_S = 600.0  # how long a new adapter may take to get its host's name
-_QUANTUM_2_PORTS = (64, 65)
 
 
 class SubnetInventory:
@@ -179,17 +178,9 @@ class SubnetInventory:
         self._adapter_peers = np.array([self._rows.get(peer, NO_ROW) if peer else NO_ROW for peer in peers], np.intp)
 
     def _port(self, end: SubnetPort, endpoints: Mapping[SubnetPort, Endpoint]) -> Port:
-        node, name = self._known.nodes[end.guid], endpoints[end].port
-        port = node.ports[end.number]
-        if not node.is_switch:
-            aliases = [f"{guid}/{end.number}" for guid in dict.fromkeys((end.guid, port.guid or end.guid))]
-        elif not port.label and node.port_count in _QUANTUM_2_PORTS:
-            # A plan from ibdiagnet has cage labels, and each of this switch's 32 cages holds two ports.
-            aliases = [f"1/{(end.number + 1) // 2}/{2 - end.number % 2}"]
-        else:
-            aliases = [str(end.number)]
+        port, name = self._known.port(end), endpoints[end].port
         neighbor = endpoints[port.peer] if port.peer else None
-        other_names = tuple(each for each in aliases if each != name)
+        other_names = tuple(each for each in self._known.other_names(end) if each != name)
         return Port(name, neighbor, port.module_serial, aliases=other_names).with_make(port.module_make)
 
     def _roles(self, endpoints: Mapping[SubnetPort, Endpoint]) -> dict[str, Role]:

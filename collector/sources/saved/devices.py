@@ -1,7 +1,7 @@
 """Readings from any number of files, as one set of devices with their ports and facts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class SavedFleet(NamedTuple):
     places: list[Endpoint]  # of each reading, as `devices` name it
     devices: list[tuple[Declaration, DeviceFacts | None]]
     unread: dict[str, list[str]]  # by problem, the hosts or files that have it
+    inner_devices: Collection[str] = ()  # the parts of switches, to which no cable leads
 
 
 @dataclass(slots=True)
@@ -48,6 +49,7 @@ class SavedDevices:
         self._latest: dict[tuple[_PortKey, object, str], tuple[PortReading, float | None]] = {}
         self._unnamed, self._failed = UnnamedPorts(), list[tuple[str, ToolOutput]]()
         self._of_subnets: list[PortReading] = []
+        self._inner_devices: set[str] = set()
         self._unread: dict[str, dict[str, None]] = {}
 
     def add(self, output: ToolOutput, host: str, port: str = "") -> None:
@@ -75,9 +77,10 @@ class SavedDevices:
                 follow(earlier, reading, (run.sleep_s if position else None) or between_s)
             self._latest[key] = self._latest.get(key, (reading,))[0], run.time
 
-    def add_subnet(self, readings: Iterable[PortReading]) -> None:
+    def add_subnet(self, readings: Iterable[PortReading], inner_devices: Iterable[str]) -> None:
         """These name their devices themselves."""
         self._of_subnets += readings
+        self._inner_devices.update(inner_devices)
 
     def note_unread(self, problem: str, where: str) -> None:
         self._unread.setdefault(problem, {})[where] = None
@@ -99,7 +102,9 @@ class SavedDevices:
             placed += [(reading, Endpoint(host, port)) for port, reading in ports]
         placed.sort(key=lambda pair: (natural_order(pair[0].device), natural_order(pair[0].port)))
         unread = {problem: list(where) for problem, where in self._unread.items()}
-        return SavedFleet([reading for reading, _ in placed], [place for _, place in placed], devices, unread)
+        return SavedFleet(
+            [reading for reading, _ in placed], [place for _, place in placed], devices, unread, self._inner_devices
+        )
 
     def _settled(self, host: str) -> str:
         """A prompt may say gpu1, and the log gpu1.example.com. The first spelling stays."""

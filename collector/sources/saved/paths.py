@@ -8,13 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from io import BufferedIOBase
-from itertools import chain
 from pathlib import Path
 
 from collector.engine.analysis.fault import grouped
 from collector.model.errors import InputError
 from collector.parsing import saved_text
-from collector.sources.common.readings import PortReading
 from collector.sources.saved.devices import SavedDevices, SavedFleet
 from collector.sources.saved.outputs import (
     MAX_LINE_LENGTH,
@@ -26,7 +24,7 @@ from collector.sources.saved.outputs import (
     tidied,
 )
 from collector.sources.saved.session import PORT_NAME, CommandRun, covers_many_hosts, names_a_tool
-from collector.sources.saved.subnets import read_saved
+from collector.sources.saved.subnets import SavedListing, read_saved
 from collector.sources.saved.sysfs_trees import read_tree, sysfs_root
 from collector.sources.saved.tools import TOOLS
 from collector.topology.names import device_key, natural_order
@@ -46,7 +44,7 @@ class _Input:
     name: str  # of the host, unless the contents name it
     is_folder: bool = False
     outputs: list[tuple[ToolOutput, str]] = field(default_factory=list)  # each with the port that its file is named for
-    of_subnets: list[list[PortReading]] = field(default_factory=list)
+    of_subnets: list[SavedListing] = field(default_factory=list)
     skipped: list[tuple[str, Path]] = field(default_factory=list)  # why, and which file
 
     @property
@@ -56,8 +54,11 @@ class _Input:
         return named.popitem()[1] if len(named) == 1 else ""
 
 
-def read_paths(paths: Sequence[Path]) -> SavedFleet:
-    """A file that is none of ours is passed over and named, unless nothing else could be read."""
+def read_paths(paths: Sequence[Path], with_empty_ports: bool = False) -> SavedFleet:
+    """A file that is none of ours is passed over and named, unless nothing else could be read.
+
+    The ports that a subnet's listing leaves out, because they are down, matter only beside a plan.
+    """
     paths = list(dict.fromkeys(paths))
     inputs = [each for path in paths for each in _inputs_of(path, is_alone=len(paths) == 1)]
     if not any((each.outputs and any(output.tool for output, _ in each.outputs)) or each.of_subnets for each in inputs):
@@ -68,7 +69,10 @@ def read_paths(paths: Sequence[Path]) -> SavedFleet:
         default = given.name if stated in disputed else stated or given.name
         for output, port in given.outputs:
             devices.add(output, default if stated else output.run.host or default, port)
-        devices.add_subnet(chain.from_iterable(given.of_subnets))
+        for listing in given.of_subnets:
+            devices.add_subnet(
+                [*listing.readings, *(listing.empty_ports if with_empty_ports else ())], listing.inner_devices
+            )
         for why, file in given.skipped:
             devices.note_unread(why, str(file))
     is_a_bare_root = all(output.tool is SYSFS for each in inputs for output, _ in each.outputs)
@@ -94,7 +98,8 @@ def _refusal(path: Path, inputs: list[_Input]) -> InputError:
         return InputError(f"{path}: not a sysfs root with ports, and none of its files is a known tool's output")
     tools = ", ".join(dict.fromkeys(tool.title for tool in TOOLS))
     return InputError(
-        f"{path}: found no port in it: expected UTF-8 output of {tools}, ibqueryerrors, iblinkinfo or ibdiagnet"
+        f"{path}: found no port in it: expected UTF-8 output of {tools}, ibnetdiscover, ibqueryerrors, "
+        "iblinkinfo or ibdiagnet, or LLDP JSON"
     )
 
 

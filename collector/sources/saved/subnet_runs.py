@@ -24,11 +24,9 @@ from collector.sources.recordings.files import expand
 from collector.sources.recordings.naming import Naming
 from collector.sources.recordings.writer import RecordingWriter
 from collector.topology.formats import ibdiagnet as database
-from collector.topology.subnet import Subnet, SubnetPort
 
 log = logging.getLogger(__name__)
 
-_MOST_PORTS = 255
 # What these sources can give, besides the names in UFM's rules.
 _NAMES = (
     *("admin_up", "oper_up", "subnet_active", "infiniband", "speed_gbps", "lanes", "fec", "link_retry", "medium"),
@@ -80,7 +78,7 @@ class SavedRuns:
         inventory = SubnetInventory(Declaration("", (), (), source="ibdiagnet"))
         for path, time in sorted(self._runs.items(), key=lambda run: run[1]):
             run = ibdiagnet.read_run(path, with_companions=True)
-            _add_down_ports(run.subnet)
+            run.subnet.add_down_ports()
             values = {
                 end: {"infiniband": 1, **port.state, **stream_values(run.readings[end])}
                 for end, port in run.subnet.ports()
@@ -97,14 +95,6 @@ class SavedRuns:
                     yield from reader.reports(sample, only_new=False)[0]
             except InputError as error:
                 raise InputError(f"{copy.path}: {error}") from None
-
-
-def _add_down_ports(subnet: Subnet) -> None:
-    """ibdiagnet gives a state only for the ports that are up."""
-    for guid, node in subnet.nodes.items():
-        for number in range(1, min(node.port_count, _MOST_PORTS) + 1) if node.is_switch else ():
-            if not ((port := subnet.port(SubnetPort(guid, number))).state or port.peer):
-                port.state = {"oper_up": 0}
 
 
 def _databases_under(path: Path) -> list[Path]:

@@ -112,6 +112,7 @@ def _rows(lines: list[str], header: Header, source: str) -> Iterator[_CableRow]:
     heights = [positions[name] for name in ("height", "peer_height") if name in positions]
     unread_heights: list[tuple[int, str]] = []
     amounts = [positions[name] for name in ("speed_gbps", "length_m") if name in positions]
+    ports = positions["port"], positions["peer_port"]
     body = ("" if is_filler(line) else line + "\n" for line in lines[header.line :])
     rows, number = csv.reader(body, delimiter=header.separator, skipinitialspace=True), header.line + 1
     try:
@@ -126,6 +127,8 @@ def _rows(lines: list[str], header: Header, source: str) -> Iterator[_CableRow]:
                 for index in amounts if header.decimal_comma else ():
                     cells[index] = re.sub(THOUSANDS_POINT, r"\1\2", cells[index])
                 unread_heights += [(number, cells[index]) for index in heights if _is_no_height(cells[index])]
+                for index in ports if dialect is not OURS else ():
+                    cells[index] = cells[index].removesuffix(".0" * cells[index][:-2].isdecimal())  # saved as a float
                 named = {name: cells[index] for name, index in indexes.items()}
                 if netbox.joins_two_interfaces(named) if from_netbox else _is_a_link(named, dialect, len(row) >= width):
                     yield _CableRow(source, number, named, dialect)

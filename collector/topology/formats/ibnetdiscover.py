@@ -43,6 +43,7 @@ def parse(lines: list[str], source: str) -> Subnet:
             subnet.connect(near, far, _speed(found[4]), number)
         elif found := _PORTS_UNUSED.match(line):
             subnet.node(guid_of(found[3]), found[1] == "SW", found[4])
+            subnet.unused += [SubnetPort(guid_of(found[3]), int(found[2]))] * (found[1] == "SW")
         elif _LOOKS_LIKE_DATA.match(line):
             raise InputError(f"{source}, line {number}: not a whole line of ibnetdiscover output: {line[:60]!r}")
     for end, port in subnet.ports():

@@ -35,6 +35,8 @@ def recognises(text: str) -> bool:
 
 def read(text: str, path: Path) -> list[Sighting]:
     source, host = str(path), _AFFIX.sub("", path.name) or path.stem
+    if host.lower() in ("json", "txt") and path.stem.lower().startswith("lldp"):  # as in gpu01/lldp.json
+        host = path.absolute().parent.name
     start = _START.search(text)
     try:
         # Decoding stops at the end of the document, before the next prompt.
@@ -68,6 +70,14 @@ def add_cables(sightings: list[Sighting], cabling: Cabling) -> None:
     except InputError as error:
         raise InputError(f"{each.source}: {error}") from None
     _warn_of(skipped, "whose port has another neighbour or cable")
+
+
+def sole_neighbors(sightings: list[Sighting]) -> list[Sighting]:
+    """Of one file. A port that hears several may be on a shared segment, so it names no cable."""
+    sightings = _without_repeats(sightings)
+    crowd = Counter(each.near for each in sightings)
+    _warn_of([each for each in sightings if crowd[each.near] > 1], "whose port has another neighbour")
+    return [each for each in sightings if crowd[each.near] == 1]
 
 
 def _warn_of(left_out: list[Sighting], why: str) -> None:

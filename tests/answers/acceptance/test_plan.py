@@ -52,5 +52,5 @@ def test_the_worklist_has_a_swapped_pair_once_as_one_move(tmp_path):
         swap(site, "leaf0 swp1", "leaf0 swp2")
         assert list(not_passed(site.play(60)).values()) == ["fail", "fail"]
         [work] = csv.DictReader(report(site, format="worklist_csv").text.splitlines())
-        assert work["action"] == "Swap the cables in leaf0 swp2 and leaf0 swp1."
+        assert work["action"] == "Swap the cables at leaf0 ports swp1 and swp2."
         assert report(site, format="worklist").text.count("[ ] At") == 1

@@ -18,7 +18,7 @@ def test_two_swapped_cables_are_one_alert_that_says_what_to_swap_and_ends_with_t
     plug(rig, "gpu0 mlx5_0", "leaf1 swp1")
     plug(rig, "gpu0 mlx5_1", "leaf0 swp1")
     assert rig.run(60).seen == ["miswired gpu0 mlx5_0"]
-    assert rig.only.action == "Swap the cables in gpu0 mlx5_0 and gpu0 mlx5_1."
+    assert rig.only.action == "Swap the cables at gpu0 ports mlx5_0 and mlx5_1."
     assert "wrong rail" in rig.only.summary
     plug(rig, "gpu0 mlx5_0", "leaf0 swp1")
     plug(rig, "gpu0 mlx5_1", "leaf1 swp1")

@@ -62,7 +62,7 @@ def test_a_reply_gives_named_ports_with_their_peers_and_exact_counters(ufm):
     assert [report.declaration.device for report in reports] == ["leaf1", "gpu1", "gpu2", SPINE, OTHER_SPINE]
     leaf, host = reports[0].declaration, reports[1].declaration
     assert [port.name for port in leaf.ports] == ["1/1/1", "1/1/2", "1/2/1", "1/3/1", "1/3/2"]
-    assert (leaf.ports[1].neighbor, leaf.ports[1].aliases, leaf.aliases) == (("gpu1", "HCA-2"), ("2",), (LEAF,))
+    assert (leaf.ports[1].neighbor, leaf.ports[1].aliases, leaf.aliases) == (("gpu1", "HCA-2"), ("2", "1/2"), (LEAF,))
     assert {port.name: port.aliases for port in host.ports}["HCA-2"] == (f"{GPU1B}/1",)
     assert [report.declaration.role for report in reports] == ["leaf", "host", "host", "spine", "spine"]
     assert ports(reports)["gpu2", "mlx5_0"] == {

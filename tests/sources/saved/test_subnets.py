@@ -61,7 +61,7 @@ Switch: 0x00000000000000a1 edge:
 
 def read(folder, text):
     (folder / "saved").write_text(text)
-    return by_port(read_saved(folder / "saved"))
+    return by_port(read_saved(folder / "saved").readings)
 
 
 def by_port(readings):
@@ -88,7 +88,7 @@ def test_a_directory_joins_only_the_files_of_one_run(tmp_path, caplog, time, is_
     (tmp_path / "ibdiagnet2.db_csv").write_text(db_csv(time))
     (tmp_path / "ibdiagnet2.cables.gz").write_bytes(gzip.compress(CABLES.encode()))
     (tmp_path / "ibdiagnet2.net_dump_ext").write_text(DUMP)
-    values = by_port(read_saved(tmp_path))["leaf1 1/2/1"].values
+    values = by_port(read_saved(tmp_path).readings)["leaf1 1/2/1"].values
     added = {"module_temp_c": 61, "pre_fec_ber": 2e-7, "symbol_ber": 0, "effective_errors": 12}
     assert {name: values[name] for name in added if name in values} == (added if is_same_run else {})
     assert ("another run" not in caplog.text) == is_same_run
@@ -189,7 +189,7 @@ def test_public_captures_give_their_cables(names, count):
 @pytest.mark.shared
 def test_public_captures_give_their_counted_answers():
     folder = SHARED / "data/infiniband"
-    ports = read_saved(folder)
+    ports = read_saved(folder).readings
     downs = {(port.device, port.port): port.values["link_downs"] for port in ports if port.values["link_downs"]}
     assert (len(ports), len(downs), downs["0xfc6a1c03008a5c00", "1/14/1"], max(downs.values())) == (542, 264, 102, 102)
     erring = [port for port in ports if port.values["symbol_errors"]]
@@ -198,10 +198,10 @@ def test_public_captures_give_their_counted_answers():
     assert not any(
         any(port.rises.get(name) for name in ("symbol_errors", "crc_errors", "link_downs")) for port in ports
     )
-    modules = read_saved(folder / "ibdiagnet2.cables.gz")
+    modules = read_saved(folder / "ibdiagnet2.cables.gz").readings
     hottest = max(port.values.get("module_temp_c", 0) for port in modules)
     assert (len(modules), len({port.module_serial for port in modules}), hottest) == (510, 387, 69)
-    errors = read_saved(folder / "ibqueryerrors-saturated.txt")
+    errors = read_saved(folder / "ibqueryerrors-saturated.txt").readings
     assert (len(errors), [port.port for port in errors if "symbol_errors" in port.saturated]) == (14, ["5", "7"])
 
 

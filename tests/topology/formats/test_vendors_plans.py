@@ -37,6 +37,7 @@ PLANS = {
     "ndt": (NDT, {"n1 ibp7s0 - sw1 7", "dir1 Blade 3_Port 1/2 - sw1 1/2/1"}, [200, 400]),
     "p2p": (P2P, P2P_CABLES, [None] * 3),
     "p2p as its manual heads it": (P2P.replace("Rack,U,Name,Port", "Rack,Name,Name,Port"), P2P_CABLES, [None] * 3),
+    "p2p saved as floats": (P2P.replace(",2,", ",2.0,").replace(",17,", ",17.0,"), P2P_CABLES, [None] * 3),
     "p2p for ethernet": (
         "A-Node Name,A-Type,A-Port,Z-Node Name,Z-Type,Z-Port\nn1,Host,rail1,sw1,Switch,swp1s0\n",
         {"n1 rail1 - sw1 swp1s0"},

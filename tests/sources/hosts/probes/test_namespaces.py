@@ -123,7 +123,7 @@ def test_a_swapped_cable_a_dead_link_a_queue_and_a_silent_drop_are_one_alert_eac
         ("miswired", "gpu3", "eth1"),
         ("probe_loss", "gpu3", "eth2"),
     ]
-    assert alerts["miswired", "gpu3", "eth1"]["action"] == "Swap the cables in leaf swp14 and leaf swp13."
+    assert alerts["miswired", "gpu3", "eth1"]["action"] == "Swap the cables at leaf ports swp13 and swp14."
     assert alerts["latency", "gpu1", "eth1"]["evidence"]["rtt_us"] > 30_000
     victims = {(each["device"], each["port"]) for each in alerts["probe_loss", "gpu3", "eth2"]["affected"]}
     assert victims == {("gpu1", "eth2"), ("gpu2", "eth2"), ("gpu4", "eth2")}
