@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +24,11 @@ def register(commands: Commands) -> None:
         description="Run the collector's detectors over past port samples, and list every alert.",
     )
     parser.add_argument(
-        "files", nargs="*", type=Path, metavar="FILE", help="CSV, gzipped CSV, Parquet, or a directory of them"
+        "files",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="CSV, gzipped CSV, Parquet, or a directory of them; or a subnet's dumps",
     )
     parser.add_argument(
         "--topology", type=Path, metavar="F", help="a topology file; may be repeated", action="append", default=[]
@@ -50,6 +55,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from collector.answers.inspect.dumps import Dumps
+    from collector.answers.inspect.wording import plan_in_words
     from collector.cli.analyze_table import print_alerts
     from collector.engine import Engine
     from collector.service.config import load_config
@@ -66,10 +73,14 @@ def _run(arguments: argparse.Namespace) -> None:
     nodes = None if arguments.nodes is None else expand_hostlist(arguments.nodes)
     if nodes == ():
         raise InputError("--nodes names no node")
-    engine = Engine(config.detectors, load_topology(arguments.topology), ignore=config.ignore)
+    plan = load_topology(arguments.topology)
+    engine, dumps = Engine(config.detectors, plan, ignore=config.ignore), Dumps(arguments.files, plan)
+    is_replayed = bool(dumps.recordings or arguments.prometheus)
+    if nodes and not is_replayed:
+        raise InputError("--nodes needs samples over time, and a listing has none")
     with _progress_bar() as progress:
         past = analyze_prometheus.open_past(arguments, config.prometheus, progress) if arguments.prometheus else None
-        steps = analyze_prometheus.with_survey(past, engine) if past else read_steps(arguments.files, naming, progress)
+        steps = analyze_prometheus.with_survey(past, engine) if past else read_steps(dumps.recordings, naming, progress)
         if nodes:
             from collector.answers.impact.answer import in_brief
             from collector.answers.offline import impact_throughout, replayed
@@ -77,8 +88,10 @@ def _run(arguments: argparse.Namespace) -> None:
             with replayed(steps, engine) as (alerts, view):
                 impact = impact_throughout(view, nodes)
         else:
-            alerts = replay(steps, engine)
+            alerts = replay(steps, engine) if is_replayed else []
     alerts, coverage = [replace(each, severity=each.worst_severity) for each in alerts], engine.coverage().to_json()
+    if inspection := dumps.inspected(time.time(), config.detectors, list(config.ignore)):
+        alerts, coverage = dumps.with_faults(alerts, inspection), coverage if is_replayed else inspection.coverage
     survey = past.survey().with_coverage(engine.coverage()) if past else None
     if arguments.json:
         found = {"found": survey.to_json()} if survey else {}
@@ -86,6 +99,9 @@ def _run(arguments: argparse.Namespace) -> None:
         print_json({"alerts": [alert.to_json() for alert in alerts], "coverage": coverage, **found, **job})
         return
     print_alerts(alerts)
+    if inspection and inspection.cables:
+        print()
+        print_text(plan_in_words(inspection.cables.comparison))
     print()
     print_coverage(coverage)
     if survey and survey.unread:

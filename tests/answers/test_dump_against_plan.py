@@ -9,6 +9,8 @@ from collector.topology.load import load_topology
 from tests.inspecting import inspect_paths, save
 from tests.sources.infiniband import fabrics
 
+pytestmark = pytest.mark.slow
+
 SWITCH_PORTS = 64
 
 
@@ -102,6 +104,8 @@ def test_one_listing_gives_one_fault_with_its_move(run, tool, changes, slow, kin
     reply = run(tool(changed(changes), slow), "--json")
     assert [fault["kind"] for fault in reply["faults"]] == kinds
     assert words in " ".join(fault["summary"] + fault["action"] for fault in reply["faults"])
+    assert len(reply["plan"].pop("missing")) == kinds.count("link_down")
+    assert "lspci" not in str(reply["faults"])
     assert reply["plan"] == {"cables": 12, "in_place": in_place, "unplanned": [], "unseen": [], "renamed": []}
     assert kinds or {port["verdict"] for port in reply["ports"]} == {"unknown"}
 
@@ -134,6 +138,14 @@ def test_the_worklist_has_every_move_of_a_long_tangle(run):
     work = run(ibnetdiscover(shifted), "--worklist", "--csv", plan=as_csv(planned(hosts=9)))
     moves = [f"Move the cable from leaf01 {port + 1} to leaf01 {port}" for port in range(1, 10)]
     assert [each["action"].partition(".")[0] for each in work] == moves
+
+
+def test_each_missing_cable_of_one_fault_is_its_own_piece_of_work(run):
+    work = run(ibnetdiscover(changed(on_leaf01(gpu01=None, gpu02=None, gpu03=None))), "--worklist", "--csv")
+    assert len({each["alert_id"] for each in work}) == 1
+    assert [each["reason"].partition(" is ")[0] for each in work] == [
+        f"The link from leaf01 {port} to gpu0{port} mlx5_0" for port in (1, 2, 3)
+    ]
 
 
 def test_a_cut_listing_shows_no_cable_to_be_missing(run, caplog):
@@ -182,6 +194,19 @@ def test_ibdiagnet_shows_errors_too_and_a_switchs_inner_link_is_no_cable(run):
     assert [each["kind"] for each in cables if each["verdict"] == "fail"] == ["link_down"]
     assert sum("is suspect: symbol_errors 900" in each["reason"] for each in cables) == 1
     assert (len(cables), fabrics.INSIDE in str(cables)) == (5, False)
+
+
+def test_analyze_finds_the_swap_in_one_listing(run):
+    (alert,) = run(ibnetdiscover(changed(SWAPPED)), "--json", command="analyze")["alerts"]
+    assert alert["action"] == "Swap the cables at leaf01 ports 1 and 2."
+
+
+@pytest.mark.parametrize("runs", [1, 2, 6])
+def test_analyze_finds_the_swap_once_in_any_number_of_runs_of_ibdiagnet(run, runs):
+    dumps = {f"run{number}": fabrics.db_csv(fabrics.T0 + 600 * number) for number in range(runs)}
+    for ports, kinds in (((3, 1), ["miswired"]), ((1, 3), [])):
+        alerts = run(dumps, "--json", plan=IBDIAGNET_PLAN.format(*ports), command="analyze")["alerts"]
+        assert [alert["kind"] for alert in alerts] == kinds
 
 
 def test_a_listing_may_be_the_plan_of_a_later_one(run):

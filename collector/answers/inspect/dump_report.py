@@ -11,7 +11,10 @@ from collector.answers.acceptance.faults import Faults
 from collector.answers.acceptance.judged_cables import FIGURES, FirstObjections, JudgedCables
 from collector.answers.inspect.totals import LIFETIME
 from collector.answers.inspect.verdicts import Judgement
+from collector.engine.analysis.down_accounts import KIND as LINK_DOWN
+from collector.engine.analysis.down_accounts import lost_account
 from collector.engine.analysis.fault import Grade
+from collector.engine.analysis.together import Cables
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.scene import Scene
 from collector.model.alert import Alert
@@ -28,10 +31,11 @@ _CRITERIA = (
 
 
 class PlanComparison(NamedTuple):
-    """Cables that are misplaced or down are among the faults."""
+    """Cables that are misplaced are among the faults."""
 
     cables: int  # of the plan
     in_place: int
+    missing: list[_Cable]  # planned, and down
     unplanned: list[_Cable]
     unseen: list[_Cable]  # planned, and shown neither in place nor at fault
     renamed: list[_Cable]  # at the planned device, which does not know the plan's name for the port
@@ -48,6 +52,7 @@ class DumpReport(JudgedCables):
         inner_devices: Collection[str],
     ) -> None:
         fabric = self._fabric = scene.fabric
+        self._scene = scene
         self.since = self.until = self.judged_at = scene.time
         self.criteria, self.criteria_in_words, self.advice = Criteria(), list(_CRITERIA), []
         self._copy(scene)
@@ -77,6 +82,15 @@ class DumpReport(JudgedCables):
     def _cables(self) -> Ints:
         rows = super()._cables()
         return np.asarray(rows[~self._is_inner[rows]])
+
+    def _explain(self, cable: int) -> tuple[int, str, str | None]:
+        """Links that are down on like devices are one fault, but each is a piece of work."""
+        alert = self._faults.open.get(cable)
+        if not alert or alert.kind != LINK_DOWN or self._cables_of_alert[alert.id] == 1:
+            return super()._explain(cable)
+        row = cable if self._signals["oper_up"][cable] == 0 else int(self._far[cable])
+        account = lost_account(self._scene, Cables([row], self._fabric.node_of(row), 1))
+        return row, account.summary, account.action
 
     def _find_renamed(self) -> Bools:
         fabric = self._fabric
@@ -123,6 +137,9 @@ class DumpReport(JudgedCables):
         return PlanComparison(
             int((is_planned & ~self._is_inner).sum()) // 2,
             self.planned,
+            self._named(
+                rows[np.isin(rows, [row for row, fault in self._faults.open.items() if fault.kind == LINK_DOWN])]
+            ),
             self._named(rows[is_unplanned[rows] & is_unplanned[far[rows]]]),
             self._named(free[is_planned[free] & ~self._is_seen[free] & ~is_renamed]),
             self._named(free[is_renamed]),

@@ -25,6 +25,7 @@ class Inspection(NamedTuple):
     splits: list[dict[str, Any]]  # the settings on which like things differ, with none to blame
     ignored: list[dict[str, Any]]
     cables: DumpReport | None  # with a plan
+    coverage: dict[str, Any]
 
 
 def inspect(
@@ -61,7 +62,7 @@ def inspect(
     failed = [{"kinds": [kind], "lacks": "a detector that runs", **everywhere} for kind in diagnoser.stage.failures]
     not_seen = [*_gap(UNREAD_INPUT, unread), *_gap(REPORT_BUG, failed), *seen["gaps"]]
     splits = FleetSettings(scene, diagnoser).splits()
-    return Inspection(faults, ports, not_seen, len(fleet.devices), splits, seen["ignored"], cables)
+    return Inspection(faults, ports, not_seen, len(fleet.devices), splits, seen["ignored"], cables, seen)
 
 
 def _gap(remedy: GapRemedy, hides: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -45,7 +45,7 @@ def reply_as_text(inspection: Inspection) -> str:
     says_little = sum(each.reasons[0][1] == ONLY_UP for each in ports) > _MOST_ONE_BY_ONE
     is_brief = says_little or (len(ports) > _MOST_ONE_BY_ONE and (bool(faults) or inspection.devices > 1))
     parts = [headline, *(_fault(number, fault) for number, fault in enumerate(faults, 1))]
-    parts += [_against_plan(inspection.cables.comparison)] if inspection.cables else []
+    parts += [plan_in_words(inspection.cables.comparison)] if inspection.cables else []
     parts += [indented(split_in_words(split), "") for split in inspection.splits]
     return "\n\n".join(filter(None, [*parts, as_text(ports, is_brief) if ports else "", _not_seen(inspection)]))
 
@@ -61,9 +61,10 @@ def _fault(number: int, fault: Alert) -> str:
     return "\n".join(lines)
 
 
-def _against_plan(comparison: PlanComparison) -> str:
+def plan_in_words(comparison: PlanComparison) -> str:
     lines = [f"In place: {comparison.in_place:,} of the plan's {plural(comparison.cables, 'cable')}."]
     for heading, cables in (
+        ("Planned, and down or not plugged in", comparison.missing),
         ("In no plan; take each out, or add it to the plan", comparison.unplanned),
         ("Planned, and not in this dump", comparison.unseen),
         (
@@ -74,7 +75,9 @@ def _against_plan(comparison: PlanComparison) -> str:
         if cables:
             lines.append(indented(f"{heading} ({len(cables):,}):", ""))
             lines += [f"  - {near} to {far}" for near, far in cables[:_MOST_NAMED]]
-            lines += [f"  and {len(cables) - _MOST_NAMED:,} more, which --csv lists"] * (len(cables) > _MOST_NAMED)
+            lines += [f"  and {len(cables) - _MOST_NAMED:,} more, which inspect --csv lists"] * (
+                len(cables) > _MOST_NAMED
+            )
     return "\n".join(lines)
 
 

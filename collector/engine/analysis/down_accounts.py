@@ -3,6 +3,7 @@
 import numpy as np
 
 from collector.engine.analysis.fault import Account
+from collector.engine.analysis.host_adapters import is_only_swept
 from collector.engine.analysis.link_faults import ends
 from collector.engine.analysis.missing_ports import missing_ports
 from collector.engine.analysis.optics import optical_evidence
@@ -32,7 +33,9 @@ def lost_account(scene: Scene, group: Cables) -> Account:
         action = (
             f"Check that the cable is plugged in at {here} and at {there}, and reseat it. If it stays down, replace it."
         )
-        if len(missing := missing_ports(scene, np.array(ends(scene, [row])))):
+        missing = missing_ports(scene, np.array(ends(scene, [row])))
+        # A subnet's listing lacks every adapter that has no link.
+        if len(missing) and not (scene.is_snapshot and is_only_swept(scene)[scene.fabric.owner[missing[0]]]):
             host, port = scene.fabric.endpoint(missing[0])
             summary += f" {host} does not report {port} at all."
             action = f"First see whether {host} has the adapter (`lspci`, `dmesg`). If it has: {action}"

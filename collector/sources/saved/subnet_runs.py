@@ -97,6 +97,16 @@ class SavedRuns:
                 raise InputError(f"{copy.path}: {error}") from None
 
 
+def last_run(paths: Sequence[Path]) -> tuple[float, Path] | None:
+    """The time and the file of the latest run of ibdiagnet among them."""
+    runs = []
+    for path in (file for given in paths for file in _databases_under(given) or [given]):
+        with suppress(InputError):  # a damaged recording is its own reader's business
+            if database.recognises(head := read_head(path, (b"START_",))) and (time := ibdiagnet.time_of(head)):
+                runs.append((time, path))
+    return max(runs, default=None)
+
+
 def _databases_under(path: Path) -> list[Path]:
     """A directory of one run, or of directories that each hold one."""
     folders = [path, *sorted(filter(Path.is_dir, path.iterdir()))] if path.is_dir() else []

@@ -46,10 +46,22 @@ def read_saved(path: Path) -> SavedListing | None:
         return _read_listings(_lines(path), str(path))
     if ibnetdiscover.recognises(head):
         return _read_discovery(_lines(path), str(path))
-    if _LLDP_KEY.search(head) and lldp.recognises(head):
+    if _is_lldp(head):
         heard = lldp.sole_neighbors(lldp.read(read_text(path), path))
         return SavedListing([_heard_at(each.near, each.far) for each in heard])
     return None
+
+
+def is_undated_listing(path: Path) -> bool:
+    try:
+        head = read_head(path, _MARKS)
+    except InputError:
+        return False
+    return any(is_it(head) for is_it in (iblinkinfo.recognises, ibnetdiscover.recognises, _is_lldp))
+
+
+def _is_lldp(head: str) -> bool:
+    return bool(_LLDP_KEY.search(head)) and lldp.recognises(head)
 
 
 def _lines(path: Path) -> list[str]:
