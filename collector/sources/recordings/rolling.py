@@ -23,7 +23,7 @@ class _Segment:
     def __init__(self, path: Path, column_names: set[str]) -> None:
         self.path = path
         self.column_names = column_names
-        self.schema = recording_schema(name for name in CATALOGUE if name in column_names)
+        self.schema = recording_schema((name for name in CATALOGUE if name in column_names), facts=column_names)
         self.sink = pa.OSFile(str(path), "wb")
         self.writer = open_parquet(self.sink, self.schema)
 

@@ -1,6 +1,6 @@
 """Reports, written as the rows of a recording."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,19 +19,19 @@ from collector.model.samples import Column, Declaration, Report
 from collector.parsing.formulas import ADD_GUARD
 from collector.sources.common.cells import WORDED
 from collector.sources.recordings import labels
-from collector.sources.recordings.facts import fact_labels
+from collector.sources.recordings.facts import FACT_LABELS, fact_labels
 
 BUFFERED_CELLS = 1 << 20
 _CELLS_PER_EVENT = 32
 _TEXT_COLUMNS = ("device", "port", *labels.LABELS)
 
 
-def recording_schema(column_names: Iterable[str]) -> pa.Schema:
+def recording_schema(column_names: Iterable[str], facts: Container[str] = FACT_LABELS) -> pa.Schema:
     values = [
         (name, pa.string() if name in WORDED else pa.uint64() if is_counter(name) else pa.float64())
         for name in dict.fromkeys(column_names)
     ]
-    device, port, *texts = ((name, pa.string()) for name in _TEXT_COLUMNS)
+    device, port, *texts = ((name, pa.string()) for name in _TEXT_COLUMNS if name in facts or name not in FACT_LABELS)
     return pa.schema([("time", pa.float64()), device, port, *values, *texts], {labels.VERSION_KEY: labels.VERSION})
 
 
@@ -63,15 +63,18 @@ class RowBuffer:
         self._rows: dict[tuple[Column, ...], list[_ReportRows]] = {}
 
     def column_names(self) -> set[str]:
-        return {column.name for columns in self._rows for column in columns}
+        """The values, and the facts that some port states. Even an empty column takes room in a file."""
+        texts = zip(_TEXT_COLUMNS, zip(*self._texts, strict=True), strict=False)
+        stated = {name for name, column in texts if name in FACT_LABELS and any(column)}
+        return stated | {column.name for columns in self._rows for column in columns}
 
     def add(self, report: Report) -> None:
         rows = _rows_of(report, self._place_texts(report.declaration, report.facts))
         if len(rows.ports):
             self._rows.setdefault(report.declaration.columns, []).append(rows)
-            self.cells += rows.values.size + len(rows.ports) * len(_TEXT_COLUMNS)
+            self.cells += rows.values.size + len(rows.ports) * (len(_TEXT_COLUMNS) - len(FACT_LABELS))
             if report.facts:  # a line of a log is as large as many numbers
-                self.cells += _CELLS_PER_EVENT * len(report.facts.events or ())
+                self.cells += len(rows.ports) * len(FACT_LABELS) + _CELLS_PER_EVENT * len(report.facts.events or ())
 
     def take(self, schema: pa.Schema) -> pa.Table:
         """Values that `schema` has no column for are left out."""
@@ -82,6 +85,7 @@ class RowBuffer:
         columns = {
             name: pa.array([text or None for text in column], pa.string())
             for name, column in zip(_TEXT_COLUMNS, zip(*texts, strict=True), strict=True)
+            if name in schema.names
         }
         tables = [_table(layout, parts, columns, schema) for layout, parts in rows.items()]
         return pa.concat_tables(tables).sort_by("time")
