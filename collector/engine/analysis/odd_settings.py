@@ -1,5 +1,6 @@
 """Each setting judged by its row of the catalogue: against like things, against the far end, and in itself."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from collector.engine.analysis.comparison import FEWEST_ALIKE, groups, majority
+from collector.engine.analysis.comparison import FEWEST_ALIKE, groups, majority, numbered
 from collector.engine.analysis.like_hosts import is_spare_function, like_adapters, like_hosts, speed_classes
 from collector.engine.fabric.cabling import NONE
 from collector.engine.fabric.graph import HOST, device_place
@@ -19,6 +20,7 @@ from collector.model.device_settings import SETTINGS, Alike, FarEnd, SettingScop
 from collector.topology.names import natural_order
 
 _FEW = 4  # so few hosts are upgraded in one sitting, with no pilot
+_NUMBERING = re.compile("[0-9].*")
 
 
 class Standing(IntEnum):
@@ -103,7 +105,10 @@ def _like_switch_ports(scene: Scene) -> Ints:
     in_use = (scene.last("oper_up") != 0) & (scene.last("admin_up") != 0)
     rows = np.flatnonzero((fabric.position != NONE) & (role > HOST) & in_use)
     far_role = np.where(fabric.peer[rows] == NONE, 0, role[fabric.peer[rows]])
-    group[rows] = groups(role[rows], far_role, speed_classes(scene, rows), fabric.domain[rows])
+    # With no known cable, only its name tells a front port from a loopback, a VLAN or the management port.
+    series, is_uncabled = np.zeros(len(rows), np.intp), fabric.peer[rows] == NONE
+    series[is_uncabled] = numbered(_NUMBERING.sub("", fabric.port_names[row]) for row in rows[is_uncabled].tolist())
+    group[rows] = groups(role[rows], far_role, series, speed_classes(scene, rows), fabric.domain[rows])
     return group
 
 

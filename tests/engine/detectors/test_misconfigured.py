@@ -1,16 +1,20 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from collector.answers.nodes import check_node
+from collector.engine import Engine
 from collector.engine.alerts.drain import DrainSettings
 from collector.engine.detectors.misconfigured import Settings
 from collector.model.catalogue import Role
 from collector.model.device_settings import SETTINGS
+from collector.model.facts import DeviceFacts
+from collector.model.samples import Column, Declaration, Port, Report
 from collector.topology.graph import Device, Link, Topology
 from tests.facts import blind, warm_with_facts, with_facts
-from tests.rig import Rig, at, warm
+from tests.rig import START, Rig, at, warm
 from tests.setting_fleet import NEW, OLD, USUAL
 
 
@@ -66,6 +70,17 @@ def test_many_hosts_with_one_wrong_mtu_are_one_alert_until_the_last_is_mended():
 )
 def test_what_may_differ_raises_nothing(mtus):
     assert with_mtus(mtus).seen == []
+
+
+@pytest.mark.parametrize(("port", "seen"), [("Loopback0", []), ("Vlan20", []), ("swp9", ["misconfigured leaf0 swp9"])])
+def test_a_switch_port_with_no_known_cable_is_compared_only_with_those_named_like_it(port, seen):
+    ports = [*(f"swp{number}" for number in range(1, 9)), port]
+    facts = DeviceFacts({(name, "mtu"): "1500" if name == port else "9216" for name in ports})
+    declaration = Declaration("leaf0", tuple(map(Port, ports)), (Column("rx_bytes"),), 30, role=Role.LEAF)
+    engine, alerts = Engine(), []
+    for now in np.arange(START, START + 600, 30):
+        alerts += engine.step([Report(declaration, now, np.full((9, 1), now, np.uint64), facts=facts)], now)
+    assert sorted({f"{each.kind} {each.device} {each.port}" for each in alerts}) == seen
 
 
 def test_a_host_of_another_generation_is_not_compared():
