@@ -5,6 +5,7 @@ earlier ones: counters are cumulative, so that costs resolution and no counts.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -140,5 +141,7 @@ class Connection:
         problem, self._device.problem = self._device.problem, None
         if problem or not report:
             return problem or f"the target has sent no leaf that the profile {self._target.profile} knows"
-        refusals = [f"{wanted.paths[0]} was refused: {why}" for wanted, why in self._streams.refused.items()]
-        return "; ".join(refusals) or None
+        refused = defaultdict(list)
+        for wanted, why in self._streams.refused.items():
+            refused[why].append(wanted.paths[0])
+        return "; ".join(f"{', '.join(paths)} was refused: {why}" for why, paths in refused.items()) or None

@@ -43,8 +43,8 @@ async def test_it_asks_for_samples_at_the_interval_on_one_stream_for_each_databa
         yield SYNC
 
     async with serving(subscribe) as address, subscribed(plain(address, profile="sonic", interval_s=5)):
-        await until(lambda: len(requests) == 3)
-    assert {request.prefix.target for request in requests} == {"COUNTERS_DB", "APPL_DB", "STATE_DB"}
+        await until(lambda: len(requests) == 4)
+    assert {request.prefix.target for request in requests} == {"COUNTERS_DB", "APPL_DB", "STATE_DB", "CONFIG_DB"}
     assert {(request.mode, request.encoding) for request in requests} == {(pb.SubscriptionList.STREAM, pb.JSON_IETF)}
     asked = {(each.mode, each.sample_interval) for request in requests for each in request.subscription}
     assert asked == {(pb.SAMPLE, 5 * 10**9)}
