@@ -39,7 +39,9 @@ def _granted(capability: str) -> str:
 
 
 WATCH = GapRemedy("Watch with a collector", "These faults show only over time, to `fabricwatch serve`.", "deploy")
-UNREAD_INPUT = GapRemedy("Save this input again", "It was not read, for the reason that is given.", "inspect")
+UNREAD_INPUT = GapRemedy(
+    "Get this input again", "It was not read, for the reason that is given. What was denied needs root.", "inspect"
+)
 REPORT_BUG = GapRemedy("Report a bug", "A detector failed on this input.", "inspect")
 RESTORE_HOST = GapRemedy(
     "Find out why these hosts have stopped reporting",
