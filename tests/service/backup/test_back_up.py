@@ -41,7 +41,7 @@ def test_a_day_that_is_sealed_during_a_backup_is_in_it_once(rig, tmp_path, monke
     assert_same(answers_after_restore(rig, tmp_path), expected)
 
 
-@pytest.mark.parametrize(("step", "files"), [("_copy_day", 0), ("_add", 2)])
+@pytest.mark.parametrize(("step", "files"), [("_copy_day", 0), ("_add", 3)])
 def test_a_day_that_expires_during_a_backup_is_in_it_whole_or_not_at_all(rig, tmp_path, monkeypatch, step, files):
     rig.seal()
     before(monkeypatch, module._Copier, step, lambda: rig.history.files.trim(MIDNIGHT + 1, 1 << 30))
@@ -66,7 +66,7 @@ def test_a_damaged_database_is_refused_and_the_last_backup_stays(data, backup, d
 
 
 def test_a_damaged_or_missing_file_of_history_is_named(data, tmp_path):
-    events, roll_ups = sorted(data.glob("history/*/*.parquet"))
+    events, roll_ups, _traffic = sorted(data.glob("history/*/*.parquet"))
     events.write_bytes(events.read_bytes()[:-100])
     roll_ups.unlink()
     assert back_up(data, tmp_path / "backup.zip").warnings == [

@@ -21,8 +21,8 @@ def test_a_check_touches_no_repair_of_another_device(bench, monkeypatch):
         touched.add(object.__getattribute__(repair, "id"))
         return object.__getattribute__(repair, name)
 
-    monkeypatch.setattr(Repair, "__getattribute__", counted)
     bench.collector.run(bench.side.repairs._lock.acquire())  # or a review could look at them meanwhile
+    monkeypatch.setattr(Repair, "__getattribute__", counted)
     assert bench.get("check", node="gpu0")["verified"]
     assert touched == {"own"}
 
