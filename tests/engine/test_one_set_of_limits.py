@@ -222,7 +222,7 @@ def test_the_engine_and_inspect_agree_on_any_link(seed):
     for reading, link in zip(readings, links, strict=True):
         reading.rises = {name: rise * (SAMPLES - 1) for name, rise in link.items() if is_counter(name)}
     proven = [Grade.OK] * len(links)
-    for port, grade, _ in examine(readings, [each.prove for each in build_detectors().values()])[1]:
+    for port, grade, *_ in examine(readings, [each.prove for each in build_detectors().values()])[1]:
         proven[port] = max(proven[port], grade)
 
     grades = list(map(grade_of, alerts_of(links)))
