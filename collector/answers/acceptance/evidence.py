@@ -1,7 +1,7 @@
 """What the history holds of each port for the period, as arrays by the fabric's rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from collector.engine.analysis.fault import grouped
 from collector.engine.fabric.cabling import NONE
 from collector.model.arrays import Floats
 from collector.model.samples import Endpoint
-from collector.store.history.history import History
+
+if TYPE_CHECKING:  # `inspect` and plain `analyze` come here, and keep no history
+    from collector.store.history.history import History
 
 _SUMS = ("watched_s", "up_s", "errors_watched_s", "flap", "errors", "damaged")
 _LEVELS = ("worst_ber", "worst_effective_ber", "mean_load")
@@ -20,7 +22,7 @@ class Evidence:
     """It blocks. `later_starts` gives some ports, by row, a period of their own."""
 
     def __init__(
-        self, history: History, inventory: Inventory, since: float, until: float, later_starts: Mapping[int, float]
+        self, history: "History", inventory: Inventory, since: float, until: float, later_starts: Mapping[int, float]
     ) -> None:
         self._inventory, size = inventory, len(inventory.owner)
         self._columns: dict[str, Floats] = {name: np.zeros(size) for name in _SUMS} | {
