@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 
 import pytest
 
@@ -47,11 +48,21 @@ def live_one_hour(collector, hour):
     collector.run(collector.service.fabric_side._history_keeper.tidy())
 
 
+def empty_bounded_caches():
+    """They take thousands of names to fill, and until then look like a leak."""
+    cached = type(lru_cache(int))
+    for each in gc.get_objects():
+        if type(each) is cached and each.cache_info().maxsize:
+            each.cache_clear()
+
+
 def sizes(collector, directory):
     service, found = collector.service, {}
     for name in ("alerts.db", "ports.db"):
         with closing(sqlite3.connect(directory / name)) as db:
             found[name] = db.execute("PRAGMA page_count").fetchone()[0]
+    collector.run(collector.daemon.role.recall.recall())  # or its timer could have a query's frames in memory now
+    empty_bounded_caches()
     gc.collect()
     arrays = {
         "port rows": service.port_side.stage.state.capacity,
