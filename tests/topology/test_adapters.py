@@ -1,9 +1,11 @@
 from collector.model.samples import Declaration
 from collector.sources.common.assembler import Assembler
 from collector.sources.hosts.sysfs import find_nics
-from collector.sources.prometheus.exporters import MetricGroup, NodeLabels
+from collector.sources.prometheus.device_names import DeviceNames
+from collector.sources.prometheus.exporters import MetricFamily, MetricGroup, NodeLabels
 from collector.sources.prometheus.places import SeriesPlaces
 from collector.sources.prometheus.settings import PrometheusSettings
+from collector.sources.prometheus.stated import StatedSettings
 from tests.sources.hosts.machines import add_infiniband
 from tests.topology.formats.support import load
 
@@ -14,8 +16,9 @@ CA     3  2 0x00000000000000b3 4x FDR - SW     1  2 0x00000000000000a1 ( 'n1 mlx
 
 
 def exported_names(group, series):
-    places = SeriesPlaces(Assembler(Declaration("", (), ())), PrometheusSettings(url="http://127.0.0.1:9090"))
-    places.learn((group, labels) for labels in series)
+    assembler, settings = Assembler(Declaration("", (), ())), PrometheusSettings(url="http://127.0.0.1:9090")
+    places = SeriesPlaces(assembler, settings, DeviceNames(settings), StatedSettings(assembler))
+    places.learn([(MetricFamily(0, "exporter", group), [labels]) for labels in series])
     return [places.place(group, labels).port for labels in series]
 
 
